@@ -1,0 +1,1 @@
+"""A benchmark harness for multi-source unsupervised domain adaptation."""

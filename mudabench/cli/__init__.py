@@ -1,0 +1,28 @@
+"""The command line: thin commands over the Python API. Each imports what it needs when called, so `--help` is quick."""
+
+from typing import Any
+
+import click
+
+from mudabench.errors import MudabenchError, UsageError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has seen enough
+        except (MudabenchError, OSError) as error:
+            failure = _Misuse if isinstance(error, UsageError) else click.ClickException
+            raise failure(str(error)) from error
+
+
+class _Misuse(click.ClickException):
+    exit_code = 2
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="mudabench")
+def main() -> None:
+    """Benchmark multi-source unsupervised domain adaptation, and turn the runs into tables."""

@@ -1,0 +1,59 @@
+"""A data set as every reader returns it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["objects", "digits", "features"]
+
+
+class Samples(ABC):
+    """Images or feature vectors with no labels, ordered by a hash of their content."""
+
+    names: tuple[str, ...]  # for the user's eyes: a path within the data set, or a file and row
+    fingerprint: str  # of the content alone, so renaming or relabelling leaves it unchanged
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @abstractmethod
+    def array(self, side: int) -> NDArray[Any]:
+        """Return uint8 RGB images of shape (n, side, side, 3), or float32 features (n, width) whatever `side` is.
+
+        The result may be a read-only memory map of the cache.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    samples: Samples
+    labels: NDArray[np.int64] | None  # positions in `Dataset.classes`; None if the domain is unlabelled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    name: str
+    abbreviation: str
+    train: Split
+    test: Split | None = None
+
+    @property
+    def scored(self) -> Split:
+        """What is predicted when this domain is the target. Without a test part, that is the training part."""
+        return self.train if self.test is None else self.test
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    name: str
+    kind: Kind
+    root: Path | None
+    classes: tuple[str, ...]  # of all domains; the order of two classes never depends on which others exist
+    domains: tuple[Domain, ...]
+    targets: tuple[str, ...]  # the default targets, in the order of a table's columns
+    fingerprint: str  # of every domain's name, content and labels; never of paths or layout
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Run specs, records and the files that hold them. Never imports torch."""

@@ -1,0 +1,41 @@
+"""The per-image arrays of a run, and the one definition of accuracy."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.names import Rule
+
+ClassIndices = NDArray[np.integer]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embeddings:
+    """Final features of a sample of each domain, for t-SNE."""
+
+    features: NDArray[np.floating]  # (rows, width)
+    domains: NDArray[np.integer]  # a position among the spec's sources; the target comes after them
+    labels: ClassIndices  # -1 where unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunArrays:
+    """Everything per image, in the target's content order. Classes index `Description.classes`."""
+
+    predictions: dict[Rule, ClassIndices]  # (1 + heads, images): the method's answer, then each head's
+    confidences: dict[Rule, NDArray[np.floating]]  # (images,)
+    names: tuple[str, ...]
+    labels: ClassIndices | None
+    embeddings: Embeddings | None = None
+
+
+def accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:
+    """Top-1 accuracy in percent."""
+    return 100 * int(np.count_nonzero(predicted == labels)) / len(labels)
+
+
+def digest_labels(labels: ClassIndices) -> str:
+    """SHA-256 of the labels as little-endian 32-bit integers."""
+    return hashlib.sha256(labels.astype("<i4").tobytes()).hexdigest()

@@ -1,0 +1,88 @@
+"""The contents of `run.json` and `curves.json`. Accuracies are in percent, and None where the target has no labels."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from mudabench.names import Rule, Setting
+from mudabench.store.spec import RunSpec, Stored
+
+SCHEMA_VERSION = 1
+
+Status = Literal["done", "diverged", "crashed"]
+
+
+class Description(Stored):
+    """How a run is shown, so that a report needs neither the data nor the method's code. Not hashed."""
+
+    dataset: str
+    classes: tuple[str, ...] = Field(description="the data set's classes, which predictions and labels index")
+    domains: dict[str, str] = Field(description="every domain's abbreviation, by name, in the data set's order")
+    targets: tuple[str, ...] = Field(description="the usual targets, in the order of a table's columns")
+    title: str = Field(description="the method's name as a paper prints it")
+    variant: dict[str, Setting] = Field(description="the method's settings that differ from its defaults")
+    command: str = Field(description="a shell command that repeats this run")
+
+
+class Checkpoint(Stored):
+    """The target as predicted after `step` steps."""
+
+    step: int
+    scores: dict[Rule, float] = Field(description="each label-free rule's score; higher is better")
+    accuracy: float | None
+    head_accuracy: dict[str, float] = Field(description="by head, which is named after its source")
+
+
+class PseudoLabelRound(Stored):
+    step: int
+    kept: int = Field(description="target images that were given a pseudo-label")
+    accuracy: float | None = Field(description="of the kept pseudo-labels")
+
+
+class Curves(Stored):
+    losses: dict[str, list[tuple[int, float]]] = Field(description="(step, mean since the point before) for each term")
+    checkpoints: list[Checkpoint]
+    pseudo_labels: list[PseudoLabelRound]
+
+
+class Effort(Stored):
+    """What training really did, which can differ between methods on one budget."""
+
+    steps: int
+    updates: int
+    images: int
+    optimizers: tuple[str, ...] = Field(description="those that the method declares, beside the recipe's SGD")
+    joint_batch_norm: bool
+    seconds: float
+
+
+class Environment(Stored):
+    """Where a run was made. Not hashed."""
+
+    device: str
+    threads: int
+    execution: str = Field(description="'eager', 'compiled', or 'eager: ' and why compilation was given up")
+    versions: dict[str, str]
+    commit: str | None
+    data_path: str | None
+    finished: str = Field(description="UTC, in ISO 8601")
+
+
+class RunRecord(Stored):
+    schema_version: Literal[1]
+    spec: RunSpec
+    spec_hash: str
+    seed: int = Field(ge=0)
+    status: Status
+    error: str | None
+    description: Description
+    heads: tuple[str, ...] = Field(description="empty for a method with one head")
+    target_size: int = Field(ge=0, description="images predicted and scored")
+    labels_digest: str | None = Field(description="see `digest_labels`; None for a failed run or unlabelled target")
+    selections: dict[Rule, Checkpoint] = Field(description="the checkpoint that each rule chose; empty if failed")
+    effort: Effort | None
+    environment: Environment
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.spec_hash[:16]}-{self.seed}"

@@ -1,0 +1,72 @@
+"""What a run is: everything that decides its result, apart from the seed."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mudabench.names import Precision, Protocol, Setting, Shift, Track
+
+
+class Stored(BaseModel):
+    """An immutable, validated piece of the stored format."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Recipe(Stored):
+    """The settings that all methods in one table share."""
+
+    steps: int = Field(ge=1, description="the training budget T")
+    batch_size: int = Field(ge=2, description="images per domain in a batch")
+    lr: float = Field(gt=0, description="SGD's starting rate for new layers")
+    backbone_lr_scale: float = Field(ge=0, description="the backbone's rate as a multiple of lr")
+    momentum: float = Field(ge=0, lt=1, description="SGD's momentum")
+    weight_decay: float = Field(ge=0, description="SGD's weight decay, on every parameter")
+    eval_points: int = Field(ge=1, description="evenly spaced checkpoints at which the target is predicted")
+    holdout: float = Field(ge=0, le=0.5, description="the share of each source kept back for the source-val rule")
+    resize: int = Field(ge=0, le=1024, description="the side of the square that images are resized to")
+    crop: int = Field(ge=0, le=1024, description="the side of the square that the network sees")
+    augment: bool = Field(description="random crop and horizontal flip in training")
+    eval_view: Literal["crop", "resize"] = Field(description="predict on the centre crop, or on the whole image")
+    normalize: Literal["backbone", "none", "histogram"] = Field(description="how pixels or feature files are scaled")
+
+
+class SourceSpec(Stored):
+    name: str
+    classes: tuple[str, ...]
+
+
+class MethodSpec(Stored):
+    name: str
+    version: int
+    config: dict[str, Setting]
+    source_digest: str | None = Field(description="SHA-256 of a plug-in's source; None for a built-in method")
+
+
+class RunSpec(Stored):
+    """The hashed identity of a run.
+
+    No field of format 1 has a default. A field added later must take its old behaviour as its default, which keeps it
+    out of the hash and so leaves every stored run its name.
+    """
+
+    data: str = Field(description="fingerprint of the data set's bytes and labels")
+    sources: tuple[SourceSpec, ...] = Field(min_length=1)
+    target: str
+    protocol: Protocol
+    shift: Shift
+    track: Track
+    backbone: str
+    weights: str | None = Field(description="SHA-256 of the pretrained tensors; None when there are none")
+    recipe: Recipe
+    precision: Precision
+    method: MethodSpec
+
+    def digest(self) -> str:
+        canonical = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+        return hashlib.sha256(canonical.encode()).hexdigest()
+
+    def run_id(self, seed: int) -> str:
+        return f"{self.digest()[:16]}-{seed}"
