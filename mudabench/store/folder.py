@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
@@ -58,7 +58,16 @@ class RunFolder:
 
     def lock(self) -> BaseFileLock:
         """The lock held while this run trains. The system releases it when its holder dies."""
-        return FileLock(self.path.parent.parent / "locks" / f"{self.path.name}.lock")
+        return FileLock(self._lock_path)
+
+    def is_running(self) -> bool:
+        if not self._lock_path.exists():  # asking must not create it
+            return False
+        try:
+            with self.lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
@@ -90,9 +99,14 @@ class RunFolder:
         with np.load(self.path / EMBEDDINGS) as arrays:
             return Embeddings(**arrays)
 
-    def write(self, record: RunRecord, curves: Curves | None = None, arrays: RunArrays | None = None) -> None:
+    def write(
+        self, record: RunRecord, curves: Curves | None = None, arrays: RunArrays | None = None, model: bytes | None = None
+    ) -> None:
         """Store an outcome in place of any earlier one. A failed run has only its record."""
         (self.path / RECORD).unlink(missing_ok=True)
+        if model is not None:
+            with atomic_path(self.path / MODEL) as scratch:
+                scratch.write_bytes(model)
         if curves is not None:
             with atomic_path(self.path / CURVES) as scratch:
                 scratch.write_text(curves.model_dump_json(), encoding="utf-8")
@@ -104,6 +118,10 @@ class RunFolder:
             (self.path / CHECKPOINT).unlink(missing_ok=True)
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
+
+    @property
+    def _lock_path(self) -> Path:
+        return self.path.parent.parent / "locks" / f"{self.path.name}.lock"
 
     def _write_arrays(self, arrays: RunArrays) -> None:
         # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.

@@ -1,0 +1,58 @@
+"""`list` and `check-method`."""
+
+from collections.abc import Sequence
+
+import click
+
+from mudabench.cli.options import plugin_option, set_option
+
+
+@click.group("list")
+def list_group() -> None:
+    """Show the methods, data sets or suites."""
+
+
+@list_group.command()
+@plugin_option
+def methods(plugins: Sequence[str]) -> None:
+    """Each method's protocols, tracks, default settings and citation."""
+    from mudabench.listing import list_methods
+
+    for method in list_methods(plugins=plugins).itertuples():
+        details = {
+            "protocols": ", ".join(method.protocols),
+            "tracks": ", ".join(method.tracks),
+            "settings": " ".join(f"{name}={value}" for name, value in method.settings.items()),
+            "citation": method.citation,
+        }
+        click.echo(f"{click.style(method.name, bold=True)}  {method.summary}")
+        click.echo("".join(f"    {name + ':':<11}{text}\n" for name, text in details.items() if text))
+
+
+@list_group.command()
+def datasets() -> None:
+    """The named benchmarks."""
+    from mudabench.data.catalog import list_datasets
+
+    click.echo(list_datasets().to_string(index=False))
+
+
+@list_group.command()
+def suites() -> None:
+    """The suites that `sweep` knows by name."""
+    from mudabench.listing import list_suites
+
+    for suite in list_suites().itertuples():
+        click.echo(f"{suite.name:<20}{suite.description}")
+
+
+@click.command("check-method")
+@click.argument("name")
+@plugin_option
+@set_option
+def check_method(name: str, plugins: Sequence[str], settings: dict[str, str]) -> None:
+    """Try a method on tiny problems, and say what to change."""
+    from mudabench.engine import method_check
+
+    checks = method_check.check_method(name, plugins=plugins, settings=settings)
+    click.echo("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")

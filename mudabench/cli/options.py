@@ -1,0 +1,84 @@
+"""Options that several commands share. Their names are those of the Python calls' arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from mudabench.names import PRECISIONS, SHIFTS, TRACKS
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def choice(values: tuple[str, ...]) -> click.Choice[str]:
+    return click.Choice(values, case_sensitive=False)
+
+
+def joined(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """`--method a --method b` means `--method a,b`; click alone would keep only the last."""
+    return ",".join(values) or None
+
+
+def pairs(_context: click.Context, _option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    """KEY=VALUE items. A key given twice gets both values, as a list."""
+    found: dict[str, str] = {}
+    for item in items:
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not (key and equals and value):
+            raise click.BadParameter(f"{item!r} is not of the form KEY=VALUE.")
+        found[key] = f"{found[key]},{value}" if key in found else value
+    return found
+
+
+def _settings(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    return pairs(context, option, tuple(key.replace("-", "_") + "".join(rest) for key, *rest in (i.partition("=") for i in items)))
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+plugin_option = click.option("--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods.")
+device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    callback=_settings,
+    metavar="KEY=VALUE[,VALUE...]",
+    help="Change a setting of a method or of the recipe. Several values make a grid.",
+)
+
+identity_options = _together(
+    click.option("--dataset", metavar="NAME|PATH", help="A benchmark or your own folder.  [default: digits-mini]"),
+    click.option("--data-dir", metavar="DIR", help="A benchmark's folder, or its parent.  [default: $MUDABENCH_DATA]"),
+    click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping."),
+    click.option("--target", multiple=True, callback=joined, metavar="D[,D...]", help="[default: each in turn]"),
+    click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
+    click.option("--shift", type=choice(SHIFTS), help="Give two sources different classes.  [default: none]"),
+    click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
+    click.option("--backbone", metavar="NAME", help="A timm name, alexnet, a digits CNN, or NAME=PATH for local weights."),
+    click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]"),
+    click.option("--seed", type=int, metavar="S", help="Run this seed alone."),
+    click.option("--steps", type=int, metavar="N", help="The training budget.  [default: the recipe's]"),
+    set_option,
+    plugin_option,
+    device_option,
+    click.option("--precision", type=choice(PRECISIONS), help="[default: bf16 on CUDA, otherwise fp32]"),
+    click.option("--results-dir", default="results", show_default=True, metavar="DIR"),
+)
+
+execution_options = _together(
+    click.option("--workers", type=int, metavar="N", help="Processes that share the GPUs or cores.  [default: 1]"),
+    click.option("--compile", is_flag=True, help="Compile each loss with torch.compile."),
+    click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 60]"),
+    click.option("--save-model", is_flag=True, help="Keep the trained model, for `predict`."),
+    click.option("--save-embeddings", is_flag=True, help="Keep a sample of features, for the report's t-SNE."),
+    click.option("--dry-run", is_flag=True, help="List what is done and missing, with a time estimate."),
+    click.option("--force", is_flag=True, help="Redo runs that are already stored."),
+)

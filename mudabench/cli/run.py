@@ -1,0 +1,101 @@
+"""The commands that train, and `status`."""
+
+import shlex
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
+from mudabench.names import PROTOCOLS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STATES = ("done", "running", "failed", "missing")
+
+
+@click.command()
+@click.option("--protocol", type=choice(PROTOCOLS), required=True)
+@click.option("--method", multiple=True, callback=joined, required=True, metavar="M[,M...]", help="See `list methods`.")
+@identity_options
+@execution_options
+def run(**options: Any) -> None:
+    """Train methods under a protocol, for each task and seed that is not stored yet."""
+    _carry_out(lambda: _api().run(**_given(options)), options)
+
+
+@click.command()
+@click.argument("suite", metavar="SUITE|FILE.toml")
+@click.option("--launcher", type=choice(("local", "slurm")), default="local", show_default=True)
+@click.option("--slurm", multiple=True, callback=pairs, metavar="KEY=VALUE", help="An sbatch option, such as partition=gpu.")
+@click.option("--shard", metavar="I/N", help="Run only the I-th of N equal parts, counted from 1.")
+@identity_options
+@execution_options
+def sweep(suite: str, **options: Any) -> None:
+    """Run all the rows of a table. Options override the suite's own."""
+    _carry_out(lambda: _api().sweep(suite, **_given(options)), options)
+
+
+@click.command()
+@click.argument("suite", required=False)
+@identity_options
+def status(suite: str | None, **options: Any) -> None:
+    """Show which runs are done, running, failed or missing. Give a SUITE the options that `sweep` had."""
+    _show_states(_api().status(suite, **_given(options)))
+
+
+def _api() -> Any:
+    from mudabench import running
+
+    return running
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> None:
+    try:
+        table = call()
+    except KeyboardInterrupt:
+        advice = "Finished runs are kept, and the others resume from their last checkpoints."
+        if options.get("launcher") == "slurm":
+            advice = "Submitted Slurm tasks go on; end them with scancel."
+        without = " without --force" * options["force"]
+        raise click.ClickException(f"Interrupted. {advice} To go on, repeat the command{without}.") from None
+
+    if options["dry_run"]:
+        from mudabench.engine.progress import duration
+
+        _show_states(table)
+        seconds = table["seconds"].sum()
+        click.echo(f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached.")
+        return
+    runs = table.drop_duplicates("run_id")
+    if failed := int((runs["status"] != "done").sum()):
+        where = _where(options)
+        raise click.ClickException(f"{failed} of {len(runs)} runs failed. For the reasons: mudabench status{where}")
+    click.echo(f"{len(runs)} run(s) done. For the tables: mudabench report --format html{_where(options)}", err=True)
+
+
+def _where(options: dict[str, Any]) -> str:
+    return "" if options["results_dir"] == "results" else f" --results-dir {shlex.quote(options['results_dir'])}"
+
+
+def _show_states(table: "pd.DataFrame") -> None:
+    """A line per row of a table, and under it each failure or interruption."""
+    keys = ["dataset", "track", "shift", "protocol", "method", "variant"]
+    for (dataset, track, shift, protocol, method, variant), runs in table.groupby(keys, sort=False):
+        row = f"{protocol}/{method}{':' * bool(variant)}{variant}"
+        click.echo(f"{dataset} {track}{'' if shift == 'none' else f' {shift}'} {row}: {_counts(runs)}")
+        for each in runs[~runs["reason"].isin(["", "not run yet"])].itertuples():
+            click.echo(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
+    for each in table[table["method"].isna()].itertuples():
+        click.echo(f"{each.run_id}: {each.reason or each.state}")
+    click.echo(f"In all: {_counts(table) or 'no runs'}.")
+
+
+def _counts(runs: "pd.DataFrame") -> str:
+    counts = runs["state"].value_counts()
+    return ", ".join(f"{counts[state]} {state}" for state in _STATES if state in counts)

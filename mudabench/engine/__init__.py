@@ -1,0 +1,1 @@
+"""Planning, training, scoring and launching runs."""

@@ -1,0 +1,80 @@
+"""Holding what a method returns to its interface, so that a mistake gets words and not a wrong number."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mudabench.errors import MudabenchError
+from mudabench.methods.base import Context
+from mudabench.methods.schedule import Phase
+from mudabench.nn import Prediction
+
+
+class BrokenMethod(MudabenchError):
+    """A method does not keep to the interface. The message says what to change."""
+
+
+class Diverged(Exception):
+    """A loss or a prediction stopped being finite."""
+
+
+def _shape_of(value: object) -> str:
+    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor | np.ndarray) else f"a {type(value).__name__}"
+
+
+def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
+    """The phases that have steps."""
+    if not isinstance(phases, Sequence) or not all(isinstance(phase, Phase) for phase in phases):
+        raise BrokenMethod("phases() must return a list of Phase objects")
+    for phase in phases:
+        if not isinstance(phase.steps, int) or phase.steps < 0 or not phase.updates:
+            raise BrokenMethod("each Phase needs a whole, non-negative number of steps and at least one Update")
+        per_step = phase.updates_per_step or len(phase.updates)
+        if len(phase.updates) % per_step:
+            raise BrokenMethod("updates_per_step must divide the number of a phase's updates")
+        if any(update.same_batch for update in phase.updates[::per_step]):
+            raise BrokenMethod("the first Update of a step has no batch to reuse; remove its same_batch=True")
+        if any(not 0 <= j < context.num_sources for update in phase.updates for j in update.sources or ()):
+            raise BrokenMethod(f"an Update names a source that this run lacks; it has {context.num_sources}")
+    if not any(phase.steps for phase in phases):
+        raise BrokenMethod("phases() has no steps; share out context.steps among the phases")
+    return [phase for phase in phases if phase.steps]
+
+
+def stacked_terms(terms: object) -> Tensor:
+    if not isinstance(terms, dict) or not terms:
+        raise BrokenMethod(f'a loss must return named terms, as in {{"classification": ...}}, not {_shape_of(terms)}')
+    for name, term in terms.items():
+        if not isinstance(term, Tensor) or term.ndim:
+            raise BrokenMethod(f"the loss term {name!r} must be a scalar tensor, not {_shape_of(term)}; take its mean")
+    stacked = torch.stack(list(terms.values()))
+    if not stacked.requires_grad:
+        raise BrokenMethod("no loss term depends on a parameter; look for a stray detach() or no_grad()")
+    return stacked
+
+
+def checked_prediction(prediction: object, images: int, context: Context) -> Tensor:
+    """(1 + heads, images, classes): the method's answer, and then each head's if it has several."""
+    answer = prediction.probabilities if isinstance(prediction, Prediction) else prediction
+    if isinstance(answer, np.ndarray):
+        answer = torch.tensor(answer)
+    expected = (images, context.num_classes)
+    if not isinstance(answer, Tensor) or answer.shape != expected:
+        raise BrokenMethod(f"predict must return shape {expected}, which is (images, classes), not {_shape_of(answer)}")
+    if not isinstance(prediction, Prediction) or context.num_sources == 1:
+        return answer.float()[None]
+    if prediction.heads.shape != (context.num_sources, *expected):
+        raise BrokenMethod(
+            f"Prediction.heads must have shape {(context.num_sources, *expected)}, which is (sources, images, classes), "
+            f"not {_shape_of(prediction.heads)}"
+        )
+    return torch.cat([answer[None], prediction.heads]).float()
+
+
+def check_probabilities(probabilities: Tensor) -> None:
+    if not probabilities.isfinite().all():
+        raise Diverged("the predictions are not finite")
+    if probabilities.min() < 0 or probabilities.max() > 1.01 or probabilities.sum(dim=-1).min() == 0:
+        raise BrokenMethod("predict must return probabilities between 0 and 1; apply softmax to the logits")

@@ -1,0 +1,72 @@
+"""Taking a plan to its end: what is stored stands, and the rest runs."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Literal
+
+import torch
+
+from mudabench.engine.execute import inputs_for
+from mudabench.engine.job import Execution, Job
+from mudabench.engine.local import run_here, run_in_workers, worker_devices
+from mudabench.engine.planning import Plan
+from mudabench.engine.problem import find_domain
+from mudabench.engine.progress import Reporter
+from mudabench.engine.slurm import run_on_slurm
+from mudabench.errors import UsageError
+from mudabench.store.record import RunRecord
+
+Launcher = Literal["local", "slurm"]
+
+
+def launch(
+    plan: Plan,
+    execution: Execution,
+    device: torch.device,
+    reporter: Reporter,
+    launcher: Launcher = "local",
+    slurm: Mapping[str, str | int] | None = None,
+) -> list[RunRecord]:
+    """Return a record per job, in the plan's order."""
+    pending = [job for job in plan.jobs if job.needs_running()]
+    pending_ids = {job.run_id for job in pending}
+    records = {job.run_id: job.folder.record() for job in plan.jobs if job.run_id not in pending_ids}
+    if records:
+        reporter.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
+    if pending:
+        workers = min(execution.workers, len(pending))
+        if launcher == "slurm":
+            outcomes = run_on_slurm(pending, slurm or {}, reporter)
+        else:
+            _fill_caches(pending, plan, device, reporter)
+            outcomes = (
+                run_in_workers(pending, worker_devices(device, workers), reporter)
+                if execution.workers > 1
+                else run_here(pending, plan.datasets, reporter)
+            )
+        reporter.begin(len(pending))
+        for job, record in outcomes:
+            reporter.finish(job, record)
+            records[job.run_id] = record
+    return [records[job.run_id] for job in plan.jobs]
+
+
+def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, reporter: Reporter) -> None:
+    """Decode and extract before the first run, with all threads, so that workers do not queue for it."""
+    needed = {
+        (job.dataset, name, job.spec.track, job.backbone, job.spec.recipe): job
+        for job in jobs
+        for name in (job.spec.target, *(source.name for source in job.spec.sources))
+    }
+    for (dataset, name, *_), job in needed.items():
+        inputs, domain = inputs_for(job, device), find_domain(plan.datasets[dataset], name)
+        for samples in (domain.train.samples, *([domain.scored.samples] if name == job.spec.target else [])):
+            inputs.prediction_array(samples, None, partial(reporter.advance, f"features of {name}", total=len(samples)))
+
+
+def shard_of(jobs: Sequence[Job], shard: str) -> list[Job]:
+    """Every N-th job of the whole plan, so that the shards do not depend on what is done or on when they start."""
+    index, _, count = (part.strip() for part in shard.partition("/"))
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise UsageError(f"Bad shard {shard!r}. Write I/N with I from 1 to N, such as 2/8.")
+    return list(jobs[int(index) - 1 :: int(count)])

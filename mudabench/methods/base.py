@@ -1,0 +1,114 @@
+"""The classes that a method derives from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from mudabench.methods.schedule import Batch, Phase, TrainingData, Update
+from mudabench.names import PROTOCOLS, TRACKS, Protocol, Track
+from mudabench.nn import Backbone, Prediction
+
+Matrix = NDArray[np.float64]
+
+
+class MethodConfig(BaseModel):
+    """A method's settings. Each is a bool, int, float or str with a default, and `--set` can change it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a method may know of its run."""
+
+    num_classes: int
+    source_classes: tuple[tuple[int, ...], ...]  # pooled sources count as one
+    target_size: int
+    input_shape: tuple[int, ...]  # of one sample: (3, side, side), or (width,) on the frozen track
+    steps: int  # the budget T
+    batch_size: int
+    new_backbone: Callable[[], Backbone]
+
+    @property
+    def num_sources(self) -> int:
+        return len(self.source_classes)
+
+
+class Method:
+    """What deep and shallow methods both declare."""
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
+    citation: ClassVar[str] = ""
+    version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
+    protocols: ClassVar[tuple[Protocol, ...]]
+    tracks: ClassVar[tuple[Track, ...]]
+
+    config: Any
+    context: Context
+
+
+class DeepMethod(nn.Module, Method):
+    """A network with a loss. Keep all state in parameters and buffers, and read no tensor's value in a loss."""
+
+    protocols = PROTOCOLS
+    tracks = TRACKS
+    # True: one model is given all sources. False: the multi-source protocol trains a model per source.
+    multi_source: ClassVar[bool] = False
+    joint_batch_norm: ClassVar[bool] = False  # declares that the domains pass through the backbone as one batch
+
+    def __init__(self, config: MethodConfig, context: Context) -> None:
+        super().__init__()
+        self.config = config
+        self.context = context
+        self.backbone = context.new_backbone()
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Named scalar terms, whose sum is minimised."""
+        raise NotImplementedError("define loss(self, batch), or phases(self)")
+
+    def predict(self, x: Tensor) -> Tensor | Prediction:
+        """Class probabilities, one row per image."""
+        raise NotImplementedError("define predict(self, x)")
+
+    def phases(self) -> Sequence[Phase]:
+        """The schedule. By default, the whole budget on `loss`."""
+        return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss)])]
+
+    def before_prediction(self, data: TrainingData) -> None:
+        """A hook that runs at each checkpoint, before the target is predicted."""
+
+    def embed(self, x: Tensor) -> Tensor:
+        """The features that t-SNE shows."""
+        pooled: Tensor = self.backbone(x).pooled
+        return pooled
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceFeatures:
+    x: Matrix
+    y: NDArray[np.int64]
+
+
+class ShallowMethod(Method):
+    """A method fitted in one go on frozen features. Keep what `predict` needs in NumPy array attributes."""
+
+    protocols = ("single-best", "source-combine")
+    tracks = ("frozen",)
+
+    def __init__(self, config: MethodConfig, context: Context) -> None:
+        self.config = config
+        self.context = context
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Learn from the sources, of which there is one unless the protocol is multi-source."""
+        raise NotImplementedError("define fit(self, sources, target)")
+
+    def predict(self, x: Matrix) -> Matrix:
+        """Class probabilities, one row per sample."""
+        raise NotImplementedError("define predict(self, x)")

@@ -1,0 +1,58 @@
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy, softplus
+
+from mudabench.methods.base import Context
+from mudabench.methods.registry import register
+from mudabench.methods.revgrad import RevGrad
+from mudabench.methods.schedule import Batch
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import domain_discriminator, entropy, ramp, reverse_gradient
+
+_LARGEST_OUTER_PRODUCT = 4096
+_RANDOM_WIDTH = 1024
+
+
+@register("cdan")
+class CDAN(SingleHead):
+    """RevGrad whose discriminator sees the features multiplied by the predicted classes."""
+
+    title = "CDAN"
+    citation = "Long et al., 2018. Conditional Adversarial Domain Adaptation"
+    bottleneck_width = 256
+
+    class Config(RevGrad.Config):
+        entropy: bool = Field(default=False, description="CDAN+E: confident images count for more")
+
+    feature_projection: Tensor
+    class_projection: Tensor
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        self.randomised = self.width * context.num_classes > _LARGEST_OUTER_PRODUCT
+        if self.randomised:
+            self.register_buffer("feature_projection", torch.randn(self.width, _RANDOM_WIDTH))
+            self.register_buffer("class_projection", torch.randn(context.num_classes, _RANDOM_WIDTH))
+        self.discriminator = domain_discriminator(_RANDOM_WIDTH if self.randomised else self.width * context.num_classes)
+
+    def condition(self, features: Tensor, probabilities: Tensor) -> Tensor:
+        """z⊗p, or a random map that keeps its inner products in expectation."""
+        if self.randomised:
+            scale: float = _RANDOM_WIDTH**-0.5
+            return (features @ self.feature_projection) * (probabilities @ self.class_projection) * scale
+        return (features[:, :, None] * probabilities[:, None, :]).flatten(1)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        features = torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)])
+        logits, sources = self.head(features), len(batch.source.x)
+        conditioned = self.condition(features, logits.detach().softmax(dim=-1))
+        verdicts = self.discriminator(reverse_gradient(conditioned, self.config.weight * ramp(batch.progress))).float()
+        losses = softplus(torch.cat([-verdicts[:sources], verdicts[sources:]]))
+        if self.config.entropy:
+            certainty = 1 + (-entropy(logits.detach())).exp()
+            losses = losses * certainty / certainty.mean()
+        return {
+            "classification": cross_entropy(logits[:sources], batch.source.y),
+            "domain": (losses[:sources].mean() + losses[sources:].mean()) / 2,
+        }

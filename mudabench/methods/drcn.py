@@ -1,0 +1,66 @@
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, mse_loss
+
+from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch, Phase, Update
+from mudabench.methods.single_head import SingleHead
+
+
+def image_decoder(width: int, side: int) -> nn.Module:
+    """A dense layer to a quarter-size map, then two rounds of upsampling and convolution."""
+    return nn.Sequential(
+        nn.Linear(width, 32 * (side // 4) ** 2),
+        nn.ReLU(),
+        nn.Unflatten(1, (32, side // 4, side // 4)),
+        nn.Upsample(scale_factor=2),
+        nn.Conv2d(32, 16, 3, padding=1),
+        nn.ReLU(),
+        nn.Upsample(scale_factor=2),
+        nn.Conv2d(16, 3, 3, padding=1),
+        nn.Hardtanh(),
+    )
+
+
+@register("drcn")
+class DRCN(SingleHead):
+    """Share the classifier's encoder with a denoising autoencoder of the target.
+
+    With a CNN for digits it reconstructs the image. With a pretrained backbone it reconstructs the features.
+    """
+
+    title = "DRCN"
+    citation = "Ghifary et al., 2016. Deep Reconstruction-Classification Networks for Unsupervised Domain Adaptation"
+    bottleneck_width = 256
+
+    class Config(MethodConfig):
+        weight: float = Field(default=1.0, ge=0, description="on the reconstruction loss")
+        noise: float = Field(default=0.5, ge=0, lt=1, description="the chance that an input value is zeroed")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        if self.backbone.pretrained:
+            self.decoder: nn.Module = nn.Linear(self.width, self.backbone.width)
+        elif len(context.input_shape) == 1:
+            self.decoder = nn.Linear(self.width, context.input_shape[0])
+        else:
+            self.decoder = image_decoder(self.width, context.input_shape[-1])
+
+    def phases(self) -> Sequence[Phase]:
+        updates = [Update(loss=self.reconstruction_loss, sources=[]), Update(loss=self.loss, target=False)]
+        return [Phase(steps=self.context.steps, updates=updates)]
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        return {"classification": cross_entropy(self.head(self.embed(batch.source.x)), batch.source.y)}
+
+    def reconstruction_loss(self, batch: Batch) -> dict[str, Tensor]:
+        clean, encode = batch.target.x, self.embed
+        if self.backbone.pretrained:
+            with torch.no_grad():
+                clean, encode = self.backbone(clean).pooled, self.bottleneck
+        noisy = clean * (torch.rand_like(clean) >= self.config.noise)
+        return {"reconstruction": self.config.weight * mse_loss(self.decoder(encode(noisy)), clean)}

@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from mudabench.methods.base import Matrix, MethodConfig, SourceFeatures
+from mudabench.methods.grassmann import Geodesic, principal_subspaces
+from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.registry import register
+
+
+def flow_kernel_root(path: Geodesic) -> Matrix:
+    """A thin R with R Rᵀ = ∫₀¹ Φ(t) Φ(t)ᵀ dt, from the integral's closed form."""
+    angles = path.angles
+    # Written with sinc so that θ = 0 needs no special case.
+    even, odd = np.sinc(2 * angles / np.pi) / 2, angles * np.sinc(angles / np.pi) ** 2 / 2
+    middle = np.block([[np.diag(0.5 + even), np.diag(odd)], [np.diag(odd), np.diag(0.5 - even)]])
+    values, vectors = np.linalg.eigh(middle)
+    root: Matrix = np.hstack([path.start, path.normal]) @ (vectors * np.sqrt(values.clip(min=0)))
+    return root
+
+
+@register("gfk")
+class GFK(NearestNeighbor):
+    """Measure distance in all the subspaces on the way from the source's principal subspace to the target's."""
+
+    title = "GFK"
+    citation = "Gong et al., 2012. Geodesic Flow Kernel for Unsupervised Domain Adaptation"
+
+    class Config(MethodConfig):
+        dimensions: int = Field(default=20, ge=1, description="of each domain's subspace")
+
+    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        self.root = flow_kernel_root(Geodesic.between(*principal_subspaces([sources[0].x, target], self.config.dimensions)))
+
+    def embed(self, x: Matrix) -> Matrix:
+        return x @ self.root

@@ -1,0 +1,42 @@
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import entropy, in_float32
+
+
+@in_float32
+def class_confusion(logits: Tensor, temperature: float) -> Tensor:
+    """The off-diagonal mass of C = Yᵀ diag(w) Y over K, after each row of C is scaled to sum to 1.
+
+    Y = softmax(logits / temperature), and w_i = 1 + exp(−H(Y_i)) carries no gradient. The paper also rescales w, which
+    the row scaling undoes.
+    """
+    probabilities = (logits / temperature).softmax(dim=-1)
+    certainty = 1 + (-entropy(logits.detach() / temperature)).exp()
+    correlation = (probabilities.T * certainty) @ probabilities
+    return 1 - (correlation.diagonal() / correlation.sum(dim=1).clamp_min(1e-20)).mean()
+
+
+@register("mcc")
+class MCC(SingleHead):
+    """Minimise how much the predictions on the target confuse pairs of classes."""
+
+    title = "MCC"
+    citation = "Jin et al., 2020. Minimum Class Confusion for Versatile Domain Adaptation"
+    bottleneck_width = 1024
+
+    class Config(MethodConfig):
+        weight: float = Field(default=1.0, ge=0, description="on the confusion term, with no ramp")
+        temperature: float = Field(default=2.5, gt=0, description="softens the target's predictions")
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        source, target = self.head(self.embed(batch.source.x)), self.head(self.embed(batch.target.x))
+        return {
+            "classification": cross_entropy(source, batch.source.y),
+            "class confusion": self.config.weight * class_confusion(target, self.config.temperature),
+        }

@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch, Phase, Update
+from mudabench.nn import dense_block, disagreement
+
+_HIDDEN = 1024
+
+
+def _head(width: int, num_classes: int) -> nn.Module:
+    hidden = [dense_block(width, _HIDDEN), nn.Dropout(0.5), dense_block(_HIDDEN, _HIDDEN), nn.Dropout(0.5)]
+    return nn.Sequential(*hidden, nn.Linear(_HIDDEN, num_classes))
+
+
+def imbalance(probabilities: Tensor) -> Tensor:
+    """−mean_c ln(the batch's mean probability of c), which is least when all classes are predicted alike."""
+    return -probabilities.mean(dim=0).clamp_min(1e-6).log().mean()
+
+
+@register("mcd")
+class MCD(DeepMethod):
+    """Two heads learn to disagree on the target, and the features learn to make them agree."""
+
+    title = "MCD"
+    citation = "Saito et al., 2018. Maximum Classifier Discrepancy for Unsupervised Domain Adaptation"
+    joint_batch_norm = True
+
+    class Config(MethodConfig):
+        weight: float = Field(default=10.0, ge=0, description="on the heads' disagreement")
+        balance_weight: float = Field(default=0.01, ge=0, description="against predicting few classes on the target")
+        feature_updates: int = Field(default=4, ge=1, description="updates of the features on each batch")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        self.heads = nn.ModuleList(_head(self.backbone.width, context.num_classes) for _ in range(2))
+
+    def phases(self) -> Sequence[Phase]:
+        updates = [
+            Update(loss=self.loss),
+            Update(loss=self.heads_loss, trains=[self.heads], same_batch=True),
+            *[Update(loss=self.features_loss, trains=[self.backbone], same_batch=True)] * self.config.feature_updates,
+        ]
+        return [Phase(steps=self.context.steps, updates=updates)]
+
+    def _outputs(self, batch: Batch) -> tuple[list[Tensor], list[Tensor]]:
+        """Each head's logits on the source, and its probabilities on the target."""
+        features, sources = self.embed(torch.cat([batch.source.x, batch.target.x])), len(batch.source.x)
+        logits = [head(features) for head in self.heads]
+        return [each[:sources] for each in logits], [each[sources:].softmax(dim=-1) for each in logits]
+
+    def _supervised(self, batch: Batch, source: list[Tensor], target: list[Tensor]) -> dict[str, Tensor]:
+        return {
+            "classification": cross_entropy(source[0], batch.source.y) + cross_entropy(source[1], batch.source.y),
+            "balance": self.config.balance_weight * (imbalance(target[0]) + imbalance(target[1])),
+        }
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        return self._supervised(batch, *self._outputs(batch))
+
+    def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
+        source, target = self._outputs(batch)
+        return self._supervised(batch, source, target) | {"disc (heads)": -self.config.weight * disagreement(target[0], target[1])}
+
+    def features_loss(self, batch: Batch) -> dict[str, Tensor]:
+        _, (first, second) = self._outputs(batch)
+        return {"disc": self.config.weight * disagreement(first, second)}
+
+    def predict(self, x: Tensor) -> Tensor:
+        features = self.embed(x)
+        return torch.stack([head(features).float().softmax(dim=-1) for head in self.heads]).mean(dim=0)

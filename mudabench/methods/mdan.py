@@ -1,0 +1,42 @@
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import binary_loss, reverse_gradient
+
+
+@register("mdan")
+class MDAN(SingleHead):
+    """One classifier and a domain head per source, trained for the source that does worst."""
+
+    title = "MDAN"
+    citation = "Zhao et al., 2018. Adversarial Multiple Source Domain Adaptation"
+    protocols = ("multi-source",)
+    multi_source = True
+
+    class Config(MethodConfig):
+        weight: float = Field(default=0.01, ge=0, description="μ, on the domain losses")
+        gamma: float = Field(default=10.0, gt=0, description="the sharpness of the soft maximum")
+        form: Literal["soft", "hard"] = Field(default="soft", description="a soft or a true maximum over sources")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        self.domain_heads = nn.ModuleList(nn.Linear(self.width, 1) for _ in context.source_classes)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        sources = [self.embed(source.x) for source in batch.sources]
+        target = reverse_gradient(self.embed(batch.target.x))
+        classification = torch.stack([cross_entropy(self.head(sources[j]), source.y) for j, source in enumerate(batch.sources)])
+        domain = self.config.weight * torch.stack(
+            [binary_loss(head(reverse_gradient(sources[j])), head(target)) for j, head in enumerate(self.domain_heads)]
+        )
+        if self.config.form == "hard":
+            return {"classification": classification.max(), "domain": domain.min()}
+        return {"worst source": (self.config.gamma * (classification + domain)).logsumexp(dim=0) / self.config.gamma}

@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from mudabench.methods.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.methods.registry import register
+
+
+@register("nearest-neighbor")
+class NearestNeighbor(ShallowMethod):
+    """The class of the closest source sample. The subspace methods change only the space that this is measured in."""
+
+    title = "1-NN"
+
+    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Learn what `embed` needs."""
+
+    def embed(self, x: Matrix) -> Matrix:
+        return x
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        self.fit_embedding(sources, target)
+        self.neighbors = np.concatenate([self.embed(source.x) for source in sources])
+        self.labels = np.concatenate([source.y for source in sources])
+
+    def predict(self, x: Matrix) -> Matrix:
+        from sklearn.metrics import pairwise_distances_argmin  # slow to import, and only these methods need it
+
+        # scikit-learn works through the distances in blocks, so memory stays linear in the number of samples.
+        nearest = pairwise_distances_argmin(self.embed(x), self.neighbors)
+        one_hot: Matrix = np.eye(self.context.num_classes)[self.labels[nearest]]
+        return one_hot

@@ -1,0 +1,40 @@
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import binary_loss, domain_discriminator, ramp, reverse_gradient
+
+
+def reversed_domain_loss(discriminator: torch.nn.Module, source: Tensor, target: Tensor, scale: Tensor) -> Tensor:
+    """The discriminator's mean loss on the two domains. `scale` weighs only the reversed gradient."""
+    logits = discriminator(reverse_gradient(torch.cat([source, target]), scale))
+    return binary_loss(logits[: len(source)], logits[len(source) :]) / 2
+
+
+@register("revgrad")
+class RevGrad(SingleHead):
+    """Learn features that a domain discriminator cannot tell apart, by reversing its gradient."""
+
+    title = "RevGrad"
+    citation = "Ganin and Lempitsky, 2015. Unsupervised Domain Adaptation by Backpropagation"
+    bottleneck_width = 256
+
+    class Config(MethodConfig):
+        weight: float = Field(default=1.0, ge=0, description="where the reversed gradient's ramp ends")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        self.discriminator = domain_discriminator(self.width)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        source, target = self.embed(batch.source.x), self.embed(batch.target.x)
+        scale = self.config.weight * ramp(batch.progress)
+        return {
+            "classification": cross_entropy(self.head(source), batch.source.y),
+            "domain": reversed_domain_loss(self.discriminator, source, target, scale),
+        }

@@ -1,0 +1,47 @@
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import entropy, in_float32, mmd_from_gram, ramp
+
+
+@in_float32
+def fused_mmd(features: Tensor, logits: Tensor, source_rows: int) -> Tensor:
+    """The MMD of the outer products z⊗g, which are never formed: ⟨z⊗g, z′⊗g′⟩ = (z·z′)(g·g′)."""
+    return mmd_from_gram((features @ features.T) * (logits @ logits.T), source_rows)
+
+
+@register("rtn")
+class RTN(SingleHead):
+    """Match features fused with logits, and let the source's classifier be the target's plus a residual."""
+
+    title = "RTN"
+    citation = "Long et al., 2016. Unsupervised Domain Adaptation with Residual Transfer Networks"
+    bottleneck_width = 128
+
+    class Config(MethodConfig):
+        weight: float = Field(default=1.0, ge=0, description="where the MMD term's ramp ends")
+        entropy_weight: float = Field(default=0.1, ge=0, description="where the entropy term's ramp ends")
+
+    def __init__(self, config: Config, context: Context) -> None:
+        super().__init__(config, context)
+        first, second = (nn.Linear(context.num_classes, context.num_classes) for _ in range(2))
+        for layer in (first, second):
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.zeros_(layer.bias)
+        self.residual = nn.Sequential(first, nn.ReLU(), second)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        features = torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)])
+        logits, sources = self.head(features), len(batch.source.x)
+        source, target = logits[:sources], logits[sources:]
+        return {
+            "classification": cross_entropy(source + self.residual(source), batch.source.y),
+            "mmd": self.config.weight * ramp(batch.progress) * fused_mmd(features, logits, sources),
+            "entropy": self.config.entropy_weight * ramp(batch.progress) * entropy(target).mean(),
+        }

@@ -1,0 +1,40 @@
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from mudabench.methods.base import Matrix, SourceFeatures
+from mudabench.methods.gfk import GFK
+from mudabench.methods.grassmann import Geodesic, karcher_mean, principal_subspaces
+from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.registry import register
+
+
+@register("sgf")
+class SGF(NearestNeighbor):
+    """Project onto a few subspaces between the sources' and the target's, then reduce by partial least squares."""
+
+    title = "SGF"
+    citation = "Gopalan et al., 2011. Domain Adaptation for Object Recognition: An Unsupervised Approach"
+    protocols = ("single-best", "source-combine", "multi-source")
+
+    class Config(GFK.Config):
+        samples: int = Field(default=10, ge=2, description="subspaces along the geodesic, with both ends")
+        components: int = Field(default=30, ge=1, description="kept by partial least squares")
+
+    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        from sklearn.cross_decomposition import PLSRegression  # slow to import
+
+        *starts, end = principal_subspaces([*(source.x for source in sources), target], self.config.dimensions)
+        path = Geodesic.between(karcher_mean(starts), end)
+        bases = np.hstack([path.at(t) for t in np.linspace(0, 1, self.config.samples)])
+
+        projected = np.concatenate([source.x @ bases for source in sources])
+        one_hot = np.eye(self.context.num_classes)[np.concatenate([source.y for source in sources])]
+        # All the subspaces lie in the span of the two ends, so the rank is far below the number of columns.
+        components = min(self.config.components, int(np.linalg.matrix_rank(projected - projected.mean(axis=0))))
+        self.directions = bases @ PLSRegression(max(1, components), scale=False).fit(projected, one_hot).x_rotations_
+
+    def embed(self, x: Matrix) -> Matrix:
+        embedded: Matrix = x @ self.directions
+        return embedded

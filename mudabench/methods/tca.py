@@ -1,0 +1,40 @@
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from mudabench.methods.base import Matrix, MethodConfig, SourceFeatures
+from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.registry import register
+
+
+def unit_rows(x: Matrix) -> Matrix:
+    scaled: Matrix = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+    return scaled
+
+
+@register("tca")
+class TCA(NearestNeighbor):
+    """Project onto the directions that keep the most variance for the least gap between the domains' means."""
+
+    title = "TCA"
+    citation = "Pan et al., 2011. Domain Adaptation via Transfer Component Analysis"
+
+    class Config(MethodConfig):
+        components: int = Field(default=30, ge=1, description="directions kept")
+        mu: float = Field(default=1.0, gt=0, description="the regulariser")
+
+    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Solve XᵀQX w = ν (XᵀLX + μI) w. L has rank one and Q only centres, so neither n×n matrix is formed."""
+        from scipy.linalg import eigh  # slow to import
+
+        source, target = unit_rows(sources[0].x), unit_rows(target)
+        gap = (source.mean(axis=0) - target.mean(axis=0)) / np.sqrt(1 / len(source) + 1 / len(target))
+        rows = np.concatenate([source, target])
+        rows -= rows.mean(axis=0)
+        width = rows.shape[1]
+        largest = (max(0, width - self.config.components), width - 1)
+        self.directions = eigh(rows.T @ rows, np.outer(gap, gap) + self.config.mu * np.eye(width), subset_by_index=largest)[1]
+
+    def embed(self, x: Matrix) -> Matrix:
+        return unit_rows(x @ self.directions)

@@ -1,0 +1,27 @@
+"""The pieces of domain-adversarial training."""
+
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from mudabench.nn.heads import dense_block
+from mudabench.nn.losses import in_float32
+
+
+def reverse_gradient(x: Tensor, scale: Tensor | float = 1.0) -> Tensor:
+    """Return `x`, but multiply the gradient that flows back through it by −scale."""
+    constant = x.detach()
+    return constant + scale * (constant - x)  # the bracket is exactly zero, so only its gradient remains
+
+
+@in_float32
+def binary_loss(source_logits: Tensor, target_logits: Tensor) -> Tensor:
+    """−mean ln D(s) − mean ln(1 − D(t)), where D = sigmoid(logit) is the probability of "source"."""
+    return softplus(-source_logits).mean() + softplus(target_logits).mean()
+
+
+def domain_discriminator(width: int, hidden: int = 1024) -> nn.Module:
+    """width → hidden → hidden → one logit per row.
+
+    Give it both domains in one batch: on separate ones its batch norm removes the difference that it must find.
+    """
+    return nn.Sequential(dense_block(width, hidden), dense_block(hidden, hidden), nn.Linear(hidden, 1), nn.Flatten(0))

@@ -1,0 +1,84 @@
+"""Discrepancies between batches of features or predictions. Rows are samples."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+_Loss = TypeVar("_Loss", bound=Callable[..., Tensor])
+
+_KERNELS = 5
+_SMALLEST_BANDWIDTH = 1e-8
+
+
+def in_float32(loss: _Loss) -> _Loss:
+    """Run a loss, whose first argument is a tensor, outside autocast: bf16 cannot hold a difference of moments."""
+
+    def widen(value: Any) -> Any:
+        return value.float() if isinstance(value, Tensor) and value.dtype == torch.bfloat16 else value
+
+    @functools.wraps(loss)
+    def precise(*args: Any, **kwargs: Any) -> Tensor:
+        first = args[0] if args else next(iter(kwargs.values()))
+        if first.is_meta or not torch.is_autocast_enabled(first.device.type):
+            return loss(*args, **kwargs)
+        with torch.autocast(first.device.type, enabled=False):
+            return loss(*map(widen, args), **{name: widen(value) for name, value in kwargs.items()})
+
+    return cast(_Loss, precise)
+
+
+@in_float32
+def mmd(source: Tensor, target: Tensor) -> Tensor:
+    """The biased squared MMD: mean k(S,S) + mean k(T,T) − 2 mean k(S,T).
+
+    k(u,v) = Σ_{q=−2..2} exp(−‖u−v‖² / (2^q b)), where b is the mean squared distance between distinct rows of both
+    batches and carries no gradient. The batches may differ in size.
+    """
+    rows = torch.cat([source, target])
+    rows = rows - rows.detach().mean(dim=0)  # distances are unchanged, and less is lost when the Gram terms cancel
+    return mmd_from_gram(rows @ rows.T, len(source))
+
+
+@in_float32
+def mmd_from_gram(gram: Tensor, source_rows: int) -> Tensor:
+    """`mmd`, given the inner products of all rows, of which the first `source_rows` are the source's."""
+    rows = len(gram)
+    norms = gram.diagonal()
+    distances = torch.add(norms[:, None] + norms, gram, alpha=-2)
+    bandwidth = (distances.detach().sum() / (rows * rows - rows)).clamp_min(_SMALLEST_BANDWIDTH)
+    rates = torch.logspace(-2, 2, _KERNELS, base=2, dtype=gram.dtype, device=gram.device) / -bandwidth
+    kernel = (rates[:, None, None] * distances).exp().sum(dim=0)
+    signs = gram.new_full((rows,), -1 / (rows - source_rows))
+    signs[:source_rows].fill_(1 / source_rows)
+    return signs @ kernel @ signs
+
+
+@in_float32
+def coral(source: Tensor, target: Tensor) -> Tensor:
+    """‖Cov(S) − Cov(T)‖²_F / (4d²), with covariances over the batch divided by its size less one."""
+
+    def covariance(rows: Tensor) -> Tensor:
+        centred = rows - rows.mean(dim=0)
+        return centred.T @ centred / (len(rows) - 1)
+
+    return (covariance(source) - covariance(target)).square().mean() / 4
+
+
+def disagreement(first: Tensor, second: Tensor, classes: Tensor | None = None, *, power: int = 1) -> Tensor:
+    """The mean over samples and classes of |P − Q|^power.
+
+    `classes` is a boolean mask of the classes that count. With none of them the result is 0.
+    """
+    gaps = (first - second).abs() if power == 1 else (first - second).abs().pow(power)
+    if classes is None:
+        return gaps.mean()
+    return (gaps.mean(dim=0) * classes).sum() / classes.sum().clamp_min(1)
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """−Σ_c p_c ln p_c of each row's softmax."""
+    log_probabilities = logits.log_softmax(dim=-1)
+    return -(log_probabilities.exp() * log_probabilities).sum(dim=-1)

@@ -1,0 +1,85 @@
+"""One request for runs, as the command line, a suite or a Python call words it."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from mudabench.errors import UsageError, unknown_name
+from mudabench.names import Protocol, Setting, Shift, Track
+
+
+def split_list(text: str) -> list[str]:
+    """Split at commas. A name that holds a comma goes in double quotes."""
+    return [item.strip() for row in csv.reader(io.StringIO(text), skipinitialspace=True) for item in row if item.strip()]
+
+
+def join_list(items: Iterable[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(items)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return split_list(value)
+    return [value] if isinstance(value, bool | int | float) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Values = Annotated[tuple[Setting, ...], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], where: str = "") -> Self:
+        """Validate the options that were given; None stands for one that was not."""
+        for name in given:
+            if name not in cls.model_fields:
+                raise UsageError(f"{where}{unknown_name('option', name, cls.model_fields)}")
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise UsageError(where + explain(error)) from error
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, in one line."""
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return f"{message}."
+    if problem["type"] == "missing":
+        return f"{problem['loc'][0]} is required."
+    return f"Bad value {problem['input']!r} for {problem['loc'][0]}: {message[0].lower()}{message[1:]}."
+
+
+class Request(Options):
+    protocol: Protocol
+    method: Annotated[Names, Field(min_length=1)]
+    dataset: str | Path = "digits-mini"
+    target: Names = ()
+    sources: Names = ()
+    shift: Shift = "none"
+    track: Track | None = None
+    backbone: str | Path | None = None
+    seeds: int | None = Field(default=None, ge=1, le=1000)
+    seed: int | None = Field(default=None, ge=0, lt=2**32)
+    steps: int | None = None
+    settings: dict[str, Values] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if self.seeds is not None and self.seed is not None:
+            raise ValueError("Give --seeds (how many) or --seed (which one), not both")
+        if self.steps is not None and "steps" in self.settings:
+            raise ValueError("Give --steps or --set steps=..., not both")
+        return self
+
+    def each_seed(self) -> list[int]:
+        return [self.seed] if self.seed is not None else list(range(self.seeds or 3))

@@ -1,0 +1,80 @@
+"""Which sources, with which classes, meet which target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mudabench.errors import UsageError, unknown_name
+from mudabench.protocols.request import Request
+from mudabench.protocols.shift import split_classes
+from mudabench.store.spec import SourceSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class DomainOutline:
+    name: str
+    abbreviation: str
+    classes: tuple[str, ...] | None  # None if it has no labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    sources: tuple[SourceSpec, ...]
+    target: str
+
+
+def plan_tasks(
+    request: Request, domains: Sequence[DomainOutline], classes: Sequence[str], default_targets: Sequence[str]
+) -> list[Task]:
+    if request.protocol == "single-best" and request.shift != "none":
+        raise UsageError(
+            "--shift divides the classes between two sources, but single-best trains on one at a time. "
+            "Use --protocol multi-source or source-combine."
+        )
+    named_sources = _find(request.sources, domains)
+    targets = _find(request.target, domains) or [d for d in _find(default_targets, domains) if d not in named_sources]
+    if not targets:
+        raise UsageError("--sources leaves none of the usual targets. Name one with --target.")
+    for source in named_sources:
+        if source.classes is None:
+            raise UsageError(f"{source.name!r} has no labels, so it cannot be a source. Use it as the --target.")
+        if source in targets:
+            raise UsageError(f"{source.name!r} is both a source and a target. Take it out of --sources or --target.")
+
+    tasks = []
+    for target in targets:
+        sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
+        if not sources:
+            raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
+        # Only a shift gives the order a meaning. Otherwise "D,A" and "A,D" are the same run.
+        specs = _with_classes(named_sources if named_sources and request.shift != "none" else sources, classes, request)
+        groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
+        tasks += [Task(sources=group, target=target.name) for group in groups]
+    return tasks
+
+
+def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:
+    owned = [set(source.classes or ()) for source in sources]
+    if request.shift != "none":
+        if len(sources) != 2:
+            raise UsageError(
+                f"--shift {request.shift} needs exactly two sources, and this task has {len(sources)} "
+                f"({', '.join(source.name for source in sources)}). Name two with --sources."
+            )
+        parts = split_classes([name for name in classes if name in owned[0] | owned[1]], request.shift)
+        owned = [have & set(part) for have, part in zip(owned, parts, strict=True)]
+    return tuple(
+        SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have))
+        for source, have in zip(sources, owned, strict=True)
+    )
+
+
+def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[DomainOutline]:
+    """Domains by name or abbreviation, in any letter case; an exact name wins."""
+    known = {domain.abbreviation.casefold(): domain for domain in domains}
+    known |= {domain.name.casefold(): domain for domain in domains} | {domain.name: domain for domain in domains}
+    found = []
+    for name in names:
+        if (domain := known.get(name) or known.get(name.casefold())) is None:
+            raise unknown_name("domain", name, (domain.name for domain in domains))
+        found.append(domain)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,230 @@
+"""Sorting runs into boards: the sets of runs that may be ranked against one another."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule
+from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order, setting_text
+from mudabench.store.record import Description
+from mudabench.store.runs import StoredRun
+from mudabench.store.spec import RunSpec, SourceSpec
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+@dataclass(eq=False, kw_only=True)
+class Board:
+    """Runs that share data, weights, track, shift and recipe.
+
+    Tasks with another number of sources, or with no labels, get a board of their own. Otherwise one stray run would
+    add a column that every other row lacks, and so take away all their averages.
+    """
+
+    spec: RunSpec  # of any one run: only the shared fields mean anything
+    description: Description
+    tasks: list[Task]
+    rows: list[Row]
+    labelled: bool
+    distinction: tuple[str, ...] = ()  # what tells it from boards of the same data set, track and backbone
+
+    @property
+    def title(self) -> str:
+        return self.title_with(*([] if self.spec.shift == "none" else [f"{self.spec.shift} shift"]))
+
+    def title_with(self, *words: str) -> str:
+        spec = self.spec
+        return ", ".join([self.description.dataset, f"{spec.track} track", spec.backbone, *words, *self.distinction])
+
+    @cached_property
+    def runs(self) -> list[StoredRun]:
+        return list(dict.fromkeys(run for row in self.rows for runs in row.runs.values() for run in runs))
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        recorded = {"last", *(rule for run in self.runs for rule in run.record.selections)}
+        return [rule for rule in RULES if rule in recorded]
+
+    @cached_property
+    def _baselines(self) -> list[Row]:
+        return [row for row in self.rows if row.method.name == BASELINE]
+
+    def baseline(self, row: Row, tasks: Sequence[Task], rule: Rule) -> Row | None:
+        """Source-only under the row's own protocol, so that a gain is adaptation's alone; failing that, another's."""
+        preference = (row.protocol, "source-combine", "multi-source", "single-best")
+        return min(
+            (other for other in self._baselines if other.common_seeds(tasks, rule)),
+            key=lambda other: (
+                preference.index(other.protocol),
+                len(other.variant),
+                -other.method.version,
+                -len(other.common_seeds(tasks, rule)),
+            ),
+            default=None,
+        )
+
+
+def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def conditions(spec: RunSpec) -> Hashable:
+    """All that the runs of a board share, but for the shift."""
+    return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
+
+
+def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
+    groups = group_by(runs, lambda run: (conditions(run.record.spec), run.record.spec.shift))
+    boards = [board for group in groups.values() for board in _boards_of(group)]
+    boards.sort(
+        key=lambda board: (
+            board.description.dataset,
+            board.spec.track,
+            board.spec.backbone,
+            board.spec.data,
+            board.spec.weights or "",
+            [setting_order(value) for _, value in board.spec.recipe],
+            SHIFTS.index(board.spec.shift),
+            -len(board.tasks[0].sources),
+            board.labelled,
+        )
+    )
+    for alike in group_by(boards, lambda board: board.title_with()).values():
+        _tell_apart(alike)
+    return boards
+
+
+def _boards_of(runs: list[StoredRun]) -> list[Board]:
+    spec, description = runs[0].record.spec, runs[0].record.description
+    runs = sorted(runs, key=lambda run: ([source.name for source in run.record.spec.sources], run.record.seed))
+    groups = _row_groups(runs)
+    tasks = _tasks(groups)
+    unlabelled = {run.record.spec.target for run in runs if run.done and run.record.labels_digest is None}
+
+    boards = []
+    for (_, labelled), columns in group_by(tasks, lambda key: (len(key[1]), key[0] not in unlabelled)).items():
+        rows = [row for group in groups if (row := _row(group, {key: tasks[key] for key in columns})).runs]
+        rows.sort(key=_row_order)
+        _qualify(rows)
+        chosen = [tasks[key] for key in columns]
+        boards.append(Board(spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled))
+    return boards
+
+
+def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
+    """Runs by protocol and method. Two precisions share a row until they meet in a cell."""
+    groups = []
+    for group in group_by(runs, _method_identity).values():
+        specs = [run.record.spec for run in group]
+        cells = {(spec.target, None if spec.protocol == "single-best" else spec.sources) for spec in specs}
+        by_precision = {(s.target, None if s.protocol == "single-best" else s.sources, s.precision) for s in specs}
+        clash = len(by_precision) > len(cells)
+        groups += group_by(group, lambda run: run.record.spec.precision).values() if clash else [group]
+    return groups
+
+
+def _method_identity(run: StoredRun) -> Hashable:
+    spec, method = run.record.spec, run.record.spec.method
+    return spec.protocol, method.name, method.version, method.source_digest, json.dumps(method.config, sort_keys=True)
+
+
+_TaskKey = tuple[str, tuple[SourceSpec, ...]]
+
+
+def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
+    """The columns, in the data set's order."""
+    descriptions = [run.record.description for group in groups for run in group]
+    abbreviations = {name: short for description in descriptions for name, short in description.domains.items()}
+    domains = list(abbreviations)
+    targets = [*descriptions[0].targets, *domains]
+    keys: set[_TaskKey] = set()
+    for group in groups:
+        specs = [run.record.spec for run in group]
+        if specs[0].protocol != "single-best":
+            keys.update((spec.target, spec.sources) for spec in specs)
+            continue
+        for target, candidates in group_by(specs, lambda spec: spec.target).items():
+            sources = {spec.sources[0] for spec in candidates}
+            keys.add((target, tuple(sorted(sources, key=lambda source: domains.index(source.name)))))
+
+    tasks = {}
+    seen: Counter[str] = Counter()
+    for key in sorted(keys, key=lambda k: (targets.index(k[0]), [(domains.index(s.name), s.classes) for s in k[1]])):
+        names = tuple(source.name for source in key[1])
+        label = f"{','.join(abbreviations[name] for name in names)}→{abbreviations[key[0]]}"
+        seen[label] += 1
+        tasks[key] = Task(names, key[0], label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return tasks
+
+
+def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
+    record = group[0].record
+    by_task = group_by(group, lambda run: (run.record.spec.target, run.record.spec.sources))
+    runs = {}
+    for (target, sources), task in tasks.items():
+        # Single-best fills every column whose candidates it has all tried.
+        parts = [(source,) for source in sources] if record.spec.protocol == "single-best" else [sources]
+        if all((target, part) in by_task for part in parts):
+            runs[task] = [run for part in parts for run in by_task[target, part]]
+    return Row(record.spec.protocol, record.spec.method, record.description.title, record.description.variant, runs)
+
+
+def _precisions(row: Row) -> str:
+    return "+".join(sorted({run.record.spec.precision for runs in row.runs.values() for run in runs}))
+
+
+def _row_order(row: Row) -> tuple[object, ...]:
+    return (
+        PROTOCOLS.index(row.protocol),
+        (*CONTROLS, row.method.name).index(row.method.name),
+        row.method.name,
+        [(key, setting_order(value)) for key, value in sorted(row.variant.items())],
+        row.method.version,
+        row.method.source_digest or "",
+        _precisions(row),
+    )
+
+
+def _qualify(rows: list[Row]) -> None:
+    """Give rows that would read the same the words that tell them apart."""
+    traits: list[Callable[[Row], str]] = [
+        lambda row: row.method.name,
+        lambda row: f"v{row.method.version}",
+        lambda row: (row.method.source_digest or "built-in")[:8],
+        _precisions,
+        lambda row: next(iter(row.runs.values()))[0].record.spec_hash[:8],
+    ]
+    for trait in traits:
+        for appearance in (lambda row: (row.protocol, row.label), lambda row: row.name):
+            for alike in group_by(rows, appearance).values():
+                if len(alike) > 1 and len(set(map(trait, alike))) > 1:
+                    for row in alike:
+                        row.qualifiers += (trait(row),)
+
+
+def _tell_apart(boards: list[Board]) -> None:
+    traits = [
+        [
+            f"data {board.spec.data[:8]}",
+            f"weights {(board.spec.weights or 'none')[:8]}",
+            *(f"{key}={setting_text(value)}" for key, value in board.spec.recipe),
+        ]
+        for board in boards
+    ]
+    differing = [position for position, values in enumerate(zip(*traits, strict=True)) if len(set(values)) > 1]
+    for board, words in zip(boards, traits, strict=True):
+        board.distinction = (*(words[i] for i in differing), *([] if board.labelled else ["unlabelled target"]))
+    for alike in group_by(boards, lambda board: board.title).values():
+        for board in alike if len(alike) > 1 else []:
+            board.distinction += (counted(len(board.tasks[0].sources), "source"),)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Each kind of figure, built from boards in the format-neutral form of `document`."""

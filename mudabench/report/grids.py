@@ -1,0 +1,70 @@
+"""Grids of settings and ablations: the rows that are versions of one method, and a rule's choice among them."""
+
+from collections.abc import Sequence
+
+from mudabench.names import Rule
+from mudabench.report.boards import Board, group_by
+from mudabench.report.rows import Row, Task, by_source
+from mudabench.store.runs import StoredRun
+
+ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
+
+
+def grids(board: Board) -> list[list[Row]]:
+    """Rows that run the same code and differ only in their settings."""
+    groups = group_by(
+        board.rows, lambda row: (row.protocol, row.method.name, row.method.version, row.method.source_digest)
+    )
+    # A setting that was run in two precisions enters once, by the row with more runs.
+    settings = [group_by(rows, lambda row: str(sorted(row.method.config.items()))) for rows in groups.values()]
+    return [[max(rows, key=_run_count) for rows in grid.values()] for grid in settings if len(grid) > 1]
+
+
+def _run_count(row: Row) -> int:
+    return sum(map(len, row.runs.values()))
+
+
+def choose_settings(grid: Sequence[Row], task: Task, rule: Rule) -> list[StoredRun]:
+    """For each seed (and each source of single-best), the run that the rule prefers.
+
+    Choosing within a seed keeps the seeds independent. A seed takes part only if every setting has tried it. `last`
+    has no score, so it keeps the defaults. A tie goes to the setting that is listed first.
+    """
+    rows = [row for row in grid if task in row.runs]
+    if rule == "last":
+        return [run for row in rows if not row.variant for run in row.runs[task]]
+    chosen = []
+    for runs in by_source(run for row in rows for run in row.runs[task]).values():
+        for rivals in group_by(runs, lambda run: run.record.seed).values():
+            scored = [run for run in rivals if rule in run.record.selections]
+            if len(rivals) == len(rows) and scored:
+                chosen.append(max(scored, key=lambda run: _score(run, rule)))
+    return chosen
+
+
+def _score(run: StoredRun, rule: Rule) -> float:
+    checkpoint = run.record.selections[rule]
+    return (checkpoint.accuracy or 0.0) if rule == "oracle" else checkpoint.scores[rule]
+
+
+def ablations(board: Board) -> dict[Row, list[Row]]:
+    """Each method with its default settings, and the rows that change or drop a part of it."""
+    families = group_by(board.rows, lambda row: (row.protocol, ABLATIONS.get(row.method.name, row.method.name)))
+    found = {}
+    for (_, name), rows in families.items():
+        whole = [row for row in rows if row.method.name == name and not row.variant]
+        changed = [row for row in rows if row not in whole]
+        if whole and changed:
+            found[max(whole, key=lambda row: (row.method.version, _run_count(row)))] = changed
+    return found
+
+
+def headline_rows(board: Board) -> list[Row]:
+    """All rows but the variants that were tried on fewer tasks than their method, such as a sensitivity sweep."""
+    partial = {
+        row
+        for whole, changed in ablations(board).items()
+        for row in changed
+        if row.variant and len(row.runs) < len(whole.runs)
+    }
+    return [row for row in board.rows if row not in partial]

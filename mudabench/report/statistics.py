@@ -1,0 +1,108 @@
+"""Welch's test, Holm's correction and the interval that also counts the sampling of images."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+ROUNDING = 1e-9  # accuracies closer than this differ only by the order in which floats were added
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One value per seed, summarised."""
+
+    mean: float
+    sd: float | None  # with ddof=1; None for one seed
+    n: int
+
+    @classmethod
+    def of(cls, values: Collection[float]) -> Self:
+        n = len(values)
+        mean = math.fsum(values) / n
+        if n == 1:
+            return cls(mean, None, 1)
+        sd = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1))
+        return cls(mean, sd if sd > ROUNDING else 0.0, n)
+
+    @property
+    def variance_of_mean(self) -> float:
+        return (self.sd or 0.0) ** 2 / self.n
+
+
+@dataclass(frozen=True)
+class Test:
+    """A two-sided p-value, and the 95% interval of the difference."""
+
+    p: float
+    low: float
+    high: float
+
+
+def why_untestable(a: Sample, b: Sample) -> str | None:
+    if min(a.n, b.n) < 2:
+        return "one seed"
+    return None if a.sd or b.sd else "no variance"
+
+
+def welch(a: Sample, b: Sample, image_differences: Sequence[NDArray[np.floating]] = ()) -> Test | None:
+    """Test a.mean − b.mean, or give None where there is one seed or nothing varies.
+
+    `image_differences` has, for each task, every image's difference in seed-averaged correctness, in points. Each
+    task then adds its own variance term, and the degrees of freedom are Satterthwaite's over all the terms.
+    """
+    if min(a.n, b.n) < 2:
+        return None
+    terms = [(a.variance_of_mean, a.n - 1), (b.variance_of_mean, b.n - 1)]
+    terms += [
+        (float(task.var(ddof=1)) / len(task) / len(image_differences) ** 2, len(task) - 1)
+        for task in image_differences
+        if len(task) > 1
+    ]
+    variance = sum(term for term, _ in terms)
+    if variance < ROUNDING**2:
+        return None
+    freedom = variance**2 / sum(term**2 / degrees for term, degrees in terms)
+    gain, error = a.mean - b.mean, math.sqrt(variance)
+    reach = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
+    return Test(float(2 * stdtr(freedom, -abs(gain) / error)), gain - reach, gain + reach)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's adjusted p-values. A comparison that had no test is no member of the family."""
+    adjusted = iter(_holm(np.array([p for p in p_values if p is not None])).tolist())
+    return [None if p is None else next(adjusted) for p in p_values]
+
+
+def _holm(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def best_and_tied(samples: Sequence[Sample | None]) -> tuple[set[int], set[int]]:
+    """The positions of the highest mean, and of those that Welch's test, corrected over all pairs, cannot tell from it."""
+    present = {position: sample for position, sample in enumerate(samples) if sample}
+    if len(present) < 2:
+        return set(), set()
+    top = max(sample.mean for sample in present.values())
+    best = {position for position, sample in present.items() if top - sample.mean < ROUNDING}
+
+    repeated = {position: sample for position, sample in present.items() if sample.n > 1}
+    positions = np.array(list(repeated), int)
+    mean, variance, n = np.array([(s.mean, s.variance_of_mean, s.n) for s in repeated.values()]).reshape(-1, 3).T
+    a, b = np.triu_indices(len(repeated), 1)
+    varies = variance[a] + variance[b] > 0
+    a, b = a[varies], b[varies]
+    pooled = variance[a] + variance[b]
+    freedom = pooled**2 / (variance[a] ** 2 / (n[a] - 1) + variance[b] ** 2 / (n[b] - 1))
+    alike = _holm(2 * stdtr(freedom, -np.abs(mean[a] - mean[b]) / np.sqrt(pooled))) >= ALPHA
+    is_best = np.isin(positions, list(best))
+    tied = np.concatenate([a[alike & is_best[b]], b[alike & is_best[a]]])
+    return best, set(positions[tied].tolist()) - best

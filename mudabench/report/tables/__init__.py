@@ -1,0 +1,1 @@
+"""Each kind of table, built from boards in the format-neutral form of `document`."""

@@ -1,0 +1,110 @@
+"""The entries, captions and notes that several tables share."""
+
+from collections.abc import Iterable, Sequence
+
+from mudabench.names import Rule
+from mudabench.report.boards import Board, counted
+from mudabench.report.contrasts import Contrast
+from mudabench.report.document import Entry
+from mudabench.report.rows import Row, Task, setting_text
+from mudabench.report.statistics import Sample
+
+MISSING = "–"
+NO_TEST = "No test is made."
+SINGLE_BEST_NOTE = (
+    "Single best names the source with the best mean. That choice uses target labels, on the very seeds that are "
+    "reported and tested, which favours it."
+)
+RULE_MEANINGS: dict[Rule, str] = {
+    "last": "the final checkpoint",
+    "entropy": "the checkpoint with the least prediction entropy",
+    "im": "the checkpoint with the most mutual information",
+    "bnm": "the checkpoint with the largest nuclear norm",
+    "source-val": "the checkpoint that is best on held-out source images",
+    "oracle": "the checkpoint with the best target accuracy, which uses target labels",
+}
+
+
+def why_absent(rule: Rule) -> str:
+    remedies = {
+        "source-val": " It needs a source hold-out: run with --set holdout=0.1.",
+        "oracle": " It needs a target with labels.",
+    }
+    return f"These runs do not record the selection rule {rule}.{remedies.get(rule, '')}"
+
+
+def caption(boards: Sequence[Board], what: str, rule: Rule | None, test: str = NO_TEST) -> str:
+    """All that a reader needs in order to quote the table on its own."""
+    recipe = boards[0].spec.recipe
+    seeds = sorted({run.record.seed for board in boards for run in board.runs})
+    title = boards[0].title if len(boards) == 1 else boards[0].title_with()
+    selection = f"{rule} ({RULE_MEANINGS[rule]})" if rule else "as each column says; oracle uses target labels"
+    return (
+        f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). Budget: "
+        f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, learning rate "
+        f"{setting_text(recipe.lr)}. Selection: {selection}. {test}"
+    )
+
+
+def seeds_text(seeds: Sequence[int]) -> str:
+    unbroken = len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1
+    return f"{seeds[0]} to {seeds[-1]}" if unbroken else ", ".join(map(str, seeds))
+
+
+def words(text: str) -> Entry:
+    return Entry(text=text)
+
+
+def names(row: Row) -> list[Entry]:
+    return [words(row.standard), words(row.label)]
+
+
+def sample_entry(sample: Sample, *asides: str, digits: int = 1) -> Entry:
+    spread = "" if sample.sd is None else f" ± {sample.sd:.{digits}f}"
+    return Entry(
+        text=f"{sample.mean:z.{digits}f}{spread}".replace("-", "−"),
+        aside=", ".join([f"n={sample.n}", *asides]),
+        value=sample.mean,
+        sd=sample.sd,
+        n=sample.n,
+    )
+
+
+def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
+    if task not in row.runs:
+        return words("not run")
+    cell = row.cell(task, rule)
+    failed = [f"{cell.failed} failed"] if cell.failed else []
+    source = [f"from {board.description.domains.get(cell.source, cell.source)}"] if cell.source else []
+    entry = sample_entry(cell.sample, *source, *failed) if cell.sample else words(", ".join(failed) or "not recorded")
+    entry.opens = (row, task)
+    return entry
+
+
+def average_entry(row: Row, tasks: Sequence[Task], rule: Rule) -> Entry:
+    if average := row.average(tasks, rule):
+        return sample_entry(average)
+    return words("no common seed" if all(row.cell(task, rule).sample for task in tasks) else "incomplete")
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "−")
+
+
+def difference_entry(value: float | None, otherwise: str = MISSING) -> Entry:
+    return words(otherwise) if value is None else Entry(text=signed(value), value=value)
+
+
+def p_text(p: float) -> str:
+    # Rounding must not carry a p-value across the line of significance.
+    return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < 0.05 else f"{p:.3f}"
+
+
+def p_entry(found: Contrast) -> Entry:
+    if found.p_holm is None:
+        return words(str(found.untestable))
+    return Entry(text=p_text(found.p_holm), value=found.p_holm)
+
+
+def single_best_notes(rows: Iterable[Row]) -> list[str]:
+    return [SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []

@@ -1,0 +1,123 @@
+"""The Python calls behind `run`, `sweep` and `status`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mudabench.engine.devices import choose_device
+from mudabench.engine.estimate import estimate_seconds
+from mudabench.engine.job import Execution, Job
+from mudabench.engine.launch import Launcher, launch, shard_of
+from mudabench.engine.planning import make_plan
+from mudabench.engine.progress import Reporter
+from mudabench.engine.slurm import require_slurm
+from mudabench.errors import UsageError, unknown_name
+from mudabench.names import Precision, Protocol, Setting, Shift, Track
+from mudabench.protocols.request import Request
+from mudabench.protocols.suites import load_suite
+from mudabench.report.frame import results_frame
+from mudabench.store.status import folder_states, state_row, states_frame
+
+
+def run(
+    *,
+    protocol: Protocol,
+    method: str | Sequence[str],
+    dataset: str | Path = "digits-mini",
+    data_dir: str | Path | None = None,
+    target: str | Sequence[str] = (),
+    sources: str | Sequence[str] = (),
+    shift: Shift = "none",
+    track: Track | None = None,
+    backbone: str | Path | None = None,
+    seeds: int | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    settings: Mapping[str, Setting | Sequence[Setting]] | None = None,
+    plugins: Sequence[str | Path] = (),
+    skip_bad_images: bool = False,
+    device: str | None = None,
+    precision: Precision | None = None,
+    compile: bool = False,
+    workers: int = 1,
+    save_model: bool = False,
+    save_embeddings: bool = False,
+    checkpoint_every: float = 60,
+    results_dir: str | Path = "results",
+    force: bool = False,
+    dry_run: bool = False,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Run what is not stored yet, and return a row per run and selection rule. Options are those of `mudabench run`.
+
+    A failed run raises nothing: its row has a `status` other than "done". With `dry_run` nothing trains, and the rows
+    are those of `status`, with an estimate in `seconds`.
+    """
+    request, execution = _split(dict(locals()))
+    return _carry_out([Request.parse(request)], execution)
+
+
+def sweep(
+    suite: str | Path,
+    *,
+    launcher: Launcher = "local",
+    slurm: Mapping[str, str | int] | None = None,
+    shard: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """`run` for all rows of a suite. `options` are `run`'s and override the suite's; `slurm` holds sbatch options."""
+    overrides, execution = _split(options)
+    if launcher not in ("local", "slurm"):
+        raise unknown_name("launcher", launcher, ("local", "slurm"))
+    if launcher == "local" and slurm:
+        raise UsageError("--slurm options need --launcher slurm.")
+    if launcher == "slurm" and not execution.dry_run:
+        require_slurm()
+    return _carry_out(load_suite(suite, overrides).requests, execution, launcher, slurm, shard)
+
+
+def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
+    """A row per run with its `state` (done, running, failed or missing) and the `reason`.
+
+    With a suite, and the options that `sweep` was given, these are the suite's runs. Without, all in `results_dir`.
+    """
+    overrides, execution = _split(options)
+    if suite is None:
+        return folder_states(execution.results_dir)
+    device = choose_device(execution.device, here=False)
+    return _states(make_plan(load_suite(suite, overrides).requests, execution, device).jobs)
+
+
+def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], Execution]:
+    request = {name: value for name, value in options.items() if name in Request.model_fields}
+    return request, Execution.parse({name: value for name, value in options.items() if name not in request})
+
+
+def _carry_out(
+    requests: Sequence[Request],
+    execution: Execution,
+    launcher: Launcher = "local",
+    slurm: Mapping[str, str | int] | None = None,
+    shard: str | None = None,
+) -> pd.DataFrame:
+    device = choose_device(execution.device, here=launcher == "local")
+    if execution.results_dir.exists() and not execution.results_dir.is_dir():
+        raise UsageError(f"{execution.results_dir} is a file. Give a folder as --results-dir.")
+    plan = make_plan(requests, execution, device)
+    if shard is not None:
+        plan.jobs = shard_of(plan.jobs, shard)
+    with Reporter(quiet=execution.quiet) as reporter:
+        for warning in plan.warnings:
+            reporter.say(f"Warning: {warning}")
+        if not execution.dry_run:
+            return results_frame(launch(plan, execution, device, reporter, launcher, slurm))
+    pending = [job for job in plan.jobs if job.needs_running()]
+    here = device if launcher == "local" else choose_device(None)
+    seconds = dict(zip((job.run_id for job in pending), estimate_seconds(pending, plan.datasets, here), strict=True))
+    return _states(plan.jobs).assign(seconds=[seconds.get(job.run_id, 0.0) for job in plan.jobs])
+
+
+def _states(jobs: Sequence[Job]) -> pd.DataFrame:
+    return states_frame(state_row(job.spec, job.seed, job.description, *job.state()) for job in jobs)

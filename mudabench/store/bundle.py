@@ -1,0 +1,228 @@
+"""The bundle format: many runs in one zip, with nothing in it that can run.
+
+Like data lies together, because one run's record and predictions differ little from its neighbours'. The predictions
+are packed with xz, whose window spans many runs; the rest is plain JSON that any zip tool shows.
+"""
+
+import lzma
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, TypeAdapter
+
+from mudabench.errors import MudabenchError
+from mudabench.files import atomic_path
+from mudabench.names import RULES, Rule
+from mudabench.store.arrays import ClassIndices
+from mudabench.store.folder import DamagedRun, parse_record
+from mudabench.store.record import Curves
+from mudabench.store.runs import UNREADABLE, StoredRun, describe
+from mudabench.store.spec import Stored
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+RECORDS = "records.jsonl"
+CURVES = "curves.jsonl"
+LABELS = "labels.json"
+PREDICTIONS = "predictions.xz"
+
+MEGABYTE = 2**20
+MAX_FILE_BYTES = 64 * MEGABYTE
+MAX_UNPACKED_BYTES = {MANIFEST: 8 * MEGABYTE, LABELS: 16 * MEGABYTE} | dict.fromkeys(
+    (RECORDS, CURVES, PREDICTIONS), 256 * MEGABYTE
+)
+
+_LABELS = TypeAdapter(dict[str, Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(fail_fast=True)]])
+
+
+class BadBundle(MudabenchError):
+    """A file cannot be read as a bundle at all."""
+
+
+class _Version(BaseModel):
+    format: int
+
+
+class _Entry(Stored):
+    """Where a run's predictions lie, kept apart from its record so that one damaged record shifts no other run."""
+
+    run_id: str
+    rules: tuple[Rule, ...]
+    rows: int = Field(ge=0)
+    images: int = Field(ge=0)
+
+    @property
+    def size(self) -> int:
+        return len(self.rules) * self.rows * self.images
+
+
+class _Manifest(Stored):
+    format: Literal[1]
+    class_type: Literal["<u1", "<u2", "<u4"]
+    runs: list[_Entry] = Field(fail_fast=True)
+
+    @property
+    def prediction_bytes(self) -> int:
+        return sum(entry.size for entry in self.runs) * np.dtype(self.class_type).itemsize
+
+
+def pack(runs: Sequence[StoredRun], destination: Path) -> None:
+    """Write runs whose files are all whole. The same runs always give the same bytes."""
+    runs = sorted(runs, key=lambda run: (run.record.spec.data, run.record.spec.target, run.record.run_id))
+    classes = max(len(run.record.description.classes) for run in runs)
+    manifest = _Manifest(
+        format=1,
+        class_type="<u1" if classes <= 2**8 else "<u2" if classes <= 2**16 else "<u4",
+        runs=[
+            _Entry(
+                run_id=run.record.run_id,
+                rules=tuple(rule for rule in RULES if rule in run.record.selections),
+                rows=1 + len(run.record.heads),
+                images=run.record.target_size,
+            )
+            for run in runs
+        ],
+    )
+    labels = {str(run.record.labels_digest): run.labels.tolist() for run in runs if run.labels is not None}
+    members = {
+        MANIFEST: manifest.model_dump_json().encode(),
+        # The data's path is left out: it means nothing elsewhere, and often holds the user's name.
+        RECORDS: _lines([_without_path(run) for run in runs]),
+        CURVES: _lines([run.curves.model_dump_json() if run.curves else "null" for run in runs]),
+        LABELS: _LABELS.dump_json(labels),
+        PREDICTIONS: b"".join(
+            run.predictions[rule].astype(manifest.class_type).tobytes()
+            for run, entry in zip(runs, manifest.runs, strict=True)
+            if run.predictions
+            for rule in entry.rules
+        ),
+    }
+    too_many = MudabenchError(
+        f"{len(runs)} runs are too many for one bundle. Divide them with --dataset, --track, --backbone or --shift."
+    )
+    if any(len(content) > MAX_UNPACKED_BYTES[name] for name, content in members.items()):
+        raise too_many
+    members[PREDICTIONS] = lzma.compress(members[PREDICTIONS])
+    with atomic_path(destination) as scratch:
+        with zipfile.ZipFile(scratch, "w") as archive:
+            for name, content in members.items():
+                member = zipfile.ZipInfo(name)  # dated 1980, so that the time of writing changes nothing
+                member.external_attr = 0o644 << 16
+                archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=9)
+        if scratch.stat().st_size > MAX_FILE_BYTES:
+            raise too_many
+
+
+def _without_path(run: StoredRun) -> str:
+    environment = run.record.environment.model_copy(update={"data_path": None})
+    return run.record.model_copy(update={"environment": environment}).model_dump_json()
+
+
+def _lines(lines: Sequence[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
+    """A bundle's runs, and a line on each record that is damaged."""
+    try:
+        bundle = _Bundle(path)
+    except UNREADABLE as error:
+        raise BadBundle(
+            f"{path} cannot be read as a bundle: {describe(error)}. Get a fresh copy, or make one with "
+            "`mudabench bundle`."
+        ) from error
+    runs, damaged, start = [], [], 0
+    for position, (entry, line) in enumerate(zip(bundle.manifest.runs, bundle.records, strict=True)):
+        origin = f"{path}, run {entry.run_id}"
+        try:
+            record = parse_record(line)
+            if record.run_id != entry.run_id:
+                raise DamagedRun(f"its record is that of run {record.run_id}")
+            runs.append(StoredRun(record, origin, _BundledFiles(bundle, position, start, record.labels_digest)))
+        except DamagedRun as error:
+            damaged.append(f"{origin}: {error}")
+        start += entry.size
+    return runs, damaged
+
+
+class _Bundle:
+    """Every size is checked before the bytes are unpacked, and nothing is ever written to disk."""
+
+    def __init__(self, path: Path) -> None:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadBundle(f"it is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
+        with zipfile.ZipFile(path) as archive:
+            manifest = _member(archive, MANIFEST)
+            if (version := _Version.model_validate_json(manifest).format) != FORMAT:
+                raise BadBundle(f"it has format {version} and this mudabench reads format {FORMAT}, so upgrade it")
+            self.manifest = _Manifest.model_validate_json(manifest)
+            if len(archive.namelist()) > len(MAX_UNPACKED_BYTES):
+                raise BadBundle(f"it holds files other than {', '.join(MAX_UNPACKED_BYTES)}")
+            _check_size(PREDICTIONS, self.manifest.prediction_bytes)
+            self.records = self._line_per_run(archive, RECORDS)
+            self.curves = self._line_per_run(archive, CURVES)
+            labels = _LABELS.validate_json(_member(archive, LABELS))
+            self.labels = {digest: np.array(values, np.int32) for digest, values in labels.items()}
+            self._packed_predictions = _member(archive, PREDICTIONS)
+
+    def _line_per_run(self, archive: zipfile.ZipFile, name: str) -> list[bytes]:
+        count = len(self.manifest.runs)
+        lines = _member(archive, name).rstrip().split(b"\n", count)
+        if len(lines) != count:
+            raise BadBundle(f"{name} does not have one line for each of the {count} runs")
+        return lines
+
+    @cached_property
+    def predictions(self) -> ClassIndices | None:
+        expected = self.manifest.prediction_bytes
+        stream = lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=128 * MEGABYTE)
+        try:
+            content = stream.decompress(self._packed_predictions, max_length=expected + 1)
+        except lzma.LZMAError:
+            return None
+        return np.frombuffer(content, self.manifest.class_type) if stream.eof and len(content) == expected else None
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise BadBundle(f"it has no {name}")
+    member = archive.getinfo(name)
+    _check_size(name, member.file_size)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile bounds no other's output
+        raise BadBundle(f"{name} is not packed with deflate")
+    with archive.open(member) as file:
+        return file.read(member.file_size)
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES[name]:
+        raise BadBundle(f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES[name] // MEGABYTE} MB")
+
+
+@dataclass(frozen=True)
+class _BundledFiles:
+    bundle: _Bundle
+    position: int
+    start: int
+    labels_digest: str | None
+
+    def curves(self) -> Curves:
+        return Curves.model_validate_json(self.bundle.curves[self.position])
+
+    def predictions(self) -> dict[Rule, ClassIndices]:
+        if self.bundle.predictions is None:
+            raise DamagedRun(f"{PREDICTIONS} does not unpack to what {MANIFEST} lists")
+        entry = self.bundle.manifest.runs[self.position]
+        block = self.bundle.predictions[self.start : self.start + entry.size]
+        return dict(zip(entry.rules, block.reshape(len(entry.rules), entry.rows, entry.images), strict=True))
+
+    def labels(self) -> ClassIndices | None:
+        return self.bundle.labels.get(self.labels_digest or "")
+
+    def embeddings(self) -> None:
+        return None

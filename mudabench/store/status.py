@@ -1,0 +1,57 @@
+"""Where each run stands: done, running, failed or missing."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from mudabench.errors import UsageError
+from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
+from mudabench.store.record import Description
+from mudabench.store.spec import RunSpec
+
+State = Literal["done", "running", "failed", "missing"]
+
+_COLUMNS = ("run_id", "state", "reason", "dataset", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed")
+
+
+def folder_state(folder: RunFolder) -> tuple[State, str]:
+    """The state, and the reason for it."""
+    if folder.is_running():
+        return "running", ""
+    if not folder.has(RECORD):
+        return "missing", "interrupted; resumes from its checkpoint" if folder.has(CHECKPOINT) else "not run yet"
+    try:
+        record = folder.record()
+    except DamagedRun as error:
+        return "missing", f"its record is damaged: {error}"
+    return ("done", "") if record.status == "done" else ("failed", f"{record.status}: {record.error}")
+
+
+def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
+    variant = ",".join(f"{name}={value}" for name, value in description.variant.items())
+    sources = "+".join(source.name for source in spec.sources)
+    task = (description.dataset, spec.track, spec.shift, spec.protocol, spec.method.name, variant, sources, spec.target)
+    return dict(zip(_COLUMNS, (spec.run_id(seed), state, reason, *task, seed), strict=True))
+
+
+def states_frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype({"seed": "Int64"})
+
+
+def folder_states(results_dir: Path) -> pd.DataFrame:
+    """Every run in a results folder that is finished or under way. Of one with no record, only the id is known."""
+    if not results_dir.is_dir():
+        raise UsageError(f"The results folder {results_dir} does not exist. Name another with --results-dir.")
+    rows: list[dict[str, object]] = []
+    for path in sorted(results_dir.glob("runs/*/")):
+        folder = RunFolder(path)
+        state, reason = folder_state(folder)
+        try:
+            record = folder.record()
+        except (FileNotFoundError, DamagedRun):
+            rows.append({"run_id": path.name, "state": state, "reason": reason})
+        else:
+            rows.append(state_row(record.spec, record.seed, record.description, state, reason))
+    return states_frame(rows)
