@@ -1,1 +1,88 @@
-"""A benchmark harness for multi-source unsupervised domain adaptation."""
+"""A benchmark harness and leaderboard for multi-source unsupervised domain adaptation.
+
+The public interface is the names in `__all__` here and in `mudabench.nn`. Each is imported on first use, so that
+reading results never loads torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+_HOMES = {
+    "data.catalog": ("list_datasets",),
+    "data.check": ("check_data",),
+    "data.importing": ("download_data", "import_data"),
+    "engine.method_check": ("check_method",),
+    "engine.prediction": ("predict",),
+    "errors": ("MudabenchError", "UsageError"),
+    "listing": ("list_methods", "list_suites"),
+    "methods.base": ("Context", "DeepMethod", "MethodConfig", "ShallowMethod", "SourceFeatures"),
+    "methods.registry": ("register",),
+    "methods.schedule": ("Batch", "Optimizer", "Phase", "TrainingData", "Update"),
+    "report.comparison": ("compare",),
+    "report.frame": ("load_results",),
+    "report.verification": ("verify_bundle",),
+    "report.writing": ("write_report",),
+    "running": ("run", "status", "sweep"),
+    "store.results": ("write_bundle",),
+}
+
+if TYPE_CHECKING:
+    from mudabench.data.catalog import list_datasets
+    from mudabench.data.check import check_data
+    from mudabench.data.importing import download_data, import_data
+    from mudabench.engine.method_check import check_method
+    from mudabench.engine.prediction import predict
+    from mudabench.errors import MudabenchError, UsageError
+    from mudabench.listing import list_methods, list_suites
+    from mudabench.methods.base import Context, DeepMethod, MethodConfig, ShallowMethod, SourceFeatures
+    from mudabench.methods.registry import register
+    from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
+    from mudabench.report.comparison import compare
+    from mudabench.report.frame import load_results
+    from mudabench.report.verification import verify_bundle
+    from mudabench.report.writing import write_report
+    from mudabench.running import run, status, sweep
+    from mudabench.store.results import write_bundle
+else:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Batch",
+    "Context",
+    "DeepMethod",
+    "MethodConfig",
+    "MudabenchError",
+    "Optimizer",
+    "Phase",
+    "ShallowMethod",
+    "SourceFeatures",
+    "TrainingData",
+    "Update",
+    "UsageError",
+    "check_data",
+    "check_method",
+    "compare",
+    "download_data",
+    "import_data",
+    "list_datasets",
+    "list_methods",
+    "list_suites",
+    "load_results",
+    "predict",
+    "register",
+    "run",
+    "status",
+    "sweep",
+    "verify_bundle",
+    "write_bundle",
+    "write_report",
+]

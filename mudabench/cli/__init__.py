@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from mudabench.cli import data, methods, predict, report, run
 from mudabench.errors import MudabenchError, UsageError
 
 
@@ -26,3 +27,10 @@ class _Misuse(click.ClickException):
 @click.version_option(package_name="mudabench")
 def main() -> None:
     """Benchmark multi-source unsupervised domain adaptation, and turn the runs into tables."""
+
+
+for _command in (
+    *(run.run, run.sweep, run.status, predict.predict, data.data, methods.list_group, methods.check_method),
+    *(report.report, report.compare, report.bundle, report.verify),
+):
+    main.add_command(_command)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from mudabench.cli.options import plugin_option, set_option
+from mudabench.names import settings_text
 
 
 @click.group("list")
@@ -22,7 +23,7 @@ def methods(plugins: Sequence[str]) -> None:
         details = {
             "protocols": ", ".join(method.protocols),
             "tracks": ", ".join(method.tracks),
-            "settings": " ".join(f"{name}={value}" for name, value in method.settings.items()),
+            "settings": settings_text(method.settings, " "),
             "citation": method.citation,
         }
         click.echo(f"{click.style(method.name, bold=True)}  {method.summary}")

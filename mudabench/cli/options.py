@@ -34,7 +34,7 @@ def _settings(context: click.Context, option: click.Parameter, items: tuple[str,
     return pairs(context, option, tuple(key.replace("-", "_") + "".join(rest) for key, *rest in (i.partition("=") for i in items)))
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -43,6 +43,7 @@ def _together(*options: Decorator) -> Decorator:
     return apply
 
 
+data_dir_option = click.option("--data-dir", metavar="DIR", help="Where data sets are kept.  [default: $MUDABENCH_DATA]")
 plugin_option = click.option("--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods.")
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
 set_option = click.option(
@@ -54,9 +55,9 @@ set_option = click.option(
     help="Change a setting of a method or of the recipe. Several values make a grid.",
 )
 
-identity_options = _together(
+identity_options = together(
     click.option("--dataset", metavar="NAME|PATH", help="A benchmark or your own folder.  [default: digits-mini]"),
-    click.option("--data-dir", metavar="DIR", help="A benchmark's folder, or its parent.  [default: $MUDABENCH_DATA]"),
+    data_dir_option,
     click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping."),
     click.option("--target", multiple=True, callback=joined, metavar="D[,D...]", help="[default: each in turn]"),
     click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
@@ -73,7 +74,7 @@ identity_options = _together(
     click.option("--results-dir", default="results", show_default=True, metavar="DIR"),
 )
 
-execution_options = _together(
+execution_options = together(
     click.option("--workers", type=int, metavar="N", help="Processes that share the GPUs or cores.  [default: 1]"),
     click.option("--compile", is_flag=True, help="Compile each loss with torch.compile."),
     click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 60]"),

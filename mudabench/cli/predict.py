@@ -18,7 +18,7 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, plugins: Se
     """Write path, predicted and confidence for IMAGES by a saved model, or else for the run's own target."""
     from mudabench.engine import prediction
     from mudabench.files import atomic_path
-    from mudabench.report.csv import to_csv
+    from mudabench.report.formats.csv import to_csv
 
     text = to_csv(prediction.predict(run_dir, images, plugins=plugins, device=device))
     if output is None:

@@ -1,6 +1,8 @@
 """A data set as every reader returns it."""
 
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,8 +16,11 @@ Kind = Literal["objects", "digits", "features"]
 class Samples(ABC):
     """Images or feature vectors with no labels, ordered by a hash of their content."""
 
-    names: tuple[str, ...]  # for the user's eyes: a path within the data set, or a file and row
-    fingerprint: str  # of the content alone, so renaming or relabelling leaves it unchanged
+    def __init__(self, names: Sequence[str], digests: Sequence[bytes]) -> None:
+        self.names = tuple(names)  # for the user's eyes: a path within the data set, or a file and row
+        self.digests = tuple(digests)
+        # Of the content alone, so renaming or relabelling leaves it unchanged.
+        self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -46,6 +51,10 @@ class Domain:
         """What is predicted when this domain is the target. Without a test part, that is the training part."""
         return self.train if self.test is None else self.test
 
+    @property
+    def splits(self) -> tuple[Split, ...]:
+        return (self.train,) if self.test is None else (self.train, self.test)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
@@ -56,4 +65,5 @@ class Dataset:
     domains: tuple[Domain, ...]
     targets: tuple[str, ...]  # the default targets, in the order of a table's columns
     fingerprint: str  # of every domain's name, content and labels; never of paths or layout
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
+    bad_files: dict[str, str]  # those that were skipped, and why

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from mudabench.engine.backbones import BackboneChoice
-from mudabench.names import Precision
+from mudabench.names import Precision, settings_text
 from mudabench.protocols.request import Options
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.record import Description, RunRecord
@@ -55,7 +55,7 @@ class Job(BaseModel):
     @property
     def label(self) -> str:
         spec, short = self.spec, self.description.domains
-        variant = ",".join(f"{name}={value}" for name, value in self.description.variant.items())
+        variant = settings_text(self.description.variant)
         task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
         shift = "" if spec.shift == "none" else f" {spec.shift}"
         return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}"

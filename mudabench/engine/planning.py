@@ -10,6 +10,7 @@ import torch
 
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
+from mudabench.data.spelling import some_of
 from mudabench.engine.backbones import BackboneChoice, choose_backbone
 from mudabench.engine.devices import default_precision
 from mudabench.engine.job import Execution, Job
@@ -20,7 +21,7 @@ from mudabench.methods.base import ShallowMethod
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import Registered, find_method
 from mudabench.methods.source_digest import source_digest
-from mudabench.names import Setting, Track
+from mudabench.names import Setting, Track, setting_text
 from mudabench.protocols.recipes import resolve_recipe
 from mudabench.protocols.request import Request, join_list
 from mudabench.protocols.tasks import DomainOutline, Task, plan_tasks
@@ -162,9 +163,14 @@ def _unseen_classes(task: Task, dataset: Dataset) -> str | None:
     labels = find_domain(dataset, task.target).scored.labels
     owned = {name for source in task.sources for name in source.classes}
     unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
-    if not unseen:
+    if labels is None or not unseen:
         return None
     sources = "+".join(source.name for source in task.sources)
+    if len(unseen) == len(np.unique(labels)):
+        raise MudabenchError(
+            f"{task.target} has no class in common with {sources}: it has {some_of(unseen)}. Name the classes alike, "
+            f"or, if {task.target} has no labels, put its images directly in its folder."
+        )
     return f"{task.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
 
 
@@ -202,7 +208,7 @@ def _command(
         ("steps", spec.recipe.steps),
         ("precision", spec.precision),
         ("seed", seed),
-        *(("set", f"{name}={join_list([str(value)])}") for name, value in settings.items()),
+        *(("set", f"{name}={join_list([setting_text(value)])}") for name, value in settings.items()),
         *(("plugin", plugin) for plugin in typed.plugins if spec.method.source_digest),
     ]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]

@@ -3,7 +3,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.base import Context, MethodConfig
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule
-from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order, setting_text
+from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule, setting_text
+from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
 from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun
 from mudabench.store.spec import RunSpec, SourceSpec

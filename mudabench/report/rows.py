@@ -1,12 +1,12 @@
 """A table's rows, columns and cells: which runs may be averaged, and what they give under a selection rule."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from mudabench.names import Protocol, Rule, Setting
+from mudabench.names import Protocol, Rule, Setting, settings_text
 from mudabench.report.statistics import Sample
 from mudabench.store.runs import StoredRun
 from mudabench.store.spec import MethodSpec
@@ -102,17 +102,6 @@ def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:
         spec = run.record.spec
         groups[spec.sources[0].name if spec.protocol == "single-best" else None].append(run)
     return groups
-
-
-def setting_text(value: Setting) -> str:
-    """As `--set` takes it."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def settings_text(settings: Mapping[str, Setting], separator: str = ",") -> str:
-    return separator.join(f"{key}={setting_text(value)}" for key, value in sorted(settings.items()))
 
 
 def setting_order(value: Setting) -> tuple[float, str]:

@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from mudabench.errors import UsageError
+from mudabench.names import settings_text
 from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
@@ -30,7 +31,7 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
 
 
 def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
-    variant = ",".join(f"{name}={value}" for name, value in description.variant.items())
+    variant = settings_text(description.variant)
     sources = "+".join(source.name for source in spec.sources)
     task = (description.dataset, spec.track, spec.shift, spec.protocol, spec.method.name, variant, sources, spec.target)
     return dict(zip(_COLUMNS, (spec.run_id(seed), state, reason, *task, seed), strict=True))

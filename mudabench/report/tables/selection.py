@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 
-from mudabench.names import Rule
+from mudabench.names import Rule, settings_text
 from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
 from mudabench.report.grids import choose_settings, grids
-from mudabench.report.rows import Row, Task, make_cell, settings_text
+from mudabench.report.rows import Row, Task, make_cell
 from mudabench.report.statistics import ROUNDING
 from mudabench.report.tables.wording import (
     MISSING,

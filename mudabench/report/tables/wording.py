@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from mudabench.names import Rule
+from mudabench.names import Rule, setting_text
 from mudabench.report.boards import Board, counted
 from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
-from mudabench.report.rows import Row, Task, setting_text
+from mudabench.report.rows import Row, Task
 from mudabench.report.statistics import Sample
 
 MISSING = "–"

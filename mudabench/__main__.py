@@ -1,0 +1,3 @@
+from mudabench.cli import main
+
+main(prog_name="mudabench")

@@ -1,0 +1,70 @@
+"""`data check`, `data import` and `data download`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from mudabench.cli.options import data_dir_option
+
+
+@click.group()
+def data() -> None:
+    """Check, import or download a data set."""
+
+
+@data.command()
+@click.argument("name", metavar="[NAME|PATH]", required=False)
+@click.option("--dataset", metavar="NAME|PATH", help="The same as the argument, as `run` spells it.")
+@data_dir_option
+@click.option("-o", "--contact-sheet", metavar="FILE.png", help="Draw a few images of each class and domain.")
+def check(name: str | None, dataset: str | None, data_dir: str | None, contact_sheet: str | None) -> None:
+    """Count classes and domains, and find bad files, duplicates, leaks and near-miss names."""
+    from mudabench.data.check import check_data
+
+    if name and dataset:
+        raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
+    result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet)
+    totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
+    click.echo(f"{result.name}, fingerprint {result.fingerprint[:16]}\n\n{result.counts.to_string()}\n\nIn all: {totals}.")
+    if result.duplicates:
+        surplus = sum(len(group) - 1 for group in result.duplicates)
+        click.echo(f"\n{surplus:,} sample(s) duplicate another in their domain. All are kept:")
+        click.echo("\n".join(f"  {' = '.join(group)}" for group in result.duplicates))
+    for warning in result.warnings:
+        click.echo(f"\nWarning: {warning}")
+    if contact_sheet:
+        click.echo(f"\nThe contact sheet is {contact_sheet}.")
+    elif not result.bad_files:
+        click.echo("\nNo bad files. To see the classes side by side, add --contact-sheet sheet.png.")
+    if result.bad_files:
+        click.echo("\n" + "\n".join(f"Bad file {file}: {reason}" for file, reason in result.bad_files.items()))
+        raise click.ClickException("Mend or remove the bad files, or run with --skip-bad-images.")
+
+
+@data.command("import")
+@click.argument("source", metavar="ARCHIVE|FOLDER")
+@click.option("--name", help="What --dataset will call it.  [default: the benchmark that it is, or the file's name]")
+@data_dir_option
+def import_(source: str, name: str | None, data_dir: str | None) -> None:
+    """Unpack a zip or tar, or copy a folder, into the data folder."""
+    from mudabench.data.importing import import_data
+
+    _say_ready(import_data(source, name=name, data_dir=data_dir), data_dir)
+
+
+@data.command()
+@click.argument("name")
+@click.option("--url", help="A direct link to a zip or tar of it.")
+@click.option("--sha256", help="The checksum that the file at --url must have.")
+@data_dir_option
+def download(name: str, url: str | None, sha256: str | None, data_dir: str | None) -> None:
+    """Fetch a data set, or say where to get it."""
+    from mudabench.data.importing import download_data
+
+    _say_ready(download_data(name, url=url, sha256=sha256, data_dir=data_dir), data_dir)
+
+
+def _say_ready(folder: Path, data_dir: str | None) -> None:
+    options = shlex.join(["--dataset", folder.name, *(["--data-dir", data_dir] if data_dir else [])])
+    click.echo(f"It is in {folder}. Look it over with: mudabench data check {options}")

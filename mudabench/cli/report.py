@@ -1,0 +1,73 @@
+"""The commands that read stored runs. None of them imports torch."""
+
+from typing import Any
+
+import click
+
+from mudabench.cli.options import choice, joined, together
+from mudabench.names import FORMATS, RULES, SHIFTS, TRACKS
+
+_filters = together(
+    click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
+    click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
+    click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
+    click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
+    click.option("--shift", type=choice(SHIFTS), help="Only runs under this shift."),
+)
+
+
+@click.command()
+@click.option("--format", type=choice(FORMATS), default="html", show_default=True)
+@click.option("--selection", type=choice(RULES), help="The rule that picks each run's checkpoint.  [default: last]")
+@click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
+@click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
+@_filters
+def report(output: str | None, **options: Any) -> None:
+    """Turn the stored runs into tables and figures."""
+    from mudabench.report.writing import write_report
+
+    output = output or ("reports/index.html" if options["format"] == "html" else None)
+    text = write_report(output, **options)
+    if output is None:
+        click.echo(text.encode(), nl=False)  # as bytes, so that the result is UTF-8 whatever the locale
+    else:
+        click.echo(f"Wrote {output}.", err=True)
+
+
+@click.command()
+@click.argument("row", metavar="[PROTOCOL/]METHOD[:VARIANT]")
+@click.option("--against", multiple=True, callback=joined, required=True, metavar="ROW[,ROW...]")
+@click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
+@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@_filters
+def compare(row: str, format: str, **options: Any) -> None:
+    """Test whether one row of a table beats others."""
+    from mudabench.report import comparison
+    from mudabench.report.formats.csv import to_csv
+
+    table = comparison.compare(row, **options)
+    click.echo(to_csv(table) if format == "csv" else comparison.as_text(table), nl=False)
+
+
+@click.command()
+@click.option("-o", "--output", required=True, metavar="FILE.zip")
+@_filters
+def bundle(output: str, **options: Any) -> None:
+    """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
+    from mudabench.store.results import write_bundle
+
+    click.echo(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
+
+
+@click.command()
+@click.argument("file", metavar="FILE.zip")
+def verify(file: str) -> None:
+    """Recompute a bundle's accuracies from its predictions, and flag unfair comparisons."""
+    from mudabench.report.verification import verify_bundle
+    from mudabench.store.results import printable
+
+    findings = verify_bundle(file)
+    for finding in findings.itertuples():
+        click.echo(f"{finding.level}: {printable(finding.message)}")
+    if errors := int((findings["level"] == "error").sum()):
+        raise click.ClickException(f"{file} is not consistent: {errors} error(s). Do not rely on its figures.")

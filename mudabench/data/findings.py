@@ -1,0 +1,69 @@
+"""What is odd about a data set that can still be used."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+
+from mudabench.data.catalog import Benchmark
+from mudabench.data.dataset import Dataset, Domain
+from mudabench.data.spelling import close_key, name_key, some_of
+
+
+def findings(dataset: Dataset) -> Iterator[str]:
+    if dataset.bad_files:
+        yield f"{len(dataset.bad_files):,} unreadable image(s) are left out: {some_of(sorted(dataset.bad_files))}."
+    yield from _near_misses(dataset)
+    for domain in dataset.domains:
+        yield from _odd_labels(domain, dataset)
+    parts = {}
+    for domain in dataset.domains:
+        for split, suffix in zip(domain.splits, ("", "'s test part"), strict=False):
+            parts[domain.name + suffix] = dict(zip(split.samples.digests, split.samples.names, strict=True))
+    yield from leaks(parts, "sample(s)")
+
+
+def leaks(parts: Mapping[str, Mapping[bytes, str]], what: str) -> Iterator[str]:
+    """`parts` has, for each domain or test part, a name for every digest."""
+    for (first, ours), (second, theirs) in combinations(parts.items(), 2):
+        if shared := sorted(f"{ours[digest]} = {theirs[digest]}" for digest in ours.keys() & theirs.keys()):
+            yield (
+                f"Leak: {first} and {second} share {len(shared):,} {what}, which flatters the accuracy on either: "
+                f"{some_of(shared, 3)}."
+            )
+
+
+def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
+    consequence = "so results may not compare with published ones"
+    if len(dataset.classes) != benchmark.classes:
+        yield f"{benchmark.name} has {benchmark.classes} classes and this copy has {len(dataset.classes)}, {consequence}."
+    for domain, known in zip(dataset.domains, benchmark.domains, strict=True):
+        count = sum(len(split.samples) for split in domain.splits)
+        if known.images not in (None, count):
+            yield f"{domain.name} has {known.images:,} images and this copy has {count:,}, {consequence}."
+
+
+def _classes_of(domain: Domain) -> set[int]:
+    return {label for split in domain.splits if split.labels is not None for label in np.unique(split.labels).tolist()}
+
+
+def _near_misses(dataset: Dataset) -> Iterator[str]:
+    """Two names that one domain uses side by side are two classes, however alike."""
+    holders = [_classes_of(domain) for domain in dataset.domains]
+    for label, name in enumerate(dataset.classes):
+        companions = set().union(*(classes for classes in holders if label in classes))
+        earlier = {name_key(other): other for i, other in enumerate(dataset.classes[:label]) if i not in companions}
+        if close := close_key(name_key(name), earlier):
+            yield f"{earlier[close]!r} and {name!r} are kept as two classes. If they are one, give them one name."
+
+
+def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
+    if len(classes := _classes_of(domain)) == 1:
+        only = dataset.classes[classes.pop()]
+        yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
+    for split in domain.splits:
+        if split.labels is not None:
+            digests, labels = split.samples.digests, split.labels.tolist()
+            twins = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1] and labels[i] != labels[i - 1]]
+            if names := sorted(split.samples.names[i] for i in twins):
+                yield f"{domain.name} has {len(names)} sample(s) twice with different labels; all are kept: {some_of(names, 3)}."

@@ -1,0 +1,61 @@
+"""`<domain>/[images/][train|test/]<class>/`, or images with no class folder in an unlabelled domain."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, image_split
+from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image, unwrapped
+from mudabench.data.spelling import name_key, some_of
+from mudabench.errors import MudabenchError
+
+_TRAIN = ("train", "training")
+_TEST = ("test", "testing", "val", "valid", "validation")  # in order of preference
+_UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".nef", ".psd", ".svg")
+
+
+def read_folders(root: Path, folders: Iterable[Path]) -> Found:
+    found = Found()
+    for folder in folders:
+        found.domains[folder.name] = _domain(root, unwrapped(folder), found.warnings)
+        found.warnings += unread_images(folder)
+    return found
+
+
+def unread_images(folder: Path) -> list[str]:
+    """A warning, if the folder holds pictures in a format that is not read."""
+    unread = [file.name for file in files_under(folder) if file.name.lower().endswith(_UNREAD_IMAGES)]
+    return [f"{folder.name}: {some_of(unread)} cannot be read, and are left out. Convert them to PNG."] * bool(unread)
+
+
+def _domain(root: Path, folder: Path, warnings: list[str]) -> FoundDomain:
+    inner = {path.name.casefold(): path for path in image_folders(folder)}
+    train, tests = [inner[name] for name in _TRAIN if name in inner], [inner[name] for name in _TEST if name in inner]
+    # Beside other folders, "train" is a class of vehicle.
+    if len(train) != 1 or not tests or len(inner) > 1 + len(tests):
+        return {"train": _split(root, folder)}
+    _refuse_loose_images(folder)
+    warnings += [f"{unused.relative_to(root)} is not used: {tests[0].name} is the test part." for unused in tests[1:]]
+    return {"train": _split(root, unwrapped(train[0])), "test": _split(root, unwrapped(tests[0]))}
+
+
+def _split(root: Path, folder: Path) -> FoundSplit:
+    classes = image_folders(folder)
+    if not classes:
+        return image_split(root, [(path, "") for path in images_under(folder)])
+    _refuse_loose_images(folder)
+    seen: dict[str, Path] = {}
+    for inner in classes:
+        if (twin := seen.setdefault(name_key(inner.name), inner)) != inner:
+            raise MudabenchError(
+                f"{folder} has both {twin.name!r} and {inner.name!r}, which count as one name. "
+                "Merge the folders if they are one class, or rename one if they are two."
+            )
+    return image_split(root, [(path, inner.name) for inner in classes for path in images_under(inner)])
+
+
+def _refuse_loose_images(folder: Path) -> None:
+    if loose := [file.name for file in children(folder)[1] if is_image(file)]:
+        raise MudabenchError(
+            f"{folder} has subfolders, but also images outside them: {some_of(loose)}. "
+            "Move each into its class's folder, or take all out of their folders if the domain has no labels."
+        )

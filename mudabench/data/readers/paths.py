@@ -1,0 +1,75 @@
+"""Finding the file that a line of a list or manifest means, though it was written on another machine."""
+
+import functools
+import os
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from mudabench.data.readers.tree import image_folders, images_under
+from mudabench.data.spelling import name_key
+from mudabench.errors import MudabenchError
+
+_Parts = tuple[str, ...]
+_SHOWN = 20
+
+
+def written_parts(written: str) -> list[str]:
+    return [part for part in written.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def _comparable(parts: Sequence[str]) -> _Parts:
+    """Copies of a data set differ in letter case, in how they spell folders, and in having `images/`."""
+    folders = [key for part in parts[:-1] if (key := name_key(part)) != "images"]
+    return (*folders, unicodedata.normalize("NFC", parts[-1]).casefold())
+
+
+class PathFinder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.domain_folders = {name_key(folder.name): folder for folder in image_folders(root)}
+
+    def find_all(self, origin: Path, domain: str, lines: Sequence[tuple[int, str]]) -> list[Path]:
+        """The file for each (line number, path as written). Every line that leads nowhere is named."""
+        paths, lost = [], []
+        first_spelling: dict[Path, _Parts] = {}
+        for number, written in lines:
+            path = self._as_written(origin, domain, written)
+            if path is None and (path := self._by_ending(domain, written)):
+                # Two paths that differ only in a folder which this copy lacks cannot both be this file.
+                parts = _comparable(written_parts(written))
+                earlier = first_spelling.setdefault(path, parts)
+                if any(a != b for a, b in zip(earlier[::-1], parts[::-1], strict=False)):
+                    path = None
+            if path is None:
+                lost.append(f"  line {number}: {written}")
+            else:
+                paths.append(path)
+        if lost:
+            more = [f"  and {len(lost) - _SHOWN:,} more"] if len(lost) > _SHOWN else []
+            heading = f"{origin} names {len(lost):,} file(s) that cannot be found under {self._root}:"
+            raise MudabenchError("\n".join([heading, *lost[:_SHOWN], *more, "Add the files, or remove the lines."]))
+        return paths
+
+    def _as_written(self, origin: Path, domain: str, written: str) -> Path | None:
+        for base in (self.domain_folders.get(name_key(domain)), origin.parent, self._root):
+            # os.path.isfile, since it answers False for a name that is too long or holds a NUL.
+            if base and os.path.isfile(path := os.path.normpath(base / written.replace("\\", "/"))):  # noqa: PTH113
+                return Path(path)
+        return None
+
+    def _by_ending(self, domain: str, written: str) -> Path | None:
+        """The one file whose whole path, within the domain's folder or the data set's, ends the written path."""
+        parts = _comparable(written_parts(written) or [""])
+        for start in range(len(parts)):
+            for key in ((name_key(domain), *parts[start:]), parts[start:]):
+                if matches := self._index.get(key):
+                    return matches[0] if len(matches) == 1 else None
+        return None
+
+    @functools.cached_property
+    def _index(self) -> dict[_Parts, list[Path]]:
+        index: dict[_Parts, list[Path]] = {}
+        for path in images_under(self._root):
+            index.setdefault(_comparable(path.parts[len(self._root.parts) :]), []).append(path)
+        return index
