@@ -26,7 +26,9 @@ def check(name: str | None, dataset: str | None, data_dir: str | None, contact_s
         raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
     result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet)
     totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
-    click.echo(f"{result.name}, fingerprint {result.fingerprint[:16]}\n\n{result.counts.to_string()}\n\nIn all: {totals}.")
+    click.echo(
+        f"{result.name}, fingerprint {result.fingerprint[:16]}\n\n{result.counts.to_string()}\n\nIn all: {totals}."
+    )
     if result.duplicates:
         surplus = sum(len(group) - 1 for group in result.duplicates)
         click.echo(f"\n{surplus:,} sample(s) duplicate another in their domain. All are kept:")

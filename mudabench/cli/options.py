@@ -31,7 +31,11 @@ def pairs(_context: click.Context, _option: click.Parameter, items: tuple[str, .
 
 
 def _settings(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
-    return pairs(context, option, tuple(key.replace("-", "_") + "".join(rest) for key, *rest in (i.partition("=") for i in items)))
+    return pairs(
+        context,
+        option,
+        tuple(key.replace("-", "_") + "".join(rest) for key, *rest in (i.partition("=") for i in items)),
+    )
 
 
 def together(*options: Decorator) -> Decorator:
@@ -43,7 +47,9 @@ def together(*options: Decorator) -> Decorator:
     return apply
 
 
-data_dir_option = click.option("--data-dir", metavar="DIR", help="Where data sets are kept.  [default: $MUDABENCH_DATA]")
+data_dir_option = click.option(
+    "--data-dir", metavar="DIR", help="Where data sets are kept.  [default: $MUDABENCH_DATA]"
+)
 plugin_option = click.option("--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods.")
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
 set_option = click.option(
@@ -63,7 +69,9 @@ identity_options = together(
     click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
     click.option("--shift", type=choice(SHIFTS), help="Give two sources different classes.  [default: none]"),
     click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
-    click.option("--backbone", metavar="NAME", help="A timm name, alexnet, a digits CNN, or NAME=PATH for local weights."),
+    click.option(
+        "--backbone", metavar="NAME", help="A timm name, alexnet, a digits CNN, or NAME=PATH for local weights."
+    ),
     click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]"),
     click.option("--seed", type=int, metavar="S", help="Run this seed alone."),
     click.option("--steps", type=int, metavar="N", help="The training budget.  [default: the recipe's]"),

@@ -14,7 +14,9 @@ from mudabench.cli.options import device_option, plugin_option
 @click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="A CSV file.  [default: stdout]")
 @plugin_option
 @device_option
-def predict(run_dir: Path, images: Path | None, output: Path | None, plugins: Sequence[str], device: str | None) -> None:
+def predict(
+    run_dir: Path, images: Path | None, output: Path | None, plugins: Sequence[str], device: str | None
+) -> None:
     """Write path, predicted and confidence for IMAGES by a saved model, or else for the run's own target."""
     from mudabench.engine import prediction
     from mudabench.files import atomic_path

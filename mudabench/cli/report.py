@@ -20,6 +20,7 @@ _filters = together(
 @click.option("--format", type=choice(FORMATS), default="html", show_default=True)
 @click.option("--selection", type=choice(RULES), help="The rule that picks each run's checkpoint.  [default: last]")
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
+@click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is much quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
 @_filters
 def report(output: str | None, **options: Any) -> None:

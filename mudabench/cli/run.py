@@ -28,7 +28,9 @@ def run(**options: Any) -> None:
 @click.command()
 @click.argument("suite", metavar="SUITE|FILE.toml")
 @click.option("--launcher", type=choice(("local", "slurm")), default="local", show_default=True)
-@click.option("--slurm", multiple=True, callback=pairs, metavar="KEY=VALUE", help="An sbatch option, such as partition=gpu.")
+@click.option(
+    "--slurm", multiple=True, callback=pairs, metavar="KEY=VALUE", help="An sbatch option, such as partition=gpu."
+)
 @click.option("--shard", metavar="I/N", help="Run only the I-th of N equal parts, counted from 1.")
 @identity_options
 @execution_options
@@ -70,7 +72,9 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
 
         _show_states(table)
         seconds = table["seconds"].sum()
-        click.echo(f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached.")
+        click.echo(
+            f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached."
+        )
         return
     runs = table.drop_duplicates("run_id")
     if failed := int((runs["status"] != "done").sum()):

@@ -59,11 +59,15 @@ class _Allowance:
                 f"{MOST_ENTRIES:,} files. If you trust it, unpack it yourself."
             )
         if self._bytes > self._free:
-            raise MudabenchError(f"{self._archive} does not fit in the {self._free / 2**30:.1f} GB free. Use --data-dir.")
+            raise MudabenchError(
+                f"{self._archive} does not fit in the {self._free / 2**30:.1f} GB free. Use --data-dir."
+            )
         if any(map(is_clutter, path.parts)):
             return None
         if not plain:
-            raise MudabenchError(f"{self._archive} is refused: {name!r} is a link or device. Pack the files themselves.")
+            raise MudabenchError(
+                f"{self._archive} is refused: {name!r} is a link or device. Pack the files themselves."
+            )
         return self._folder.joinpath(*path.parts)
 
 

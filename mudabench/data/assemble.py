@@ -60,7 +60,9 @@ def describe_bad_files(bad_files: dict[str, str], root: Path | None) -> str:
     return "\n".join([f"{len(lines):,} image(s) in {root} cannot be read:", *lines])
 
 
-def _in_order(domains: dict[str, FoundDomain], benchmark: Benchmark | None, root: Path | None) -> dict[str, FoundDomain]:
+def _in_order(
+    domains: dict[str, FoundDomain], benchmark: Benchmark | None, root: Path | None
+) -> dict[str, FoundDomain]:
     """A benchmark's domains and classes take the papers' names."""
     names: dict[str, str] = {}
     for name, domain in domains.items():

@@ -41,7 +41,11 @@ class Benchmark:
 BENCHMARKS = (
     Benchmark(
         name=DIGITS_MINI,
-        domains=(KnownDomain("mfeat", "M", 2000), KnownDomain("optdigits", "O", 1797), KnownDomain("printed", "P", 2000)),
+        domains=(
+            KnownDomain("mfeat", "M", 2000),
+            KnownDomain("optdigits", "O", 1797),
+            KnownDomain("printed", "P", 2000),
+        ),
         classes=10,
         origin="built in",
     ),
@@ -94,7 +98,11 @@ BENCHMARKS = (
     ),
     Benchmark(
         name=DIGITS_THREE,
-        domains=(KnownDomain("mnist", "mt", 70_000), KnownDomain("svhn", "sv", 99_289), KnownDomain("usps", "up", 9298)),
+        domains=(
+            KnownDomain("mnist", "mt", 70_000),
+            KnownDomain("svhn", "sv", 99_289),
+            KnownDomain("usps", "up", 9298),
+        ),
         classes=10,
         origin="`mudabench data download digits3`",
     ),

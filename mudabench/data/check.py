@@ -43,7 +43,9 @@ def check_data(
         if loaded.kind == "features":
             raise UsageError(f"{loaded.name} holds features, so there are no images for a contact sheet.")
         draw_contact_sheet(loaded, Path(contact_sheet))
-    counts = pd.DataFrame({name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED])
+    counts = pd.DataFrame(
+        {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
+    )
     return DataCheck(
         name=loaded.name,
         fingerprint=loaded.fingerprint,
@@ -81,7 +83,9 @@ def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
     seen: set[bytes] = set()
     for name, split in parts.items():
         samples = split.samples
-        for thumbnail, digest, sample in zip(samples.array(THUMBNAIL_SIDE), samples.digests, samples.names, strict=True):
+        for thumbnail, digest, sample in zip(
+            samples.array(THUMBNAIL_SIDE), samples.digests, samples.names, strict=True
+        ):
             if digest not in seen:
                 by_pixels[name][hashlib.sha256(thumbnail.tobytes()).digest()] = sample
         seen.update(samples.digests)

@@ -81,7 +81,9 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
         if folder.is_dir():
             return folder.resolve()
     if path.is_file():
-        raise UsageError(f"{path} is a file. Give the data set's folder; unpack an archive with `mudabench data import`.")
+        raise UsageError(
+            f"{path} is a file. Give the data set's folder; unpack an archive with `mudabench data import`."
+        )
     if path.name != str(dataset):
         raise UsageError(f"The data set's folder {path} does not exist.")
     error = unknown_name("data set", str(dataset), (benchmark.name for benchmark in BENCHMARKS))
@@ -91,7 +93,9 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
 def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path:
     home = data_home(data_dir)
     if data_dir is not None and not home.is_dir():
-        raise UsageError(f"The data folder {home} does not exist. Give --data-dir the folder that holds {benchmark.name}.")
+        raise UsageError(
+            f"The data folder {home} does not exist. Give --data-dir the folder that holds {benchmark.name}."
+        )
     folders = children(home)[0] if home.is_dir() else []
     named = [folder for folder in folders if find_benchmark(folder.name) is benchmark]
     named.sort(key=lambda folder: name_key(folder.name) != name_key(benchmark.name))
@@ -99,7 +103,9 @@ def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path
         return without_wrappers(named[0]).resolve()
     if home.is_dir():
         root = without_wrappers(home)
-        stems = [path.stem.partition("_")[0] if path.is_file() else path.name for part in children(root) for path in part]
+        stems = [
+            path.stem.partition("_")[0] if path.is_file() else path.name for part in children(root) for path in part
+        ]
         if any(map(benchmark.domain, stems)) or (benchmark.name == DIGITS_FIVE and (root / digit_five.MARKER).exists()):
             return root.resolve()
     hint = f" For the folder here, write --dataset ./{benchmark.name}." if Path(benchmark.name).is_dir() else ""

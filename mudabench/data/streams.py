@@ -25,7 +25,14 @@ class Stream:
     """
 
     def __init__(
-        self, pool: Pool, labels: Tensor | None, view: PixelView | None, *, batch_size: int, margin: int | None, seed: int
+        self,
+        pool: Pool,
+        labels: Tensor | None,
+        view: PixelView | None,
+        *,
+        batch_size: int,
+        margin: int | None,
+        seed: int,
     ) -> None:
         """`margin` is how far a random crop can move, or None for no augmentation."""
         self.drawn = 0

@@ -50,7 +50,9 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
     with atomic_path(path) as scratch:
-        save_file(on_host(tensors) | on_host(trainer.method.state_dict(), "method."), scratch, {"state": json.dumps(state)})
+        save_file(
+            on_host(tensors) | on_host(trainer.method.state_dict(), "method."), scratch, {"state": json.dumps(state)}
+        )
 
 
 def restore_checkpoint(trainer: Trainer, path: Path) -> None:
@@ -59,10 +61,17 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.snapshots = [
-        Snapshot(step=step, classes=tensors[f"classes.{i}"].numpy(), confidence=tensors[f"confidence.{i}"].numpy(), scores=scores)
+        Snapshot(
+            step=step,
+            classes=tensors[f"classes.{i}"].numpy(),
+            confidence=tensors[f"confidence.{i}"].numpy(),
+            scores=scores,
+        )
         for i, (step, scores) in enumerate(state["snapshots"])
     ]
-    history.pseudo_labels = [(step, tensors[f"pseudo_labels.{i}"].numpy()) for i, step in enumerate(state["pseudo_labels"])]
+    history.pseudo_labels = [
+        (step, tensors[f"pseudo_labels.{i}"].numpy()) for i, step in enumerate(state["pseudo_labels"])
+    ]
     for stream, drawn in zip(trainer.streams, state["drawn"], strict=True):
         stream.drawn = drawn
 

@@ -22,7 +22,9 @@ def _call(loss: Loss, batch: Batch) -> dict[str, Tensor]:
 @functools.cache
 def _compiled_call(device_type: str) -> Any:
     """One per process, so that the next seed finds its graphs. On CUDA, "reduce-overhead" replays them as CUDA graphs."""
-    return torch.compile(_call, fullgraph=True, dynamic=False, mode="reduce-overhead" if device_type == "cuda" else None)
+    return torch.compile(
+        _call, fullgraph=True, dynamic=False, mode="reduce-overhead" if device_type == "cuda" else None
+    )
 
 
 def call_compiled(loss: Loss, batch: Batch) -> dict[str, Tensor]:

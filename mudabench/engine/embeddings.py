@@ -29,4 +29,6 @@ def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -
             features.append(torch.cat([trainer.method.embed(x).flatten(1) for x in batches]).float().cpu().numpy())
         positions.append(np.full(len(rows), position))
         labels.append(np.full(len(rows), -1) if split.labels is None else split.labels[rows])
-    return Embeddings(features=np.concatenate(features), domains=np.concatenate(positions), labels=np.concatenate(labels))
+    return Embeddings(
+        features=np.concatenate(features), domains=np.concatenate(positions), labels=np.concatenate(labels)
+    )

@@ -37,7 +37,9 @@ def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: 
         if kind not in probes:
             probes[kind] = _probe(job, dataset, sources, device)
         training, per_image = probes[kind]
-        estimates.append(training + per_image * spec.recipe.eval_points * len(find_domain(dataset, spec.target).scored.samples))
+        estimates.append(
+            training + per_image * spec.recipe.eval_points * len(find_domain(dataset, spec.target).scored.samples)
+        )
     return estimates
 
 

@@ -46,7 +46,11 @@ def label_free_scores(probabilities: Tensor) -> dict[Rule, float]:
     rows = rows / rows.sum(dim=1, keepdim=True)
     uncertainty = torch.special.entr(rows).sum(dim=1).mean().item()
     diversity = torch.special.entr(rows.mean(dim=0)).sum().item()
-    return {"entropy": -uncertainty, "im": diversity - uncertainty, "bnm": torch.linalg.svdvals(rows).sum().item() / len(rows)}
+    return {
+        "entropy": -uncertainty,
+        "im": diversity - uncertainty,
+        "bnm": torch.linalg.svdvals(rows).sum().item() / len(rows),
+    }
 
 
 def take_snapshot(predict: Predict, problem: Problem, step: int) -> Snapshot:
@@ -59,4 +63,6 @@ def take_snapshot(predict: Predict, problem: Problem, step: int) -> Snapshot:
     ]
     if held_out:
         scores["source-val"] = float(np.mean(held_out))
-    return Snapshot(step=step, classes=classes.int().numpy(), confidence=probabilities.amax(dim=1).numpy(), scores=scores)
+    return Snapshot(
+        step=step, classes=classes.int().numpy(), confidence=probabilities.amax(dim=1).numpy(), scores=scores
+    )

@@ -38,7 +38,9 @@ OnStep = Callable[[int, int], None]  # steps taken, and steps in all
 
 
 def inputs_for(job: Job, device: torch.device) -> Inputs:
-    return Inputs(track=job.spec.track, recipe=job.spec.recipe, backbone=job.backbone, device=device, network=job.backbone.load)
+    return Inputs(
+        track=job.spec.track, recipe=job.spec.recipe, backbone=job.backbone, device=device, network=job.backbone.load
+    )
 
 
 def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda step, total: None) -> RunRecord | None:
@@ -75,16 +77,16 @@ def store_failure(job: Job, status: Status, error: str) -> RunRecord:
 
 def explain_crash(error: Exception, method: str) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
-        return (
-            "out of memory. Use fewer --workers, a smaller --set batch_size=..., a smaller --backbone, or --track frozen"
-        )
+        return "out of memory. Use fewer --workers, a smaller --set batch_size=..., a smaller --backbone, or --track frozen"
     if isinstance(error, BrokenMethod):
         return f"{find_method(method).file}: {error}"
     if isinstance(error, MudabenchError | OSError):
         return str(error)
     # The innermost line outside torch is the one that the method's author can act on.
     in_torch = str(Path(torch.__file__).parent)
-    frame = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)][-1]
+    frame = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)][
+        -1
+    ]
     file = find_method(method).file
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f"{file}, line {own[-1].lineno}" if own else f"{file}, through {frame.filename}, line {frame.lineno}"
@@ -96,7 +98,9 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
     load_plugins(execution.plugins)
     entry = find_method(spec.method.name)
     if job.dataset not in datasets:
-        datasets[job.dataset] = load_dataset(job.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images)
+        datasets[job.dataset] = load_dataset(
+            job.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
+        )
     dataset = datasets[job.dataset]
     if dataset.fingerprint != spec.data or entry.source_digest != spec.method.source_digest:
         changed = entry.file if dataset.fingerprint == spec.data else f"the data set {dataset.name}"
@@ -121,7 +125,9 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
         history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
         optimizers = [describe(rule) for phase in trainer.phases for rule in phase.optimizers]
         if execution.save_embeddings or folder.has(EMBEDDINGS):
-            embeddings = sample_embeddings(trainer, inputs, [*(find_domain(dataset, name) for name in source_names), target])
+            embeddings = sample_embeddings(
+                trainer, inputs, [*(find_domain(dataset, name) for name in source_names), target]
+            )
     else:
         method = entry.method(config, problem.context)
         history, how, joint, optimizers = fit_shallow(method, problem, seed), "eager", False, []

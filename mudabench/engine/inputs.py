@@ -40,7 +40,10 @@ class Inputs:
         return samples.array(self.recipe.resize) if self.track == "full" else self.prediction_array(samples, statistics)
 
     def prediction_array(
-        self, samples: Samples, statistics: NDArray[Any] | None, on_progress: Callable[[int], object] = lambda done: None
+        self,
+        samples: Samples,
+        statistics: NDArray[Any] | None,
+        on_progress: Callable[[int], object] = lambda done: None,
     ) -> NDArray[Any]:
         if self.track == "full":
             return samples.array(self._prediction_side)
@@ -54,7 +57,10 @@ class Inputs:
         width = 3 * recipe.crop**2 if backbone.name == PIXELS else backbone.width
         key = ("features", samples.fingerprint, backbone.name, backbone.digest, self._prediction_side, recipe.crop)
         return cached_array(
-            repr((*key, self._mean_and_std)), (len(samples), width), np.float32, lambda: self._extract(samples, on_progress)
+            repr((*key, self._mean_and_std)),
+            (len(samples), width),
+            np.float32,
+            lambda: self._extract(samples, on_progress),
         )
 
     def statistics(self, samples: Samples) -> NDArray[Any] | None:

@@ -13,7 +13,6 @@ from mudabench.store.spec import RunSpec
 from mudabench.store.status import State, folder_state
 
 
-
 class Execution(Options):
     """How and where to run. Of these only the data, the plug-ins and the precision are part of a run's identity."""
 

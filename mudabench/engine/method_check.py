@@ -88,7 +88,9 @@ class _Trial:
             side=backbone.side,
             pretrained=False,
         )
-        return Inputs(track=self.track, recipe=recipe, backbone=backbone, device=torch.device(self.device), network=backbone.load)
+        return Inputs(
+            track=self.track, recipe=recipe, backbone=backbone, device=torch.device(self.device), network=backbone.load
+        )
 
     def problem(self) -> Problem:
         owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
@@ -192,4 +194,6 @@ def _check_saving(trial: _Trial) -> None:
 
 def _check_budget(trial: _Trial) -> None:
     if (total := trial.trainer().total_steps) != trial.steps:
-        raise BrokenMethod(f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps")
+        raise BrokenMethod(
+            f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps"
+        )

@@ -57,7 +57,9 @@ def make_plan(requests: Sequence[Request], execution: Execution, device: torch.d
         for entry in entries:
             _refuse_protocol(entry, request)
         if (name := str(request.dataset)) not in plan.datasets:
-            dataset = load_dataset(request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images)
+            dataset = load_dataset(
+                request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
+            )
             plan.datasets[name] = dataset
             plan.warnings += dataset.warnings
         plan.jobs += _jobs(request, entries, plan, typed=execution, execution=resolved)
@@ -103,7 +105,12 @@ def _jobs(
     for overrides in grid(request.settings, Recipe.model_fields):
         overrides |= {} if request.steps is None else {"steps": request.steps}
         recipe = resolve_recipe(
-            overrides, track=track, kind=dataset.kind, backbone=backbone.name, side=backbone.side, pretrained=backbone.pretrained
+            overrides,
+            track=track,
+            kind=dataset.kind,
+            backbone=backbone.name,
+            side=backbone.side,
+            pretrained=backbone.pretrained,
         )
         for task in tasks:
             _refuse_tiny_domains(task, dataset, recipe)
@@ -153,7 +160,9 @@ def _outlines(dataset: Dataset) -> list[DomainOutline]:
         DomainOutline(
             name=domain.name,
             abbreviation=domain.abbreviation,
-            classes=None if (labels := domain.train.labels) is None else tuple(dataset.classes[i] for i in np.unique(labels)),
+            classes=None
+            if (labels := domain.train.labels) is None
+            else tuple(dataset.classes[i] for i in np.unique(labels)),
         )
         for domain in dataset.domains
     ]
@@ -192,7 +201,12 @@ def _refuse_tiny_domains(task: Task, dataset: Dataset, recipe: Recipe) -> None:
 
 
 def _command(
-    spec: RunSpec, seed: int, settings: Mapping[str, Setting], request: Request, typed: Execution, backbone: BackboneChoice
+    spec: RunSpec,
+    seed: int,
+    settings: Mapping[str, Setting],
+    request: Request,
+    typed: Execution,
+    backbone: BackboneChoice,
 ) -> str:
     """Paths stay as they were typed, so the command works from the same folder."""
     options: list[tuple[str, object]] = [

@@ -71,9 +71,13 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
         raise MudabenchError(f"{folder.path} cannot be read: {error}. Repeat its run.") from error
     if record.status != "done":
         raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
-    return _table(folder.names(), record.description.classes, folder.predictions()["last"][0], folder.confidences()["last"])
+    return _table(
+        folder.names(), record.description.classes, folder.predictions()["last"][0], folder.confidences()["last"]
+    )
 
 
-def _table(names: Sequence[str], classes: Sequence[str], predicted: NDArray[Any], confidence: NDArray[Any]) -> pd.DataFrame:
+def _table(
+    names: Sequence[str], classes: Sequence[str], predicted: NDArray[Any], confidence: NDArray[Any]
+) -> pd.DataFrame:
     table = pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
     return table.sort_values("path", kind="stable", ignore_index=True)

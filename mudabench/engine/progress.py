@@ -77,7 +77,9 @@ class Reporter:
         slow = job.execution.device == "cpu" and job.spec.track == "full" and job.backbone.pretrained
         if slow and left is not None and left > _LONG_RUN_SECONDS and not self._warned_of_cpu:
             self._warned_of_cpu = True
-            self.say(f"On this CPU this run alone needs about {duration(left)} more. --track frozen takes seconds a run.")
+            self.say(
+                f"On this CPU this run alone needs about {duration(left)} more. --track frozen takes seconds a run."
+            )
 
     def finish(self, job: Job, record: RunRecord) -> None:
         self._drop(job.label)

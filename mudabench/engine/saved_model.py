@@ -61,7 +61,11 @@ def restore_arrays(method: ShallowMethod, state: dict[str, torch.Tensor]) -> Non
 
 
 def encode_model(
-    method: DeepMethod | ShallowMethod, spec: RunSpec, classes: list[str], inputs: Inputs, statistics: NDArray[Any] | None
+    method: DeepMethod | ShallowMethod,
+    spec: RunSpec,
+    classes: list[str],
+    inputs: Inputs,
+    statistics: NDArray[Any] | None,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
@@ -95,7 +99,9 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
     try:
         entry = find_method(spec.method.name)
     except UsageError as error:
-        raise UsageError(f"This model was made by the plug-in method {spec.method.name}. Load it with --plugin.") from error
+        raise UsageError(
+            f"This model was made by the plug-in method {spec.method.name}. Load it with --plugin."
+        ) from error
     if entry.source_digest != spec.method.source_digest:
         raise MudabenchError(
             f"{entry.file} has changed since this model was trained, and may predict otherwise. "
@@ -111,7 +117,9 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
             architecture.load_state_dict(with_prefix(tensors, "extractor."))
         return architecture
 
-    backbone = BackboneChoice(name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"}))
+    backbone = BackboneChoice(
+        name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
+    )
     inputs = Inputs(track=spec.track, recipe=spec.recipe, backbone=backbone, device=device, network=network)
     context = Context(
         num_classes=len(card.classes),

@@ -5,17 +5,10 @@ from numpy.typing import NDArray
 
 from mudabench.data.dataset import Domain
 from mudabench.engine.history import History
-from mudabench.names import RULES, Rule
+from mudabench.names import Rule
 from mudabench.store.arrays import Embeddings, RunArrays, accuracy
 from mudabench.store.record import Checkpoint, Curves, PseudoLabelRound
-
-
-def choose_checkpoints(checkpoints: list[Checkpoint]) -> dict[Rule, int]:
-    """The position of the checkpoint that each applicable rule prefers. A tie goes to the later one."""
-    values: dict[Rule, list[float]] = {rule: [c.scores[rule] for c in checkpoints] for rule in checkpoints[0].scores}
-    values["last"] = [checkpoint.step for checkpoint in checkpoints]
-    values["oracle"] = [checkpoint.accuracy for checkpoint in checkpoints if checkpoint.accuracy is not None]
-    return {rule: max(zip(values[rule], range(len(checkpoints)), strict=True))[1] for rule in RULES if values.get(rule)}
+from mudabench.store.selection import choose_checkpoints
 
 
 def score(

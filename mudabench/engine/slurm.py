@@ -95,7 +95,9 @@ def _parameters(options: Mapping[str, str | int], *, gpu: bool) -> dict[str, Any
 
 def _queued() -> set[str] | None:
     """The tasks that Slurm still holds, or None if it did not answer. Not all clusters have sacct; all have squeue."""
-    listing = subprocess.run(["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True)
+    listing = subprocess.run(
+        ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
+    )
     return set(listing.stdout.split()) if listing.returncode == 0 else None
 
 

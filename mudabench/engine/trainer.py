@@ -88,7 +88,9 @@ class Trainer:
             if step < self._phase_end:
                 break
         self.optimizers.enter(phase)
-        updates = [(update, None if update.trains is None else parameters_of(update.trains)) for update in phase.updates]
+        updates = [
+            (update, None if update.trains is None else parameters_of(update.trains)) for update in phase.updates
+        ]
         per_step = phase.updates_per_step or len(updates)
         self._turns = [updates[start : start + per_step] for start in range(0, len(updates), per_step)]
         return phase

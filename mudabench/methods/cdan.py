@@ -5,10 +5,10 @@ from torch.nn.functional import cross_entropy, softplus
 
 from mudabench.methods.base import Context
 from mudabench.methods.registry import register
-from mudabench.methods.revgrad import RevGrad
+from mudabench.methods.revgrad import RevGrad, discriminator_for
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
-from mudabench.nn import domain_discriminator, entropy, ramp, reverse_gradient
+from mudabench.nn import entropy, ramp, reverse_gradient
 
 _LARGEST_OUTER_PRODUCT = 4096
 _RANDOM_WIDTH = 1024
@@ -34,7 +34,9 @@ class CDAN(SingleHead):
         if self.randomised:
             self.register_buffer("feature_projection", torch.randn(self.width, _RANDOM_WIDTH))
             self.register_buffer("class_projection", torch.randn(context.num_classes, _RANDOM_WIDTH))
-        self.discriminator = domain_discriminator(_RANDOM_WIDTH if self.randomised else self.width * context.num_classes)
+        self.discriminator = discriminator_for(
+            self.backbone, _RANDOM_WIDTH if self.randomised else self.width * context.num_classes
+        )
 
     def condition(self, features: Tensor, probabilities: Tensor) -> Tensor:
         """z⊗p, or a random map that keeps its inner products in expectation."""

@@ -67,7 +67,11 @@ class DCTN(HeadPerSource):
         supervised = [Update(loss=self.loss, target=False)]
         if config.schedule == "paper":
             phases = [
-                Phase(steps=steps, updates=supervised, optimizers=[Optimizer(kind="sgd", trains=[self], lr=lr, anneal=False)])
+                Phase(
+                    steps=steps,
+                    updates=supervised,
+                    optimizers=[Optimizer(kind="sgd", trains=[self], lr=lr, anneal=False)],
+                )
                 for steps, lr in PAPER_PRETRAINING
             ]
             stretches = paper_rounds(context.target_size, context.batch_size, config.rounds, config.adversarial)

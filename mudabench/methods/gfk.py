@@ -31,7 +31,9 @@ class GFK(NearestNeighbor):
         dimensions: int = Field(default=20, ge=1, description="of each domain's subspace")
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        self.root = flow_kernel_root(Geodesic.between(*principal_subspaces([sources[0].x, target], self.config.dimensions)))
+        self.root = flow_kernel_root(
+            Geodesic.between(*principal_subspaces([sources[0].x, target], self.config.dimensions))
+        )
 
     def embed(self, x: Matrix) -> Matrix:
         return x @ self.root

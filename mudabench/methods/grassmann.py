@@ -29,7 +29,9 @@ class Geodesic:
         left, cosines, right = np.linalg.svd(first.T @ second)
         angles, start = np.arccos(cosines.clip(0, 1)), first @ left
         away = second @ right.T - start * cosines
-        return cls(start, np.divide(away, np.sin(angles), out=np.zeros_like(away), where=angles > _SAME_DIRECTION), angles)
+        return cls(
+            start, np.divide(away, np.sin(angles), out=np.zeros_like(away), where=angles > _SAME_DIRECTION), angles
+        )
 
     def at(self, t: float) -> Matrix:
         basis: Matrix = self.start * np.cos(t * self.angles) + self.normal * np.sin(t * self.angles)

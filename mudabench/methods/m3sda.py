@@ -54,7 +54,9 @@ class M3SDA(HeadPerSource):
     def _disc(self, batch: Batch) -> Tensor:
         target = self.embed(batch.target.x)
         gaps = [
-            disagreement(self.heads(target, j).softmax(dim=-1), self.twins(target, j).softmax(dim=-1), self.heads.owns[j])
+            disagreement(
+                self.heads(target, j).softmax(dim=-1), self.twins(target, j).softmax(dim=-1), self.heads.owns[j]
+            )
             for j in range(self.context.num_sources)
         ]
         return torch.stack(gaps).mean()
@@ -67,7 +69,10 @@ class M3SDA(HeadPerSource):
         }
 
     def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
-        return {"classification": self._classification(batch, self.embed_sources(batch)), "disc (heads)": -self._disc(batch)}
+        return {
+            "classification": self._classification(batch, self.embed_sources(batch)),
+            "disc (heads)": -self._disc(batch),
+        }
 
     def features_loss(self, batch: Batch) -> dict[str, Tensor]:
         return {"disc": self._disc(batch)}

@@ -65,7 +65,9 @@ class MCD(DeepMethod):
 
     def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self._outputs(batch)
-        return self._supervised(batch, source, target) | {"disc (heads)": -self.config.weight * disagreement(target[0], target[1])}
+        return self._supervised(batch, source, target) | {
+            "disc (heads)": -self.config.weight * disagreement(target[0], target[1])
+        }
 
     def features_loss(self, batch: Batch) -> dict[str, Tensor]:
         _, (first, second) = self._outputs(batch)

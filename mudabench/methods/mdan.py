@@ -33,7 +33,9 @@ class MDAN(SingleHead):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         sources = [self.embed(source.x) for source in batch.sources]
         target = reverse_gradient(self.embed(batch.target.x))
-        classification = torch.stack([cross_entropy(self.head(sources[j]), source.y) for j, source in enumerate(batch.sources)])
+        classification = torch.stack(
+            [cross_entropy(self.head(sources[j]), source.y) for j, source in enumerate(batch.sources)]
+        )
         domain = self.config.weight * torch.stack(
             [binary_loss(head(reverse_gradient(sources[j])), head(target)) for j, head in enumerate(self.domain_heads)]
         )

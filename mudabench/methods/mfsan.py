@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from mudabench.methods.base import Context, DeepMethod, MethodConfig
 from mudabench.methods.registry import register
-from mudabench.methods.revgrad import reversed_domain_loss
+from mudabench.methods.revgrad import discriminator_for, reversed_domain_loss
 from mudabench.methods.schedule import Batch, Optimizer, Phase, Update
 from mudabench.nn import (
     Backbone,
@@ -18,7 +18,6 @@ from mudabench.nn import (
     coral,
     dense_block,
     disagreement,
-    domain_discriminator,
     mmd,
     ramp,
 )
@@ -68,7 +67,9 @@ class MFSAN(DeepMethod):
         self.necks = nn.ModuleList(neck(self.backbone) for _ in context.source_classes)
         self.heads = SourceHeads(NECK_WIDTH, context.source_classes, context.num_classes)
         if self.aligns_features and config.alignment == "adversarial":
-            self.discriminators = nn.ModuleList(domain_discriminator(NECK_WIDTH) for _ in context.source_classes)
+            self.discriminators = nn.ModuleList(
+                discriminator_for(self.backbone, NECK_WIDTH) for _ in context.source_classes
+            )
 
     def phases(self) -> Sequence[Phase]:
         updates = [Update(loss=partial(self.source_loss, j), sources=[j]) for j in range(self.context.num_sources)]

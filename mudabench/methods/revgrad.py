@@ -7,7 +7,15 @@ from mudabench.methods.base import Context, MethodConfig
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
-from mudabench.nn import binary_loss, domain_discriminator, ramp, reverse_gradient
+from mudabench.nn import Backbone, binary_loss, domain_discriminator, ramp, reverse_gradient
+
+
+def discriminator_for(backbone: Backbone, width: int) -> torch.nn.Module:
+    """The usual 1,024 units suit a pretrained backbone, which learns at a tenth of their rate.
+
+    Against a small network that learns at the full rate they make the game oscillate, so there the two are as wide.
+    """
+    return domain_discriminator(width, 1024 if backbone.pretrained else backbone.width)
 
 
 def reversed_domain_loss(discriminator: torch.nn.Module, source: Tensor, target: Tensor, scale: Tensor) -> Tensor:
@@ -29,7 +37,7 @@ class RevGrad(SingleHead):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        self.discriminator = domain_discriminator(self.width)
+        self.discriminator = discriminator_for(self.backbone, self.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self.embed(batch.source.x), self.embed(batch.target.x)

@@ -34,7 +34,9 @@ class TCA(NearestNeighbor):
         rows -= rows.mean(axis=0)
         width = rows.shape[1]
         largest = (max(0, width - self.config.components), width - 1)
-        self.directions = eigh(rows.T @ rows, np.outer(gap, gap) + self.config.mu * np.eye(width), subset_by_index=largest)[1]
+        self.directions = eigh(
+            rows.T @ rows, np.outer(gap, gap) + self.config.mu * np.eye(width), subset_by_index=largest
+        )[1]
 
     def embed(self, x: Matrix) -> Matrix:
         return unit_rows(x @ self.directions)

@@ -14,7 +14,9 @@ from mudabench.names import Protocol, Setting, Shift, Track
 
 def split_list(text: str) -> list[str]:
     """Split at commas. A name that holds a comma goes in double quotes."""
-    return [item.strip() for row in csv.reader(io.StringIO(text), skipinitialspace=True) for item in row if item.strip()]
+    return [
+        item.strip() for row in csv.reader(io.StringIO(text), skipinitialspace=True) for item in row if item.strip()
+    ]
 
 
 def join_list(items: Iterable[str]) -> str:

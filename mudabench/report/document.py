@@ -33,13 +33,12 @@ class Table:
 
 @dataclass(kw_only=True)
 class Series:
-    """A `line` joins its points and `dots` does not. `spans` joins them in pairs, and `faint spans` thinly."""
+    """A `line` joins its points and `dots` does not. `spans` joins them in pairs, and `faint spans` in a pale band."""
 
     shape: Literal["line", "dots", "spans", "faint spans"]
     x: list[float]
     y: list[float]
-    label: str = ""  # empty keeps it out of the legend
-    colour: int = 0
+    label: str  # series with one label look alike
 
 
 @dataclass(kw_only=True)
@@ -60,7 +59,7 @@ class Figure:
     title: str
     caption: str
     panels: list[Panel]
-    rule: Rule | None = None
+    saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
 
 @dataclass(kw_only=True)
@@ -78,7 +77,3 @@ class Document:
     rules: list[Rule]  # those that it holds tables for
     run_count: int
     problems: list[str]
-
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c564b", "#7b52ab", "#999999")

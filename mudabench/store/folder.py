@@ -100,7 +100,11 @@ class RunFolder:
             return Embeddings(**arrays)
 
     def write(
-        self, record: RunRecord, curves: Curves | None = None, arrays: RunArrays | None = None, model: bytes | None = None
+        self,
+        record: RunRecord,
+        curves: Curves | None = None,
+        arrays: RunArrays | None = None,
+        model: bytes | None = None,
     ) -> None:
         """Store an outcome in place of any earlier one. A failed run has only its record."""
         (self.path / RECORD).unlink(missing_ok=True)

@@ -14,7 +14,20 @@ from mudabench.store.spec import RunSpec
 
 State = Literal["done", "running", "failed", "missing"]
 
-_COLUMNS = ("run_id", "state", "reason", "dataset", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed")
+_COLUMNS = (
+    "run_id",
+    "state",
+    "reason",
+    "dataset",
+    "track",
+    "shift",
+    "protocol",
+    "method",
+    "variant",
+    "sources",
+    "target",
+    "seed",
+)
 
 
 def folder_state(folder: RunFolder) -> tuple[State, str]:

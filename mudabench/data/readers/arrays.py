@@ -44,7 +44,9 @@ def read_array_file(file: Path) -> FoundDomain:
         keys = [key for name in names for key in ((f"{name}_{part}", f"{part}_{name}") if part else (name,))]
         return next((arrays[key] for key in keys if key in arrays), None)
 
-    parts: dict[Part, str] = {"train": "train", "test": "test"} if pick(_SAMPLES, "train") is not None else {"train": ""}
+    parts: dict[Part, str] = (
+        {"train": "train", "test": "test"} if pick(_SAMPLES, "train") is not None else {"train": ""}
+    )
     domain = {
         part: array_split(file, written, x, pick(_LABELS, written))
         for part, written in parts.items()
@@ -84,7 +86,9 @@ def load_arrays(file: Path) -> Mapping[str, NDArray[Any]]:
 
 def _refuse_too_large(file: Path, size: float) -> None:
     if size > MOST_ARRAY_BYTES:
-        raise MudabenchError(f"{file} unpacks to more than {MOST_ARRAY_BYTES // 2**30} GB, the limit for an array file.")
+        raise MudabenchError(
+            f"{file} unpacks to more than {MOST_ARRAY_BYTES // 2**30} GB, the limit for an array file."
+        )
 
 
 def array_split(file: Path, part: str, x: NDArray[Any], y: NDArray[Any] | None) -> FoundSplit:
@@ -123,7 +127,9 @@ def _labels(where: str, y: NDArray[Any]) -> list[str]:
 def _pixels(where: str, x: NDArray[Any]) -> NDArray[np.uint8]:
     if x.ndim == 4 and x.shape[3] not in (1, 3):
         if x.shape[1] not in (1, 3):
-            raise MudabenchError(f"{where}: images of shape {x.shape} have neither 1 nor 3 channels. Put samples first.")
+            raise MudabenchError(
+                f"{where}: images of shape {x.shape} have neither 1 nor 3 channels. Put samples first."
+            )
         x = x.transpose(0, 2, 3, 1)
     if x.ndim == 4 and x.shape[3] == 1:
         x = x[..., 0]

@@ -51,7 +51,8 @@ def read_lists(root: Path, wanted: Callable[[str], bool]) -> Found | None:
     for name, classes in _class_names(lists, found).items():
         found.domains[name] = {
             part: image_split(
-                root, [(path, classes.get(e.label, e.label)) for path, e in zip(paths[name, part], entries, strict=True)]
+                root,
+                [(path, classes.get(e.label, e.label)) for path, e in zip(paths[name, part], entries, strict=True)],
             )
             for part, entries in lists[name].items()
         }

@@ -11,7 +11,9 @@ _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text."""
     texts = frame.select_dtypes(exclude="number")
-    return str(frame.assign(**{name: texts[name].map(_as_text) for name in texts}).to_csv(index=False, lineterminator="\n"))
+    return str(
+        frame.assign(**{name: texts[name].map(_as_text) for name in texts}).to_csv(index=False, lineterminator="\n")
+    )
 
 
 def _as_text(value: object) -> object:

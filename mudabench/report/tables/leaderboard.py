@@ -38,9 +38,7 @@ def leaderboard(board: Board, rule: Rule) -> Table:
         title="Accuracy",
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
-        rows=[
-            [*names(row), *entries, *_gain(row, gains.get(row))] for row, entries in zip(rows, figures, strict=True)
-        ],
+        rows=[[*names(row), *entries, *_gain(row, gains.get(row))] for row, entries in zip(rows, figures, strict=True)],
         notes=_leaderboard_notes(board, rows, gains, rule),
         rule=rule,
     )
@@ -126,7 +124,9 @@ def ablation_table(board: Board, rule: Rule) -> Table | None:
 def heads_table(board: Board, rule: Rule) -> Table | None:
     lines = []
     for row in headline_rows(board):
-        heads = {head for task in board.tasks for run in row.cell(task, rule).runs.values() for head in run.record.heads}
+        heads = {
+            head for task in board.tasks for run in row.cell(task, rule).runs.values() for head in run.record.heads
+        }
         if not heads:
             continue
         measures: list[tuple[str, _Measure]] = [

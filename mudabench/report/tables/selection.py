@@ -36,7 +36,7 @@ def selection_table(board: Board) -> Table | None:
     return Table(
         kind="selection",
         title="Selection rules",
-        caption=caption([board], "Average target accuracy (%) under each selection rule", None),
+        caption=caption([board], "Average target accuracy (%) under each selection rule", "each"),
         header=["Standards", "Method", *board.rules, FLATTERY, "Rank, last → oracle"],
         rows=[
             [
@@ -92,7 +92,7 @@ def grid_table(board: Board) -> Table | None:
     return Table(
         kind="grid",
         title="Settings chosen by each rule",
-        caption=caption([board], what, None),
+        caption=caption([board], what, "each"),
         header=["Standards", "Method", "Task", *board.rules, *([FLATTERY] if board.labelled else [])],
         rows=lines,
         text_columns=3,

@@ -1,6 +1,7 @@
 """The entries, captions and notes that several tables share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from mudabench.names import Rule, setting_text
 from mudabench.report.boards import Board, counted
@@ -33,12 +34,13 @@ def why_absent(rule: Rule) -> str:
     return f"These runs do not record the selection rule {rule}.{remedies.get(rule, '')}"
 
 
-def caption(boards: Sequence[Board], what: str, rule: Rule | None, test: str = NO_TEST) -> str:
+def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "none"], test: str = NO_TEST) -> str:
     """All that a reader needs in order to quote the table on its own."""
     recipe = boards[0].spec.recipe
     seeds = sorted({run.record.seed for board in boards for run in board.runs})
     title = boards[0].title if len(boards) == 1 else boards[0].title_with()
-    selection = f"{rule} ({RULE_MEANINGS[rule]})" if rule else "as each column says; oracle uses target labels"
+    selections = {"each": "as each column says; oracle uses target labels", "none": "none"}
+    selection = (selections | {name: f"{name} ({meaning})" for name, meaning in RULE_MEANINGS.items()})[rule]
     return (
         f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). Budget: "
         f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, learning rate "

@@ -1,0 +1,154 @@
+"""The Python call behind `compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mudabench.errors import MudabenchError, UsageError, unknown_name
+from mudabench.names import RULES, Rule, Shift, Track
+from mudabench.report.boards import Board, build_boards
+from mudabench.report.contrasts import Contrast, contrast, correct_together
+from mudabench.report.row_names import matching_rows, split_rows
+from mudabench.report.rows import Row
+from mudabench.report.statistics import ALPHA, ROUNDING
+from mudabench.report.tables.wording import p_text, signed, why_absent
+from mudabench.store.results import printable, read_results
+
+_FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
+
+
+def compare(
+    row: str,
+    *,
+    against: str | Sequence[str],
+    results_dir: str | Path = "results",
+    selection: Rule = "last",
+    dataset: str | None = None,
+    track: Track | None = None,
+    backbone: str | None = None,
+    shift: Shift | None = None,
+) -> pd.DataFrame:
+    """A line for each of the rows in `against`, which together are Holm's family. Gains are in points."""
+    if selection not in RULES:
+        raise unknown_name("selection rule", selection, RULES)
+    names = [row, *(split_rows(against) if isinstance(against, str) else against)]
+    if len(names) < 2:
+        raise UsageError("Name at least one row with --against.")
+    results = read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift)
+
+    lines = []
+    for board in _boards_with(names, build_boards(results.runs)):
+        if selection not in board.rules:
+            raise UsageError(why_absent(selection))
+        ours, *others = (_one_row(name, board) for name in names)
+        family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
+        correct_together(family)
+        lines += [_line(found, board) for found in family]
+    return pd.DataFrame(lines).astype(dict.fromkeys(_FIGURES, float))
+
+
+def _boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
+    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+    every_row = [row for board in boards for row in board.rows]
+    for name in names:
+        if not matching_rows(name, every_row):
+            raise unknown_name("row", name, sorted({row.name for row in every_row}))
+    found = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
+    if not found:
+        raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
+    if not (found := [board for board in found if board.labelled]):
+        raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
+    if len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift) for b in found}) > 1:
+        raise UsageError(
+            "These rows are in several tables. Choose one with --dataset, --track, --backbone or --shift:\n"
+            + "\n".join(f"  {printable(board.title)}" for board in found)
+        )
+    return found
+
+
+def _one_row(name: str, board: Board) -> Row:
+    rows = matching_rows(name, board.rows)
+    if len(rows) > 1:
+        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(row.name for row in rows)}.")
+    return rows[0]
+
+
+def _contrast(ours: Row, other: Row, board: Board, rule: Rule) -> Contrast:
+    if ours is other:
+        raise UsageError(f"{ours.name} cannot be compared with itself. Take it out of --against.")
+    if found := contrast(ours, other, board.tasks, rule):
+        return found
+    raise MudabenchError(f"{ours.name} and {other.name} have not finished any task in common. Run the missing ones.")
+
+
+def _line(found: Contrast, board: Board) -> dict[str, object]:
+    seeds, images = found.over_seeds, found.over_images
+    figures = (
+        found.gain,
+        *((seeds.low, seeds.high) if seeds else (None, None)),
+        *((images.low, images.high) if images else (None, None)),
+        seeds and seeds.p,
+        found.p_holm,
+        found.gain_in_images,
+    )
+    return {
+        "method": found.row.name,
+        "against": found.against.name,
+        **dict(zip(_FIGURES, figures, strict=True)),
+        "images": found.images,
+        "seeds": found.ours.n,
+        "seeds_against": found.theirs.n,
+        "tasks": "; ".join(task.label for task in found.tasks),
+        "selection": found.rule,
+        "table": board.title,
+        "verdict": _verdict(found),
+    }
+
+
+def _verdict(found: Contrast) -> str:
+    ours, theirs = found.row.name, found.against.name
+    size = f"{abs(found.gain):.{1 if abs(found.gain) >= 0.1 else 2}f} points"
+    standing = "level with" if abs(found.gain) < ROUNDING else f"{size} {'above' if found.gain > 0 else 'below'}"
+    if found.p_holm is None:
+        reason = (
+            "one seed allows no test" if found.untestable == "one seed" else "neither varies, so no test is possible"
+        )
+        sentence = f"{ours} is {standing} {theirs}, but {reason}"
+    elif found.p_holm >= ALPHA:
+        sentence = f"{ours} cannot be told apart from {theirs} with these seeds, on which it is {standing} it"
+    else:
+        sentence = f"{ours} is {'better' if found.gain > 0 else 'worse'} than {theirs} by {size}, beyond seed noise"
+        if found.over_images and found.over_images.p >= ALPHA:
+            sentence += ", though another sample of images might not show it"
+
+    rows = (found.row, found.against)
+    failed = sum(row.cell(task, found.rule).failed for row in rows for task in found.tasks)
+    caveats = {
+        "checkpoints were chosen with target labels": found.rule == "oracle",
+        "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
+        f"{failed} failed run(s) are not counted": failed > 0,
+    }
+    applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
+    return f"{sentence} ({applying})." if applying else f"{sentence}."
+
+
+def as_text(table: pd.DataFrame) -> str:
+    def interval(low: float, high: float) -> str:
+        return "none" if pd.isna(low) else f"{signed(low, 2)} to {signed(high, 2)}"
+
+    blocks = []
+    for line in table.itertuples():
+        in_images = "" if pd.isna(line.gain_images) else f", or {signed(line.gain_images)} of {line.images:,} images"
+        facts = {
+            "table": f"{line.table}; selection {line.selection}",
+            "tasks": line.tasks,
+            "seeds": f"{line.seeds} against {line.seeds_against}",
+            "gain": f"{signed(line.gain, 2)} points{in_images}",
+            "95% over seeds": interval(line.ci_low, line.ci_high),
+            "and over images": interval(line.ci_images_low, line.ci_images_high),
+            "Welch's p": "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}",
+        }
+        rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
+        blocks.append("".join(f"{printable(row)}\n" for row in (*rows, line.verdict)))
+    return "\n".join(blocks)

@@ -1,0 +1,70 @@
+"""t-SNE of the final features, before adaptation (source-only) and after it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.report.boards import Board
+from mudabench.report.document import Figure, Panel, Series
+from mudabench.report.grids import headline_rows
+from mudabench.report.rows import BASELINE, Row, Task
+from mudabench.report.tables.wording import caption
+from mudabench.store.arrays import Embeddings
+from mudabench.store.runs import StoredRun
+
+_ROWS_PER_DOMAIN = 250  # t-SNE takes seconds, and a report may hold dozens
+
+
+def embeddings(board: Board) -> Iterator[Figure]:
+    for task in board.tasks:
+        saved = {row: run for row in headline_rows(board) if (run := _first_with_embeddings(row, task))}
+        panels = {row: _panels(board, run) for row, run in saved.items()}
+        baselines = [row for row in saved if row.method.name == BASELINE]
+        for row in [row for row in saved if row not in baselines] or baselines:
+            before = min(baselines, key=lambda other: other.protocol != row.protocol, default=row)
+            what = f"t-SNE of a sample of the features on {task.label}, from seed {saved[row].record.seed}"
+            if before is not row:
+                what += f", before ({before.label}) and after ({row.label}) adaptation"
+            elif row not in baselines:
+                what += " (run source-only with --save-embeddings to see them before adaptation)"
+            yield Figure(
+                kind="t-sne",
+                title=f"t-SNE: {row.label}, {row.protocol}, {task.label}",
+                caption=caption([board], what, "last"),
+                panels=[panels[shown][view] for view in range(2) for shown in dict.fromkeys((before, row))],
+            )
+
+
+def _first_with_embeddings(row: Row, task: Task) -> StoredRun | None:
+    return next((run for run in row.cell(task, "last").runs.values() if run.embeddings), None)
+
+
+def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
+    assert run.embeddings is not None
+    spec, title = run.record.spec, run.record.description.title
+    kept, points = _project(run.embeddings)
+
+    def panel(view: str, groups: NDArray[np.integer], names: Sequence[str]) -> Panel:
+        series = [
+            Series(shape="dots", label=name, x=points[members, 0].tolist(), y=points[members, 1].tolist())
+            for group, name in enumerate(names)
+            if (members := groups == group).any()
+        ]
+        return Panel(title=f"{title}, by {view}", series=series, bare=True)
+
+    classes, labels = board.description.classes, run.embeddings.labels[kept]
+    return (
+        panel("domain", run.embeddings.domains[kept], [*(s.name for s in spec.sources), f"{spec.target} (target)"]),
+        panel("class", np.where(labels < 0, len(classes), labels), [*classes, "no label"]),
+    )
+
+
+def _project(found: Embeddings) -> tuple[NDArray[np.integer], NDArray[np.floating]]:
+    from sklearn.manifold import TSNE  # slow to import
+
+    kept = np.concatenate([np.flatnonzero(found.domains == d)[:_ROWS_PER_DOMAIN] for d in np.unique(found.domains)])
+    features = found.features[kept]
+    if min(features.shape) < 2 or not np.ptp(features, axis=0).any():  # collapsed onto one point
+        return kept, np.zeros((len(kept), 2))
+    return kept, TSNE(perplexity=min(30, (len(kept) - 1) / 3), max_iter=500, random_state=0).fit_transform(features)

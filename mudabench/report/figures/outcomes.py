@@ -1,0 +1,140 @@
+"""What came out: gains, sensitivity to a setting, and results by class."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.names import Rule, setting_text
+from mudabench.report.boards import Board, group_by
+from mudabench.report.contrasts import gains_over_baseline
+from mudabench.report.document import Figure, Panel, Series
+from mudabench.report.grids import grids, headline_rows
+from mudabench.report.rows import Row, Task, setting_order
+from mudabench.report.statistics import Test
+from mudabench.report.tables.unlabelled import candidates, class_counts
+from mudabench.report.tables.wording import caption
+
+_MOST_CLASSES = 65
+
+
+def forest(board: Board, rule: Rule) -> Iterator[Figure]:
+    gains = gains_over_baseline(board, rule)
+    if not gains:
+        return
+
+    def spans(tests: Sequence[Test | None]) -> dict[str, list[float]]:
+        ends = [(end, place) for place, test in enumerate(tests) if test for end in (test.low, test.high)]
+        return {"x": [end for end, _ in ends], "y": [place for _, place in ends]}
+
+    found = list(gains.values())
+    series = [
+        Series(shape="faint spans", label="seeds and images", **spans([gain.over_images for gain in found])),
+        Series(shape="spans", label="seeds", **spans([gain.over_seeds for gain in found])),
+        Series(shape="dots", label="gain", x=[gain.gain for gain in found], y=list(range(len(found)))),
+    ]
+    names = [f"{row.label}, {row.protocol}" for row in gains]
+    intervals = "Bars: Welch's 95% intervals, not corrected for the number of rows. One seed gives none."
+    yield Figure(
+        kind="forest",
+        title="Gains over source-only",
+        caption=caption([board], "Gain in average accuracy over source-only", rule, intervals),
+        panels=[Panel(title="", x_label="points", series=series, y_names=names, zero_line=True)],
+    )
+
+
+def sensitivity(board: Board, rule: Rule) -> Iterator[Figure]:
+    """A figure for each setting that was varied while the others stayed as they were."""
+    for grid in grids(board):
+        for setting in dict.fromkeys(name for row in grid for name in row.variant):
+            sweeps = group_by(grid, lambda row, name=setting: _label_without(row, name))  # type: ignore[misc]
+            sweeps = {label: rows for label, rows in sweeps.items() if len(rows) > 1}
+            panels = [_sweep_panel(sweeps, setting, task, rule) for task in board.tasks]
+            if panels := [panel for panel in panels if panel.series]:
+                name = f"{grid[0].title}, {grid[0].protocol}"
+                what = f"Target accuracy of {name}, for each value of {setting}, mean ± SD"
+                yield Figure(
+                    kind="sensitivity",
+                    title=f"Sensitivity to {setting}: {name}",
+                    caption=caption([board], what, rule),
+                    panels=panels,
+                )
+
+
+def _label_without(row: Row, setting: str) -> str:
+    others = [f"{name}={setting_text(value)}" for name, value in sorted(row.variant.items()) if name != setting]
+    return " ".join([row.title, *others])
+
+
+def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: Rule) -> Panel:
+    lines = {
+        label: {row.method.config.get(setting, ""): sample for row in rows if (sample := row.cell(task, rule).sample)}
+        for label, rows in sweeps.items()
+    }
+    lines = {label: line for label, line in lines.items() if len(line) > 1}
+    values = sorted({value for line in lines.values() for value in line}, key=setting_order)
+    series = []
+    for label, line in lines.items():
+        points = [(place, line[value]) for place, value in enumerate(values) if value in line]
+        ends = [(place, sample.mean + sign * (sample.sd or 0)) for place, sample in points for sign in (-1, 1)]
+        series += [
+            Series(shape="line", label=label, x=[place for place, _ in points], y=[s.mean for _, s in points]),
+            Series(shape="spans", label=label, x=[place for place, _ in ends], y=[end for _, end in ends]),
+        ]
+    names = list(map(setting_text, values))
+    return Panel(title=task.label, x_label=setting, y_label="accuracy (%)", series=series, x_names=names)
+
+
+def per_class_accuracy(board: Board, rule: Rule) -> Iterator[Figure]:
+    def by_class(row: Row, task: Task) -> NDArray[np.floating] | None:
+        scored = [(run.predictions, run.labels) for run in row.cell(task, rule).runs.values()]
+        seeds = [
+            (class_counts(board, labels[predictions[rule][0] == labels]), class_counts(board, labels))
+            for predictions, labels in scored
+            if predictions and labels is not None
+        ]
+        if not seeds:
+            return None
+        right, total = np.sum(seeds, axis=0)
+        return np.where(total > 0, 100 * right / np.maximum(total, 1), np.nan)
+
+    for standard, rows in group_by(headline_rows(board), lambda row: row.standard).items():
+        panels = [
+            _class_panel(board, task, "accuracy (%)", found, largest=False)
+            for task in board.tasks
+            if (found := {row.label: values for row in rows if (values := by_class(row, task)) is not None})
+        ]
+        if panels:
+            what = f"Target accuracy by class (at most the {_MOST_CLASSES} hardest), mean over seeds"
+            title = f"Accuracy by class: {standard}"
+            yield Figure(kind="classes", title=title, caption=caption([board], what, rule), panels=panels)
+
+
+def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
+    panels = []
+    for task in board.tasks:
+        shares = {
+            f"{candidate.label}, {candidate.row.protocol}": 100 * class_counts(board, pooled) / len(pooled)
+            for candidate in candidates(board, task, rule)
+            if (answers := candidate.answers(rule)) and len(pooled := np.concatenate(answers))
+        }
+        if shares:
+            panels.append(_class_panel(board, task, "share of the target (%)", shares, largest=True))
+    if panels:
+        what = f"How often each class (at most the {_MOST_CLASSES} commonest) is predicted, over all seeds"
+        yield Figure(kind="spread", title="Predicted classes", caption=caption([board], what, rule), panels=panels)
+
+
+def _class_panel(
+    board: Board, task: Task, x_label: str, values: dict[str, NDArray[np.floating]], *, largest: bool
+) -> Panel:
+    means = np.mean(list(values.values()), axis=0)
+    ranked = np.argsort(-means if largest else means)[:_MOST_CLASSES]
+    shown = sorted(label for label in ranked.tolist() if np.isfinite(means[label]))
+    series = [
+        Series(shape="dots", label=label, x=own[shown].tolist(), y=list(range(len(shown))))
+        for label, own in values.items()
+    ]
+    return Panel(
+        title=task.label, x_label=x_label, series=series, y_names=[board.description.classes[i] for i in shown]
+    )

@@ -1,0 +1,32 @@
+"""The tables, with their figures unrounded, and the runs behind them."""
+
+import json
+
+import pandas as pd
+
+from mudabench.report.document import Document, Entry, Table
+
+
+def to_json(document: Document, runs: pd.DataFrame) -> str:
+    content = {
+        "schema_version": 1,
+        "tables": [_table(section.title, table) for section in document.sections for table in section.tables],
+        "runs": runs.astype(object).where(runs.notna(), None).to_dict("records"),
+        "left_out": document.problems,
+    }
+    return json.dumps(content, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+
+def _table(section: str, table: Table) -> dict[str, object]:
+    described = {name: getattr(table, name) for name in ("kind", "title", "caption", "header", "notes")}
+    return {
+        "section": section,
+        "selection": table.rule,
+        **described,
+        "rows": [list(map(_entry, r)) for r in table.rows],
+    }
+
+
+def _entry(entry: Entry) -> dict[str, object]:
+    fields = {name: getattr(entry, name) for name in ("text", "aside", "value", "sd", "n", "emphasis", "mark")}
+    return {name: value for name, value in fields.items() if value not in (None, "") or name == "text"}

@@ -1,0 +1,45 @@
+"""GitHub's Markdown."""
+
+import html
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from mudabench.report.document import Document, Entry, Table
+from mudabench.store.results import printable
+
+_EMPHASIS = {None: "{}", "best": "**{}**", "warning": "**{}**", "tied": "<ins>{}</ins>"}
+
+
+def to_markdown(document: Document) -> str:
+    return "\n\n".join(_blocks(document)) + "\n"
+
+
+def escape(text: str) -> str:
+    plain = re.sub(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", printable(text))
+    return html.escape(plain, quote=False)
+
+
+def _blocks(document: Document) -> Iterator[str]:
+    yield "# mudabench report"
+    if document.problems:
+        yield "Left out:\n\n" + "\n".join(f"- {escape(line)}" for line in document.problems)
+    for section in document.sections:
+        yield f"## {escape(section.title)}"
+        yield from map(escape, section.absent.values())
+        for table in section.tables:
+            yield from (f"### {escape(table.title)}", escape(table.caption), _grid(table), *map(escape, table.notes))
+        for figure in section.figures:
+            picture = f"![{escape(figure.title)}]({quote(figure.saved_as)}.png)"
+            yield from (f"### {escape(figure.title)}", picture, escape(figure.caption))
+
+
+def _grid(table: Table) -> str:
+    alignment = [":--" if column < table.text_columns else "--:" for column in range(len(table.header))]
+    lines = [list(map(escape, table.header)), alignment, *(list(map(_cell, row)) for row in table.rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _cell(entry: Entry) -> str:
+    aside = f" ({escape(entry.aside)})" if entry.aside else ""
+    return _EMPHASIS[entry.emphasis].format(escape(entry.text)) + entry.mark + aside

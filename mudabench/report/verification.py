@@ -1,0 +1,118 @@
+"""Whether a bundle agrees with itself. Someone who forges the predictions too will pass: this cannot show honesty."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mudabench.errors import UsageError
+from mudabench.names import settings_text
+from mudabench.report.boards import Board, build_boards, counted, group_by
+from mudabench.report.rows import by_source
+from mudabench.store.arrays import accuracy
+from mudabench.store.bundle import unpack
+from mudabench.store.record import Checkpoint
+from mudabench.store.runs import StoredRun
+from mudabench.store.selection import choose_checkpoints
+from mudabench.store.spec import RunSpec
+
+_CONDITIONS: dict[str, Callable[[RunSpec], str]] = {
+    "data": lambda spec: spec.data[:12],
+    "backbones": lambda spec: f"{spec.backbone} ({(spec.weights or 'no weights')[:12]}, {spec.track})",
+    "budgets": lambda spec: counted(spec.recipe.steps, "step"),
+}
+
+
+def verify_bundle(file: str | Path) -> pd.DataFrame:
+    """A row per finding, with its `message` and `level`.
+
+    An "error" is a figure that does not follow from the predictions, or a damaged run. A "flag" is a reason why a
+    comparison may be unfair. The last row is "ok" if there is no error.
+    """
+    path = Path(file)
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file. Give a zip that `mudabench bundle` wrote.")
+    runs, errors = unpack(path)
+    errors += [line for run in runs for line in _contradictions(run)]
+    errors += _disagreements(runs)
+    flags = [*_unequal_conditions(runs), *(line for board in build_boards(runs) for line in _gaps(board))]
+    flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
+
+    findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
+    if not errors:
+        figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
+        summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
+        findings.append(("ok", f"{summary} That shows consistency, not honesty."))
+    return pd.DataFrame(findings, columns=["level", "message"])
+
+
+def _accuracies(chosen: Checkpoint, heads: Sequence[str] | None = None) -> list[float]:
+    own = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy] if chosen.head_accuracy else []
+    return [] if chosen.accuracy is None else [chosen.accuracy, *own]
+
+
+def _contradictions(run: StoredRun) -> Iterator[str]:
+    yield from run.find_damage()
+    record = run.record
+    if run.predictions and run.labels is not None:
+        for rule, chosen in record.selections.items():
+            names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
+            for name, stated, predicted in zip(
+                names, _accuracies(chosen, record.heads), run.predictions[rule], strict=True
+            ):
+                if not math.isclose(stated, found := accuracy(predicted, run.labels), abs_tol=1e-9):
+                    yield f"{run.origin}: its {name} under {rule} is given as {stated:g}, but its predictions give {found:g}"
+    if run.curves:
+        checkpoints = run.curves.checkpoints
+        try:
+            expected = {rule: checkpoints[position] for rule, position in choose_checkpoints(checkpoints).items()}
+        except (IndexError, KeyError, ValueError):  # no checkpoints, or some lack a score or an accuracy
+            expected = {}
+        if expected != record.selections:
+            yield f"{run.origin}: its selected checkpoints are not those that the rules take from its curves"
+    if run.done and (not record.effort or record.effort.steps != record.selections["last"].step):
+        yield f"{run.origin}: its last checkpoint is not at the end of its training"
+
+
+def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
+    for run_id, copies in group_by(runs, lambda run: run.record.run_id).items():
+        if len(copies) > 1:
+            yield f"Run {run_id} is in the bundle {len(copies)} times"
+    done = [run.record for run in runs if run.done]
+    for (_, target), records in group_by(done, lambda record: (record.spec.data, record.spec.target)).items():
+        if len({(record.labels_digest, record.target_size) for record in records}) > 1:
+            yield f"Runs on the same data were scored on different labels for {target}"
+
+
+def _unequal_conditions(runs: Sequence[StoredRun]) -> Iterator[str]:
+    for dataset, members in group_by(runs, lambda run: run.record.description.dataset).items():
+        specs = [run.record.spec for run in members]
+        recipes = [spec.recipe.model_dump(exclude={"steps"}) for spec in specs]
+        varying = [name for name in recipes[0] if len({recipe[name] for recipe in recipes}) > 1]
+        values = {what: list(map(measure, specs)) for what, measure in _CONDITIONS.items()}
+        values["recipes"] = [settings_text({name: recipe[name] for name in varying}) for recipe in recipes]
+        for what, each in values.items():
+            users = group_by(zip(each, specs, strict=True), lambda pair: pair[0])
+            if len(users) > 1:
+                shares = (
+                    f"{v} for {', '.join(sorted({s.method.name for _, s in pairs}))}" for v, pairs in users.items()
+                )
+                yield f"Unequal {what} on {dataset}, so these are in separate tables: {'; '.join(shares)}"
+
+
+def _gaps(board: Board) -> Iterator[str]:
+    """A seed is missing if the table has it elsewhere, or if it lies between two that the table has."""
+    seeds = {run.record.seed for run in board.runs}
+    if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # seeds such as 1, 42 and 2024 are no series
+        seeds = set(range(min(seeds), max(seeds) + 1))
+    for row in board.rows:
+        for task, runs in row.runs.items():
+            for source, group in by_source(runs).items():
+                if missing := sorted(seeds - {run.record.seed for run in group}):
+                    where = task.label + (f" from {source}" if source else "")
+                    yield f"Missing seeds in {board.title}: {row.name} on {where} lacks {', '.join(map(str, missing))}"
+        efforts = {run.record.effort.steps for runs in row.runs.values() for run in runs if run.record.effort}
+        if own := sorted(efforts - {0, board.spec.recipe.steps}):  # a shallow method takes no steps
+            taken = f"{own[-1]:,} steps, not {board.spec.recipe.steps:,}"
+            yield f"Unequal budgets in {board.title}: {row.name} follows its own schedule, and takes up to {taken}"

@@ -1,0 +1,84 @@
+"""The Python call behind `report`."""
+
+import os
+import re
+from pathlib import Path
+
+from mudabench.errors import UsageError, unknown_name
+from mudabench.files import atomic_path
+from mudabench.names import FORMATS, RULES, Format, Rule, Shift, Track
+from mudabench.report.composition import compose
+from mudabench.report.document import Document
+from mudabench.report.formats.csv import to_csv
+from mudabench.report.formats.html import to_html
+from mudabench.report.formats.json import to_json
+from mudabench.report.formats.latex import to_latex
+from mudabench.report.formats.markdown import to_markdown
+from mudabench.report.frame import sorted_frame
+from mudabench.report.tables.wording import why_absent
+from mudabench.store.results import read_results, writable_file
+
+
+def write_report(
+    output: str | Path | None = None,
+    *,
+    format: Format = "html",
+    results_dir: str | Path = "results",
+    selection: Rule | None = None,
+    figures: bool = True,
+    figures_dir: str | Path | None = None,
+    dataset: str | None = None,
+    track: Track | None = None,
+    backbone: str | None = None,
+    shift: Shift | None = None,
+) -> str:
+    """Return the report as text, and write it to `output` if that is given.
+
+    `selection` is `last` by default, except that CSV and JSON then hold every rule. HTML holds its figures; with
+    `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files.
+    """
+    if format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    if selection not in (None, *RULES):
+        raise unknown_name("selection rule", str(selection), RULES)
+    if figures_dir is not None and not figures:
+        raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
+    file = None if output is None else writable_file(output)
+    results = read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift)
+
+    def document(*, every_rule: bool, with_figures: bool = False) -> Document:
+        drawn = with_figures or figures_dir is not None
+        composed = compose(results, selection or "last", every_rule=every_rule, with_figures=drawn)
+        if figures_dir is not None:
+            _save_figures(composed, Path(figures_dir), beside=file.parent if file else Path())
+        return composed
+
+    if format == "html":
+        text = to_html(document(every_rule=True, with_figures=figures))
+    elif format in ("markdown", "latex"):
+        text = (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
+    else:
+        runs = sorted_frame(run.record for run in results.runs)
+        if selection is not None:
+            if selection != "last" and selection not in set(runs["selection"]):
+                raise UsageError(why_absent(selection))
+            runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
+        if format == "csv" and figures_dir is not None:
+            document(every_rule=False)
+        text = to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
+    if file is not None:
+        with atomic_path(file) as scratch:
+            scratch.write_bytes(text.encode())
+    return text
+
+
+def _save_figures(document: Document, folder: Path, *, beside: Path) -> None:
+    from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
+
+    every_figure = [figure for section in document.sections for figure in section.figures]
+    for number, figure in enumerate(every_figure, start=1):
+        stem = f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"
+        for kind in ("pdf", "png"):
+            with atomic_path(folder / f"{stem}.{kind}") as scratch:
+                scratch.write_bytes(draw(figure, kind))
+        figure.saved_as = Path(os.path.relpath(folder / stem, beside)).as_posix()
