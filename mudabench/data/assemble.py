@@ -24,9 +24,10 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
     spellings = usual_spellings(label for domain in raw.values() for label in _spellings_in(domain))
     keys = sorted(spellings, key=key_order)
     if len(keys) < 2:
+        little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
         raise MudabenchError(
-            f"{root} has {f'the one class {spellings[keys[0]]!r}' if keys else 'no labelled domain'}, and there must be "
-            "two classes or more. Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
+            f"{root} has {little}, and there must be two classes or more. "
+            "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
         )
     kind, position = _kind(raw), {key: index for index, key in enumerate(keys)}
     shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))

@@ -36,11 +36,11 @@ def leaks(parts: Mapping[str, Mapping[bytes, str]], what: str) -> Iterator[str]:
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
     consequence = "so results may not compare with published ones"
     if len(dataset.classes) != benchmark.classes:
-        yield f"{benchmark.name} has {benchmark.classes} classes and this copy has {len(dataset.classes)}, {consequence}."
+        yield f"{benchmark.name} has {benchmark.classes} classes and this copy {len(dataset.classes)}, {consequence}."
     for domain, known in zip(dataset.domains, benchmark.domains, strict=True):
         count = sum(len(split.samples) for split in domain.splits)
         if known.images not in (None, count):
-            yield f"{domain.name} has {known.images:,} images and this copy has {count:,}, {consequence}."
+            yield f"{domain.name} has {known.images:,} images and this copy {count:,}, {consequence}."
 
 
 def _classes_of(domain: Domain) -> set[int]:
@@ -66,4 +66,7 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
             digests, labels = split.samples.digests, split.labels.tolist()
             twins = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1] and labels[i] != labels[i - 1]]
             if names := sorted(split.samples.names[i] for i in twins):
-                yield f"{domain.name} has {len(names)} sample(s) twice with different labels; all are kept: {some_of(names, 3)}."
+                yield (
+                    f"{domain.name} has {len(names)} sample(s) twice with different labels; "
+                    f"all are kept: {some_of(names, 3)}."
+                )

@@ -49,7 +49,7 @@ class BackboneChoice(BaseModel):
 
 
 def choose_backbone(option: str | Path | None, dataset: Dataset, track: Track) -> BackboneChoice:
-    """Resolve a name, `NAME=PATH`, or a path alone. Pretrained weights are loaded, so a failure comes before training."""
+    """Resolve a name, `NAME=PATH`, or a path alone. Weights are loaded here, so a failure comes before training."""
     if dataset.kind == "features":
         if track == "full" or option not in (None, NO_BACKBONE):
             raise UsageError(f"{dataset.name} holds features, not images. Leave out --backbone and --track.")

@@ -21,7 +21,7 @@ def _call(loss: Loss, batch: Batch) -> dict[str, Tensor]:
 
 @functools.cache
 def _compiled_call(device_type: str) -> Any:
-    """One per process, so that the next seed finds its graphs. On CUDA, "reduce-overhead" replays them as CUDA graphs."""
+    """One per process, so that the next seed finds its graphs. "reduce-overhead" replays them as CUDA graphs."""
     return torch.compile(
         _call, fullgraph=True, dynamic=False, mode="reduce-overhead" if device_type == "cuda" else None
     )

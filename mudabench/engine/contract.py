@@ -67,8 +67,8 @@ def checked_prediction(prediction: object, images: int, context: Context) -> Ten
         return answer.float()[None]
     if prediction.heads.shape != (context.num_sources, *expected):
         raise BrokenMethod(
-            f"Prediction.heads must have shape {(context.num_sources, *expected)}, which is (sources, images, classes), "
-            f"not {_shape_of(prediction.heads)}"
+            f"Prediction.heads must have shape {(context.num_sources, *expected)}, "
+            f"which is (sources, images, classes), not {_shape_of(prediction.heads)}"
         )
     return torch.cat([answer[None], prediction.heads]).float()
 

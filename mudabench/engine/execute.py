@@ -77,7 +77,7 @@ def store_failure(job: Job, status: Status, error: str) -> RunRecord:
 
 def explain_crash(error: Exception, method: str) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
-        return "out of memory. Use fewer --workers, a smaller --set batch_size=..., a smaller --backbone, or --track frozen"
+        return "out of memory. Use fewer --workers, a smaller --set batch_size=... or --backbone, or --track frozen"
     if isinstance(error, BrokenMethod):
         return f"{find_method(method).file}: {error}"
     if isinstance(error, MudabenchError | OSError):
@@ -177,7 +177,14 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep) ->
 
 
 def _record(job: Job, **outcome: Any) -> RunRecord:
-    no_result = {"error": None, "heads": (), "target_size": 0, "labels_digest": None, "selections": {}, "effort": None}
+    no_result: dict[str, Any] = {
+        "error": None,
+        "heads": (),
+        "target_size": 0,
+        "labels_digest": None,
+        "selections": {},
+        "effort": None,
+    }
     # After a crash the GPU may no longer answer, so a failure names the device as it was asked for.
     unstarted = environment(torch.device("cpu"), "eager", None).model_copy(update={"device": job.execution.device})
     return RunRecord(

@@ -150,7 +150,7 @@ def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], reporter: Report
 
 def _outcome(worker: _Worker, message: Any) -> RunRecord | None:
     if message is not None:
-        return message["record"] and RunRecord.model_validate(message["record"])  # type: ignore[no-any-return]
+        return message["record"] and RunRecord.model_validate(message["record"])
     code = worker.process.wait()
     cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
     return record_death(worker.job, f"its worker process {cause}" + ", perhaps for lack of memory" * (code == -9))

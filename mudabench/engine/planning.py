@@ -78,8 +78,8 @@ def _current(name: str) -> Registered:
 def _refuse_protocol(entry: Registered, request: Request) -> None:
     if request.protocol not in entry.method.protocols:
         raise UsageError(
-            f"{entry.name} cannot run under {request.protocol}: it supports only {' and '.join(entry.method.protocols)}. "
-            f"Use --protocol {entry.method.protocols[0]}."
+            f"{entry.name} cannot run under {request.protocol}: "
+            f"it supports only {' and '.join(entry.method.protocols)}. Use --protocol {entry.method.protocols[0]}."
         )
 
 

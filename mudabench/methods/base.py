@@ -56,8 +56,8 @@ class Method:
 class DeepMethod(nn.Module, Method):
     """A network with a loss. Keep all state in parameters and buffers, and read no tensor's value in a loss."""
 
-    protocols = PROTOCOLS
-    tracks = TRACKS
+    protocols: ClassVar[tuple[Protocol, ...]] = PROTOCOLS
+    tracks: ClassVar[tuple[Track, ...]] = TRACKS
     # True: one model is given all sources. False: the multi-source protocol trains a model per source.
     multi_source: ClassVar[bool] = False
     joint_batch_norm: ClassVar[bool] = False  # declares that the domains pass through the backbone as one batch
@@ -98,7 +98,7 @@ class SourceFeatures:
 class ShallowMethod(Method):
     """A method fitted in one go on frozen features. Keep what `predict` needs in NumPy array attributes."""
 
-    protocols = ("single-best", "source-combine")
+    protocols: ClassVar[tuple[Protocol, ...]] = ("single-best", "source-combine")
     tracks = ("frozen",)
 
     def __init__(self, config: MethodConfig, context: Context) -> None:

@@ -29,7 +29,7 @@ def _discriminator(width: int) -> nn.Module:
 
 @register("dctn")
 class DCTN(HeadPerSource):
-    """Deep Cocktail Network: confuse a discriminator per source, weigh the heads by it, and learn from pseudo-labels."""
+    """Deep Cocktail Network: confuse a discriminator per source, weigh the heads by it, and pseudo-label."""
 
     title = "DCTN"
     citation = "Xu et al., 2018. Deep Cocktail Network: Multi-source Unsupervised Domain Adaptation with Category Shift"

@@ -120,7 +120,7 @@ def _boards_of(runs: list[StoredRun]) -> list[Board]:
 
 def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
     """Runs by protocol and method. Two precisions share a row until they meet in a cell."""
-    groups = []
+    groups: list[list[StoredRun]] = []
     for group in group_by(runs, _method_identity).values():
         specs = [run.record.spec for run in group]
         cells = {(spec.target, None if spec.protocol == "single-best" else spec.sources) for spec in specs}

@@ -87,7 +87,7 @@ def _holm(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def best_and_tied(samples: Sequence[Sample | None]) -> tuple[set[int], set[int]]:
-    """The positions of the highest mean, and of those that Welch's test, corrected over all pairs, cannot tell from it."""
+    """Where the best mean is, and those that Welch's test, corrected over all pairs, cannot tell from it."""
     present = {position: sample for position, sample in enumerate(samples) if sample}
     if len(present) < 2:
         return set(), set()

@@ -62,7 +62,7 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
                 names, _accuracies(chosen, record.heads), run.predictions[rule], strict=True
             ):
                 if not math.isclose(stated, found := accuracy(predicted, run.labels), abs_tol=1e-9):
-                    yield f"{run.origin}: its {name} under {rule} is given as {stated:g}, but its predictions give {found:g}"
+                    yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {found:g}"
     if run.curves:
         checkpoints = run.curves.checkpoints
         try:

@@ -1,6 +1,5 @@
 """`.npz` and `.mat` files of images or features, one for each domain."""
 
-import os
 import re
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -29,8 +28,8 @@ def read_arrays(root: Path, wanted: Callable[[str], bool]) -> Found:
 
 def _domain_names(stems: Sequence[str]) -> list[str]:
     """Without an ending that all share: `amazon_SURF_L10` is amazon."""
-    shared = os.path.commonprefix([stem[::-1] for stem in stems])[::-1] if len(stems) > 1 else ""
-    ending = shared[shared.index("_") :] if "_" in shared else ""
+    endings = [stem[cut:] for stem in stems[:1] for cut, letter in enumerate(stem) if letter == "_"]
+    ending = next((end for end in endings if len(stems) > 1 and all(stem.endswith(end) for stem in stems)), "")
     names = [stem.removesuffix(ending) or stem for stem in stems]
     if len(set(names)) < len(names):
         raise MudabenchError(f"Two of the files {', '.join(stems)} hold the same domain. Keep one.")

@@ -53,7 +53,7 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 continue
             if any(cells[len(header) :]):
                 raise MudabenchError(
-                    f"{file}, line {number} has more cells than the header. Put quotes around a cell with {separator!r}."
+                    f"{file}, line {number} has more cells than the header. Quote each cell that holds {separator!r}."
                 )
             row = dict.fromkeys(_REQUIRED, "") | dict(zip(header, cells, strict=False))
             if empty := [column for column in ("path", "domain") if not row[column]]:

@@ -1,6 +1,6 @@
 """What came out: gains, sensitivity to a setting, and results by class."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,7 +126,7 @@ def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
 
 
 def _class_panel(
-    board: Board, task: Task, x_label: str, values: dict[str, NDArray[np.floating]], *, largest: bool
+    board: Board, task: Task, x_label: str, values: Mapping[str, NDArray[np.floating]], *, largest: bool
 ) -> Panel:
     means = np.mean(list(values.values()), axis=0)
     ranked = np.argsort(-means if largest else means)[:_MOST_CLASSES]

@@ -44,14 +44,15 @@ def draw(figure: Figure, kind: Literal["svg", "png", "pdf"], dpi: int = 200) -> 
 
     # Warnings would be of glyphs that the font lacks; those are drawn as boxes.
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
-        canvas, handles = Canvas((width, height), layout="constrained"), {}
+        canvas: Any = Canvas((width, height), layout="constrained")  # its stubs lack the "outside" legends
+        handles: dict[str, Any] = {}
         for place, panel in enumerate(panels, start=1):
             handles |= _draw_panel(canvas.add_subplot(rows, columns, place), panel, labels, figure.kind == "forest")
         shown = [label for label in legend if label in handles]
-        # Labels are set afterwards, since matplotlib drops one that starts with an underscore.
+        # The labels are set afterwards, since matplotlib 3.9 drops one that starts with an underscore.
         key = canvas.legend(
             [handles[label] for label in shown],
-            ["x" * len(shown)] * len(shown),
+            ["x"] * len(shown),
             loc="outside lower center",
             ncols=legend_columns,
             frameon=False,

@@ -14,9 +14,19 @@ _PREAMBLE = r"""\documentclass{article}
 _SYMBOLS = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would be read as its arguments
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "`": r"\textasciigrave{}"},
-    **{"±": r"$\pm$", "→": r"$\rightarrow$", "−": "$-$", "–": r"\textendash{}", "†": r"$^\dagger$"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    '"': r"\textquotedbl{}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "→": r"$\rightarrow$",
+    "−": "$-$",
+    "–": r"\textendash{}",
+    "†": r"$^\dagger$",
 }
 _LETTERS = "ßæÆøØłŁœŒðÐþÞ"
 _EMPHASIS = {None: "{}", "best": r"\textbf{{{}}}", "warning": r"\textbf{{{}}}", "tied": r"\underline{{{}}}"}

@@ -42,6 +42,7 @@ _NOTES = {
 class Printed:
     """One row of a paper's table."""
 
+    cells: dict[str, float]  # by task, such as "A,W→D", or by "avg", "degraded" or "gain"
     paper: str
     table: str
     dataset: str
@@ -49,7 +50,6 @@ class Printed:
     shift: str
     protocol: str
     method: str
-    cells: dict[str, float]  # by task, such as "A,W→D", or by "avg", "degraded" or "gain"
 
     @property
     def tasks(self) -> dict[str, float]:
@@ -79,10 +79,7 @@ def printed_rows() -> list[Printed]:
         target = cell["target"]
         return target if target in _SUMMARIES else f"{cell['sources'].replace('+', ',')}→{target}"
 
-    return [
-        Printed(*key, cells={column(cell): float(cell["accuracy"]) for cell in cells})  # type: ignore[call-arg,misc]
-        for key, cells in groups.items()
-    ]
+    return [Printed({column(cell): float(cell["accuracy"]) for cell in cells}, *key) for key, cells in groups.items()]
 
 
 def published_tables(board: Board) -> list[Table]:

@@ -1,0 +1,1 @@
+"""Speed and memory measurements. From the repository's root: python -m benchmarks"""

@@ -1,0 +1,30 @@
+"""Measure mudabench beside its alternatives, on a machine that is doing nothing else."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import scaling, training
+
+BENCHMARKS = {
+    "startup": training.startup,
+    "frozen": training.frozen,
+    "full": training.full,
+    "workers": training.workers,
+    "report": scaling.report,
+    "prepare": scaling.prepare,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--rounds", default=3, show_default=True, help="How often the contestants take turns.")
+def main(names: tuple[str, ...], rounds: int) -> None:
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            BENCHMARKS[name](Path(scratch), rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Made-up data of Office-31's size, so that the benchmarks need no download."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+SIZES = {"amazon": 2817, "dslr": 498, "webcam": 795}
+SIDES = {"amazon": 300, "dslr": 1000, "webcam": 500}  # about those of the real photographs
+CLASSES = 31
+
+
+def features(folder: Path) -> Path:
+    """Sparse and non-negative, as ResNet-50's are."""
+    random = np.random.default_rng(0)
+    patterns = random.standard_normal((CLASSES, 2048))
+    folder.mkdir()
+    for name, size in SIZES.items():
+        y = np.arange(size) % CLASSES
+        x = 0.15 * patterns[y] + 0.1 * random.standard_normal(2048) + random.standard_normal((size, 2048))
+        np.savez(folder / f"{name}.npz", x=(x - 0.5).clip(min=0).astype(np.float32), y=y)
+    return folder
+
+
+def photographs(folder: Path, scale: float = 1, side: int | None = None) -> Path:
+    """Smooth random pictures as JPEG files, `scale` times as many as Office-31 has."""
+    random = np.random.default_rng(0)
+    for name, size in SIZES.items():
+        for index in range(round(scale * size)):
+            (path := folder / name / f"class{index % CLASSES}" / f"{index}.jpg").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            coarse = Image.fromarray(random.integers(256, size=(24, 24, 3), dtype=np.uint8))
+            coarse.resize((side or SIDES[name],) * 2, Image.Resampling.BILINEAR).save(path, quality=85)
+    return folder
+
+
+def resnet_weights(file: Path) -> Path:
+    import timm
+    from safetensors.torch import save_file
+
+    save_file(timm.create_model("resnet50").state_dict(), file)
+    return file

@@ -1,0 +1,49 @@
+"""Timing contestants in turn, each in a fresh process, so that a machine's drift falls on all alike."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import median
+
+Figures = dict[str, float]
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def python(*arguments: object, **environment: str) -> Figures:
+    """The figures that a process printed last, if it printed JSON; otherwise the seconds that it took."""
+    started = time.perf_counter()
+    output = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        cwd=Path(__file__).parents[1],
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stdout
+    last = output.strip().rpartition("\n")[2]
+    return dict(json.loads(last)) if last.startswith("{") else {"seconds": time.perf_counter() - started}
+
+
+def peak_gigabytes() -> float:
+    """This process's largest resident size."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rounds: int) -> None:
+    """Print each figure's median, and the median and range of its ratio to the first contestant's in the same round."""
+    turns = [{name: measure() for name, measure in contestants.items()} for _ in range(rounds)]
+    first = next(iter(contestants))
+    print(f"\n{title}; {rounds} round(s)")
+    for name in contestants:
+        for unit in turns[0][name]:
+            line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.4g} {unit:<14}"
+            if name != first:
+                ratios = [turn[name][unit] / turn[first][unit] for turn in turns]
+                line += f"{median(ratios):.2f} times the first ({min(ratios):.2f} to {max(ratios):.2f})"
+            print(line.rstrip(), flush=True)

@@ -1,0 +1,59 @@
+"""mudabench's side of the step timings.
+
+python -m benchmarks.ours frozen FEATURES
+python -m benchmarks.ours full IMAGES WEIGHTS STEPS [--compile]
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+
+import mudabench
+from benchmarks.measuring import Figures, peak_gigabytes
+from mudabench.engine.devices import choose_device, set_up
+from mudabench.engine.execute import inputs_for
+from mudabench.engine.job import Execution
+from mudabench.engine.planning import make_plan
+from mudabench.engine.problem import build_problem
+from mudabench.engine.trainer import Trainer
+from mudabench.methods.mfsan import MFSAN
+from mudabench.protocols.request import Request
+
+
+def frozen(features: str) -> Figures:
+    """A whole run as its record times it: with the loss log, and the 20 predictions of the target and their scores."""
+    with tempfile.TemporaryDirectory() as results:
+        options = {"dataset": features, "target": "webcam", "device": "cpu", "results_dir": results}
+        mudabench.run(protocol="source-combine", method="dan", seed=0, quiet=True, **options)  # type: ignore[arg-type]
+        effort = json.loads(next(Path(results).glob("runs/*/run.json")).read_bytes())["effort"]
+    return {"ms a step": 1000 * effort["seconds"] / effort["steps"]}
+
+
+def full(images: str, weights: str, steps: int, compile: bool) -> Figures:
+    """The first steps of a default run."""
+    device = choose_device(None)
+    set_up(device)
+    request = {"protocol": "multi-source", "method": "mfsan", "dataset": images, "target": "amazon"}
+    plan = make_plan([Request.parse(request | {"backbone": f"resnet50={weights}"})], Execution(), device)
+    spec = plan.jobs[0].spec
+    problem = build_problem(spec, plan.datasets[images], inputs_for(plan.jobs[0], device))
+    trainer = Trainer(MFSAN, MFSAN.Config(), problem, spec.recipe, seed=0, precision=spec.precision, compile=compile)
+    trainer.enter_phase_at(0)
+    for count in (max(1, steps // 5), steps):  # the first stretch warms up
+        started = time.perf_counter()
+        for _ in range(count):
+            trainer.step()
+        trainer.history.close_loss_point()  # which waits for the device
+    if compile and trainer.execution != "compiled":
+        sys.exit(trainer.execution)
+    memory = torch.cuda.max_memory_reserved() / 1e9 if device.type == "cuda" else peak_gigabytes()
+    return {"ms a step": 1000 * (time.perf_counter() - started) / steps, "GB": memory}
+
+
+if __name__ == "__main__":
+    track, data, *rest = sys.argv[1:]
+    print(json.dumps(frozen(data) if track == "frozen" else full(data, rest[0], int(rest[1]), "--compile" in rest)))
