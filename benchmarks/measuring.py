@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -31,8 +30,8 @@ def python(*arguments: object, **environment: str) -> Figures:
 
 
 def peak_gigabytes() -> float:
-    """This process's largest resident size."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    """This process's largest resident size, on Linux. getrusage would count its parent's too."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rounds: int) -> None:
@@ -42,7 +41,7 @@ def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rou
     print(f"\n{title}; {rounds} round(s)")
     for name in contestants:
         for unit in turns[0][name]:
-            line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.4g} {unit:<14}"
+            line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.5g} {unit:<14}"
             if name != first:
                 ratios = [turn[name][unit] / turn[first][unit] for turn in turns]
                 line += f"{median(ratios):.2f} times the first ({min(ratios):.2f} to {max(ratios):.2f})"

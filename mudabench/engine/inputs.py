@@ -14,8 +14,9 @@ from mudabench.data.dataset import Samples
 from mudabench.data.pools import Part, PixelView, Pool
 from mudabench.engine.backbones import NO_BACKBONE, PIXELS, BackboneChoice
 from mudabench.names import Track
-from mudabench.nn.backbone import Backbone, stand_in
+from mudabench.nn.backbone import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
+from mudabench.nn.stand_in import stand_in
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:

@@ -19,6 +19,10 @@ def parameters_of(trained: Trained) -> list[Tensor]:
     return list(dict.fromkeys(parameter for parameter in found if parameter.requires_grad))
 
 
+def _setting(name: str, rule: Optimizer, recipe: Recipe) -> float:
+    return float(getattr(recipe if getattr(rule, name) is None else rule, name))
+
+
 class _Group:
     """Parameters that share a rule and a rate.
 
@@ -26,13 +30,10 @@ class _Group:
     lazily, which fused SGD gets wrong when parameters receive their first gradients at different steps.
     """
 
-    def __init__(self, parameters: list[Tensor], rule: Optimizer, recipe: Recipe, *, in_backbone: bool) -> None:
-        def setting(name: str) -> float:
-            return float(getattr(recipe if getattr(rule, name) is None else rule, name))
-
+    def __init__(self, parameters: list[Tensor], rule: Optimizer, recipe: Recipe, lr_scale: float) -> None:
         self.rule, self.parameters = rule, parameters
-        self.lr = setting("lr") * (setting("backbone_lr_scale") if in_backbone else 1)
-        self.momentum, self.weight_decay = setting("momentum"), setting("weight_decay")
+        self.lr = lr_scale * _setting("lr", rule, recipe)
+        self.momentum, self.weight_decay = _setting("momentum", rule, recipe), _setting("weight_decay", rule, recipe)
         self.state = [[torch.zeros_like(parameter) for parameter in parameters]]
         if rule.kind == "adam":
             self.state += [[torch.zeros_like(p) for p in parameters], [p.new_zeros(()) for p in parameters]]
@@ -86,12 +87,14 @@ class Optimizers:
         return [tensor for group in (*self._lasting, *self._declared) for tensors in group.state for tensor in tensors]
 
     def _groups(self, rules: Iterable[Optimizer]) -> list[_Group]:
-        return [
-            _Group(members, rule, self._recipe, in_backbone=in_backbone)
-            for rule in rules
-            for in_backbone in (True, False)
-            if (members := [p for p in parameters_of(rule.trains) if (p in self._in_backbone) == in_backbone])
-        ]
+        groups = []
+        for rule in rules:
+            scale = _setting("backbone_lr_scale", rule, self._recipe)
+            by_scale: dict[float, list[Tensor]] = {}
+            for parameter in parameters_of(rule.trains):
+                by_scale.setdefault(scale if parameter in self._in_backbone else 1, []).append(parameter)
+            groups += [_Group(members, rule, self._recipe, lr_scale) for lr_scale, members in by_scale.items()]
+        return groups
 
 
 def describe(rule: Optimizer) -> str:

@@ -21,6 +21,7 @@ from mudabench.engine.problem import DomainData, Problem
 from mudabench.methods.base import DeepMethod, MethodConfig
 from mudabench.methods.schedule import Batch, Phase, SourceBatch, TargetBatch, TrainingData, Update
 from mudabench.names import Precision
+from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
 
 _LOSS_POINTS = 50
@@ -57,6 +58,7 @@ class Trainer:
         self.streams = [self._stream(domain, seed) for domain in (*problem.sources, problem.target)]
 
         self._progress = torch.arange(1, self.total_steps + 1, device=problem.device) / self.total_steps
+        self._stand_ins = [layer for layer in self.method.modules() if isinstance(layer, SharedProduct)]
         self._phase_start = self._phase_end = 0
         self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
 
@@ -123,7 +125,8 @@ class Trainer:
     def _differentiate(self, loss: Loss, batch: Batch, trained: Sequence[Tensor] | None) -> None:
         compiled = self.execution == "compiled"
         try:
-            with autocast(self.problem.device, self.precision):
+            inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
+            with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
                 terms = call_compiled(loss, batch) if compiled else loss(batch)
             values = stacked_terms(terms)
             values.sum().backward(inputs=trained)

@@ -41,8 +41,3 @@ class FlatBackbone(Backbone):
     def forward(self, x: Tensor) -> Features:
         pooled = self.layers(x)
         return Features(map=pooled[:, :, None, None], pooled=pooled)
-
-
-def stand_in(width: int) -> Backbone:
-    """The trainable layer that takes the backbone's place over cached features."""
-    return FlatBackbone(dense_block(width, 256), 256)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 _Loss = TypeVar("_Loss", bound=Callable[..., Tensor])
 
@@ -45,15 +46,30 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
 @in_float32
 def mmd_from_gram(gram: Tensor, source_rows: int) -> Tensor:
     """`mmd`, given the inner products of all rows, of which the first `source_rows` are the source's."""
-    rows = len(gram)
-    norms = gram.diagonal()
-    distances = torch.add(norms[:, None] + norms, gram, alpha=-2)
-    bandwidth = (distances.detach().sum() / (rows * rows - rows)).clamp_min(_SMALLEST_BANDWIDTH)
-    rates = torch.logspace(-2, 2, _KERNELS, base=2, dtype=gram.dtype, device=gram.device) / -bandwidth
-    kernel = (rates[:, None, None] * distances).exp().sum(dim=0)
-    signs = gram.new_full((rows,), -1 / (rows - source_rows))
-    signs[:source_rows].fill_(1 / source_rows)
-    return signs @ kernel @ signs
+    value: Tensor = _KernelMMD.apply(gram, source_rows)
+    return value
+
+
+class _KernelMMD(torch.autograd.Function):
+    """The gradient is written out: on batches this small, autograd's twenty nodes cost more than the arithmetic."""
+
+    @staticmethod
+    def forward(ctx: Any, gram: Tensor, source_rows: int) -> Tensor:
+        rows, norms = len(gram), gram.diagonal()
+        distances = torch.add(norms[:, None] + norms, gram, alpha=-2).view(1, -1)
+        bandwidth = (distances.sum() / (rows * rows - rows)).clamp_min_(_SMALLEST_BANDWIDTH)
+        rates = torch.logspace(-2, 2, _KERNELS, base=2, dtype=gram.dtype, device=gram.device) / -bandwidth
+        signs = gram.new_full((rows,), -1 / (rows - source_rows))
+        signs[:source_rows].fill_(1 / source_rows)
+        terms = (rates[:, None] * distances).exp_().mul_(signs.outer(signs).view(-1))
+        ctx.save_for_backward((rates @ terms).view(rows, rows))  # the derivative by each distance
+        return terms.sum()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (slopes,) = ctx.saved_tensors
+        return (slopes.sum(dim=1).diag() - slopes) * (2 * gradient), None
 
 
 @in_float32
