@@ -1,8 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import making
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,3 +25,41 @@ def real_data():
     if REAL_DATA is None:
         pytest.skip("MUDABENCH_DATA is not set")
     return Path(REAL_DATA).resolve()
+
+
+@pytest.fixture(autouse=True)
+def empty_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def results():
+    return Path("results").resolve()
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return making.image_tree(tmp_path / "sites")
+
+
+@pytest.fixture(scope="session")
+def features(tmp_path_factory):
+    return making.feature_files(tmp_path_factory.mktemp("data") / "features")
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Forget the plug-ins that a test loads."""
+    from mudabench.methods import registry
+
+    registry.registered_methods()
+    monkeypatch.setattr(registry, "_methods", dict(registry._methods))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+        if "pytest-" in file or file.endswith("entropy_minimization.py"):
+            del sys.modules[name]

@@ -1,0 +1,176 @@
+"""Small data sets and stored runs, made on the spot."""
+
+import hashlib
+import subprocess
+import sys
+
+import numpy as np
+from click.testing import CliRunner
+from PIL import Image
+
+from mudabench.cli import main
+from mudabench.protocols.recipes import resolve_recipe
+from mudabench.store.arrays import RunArrays, accuracy, digest_labels
+from mudabench.store.folder import RunFolder
+from mudabench.store.record import Checkpoint, Curves, Description, Effort, Environment, RunRecord
+from mudabench.store.selection import choose_checkpoints
+from mudabench.store.spec import MethodSpec, RunSpec, SourceSpec
+
+DOMAINS = ("amazon", "dslr", "webcam")
+CLASSES = ("bike", "desk chair", "mug")
+COMMAND = (sys.executable, "-m", "mudabench")
+
+
+def cli(*arguments):
+    """In this process. An exception that would be a traceback fails the test."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def cli_process(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def picture(path, label=0, seed=None):
+    """Noise, different for every path, with a bright band that tells the class."""
+    seed = int.from_bytes(hashlib.sha256("/".join(path.parts[-3:]).encode()).digest()[:8]) if seed is None else seed
+    pixels = np.random.default_rng(seed).integers(120, size=(12, 12, 3), dtype=np.uint8)
+    pixels[4 * (label % 3) : 4 * (label % 3) + 4] += 120
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, "PNG" if path.suffix == ".png" else "JPEG")
+    return path
+
+
+def image_tree(root, domains=DOMAINS, classes=CLASSES, each=3):
+    for domain in domains:
+        for label, name in enumerate(classes):
+            for index in range(each):
+                picture(root / domain / name / f"frame {index}.png", label)
+    return root
+
+
+def feature_files(root, sizes=(40, 33, 50), classes=4, width=12):
+    random = np.random.default_rng(0)
+    patterns = random.standard_normal((classes, width))
+    root.mkdir(parents=True)
+    for name, size in zip("abcdef", sizes, strict=False):
+        y = np.arange(size) % classes
+        np.savez(
+            root / f"{name}.npz", x=patterns[y] + random.standard_normal((size, width)) + random.random(width), y=y
+        )
+    return root
+
+
+def stored_predictions(results):
+    """By run: every rule's classes and confidences, as bytes."""
+    folders = [RunFolder(path.parent) for path in results.glob("runs/*/run.json")]
+    return {
+        folder.path.name: [
+            array.tobytes() for part in (folder.predictions(), folder.confidences()) for array in part.values()
+        ]
+        for folder in folders
+    }
+
+
+def store_run(
+    results,
+    method="dan",
+    correct=(70,),
+    *,
+    seed=0,
+    target="webcam",
+    sources=None,
+    protocol="multi-source",
+    shift="none",
+    variant=None,
+    defaults=None,
+    scores=None,
+    heads=False,
+    status="done",
+    images=100,
+    steps=100,
+    dataset="toy",
+    domains=DOMAINS,
+    classes=CLASSES,
+    data="d" * 64,
+    backbone="pixels",
+    labelled=True,
+):
+    """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
+    sources = sources or [name for name in domains if name != target]
+    recipe = resolve_recipe(
+        {"steps": steps}, track="frozen", kind="digits", backbone="pixels", side=16, pretrained=False
+    )
+    spec = RunSpec(
+        data=data,
+        sources=[SourceSpec(name=name, classes=classes) for name in sources],
+        target=target,
+        protocol=protocol,
+        shift=shift,
+        track="frozen",
+        backbone=backbone,
+        weights=None,
+        recipe=recipe,
+        precision="fp32",
+        method=MethodSpec(name=method, version=1, config=(defaults or {}) | (variant or {}), source_digest=None),
+    )
+    labels, names = np.arange(images) % len(classes), tuple(sources) if heads else ()
+    order = np.random.default_rng(list(spec.run_id(seed).encode())).permutation(images)
+    answers = [
+        np.stack(
+            [np.where(order < count - 2 * row, labels, (labels + 1) % len(classes)) for row in range(1 + len(names))]
+        )
+        for count in correct
+    ]
+    checkpoints = [
+        Checkpoint(
+            step=steps * (i + 1) // len(correct),
+            scores=dict.fromkeys(("entropy", "im", "bnm"), scores[i] if scores else 0.0),
+            accuracy=accuracy(answer[0], labels) if labelled else None,
+            head_accuracy={name: accuracy(answer[j], labels) for j, name in enumerate(names, 1) if labelled},
+        )
+        for i, answer in enumerate(answers)
+    ]
+    chosen = choose_checkpoints(checkpoints) if status == "done" else {}
+    record = RunRecord(
+        schema_version=1,
+        spec=spec,
+        spec_hash=spec.digest(),
+        seed=seed,
+        status=status,
+        error=None if chosen else "the loss stopped being finite",
+        description=Description(
+            dataset=dataset,
+            classes=classes,
+            domains={name: name[0].upper() if name.isalpha() else name for name in domains},
+            targets=domains,
+            title=method,
+            variant=variant or {},
+            command=f"mudabench run --method {method} --seed {seed}",
+        ),
+        heads=names,
+        target_size=images if chosen else 0,
+        labels_digest=digest_labels(labels) if chosen and labelled else None,
+        selections={rule: checkpoints[i] for rule, i in chosen.items()},
+        effort=Effort(steps=steps, updates=steps, images=1, optimizers=(), joint_batch_norm=False, seconds=1),
+        environment=Environment(
+            device="cpu", threads=1, execution="eager", versions={}, commit=None, data_path="/home/me", finished="2026"
+        ),
+    )
+    arrays = RunArrays(
+        predictions={rule: answers[i] for rule, i in chosen.items()},
+        confidences={rule: np.ones(images) for rule in chosen},
+        names=tuple(map(str, range(images))),
+        labels=labels if labelled else None,
+    )
+    folder = RunFolder.of(results, record.run_id)
+    folder.write(
+        record, Curves(losses={"classification": [(steps, 1.0)]}, checkpoints=checkpoints, pseudo_labels=[]), arrays
+    )
+    return folder
+
+
+def store_row(results, method, by_seed, targets=DOMAINS, **options):
+    """The same number right on every target."""
+    for target in targets:
+        for seed, correct in enumerate(by_seed):
+            store_run(results, method, np.atleast_1d(correct).tolist(), seed=seed, target=target, **options)

@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from mudabench.nn.pretrained import untrained
+from mudabench.nn.stand_in import SharedProduct, sharing_products
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "feature_map"),
+    [("resnet18", 512, (512, 7, 7)), ("alexnet", 4096, (256, 6, 6)), ("test_vit", 64, (64, 1, 1))],
+)
+def test_a_backbone_gives_the_shapes_that_it_declares(name, width, feature_map):
+    backbone = untrained(name).eval()
+    with torch.no_grad():
+        features = backbone(torch.zeros(2, 3, backbone.side, backbone.side))
+    assert features.pooled.shape == (2, width) == (2, backbone.width)
+    assert features.map.shape[1:] == feature_map
+    assert (backbone.channels, backbone.spatial) == (feature_map[0], feature_map[1] > 1)
+
+
+@pytest.mark.parametrize("edit", [lambda x: x, lambda x: x.mul_(2), lambda x: x.requires_grad_()])
+def test_sharing_the_product_changes_no_value_or_gradient(edit):
+    torch.manual_seed(0)
+    layer, rows = SharedProduct(5, 3).double(), torch.randn(7, 5).double()
+
+    def outcome(layers):
+        a, b = rows[:3].clone(), rows[3:].clone()
+        with sharing_products(layers, [a, b]):
+            loss = layer(a).square().sum() + layer(edit(b)).sin().sum() + layer(a).sum()
+        return loss, torch.autograd.grad(loss, [layer.weight, *[b] * b.requires_grad])
+
+    torch.testing.assert_close(outcome([layer]), outcome([]))

@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mudabench
+from mudabench.data.catalog import find_benchmark
+from mudabench.methods.registry import find_method
+from mudabench.protocols.shift import split_classes
+from mudabench.protocols.suites import load_suite, shipped_suites
+from mudabench.report.tables.published import printed_rows
+
+
+@pytest.mark.parametrize(
+    ("classes", "shift", "first", "second"),
+    [
+        (31, "overlap", (0, 20), (10, 30)),
+        (31, "disjoint", (0, 15), (16, 30)),
+        (12, "overlap", (0, 7), (4, 11)),
+        (12, "disjoint", (0, 5), (6, 11)),
+    ],
+)
+def test_the_benchmarks_class_splits(classes, shift, first, second):
+    assert split_classes(range(classes), shift) == tuple(range(low, high + 1) for low, high in (first, second))
+
+
+@given(st.integers(3, 400), st.sampled_from(["overlap", "disjoint"]))
+def test_a_split_covers_every_class_and_gives_each_source_some_of_its_own(classes, shift):
+    first, second = map(set, split_classes(range(classes), shift))
+    assert first | second == set(range(classes))
+    assert first - second
+    assert second - first
+    assert bool(first & second) == (shift == "overlap")
+    assert len(first) - len(second) in (0, 1)
+
+
+@pytest.mark.parametrize("name", shipped_suites())
+def test_a_shipped_suite_asks_only_for_what_exists(name):
+    for request in load_suite(name).requests:
+        assert all(map(find_benchmark(request.dataset).domain, (*request.sources, *request.target)))
+        for method in (find_method(name).method for name in request.method):
+            assert request.protocol in method.protocols
+            assert (request.track or "full") in method.tracks
+            assert request.settings.keys() <= method.Config.model_fields.keys()
+
+
+def test_every_printed_row_but_sframe_is_in_its_tables_suite():
+    for row in printed_rows():
+        title = row.method.partition(":")[0].replace("ResNet", "Source only")
+        method = title.lower().replace(" ", "-").replace("_", "-")
+        protocol = row.protocol.replace("unstated", "multi-source")
+        requests = load_suite(f"{row.paper}-table{row.table}").requests
+        asked = {(each.dataset, each.shift, each.protocol, name) for each in requests for name in each.method}
+        assert ((row.dataset, row.shift, protocol, method) in asked) == (method != "sframe"), row
+
+
+def suite_file(features, methods="dan", name="suite.toml"):
+    Path(name).write_text(
+        f"dataset = '{features}'\nsteps = 2\nseeds = 2\nprotocol = 'single-best'\nmethod = '{methods}'\n"
+    )
+    return name
+
+
+def test_shards_divide_a_suite_and_tables_share_their_runs(features):
+    shards = [set(mudabench.sweep(suite_file(features), shard=f"{i}/5").run_id) for i in (1, 2, 3, 4)]
+    planned = mudabench.sweep(suite_file(features, "dan,d-coral"), dry_run=True)
+    assert sorted(map(len, shards)) == [2, 2, 3, 3]
+    assert set(planned[planned.state == "done"].run_id) == set().union(*shards)
+    assert planned.state.value_counts().to_dict() == {"missing": 14, "done": 10}
+    assert ((planned.seconds > 0) == (planned.state == "missing")).all()
+    assert mudabench.status("suite.toml").state.tolist() == planned.state.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("protocol = 'multi-source'\nmethods = 'dan'", "Did you mean 'method'"),
+        ("[[rows]]\nmethod = 'dan'", "row 1: protocol is required"),
+        ("method = dan", "is not TOML"),
+        ("protocol = 'multi-source'\nmethod = 'dan'\nseeds = 0", "Bad value 0 for seeds"),
+    ],
+)
+def test_a_mistake_in_a_suite_is_named(text, message):
+    Path("suite.toml").write_text(text, encoding="utf-8-sig")
+    with pytest.raises(mudabench.UsageError, match=message):
+        mudabench.sweep("suite.toml")
