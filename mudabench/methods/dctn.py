@@ -40,7 +40,8 @@ class DCTN(HeadPerSource):
         threshold: float = Field(default=0.9, ge=0, le=1, description="the least confidence of a pseudo-label")
         rounds: int = Field(default=8, ge=1, description="rounds of pseudo-labelling")
         pretraining: float = Field(default=0.3, ge=0, le=1, description="the share of the budget before the rounds")
-        discriminator_lr: float = Field(default=1e-3, gt=0, description="Adam's rate on the discriminators")
+        # Under category shift, a discriminator that learns faster drags the whole target onto its source's classes.
+        discriminator_lr: float = Field(default=1e-4, gt=0, description="Adam's rate on the discriminators")
         mining: Literal["argmax", "argmin", "none"] = Field(
             default="argmax", description="confuse the discriminator with the largest or least loss, or all alike"
         )

@@ -7,15 +7,15 @@ from torch.nn.functional import cross_entropy
 
 from mudabench.methods.base import Context, DeepMethod, MethodConfig
 from mudabench.methods.registry import register
+from mudabench.methods.revgrad import adversary_width
 from mudabench.methods.schedule import Batch, Phase, Update
-from mudabench.nn import dense_block, disagreement
-
-_HIDDEN = 1024
+from mudabench.nn import Backbone, dense_block, disagreement
 
 
-def _head(width: int, num_classes: int) -> nn.Module:
-    hidden = [dense_block(width, _HIDDEN), nn.Dropout(0.5), dense_block(_HIDDEN, _HIDDEN), nn.Dropout(0.5)]
-    return nn.Sequential(*hidden, nn.Linear(_HIDDEN, num_classes))
+def _head(backbone: Backbone, num_classes: int) -> nn.Module:
+    hidden = adversary_width(backbone)
+    layers = [dense_block(backbone.width, hidden), nn.Dropout(0.5), dense_block(hidden, hidden), nn.Dropout(0.5)]
+    return nn.Sequential(*layers, nn.Linear(hidden, num_classes))
 
 
 def imbalance(probabilities: Tensor) -> Tensor:
@@ -38,7 +38,7 @@ class MCD(DeepMethod):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        self.heads = nn.ModuleList(_head(self.backbone.width, context.num_classes) for _ in range(2))
+        self.heads = nn.ModuleList(_head(self.backbone, context.num_classes) for _ in range(2))
 
     def phases(self) -> Sequence[Phase]:
         updates = [

@@ -10,12 +10,16 @@ from mudabench.methods.single_head import SingleHead
 from mudabench.nn import Backbone, binary_loss, domain_discriminator, ramp, reverse_gradient
 
 
-def discriminator_for(backbone: Backbone, width: int) -> torch.nn.Module:
-    """The usual 1,024 units suit a pretrained backbone, which learns at a tenth of their rate.
+def adversary_width(backbone: Backbone) -> int:
+    """The usual 1,024 hidden units suit a pretrained backbone, which learns at a tenth of their rate.
 
     Against a small network that learns at the full rate they make the game oscillate, so there the two are as wide.
     """
-    return domain_discriminator(width, 1024 if backbone.pretrained else backbone.width)
+    return 1024 if backbone.pretrained else backbone.width
+
+
+def discriminator_for(backbone: Backbone, width: int) -> torch.nn.Module:
+    return domain_discriminator(width, adversary_width(backbone))
 
 
 def reversed_domain_loss(discriminator: torch.nn.Module, source: Tensor, target: Tensor, scale: Tensor) -> Tensor:

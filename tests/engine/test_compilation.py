@@ -1,0 +1,51 @@
+import pytest
+import torch
+from torch._dynamo.utils import counters
+
+from mudabench.methods.dan import DAN
+from training import small_trainer
+
+TWO = [range(3), range(1, 4)]
+
+
+def trained(name, classes, compile):
+    trainer = small_trainer(name, classes, steps=12, options={"compile": compile})
+    trainer.train()
+    return trainer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "classes"), [("revgrad", [range(4)]), ("mfsan", TWO)])
+def test_compiled_training_matches_eager_and_the_next_run_reuses_the_graphs(name, classes):
+    """The ramp and the rate change at every step, so a graph that had frozen either would end elsewhere."""
+    eager, compiled = trained(name, classes, False), trained(name, classes, True)
+    assert compiled.execution == "compiled"
+    torch.testing.assert_close(compiled.method.state_dict(), eager.method.state_dict(), rtol=1e-3, atol=1e-4)
+    graphs = counters["stats"]["unique_graphs"]
+    assert graphs > 0
+    assert trained(name, classes, True).execution == "compiled"
+    assert counters["stats"]["unique_graphs"] == graphs
+
+
+@pytest.mark.slow
+def test_a_loss_that_cannot_be_captured_runs_eagerly_and_says_so(monkeypatch):
+    measure = DAN.discrepancy
+    monkeypatch.setattr(DAN, "discrepancy", lambda self, a, b: measure(self, a, b) * (1 if a.sum() > 0 else 2))
+    eager, fallen = trained("dan", [range(4)], False), trained("dan", [range(4)], True)
+    assert fallen.execution.startswith("eager: ")
+    torch.testing.assert_close(fallen.method.state_dict(), eager.method.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [*((name, [range(4)]) for name in ("dan", "ddc", "revgrad", "cdan", "rtn", "drcn", "mcc", "mcd"))]
+    + [(name, TWO) for name in ("d-coral", "mfsan", "dctn", "dctn-released", "m3sda", "mdan")],
+)
+def test_bf16_training_stays_close_to_fp32(name, classes):
+    """The CPU's autocast stands in for CUDA's, and finds an operation that mixes the two types."""
+    first_losses = []
+    for precision in ("fp32", "bf16"):
+        trainer = small_trainer(name, classes, track="full", steps=12, options={"precision": precision})
+        trainer.train()
+        first_losses.append(sum(points[0][1] for points in trainer.history.losses.values() if points[0][0] == 1))
+    assert first_losses[1] == pytest.approx(first_losses[0], rel=0.05)
