@@ -60,6 +60,7 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     state, history, device = json.loads(metadata["state"]), trainer.history, trainer.problem.device
     for name in _COUNTERS:
         setattr(history, name, state[name])
+    history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
     history.snapshots = [
         Snapshot(
             step=step,

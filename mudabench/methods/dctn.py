@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
@@ -60,7 +61,7 @@ class DCTN(HeadPerSource):
         super().__init__(config, context)
         self.discriminators = nn.ModuleList(_discriminator(self.backbone.width) for _ in context.source_classes)
         self.register_buffer("labels", torch.full((context.target_size,), NO_LABEL))
-        self.register_buffer("alpha", torch.zeros(context.num_sources))
+        self.register_buffer("alpha", torch.full((context.num_sources,), math.log(2)))  # its value at D = ½
         self.register_buffer("discriminators_trained", torch.tensor(False))
 
     def phases(self) -> Sequence[Phase]:
@@ -159,7 +160,7 @@ class DCTN(HeadPerSource):
 
     def refresh_scores(self, data: TrainingData) -> None:
         """α_j = the mean over source j of −ln D_j, under the batch-norm statistics that D_j was trained with."""
-        if not self.config.adversarial:
+        if not self.discriminators_trained:
             return
         for j, judge in enumerate(self.discriminators):
             reestimate_batch_norm(self.backbone, data.source_batches(j))

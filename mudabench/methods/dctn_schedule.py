@@ -27,8 +27,8 @@ def _activities(rounds: int, adversarial: bool) -> list[Activity]:
 
 
 def rounds_within(steps: int, rounds: int, adversarial: bool) -> list[Stretch]:
-    """Share out exactly `steps`, in the released code's proportions."""
-    activities = _activities(rounds, adversarial)
+    """Share out exactly `steps`, in the released code's proportions. A round needs three, so few make fewer."""
+    activities = _activities(max(1, min(rounds, steps // 3)), adversarial)
     epochs = list(accumulate((_EPOCHS[activity] for activity in activities), initial=0))
     ends = [round(steps * done / epochs[-1]) for done in epochs]
     return [Stretch(activity, end - start) for activity, (start, end) in zip(activities, pairwise(ends), strict=True)]

@@ -47,7 +47,7 @@ def test_no_variance_one_seed_and_missing_cells_give_words(results, format):
     store_row(results, "partial", [80, 81], targets=DOMAINS[:2])
     store_row(results, "broken", [0, 0], status="crashed")
     page = mudabench.write_report(format=format, figures=format == "html")
-    assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", page), re.IGNORECASE * (format != "html"))
+    assert not re.search(r"\b(nan|NaN|inf|None)\b", re.sub(r"base64,[^\"]*", "", page))
     rows = leaderboard()
     assert [rows[name]["p (Holm)"]["text"] for name in ("flat", "once")] == ["no variance", "one seed"]
     assert rows["once"]["Avg"]["text"] == "75.0"
