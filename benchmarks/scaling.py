@@ -21,7 +21,7 @@ def report(scratch: Path, rounds: int) -> None:
 
 
 def _store_runs(results: Path, runs: int, scratch: Path) -> None:
-    """Copies of three real runs under other names and seeds, with other accuracies: five seeds for each of many rows."""
+    """Copies of three real runs under other names and seeds, with other accuracies: five seeds to a row."""
     import numpy as np
 
     import mudabench
