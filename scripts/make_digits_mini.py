@@ -30,7 +30,7 @@ Digits = tuple[NDArray[np.uint8], NDArray[np.integer]]
 
 def scaled(images: NDArray[np.floating], brightest: float) -> NDArray[np.uint8]:
     pixels = np.rint(images * 255 / brightest).astype(np.uint8)
-    return np.stack([Image.fromarray(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for image in pixels])
+    return np.array([Image.fromarray(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for image in pixels])
 
 
 def optdigits() -> Digits:
@@ -57,7 +57,7 @@ def printed() -> Digits:
         reach = (bottom - top) / 2 * random.uniform(1, 1.25)
         square = canvas.crop((x - reach, y - reach, x + reach, y + reach))
         images.append(square.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
-    return np.stack(images), labels
+    return np.array(images), labels
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from mudabench.engine.evaluation import Snapshot
@@ -49,10 +49,9 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
-    with atomic_path(path) as scratch:
-        save_file(
-            on_host(tensors) | on_host(trainer.method.state_dict(), "method."), scratch, {"state": json.dumps(state)}
-        )
+    tensors = on_host(tensors) | on_host(trainer.method.state_dict(), "method.")
+    with atomic_path(path) as scratch:  # not save_file, whose own temporary file a kill would leave for good
+        scratch.write_bytes(save(tensors, {"state": json.dumps(state)}))
 
 
 def restore_checkpoint(trainer: Trainer, path: Path) -> None:

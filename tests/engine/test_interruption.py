@@ -87,18 +87,17 @@ def test_dctn_resumes_from_every_step_of_every_phase(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_sweep_killed_ten_times_ends_as_an_unbroken_one(features, results, workers):
-    command = (*suite(features, steps=400), "--workers", workers)
+def test_a_sweep_killed_ten_times_ends_as_an_unbroken_one(features, results):
+    command = suite(features, steps=400)
     assert cli_process(*command, "--results-dir", "unbroken", env=os.environ | ONE_THREAD).returncode == 0
 
     def files():
         return {(entry.path, entry.inode()) for folder in results.glob("runs/*") for entry in os.scandir(folder)}
 
     moments = random.Random(0)
-    for _ in range(10):
+    for workers in (1, 2) * 5:
         before = files()
-        with start(*command, "--checkpoint-every", 0.05) as process:
+        with start(*command, "--workers", workers, "--checkpoint-every", 0.05) as process:
             wait_for(lambda before=before: files() != before, process)  # past the imports, and training
             time.sleep(moments.uniform(0, 0.8))
             assert process.poll() is None

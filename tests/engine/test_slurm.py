@@ -118,7 +118,8 @@ def test_a_job_that_is_requeued_in_mid_run_resumes_and_ends_as_an_unbroken_one(s
             until(lambda: output("squeue", "--noheader", "--format=%T", "--jobs", task) == "PENDING")
             [checkpoint] = until(lambda: [p for p in results.glob("runs/*/checkpoint.safetensors") if not running(p)])
             marked = mark_time_spent(checkpoint)
-            output("scontrol", "update", f"JobId={task}", "StartTime=now")  # Slurm would hold it for two minutes
+            # Slurm would hold it for two minutes, and revokes its credential if it starts in the same second.
+            output("scontrol", "update", f"JobId={task}", "StartTime=now+3")
             message = process.communicate(timeout=300)[1]
         finally:
             process.kill()

@@ -1,0 +1,58 @@
+"""Rewrite the leaderboard, and the tables that the docs take from it: python -m scripts.leaderboard"""
+
+import re
+from pathlib import Path
+
+from mudabench.report.boards import build_boards
+from mudabench.report.composition import compose
+from mudabench.report.document import Document, Section
+from mudabench.report.figures.outcomes import forest
+from mudabench.report.formats.drawing import draw
+from mudabench.report.formats.html import to_html
+from mudabench.report.formats.markdown import to_markdown
+from mudabench.store.results import Results, read_results
+from scripts.claims import OFFICE, Claims
+
+ROOT = Path(__file__).parents[1]
+PUBLISHED = ROOT / "results/published"
+
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_NOT_YET_RUN = (
+    "Not yet run: MFSAN's Table 1 with the whole ResNet-50 trained, which needs a GPU. "
+    "This command runs it: mudabench sweep mfsan-table1"
+)
+
+
+def _document(results: Results, *, every_rule: bool, with_figures: bool) -> Document:
+    document = compose(results, "last", every_rule=every_rule, with_figures=with_figures)
+    if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):
+        absent = dict.fromkeys(document.rules, _NOT_YET_RUN)
+        document.sections.append(Section(title="office31, full track, resnet50.tv_in1k", tables=[], absent=absent))
+    return document
+
+
+def pages(results: Results, *, with_figures: bool) -> dict[str, str]:
+    """The text that each file should have."""
+    tables = Claims(build_boards(results.runs)).tables()
+
+    def refreshed(name: str) -> str:
+        text = (ROOT / name).read_text(encoding="utf-8")
+        return _GENERATED.sub(lambda block: f"{block[1]}\n{tables[block[2]]()}\n\n{block[3]}", text)
+
+    return {
+        "reports/leaderboard.html": to_html(_document(results, every_rule=True, with_figures=with_figures)),
+        "reports/leaderboard.md": to_markdown(_document(results, every_rule=False, with_figures=False)),
+        **{name: refreshed(name) for name in ("README.md", "docs/claims.md")},
+    }
+
+
+def main() -> None:
+    results = read_results(PUBLISHED)
+    for name, text in pages(results, with_figures=True).items():
+        (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
+    [gains] = forest(Claims(build_boards(results.runs)).boards[OFFICE], "last")
+    (ROOT / "reports/leaderboard.png").write_bytes(draw(gains, "png", dpi=130))
+
+
+if __name__ == "__main__":
+    main()
