@@ -88,7 +88,7 @@ def test_dctn_resumes_from_every_step_of_every_phase(name, tmp_path):
 
 @pytest.mark.slow
 def test_a_sweep_killed_ten_times_ends_as_an_unbroken_one(features, results):
-    command = suite(features, steps=400)
+    command = suite(features, steps=500)
     assert cli_process(*command, "--results-dir", "unbroken", env=os.environ | ONE_THREAD).returncode == 0
 
     def files():
@@ -99,7 +99,7 @@ def test_a_sweep_killed_ten_times_ends_as_an_unbroken_one(features, results):
         before = files()
         with start(*command, "--workers", workers, "--checkpoint-every", 0.05) as process:
             wait_for(lambda before=before: files() != before, process)  # past the imports, and training
-            time.sleep(moments.uniform(0, 0.8))
+            time.sleep(moments.uniform(0, 0.3))
             assert process.poll() is None
             process.kill()
     assert cli_process(*command, env=os.environ | ONE_THREAD).returncode == 0
