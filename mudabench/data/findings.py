@@ -48,11 +48,13 @@ def _classes_of(domain: Domain) -> set[int]:
 
 
 def _near_misses(dataset: Dataset) -> Iterator[str]:
-    """Two names that one domain uses side by side are two classes, however alike."""
-    holders = [_classes_of(domain) for domain in dataset.domains]
+    """Two names that the very same domains use are two classes, however alike. A typing slip is in fewer."""
+    owned = [_classes_of(domain) for domain in dataset.domains]
+    users = [[label in classes for classes in owned] for label in range(len(dataset.classes))]
     for label, name in enumerate(dataset.classes):
-        companions = set().union(*(classes for classes in holders if label in classes))
-        earlier = {name_key(other): other for i, other in enumerate(dataset.classes[:label]) if i not in companions}
+        earlier = {
+            name_key(other): other for i, other in enumerate(dataset.classes[:label]) if users[i] != users[label]
+        }
         if close := close_key(name_key(name), earlier):
             yield f"{earlier[close]!r} and {name!r} are kept as two classes. If they are one, give them one name."
 

@@ -71,6 +71,13 @@ def test_spellings_of_a_class_are_merged_and_a_near_miss_is_pointed_out(tmp_path
     assert dataset.warnings == ("'mug' and 'mugs' are kept as two classes. If they are one, give them one name.",)
 
 
+def test_a_slip_beside_the_right_name_is_pointed_out_but_similar_classes_are_not(tmp_path):
+    root = image_tree(tmp_path / "alike", classes=["desktop", "desktop pc", "bike"])
+    assert load_dataset(root).warnings == ()
+    picture(root / "dslr" / "bike." / "one.png")
+    assert load_dataset(root).warnings[0].startswith("'bike' and 'bike.' are kept as two classes")
+
+
 def test_names_that_differ_in_meaning_keep_their_own_keys():
     names = ["1-1", "11", "-11", "A+", "A-", "A", "1.5", "15", "<b>&_%", "=1+1"]
     assert len(set(map(name_key, names))) == len(names)
