@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
-from mudabench.names import Rule
+from mudabench.names import Rule, Shift
 from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast, contrast, correct_together
 from mudabench.report.row_names import matching_rows
@@ -12,7 +12,7 @@ from mudabench.report.statistics import ALPHA, Sample, Test, welch
 from mudabench.report.tables.wording import average_entry, p_text, signed
 
 OFFICE, DIGITS, OVERLAP, DISJOINT = "Office-31", "digits4", "Office-31, Overlap", "Office-31, Disjoint"
-_BOARDS = {
+_BOARDS: dict[str, tuple[str, Shift]] = {
     OFFICE: ("office31", "none"),
     OVERLAP: ("office31", "overlap"),
     DISJOINT: ("office31", "disjoint"),

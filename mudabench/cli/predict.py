@@ -23,8 +23,9 @@ def predict(
     from mudabench.report.formats.csv import to_csv
 
     text = to_csv(prediction.predict(run_dir, images, plugins=plugins, device=device))
+    content = text.encode(errors="surrogateescape")  # a file's name keeps its bytes, even if they are not UTF-8
     if output is None:
-        click.echo(text, nl=False)
+        click.echo(content, nl=False)
         return
     with atomic_path(output) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)

@@ -1,11 +1,14 @@
 """The commands that read stored runs. None of them imports torch."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mudabench.cli.options import choice, joined, together
 from mudabench.names import FORMATS, RULES, SHIFTS, TRACKS
+
+_FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
 _filters = together(
     click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
@@ -17,7 +20,7 @@ _filters = together(
 
 
 @click.command()
-@click.option("--format", type=choice(FORMATS), default="html", show_default=True)
+@click.option("--format", type=choice(FORMATS), help="[default: by the output's suffix, or else html]")
 @click.option("--selection", type=choice(RULES), help="The rule that picks each run's checkpoint.  [default: last]")
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is much quicker.")
@@ -27,6 +30,7 @@ def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
     from mudabench.report.writing import write_report
 
+    options["format"] = options["format"] or _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "html")
     output = output or ("reports/index.html" if options["format"] == "html" else None)
     text = write_report(output, **options)
     if output is None:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import numpy as np
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.findings import count_differences, findings
-from mudabench.data.readers.found import Found, FoundDomain, FoundSplit
+from mudabench.data.readers.found import PART_ENDING, Found, FoundDomain, FoundSplit
 from mudabench.data.samples import order_by_content
 from mudabench.data.spelling import abbreviations, key_order, name_key, some_of, usual_spellings
 from mudabench.errors import MudabenchError
@@ -22,6 +24,8 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
     raw = _in_order(found.domains, benchmark, root)
     _drop_placeholder_labels(raw)
     spellings = usual_spellings(label for domain in raw.values() for label in _spellings_in(domain))
+    if garbled := [text for text in (name, *raw, *spellings.values()) if re.search("[\ud800-\udfff]", text)]:
+        raise MudabenchError(f"The name {garbled[0]!a} is not UTF-8, so it cannot be stored. Rename its folder.")
     keys = sorted(spellings, key=key_order)
     if len(keys) < 2:
         little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
@@ -72,6 +76,7 @@ def _in_order(
             raise MudabenchError(f"{twin!r} and {name!r} in {root} count as the same domain. Merge or rename them.")
         if "train" not in domain:
             raise MudabenchError(f"{name} has a test part but no training part. Mark some of its images as train.")
+    _refuse_parts_as_domains(domains)
     if benchmark is None:
         if len(domains) < 2:
             raise MudabenchError(f"{root} holds only the domain {', '.join(domains)}. Give the folder of all domains.")
@@ -82,6 +87,17 @@ def _in_order(
     for split in (split for domain in domains.values() for split in domain.values()):
         split.labels = [numbered.get(name_key(label), label) for label in split.labels]
     return {known.name: domains[names[known.name]] for known in benchmark.domains}
+
+
+def _refuse_parts_as_domains(names: Iterable[str]) -> None:
+    """As a source, one part of a domain would hand the target's own labels to training."""
+    wholes: dict[str, str] = {}
+    for name in names:
+        if (twin := wholes.setdefault(name_key(re.sub(f"(?i){PART_ENDING}$", "", name)), name)) != name:
+            raise MudabenchError(
+                f"{twin!r} and {name!r} seem to be parts of one domain. Put them in one, as train/ and test/ folders, "
+                "a split column, or x_train and x_test in one file. If they are two domains, rename one."
+            )
 
 
 def _spellings_in(domain: FoundDomain) -> set[str]:

@@ -60,9 +60,16 @@ def _near_misses(dataset: Dataset) -> Iterator[str]:
 
 
 def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
+    elsewhere = {label for other in dataset.domains if other is not domain for label in _classes_of(other)}
     if len(classes := _classes_of(domain)) == 1:
         only = dataset.classes[classes.pop()]
         yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
+    elif classes and elsewhere and not classes & elsewhere:
+        own = some_of([dataset.classes[label] for label in sorted(classes)])
+        yield (
+            f"No other domain has any of {domain.name}'s classes: {own}. If those are not classes, put its images "
+            "directly in its folder."
+        )
     for split in domain.splits:
         if split.labels is not None:
             digests, labels = split.samples.digests, split.labels.tolist()

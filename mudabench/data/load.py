@@ -1,5 +1,6 @@
 """From `--dataset` to a data set."""
 
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_
 from mudabench.data.dataset import Dataset, Samples
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file, read_arrays
-from mudabench.data.readers.folders import read_folders
+from mudabench.data.readers.folders import read_folders, unread_images
 from mudabench.data.readers.found import Found, image_split
 from mudabench.data.readers.lists import read_lists, reads_as_list
 from mudabench.data.readers.manifest import read_manifest
@@ -53,10 +54,11 @@ def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
     found = found or read_folders(root, [folder for folder in image_folders(root) if wanted(folder.name)])
     if not found.domains:
         found = read_arrays(root, wanted)
+    found.warnings += [line for folder in children(root)[0] if wanted(folder.name) for line in unread_images(folder)]
     if not found.domains:
         raise MudabenchError(
             f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
-            "manifest.csv, or an .npz or .mat file for each domain."
+            "manifest.csv, or an .npz or .mat file for each domain." + "".join(f"\n{line}" for line in found.warnings)
         )
     return found
 
@@ -130,6 +132,8 @@ def load_unlabelled(path: Path) -> Samples:
         split = image_split(path.parent, [(path, "")])
     elif not (split := image_split(path, [(image, "") for image in images_under(path)])).names:
         raise UsageError(f"{path} holds no images.")
+    for line in unread_images(path) if path.is_dir() else []:
+        logging.getLogger(__name__).warning("Warning: %s", line)
     samples, _, bad_files = order_by_content(split.content, split.names, split.names)
     if bad_files:
         raise MudabenchError(f"{describe_bad_files(bad_files, path)}\nMend or remove them.")

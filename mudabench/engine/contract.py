@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mudabench.errors import MudabenchError
 from mudabench.methods.base import Context
-from mudabench.methods.schedule import Phase
+from mudabench.methods.schedule import Optimizer, Phase, Update
 from mudabench.nn import Prediction
 
 
@@ -38,6 +38,11 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
             raise BrokenMethod("the first Update of a step has no batch to reuse; remove its same_batch=True")
         if any(not 0 <= j < context.num_sources for update in phase.updates for j in update.sources or ()):
             raise BrokenMethod(f"an Update names a source that this run lacks; it has {context.num_sources}")
+        if any(optimizer.kind not in ("sgd", "adam") for optimizer in phase.optimizers):
+            raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam"')
+        parts: list[Update | Optimizer] = [*phase.updates, *phase.optimizers]
+        if any(isinstance(part.trains, nn.Module | Tensor) for part in parts):
+            raise BrokenMethod("trains takes a list, as in trains=[self.head]")
     if not any(phase.steps for phase in phases):
         raise BrokenMethod("phases() has no steps; share out context.steps among the phases")
     return [phase for phase in phases if phase.steps]
@@ -73,8 +78,11 @@ def checked_prediction(prediction: object, images: int, context: Context) -> Ten
     return torch.cat([answer[None], prediction.heads]).float()
 
 
-def check_probabilities(probabilities: Tensor) -> None:
+def check_probabilities(probabilities: Tensor, context: Context) -> None:
     if not probabilities.isfinite().all():
         raise Diverged("the predictions are not finite")
     if probabilities.min() < 0 or probabilities.max() > 1.01 or probabilities.sum(dim=-1).min() == 0:
         raise BrokenMethod("predict must return probabilities between 0 and 1; apply softmax to the logits")
+    shifted = any(len(owned) < context.num_classes for owned in context.source_classes)
+    if not shifted and (probabilities.sum(dim=-1) - 1).abs().max() > 0.05:
+        raise BrokenMethod("each row that predict returns must sum to 1; apply softmax over the classes")

@@ -33,7 +33,7 @@ def predict_all(predict: Predict, batches: Iterable[Tensor], context: Context) -
         answers.append(stacked[0].clone())  # a view would keep every head's probabilities alive
         classes.append(stacked.argmax(dim=-1))
     probabilities = torch.cat(answers).cpu()
-    check_probabilities(probabilities)
+    check_probabilities(probabilities, context)
     return probabilities, torch.cat(classes, dim=1).cpu()
 
 

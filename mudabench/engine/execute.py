@@ -21,7 +21,7 @@ from mudabench.engine.job import Job
 from mudabench.engine.optimizers import describe
 from mudabench.engine.problem import build_problem, find_domain, source_classes
 from mudabench.engine.provenance import environment
-from mudabench.engine.saved_model import encode_model
+from mudabench.engine.saved_model import encode_model, require_restorable
 from mudabench.engine.scoring import score
 from mudabench.engine.settings import make_config
 from mudabench.engine.shallow import fit_shallow
@@ -84,11 +84,9 @@ def explain_crash(error: Exception, method: str) -> str:
         return str(error)
     # The innermost line outside torch is the one that the method's author can act on.
     in_torch = str(Path(torch.__file__).parent)
-    frame = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)][
-        -1
-    ]
-    file = find_method(method).file
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)]
+    file, frame = find_method(method).file, frames[-1]
+    own = [frame for frame in frames if frame.filename == file]
     place = f"{file}, line {own[-1].lineno}" if own else f"{file}, through {frame.filename}, line {frame.lineno}"
     return f"{place}: {type(error).__name__}: {str(error)[:500]}"
 
@@ -137,6 +135,8 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
     selections, curves, arrays = score(history, target, known, heads, embeddings)
     model = None
     if execution.save_model or folder.has(MODEL):
+        if isinstance(method, ShallowMethod):
+            require_restorable(method, problem)
         classes = [dataset.classes[position] for position in known]
         model = encode_model(method, spec, classes, inputs, inputs.statistics(target.train.samples))
     record = _record(

@@ -1,5 +1,6 @@
 """Taking a plan to its end: what is stored stands, and the rest runs."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
@@ -15,6 +16,7 @@ from mudabench.engine.progress import Reporter
 from mudabench.engine.slurm import run_on_slurm
 from mudabench.errors import UsageError
 from mudabench.store.record import RunRecord
+from mudabench.store.runs import UNREADABLE
 
 Launcher = Literal["local", "slurm"]
 
@@ -30,7 +32,7 @@ def launch(
     """Return a record per job, in the plan's order."""
     pending = [job for job in plan.jobs if job.needs_running()]
     pending_ids = {job.run_id for job in pending}
-    records = {job.run_id: job.folder.record() for job in plan.jobs if job.run_id not in pending_ids}
+    records = {job.run_id: _reused(job, plan) for job in plan.jobs if job.run_id not in pending_ids}
     if records:
         reporter.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
     if pending:
@@ -49,6 +51,14 @@ def launch(
             reporter.finish(job, record)
             records[job.run_id] = record
     return [records[job.run_id] for job in plan.jobs]
+
+
+def _reused(job: Job, plan: Plan) -> RunRecord:
+    if job.folder.record().status == "done":
+        with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
+            target = find_domain(plan.datasets[job.dataset], job.spec.target)
+            job.folder.rename(target.scored.samples.names, job.description)
+    return job.folder.record()
 
 
 def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, reporter: Reporter) -> None:

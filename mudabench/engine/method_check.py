@@ -13,13 +13,13 @@ import torch
 from mudabench.engine.backbones import NO_BACKBONE, BackboneChoice
 from mudabench.engine.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.engine.contract import BrokenMethod, Diverged
-from mudabench.engine.evaluation import Snapshot, take_snapshot
+from mudabench.engine.evaluation import Snapshot
 from mudabench.engine.execute import explain_crash
 from mudabench.engine.inputs import Inputs
 from mudabench.engine.problem import Problem
-from mudabench.engine.saved_model import method_state, restore_arrays
+from mudabench.engine.saved_model import require_restorable
 from mudabench.engine.settings import default_settings, make_config
-from mudabench.engine.shallow import fit_shallow, on_tensors
+from mudabench.engine.shallow import fit_shallow
 from mudabench.engine.synthetic import synthetic_problem
 from mudabench.engine.trainer import Trainer
 from mudabench.errors import MudabenchError
@@ -175,21 +175,16 @@ def _check_on_meta(trial: _Trial) -> None:
         cause = explain_crash(error, trial.entry.name).removeprefix(f"{trial.entry.file}, ").splitlines()[0]
         raise BrokenMethod(
             f"{cause} A step must not read a tensor's value (item(), if, a boolean index): mask with torch.where. "
-            "Make new tensors on their inputs' device"
+            "Make new tensors on their inputs' device, and keep layers in nn.ModuleList, not in a list"
         ) from error
 
 
 def _check_saving(trial: _Trial) -> None:
     method, problem = trial.entry.method, trial.problem()
     assert not issubclass(method, DeepMethod)
-    fitted, loaded = method(trial.config, problem.context), method(trial.config, problem.context)
-    expected = fit_shallow(fitted, problem, seed=0).snapshots[-1]
-    restore_arrays(loaded, method_state(fitted))
-    advice = "a saved model would not predict the same; keep all that predict needs in NumPy array attributes"
-    try:
-        _require_equal(expected, take_snapshot(on_tensors(loaded), problem, step=0), advice)
-    except (AttributeError, ValueError) as error:
-        raise BrokenMethod(f"{advice} ({error})") from error
+    fitted = method(trial.config, problem.context)
+    fit_shallow(fitted, problem, seed=0)
+    require_restorable(fitted, problem)
 
 
 def _check_budget(trial: _Trial) -> None:

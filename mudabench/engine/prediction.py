@@ -18,7 +18,8 @@ from mudabench.engine.problem import prediction_batches
 from mudabench.engine.saved_model import load_model
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.methods.plugins import load_plugins
-from mudabench.store.folder import MODEL, RECORD, DamagedRun, RunFolder
+from mudabench.store.folder import MODEL, RECORD, RunFolder
+from mudabench.store.runs import UNREADABLE, describe
 
 
 def predict(
@@ -34,6 +35,8 @@ def predict(
     file they come from the model that `save_model` stored; `run_dir` may then also be that model's file.
     """
     run_dir = Path(run_dir)
+    if images is None and run_dir.is_file():
+        raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
     if images is None:
         return _own_target(RunFolder(run_dir))
     file = run_dir if run_dir.is_file() else run_dir / MODEL
@@ -66,14 +69,14 @@ def _require_run(folder: RunFolder) -> None:
 def _own_target(folder: RunFolder) -> pd.DataFrame:
     _require_run(folder)
     try:
-        record = folder.record()
-    except DamagedRun as error:
-        raise MudabenchError(f"{folder.path} cannot be read: {error}. Repeat its run.") from error
-    if record.status != "done":
-        raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
-    return _table(
-        folder.names(), record.description.classes, folder.predictions()["last"][0], folder.confidences()["last"]
-    )
+        if (record := folder.record()).status == "done":
+            predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
+            return _table(folder.names(), record.description.classes, predicted, confidence)
+    except UNREADABLE as error:
+        raise MudabenchError(
+            f"{folder.path} cannot be read: {describe(error)}. Repeat its run with --force."
+        ) from error
+    raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
 
 
 def _table(

@@ -14,9 +14,11 @@ from safetensors.torch import save
 
 from mudabench.engine.backbones import BackboneChoice
 from mudabench.engine.checkpoint import on_host, read_safetensors, with_prefix
+from mudabench.engine.contract import BrokenMethod
 from mudabench.engine.evaluation import Predict
 from mudabench.engine.inputs import Inputs, place
 from mudabench.engine.per_source import build_deep
+from mudabench.engine.problem import Problem
 from mudabench.engine.settings import make_config
 from mudabench.engine.shallow import on_tensors
 from mudabench.errors import MudabenchError, UsageError
@@ -58,6 +60,19 @@ def method_state(method: DeepMethod | ShallowMethod) -> dict[str, torch.Tensor]:
 
 def restore_arrays(method: ShallowMethod, state: dict[str, torch.Tensor]) -> None:
     vars(method).update({name: tensor.numpy() for name, tensor in state.items()})
+
+
+def require_restorable(fitted: ShallowMethod, problem: Problem) -> None:
+    """Only a shallow method's arrays are saved, so try whether they are enough."""
+    loaded, x = type(fitted)(fitted.config, fitted.context), next(problem.batches(problem.scored))
+    advice = "a saved model would not predict the same; keep all that predict needs in NumPy array attributes"
+    try:
+        restore_arrays(loaded, method_state(fitted))
+        same = np.array_equal(np.asarray(on_tensors(fitted)(x)), np.asarray(on_tensors(loaded)(x)))
+    except Exception as error:
+        raise BrokenMethod(f"{advice} ({error})") from error
+    if not same:
+        raise BrokenMethod(advice)
 
 
 def encode_model(

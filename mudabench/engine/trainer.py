@@ -10,7 +10,7 @@ from torch import Tensor
 from mudabench.data.pools import upload
 from mudabench.data.streams import Stream, derive_seed
 from mudabench.engine.compilation import Loss, call_compiled
-from mudabench.engine.contract import checked_phases, stacked_terms
+from mudabench.engine.contract import BrokenMethod, checked_phases, stacked_terms
 from mudabench.engine.devices import autocast
 from mudabench.engine.evaluation import take_snapshot
 from mudabench.engine.history import History
@@ -130,6 +130,8 @@ class Trainer:
                 terms = call_compiled(loss, batch) if compiled else loss(batch)
             values = stacked_terms(terms)
             values.sum().backward(inputs=trained)
+            if trained is not None and all(parameter.grad is None for parameter in trained):
+                raise BrokenMethod("an Update's loss reaches nothing that it trains; name the modules that it uses")
         except Exception as error:
             if not compiled or isinstance(error, torch.OutOfMemoryError):
                 raise
@@ -151,6 +153,8 @@ class Trainer:
         problem, history = self.problem, self.history
 
         def report(labels: Tensor) -> None:
+            if labels.shape != (problem.context.target_size,):
+                raise BrokenMethod("report_pseudo_labels takes one class, or −1, for every image of the target")
             if not labels.is_meta:
                 history.pseudo_labels.append((history.steps, labels.to("cpu", torch.int32, copy=True).numpy()))
 

@@ -75,6 +75,7 @@ def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[Domain
     found = []
     for name in names:
         if (domain := known.get(name) or known.get(name.casefold())) is None:
-            raise unknown_name("domain", name, (domain.name for domain in domains))
+            quoted = (f"'\"{domain.name}\"'" if "," in domain.name else domain.name for domain in domains)
+            raise unknown_name("domain", name, quoted)
         found.append(domain)
     return list(dict.fromkeys(found))

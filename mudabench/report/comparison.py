@@ -13,6 +13,7 @@ from mudabench.report.row_names import matching_rows, split_rows
 from mudabench.report.rows import Row
 from mudabench.report.statistics import ALPHA, ROUNDING
 from mudabench.report.tables.wording import p_text, signed, why_absent
+from mudabench.report.verification import misstated_accuracies
 from mudabench.store.results import printable, read_results
 
 _FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
@@ -42,6 +43,9 @@ def compare(
         if selection not in board.rules:
             raise UsageError(why_absent(selection))
         ours, *others = (_one_row(name, board) for name in names)
+        runs = (run for row in (ours, *others) for cell in row.runs.values() for run in cell)
+        if wrong := next((line for run in runs for line in misstated_accuracies(run)), None):
+            raise MudabenchError(f"{printable(wrong)}. Do not rely on this run; repeat it.")
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
         correct_together(family)
         lines += [_line(found, board) for found in family]
@@ -70,8 +74,13 @@ def _boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
 def _one_row(name: str, board: Board) -> Row:
     rows = matching_rows(name, board.rows)
     if len(rows) > 1:
-        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(row.name for row in rows)}.")
+        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
     return rows[0]
+
+
+def _candidate(row: Row) -> str:
+    latest = max(run.record.environment.finished for runs in row.runs.values() for run in runs)
+    return f"{row.name} (last run {latest})" if row.qualifiers else row.name
 
 
 def _contrast(ours: Row, other: Row, board: Board, rule: Rule) -> Contrast:
@@ -102,11 +111,11 @@ def _line(found: Contrast, board: Board) -> dict[str, object]:
         "tasks": "; ".join(task.label for task in found.tasks),
         "selection": found.rule,
         "table": board.title,
-        "verdict": _verdict(found),
+        "verdict": _verdict(found, board),
     }
 
 
-def _verdict(found: Contrast) -> str:
+def _verdict(found: Contrast, board: Board) -> str:
     ours, theirs = found.row.name, found.against.name
     size = f"{abs(found.gain):.{1 if abs(found.gain) >= 0.1 else 2}f} points"
     standing = "level with" if abs(found.gain) < ROUNDING else f"{size} {'above' if found.gain > 0 else 'below'}"
@@ -128,6 +137,8 @@ def _verdict(found: Contrast) -> str:
         "checkpoints were chosen with target labels": found.rule == "oracle",
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
         f"{failed} failed run(s) are not counted": failed > 0,
+        f"on only {len(found.tasks)} of the table's {len(board.tasks)} tasks": len(found.tasks) < len(board.tasks),
+        **{str(row.own_budget): bool(row.own_budget) for row in rows},
     }
     applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
     return f"{sentence} ({applying})." if applying else f"{sentence}."

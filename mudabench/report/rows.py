@@ -68,6 +68,15 @@ class Row:
     def standard(self) -> str:
         return STANDARDS[self.protocol]
 
+    @property
+    def own_budget(self) -> str | None:
+        """Words on a schedule that is not the table's. A shallow method takes no steps."""
+        records = [run.record for runs in self.runs.values() for run in runs]
+        budget = records[0].spec.recipe.steps
+        if own := {record.effort.steps for record in records if record.effort} - {0, budget}:
+            return f"{self.name} follows its own schedule, and takes up to {max(own):,} steps, not {budget:,}"
+        return None
+
     def cell(self, task: Task, rule: Rule) -> Cell:
         if (task, rule) not in self._cells:
             self._cells[task, rule] = make_cell(self.runs.get(task, []), rule)

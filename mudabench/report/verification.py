@@ -52,8 +52,7 @@ def _accuracies(chosen: Checkpoint, heads: Sequence[str] | None = None) -> list[
     return [] if chosen.accuracy is None else [chosen.accuracy, *own]
 
 
-def _contradictions(run: StoredRun) -> Iterator[str]:
-    yield from run.find_damage()
+def misstated_accuracies(run: StoredRun) -> Iterator[str]:
     record = run.record
     if run.predictions and run.labels is not None:
         for rule, chosen in record.selections.items():
@@ -63,6 +62,12 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
             ):
                 if not math.isclose(stated, found := accuracy(predicted, run.labels), abs_tol=1e-9):
                     yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {found:g}"
+
+
+def _contradictions(run: StoredRun) -> Iterator[str]:
+    yield from run.find_damage()
+    yield from misstated_accuracies(run)
+    record = run.record
     if run.curves:
         checkpoints = run.curves.checkpoints
         try:
@@ -112,7 +117,7 @@ def _gaps(board: Board) -> Iterator[str]:
                 if missing := sorted(seeds - {run.record.seed for run in group}):
                     where = task.label + (f" from {source}" if source else "")
                     yield f"Missing seeds in {board.title}: {row.name} on {where} lacks {', '.join(map(str, missing))}"
-        efforts = {run.record.effort.steps for runs in row.runs.values() for run in runs if run.record.effort}
-        if own := sorted(efforts - {0, board.spec.recipe.steps}):  # a shallow method takes no steps
-            taken = f"{own[-1]:,} steps, not {board.spec.recipe.steps:,}"
-            yield f"Unequal budgets in {board.title}: {row.name} follows its own schedule, and takes up to {taken}"
+        if row.own_budget:
+            yield f"Unequal budgets in {board.title}: {row.own_budget}"
+        if absent := [task.label for task in board.tasks if task not in row.runs]:
+            yield f"Missing tasks in {board.title}: {row.name} lacks {'; '.join(absent)}"

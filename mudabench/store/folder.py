@@ -1,7 +1,7 @@
 """One run's folder. `run.json` is written last, so its presence means that the rest is whole."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ from mudabench.errors import MudabenchError
 from mudabench.files import PARTIAL_SUFFIX, atomic_path
 from mudabench.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices, Embeddings, RunArrays
-from mudabench.store.record import SCHEMA_VERSION, Curves, RunRecord
+from mudabench.store.record import SCHEMA_VERSION, Curves, Description, RunRecord
 
 RECORD = "run.json"
 CURVES = "curves.json"
@@ -116,23 +116,39 @@ class RunFolder:
                 scratch.write_text(curves.model_dump_json(), encoding="utf-8")
         if arrays is not None:
             self._write_arrays(arrays)
-        with atomic_path(self.path / RECORD) as scratch:
-            scratch.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        self._write_record(record)
         if record.status != "crashed":  # a crashed run is retried, from its checkpoint
             (self.path / CHECKPOINT).unlink(missing_ok=True)
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
 
+    def rename(self, names: Sequence[str], description: Description) -> None:
+        """Give a finished run its images' and data set's present names, which are no part of its identity."""
+        record = self.record()
+        if list(names) != self.names():
+            with self.lock():
+                self._write_target(names, self.labels())
+        if description.dataset != record.description.dataset:
+            with self.lock():
+                self._write_record(record.model_copy(update={"description": description}))
+
     @property
     def _lock_path(self) -> Path:
         return self.path.parent.parent / "locks" / f"{self.path.name}.lock"
 
-    def _write_arrays(self, arrays: RunArrays) -> None:
+    def _write_record(self, record: RunRecord) -> None:
+        with atomic_path(self.path / RECORD) as scratch:
+            scratch.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+
+    def _write_target(self, names: Sequence[str], labels: ClassIndices | None) -> None:
         # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.
-        target: dict[str, NDArray[Any]] = {"names": np.frombuffer(json.dumps(arrays.names).encode(), np.uint8)}
-        if arrays.labels is not None:
-            target["labels"] = arrays.labels
+        target: dict[str, NDArray[Any]] = {"names": np.frombuffer(json.dumps(list(names)).encode(), np.uint8)}
+        if labels is not None:
+            target["labels"] = labels
         self._save(TARGET, target)
+
+    def _write_arrays(self, arrays: RunArrays) -> None:
+        self._write_target(arrays.names, arrays.labels)
         self._save(PREDICTIONS, arrays.predictions)
         self._save(CONFIDENCES, arrays.confidences)
         if arrays.embeddings is not None:

@@ -1,6 +1,7 @@
 """Unlabelled targets, and saved models on new images."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ import timm
 from safetensors.torch import save_file
 
 import mudabench
-from making import CLASSES, cli
+from making import CLASSES, cli, picture
 
 TRACKS = {
     "a CNN": {"backbone": "cnn-mini"},
@@ -84,3 +85,27 @@ def test_the_command_writes_csv_and_asks_for_what_is_missing(tree, results):
 
     (run / "model.safetensors").write_bytes((run / "model.safetensors").read_bytes()[:-100])
     assert "is damaged" in cli("predict", run, image).stderr
+
+
+def test_stored_predictions_follow_renamed_images_and_folders(tree, tmp_path, results):
+    def run(data):
+        options = {"backbone": "cnn-mini", "target": "dslr", "seed": 0, "steps": 30}
+        runs = mudabench.run(protocol="source-combine", method="dan", dataset=data, **options)
+        return runs, mudabench.predict(results / "runs" / runs.run_id[0]).set_index("path")
+
+    first, before = run(tree)
+    folder = tree.rename(tmp_path / "plants") / "dslr" / CLASSES[0]
+    (folder / "frame 0.png").rename(folder / "z.png")
+    second, after = run(tmp_path / "plants")
+    assert (second.run_id[0], second.dataset[0]) == (first.run_id[0], "plants")
+    assert after.equals(before.rename({"dslr/bike/frame 0.png": "dslr/bike/z.png"}).sort_index())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_that_is_not_utf8_keeps_its_bytes_but_such_a_class_is_refused(tree, results):
+    picture(tree / "dslr" / "mug" / "caf\udce9.png", seed=1)
+    command = ("run", "--dataset", tree, "--protocol", "source-combine", "--method", "dan", "--backbone", "cnn-mini")
+    assert cli(*command, "--target", "dslr", "--seed", 0, "--steps", 1).exit_code == 0
+    assert b"dslr/mug/caf\xe9.png," in cli("predict", *results.glob("runs/*")).stdout_bytes
+    picture(tree / "dslr" / "th\udce9" / "one.png", seed=2)
+    assert "is not UTF-8" in cli(*command).stderr

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,7 @@ def test_the_engine_names_no_method():
     [
         (".softmax(dim=-1)", ".softmax(dim=-1)[:, 1:]", "must return shape"),
         (".softmax(dim=-1)", "", "apply softmax"),
+        (".softmax(dim=-1)", ".sigmoid()", "must sum to 1"),
         (".mean(),", ",", "must be a scalar"),
         ("ramp(batch.progress)", "ramp(batch.progress).item()", "must not read a tensor's value"),
         ("ramp(batch.progress)", "__import__('random').random()", "one seed gave two results"),
@@ -94,3 +96,31 @@ def test_an_installed_package_reaches_workers_and_an_edit_reruns_only_its_own_ru
     assert "3 of 6 runs are already stored" in cli_process(*quick_run(features, "min-entropy,dan"), **installed).stderr
     runs = mudabench.load_results(results).drop_duplicates("run_id")
     assert runs.method.value_counts().to_dict() == {"min-entropy": 6, "dan": 3}
+
+
+@pytest.mark.parametrize(
+    ("phase", "advice"),
+    [
+        ("updates=[Update(loss=self.loss, trains=self.head)]", "trains takes a list"),
+        ("updates=[Update(loss=self.loss, trains=[nn.Linear(1, 1)])]", "reaches nothing that it trains"),
+        ("updates=[Update(loss=self.loss)], optimizers=[Optimizer(kind='Adam', trains=[self])]", '"sgd" or "adam"'),
+        ("updates=[Update(loss=self.loss)], before=lambda d: d.report_pseudo_labels(self.head.bias)", "every image"),
+    ],
+)
+def test_a_mistake_in_a_schedule_gets_advice(phase, advice):
+    phases = f"""def phases(self):
+        from mudabench import Optimizer, Phase, Update
+        return [Phase(steps=self.context.steps, {phase})]
+
+    def predict"""
+    assert advice in cli("check-method", "min-entropy", "--plugin", plugin("def predict", phases)).stderr
+
+
+def test_the_manuals_examples_pass_and_a_model_that_could_not_be_loaded_is_not_saved(features):
+    page = (EXAMPLES.parent / "docs/adding-a-method.md").read_text(encoding="utf-8")
+    deep, _, shallow = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    lossy = shallow.replace('"centroids"', '"lossy"').replace("self.centres = ", "self.scale, self.centres = 2.0, ")
+    Path("mine.py").write_text("\n".join([deep, shallow, lossy.replace("/ 2,", "/ self.scale,")]), encoding="utf-8")
+    for name in ("mine", "centroids"):
+        assert mudabench.check_method(name, plugins=["mine.py"]).passed.all()
+    assert "NumPy array attributes" in cli(*quick_run(features, "lossy"), "--save-model").stderr

@@ -119,3 +119,17 @@ def test_a_changed_byte_gives_a_message_or_the_same_figures(bundle, data):
     Path("changed.zip").write_bytes(content)
     if cli("verify", "changed.zip").exit_code == 0:
         assert mudabench.load_results("changed.zip").equals(mudabench.load_results(bundle))
+
+
+def test_a_dropped_task_is_flagged_and_qualifies_the_verdict(bundle, results):
+    store_row(results, "mine", [90, 91], targets=["amazon", "dslr"])
+    mudabench.write_bundle(bundle)
+    assert "multi-source/mine lacks A,D→W" in cli("verify", bundle).output
+    assert "on only 2 of the table's 3 tasks" in mudabench.compare("mine", against="dan").verdict[0]
+
+
+def test_compare_refuses_an_edited_accuracy(bundle):
+    rewrite(bundle, "records.jsonl", lambda content: content.replace(b'"accuracy":70.0', b'"accuracy":80.0'))
+    result = cli("compare", "dan", "--against", "source-only", "--results-dir", bundle)
+    assert result.exit_code == 1
+    assert "its predictions give 70" in result.stderr

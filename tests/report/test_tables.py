@@ -181,3 +181,14 @@ def test_damaged_predictions_cost_only_what_needs_them(results):
     [line] = mudabench.compare("dan", against="source-only").itertuples()
     assert line.gain == 10
     assert pd.isna(line.ci_images_low)
+
+
+def test_a_row_that_takes_more_than_the_budget_is_marked_everywhere(results):
+    store_row(results, "source-only", [60, 61], targets=["webcam"])
+    record = store_run(results, "greedy").path / "run.json"
+    record.write_text(record.read_text().replace('"steps": 100,\n  "updates"', '"steps": 500,\n  "updates"'))
+    mudabench.write_bundle("runs.zip")
+    assert cli("report", "-o", "page.md").exit_code == 0
+    others = cli("compare", "greedy", "--against", "source-only").output, cli("verify", "runs.zip").output
+    for text in (Path("page.md").read_text(encoding="utf-8"), *others):
+        assert "greedy follows its own schedule, and takes up to 500 steps, not 100" in text

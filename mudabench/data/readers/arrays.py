@@ -43,15 +43,13 @@ def read_array_file(file: Path) -> FoundDomain:
         keys = [key for name in names for key in ((f"{name}_{part}", f"{part}_{name}") if part else (name,))]
         return next((arrays[key] for key in keys if key in arrays), None)
 
-    parts: dict[Part, str] = (
-        {"train": "train", "test": "test"} if pick(_SAMPLES, "train") is not None else {"train": ""}
-    )
+    parts: dict[Part, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": "test"}
     domain = {
         part: array_split(file, written, x, pick(_LABELS, written))
         for part, written in parts.items()
         if (x := pick(_SAMPLES, written)) is not None
     }
-    if not domain:
+    if "train" not in domain:
         raise MudabenchError(
             f"{file} holds {', '.join(arrays) or 'no arrays'}. Name the samples x and their labels y, or use x_train, "
             "y_train, x_test and y_test."

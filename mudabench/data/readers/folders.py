@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, image_split
+from mudabench.data.readers.found import TEST_NAMES, TRAIN_NAMES, Found, FoundDomain, FoundSplit, image_split
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image, unwrapped
 from mudabench.data.spelling import name_key, some_of
 from mudabench.errors import MudabenchError
 
-_TRAIN = ("train", "training")
-_TEST = ("test", "testing", "val", "valid", "validation")  # in order of preference
 _UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".nef", ".psd", ".svg")
 
 
@@ -17,7 +15,6 @@ def read_folders(root: Path, folders: Iterable[Path]) -> Found:
     found = Found()
     for folder in folders:
         found.domains[folder.name] = _domain(root, unwrapped(folder), found.warnings)
-        found.warnings += unread_images(folder)
     return found
 
 
@@ -29,12 +26,14 @@ def unread_images(folder: Path) -> list[str]:
 
 def _domain(root: Path, folder: Path, warnings: list[str]) -> FoundDomain:
     inner = {path.name.casefold(): path for path in image_folders(folder)}
-    train, tests = [inner[name] for name in _TRAIN if name in inner], [inner[name] for name in _TEST if name in inner]
-    # Beside other folders, "train" is a class of vehicle.
-    if len(train) != 1 or not tests or len(inner) > 1 + len(tests):
+    train, tests = ([inner[name] for name in names if name in inner] for names in (TRAIN_NAMES, TEST_NAMES))
+    # Beside other folders, and with no class folders of its own, "train" is a class of vehicle.
+    if len(train) != 1 or not tests or (len(inner) > 1 + len(tests) and not image_folders(train[0])):
         return {"train": _split(root, folder)}
     _refuse_loose_images(folder)
-    warnings += [f"{unused.relative_to(root)} is not used: {tests[0].name} is the test part." for unused in tests[1:]]
+    parts = f"the parts are {train[0].name} and {tests[0].name}"
+    unused = [path for path in inner.values() if path not in (train[0], tests[0])]
+    warnings += [f"{path.relative_to(root)} is not used: {parts}." for path in unused]
     return {"train": _split(root, unwrapped(train[0])), "test": _split(root, unwrapped(tests[0]))}
 
 

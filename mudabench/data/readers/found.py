@@ -10,6 +10,10 @@ from mudabench.errors import MudabenchError
 
 Part = Literal["train", "test"]
 
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # in order of preference
+PART_ENDING = rf"[\s_-](?P<part>{'|'.join((*TRAIN_NAMES, *TEST_NAMES))})"
+
 _MOST_TEXT_BYTES = 256 * 2**20
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from mudabench.data.images import IMAGE_SUFFIXES
 from mudabench.data.readers.folders import read_folders
-from mudabench.data.readers.found import Found, Part, image_split, read_text
+from mudabench.data.readers.found import PART_ENDING, TEST_NAMES, TRAIN_NAMES, Found, Part, image_split, read_text
 from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.tree import children
 from mudabench.data.spelling import name_key
 from mudabench.errors import MudabenchError
 
 _LIST_FOLDERS = ("list", "lists", "image_list")
-_FILE_NAME = re.compile(r"(?i:(?P<domain>.+?)(?:[_-](?P<part>train|test))?)(?:(?i:[_-]list)|List)?(?i:\.txt)")
+_FILE_NAME = re.compile(rf"(?i:(?P<domain>.+?)(?:{PART_ENDING})?)(?:(?i:[_-]list)|List)?(?i:\.txt)")
 _NOT_DOMAINS = ("readme", "license", "licence", "notes", "train", "test", "val", "all")
 _SEPARATORS = " \t\u00a0,;|"
 _SUFFIX = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
@@ -35,7 +35,8 @@ _Lists = dict[str, dict[Part, list[_Entry]]]
 def read_lists(root: Path, wanted: Callable[[str], bool]) -> Found | None:
     """None if there are no lists. A domain's folder that no list draws on is read as a folder."""
     finder = PathFinder(root)
-    files = _list_files(root, finder, wanted)
+    warnings: list[str] = []
+    files = _list_files(root, finder, wanted, warnings)
     if not files:
         return None
     lists = {name: {part: _entries(file) for part, file in parts.items()} for name, parts in files.items()}
@@ -48,6 +49,7 @@ def read_lists(root: Path, wanted: Callable[[str], bool]) -> Found | None:
     used = {name_key(top) for listed in paths.values() for path in listed for top in path.parts[depth : depth + 1]}
     used |= set(map(name_key, lists))
     found = read_folders(root, [f for key, f in finder.domain_folders.items() if key not in used and wanted(f.name)])
+    found.warnings += warnings
     for name, classes in _class_names(lists, found).items():
         found.domains[name] = {
             part: image_split(
@@ -59,7 +61,9 @@ def read_lists(root: Path, wanted: Callable[[str], bool]) -> Found | None:
     return found
 
 
-def _list_files(root: Path, finder: PathFinder, wanted: Callable[[str], bool]) -> dict[str, dict[Part, Path]]:
+def _list_files(
+    root: Path, finder: PathFinder, wanted: Callable[[str], bool], warnings: list[str]
+) -> dict[str, dict[Part, Path]]:
     folders, files = children(root)
     files += [file for folder in folders if folder.name.casefold() in _LIST_FOLDERS for file in children(folder)[1]]
     candidates: defaultdict[str, dict[str, Path]] = defaultdict(dict)
@@ -75,9 +79,11 @@ def _list_files(root: Path, finder: PathFinder, wanted: Callable[[str], bool]) -
 
     chosen: dict[str, dict[Part, Path]] = {}
     for name, parts in candidates.items():
-        if "train" in parts and "test" in parts:
-            chosen[name] = {"train": parts["train"], "test": parts["test"]}
-        elif len(parts) == 1 and "test" not in parts:
+        train, tests = ([parts[part] for part in names if part in parts] for names in (TRAIN_NAMES, TEST_NAMES))
+        if len(train) == 1 and tests:
+            chosen[name] = {"train": train[0], "test": tests[0]}
+            warnings += [f"{unused.name} is not used: {tests[0].name} is the test part." for unused in tests[1:]]
+        elif len(parts) == 1 and not tests:
             chosen[name] = {"train": next(iter(parts.values()))}
         else:
             raise MudabenchError(f"{name} needs both {name}_train.txt and {name}_test.txt, or else {name}.txt alone.")

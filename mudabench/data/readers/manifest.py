@@ -39,6 +39,9 @@ def read_manifest(root: Path, wanted: Callable[[str], bool]) -> Found | None:
         paths = finder.find_all(file, domain, [(number, row["path"]) for number, row in members])
         labels = [row["label"] for _, row in members]
         found.domains.setdefault(domain, {})[part] = image_split(root, list(zip(paths, labels, strict=True)))
+    listed = {name.partition("/")[0] for parts in found.domains.values() for p in parts.values() for name in p.names}
+    unlisted = [f.name for f in finder.domain_folders.values() if f.name not in listed and wanted(f.name)]
+    found.warnings += [f"{name} is not used: {file.name} lists none of its images." for name in unlisted]
     return found
 
 

@@ -33,13 +33,18 @@ class PathFinder:
         """The file for each (line number, path as written). Every line that leads nowhere is named."""
         paths, lost = [], []
         first_spelling: dict[Path, _Parts] = {}
-        for number, written in lines:
-            path = self._as_written(origin, domain, written)
+        as_written = [self._as_written(origin, domain, written) for _, written in lines]
+        exact = {
+            path: _comparable(written_parts(written)) for path, (_, written) in zip(as_written, lines, strict=True)
+        }
+        for path, (number, written) in zip(as_written, lines, strict=True):
             if path is None and (path := self._by_ending(domain, written)):
-                # Two paths that differ only in a folder which this copy lacks cannot both be this file.
+                # Two paths that differ in a folder which this copy lacks cannot both be this file.
                 parts = _comparable(written_parts(written))
                 earlier = first_spelling.setdefault(path, parts)
-                if any(a != b for a, b in zip(earlier[::-1], parts[::-1], strict=False)):
+                if exact.get(path, parts) != parts or any(
+                    a != b for a, b in zip(earlier[::-1], parts[::-1], strict=False)
+                ):
                     path = None
             if path is None:
                 lost.append(f"  line {number}: {written}")

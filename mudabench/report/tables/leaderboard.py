@@ -78,7 +78,7 @@ def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast]
         notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
-    notes += single_best_notes(rows)
+    notes += [*single_best_notes(rows), *(f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget)]
     if any(len({frozenset(row.cell(task, rule).accuracies) for task in board.tasks}) > 1 for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if len(rows) < len(board.rows):
