@@ -36,7 +36,9 @@ class _Group:
         self.momentum, self.weight_decay = _setting("momentum", rule, recipe), _setting("weight_decay", rule, recipe)
         self.state = [[torch.zeros_like(parameter) for parameter in parameters]]
         if rule.kind == "adam":
-            self.state += [[torch.zeros_like(p) for p in parameters], [p.new_zeros(()) for p in parameters]]
+            # The fused kernel counts steps on the device. The plain one, which `meta` needs, reads them on the host.
+            counts = [p.new_zeros((), device="cpu" if p.is_meta else p.device) for p in parameters]
+            self.state += [[torch.zeros_like(p) for p in parameters], counts]
 
     def step(self, progress: float) -> None:
         """Update the parameters that have a gradient, and clear it."""
