@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 ROUNDING = 1e-9  # accuracies closer than this differ only by the order in which floats were added
@@ -102,7 +102,10 @@ def best_and_tied(samples: Sequence[Sample | None]) -> tuple[set[int], set[int]]
     a, b = a[varies], b[varies]
     pooled = variance[a] + variance[b]
     freedom = pooled**2 / (variance[a] ** 2 / (n[a] - 1) + variance[b] ** 2 / (n[b] - 1))
-    alike = _holm(2 * stdtr(freedom, -np.abs(mean[a] - mean[b]) / np.sqrt(pooled))) >= ALPHA
+    t, p_values = np.abs(mean[a] - mean[b]) / np.sqrt(pooled), np.ones(len(a))
+    far = t > -ndtri(ALPHA / 2)  # no closer pair can be significant, and the t distribution is slow to evaluate
+    p_values[far] = 2 * stdtr(freedom[far], -t[far])
+    alike = _holm(p_values) >= ALPHA
     is_best = np.isin(positions, list(best))
     tied = np.concatenate([a[alike & is_best[b]], b[alike & is_best[a]]])
     return best, set(positions[tied].tolist()) - best

@@ -1,7 +1,10 @@
 """The Python call behind `report`."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from mudabench.errors import UsageError, unknown_name
@@ -16,7 +19,7 @@ from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.report.frame import sorted_frame
 from mudabench.report.tables.wording import why_absent
-from mudabench.store.results import read_results, writable_file
+from mudabench.store.results import Results, read_results, writable_file
 
 
 def write_report(
@@ -44,32 +47,61 @@ def write_report(
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
     file = None if output is None else writable_file(output)
-    results = read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift)
-
-    def document(*, every_rule: bool, with_figures: bool = False) -> Document:
-        drawn = with_figures or figures_dir is not None
-        composed = compose(results, selection or "last", every_rule=every_rule, with_figures=drawn)
-        if figures_dir is not None:
-            _save_figures(composed, Path(figures_dir), beside=file.parent if file else Path())
-        return composed
-
-    if format == "html":
-        text = to_html(document(every_rule=True, with_figures=figures))
-    elif format in ("markdown", "latex"):
-        text = (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
-    else:
-        runs = sorted_frame(run.record for run in results.runs)
-        if selection is not None:
-            if selection != "last" and selection not in set(runs["selection"]):
-                raise UsageError(why_absent(selection))
-            runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
-        if format == "csv" and figures_dir is not None:
-            document(every_rule=False)
-        text = to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
+    drawing = figures_dir is not None or (figures and format == "html")  # matplotlib leaves cycles to collect
+    with nullcontext() if drawing else _no_garbage_collection():
+        text = _render(
+            read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift),
+            format,
+            selection,
+            drawing=drawing,
+            figures_dir=figures_dir,
+            beside=file.parent if file else Path(),
+        )
     if file is not None:
         with atomic_path(file) as scratch:
             scratch.write_bytes(text.encode())
     return text
+
+
+def _render(
+    results: Results,
+    format: Format,
+    selection: Rule | None,
+    *,
+    drawing: bool,
+    figures_dir: str | Path | None,
+    beside: Path,
+) -> str:
+    def document(*, every_rule: bool) -> Document:
+        composed = compose(results, selection or "last", every_rule=every_rule, with_figures=drawing)
+        if figures_dir is not None:
+            _save_figures(composed, Path(figures_dir), beside=beside)
+        return composed
+
+    if format == "html":
+        return to_html(document(every_rule=True))
+    if format in ("markdown", "latex"):
+        return (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
+    runs = sorted_frame(run.record for run in results.runs)
+    if selection is not None:
+        if selection != "last" and selection not in set(runs["selection"]):
+            raise UsageError(why_absent(selection))
+        runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
+    if format == "csv" and figures_dir is not None:
+        document(every_rule=False)
+    return to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Records and tables all stay alive. With thousands of runs, rescanning them takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _save_figures(document: Document, folder: Path, *, beside: Path) -> None:
