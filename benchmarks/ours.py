@@ -15,7 +15,6 @@ import torch
 import mudabench
 from benchmarks.measuring import Figures, peak_gigabytes
 from mudabench.engine.devices import choose_device, set_up
-from mudabench.engine.execute import inputs_for
 from mudabench.engine.job import Execution
 from mudabench.engine.planning import make_plan
 from mudabench.engine.problem import build_problem
@@ -40,7 +39,7 @@ def full(images: str, weights: str, steps: int, compile: bool) -> Figures:
     request = {"protocol": "multi-source", "method": "mfsan", "dataset": images, "target": "amazon"}
     plan = make_plan([Request.parse(request | {"backbone": f"resnet50={weights}"})], Execution(), device)
     spec = plan.jobs[0].spec
-    problem = build_problem(spec, plan.datasets[images], inputs_for(plan.jobs[0], device))
+    problem = build_problem(spec, plan.datasets[images], plan.jobs[0].inputs(device))
     trainer = Trainer(MFSAN, MFSAN.Config(), problem, spec.recipe, seed=0, precision=spec.precision, compile=compile)
     trainer.enter_phase_at(0)
     for count in (max(1, steps // 5), steps):  # the first stretch warms up

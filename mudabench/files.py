@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mudabench.errors import UsageError
+
 PARTIAL_SUFFIX = ".partial"
+
+
+def writable_file(output: str | Path) -> Path:
+    if Path(output).is_dir():
+        raise UsageError(f"{output} is a folder. Give -o the name of a file.")
+    return Path(output)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast, contrast, correct_together
 from mudabench.report.row_names import matching_rows
 from mudabench.report.rows import Row
-from mudabench.report.statistics import ALPHA, Sample, Test, welch
-from mudabench.report.tables.wording import average_entry, p_text, signed
+from mudabench.report.statistics import ALPHA, Test, welch
+from mudabench.report.tables.heads import average_gap
+from mudabench.report.tables.wording import average_entry, interval_text, p_text, signed
 
 OFFICE, DIGITS, OVERLAP, DISJOINT = "Office-31", "digits4", "Office-31, Overlap", "Office-31, Disjoint"
 _BOARDS: dict[str, tuple[str, Shift]] = {
@@ -32,7 +33,7 @@ def grid(header: str, lines: Iterable[Sequence[str]]) -> str:
 
 
 def interval(test: Test | None) -> str:
-    return f"{signed(test.low, 2)} to {signed(test.high, 2)}" if test else "no test"
+    return interval_text(test.low, test.high) if test else "no test"
 
 
 def verdict(gain: float, p: float | None) -> str:
@@ -57,7 +58,7 @@ class Claims:
             "combining": lambda: self.family(combined),
             "mfsan": lambda: self.family([(data, "mfsan", "source-combine/dan") for data in (OFFICE, DIGITS)]),
             "gap": self.gap,
-            "shift": lambda: self.family([(data, "dctn", "source-only") for data in shifts]),
+            "shift": lambda: self.family([(data, "dctn", "multi-source/source-only") for data in shifts]),
             "mining": lambda: self.family([(data, "dctn", "dctn:mining=none") for data in (OFFICE, *shifts)]),
             "shares": self.shares,
         }
@@ -113,15 +114,9 @@ class Claims:
         )
 
     def gap(self) -> str:
-        def gaps(name: str) -> Sample:
-            row, tasks = self.row(OFFICE, name), self.boards[OFFICE].tasks
-            by_seed = [
-                [row.cell(task, "last").runs[seed].record.selections["last"].head_accuracy.values() for task in tasks]
-                for seed in row.common_seeds(tasks, "last")
-            ]
-            return Sample.of([fmean(max(heads) - min(heads) for heads in seed) for seed in by_seed])
-
-        without, whole = gaps("mfsan-mmd"), gaps("mfsan")
+        tasks = self.boards[OFFICE].tasks
+        without, whole = (average_gap(self.row(OFFICE, name), tasks, "last") for name in ("mfsan-mmd", "mfsan"))
+        assert without is not None and whole is not None
         test, narrowing = welch(without, whole), without.mean - whole.mean
         assert test is not None
         figures = (f"{without.mean:.2f}", f"{whole.mean:.2f}", signed(narrowing, 2), interval(test), p_text(test.p))

@@ -69,7 +69,7 @@ def bundle(output: str, **options: Any) -> None:
 def verify(file: str) -> None:
     """Recompute a bundle's accuracies from its predictions, and flag unfair comparisons."""
     from mudabench.report.verification import verify_bundle
-    from mudabench.store.results import printable
+    from mudabench.text import printable
 
     findings = verify_bundle(file)
     for finding in findings.itertuples():

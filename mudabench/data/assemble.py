@@ -12,17 +12,18 @@ import numpy as np
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.findings import count_differences, findings
-from mudabench.data.readers.found import PART_ENDING, Found, FoundDomain, FoundSplit
+from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit
 from mudabench.data.samples import order_by_content
-from mudabench.data.spelling import abbreviations, key_order, name_key, some_of, usual_spellings
 from mudabench.errors import MudabenchError
+from mudabench.spelling import abbreviations, key_order, name_key, usual_spellings
+from mudabench.text import some_of
 
 _LARGEST_DIGIT_SIDE = 32
 
 
 def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | None, skip_bad_images: bool) -> Dataset:
     raw = _in_order(found.domains, benchmark, root)
-    _drop_placeholder_labels(raw)
+    _drop_placeholder_labels(raw, found.warnings)
     spellings = usual_spellings(label for domain in raw.values() for label in _spellings_in(domain))
     if garbled := [text for text in (name, *raw, *spellings.values()) if re.search("[\ud800-\udfff]", text)]:
         raise MudabenchError(f"The name {garbled[0]!a} is not UTF-8, so it cannot be stored. Rename its folder.")
@@ -93,7 +94,8 @@ def _refuse_parts_as_domains(names: Iterable[str]) -> None:
     """As a source, one part of a domain would hand the target's own labels to training."""
     wholes: dict[str, str] = {}
     for name in names:
-        if (twin := wholes.setdefault(name_key(re.sub(f"(?i){PART_ENDING}$", "", name)), name)) != name:
+        whole = re.sub(rf"(?i)^({PART_NAME})[\s_-]|{PART_ENDING}$", "", name)
+        if (twin := wholes.setdefault(name_key(whole), name)) != name:
             raise MudabenchError(
                 f"{twin!r} and {name!r} seem to be parts of one domain. Put them in one, as train/ and test/ folders, "
                 "a split column, or x_train and x_test in one file. If they are two domains, rename one."
@@ -107,16 +109,17 @@ def _spellings_in(domain: FoundDomain) -> set[str]:
     return set((spellings | {key: f for key, f in usual_spellings(folders).items() if key in spellings}).values())
 
 
-def _drop_placeholder_labels(domains: dict[str, FoundDomain]) -> None:
+def _drop_placeholder_labels(domains: dict[str, FoundDomain], warnings: list[str]) -> None:
     """A domain that is all `unknown`, `-1` or `images/`, beside domains with real classes, has no labels."""
     keys = {
         name: {name_key(label) for split in domain.values() for label in set(split.labels)}
         for name, domain in domains.items()
     }
     real = set().union(*(classes for classes in keys.values() if len(classes) > 1))
-    for domain in domains.values():
+    for name, domain in domains.items():
         for split in domain.values():
-            if real and len(own := set(map(name_key, split.labels))) == 1 and not own & real:
+            if real and len(own := set(map(name_key, split.labels))) == 1 and not own & real and split.labels[0]:
+                warnings.append(f"{name}'s only label, {split.labels[0]!r}, is no class elsewhere, and is ignored.")
                 split.labels = [""] * len(split.labels)
 
 

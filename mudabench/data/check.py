@@ -13,8 +13,8 @@ from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.findings import leaks
 from mudabench.data.load import load_dataset
-from mudabench.data.spelling import some_of
 from mudabench.errors import UsageError
+from mudabench.text import some_of
 
 UNLABELLED = "(no label)"
 

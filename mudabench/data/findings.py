@@ -7,12 +7,15 @@ import numpy as np
 
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.spelling import close_key, name_key, some_of
+from mudabench.spelling import close_key, name_key
+from mudabench.text import some_of
 
 
 def findings(dataset: Dataset) -> Iterator[str]:
     if dataset.bad_files:
         yield f"{len(dataset.bad_files):,} unreadable image(s) are left out: {some_of(sorted(dataset.bad_files))}."
+    if "-1" in dataset.classes and len(dataset.classes) > 2:  # two classes are often −1 and 1
+        yield "-1 is trained as a class. If it marks samples with no label, make those a domain of their own."
     yield from _near_misses(dataset)
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)

@@ -1,6 +1,7 @@
 """Decoding one image as a viewer shows it."""
 
 import io
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,11 +41,20 @@ def decode(content: bytes) -> Image.Image:
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these at 255
         values = np.asarray(image)
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
-        image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
+        image = Image.fromarray(float_pixels(values) if image.mode == "F" else _scaled(values, white=65535))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def float_pixels(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """From a scale of 0 to 255, or of 0 to 1, which resampling often overshoots a little."""
+    return _scaled(values, white=1 if values.max() < 2 else 255)
+
+
+def _scaled(values: NDArray[Any], white: int) -> NDArray[np.uint8]:
+    scaled: NDArray[np.uint8] = np.rint(values * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    return scaled
 
 
 def resized(image: Image.Image, side: int) -> NDArray[np.uint8]:

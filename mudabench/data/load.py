@@ -18,8 +18,8 @@ from mudabench.data.readers.lists import read_lists, reads_as_list
 from mudabench.data.readers.manifest import read_manifest
 from mudabench.data.readers.tree import children, image_folders, images_under
 from mudabench.data.samples import order_by_content
-from mudabench.data.spelling import name_key
 from mudabench.errors import MudabenchError, UsageError, unknown_name
+from mudabench.spelling import name_key
 
 
 def data_home(data_dir: str | Path | None) -> Path:
@@ -126,7 +126,7 @@ def load_unlabelled(path: Path) -> Samples:
         raise UsageError(f"{path} does not exist. Give an image, a folder of images, or an .npz or .mat file.")
     path = path.absolute()
     if path.is_file() and path.suffix.lower() in ARRAY_SUFFIXES:
-        parts = read_array_file(path)
+        parts = read_array_file(path, [])
         split = parts.get("test", parts["train"])
     elif path.is_file():
         split = image_split(path.parent, [(path, "")])

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch import config as functorch_config
 
 from mudabench.methods.schedule import Batch
 
@@ -30,6 +31,8 @@ def _compiled_call(device_type: str) -> Any:
 def call_compiled(loss: Loss, batch: Batch) -> dict[str, Tensor]:
     """Only the loss is captured. The ramp reads `batch.progress`, an input, and the optimiser steps outside."""
     torch.compiler.cudagraph_mark_step_begin()
-    with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS):
+    # torch assumes that backward runs under the forward's autocast, which would put MMD's gradient in bf16.
+    plain_backward = functorch_config.patch(backward_pass_autocast="off")
+    with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS), plain_backward:
         terms: dict[str, Tensor] = _compiled_call(batch.progress.device.type)(loss, batch)
     return terms

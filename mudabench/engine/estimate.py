@@ -8,8 +8,8 @@ import torch
 
 from mudabench.data.dataset import Dataset
 from mudabench.engine.backbones import NO_BACKBONE
+from mudabench.engine.crashes import explain_crash
 from mudabench.engine.devices import set_up
-from mudabench.engine.execute import inputs_for
 from mudabench.engine.job import Job
 from mudabench.engine.per_source import build_deep
 from mudabench.engine.problem import find_domain
@@ -17,6 +17,7 @@ from mudabench.engine.settings import make_config
 from mudabench.engine.shallow import fit_shallow
 from mudabench.engine.synthetic import synthetic_problem
 from mudabench.engine.trainer import Trainer
+from mudabench.errors import MudabenchError
 from mudabench.methods.base import DeepMethod
 from mudabench.methods.registry import find_method
 
@@ -35,7 +36,10 @@ def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: 
         sources = len(spec.sources) if spec.protocol == "multi-source" else 1
         kind = repr((spec.method, spec.recipe, spec.track, spec.backbone, spec.data, sources))
         if kind not in probes:
-            probes[kind] = _probe(job, dataset, sources, device)
+            try:
+                probes[kind] = _probe(job, dataset, sources, device)
+            except Exception as error:
+                raise MudabenchError(explain_crash(error, spec.method.name)) from error
         training, per_image = probes[kind]
         estimates.append(
             training + per_image * spec.recipe.eval_points * len(find_domain(dataset, spec.target).scored.samples)
@@ -51,7 +55,7 @@ def _probe(job: Job, dataset: Dataset, sources: int, device: torch.device) -> tu
         recipe = recipe.model_copy(update={"batch_size": _SMALL_BATCH})
     target = find_domain(dataset, spec.target).train.samples
     width = target.array(0).shape[1] if spec.backbone == NO_BACKBONE else job.backbone.width or 3 * recipe.crop**2
-    inputs, classes = replace(inputs_for(job, device), recipe=recipe), [range(len(dataset.classes))] * sources
+    inputs, classes = replace(job.inputs(device), recipe=recipe), [range(len(dataset.classes))] * sources
     problem = synthetic_problem(inputs, classes, rows=_SHALLOW_ROWS if job.shallow else recipe.batch_size, width=width)
     if not issubclass(entry.method, DeepMethod):
         return fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds, 0.0

@@ -1,22 +1,23 @@
 """Carrying out one job in this process."""
 
+import contextlib
 import time
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import Timeout
+from safetensors import SafetensorError
 
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.data.streams import derive_seed
 from mudabench.engine.checkpoint import restore_checkpoint, save_checkpoint
-from mudabench.engine.contract import BrokenMethod, Diverged
+from mudabench.engine.contract import Diverged
+from mudabench.engine.crashes import explain_crash
 from mudabench.engine.devices import choose_device, set_up
 from mudabench.engine.embeddings import sample_embeddings
-from mudabench.engine.inputs import Inputs
 from mudabench.engine.job import Job
 from mudabench.engine.optimizers import describe
 from mudabench.engine.problem import build_problem, find_domain, source_classes
@@ -35,12 +36,6 @@ from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.record import SCHEMA_VERSION, Effort, RunRecord, Status
 
 OnStep = Callable[[int, int], None]  # steps taken, and steps in all
-
-
-def inputs_for(job: Job, device: torch.device) -> Inputs:
-    return Inputs(
-        track=job.spec.track, recipe=job.spec.recipe, backbone=job.backbone, device=device, network=job.backbone.load
-    )
 
 
 def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda step, total: None) -> RunRecord | None:
@@ -75,22 +70,6 @@ def store_failure(job: Job, status: Status, error: str) -> RunRecord:
     return record
 
 
-def explain_crash(error: Exception, method: str) -> str:
-    if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
-        return "out of memory. Use fewer --workers, a smaller --set batch_size=... or --backbone, or --track frozen"
-    if isinstance(error, BrokenMethod):
-        return f"{find_method(method).file}: {error}"
-    if isinstance(error, MudabenchError | OSError):
-        return str(error)
-    # The innermost line outside torch is the one that the method's author can act on.
-    in_torch = str(Path(torch.__file__).parent)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)]
-    file, frame = find_method(method).file, frames[-1]
-    own = [frame for frame in frames if frame.filename == file]
-    place = f"{file}, line {own[-1].lineno}" if own else f"{file}, through {frame.filename}, line {frame.lineno}"
-    return f"{place}: {type(error).__name__}: {str(error)[:500]}"
-
-
 def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) -> RunRecord:
     spec, execution, folder = job.spec, job.execution, job.folder
     load_plugins(execution.plugins)
@@ -106,7 +85,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
 
     device = choose_device(execution.device)
     set_up(device)
-    inputs = inputs_for(job, device)
+    inputs = job.inputs(device)
     problem = build_problem(spec, dataset, inputs)
     config = make_config(entry, spec.method.config)
     source_names = tuple(source.name for source in spec.sources)
@@ -161,7 +140,8 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
 
 
 def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep) -> None:
-    if checkpoint.is_file():
+    # A file that was damaged, say in copying, fails before anything is restored, and the run starts afresh.
+    with contextlib.suppress(FileNotFoundError, SafetensorError):
         restore_checkpoint(trainer, checkpoint)
     due = time.monotonic() + every
 

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from mudabench.engine.backbones import BackboneChoice
-from mudabench.names import Precision, settings_text
+from mudabench.engine.inputs import Inputs
+from mudabench.names import Precision, Setting, settings_text
 from mudabench.protocols.request import Options
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.record import Description, RunRecord
@@ -38,6 +40,7 @@ class Job(BaseModel):
     spec: RunSpec
     seed: int
     description: Description
+    changed: dict[str, Setting]  # the settings, of the method and of the recipe, that tell it from the rest of a grid
     dataset: str
     backbone: BackboneChoice
     shallow: bool
@@ -54,10 +57,14 @@ class Job(BaseModel):
     @property
     def label(self) -> str:
         spec, short = self.spec, self.description.domains
-        variant = settings_text(self.description.variant)
+        variant = settings_text(self.changed)
         task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
         shift = "" if spec.shift == "none" else f" {spec.shift}"
         return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}"
+
+    def inputs(self, device: torch.device) -> Inputs:
+        spec, backbone = self.spec, self.backbone
+        return Inputs(track=spec.track, recipe=spec.recipe, backbone=backbone, device=device, network=backbone.load)
 
     def with_execution(self, **changes: object) -> "Job":
         return self.model_copy(update={"execution": self.execution.model_copy(update=changes)})

@@ -7,7 +7,6 @@ from typing import Literal
 
 import torch
 
-from mudabench.engine.execute import inputs_for
 from mudabench.engine.job import Execution, Job
 from mudabench.engine.local import run_here, run_in_workers, worker_devices
 from mudabench.engine.planning import Plan
@@ -15,6 +14,7 @@ from mudabench.engine.problem import find_domain
 from mudabench.engine.progress import Reporter
 from mudabench.engine.slurm import run_on_slurm
 from mudabench.errors import UsageError
+from mudabench.methods.registry import find_method
 from mudabench.store.record import RunRecord
 from mudabench.store.runs import UNREADABLE
 
@@ -36,6 +36,8 @@ def launch(
     if records:
         reporter.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
     if pending:
+        if launcher == "slurm" or execution.workers > 1:
+            _refuse_methods_of_this_process(pending)
         workers = min(execution.workers, len(pending))
         if launcher == "slurm":
             outcomes = run_on_slurm(pending, slurm or {}, reporter)
@@ -51,6 +53,15 @@ def launch(
             reporter.finish(job, record)
             records[job.run_id] = record
     return [records[job.run_id] for job in plan.jobs]
+
+
+def _refuse_methods_of_this_process(jobs: Sequence[Job]) -> None:
+    for name in {job.spec.method.name for job in jobs}:
+        if find_method(name).method.__module__ == "__main__":
+            raise UsageError(
+                f"{name} is defined in this script or notebook, which other processes cannot import. "
+                "Move it to a file of its own and pass that in plugins=, or run with one local worker."
+            )
 
 
 def _reused(job: Job, plan: Plan) -> RunRecord:
@@ -69,7 +80,7 @@ def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, reporter
         for name in (job.spec.target, *(source.name for source in job.spec.sources))
     }
     for (dataset, name, *_), job in needed.items():
-        inputs, domain = inputs_for(job, device), find_domain(plan.datasets[dataset], name)
+        inputs, domain = job.inputs(device), find_domain(plan.datasets[dataset], name)
         for samples in (domain.train.samples, *([domain.scored.samples] if name == job.spec.target else [])):
             inputs.prediction_array(samples, None, partial(reporter.advance, f"features of {name}", total=len(samples)))
 

@@ -13,8 +13,8 @@ import torch
 from mudabench.engine.backbones import NO_BACKBONE, BackboneChoice
 from mudabench.engine.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.engine.contract import BrokenMethod, Diverged
+from mudabench.engine.crashes import explain_crash
 from mudabench.engine.evaluation import Snapshot
-from mudabench.engine.execute import explain_crash
 from mudabench.engine.inputs import Inputs
 from mudabench.engine.problem import Problem
 from mudabench.engine.saved_model import require_restorable

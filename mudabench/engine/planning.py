@@ -10,7 +10,6 @@ import torch
 
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
-from mudabench.data.spelling import some_of
 from mudabench.engine.backbones import BackboneChoice, choose_backbone
 from mudabench.engine.devices import default_precision
 from mudabench.engine.job import Execution, Job
@@ -27,6 +26,7 @@ from mudabench.protocols.request import Request, join_list
 from mudabench.protocols.tasks import DomainOutline, Task, plan_tasks
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.text import some_of
 
 MOST_RUNS = 100_000
 
@@ -148,6 +148,7 @@ def _jobs(
                     spec=spec,
                     seed=seed,
                     description=description,
+                    changed=changed,
                     dataset=str(request.dataset),
                     backbone=backbone,
                     shallow=shallow,

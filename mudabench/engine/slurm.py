@@ -88,8 +88,11 @@ def _parameters(options: Mapping[str, str | int], *, gpu: bool) -> dict[str, Any
         "time": 240,  # submitit does sums with this one, so a user's "4:00:00" goes among the additional options
         "array_parallelism": int(given.pop("array_parallelism", 256)),
     }
-    if gpu and not any(name.startswith(("gres", "gpus")) for name in given):
-        given["gres"] = "gpu:1"
+    reserves_gpu = "gpu" in str(given.get("gres", "")) or any(name.startswith("gpus") for name in given)
+    if reserves_gpu and not gpu:
+        raise UsageError("The --slurm options reserve a GPU, but the runs would train on the CPU. Add --device cuda.")
+    if gpu and not reserves_gpu:
+        given.setdefault("gres", "gpu:1")
     return parameters | {"additional_parameters": {"requeue": True} | given}
 
 

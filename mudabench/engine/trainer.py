@@ -155,8 +155,7 @@ class Trainer:
         def report(labels: Tensor) -> None:
             if labels.shape != (problem.context.target_size,):
                 raise BrokenMethod("report_pseudo_labels takes one class, or −1, for every image of the target")
-            if not labels.is_meta:
-                history.pseudo_labels.append((history.steps, labels.to("cpu", torch.int32, copy=True).numpy()))
+            history.pseudo_labels.append((history.steps, labels.to("cpu", torch.int32, copy=True).numpy()))
 
         return TrainingData(
             target_batches=lambda: problem.batches(problem.target.prediction),

@@ -58,6 +58,7 @@ class DDC(DAN):
     title = "DDC"
     citation = "Tzeng et al., 2014. Deep Domain Confusion: Maximizing for Domain Invariance"
     bottleneck_width = 256
+    bottleneck_batch_norm = False  # it would remove each domain's mean just before the means are compared
 
     class Config(DAN.Config):
         weight: float = Field(default=0.25, ge=0, description="where the alignment term's ramp ends")

@@ -23,6 +23,7 @@ class RTN(SingleHead):
     title = "RTN"
     citation = "Long et al., 2016. Unsupervised Domain Adaptation with Residual Transfer Networks"
     bottleneck_width = 128
+    bottleneck_batch_norm = False
 
     class Config(MethodConfig):
         weight: float = Field(default=1.0, ge=0, description="where the MMD term's ramp ends")

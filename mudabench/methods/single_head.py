@@ -11,11 +11,12 @@ class SingleHead(DeepMethod):
     """Backbone, optional bottleneck, one linear head."""
 
     bottleneck_width: ClassVar[int | None] = None
+    bottleneck_batch_norm: ClassVar[bool] = True
 
     def __init__(self, config: MethodConfig, context: Context) -> None:
         super().__init__(config, context)
         self.bottleneck, self.width = (
-            self.backbone.bottleneck(self.bottleneck_width)
+            self.backbone.bottleneck(self.bottleneck_width, batch_norm=self.bottleneck_batch_norm)
             if self.bottleneck_width
             else (nn.Identity(), self.backbone.width)
         )

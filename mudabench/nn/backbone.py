@@ -21,12 +21,15 @@ class Backbone(nn.Module):
     spatial: bool  # whether the map is larger than 1×1
     pretrained: bool  # if not, it ends in a newly made dense layer
 
-    def bottleneck(self, width: int) -> tuple[nn.Module, int]:
+    def bottleneck(self, width: int, *, batch_norm: bool = True) -> tuple[nn.Module, int]:
         """Return a dense layer to put after the pooled vector, and the width that comes out of it.
 
         A backbone that already ends in a new dense layer needs no second one, and gives the identity.
         """
-        return (dense_block(self.width, width), width) if self.pretrained else (nn.Identity(), self.width)
+        if not self.pretrained:
+            return nn.Identity(), self.width
+        layer = dense_block(self.width, width) if batch_norm else nn.Sequential(nn.Linear(self.width, width), nn.ReLU())
+        return layer, width
 
 
 class FlatBackbone(Backbone):

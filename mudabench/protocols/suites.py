@@ -56,7 +56,7 @@ def _layer(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     replaced: set[str] = set()
     if "seed" in over or "seeds" in over:
         replaced |= {"seed", "seeds"}
-    if over.get("track", under.get("track")) != under.get("track"):
+    if "track" in under and over.get("track", under["track"]) != under["track"]:
         replaced |= {"steps"}  # a budget belongs to its track
     merged = {name: value for name, value in under.items() if name not in replaced} | dict(over)
     if isinstance(under.get("settings"), dict) and isinstance(over.get("settings"), dict):

@@ -1,20 +1,27 @@
 """Sorting runs into boards: the sets of runs that may be ranked against one another."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple
 
+from mudabench.grouping import group_by
 from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule, setting_text
 from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
 from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun
-from mudabench.store.spec import RunSpec, SourceSpec
+from mudabench.store.spec import RunSpec
+from mudabench.text import counted
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
+
+class _Source(NamedTuple):
+    name: str
+    classes: tuple[int, ...]  # by number, since copies of one data set may spell them differently
+
+
+_TaskKey = tuple[str, tuple[_Source, ...]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -68,13 +75,6 @@ class Board:
         )
 
 
-def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
-
 def conditions(spec: RunSpec) -> Hashable:
     """All that the runs of a board share, but for the shift."""
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
@@ -102,7 +102,9 @@ def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
 
 
 def _boards_of(runs: list[StoredRun]) -> list[Board]:
-    spec, description = runs[0].record.spec, runs[0].record.description
+    # Copies of one data set may lie in folders of different names. The commonest gives the title.
+    record = max(group_by(runs, lambda run: run.record.description.dataset).values(), key=len)[0].record
+    spec, description = record.spec, record.description
     runs = sorted(runs, key=lambda run: ([source.name for source in run.record.spec.sources], run.record.seed))
     groups = _row_groups(runs)
     tasks = _tasks(groups)
@@ -122,10 +124,9 @@ def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
     """Runs by protocol and method. Two precisions share a row until they meet in a cell."""
     groups: list[list[StoredRun]] = []
     for group in group_by(runs, _method_identity).values():
-        specs = [run.record.spec for run in group]
-        cells = {(spec.target, None if spec.protocol == "single-best" else spec.sources) for spec in specs}
-        by_precision = {(s.target, None if s.protocol == "single-best" else s.sources, s.precision) for s in specs}
-        clash = len(by_precision) > len(cells)
+        single_best = group[0].record.spec.protocol == "single-best"
+        cells = group_by(group, (lambda run: run.record.spec.target) if single_best else _task_key)
+        clash = any(len({run.record.spec.precision for run in cell}) > 1 for cell in cells.values())
         groups += group_by(group, lambda run: run.record.spec.precision).values() if clash else [group]
     return groups
 
@@ -135,7 +136,11 @@ def _method_identity(run: StoredRun) -> Hashable:
     return spec.protocol, method.name, method.version, method.source_digest, json.dumps(method.config, sort_keys=True)
 
 
-_TaskKey = tuple[str, tuple[SourceSpec, ...]]
+def _task_key(run: StoredRun) -> _TaskKey:
+    spec, classes = run.record.spec, run.record.description.classes
+    number = {name: position for position, name in enumerate(classes)}
+    sources = (_Source(source.name, tuple(number[name] for name in source.classes)) for source in spec.sources)
+    return spec.target, tuple(sources)
 
 
 def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
@@ -146,12 +151,12 @@ def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
     targets = [*descriptions[0].targets, *domains]
     keys: set[_TaskKey] = set()
     for group in groups:
-        specs = [run.record.spec for run in group]
-        if specs[0].protocol != "single-best":
-            keys.update((spec.target, spec.sources) for spec in specs)
+        own = set(map(_task_key, group))
+        if group[0].record.spec.protocol != "single-best":
+            keys |= own
             continue
-        for target, candidates in group_by(specs, lambda spec: spec.target).items():
-            sources = {spec.sources[0] for spec in candidates}
+        for target, candidates in group_by(own, lambda key: key[0]).items():
+            sources = {source for _, (source,) in candidates}
             keys.add((target, tuple(sorted(sources, key=lambda source: domains.index(source.name)))))
 
     tasks = {}
@@ -166,7 +171,7 @@ def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
 
 def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
     record = group[0].record
-    by_task = group_by(group, lambda run: (run.record.spec.target, run.record.spec.sources))
+    by_task = group_by(group, _task_key)
     runs = {}
     for (target, sources), task in tasks.items():
         # Single-best fills every column whose candidates it has all tried.
@@ -224,7 +229,3 @@ def _tell_apart(boards: list[Board]) -> None:
     for alike in group_by(boards, lambda board: board.title).values():
         for board in alike if len(alike) > 1 else []:
             board.distinction += (counted(len(board.tasks[0].sources), "source"),)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

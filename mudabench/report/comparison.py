@@ -12,9 +12,10 @@ from mudabench.report.contrasts import Contrast, contrast, correct_together
 from mudabench.report.row_names import matching_rows, split_rows
 from mudabench.report.rows import Row
 from mudabench.report.statistics import ALPHA, ROUNDING
-from mudabench.report.tables.wording import p_text, signed, why_absent
+from mudabench.report.tables.wording import interval_text, p_text, signed, why_absent
 from mudabench.report.verification import misstated_accuracies
-from mudabench.store.results import printable, read_results
+from mudabench.store.results import read_results
+from mudabench.text import printable
 
 _FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
 
@@ -146,16 +147,17 @@ def _verdict(found: Contrast, board: Board) -> str:
 
 def as_text(table: pd.DataFrame) -> str:
     def interval(low: float, high: float) -> str:
-        return "none" if pd.isna(low) else f"{signed(low, 2)} to {signed(high, 2)}"
+        return "none" if pd.isna(low) else interval_text(low, high)
 
     blocks = []
     for line in table.itertuples():
-        in_images = "" if pd.isna(line.gain_images) else f", or {signed(line.gain_images)} of {line.images:,} images"
+        pooled = "unknown" if pd.isna(line.gain_images) else f"{signed(line.gain_images)} of {line.images:,}"
         facts = {
             "table": f"{line.table}; selection {line.selection}",
             "tasks": line.tasks,
             "seeds": f"{line.seeds} against {line.seeds_against}",
-            "gain": f"{signed(line.gain, 2)} points{in_images}",
+            "gain": f"{signed(line.gain, 2)} points, with each task weighing the same",
+            "gain in images": f"{pooled}, with all tasks pooled",
             "95% over seeds": interval(line.ci_low, line.ci_high),
             "and over images": interval(line.ci_images_low, line.ci_images_high),
             "Welch's p": "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}",

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from mudabench.errors import UsageError
+from mudabench.grouping import group_by
 from mudabench.names import RULES, Rule
-from mudabench.report.boards import Board, build_boards, conditions, group_by
+from mudabench.report.boards import Board, build_boards, conditions
 from mudabench.report.document import Document, Figure, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
-from mudabench.report.tables.leaderboard import ablation_table, heads_table, leaderboard
+from mudabench.report.tables.heads import heads_table
+from mudabench.report.tables.leaderboard import ablation_table, leaderboard
 from mudabench.report.tables.published import published_tables
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables

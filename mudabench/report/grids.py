@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board, group_by
+from mudabench.report.boards import Board
 from mudabench.report.rows import Row, Task, by_source
 from mudabench.store.runs import StoredRun
 

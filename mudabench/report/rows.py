@@ -1,11 +1,11 @@
 """A table's rows, columns and cells: which runs may be averaged, and what they give under a selection rule."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
+from mudabench.grouping import group_by
 from mudabench.names import Protocol, Rule, Setting, settings_text
 from mudabench.report.statistics import Sample
 from mudabench.store.runs import StoredRun
@@ -106,11 +106,7 @@ def make_cell(runs: Sequence[StoredRun], rule: Rule) -> Cell:
 
 def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:
     """Single-best runs by their source. Those of other protocols all fall under None."""
-    groups = defaultdict(list)
-    for run in runs:
-        spec = run.record.spec
-        groups[spec.sources[0].name if spec.protocol == "single-best" else None].append(run)
-    return groups
+    return group_by(runs, lambda run: s.sources[0].name if (s := run.record.spec).protocol == "single-best" else None)
 
 
 def setting_order(value: Setting) -> tuple[float, str]:

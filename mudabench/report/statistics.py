@@ -94,6 +94,7 @@ def best_and_tied(samples: Sequence[Sample | None]) -> tuple[set[int], set[int]]
     top = max(sample.mean for sample in present.values())
     best = {position for position, sample in present.items() if top - sample.mean < ROUNDING}
 
+    # As `welch`, but for all pairs at once: a call for each would make a large table's time quadratic in Python.
     repeated = {position: sample for position, sample in present.items() if sample.n > 1}
     positions = np.array(list(repeated), int)
     mean, variance, n = np.array([(s.mean, s.variance_of_mean, s.n) for s in repeated.values()]).reshape(-1, 3).T

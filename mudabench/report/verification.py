@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.errors import UsageError
+from mudabench.grouping import group_by
 from mudabench.names import settings_text
-from mudabench.report.boards import Board, build_boards, counted, group_by
+from mudabench.report.boards import Board, build_boards
 from mudabench.report.rows import by_source
 from mudabench.store.arrays import accuracy
 from mudabench.store.bundle import unpack
@@ -16,6 +17,7 @@ from mudabench.store.record import Checkpoint
 from mudabench.store.runs import StoredRun
 from mudabench.store.selection import choose_checkpoints
 from mudabench.store.spec import RunSpec
+from mudabench.text import counted
 
 _CONDITIONS: dict[str, Callable[[RunSpec], str]] = {
     "data": lambda spec: spec.data[:12],

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from mudabench.errors import UsageError, unknown_name
-from mudabench.files import atomic_path
+from mudabench.files import atomic_path, writable_file
 from mudabench.names import FORMATS, RULES, Format, Rule, Shift, Track
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
@@ -19,7 +19,7 @@ from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.report.frame import sorted_frame
 from mudabench.report.tables.wording import why_absent
-from mudabench.store.results import Results, read_results, writable_file
+from mudabench.store.results import Results, read_results
 
 
 def write_report(

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Self
 
 from mudabench.errors import MudabenchError, UsageError, unknown_name
+from mudabench.files import writable_file
+from mudabench.grouping import group_by
 from mudabench.names import Shift, Track
+from mudabench.spelling import name_key
 from mudabench.store.bundle import BadBundle, pack, unpack
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.runs import StoredRun, describe
+from mudabench.text import counted, printable, some_of
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +31,7 @@ class Results:
         backbone: str | None = None,
         shift: Shift | None = None,
     ) -> Self:
-        """The runs that match every filter given, in any letter case."""
+        """The runs that match every filter given, in any usual spelling."""
         runs = self.runs
         if dataset is not None and Path(dataset).is_dir():  # as given to `run`, which names the data after its folder
             dataset = Path(dataset).resolve().name
@@ -36,9 +40,13 @@ class Results:
             if name is None:
                 continue
             values = [_filterable(run)[kind] for run in runs]
-            runs = [run for run, value in zip(runs, values, strict=True) if value.casefold() == name.casefold()]
-            if not runs:
+            matching = [run for run, value in zip(runs, values, strict=True) if name_key(value) == name_key(name)]
+            if not matching:
                 raise UsageError(f"No stored run matches. {unknown_name(kind, name, sorted(set(values)))}")
+            if kind == "data set":  # a copy in a folder of another name is the same data, and shares its tables
+                data = {run.record.spec.data for run in matching}
+                matching = [run for run in runs if run.record.spec.data in data]
+            runs = matching
         return replace(self, runs=runs)
 
 
@@ -51,6 +59,7 @@ def _filterable(run: StoredRun) -> dict[str, str]:
 def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
     """Every finished run in a folder or a bundle, once. What is damaged is logged and left out."""
     location = Path(location)
+    bundle_of: dict[StoredRun, Path] = {}
     if location.is_file():
         runs, left_out = unpack(location)
     elif location.is_dir():
@@ -61,9 +70,12 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
             except BadBundle as error:
                 bundled, damaged = [], [str(error)]
             runs += bundled
+            bundle_of |= dict.fromkeys(bundled, path)
             left_out += damaged
     else:
         raise UsageError(f"{location} does not exist. Make runs with `mudabench run`, or give --results-dir.")
+    runs, overruled = _each_once(runs, bundle_of)
+    left_out += overruled
     for line in left_out:
         log.warning("Left out: %s", printable(line))
     if not runs:
@@ -71,10 +83,22 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
             f"{location} holds no finished run{'' if with_bundles else ' of its own'} that can be read. "
             "Make some with `mudabench run`, or give another --results-dir."
         )
-    unique: dict[tuple[str, int], StoredRun] = {}
-    for run in runs:
-        unique.setdefault((run.record.spec_hash, run.record.seed), run)
-    return Results(list(unique.values()), left_out)
+    return Results(runs, left_out)
+
+
+def _each_once(runs: list[StoredRun], bundle_of: dict[StoredRun, Path]) -> tuple[list[StoredRun], list[str]]:
+    """The first copy of each run that did not crash, and a line on each bundle that another bundle overrules."""
+    kept, clashes = [], []
+    for copies in group_by(runs, lambda run: (run.record.spec_hash, run.record.seed)).values():
+        first, *others = [run for run in copies if run.record.status != "crashed"] or copies
+        kept.append(first)
+        if first in bundle_of:
+            clashes += [(first, run) for run in others if run.record.selections != first.record.selections]
+    return kept, [
+        f"{loser}: {counted(len(pairs), 'run')} that {winner} holds too, with other figures: "
+        + some_of([run.record.run_id for _, run in pairs], 3)
+        for (winner, loser), pairs in group_by(clashes, lambda pair: (bundle_of[pair[0]], bundle_of[pair[1]])).items()
+    ]
 
 
 def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
@@ -88,11 +112,6 @@ def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
         except (DamagedRun, OSError) as error:
             damaged.append(f"{path / RECORD}: {describe(error)}")
     return runs, damaged
-
-
-def printable(text: str) -> str:
-    """Spell out line breaks and control characters, which would act on a terminal or break a table."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def write_bundle(
@@ -117,9 +136,3 @@ def write_bundle(
         raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
     pack(whole, writable_file(output))
     return len(whole)
-
-
-def writable_file(output: str | Path) -> Path:
-    if Path(output).is_dir():
-        raise UsageError(f"{output} is a folder. Give -o the name of a file.")
-    return Path(output)

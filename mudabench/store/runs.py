@@ -132,6 +132,8 @@ def _check_record(record: RunRecord) -> None:
     spec, description = record.spec, record.description
     if not {spec.target, *(source.name for source in spec.sources)} <= description.domains.keys():
         raise DamagedRun("it uses a domain that its data set lacks")
+    if not {name for source in spec.sources for name in source.classes} <= set(description.classes):
+        raise DamagedRun("it uses a class that its data set lacks")
     if spec.protocol == "single-best" and len(spec.sources) != 1:
         raise DamagedRun("a single-best run has one source, and this has several")
     if not description.variant.items() <= spec.method.config.items():

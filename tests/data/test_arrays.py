@@ -25,6 +25,7 @@ def dataset_of(folder, convert=lambda x, y: {"x": x, "y": y}, suffix=".npz", con
         (lambda x, y: {"images": x[:, None] / 255, "labels": np.eye(3)[y]}, ".npz"),
         (lambda x, y: {"x_train": x[::-1].astype(int), "y_train": y[::-1].astype(str)}, ".npz"),
         (lambda x, y: {"data": x, "label": y}, ".mat"),
+        (lambda x, y: {"x": x / 255 * 1.0001, "target": y}, ".npz"),
     ],
 )
 def test_arrays_give_the_same_data_in_any_usual_layout(tmp_path, convert, suffix):
@@ -113,3 +114,19 @@ def test_the_digit_five_archive(tmp_path, monkeypatch, syn_like_svhn):
         assert (domain.train.samples.array(32)[:, 16, 16, 0] == 20 * domain.train.labels).all()
     mnist, mnist_m = ({name[-2:] for name in domain.train.samples.names} for domain in dataset.domains[:2])
     assert mnist != mnist_m
+
+
+@pytest.mark.parametrize(
+    ("convert", "warning"),
+    [
+        (lambda x, y: {"x": x, "y": y, "x_extra": x}, "left.npz: x_extra not used"),
+        (lambda x, y: {"x": x, "y": y - 1}, "-1 is trained as a class"),
+    ],
+)
+def test_arrays_that_may_be_misread_get_a_warning(tmp_path, convert, warning):
+    assert warning in dataset_of(tmp_path / "odd", convert).warnings[0]
+
+
+def test_val_arrays_serve_as_the_test_part(tmp_path):
+    dataset = dataset_of(tmp_path / "val", lambda x, y: {"x": x[:4], "y": y[:4], "x_val": x[4:], "y_val": y[4:]})
+    assert [len(split.samples) for split in dataset.domains[0].splits] == [4, 2]

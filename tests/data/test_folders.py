@@ -9,7 +9,7 @@ import mudabench
 from making import CLASSES, DOMAINS, cli, image_tree, picture
 from mudabench.data.images import decode
 from mudabench.data.load import load_dataset
-from mudabench.data.spelling import name_key
+from mudabench.spelling import name_key
 
 
 def labels_by_name(dataset):
@@ -224,3 +224,19 @@ def test_a_benchmark_takes_the_papers_names_and_warns_of_other_counts(tmp_path):
         assert [domain.abbreviation for domain in dataset.domains] == list("ACPR")
         assert dataset.targets == ("art", "clipart", "product", "real_world")
         assert "real_world has 4,357 images and this copy 9" in dataset.warnings[-1]
+
+
+def test_folders_above_the_classes_are_pointed_out(tmp_path):
+    for domain in DOMAINS:
+        image_tree(tmp_path / "sites" / domain, domains=["images", "masks"])
+    assert "The classes of amazon are taken to be images, masks" in load_dataset(tmp_path / "sites").warnings[0]
+
+
+def test_a_part_named_before_its_domain_is_no_domain(tmp_path):
+    with pytest.raises(mudabench.MudabenchError, match="seem to be parts of one domain"):
+        load_dataset(image_tree(tmp_path / "sites", domains=["train_north", "test_north", "south"]))
+
+
+def test_a_label_that_is_ignored_is_named(tree):
+    image_tree(tree, domains=["new"], classes=["lamp"])
+    assert load_dataset(tree).warnings == ("new's only label, 'lamp', is no class elsewhere, and is ignored.",)

@@ -194,3 +194,14 @@ def test_the_real_office_home_lists(real_data, tmp_path):
     dataset = load_dataset("officehome", data_dir=tmp_path)
     assert [len(domain.train.samples) for domain in dataset.domains] == [2427, 4365, 4439, 4357]
     assert (len(dataset.classes), dataset.classes[0], dataset.warnings) == (65, "Alarm_Clock", ())
+
+
+def test_lists_may_merge_folders_into_one_class(tmp_path):
+    for domain, dogs in {"north": ["husky", "husky", "poodle"], "south": ["husky", "poodle", "poodle"]}.items():
+        lines = [(f"{domain}/{name}/{i}.png", int(name == "tabby")) for i, name in enumerate([*dogs, "tabby"])]
+        for path, _ in lines:
+            picture(tmp_path / "pets" / path)
+        (tmp_path / "pets" / f"{domain}.txt").write_text("".join(f"{path} {label}\n" for path, label in lines))
+    dataset = load_dataset(tmp_path / "pets")
+    assert [np.bincount(domain.train.labels).tolist() for domain in dataset.domains] == [[3, 1], [3, 1]]
+    assert dataset.warnings == ()

@@ -2,7 +2,10 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
+from mudabench.engine.compilation import call_compiled
 from mudabench.methods.dan import DAN
+from mudabench.methods.schedule import Batch, SourceBatch
+from mudabench.nn import mmd
 from training import small_trainer
 
 TWO = [range(3), range(1, 4)]
@@ -25,6 +28,16 @@ def test_compiled_training_matches_eager_and_the_next_run_reuses_the_graphs(name
     assert graphs > 0
     assert trained(name, classes, True).execution == "compiled"
     assert counters["stats"]["unique_graphs"] == graphs
+
+
+@pytest.mark.slow
+def test_compiled_under_bf16_the_gradient_of_mmd_stays_in_fp32():
+    x = torch.randn(16, 8, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    batch = Batch(sources=(SourceBatch(x=x, y=torch.zeros(16)),), target_batch=None, progress=torch.tensor(0.5))
+    with torch.autocast("cpu", torch.bfloat16):
+        terms = call_compiled(lambda batch: {"mmd": mmd(*batch.source.x.chunk(2))}, batch)
+    found, expected = (torch.autograd.grad(loss, x) for loss in (terms["mmd"], mmd(*x.chunk(2))))
+    torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-7)
 
 
 @pytest.mark.slow

@@ -170,3 +170,13 @@ def test_a_dry_run_lists_and_estimates_but_trains_nothing(features, results):
     assert "In all: 2 done, 4 missing." in shown
     assert "Left to train: roughly" in shown
     assert len(stored_predictions(results)) == 2
+
+
+def test_a_damaged_checkpoint_costs_only_its_steps(features, results):
+    options = {"protocol": "source-combine", "method": "dan", "dataset": features, "target": "c", "seed": 0, "steps": 5}
+    run_id = mudabench.run(**options).run_id[0]
+    unbroken = stored_predictions(results)
+    (results / "runs" / run_id / "run.json").unlink()
+    (results / "runs" / run_id / "checkpoint.safetensors").write_bytes(b"cut short")
+    assert set(mudabench.run(**options).status) == {"done"}
+    assert stored_predictions(results) == unbroken

@@ -147,3 +147,11 @@ def test_an_option_that_slurm_refuses_gets_its_reason(slurm, features):
     result = cli(*sweep(features), "--launcher", "slurm", "--slurm", "partition=nowhere")
     assert result.exit_code == 1
     assert "invalid partition" in result.stderr.lower()
+
+
+@pytest.mark.slow
+def test_a_gpu_is_not_reserved_for_runs_on_the_cpu(slurm, features, results):
+    result = cli(*sweep(features), "--launcher", "slurm", "--slurm", "gres=gpu:1", "--device", "cpu")
+    assert result.exit_code == 2
+    assert "Add --device cuda" in result.stderr
+    assert stored_predictions(results) == {}

@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -124,3 +126,16 @@ def test_the_manuals_examples_pass_and_a_model_that_could_not_be_loaded_is_not_s
     for name in ("mine", "centroids"):
         assert mudabench.check_method(name, plugins=["mine.py"]).passed.all()
     assert "NumPy array attributes" in cli(*quick_run(features, "lossy"), "--save-model").stderr
+
+
+def test_a_dry_run_names_the_line_of_a_faulty_plug_in(features):
+    result = cli(*quick_run(features, "min-entropy"), "--dry-run", "--plugin", plugin("weight * ramp", "wieght * ramp"))
+    assert result.exit_code == 1
+    assert re.search(r"mine.py, line \d+: AttributeError", result.stderr)
+
+
+def test_workers_are_refused_a_method_that_only_the_calling_script_has(results):
+    call = "import mudabench; mudabench.run(protocol='source-combine', method='min-entropy', workers=2)"
+    script = subprocess.run([sys.executable, "-c", f"{EXAMPLE}\n{call}"], capture_output=True, text=True)
+    assert "Move it to a file of its own" in script.stderr
+    assert not results.exists()

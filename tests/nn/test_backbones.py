@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+from mudabench import Context
+from mudabench.methods.dan import DDC
 from mudabench.nn.pretrained import untrained
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 
@@ -30,3 +32,11 @@ def test_sharing_the_product_changes_no_value_or_gradient(edit):
         return loss, torch.autograd.grad(loss, [layer.weight, *[b] * b.requires_grad])
 
     torch.testing.assert_close(outcome([layer]), outcome([]))
+
+
+def test_ddc_sees_a_shift_of_the_mean_through_its_bottleneck():
+    torch.manual_seed(0)
+    sizes = {"num_classes": 2, "source_classes": ((0, 1),), "target_size": 8, "steps": 1, "batch_size": 8}
+    ddc = DDC(DDC.Config(), Context(**sizes, input_shape=(3, 160, 160), new_backbone=lambda: untrained("test_vit")))
+    features = torch.randn(8, 64)
+    assert ddc.discrepancy(ddc.bottleneck(features), ddc.bottleneck(features + 1)) > 1

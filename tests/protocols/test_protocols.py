@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mudabench
+from making import cli
 from mudabench.data.catalog import find_benchmark
 from mudabench.methods.registry import find_method
 from mudabench.protocols.shift import split_classes
@@ -85,3 +86,17 @@ def test_a_mistake_in_a_suite_is_named(text, message):
     Path("suite.toml").write_text(text, encoding="utf-8-sig")
     with pytest.raises(mudabench.UsageError, match=message):
         mudabench.sweep("suite.toml")
+
+
+@pytest.mark.parametrize(("own", "asked", "steps"), [("", "full", 50), ("full", "full", 50), ("full", "frozen", None)])
+def test_a_suites_budget_holds_unless_it_was_for_another_track(own, asked, steps):
+    track = f"track = '{own}'" if own else ""
+    Path("suite.toml").write_text(f"protocol = 'multi-source'\nmethod = 'dan'\nsteps = 50\n{track}")
+    assert load_suite("suite.toml", {"track": asked}).requests[0].steps == steps
+
+
+def test_the_runs_of_a_grid_over_the_recipe_are_told_apart(features):
+    options = "--protocol source-combine --method dan --target c --seed 0 --steps 2 --set lr=0.1,0.2"
+    shown = cli("run", "--dataset", features, *options.split()).stderr
+    assert "dan:lr=0.1 " in shown
+    assert "dan:lr=0.2 " in shown

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import mudabench
 from making import cli, store_row, store_run
 from mudabench.store import bundle as bundle_format
+from mudabench.store.results import read_results
 from reading import leaderboard
 
 
@@ -133,3 +134,20 @@ def test_compare_refuses_an_edited_accuracy(bundle):
     result = cli("compare", "dan", "--against", "source-only", "--results-dir", bundle)
     assert result.exit_code == 1
     assert "its predictions give 70" in result.stderr
+
+
+def test_a_bundle_that_disagrees_with_another_is_named(bundle, tmp_path):
+    store_row(tmp_path / "theirs", "dan", [40, 41])
+    mudabench.write_bundle("shared/second.zip", results_dir=tmp_path / "theirs")
+    for name in ("first.zip", "first-again.zip"):
+        shutil.copy(bundle, Path("shared", name))
+    [line] = read_results("shared").left_out
+    assert "second.zip: 6 runs that" in line
+    assert leaderboard(results_dir="shared")["dan"]["Avg"]["value"] == 71
+
+
+def test_a_local_crash_does_not_hide_the_bundled_run(bundle, results):
+    shutil.rmtree(results / "runs")
+    shutil.copy(bundle, results)
+    store_run(results, "dan", status="crashed")
+    assert leaderboard()["dan"]["Avg"]["value"] == 71

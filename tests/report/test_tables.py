@@ -3,6 +3,7 @@ import io
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -192,3 +193,18 @@ def test_a_row_that_takes_more_than_the_budget_is_marked_everywhere(results):
     others = cli("compare", "greedy", "--against", "source-only").output, cli("verify", "runs.zip").output
     for text in (Path("page.md").read_text(encoding="utf-8"), *others):
         assert "greedy follows its own schedule, and takes up to 500 steps, not 100" in text
+
+
+def test_a_copy_of_the_data_under_other_names_joins_its_table(results):
+    store_row(results, "source-only", [60, 62], dataset="my_sites")
+    store_row(results, "dan", [70], dataset="images", classes=("Bike", "Desk_Chair", "Mug"))
+    assert leaderboard(dataset="My-Sites")["dan"]["Gain"]["value"] == 9
+    assert r"my\_sites, frozen track" in mudabench.write_report(format="markdown")
+
+
+def test_seeds_that_collapse_onto_different_classes_do_not_cancel_out(results):
+    for seed in range(3):
+        folder = store_run(results, seed=seed, labelled=False)
+        np.savez(folder.path / "predictions.npz", **{rule: np.full((1, 100), seed) for rule in folder.predictions()})
+    [table] = tables("unlabelled")
+    assert table["Multi-source", "dan"]["Largest class (%)"]["value"] == 100

@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, Part
+from mudabench.data.images import float_pixels
+from mudabench.data.readers.found import TEST_NAMES, Found, FoundDomain, FoundSplit, Part
 from mudabench.data.readers.tree import children
 from mudabench.errors import MudabenchError
+from mudabench.text import some_of
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MOST_ARRAY_BYTES = 8 * 2**30
 
 _SAMPLES = ("x", "images", "features", "fts", "feas", "fea", "data")
-_LABELS = ("y", "labels", "label", "targets", "gnd")
+_LABELS = ("y", "labels", "label", "targets", "target", "gnd")
 
 
 def read_arrays(root: Path, wanted: Callable[[str], bool]) -> Found:
     files = [file for file in children(root)[1] if file.suffix.lower() in ARRAY_SUFFIXES]
     named = zip(_domain_names([file.stem for file in files]), files, strict=True)
-    return Found(domains={name: read_array_file(file) for name, file in named if wanted(name)})
+    warnings: list[str] = []
+    domains = {name: read_array_file(file, warnings) for name, file in named if wanted(name)}
+    return Found(domains=domains, warnings=warnings)
 
 
 def _domain_names(stems: Sequence[str]) -> list[str]:
@@ -36,14 +40,17 @@ def _domain_names(stems: Sequence[str]) -> list[str]:
     return names
 
 
-def read_array_file(file: Path) -> FoundDomain:
-    arrays = load_arrays(file)
+def read_array_file(file: Path, warnings: list[str]) -> FoundDomain:
+    arrays, used = load_arrays(file), set()
 
     def pick(names: Sequence[str], part: str) -> NDArray[Any] | None:
         keys = [key for name in names for key in ((f"{name}_{part}", f"{part}_{name}") if part else (name,))]
-        return next((arrays[key] for key in keys if key in arrays), None)
+        key = next((key for key in keys if key in arrays), "")
+        used.add(key)
+        return arrays.get(key)
 
-    parts: dict[Part, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": "test"}
+    test = next((name for name in TEST_NAMES if pick(_SAMPLES, name) is not None), "test")
+    parts: dict[Part, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
     domain = {
         part: array_split(file, written, x, pick(_LABELS, written))
         for part, written in parts.items()
@@ -54,6 +61,8 @@ def read_array_file(file: Path) -> FoundDomain:
             f"{file} holds {', '.join(arrays) or 'no arrays'}. Name the samples x and their labels y, or use x_train, "
             "y_train, x_test and y_test."
         )
+    if unused := [name for name in arrays if name not in used]:
+        warnings.append(f"{file.name}: {some_of(unused)} not used. Samples are named x, and labels y.")
     return domain
 
 
@@ -132,6 +141,4 @@ def _pixels(where: str, x: NDArray[Any]) -> NDArray[np.uint8]:
         x = x[..., 0]
     if x.min() < 0 or x.max() > 255:
         raise MudabenchError(f"{where}: pixels run from {x.min():g} to {x.max():g}. Scale them to 0 to 255, or 0 to 1.")
-    if x.dtype.kind in "bf":
-        x = np.rint(x * np.float32(255 if x.max() <= 1 else 1))
-    return np.ascontiguousarray(x, np.uint8)
+    return np.ascontiguousarray(float_pixels(x) if x.dtype.kind in "bf" else x, np.uint8)

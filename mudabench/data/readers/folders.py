@@ -5,8 +5,9 @@ from pathlib import Path
 
 from mudabench.data.readers.found import TEST_NAMES, TRAIN_NAMES, Found, FoundDomain, FoundSplit, image_split
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image, unwrapped
-from mudabench.data.spelling import name_key, some_of
 from mudabench.errors import MudabenchError
+from mudabench.spelling import name_key
+from mudabench.text import some_of
 
 _UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".nef", ".psd", ".svg")
 
@@ -29,15 +30,15 @@ def _domain(root: Path, folder: Path, warnings: list[str]) -> FoundDomain:
     train, tests = ([inner[name] for name in names if name in inner] for names in (TRAIN_NAMES, TEST_NAMES))
     # Beside other folders, and with no class folders of its own, "train" is a class of vehicle.
     if len(train) != 1 or not tests or (len(inner) > 1 + len(tests) and not image_folders(train[0])):
-        return {"train": _split(root, folder)}
+        return {"train": _split(root, folder, warnings)}
     _refuse_loose_images(folder)
     parts = f"the parts are {train[0].name} and {tests[0].name}"
     unused = [path for path in inner.values() if path not in (train[0], tests[0])]
     warnings += [f"{path.relative_to(root)} is not used: {parts}." for path in unused]
-    return {"train": _split(root, unwrapped(train[0])), "test": _split(root, unwrapped(tests[0]))}
+    return {"train": _split(root, unwrapped(train[0]), warnings), "test": _split(root, unwrapped(tests[0]), warnings)}
 
 
-def _split(root: Path, folder: Path) -> FoundSplit:
+def _split(root: Path, folder: Path, warnings: list[str]) -> FoundSplit:
     classes = image_folders(folder)
     if not classes:
         return image_split(root, [(path, "") for path in images_under(folder)])
@@ -49,6 +50,13 @@ def _split(root: Path, folder: Path) -> FoundSplit:
                 f"{folder} has both {twin.name!r} and {inner.name!r}, which count as one name. "
                 "Merge the folders if they are one class, or rename one if they are two."
             )
+    below = [{name_key(path.name) for path in image_folders(inner)} for inner in classes]
+    if len(classes) > 1 and len(shared := set.intersection(*below)) > 1:
+        warnings.append(
+            f"The classes of {folder.relative_to(root)} are taken to be {some_of([inner.name for inner in classes])}, "
+            f"though each has folders such as {some_of(sorted(shared), 3)}. If those are the classes, "
+            "lay the images out as <domain>/<class>/ or <domain>/train/<class>/."
+        )
     return image_split(root, [(path, inner.name) for inner in classes for path in images_under(inner)])
 
 

@@ -12,7 +12,8 @@ Part = Literal["train", "test"]
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # in order of preference
-PART_ENDING = rf"[\s_-](?P<part>{'|'.join((*TRAIN_NAMES, *TEST_NAMES))})"
+PART_NAME = "|".join((*TRAIN_NAMES, *TEST_NAMES))
+PART_ENDING = rf"[\s_-](?P<part>{PART_NAME})"
 
 _MOST_TEXT_BYTES = 256 * 2**20
 

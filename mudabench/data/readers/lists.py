@@ -11,8 +11,8 @@ from mudabench.data.readers.folders import read_folders
 from mudabench.data.readers.found import PART_ENDING, TEST_NAMES, TRAIN_NAMES, Found, Part, image_split, read_text
 from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.tree import children
-from mudabench.data.spelling import name_key
 from mudabench.errors import MudabenchError
+from mudabench.spelling import name_key
 
 _LIST_FOLDERS = ("list", "lists", "image_list")
 _FILE_NAME = re.compile(rf"(?i:(?P<domain>.+?)(?:{PART_ENDING})?)(?:(?i:[_-]list)|List)?(?i:\.txt)")
@@ -140,6 +140,8 @@ def _class_names(lists: _Lists, found: Found) -> dict[str, dict[str, str]]:
 
     if all(namings[name] for name in numbered) and agree(numbered):
         return namings
+    if len({_filing(lists[name]) for name in numbered}) == 1:  # a class may merge folders, in any proportions
+        return dict.fromkeys(lists, namings[numbered[0]])
     trusted = [name for name in numbered if any(seen[name_key(folder)] > 1 for folder in namings[name].values())]
     if not agree(trusted):
         if others := [name for name in numbered if name not in trusted]:
@@ -152,12 +154,21 @@ def _class_names(lists: _Lists, found: Found) -> dict[str, dict[str, str]]:
     return {name: namings[name] if name in trusted else shared for name in lists}
 
 
+def _folder(entry: _Entry) -> str:
+    return ["", *written_parts(entry.path)][-2]
+
+
+def _filing(parts: dict[Part, list[_Entry]]) -> frozenset[tuple[str, str]]:
+    """Which folders a list gives which labels."""
+    return frozenset((name_key(_folder(entry)), entry.label) for part in parts.values() for entry in part)
+
+
 def _folder_names(entries: list[_Entry]) -> dict[str, str]:
     """Each number's folder, if most of a number's images lie in a folder of its own. Otherwise nothing."""
     folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in entries:
         if _is_number(entry.label):
-            folders[entry.label][["", *written_parts(entry.path)][-2]] += 1
+            folders[entry.label][_folder(entry)] += 1
     names = {number: counts.most_common(1)[0][0] for number, counts in folders.items()}
     clear = all(folder and 2 * folders[number][folder] > folders[number].total() for number, folder in names.items())
     return names if clear and len(set(names.values())) == len(names) else {}

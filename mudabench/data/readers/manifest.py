@@ -8,8 +8,8 @@ from pathlib import Path
 from mudabench.data.readers.found import Found, Part, image_split, read_text
 from mudabench.data.readers.paths import PathFinder
 from mudabench.data.readers.tree import children
-from mudabench.data.spelling import name_key, usual_spellings
 from mudabench.errors import MudabenchError
+from mudabench.spelling import name_key, usual_spellings
 
 _REQUIRED = ("path", "label", "domain")
 _PARTS: dict[str, Part] = {"": "train", "train": "train", "test": "test"}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mudabench.data.readers.tree import image_folders, images_under
-from mudabench.data.spelling import name_key
 from mudabench.errors import MudabenchError
+from mudabench.spelling import name_key
 
 _Parts = tuple[str, ...]
 _SHOWN = 20

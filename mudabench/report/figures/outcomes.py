@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.grouping import group_by
 from mudabench.names import Rule, setting_text
-from mudabench.report.boards import Board, group_by
+from mudabench.report.boards import Board
 from mudabench.report.contrasts import gains_over_baseline
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.grids import grids, headline_rows

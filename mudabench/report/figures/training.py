@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from mudabench.report.boards import Board, group_by
+from mudabench.grouping import group_by
+from mudabench.report.boards import Board
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.grids import headline_rows
 from mudabench.report.rows import Row, Task

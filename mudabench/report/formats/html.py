@@ -5,8 +5,8 @@ from pathlib import Path
 
 import jinja2
 
+from mudabench.grouping import group_by
 from mudabench.names import settings_text
-from mudabench.report.boards import group_by
 from mudabench.report.document import Document, Figure
 from mudabench.report.rows import Row, Task
 from mudabench.report.tables.wording import RULE_MEANINGS

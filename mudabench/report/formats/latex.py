@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from mudabench.report.document import Document, Entry, Figure, Table
-from mudabench.store.results import printable
+from mudabench.text import printable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}

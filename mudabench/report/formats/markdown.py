@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from mudabench.report.document import Document, Entry, Table
-from mudabench.store.results import printable
+from mudabench.text import printable
 
 _EMPHASIS = {None: "{}", "best": "**{}**", "warning": "**{}**", "tied": "<ins>{}</ins>"}
 

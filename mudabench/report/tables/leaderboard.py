@@ -1,36 +1,35 @@
-"""The papers' main table, and the tables that look inside its rows."""
+"""The papers' main table, and its ablations."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from statistics import fmean
+from collections.abc import Sequence
 
 from mudabench.names import Rule
-from mudabench.report.boards import Board, counted
+from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast, contrast, correct_together, gains_over_baseline
 from mudabench.report.document import Entry, Table
 from mudabench.report.grids import ablations, headline_rows
-from mudabench.report.rows import BASELINE, Row, Task
+from mudabench.report.rows import BASELINE, Row
 from mudabench.report.statistics import Sample, best_and_tied
 from mudabench.report.tables.wording import (
     MISSING,
     average_entry,
+    baseline_aside,
     caption,
     cell_entry,
     difference_entry,
     names,
     p_entry,
-    sample_entry,
     single_best_notes,
     words,
 )
-from mudabench.store.record import Checkpoint
+from mudabench.text import counted
 
 WELCH = "Welch's t-test on each seed's average over the tasks, with Holm's correction"
 
 
 def leaderboard(board: Board, rule: Rule) -> Table:
     rows, gains = headline_rows(board), gains_over_baseline(board, rule)
-    figures = [_accuracies(board, row, rule) for row in rows]
+    figures = [accuracy_entries(board, row, rule) for row in rows]
     for column in zip(*figures, strict=True):
         _emphasise(column)
     return Table(
@@ -44,7 +43,7 @@ def leaderboard(board: Board, rule: Rule) -> Table:
     )
 
 
-def _accuracies(board: Board, row: Row, rule: Rule) -> list[Entry]:
+def accuracy_entries(board: Board, row: Row, rule: Rule) -> list[Entry]:
     return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
 
 
@@ -58,22 +57,18 @@ def _gain(row: Row, found: Contrast | None) -> list[Entry]:
     if found is None:
         return [words("baseline" if row.method.name == BASELINE else MISSING), words(MISSING)]
     gain = difference_entry(found.gain)
-    if found.against.protocol != row.protocol or found.against.label != found.against.title:
-        gain.aside = f"over {found.against.name}"
+    gain.aside = baseline_aside(row, found.against)
     return [gain, p_entry(found)]
 
 
 def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast], rule: Rule) -> list[str]:
     notes = [
         "Bold: the best mean in its column. Underlined: not told apart from the best at the 5% level, corrected over "
-        "all pairs in the column. One seed, or no variance on either side, allows no test and so no underline."
+        "all pairs in the column. One seed, or two rows that never vary, allow no test and so no underline."
     ]
     if gains:
-        tests = sum(found.p_holm is not None for found in gains.values())
-        notes.append(
-            "Gain: points of Avg over source-only under the same standard, unless another is named. "
-            f"p is corrected over {counted(tests, 'such test')}."
-        )
+        what = "Gain: points of Avg over source-only under the same standard, unless another is named."
+        notes.append(f"{what} {_family_note(gains)}")
     elif not any(row.method.name == BASELINE and row.average(board.tasks, rule) for row in rows):
         notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
     if any(row.method.name == "bn-only" for row in rows):
@@ -87,6 +82,10 @@ def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast]
         outcomes = " and ".join(f"{counted(count, 'run')} {status}" for status, count in failed.items())
         notes.append(f"{outcomes}. A mean covers the seeds that finished, which may flatter it.")
     return notes
+
+
+def _family_note(family: dict[Row, Contrast]) -> str:
+    return f"p is corrected over {counted(sum(found.p_holm is not None for found in family.values()), 'such test')}."
 
 
 def ablation_table(board: Board, rule: Rule) -> Table | None:
@@ -115,65 +114,10 @@ def ablation_table(board: Board, rule: Rule) -> Table | None:
         title="Ablations and variants",
         caption=caption([board], "Target accuracy (%) with a part or a setting changed", rule, f"Test: {WELCH}."),
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Change", "p (Holm)"],
-        rows=[[*names(row), *_accuracies(board, row, rule), *change(row)] for row in rows],
-        notes=["Change: points over the reference above it, on the tasks that both have.", *single_best_notes(rows)],
+        rows=[[*names(row), *accuracy_entries(board, row, rule), *change(row)] for row in rows],
+        notes=[
+            f"Change: points over the reference above it, on the tasks that both have. {_family_note(changes)}",
+            *single_best_notes(rows),
+        ],
         rule=rule,
     )
-
-
-def heads_table(board: Board, rule: Rule) -> Table | None:
-    lines = []
-    for row in headline_rows(board):
-        heads = {
-            head for task in board.tasks for run in row.cell(task, rule).runs.values() for head in run.record.heads
-        }
-        if not heads:
-            continue
-        measures: list[tuple[str, _Measure]] = [
-            (f"{head} head", _head(head)) for head in board.description.domains if head in heads
-        ]
-        measures += [("Mean of heads", _over_heads(fmean)), ("Gap between heads", _over_heads(_gap))]
-        for name, measure in measures:
-            lines.append([words(row.label), words(name), *_measured(row, board.tasks, rule, measure)])
-        lines.append([words(row.label), words("Combined"), *_accuracies(board, row, rule)])
-    if not lines:
-        return None
-    return Table(
-        kind="heads",
-        title="Accuracy of each classifier",
-        caption=caption([board], "Target accuracy (%) of each source's classifier, and of their combination", rule),
-        header=["Method", "Classifier", *(task.label for task in board.tasks), "Avg"],
-        rows=lines,
-        notes=["A head is named after its source. Gap: the best head less the worst, within each seed."],
-        rule=rule,
-    )
-
-
-_Measure = Callable[[Checkpoint], float | None]
-
-
-def _head(name: str) -> _Measure:
-    return lambda chosen: chosen.head_accuracy.get(name)
-
-
-def _over_heads(summary: Callable[[list[float]], float]) -> _Measure:
-    return lambda chosen: summary(list(chosen.head_accuracy.values())) if chosen.head_accuracy else None
-
-
-def _gap(accuracies: list[float]) -> float:
-    return max(accuracies) - min(accuracies)
-
-
-def _measured(row: Row, tasks: Sequence[Task], rule: Rule, measure: _Measure) -> list[Entry]:
-    """An entry for each task, and one for the average."""
-    by_task = [
-        {
-            seed: value
-            for seed, run in row.cell(task, rule).runs.items()
-            if (value := measure(run.record.selections[rule])) is not None
-        }
-        for task in tasks
-    ]
-    averages = [fmean([task[seed] for task in by_task]) for seed in set.intersection(*map(set, by_task))]
-    columns = [*(list(task.values()) for task in by_task), averages]
-    return [sample_entry(Sample.of(values)) if values else words(MISSING) for values in columns]

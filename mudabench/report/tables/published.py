@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from mudabench.report.boards import Board, group_by
+from mudabench.grouping import group_by
+from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
 from mudabench.report.rows import STANDARDS
 from mudabench.report.tables.wording import MISSING, difference_entry, words

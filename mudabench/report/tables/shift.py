@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board, group_by
+from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
 from mudabench.report.rows import Row, Task
-from mudabench.report.tables.wording import caption, cell_entry, difference_entry, names, words
+from mudabench.report.tables.wording import baseline_aside, caption, cell_entry, difference_entry, names, words
 
 
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rule) -> list[Table]:
@@ -46,8 +47,7 @@ def _line(board: Board, row: Row, task: Task, unshifted: Sequence[Board], rule: 
 
     baseline = board.baseline(row, [task], rule)
     gain = over(cell_entry(board, baseline, task, rule) if baseline else None, "no source-only run")
-    if baseline and (baseline.protocol != row.protocol or baseline.label != baseline.title):
-        gain.aside = f"over {baseline.name}"
+    gain.aside = baseline_aside(row, baseline) if baseline else ""
     degraded = over(_without_shift(row, task, unshifted, rule), "no unshifted run")
     return [words(board.spec.shift.capitalize()), *names(row), accuracy, degraded, gain]
 

@@ -15,6 +15,7 @@ from mudabench.report.rows import Row, Task, by_source
 from mudabench.report.statistics import Sample
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
 from mudabench.store.runs import StoredRun
+from mudabench.text import some_of
 
 SCORES: tuple[Rule, ...] = ("entropy", "im", "bnm", "source-val")
 
@@ -99,13 +100,13 @@ def _spread(board: Board, candidate: Candidate, rule: Rule) -> Sequence[Entry]:
     known = max(1, len({name for source in candidate.runs[0].record.spec.sources for name in source.classes}))
     used = sorted(int(np.count_nonzero(seed)) for seed in counts)
     extent = str(used[0]) if used[0] == used[-1] else f"{used[0]} to {used[-1]}"
-    total = np.sum(counts, axis=0)
-    share = 100 * float(total.max() / total.sum())
+    share = fmean(100 * float(seed.max() / seed.sum()) for seed in counts)  # seeds may crowd into different classes
+    largest = some_of(list(dict.fromkeys(board.description.classes[int(seed.argmax())] for seed in counts)), 3)
     agreements = [100 * float(np.mean(a == b)) for a, b in combinations(answers, 2)]
     fallen = sum(collapsed(seed, known) for seed in counts)
     return [
         Entry(text=f"{extent} of {known}", value=fmean(used)),
-        Entry(text=f"{share:.1f}", aside=board.description.classes[int(total.argmax())], value=share),
+        Entry(text=f"{share:.1f}", aside=largest, value=share),
         Entry(text=f"{fmean(agreements):.1f}", value=fmean(agreements)) if agreements else words("one seed"),
         Entry(
             text=f"in {fallen} of {len(counts)} seeds" if fallen else "no",

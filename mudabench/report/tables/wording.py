@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from mudabench.names import Rule, setting_text
-from mudabench.report.boards import Board, counted
+from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
 from mudabench.report.rows import Row, Task
 from mudabench.report.statistics import Sample
+from mudabench.text import counted
 
 MISSING = "–"
 NO_TEST = "No test is made."
@@ -110,3 +111,12 @@ def p_entry(found: Contrast) -> Entry:
 
 def single_best_notes(rows: Iterable[Row]) -> list[str]:
     return [SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []
+
+
+def interval_text(low: float, high: float) -> str:
+    return f"{signed(low, 2)} to {signed(high, 2)}"
+
+
+def baseline_aside(row: Row, baseline: Row) -> str:
+    """Names the baseline of a gain, unless it is plain source-only under the row's own protocol."""
+    return "" if baseline.protocol == row.protocol and baseline.label == baseline.title else f"over {baseline.name}"

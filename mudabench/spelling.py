@@ -40,7 +40,3 @@ def abbreviations(names: Sequence[str]) -> list[str]:
     """Initials if they tell all the names apart, and otherwise the names."""
     initials = [name[0].upper() for name in names]
     return initials if len(set(initials)) == len(names) and all(map(str.isalpha, initials)) else list(names)
-
-
-def some_of(items: Sequence[str], most: int = 5) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

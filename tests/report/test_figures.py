@@ -1,0 +1,48 @@
+"""The figures plot the numbers that the runs hold."""
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_ind
+
+from making import CLASSES, store_row, store_run
+from mudabench.report.composition import compose
+from mudabench.store.results import read_results
+
+
+def panel(results, kind):
+    [section] = compose(read_results(results), "last", every_rule=False, with_figures=True).sections
+    return next(figure for figure in section.figures if figure.kind == kind).panels[0]
+
+
+def points(panel):
+    return {(series.shape, series.label): (series.x, series.y) for series in panel.series}
+
+
+def test_the_forest_plot_has_welchs_interval(results):
+    store_row(results, "source-only", [60, 62, 64])
+    store_row(results, "dan", [70, 71, 75])
+    found = points(panel(results, "forest"))
+    assert found["dots", "gain"][0] == [10]
+    expected = ttest_ind([70, 71, 75], [60, 62, 64], equal_var=False).confidence_interval()
+    assert found["spans", "seeds"][0] == pytest.approx(list(expected))
+
+
+def test_convergence_is_the_mean_over_seeds_for_the_row_and_each_head(results):
+    store_row(results, "dan", [(50, 70), (54, 80)], heads=True)
+    assert points(panel(results, "convergence")) == {("line", "dan"): ([50, 100], [52, 75])}
+    assert points(panel(results, "heads"))["line", "webcam head"] == ([50, 100], [48, 71])
+
+
+def test_sensitivity_orders_the_values_by_size(results):
+    for weight, by_seed in {10: [50, 52, 54], 2: [70, 71, 72]}.items():
+        store_row(results, "dan", by_seed, variant={"weight": weight})
+    found = panel(results, "sensitivity")
+    assert found.x_names == ["2", "10"]
+    assert points(found) == {("line", "dan"): ([0, 1], [71, 52]), ("spans", "dan"): ([0, 0, 1, 1], [70, 72, 50, 54])}
+
+
+def test_accuracy_by_class(results):
+    predicted, labels = store_run(results).predictions()["last"][0], np.arange(100) % 3
+    found = panel(results, "classes")
+    assert found.y_names == list(CLASSES)
+    assert found.series[0].x == pytest.approx([100 * np.mean(predicted[labels == c] == c) for c in range(3)])
