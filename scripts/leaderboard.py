@@ -17,6 +17,8 @@ ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+# These would triple the size of a page that is committed with every bundle. `mudabench report` draws them.
+_BULKY_FIGURES = ("classes", "heads", "losses")
 _NOT_YET_RUN = (
     "Not yet run: MFSAN's Table 1 with the whole ResNet-50 trained, which needs a GPU. "
     "This command runs it: mudabench sweep mfsan-table1"
@@ -25,6 +27,9 @@ _NOT_YET_RUN = (
 
 def _document(results: Results, *, every_rule: bool, with_figures: bool) -> Document:
     document = compose(results, "last", every_rule=every_rule, with_figures=with_figures)
+    document.sections.sort(key=lambda section: not section.title.startswith("office31"))
+    for section in document.sections:
+        section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
     if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):
         absent = dict.fromkeys(document.rules, _NOT_YET_RUN)
         document.sections.append(Section(title="office31, full track, resnet50.tv_in1k", tables=[], absent=absent))
