@@ -108,6 +108,15 @@ def test_a_sweep_killed_ten_times_ends_as_an_unbroken_one(features, results):
     assert not list(results.glob("runs/*/.*"))
 
 
+@pytest.fixture
+def as_in_a_terminal():
+    """A shell's background job ignores SIGINT, and would hand that on to the command under test."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("as_in_a_terminal")
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_and_says_how_to_go_on(features, results, workers):
     with start(*suite(features, steps=10**6), "--workers", workers, "--checkpoint-every", 0) as process:
