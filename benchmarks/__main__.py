@@ -10,10 +10,12 @@ from benchmarks import scaling, training
 BENCHMARKS = {
     "startup": training.startup,
     "frozen": training.frozen,
+    "sharing": training.sharing,
     "full": training.full,
     "workers": training.workers,
     "report": scaling.report,
     "prepare": scaling.prepare,
+    "scoring": scaling.scoring,
 }
 
 

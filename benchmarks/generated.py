@@ -22,6 +22,17 @@ def features(folder: Path) -> Path:
     return folder
 
 
+def many_classes(folder: Path, target_rows: int, classes: int = 1000) -> Path:
+    """Narrow features, so that the predictions are most of what a run holds."""
+    random = np.random.default_rng(0)
+    patterns = random.standard_normal((classes, 64))
+    folder.mkdir()
+    for name, size in {"first": 4 * classes, "second": 4 * classes, "target": target_rows}.items():
+        y = np.arange(size) % classes
+        np.savez(folder / f"{name}.npz", x=(patterns[y] + random.standard_normal((size, 64))).astype(np.float32), y=y)
+    return folder
+
+
 def photographs(folder: Path, scale: float = 1, side: int | None = None) -> Path:
     """Smooth random pictures as JPEG files, `scale` times as many as Office-31 has."""
     random = np.random.default_rng(0)

@@ -28,7 +28,7 @@ if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("torch finds no CUDA device here.")
     started = time.monotonic()
-    tests = [sys.executable, "-m", "pytest", "-q", "-m", "", "tests/engine/test_cuda.py"]
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "", "tests/training/test_cuda.py"]
     status = subprocess.run(tests, cwd=Path(__file__).parents[1]).returncode
     with tempfile.TemporaryDirectory() as folder:
         accuracy_by_precision(Path(folder))

@@ -1,6 +1,6 @@
 """mudabench's side of the step timings.
 
-python -m benchmarks.ours frozen FEATURES
+python -m benchmarks.ours frozen FEATURES PROTOCOL/METHOD [--unshared]
 python -m benchmarks.ours full IMAGES WEIGHTS STEPS [--compile]
 """
 
@@ -14,20 +14,25 @@ import torch
 
 import mudabench
 from benchmarks.measuring import Figures, peak_gigabytes
-from mudabench.engine.devices import choose_device, set_up
-from mudabench.engine.job import Execution
-from mudabench.engine.planning import make_plan
-from mudabench.engine.problem import build_problem
-from mudabench.engine.trainer import Trainer
+from mudabench.allocator import keep_freed_memory
+from mudabench.inputs.problem import build_problem
 from mudabench.methods.mfsan import MFSAN
+from mudabench.nn.stand_in import SharedProduct
+from mudabench.planning.plan import make_plan
 from mudabench.protocols.request import Request
+from mudabench.runs.job import Execution
+from mudabench.training.devices import choose_device, set_up
+from mudabench.training.trainer import Trainer
 
 
-def frozen(features: str) -> Figures:
+def frozen(features: str, row: str, shared: bool) -> Figures:
     """A whole run as its record times it: with the loss log, and the 20 predictions of the target and their scores."""
+    if not shared:
+        SharedProduct.forward = torch.nn.Linear.forward  # type: ignore[method-assign, assignment]
+    protocol, method = row.split("/")
     with tempfile.TemporaryDirectory() as results:
         options = {"dataset": features, "target": "webcam", "device": "cpu", "results_dir": results}
-        mudabench.run(protocol="source-combine", method="dan", seed=0, quiet=True, **options)  # type: ignore[arg-type]
+        mudabench.run(protocol=protocol, method=method, seed=0, quiet=True, **options)  # type: ignore[arg-type]
         effort = json.loads(next(Path(results).glob("runs/*/run.json")).read_bytes())["effort"]
     return {"ms a step": 1000 * effort["seconds"] / effort["steps"]}
 
@@ -55,4 +60,8 @@ def full(images: str, weights: str, steps: int, compile: bool) -> Figures:
 
 if __name__ == "__main__":
     track, data, *rest = sys.argv[1:]
-    print(json.dumps(frozen(data) if track == "frozen" else full(data, rest[0], int(rest[1]), "--compile" in rest)))
+    keep_freed_memory()  # as the command line does
+    if track == "frozen":
+        print(json.dumps(frozen(data, rest[0], shared="--unshared" not in rest)))
+    else:
+        print(json.dumps(full(data, rest[0], int(rest[1]), "--compile" in rest)))

@@ -1,9 +1,10 @@
-"""How the time of a report, and of preparing images, grows with ten times as much."""
+"""How the cost of a report, of preparing images and of scoring a target grows with ten times as much."""
 
 import itertools
 import json
 import shutil
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -59,14 +60,30 @@ def prepare(scratch: Path, rounds: int) -> None:
     take_turns("Hashing, checking and decoding 300×300 JPEG files into the 256×256 cache", contestants, rounds)
 
 
+def scoring(scratch: Path, rounds: int) -> None:
+    contestants = {
+        f"{rows:,} target rows": partial(
+            python, "-m", "benchmarks.scaling", "scoring", generated.many_classes(scratch / str(rows), rows)
+        )
+        for rows in (10_000, 100_000)
+    }
+    take_turns("A whole command that trains DCTN for 20 steps on 1,000 classes", contestants, rounds)
+
+
 def _measure(what: str, folder: Path) -> Figures:
     from mudabench import write_report
+    from mudabench.cli import main
     from mudabench.data.load import load_dataset
 
     started = time.perf_counter()
     if what == "report":
         write_report(results_dir=folder, figures=False)
         return {"seconds": time.perf_counter() - started}
+    if what == "scoring":
+        with tempfile.TemporaryDirectory() as results:
+            command = "run --protocol multi-source --method dctn --target target --seed 0 --steps 20 --device cpu"
+            main([*command.split(), "--dataset", str(folder), "--results-dir", results], standalone_mode=False)
+        return {"seconds": time.perf_counter() - started, "GB resident": peak_gigabytes()}
     pixels = sum(domain.train.samples.array(256).nbytes for domain in load_dataset(folder).domains)
     return {"seconds": time.perf_counter() - started, "GB resident": peak_gigabytes(), "GB of pixels": pixels / 1e9}
 

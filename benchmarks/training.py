@@ -24,11 +24,19 @@ def frozen(scratch: Path, rounds: int) -> None:
     data = generated.features(scratch / "features")
     skada = partial(python, "-m", "benchmarks.skada_dan", data, PYTHONPATH=str(scratch / "skada"), **ONE_THREAD)
     contestants = {
-        "mudabench": partial(python, "-m", "benchmarks.ours", "frozen", data, **ONE_THREAD),
+        "mudabench": partial(python, "-m", "benchmarks.ours", "frozen", data, "source-combine/dan", **ONE_THREAD),
         "skada": skada,
         "skada, cut to five kernels": partial(skada, "--five-kernels"),
     }
     take_turns("DAN on frozen features, one thread", contestants, rounds)
+
+
+def sharing(scratch: Path, rounds: int) -> None:
+    data = generated.features(scratch / "features")
+    for row in ("source-combine/dan", "multi-source/dctn"):
+        ours = partial(python, "-m", "benchmarks.ours", "frozen", data, row, **ONE_THREAD)
+        contestants = {"one product for an update": ours, "one for each batch": partial(ours, "--unshared")}
+        take_turns(f"The stand-in's first layer in {row}, one thread", contestants, rounds)
 
 
 def full(scratch: Path, rounds: int) -> None:

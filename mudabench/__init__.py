@@ -11,8 +11,8 @@ _HOMES = {
     "data.catalog": ("list_datasets",),
     "data.check": ("check_data",),
     "data.importing": ("download_data", "import_data"),
-    "engine.method_check": ("check_method",),
-    "engine.prediction": ("predict",),
+    "training.method_check": ("check_method",),
+    "runs.prediction": ("predict",),
     "errors": ("MudabenchError", "UsageError"),
     "listing": ("list_methods", "list_suites"),
     "methods.base": ("Context", "DeepMethod", "MethodConfig", "ShallowMethod", "SourceFeatures"),
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from mudabench.data.catalog import list_datasets
     from mudabench.data.check import check_data
     from mudabench.data.importing import download_data, import_data
-    from mudabench.engine.method_check import check_method
-    from mudabench.engine.prediction import predict
     from mudabench.errors import MudabenchError, UsageError
     from mudabench.listing import list_methods, list_suites
     from mudabench.methods.base import Context, DeepMethod, MethodConfig, ShallowMethod, SourceFeatures
@@ -42,7 +40,9 @@ if TYPE_CHECKING:
     from mudabench.report.verification import verify_bundle
     from mudabench.report.writing import write_report
     from mudabench.running import run, status, sweep
+    from mudabench.runs.prediction import predict
     from mudabench.store.results import write_bundle
+    from mudabench.training.method_check import check_method
 else:
 
     def __getattr__(name: str) -> Any:

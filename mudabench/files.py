@@ -1,6 +1,8 @@
-"""Writing a file so that readers see all of it or none of it."""
+"""Writing files so that readers see all or nothing, and asking whether a writer is at work."""
 
 import os
+import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,12 +22,56 @@ def writable_file(output: str | Path) -> Path:
 @contextmanager
 def atomic_path(destination: Path) -> Iterator[Path]:
     """Yield a scratch path beside `destination`, which replaces it only if the block succeeds."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    scratch = destination.with_name(f".{destination.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    scratch = _beside(destination)
     try:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        _flush(scratch)
         scratch.replace(destination)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(destination: Path) -> Iterator[Path]:
+    """Yield an empty scratch folder, which becomes `destination` only if the block succeeds."""
+    scratch = _beside(destination)
+    try:
+        scratch.mkdir()
+        yield scratch
+        for file in scratch.iterdir():
+            _flush(file)
+        scratch.replace(destination)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _beside(destination: Path) -> Path:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    return destination.with_name(f".{destination.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+
+
+def _flush(file: Path) -> None:
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a `FileLock` is held. This takes the same system lock, but filelock would open the file for writing."""
+    try:
+        file = path.open("rb")
+    except (FileNotFoundError, PermissionError):
+        return False
+    with file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False

@@ -10,11 +10,13 @@ from mudabench.protocols.suites import load_suite, shipped_suites
 
 def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
     """A row per method, built in or plugged in, with its protocols, tracks, default settings and citation."""
-    from mudabench.engine.settings import default_settings  # these import torch, which suites can do without
     from mudabench.methods.plugins import load_plugins
     from mudabench.methods.registry import registered_methods
+    from mudabench.training.configs import default_settings  # these import torch, which suites can do without
 
     load_plugins(plugins)
+    for entry in registered_methods():
+        entry.log_warnings()
     return pd.DataFrame(
         {
             "name": entry.name,

@@ -6,19 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from mudabench.engine.devices import choose_device
-from mudabench.engine.estimate import estimate_seconds
-from mudabench.engine.job import Execution, Job
-from mudabench.engine.launch import Launcher, launch, shard_of
-from mudabench.engine.planning import make_plan
-from mudabench.engine.progress import Reporter
-from mudabench.engine.slurm import require_slurm
 from mudabench.errors import UsageError, unknown_name
+from mudabench.launch.estimate import estimate_seconds
+from mudabench.launch.launching import Launcher, launch, shard_of
+from mudabench.launch.progress import ProgressDisplay
+from mudabench.launch.slurm import require_slurm
 from mudabench.names import Precision, Protocol, Setting, Shift, Track
+from mudabench.planning.plan import make_plan
 from mudabench.protocols.request import Request
 from mudabench.protocols.suites import load_suite
 from mudabench.report.frame import results_frame
+from mudabench.runs.job import Execution, Job
 from mudabench.store.status import folder_states, state_row, states_frame
+from mudabench.training.devices import choose_device
 
 
 def run(
@@ -55,8 +55,37 @@ def run(
     A failed run raises nothing: its row has a `status` other than "done". With `dry_run` nothing trains, and the rows
     are those of `status`, with an estimate in `seconds`.
     """
-    request, execution = _split(dict(locals()))
-    return _carry_out([Request.parse(request)], execution)
+    request = {
+        "protocol": protocol,
+        "method": method,
+        "dataset": dataset,
+        "target": target,
+        "sources": sources,
+        "shift": shift,
+        "track": track,
+        "backbone": backbone,
+        "seeds": seeds,
+        "seed": seed,
+        "steps": steps,
+        "settings": settings,
+    }
+    execution = {
+        "data_dir": data_dir,
+        "skip_bad_images": skip_bad_images,
+        "plugins": plugins,
+        "device": device,
+        "precision": precision,
+        "compile": compile,
+        "workers": workers,
+        "save_model": save_model,
+        "save_embeddings": save_embeddings,
+        "checkpoint_every": checkpoint_every,
+        "results_dir": results_dir,
+        "force": force,
+        "dry_run": dry_run,
+        "quiet": quiet,
+    }
+    return _carry_out([Request.parse(request)], Execution.parse(execution))
 
 
 def sweep(
@@ -108,11 +137,11 @@ def _carry_out(
     plan = make_plan(requests, execution, device)
     if shard is not None:
         plan.jobs = shard_of(plan.jobs, shard)
-    with Reporter(quiet=execution.quiet) as reporter:
+    with ProgressDisplay(quiet=execution.quiet) as display:
         for warning in plan.warnings:
-            reporter.say(f"Warning: {warning}")
+            display.say(f"Warning: {warning}")
         if not execution.dry_run:
-            return results_frame(launch(plan, execution, device, reporter, launcher, slurm))
+            return results_frame(launch(plan, execution, device, display, launcher, slurm))
     pending = [job for job in plan.jobs if job.needs_running()]
     here = device if launcher == "local" else choose_device(None)
     seconds = dict(zip((job.run_id for job in pending), estimate_seconds(pending, plan.datasets, here), strict=True))

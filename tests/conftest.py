@@ -55,7 +55,8 @@ def own_registry(monkeypatch):
     from mudabench.methods import registry
 
     registry.registered_methods()
-    monkeypatch.setattr(registry, "_methods", dict(registry._methods))
+    monkeypatch.setattr(registry, "_built_ins", dict(registry._built_ins))
+    monkeypatch.setattr(registry, "_plugins", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
     yield

@@ -12,8 +12,8 @@ from mudabench.cli import main
 from mudabench.protocols.recipes import resolve_recipe
 from mudabench.store.arrays import RunArrays, accuracy, digest_labels
 from mudabench.store.folder import RunFolder
-from mudabench.store.record import Checkpoint, Curves, Description, Effort, Environment, RunRecord
-from mudabench.store.selection import choose_checkpoints
+from mudabench.store.record import Curves, Description, Effort, Environment, EvalPoint, RunRecord
+from mudabench.store.selection import choose_points
 from mudabench.store.spec import MethodSpec, RunSpec, SourceSpec
 
 DOMAINS = ("amazon", "dslr", "webcam")
@@ -97,9 +97,7 @@ def store_run(
 ):
     """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
     sources = sources or [name for name in domains if name != target]
-    recipe = resolve_recipe(
-        {"steps": steps}, track="frozen", kind="digits", backbone="pixels", side=16, pretrained=False
-    )
+    recipe = resolve_recipe({"resize": 16, "crop": 16}, {"steps": steps}, "digits")
     spec = RunSpec(
         data=data,
         sources=[SourceSpec(name=name, classes=classes) for name in sources],
@@ -122,7 +120,7 @@ def store_run(
         for count in correct
     ]
     checkpoints = [
-        Checkpoint(
+        EvalPoint(
             step=steps * (i + 1) // len(correct),
             scores=dict.fromkeys(("entropy", "im", "bnm"), scores[i] if scores else 0.0),
             accuracy=accuracy(answer[0], labels) if labelled else None,
@@ -130,7 +128,7 @@ def store_run(
         )
         for i, answer in enumerate(answers)
     ]
-    chosen = choose_checkpoints(checkpoints) if status == "done" else {}
+    chosen = choose_points(checkpoints) if status == "done" else {}
     record = RunRecord(
         schema_version=1,
         spec=spec,

@@ -15,7 +15,9 @@ from mudabench.methods.schedule import SourceBatch, TargetBatch
 from mudabench.report.frame import results_frame
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.status import states_frame
-from training import small_trainer
+from trainers import small_trainer
+
+RELEASED_AS = {"EvalPoint": "Checkpoint"}  # no file holds the name of a class
 
 
 def arguments(name, function):
@@ -69,7 +71,9 @@ def formats():
     for model in (RunRecord, Curves):
         schema = model.model_json_schema()
         for part in (schema, *schema["$defs"].values()):
-            yield from (f"stored {part['title']}.{field}" for field in part["properties"])
+            yield from (
+                f"stored {RELEASED_AS.get(part['title'], part['title'])}.{field}" for field in part["properties"]
+            )
     yield from (f"column results {name}" for name in results_frame([]))
     yield from (f"column status {name}" for name in states_frame([]))
     yield from (f"suite {name}" for name in mudabench.list_suites().name)

@@ -53,7 +53,7 @@ def suites() -> None:
 @set_option
 def check_method(name: str, plugins: Sequence[str], settings: dict[str, str]) -> None:
     """Try a method on tiny problems, and say what to change."""
-    from mudabench.engine import method_check
+    from mudabench.training import method_check
 
     checks = method_check.check_method(name, plugins=plugins, settings=settings)
     click.echo("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")

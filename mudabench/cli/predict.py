@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from mudabench.allocator import keep_freed_memory
 from mudabench.cli.options import device_option, plugin_option
 
 
@@ -18,10 +19,11 @@ def predict(
     run_dir: Path, images: Path | None, output: Path | None, plugins: Sequence[str], device: str | None
 ) -> None:
     """Write path, predicted and confidence for IMAGES by a saved model, or else for the run's own target."""
-    from mudabench.engine import prediction
     from mudabench.files import atomic_path
     from mudabench.report.formats.csv import to_csv
+    from mudabench.runs import prediction
 
+    keep_freed_memory()
     text = to_csv(prediction.predict(run_dir, images, plugins=plugins, device=device))
     content = text.encode(errors="surrogateescape")  # a file's name keeps its bytes, even if they are not UTF-8
     if output is None:

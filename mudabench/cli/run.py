@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mudabench.allocator import keep_freed_memory
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
 from mudabench.names import PROTOCOLS
 
@@ -58,6 +59,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> None:
+    keep_freed_memory()
     try:
         table = call()
     except KeyboardInterrupt:
@@ -68,7 +70,7 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
         raise click.ClickException(f"Interrupted. {advice} To go on, repeat the command{without}.") from None
 
     if options["dry_run"]:
-        from mudabench.engine.progress import duration
+        from mudabench.launch.progress import duration
 
         _show_states(table)
         seconds = table["seconds"].sum()

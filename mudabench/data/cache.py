@@ -1,7 +1,10 @@
 """Arrays that are slow to make, kept on disk under a key that names their content."""
 
+import functools
 import hashlib
+import logging
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -16,24 +19,27 @@ from mudabench.files import PARTIAL_SUFFIX, atomic_path
 
 Fill = Callable[[], Iterable[NDArray[Any]]]
 
+_CHECKSUM_BYTES = 4  # a CRC-32, which follows the array
+_BLOCK_BYTES = 2**20
+
 
 def cache_dir() -> Path:
     return Path(os.environ.get("MUDABENCH_CACHE") or platformdirs.user_cache_dir("mudabench")).expanduser()
 
 
 def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
-    """A read-only memory map. If it is missing, one process writes it from the blocks of rows that `fill` yields."""
+    """A read-only memory map. If it is missing or damaged, one process writes it from the rows that `fill` yields."""
     path = cache_dir() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-
-    def whole() -> bool:
-        return path.is_file() and path.stat().st_size == size
-
-    if not whole():
+    if not _is_whole(path, size):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
-                if not whole():
+                if not _is_whole(path, size):
+                    if path.exists() and path.stat().st_size != size:  # release 1 wrote no checksum
+                        logging.getLogger(__name__).warning(
+                            "Warning: the cache's %s is damaged. Making it again.", path
+                        )
                     _write(path, dtype, fill)
         except OSError as error:
             raise MudabenchError(
@@ -43,10 +49,31 @@ def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill)
     return np.asarray(np.memmap(path, dtype, mode="r", shape=shape))
 
 
+def _is_whole(path: Path, size: int) -> bool:
+    if not path.is_file():
+        return False
+    found = path.stat()
+    return found.st_size == size + _CHECKSUM_BYTES and _checksum_holds(path, size, (found.st_ino, found.st_ctime_ns))
+
+
+@functools.cache
+def _checksum_holds(path: Path, size: int, _version: tuple[int, int]) -> bool:
+    """A process reads each version of a file through once."""
+    checksum = 0
+    with path.open("rb") as file:
+        for start in range(0, size, _BLOCK_BYTES):
+            checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
+        return file.read() == checksum.to_bytes(_CHECKSUM_BYTES)
+
+
 def _write(path: Path, dtype: DTypeLike, fill: Fill) -> None:
     for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):  # by a writer that was killed
         abandoned.unlink()
+    checksum = 0
     # Plain writes: through a memory map, a full disk would kill the process with SIGBUS.
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         for block in fill():
-            file.write(np.ascontiguousarray(block, dtype).data)
+            content = np.ascontiguousarray(block, dtype).data
+            checksum = zlib.crc32(content, checksum)
+            file.write(content)
+        file.write(checksum.to_bytes(_CHECKSUM_BYTES))

@@ -40,7 +40,11 @@ class Context:
 
 
 class Method:
-    """What deep and shallow methods both declare."""
+    """What deep and shallow methods both declare.
+
+    This class and its two subclasses never gain a name, since a plug-in may already use it for something else. A new
+    hook or declaration is a field of a keyword-only record, such as `Phase`.
+    """
 
     Config: ClassVar[type[MethodConfig]] = MethodConfig
     title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
@@ -81,7 +85,7 @@ class DeepMethod(nn.Module, Method):
         return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss)])]
 
     def before_prediction(self, data: TrainingData) -> None:
-        """A hook that runs at each checkpoint, before the target is predicted."""
+        """A hook that runs each time before the target is predicted."""
 
     def embed(self, x: Tensor) -> Tensor:
         """The features that t-SNE shows."""

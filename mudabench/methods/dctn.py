@@ -103,7 +103,8 @@ class DCTN(HeadPerSource):
         self.refresh_scores(data)
         if self.config.pseudo_labels:
             self.before_prediction(data)
-            confidence, labels = torch.cat([self.predict(x).probabilities for x in data.target_batches()]).max(dim=1)
+            best = [self.predict(x).probabilities.max(dim=1) for x in data.target_batches()]
+            confidence, labels = map(torch.cat, zip(*best, strict=True))
             self.labels.copy_(torch.where(confidence >= self.config.threshold, labels, NO_LABEL))
             data.report_pseudo_labels(self.labels)
 

@@ -10,6 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from mudabench.errors import UsageError, unknown_name
 from mudabench.names import Protocol, Setting, Shift, Track
+from mudabench.store.spec import Recipe
+
+RECIPE_PREFIX = "recipe."
 
 
 def split_list(text: str) -> list[str]:
@@ -29,6 +32,22 @@ def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return split_list(value)
     return [value] if isinstance(value, bool | int | float) else value
+
+
+def plain_settings(settings: Any) -> Any:
+    """One spelling for each setting. TOML reads `recipe.lr = 1` as a table, and `lr` can mean nothing else."""
+    if not isinstance(settings, Mapping):
+        return settings
+    plain = {}
+    for key, value in settings.items():
+        nested = key == "recipe" and isinstance(value, Mapping)
+        for name, values in ({f"{RECIPE_PREFIX}{n}": v for n, v in value.items()} if nested else {key: value}).items():
+            if (bare := str(name).removeprefix(RECIPE_PREFIX)) in Recipe.first_fields():
+                name = bare
+            if name in plain:
+                raise UsageError(f"{name} is set twice, with and without '{RECIPE_PREFIX}'. Keep one.")
+            plain[name] = values
+    return plain
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
@@ -73,7 +92,7 @@ class Request(Options):
     seeds: int | None = Field(default=None, ge=1, le=1000)
     seed: int | None = Field(default=None, ge=0, lt=2**32)
     steps: int | None = None
-    settings: dict[str, Values] = Field(default_factory=dict)
+    settings: Annotated[dict[str, Values], BeforeValidator(plain_settings)] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:

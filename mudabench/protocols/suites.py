@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mudabench.errors import UsageError, unknown_name
-from mudabench.protocols.request import Request
+from mudabench.protocols.request import Request, plain_settings
 
 _LARGEST_SUITE = 1 << 20
 
@@ -60,5 +60,5 @@ def _layer(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         replaced |= {"steps"}  # a budget belongs to its track
     merged = {name: value for name, value in under.items() if name not in replaced} | dict(over)
     if isinstance(under.get("settings"), dict) and isinstance(over.get("settings"), dict):
-        merged["settings"] = under["settings"] | over["settings"]
+        merged["settings"] = plain_settings(under["settings"]) | plain_settings(over["settings"])
     return merged

@@ -17,14 +17,16 @@ class DomainOutline:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class Transfer:
+    """What one run learns from, and for. Under single-best, a table's task has one for each source."""
+
     sources: tuple[SourceSpec, ...]
     target: str
 
 
-def plan_tasks(
+def plan_transfers(
     request: Request, domains: Sequence[DomainOutline], classes: Sequence[str], default_targets: Sequence[str]
-) -> list[Task]:
+) -> list[Transfer]:
     if request.protocol == "single-best" and request.shift != "none":
         raise UsageError(
             "--shift divides the classes between two sources, but single-best trains on one at a time. "
@@ -40,7 +42,7 @@ def plan_tasks(
         if source in targets:
             raise UsageError(f"{source.name!r} is both a source and a target. Take it out of --sources or --target.")
 
-    tasks = []
+    transfers = []
     for target in targets:
         sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
         if not sources:
@@ -48,8 +50,8 @@ def plan_tasks(
         # Only a shift gives the order a meaning. Otherwise "D,A" and "A,D" are the same run.
         specs = _with_classes(named_sources if named_sources and request.shift != "none" else sources, classes, request)
         groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
-        tasks += [Task(sources=group, target=target.name) for group in groups]
-    return tasks
+        transfers += [Transfer(sources=group, target=target.name) for group in groups]
+    return transfers
 
 
 def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:

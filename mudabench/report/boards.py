@@ -96,6 +96,7 @@ def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
             board.labelled,
         )
     )
+    _mark_namesakes(row for board in boards for row in board.rows)
     for alike in group_by(boards, lambda board: board.title_with()).values():
         _tell_apart(alike)
     return boards
@@ -185,6 +186,10 @@ def _precisions(row: Row) -> str:
     return "+".join(sorted({run.record.spec.precision for runs in row.runs.values() for run in runs}))
 
 
+def _origin(row: Row) -> str:
+    return (row.method.source_digest or "built-in")[:8]
+
+
 def _row_order(row: Row) -> tuple[object, ...]:
     return (
         PROTOCOLS.index(row.protocol),
@@ -202,7 +207,7 @@ def _qualify(rows: list[Row]) -> None:
     traits: list[Callable[[Row], str]] = [
         lambda row: row.method.name,
         lambda row: f"v{row.method.version}",
-        lambda row: (row.method.source_digest or "built-in")[:8],
+        _origin,
         _precisions,
         lambda row: next(iter(row.runs.values()))[0].record.spec_hash[:8],
     ]
@@ -212,6 +217,14 @@ def _qualify(rows: list[Row]) -> None:
                 if len(alike) > 1 and len(set(map(trait, alike))) > 1:
                     for row in alike:
                         row.qualifiers += (trait(row),)
+
+
+def _mark_namesakes(rows: Iterable[Row]) -> None:
+    """Where a plug-in has a built-in method's name, every row of that name says which it is, in every table."""
+    for namesakes in group_by(rows, lambda row: row.method.name).values():
+        if len({row.method.source_digest is None for row in namesakes}) > 1:
+            for row in namesakes:
+                row.qualifiers += () if _origin(row) in row.qualifiers else (_origin(row),)
 
 
 def _tell_apart(boards: list[Board]) -> None:

@@ -12,6 +12,7 @@ from mudabench.store.results import read_results
 _COLUMNS = (
     *("dataset", "backbone", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed"),
     *("selection", "accuracy", "status", "run_id", "step", "steps", "precision", "recipe", "data", "error"),
+    "code",
 )
 
 
@@ -29,8 +30,9 @@ def results_frame(records: Iterable[RunRecord]) -> pd.DataFrame:
             "sources": "+".join(source.name for source in spec.sources),
             "run_id": record.run_id,
             "steps": spec.recipe.steps,
-            "recipe": settings_text(spec.recipe.model_dump(exclude={"steps"})),
+            "recipe": settings_text(spec.recipe.model_dump(exclude={"steps"}, exclude_defaults=True)),
             "data": spec.data[:16],
+            "code": (spec.method.source_digest or "")[:8] or f"built-in v{spec.method.version}",
         }
         chosen = [(rule, record.selections[rule]) for rule in RULES if rule in record.selections]
         outcomes = [{"selection": rule, "accuracy": point.accuracy, "step": point.step} for rule, point in chosen]

@@ -44,15 +44,18 @@ def choose_settings(grid: Sequence[Row], task: Task, rule: Rule) -> list[StoredR
 
 
 def _score(run: StoredRun, rule: Rule) -> float:
-    checkpoint = run.record.selections[rule]
-    return (checkpoint.accuracy or 0.0) if rule == "oracle" else checkpoint.scores[rule]
+    point = run.record.selections[rule]
+    return (point.accuracy or 0.0) if rule == "oracle" else point.scores[rule]
 
 
 def ablations(board: Board) -> dict[Row, list[Row]]:
     """Each method with its default settings, and the rows that change or drop a part of it."""
-    families = group_by(board.rows, lambda row: (row.protocol, ABLATIONS.get(row.method.name, row.method.name)))
+    families = group_by(
+        board.rows,
+        lambda row: (row.protocol, row.method.source_digest is None, ABLATIONS.get(row.method.name, row.method.name)),
+    )
     found = {}
-    for (_, name), rows in families.items():
+    for (*_, name), rows in families.items():
         whole = [row for row in rows if row.method.name == name and not row.variant]
         changed = [row for row in rows if row not in whole]
         if whole and changed:

@@ -12,10 +12,10 @@ from mudabench.names import settings_text
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.rows import by_source
 from mudabench.store.arrays import accuracy
-from mudabench.store.bundle import unpack
-from mudabench.store.record import Checkpoint
+from mudabench.store.bundle_parts import is_bundle, read_parts
+from mudabench.store.record import EvalPoint
 from mudabench.store.runs import StoredRun
-from mudabench.store.selection import choose_checkpoints
+from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
 from mudabench.text import counted
 
@@ -33,9 +33,9 @@ def verify_bundle(file: str | Path) -> pd.DataFrame:
     comparison may be unfair. The last row is "ok" if there is no error.
     """
     path = Path(file)
-    if not path.is_file():
+    if not is_bundle(path):
         raise UsageError(f"{path} is not a file. Give a zip that `mudabench bundle` wrote.")
-    runs, errors = unpack(path)
+    runs, errors = read_parts(path)
     errors += [line for run in runs for line in _contradictions(run)]
     errors += _disagreements(runs)
     flags = [*_unequal_conditions(runs), *(line for board in build_boards(runs) for line in _gaps(board))]
@@ -49,7 +49,7 @@ def verify_bundle(file: str | Path) -> pd.DataFrame:
     return pd.DataFrame(findings, columns=["level", "message"])
 
 
-def _accuracies(chosen: Checkpoint, heads: Sequence[str] | None = None) -> list[float]:
+def _accuracies(chosen: EvalPoint, heads: Sequence[str] | None = None) -> list[float]:
     own = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy] if chosen.head_accuracy else []
     return [] if chosen.accuracy is None else [chosen.accuracy, *own]
 
@@ -73,7 +73,7 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
     if run.curves:
         checkpoints = run.curves.checkpoints
         try:
-            expected = {rule: checkpoints[position] for rule, position in choose_checkpoints(checkpoints).items()}
+            expected = {rule: checkpoints[position] for rule, position in choose_points(checkpoints).items()}
         except (IndexError, KeyError, ValueError):  # no checkpoints, or some lack a score or an accuracy
             expected = {}
         if expected != record.selections:

@@ -4,6 +4,7 @@ Like data lies together, because one run's record and predictions differ little 
 are packed with xz, whose window spans many runs; the rest is plain JSON that any zip tool shows.
 """
 
+import io
 import lzma
 import zipfile
 from collections.abc import Sequence
@@ -13,18 +14,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from mudabench.errors import MudabenchError
-from mudabench.files import atomic_path
 from mudabench.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
+from mudabench.store.formats import FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
 from mudabench.store.runs import UNREADABLE, StoredRun, describe
-from mudabench.store.spec import Stored
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"
 CURVES = "curves.jsonl"
@@ -44,8 +43,10 @@ class BadBundle(MudabenchError):
     """A file cannot be read as a bundle at all."""
 
 
-class _Version(BaseModel):
-    format: int
+class TooLarge(MudabenchError):
+    def __init__(self, runs: Sequence[StoredRun], excess: float) -> None:
+        super().__init__(f"{runs[0].origin} needs {excess:.1f} times the room that a bundle has. Leave it out.")
+        self.excess = excess
 
 
 class _Entry(Stored):
@@ -62,7 +63,7 @@ class _Entry(Stored):
 
 
 class _Manifest(Stored):
-    format: Literal[1]
+    format: FormatNumber
     class_type: Literal["<u1", "<u2", "<u4"]
     runs: list[_Entry] = Field(fail_fast=True)
 
@@ -71,12 +72,16 @@ class _Manifest(Stored):
         return sum(entry.size for entry in self.runs) * np.dtype(self.class_type).itemsize
 
 
-def pack(runs: Sequence[StoredRun], destination: Path) -> None:
-    """Write runs whose files are all whole. The same runs always give the same bytes."""
-    runs = sorted(runs, key=lambda run: (run.record.spec.data, run.record.spec.target, run.record.run_id))
+def bundle_order(run: StoredRun) -> tuple[str, str, str]:
+    return run.record.spec.data, run.record.spec.target, run.record.run_id
+
+
+def pack(runs: Sequence[StoredRun]) -> bytes:
+    """The zip of runs whose files are all whole. The same runs in the same order always give the same bytes."""
+    runs = [run.unread() for run in runs]
     classes = max(len(run.record.description.classes) for run in runs)
     manifest = _Manifest(
-        format=1,
+        format=max(run.record.schema_version for run in runs),
         class_type="<u1" if classes <= 2**8 else "<u2" if classes <= 2**16 else "<u4",
         runs=[
             _Entry(
@@ -88,39 +93,45 @@ def pack(runs: Sequence[StoredRun], destination: Path) -> None:
             for run in runs
         ],
     )
-    labels = {str(run.record.labels_digest): run.labels.tolist() for run in runs if run.labels is not None}
+
+    def refuse_beyond(limit: int, size: int) -> None:
+        if size > limit:
+            raise TooLarge(runs, size / limit)
+
+    refuse_beyond(MAX_UNPACKED_BYTES[PREDICTIONS], manifest.prediction_bytes)
+    labelled = {str(run.record.labels_digest): run for run in runs if run.record.labels_digest}
     members = {
-        MANIFEST: manifest.model_dump_json().encode(),
+        MANIFEST: manifest.to_json().encode(),
         # The data's path is left out: it means nothing elsewhere, and often holds the user's name.
         RECORDS: _lines([_without_path(run) for run in runs]),
-        CURVES: _lines([run.curves.model_dump_json() if run.curves else "null" for run in runs]),
-        LABELS: _LABELS.dump_json(labels),
-        PREDICTIONS: b"".join(
+        CURVES: _lines([run.curves.to_json() if run.curves else "null" for run in runs]),
+        LABELS: _LABELS.dump_json(
+            {key: run.labels.tolist() for key, run in labelled.items() if run.labels is not None}
+        ),
+    }
+    for name, content in members.items():
+        refuse_beyond(MAX_UNPACKED_BYTES[name], len(content))
+    members[PREDICTIONS] = lzma.compress(
+        b"".join(
             run.predictions[rule].astype(manifest.class_type).tobytes()
             for run, entry in zip(runs, manifest.runs, strict=True)
             if run.predictions
             for rule in entry.rules
-        ),
-    }
-    too_many = MudabenchError(
-        f"{len(runs)} runs are too many for one bundle. Divide them with --dataset, --track, --backbone or --shift."
+        )
     )
-    if any(len(content) > MAX_UNPACKED_BYTES[name] for name, content in members.items()):
-        raise too_many
-    members[PREDICTIONS] = lzma.compress(members[PREDICTIONS])
-    with atomic_path(destination) as scratch:
-        with zipfile.ZipFile(scratch, "w") as archive:
-            for name, content in members.items():
-                member = zipfile.ZipInfo(name)  # dated 1980, so that the time of writing changes nothing
-                member.external_attr = 0o644 << 16
-                archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=9)
-        if scratch.stat().st_size > MAX_FILE_BYTES:
-            raise too_many
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in members.items():
+            member = zipfile.ZipInfo(name)  # dated 1980, so that the time of writing changes nothing
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=9)
+    refuse_beyond(MAX_FILE_BYTES, packed.tell())
+    return packed.getvalue()
 
 
 def _without_path(run: StoredRun) -> str:
     environment = run.record.environment.model_copy(update={"data_path": None})
-    return run.record.model_copy(update={"environment": environment}).model_dump_json()
+    return run.record.model_copy(update={"environment": environment}).to_json()
 
 
 def _lines(lines: Sequence[str]) -> bytes:
@@ -131,6 +142,8 @@ def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
     """A bundle's runs, and a line on each record that is damaged."""
     try:
         bundle = _Bundle(path)
+    except NewerFormat as error:
+        raise BadBundle(f"{path} cannot be read: {error}.") from error
     except UNREADABLE as error:
         raise BadBundle(
             f"{path} cannot be read as a bundle: {describe(error)}. Get a fresh copy, or make one with "
@@ -144,7 +157,7 @@ def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
             if record.run_id != entry.run_id:
                 raise DamagedRun(f"its record is that of run {record.run_id}")
             runs.append(StoredRun(record, origin, _BundledFiles(bundle, position, start, record.labels_digest)))
-        except DamagedRun as error:
+        except (DamagedRun, NewerFormat) as error:
             damaged.append(f"{origin}: {error}")
         start += entry.size
     return runs, damaged
@@ -157,10 +170,7 @@ class _Bundle:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise BadBundle(f"it is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
         with zipfile.ZipFile(path) as archive:
-            manifest = _member(archive, MANIFEST)
-            if (version := _Version.model_validate_json(manifest).format) != FORMAT:
-                raise BadBundle(f"it has format {version} and this mudabench reads format {FORMAT}, so upgrade it")
-            self.manifest = _Manifest.model_validate_json(manifest)
+            self.manifest = _Manifest.from_json(_member(archive, MANIFEST))
             if len(archive.namelist()) > len(MAX_UNPACKED_BYTES):
                 raise BadBundle(f"it holds files other than {', '.join(MAX_UNPACKED_BYTES)}")
             _check_size(PREDICTIONS, self.manifest.prediction_bytes)

@@ -1,21 +1,22 @@
 """One run's folder. `run.json` is written last, so its presence means that the rest is whole."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from mudabench.errors import MudabenchError
-from mudabench.files import PARTIAL_SUFFIX, atomic_path
+from mudabench.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
 from mudabench.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices, Embeddings, RunArrays
-from mudabench.store.record import SCHEMA_VERSION, Curves, Description, RunRecord
+from mudabench.store.record import Curves, Description, RunRecord
 
 RECORD = "run.json"
 CURVES = "curves.json"
@@ -26,6 +27,8 @@ EMBEDDINGS = "embeddings.npz"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
+_WAITING = ".new"  # holds a whole outcome until its files have been moved up
+
 
 class DamagedRun(MudabenchError):
     """A stored run cannot be read as what it claims to be."""
@@ -34,13 +37,8 @@ class DamagedRun(MudabenchError):
 def parse_record(content: bytes) -> RunRecord:
     """Read the bytes of a `run.json`, and check that its spec still has the recorded hash."""
     try:
-        record = RunRecord.model_validate_json(content)
+        record = RunRecord.from_json(content)
     except ValidationError as error:
-        for problem in error.errors():
-            if problem["loc"] == ("schema_version",) and problem["type"] == "literal_error":
-                raise DamagedRun(
-                    f"it has format {problem['input']!r} and this mudabench reads format {SCHEMA_VERSION}; upgrade it"
-                ) from error
         first = error.errors()[0]
         raise DamagedRun(f"{'.'.join(map(str, first['loc'])) or RECORD}: {first['msg']}") from error
     if record.spec.digest() != record.spec_hash:
@@ -61,22 +59,22 @@ class RunFolder:
         return FileLock(self._lock_path)
 
     def is_running(self) -> bool:
-        if not self._lock_path.exists():  # asking must not create it
-            return False
-        try:
-            with self.lock().acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+        """Asking writes nothing, so it works in a read-only folder."""
+        return is_locked(self._lock_path)
+
+    def file(self, name: str) -> Path:
+        """Where the latest outcome's file of that name lies."""
+        waiting = self.path / _WAITING / name
+        return waiting if waiting.exists() else self.path / name
 
     def has(self, name: str) -> bool:
-        return (self.path / name).is_file()
+        return self.file(name).is_file()
 
     def record(self) -> RunRecord:
-        return parse_record((self.path / RECORD).read_bytes())
+        return parse_record(self.file(RECORD).read_bytes())
 
     def curves(self) -> Curves:
-        return Curves.model_validate_json((self.path / CURVES).read_bytes())
+        return Curves.model_validate_json(self.file(CURVES).read_bytes())
 
     def predictions(self) -> dict[Rule, ClassIndices]:
         return self._by_rule(PREDICTIONS)
@@ -85,18 +83,18 @@ class RunFolder:
         return self._by_rule(CONFIDENCES)
 
     def labels(self) -> ClassIndices | None:
-        with np.load(self.path / TARGET) as arrays:
+        with np.load(self.file(TARGET)) as arrays:
             labels: ClassIndices | None = arrays.get("labels")
             return labels
 
     def names(self) -> list[str]:
-        with np.load(self.path / TARGET) as arrays:
+        with np.load(self.file(TARGET)) as arrays:
             return list(json.loads(arrays["names"].tobytes()))
 
     def embeddings(self) -> Embeddings | None:
         if not self.has(EMBEDDINGS):
             return None
-        with np.load(self.path / EMBEDDINGS) as arrays:
+        with np.load(self.file(EMBEDDINGS)) as arrays:
             return Embeddings(**arrays)
 
     def write(
@@ -106,25 +104,40 @@ class RunFolder:
         arrays: RunArrays | None = None,
         model: bytes | None = None,
     ) -> None:
-        """Store an outcome in place of any earlier one. A failed run has only its record."""
-        (self.path / RECORD).unlink(missing_ok=True)
-        if model is not None:
-            with atomic_path(self.path / MODEL) as scratch:
-                scratch.write_bytes(model)
-        if curves is not None:
-            with atomic_path(self.path / CURVES) as scratch:
-                scratch.write_text(curves.model_dump_json(), encoding="utf-8")
-        if arrays is not None:
-            self._write_arrays(arrays)
-        self._write_record(record)
+        """Store an outcome in place of any earlier one. A failed run has only its record. The caller holds the lock.
+
+        All files are written aside. One rename then makes them the outcome, so a full disk or a kill at any moment
+        leaves either the earlier outcome or this one, whole.
+        """
+        self.settle()
+        with atomic_folder(self.path / _WAITING) as scratch:
+            aside = RunFolder(scratch)
+            if model is not None:
+                (scratch / MODEL).write_bytes(model)
+            if curves is not None:
+                (scratch / CURVES).write_text(curves.to_json(), encoding="utf-8")
+            if arrays is not None:
+                aside._write_arrays(arrays)
+            aside._write_record(record.stamped(curves))
         if record.status != "crashed":  # a crashed run is retried, from its checkpoint
             (self.path / CHECKPOINT).unlink(missing_ok=True)
-        for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
+        self.settle()
 
-    def rename(self, names: Sequence[str], description: Description) -> None:
+    def settle(self) -> None:
+        """Move a new outcome's files into place, and clear what a killed writer left. The caller holds the lock."""
+        if (waiting := self.path / _WAITING).is_dir():
+            for file in sorted(waiting.iterdir(), key=lambda file: file.name == RECORD):
+                file.replace(self.path / file.name)
+            waiting.rmdir()
+        for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+
+    def update_names(self, names: Sequence[str], description: Description) -> None:
         """Give a finished run its images' and data set's present names, which are no part of its identity."""
         record = self.record()
+        if (self.path / _WAITING).exists():
+            with self.lock():
+                self.settle()
         if list(names) != self.names():
             with self.lock():
                 self._write_target(names, self.labels())
@@ -137,8 +150,8 @@ class RunFolder:
         return self.path.parent.parent / "locks" / f"{self.path.name}.lock"
 
     def _write_record(self, record: RunRecord) -> None:
-        with atomic_path(self.path / RECORD) as scratch:
-            scratch.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        with atomic_path(self.file(RECORD)) as scratch:
+            scratch.write_text(record.to_json(indent=1), encoding="utf-8")
 
     def _write_target(self, names: Sequence[str], labels: ClassIndices | None) -> None:
         # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.
@@ -155,9 +168,9 @@ class RunFolder:
             self._save(EMBEDDINGS, vars(arrays.embeddings))
 
     def _save(self, name: str, arrays: Mapping[Any, Any]) -> None:
-        with atomic_path(self.path / name) as scratch, scratch.open("wb") as file:
+        with atomic_path(self.file(name)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)
 
     def _by_rule(self, name: str) -> dict[Rule, NDArray[Any]]:
-        with np.load(self.path / name) as arrays:
+        with np.load(self.file(name)) as arrays:
             return {rule: arrays[rule] for rule in RULES if rule in arrays}

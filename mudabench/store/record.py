@@ -5,9 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from mudabench.names import Rule, Setting
-from mudabench.store.spec import RunSpec, Stored
-
-SCHEMA_VERSION = 1
+from mudabench.store.formats import Stored, Versioned
+from mudabench.store.spec import RunSpec
 
 Status = Literal["done", "diverged", "crashed"]
 
@@ -24,7 +23,7 @@ class Description(Stored):
     command: str = Field(description="a shell command that repeats this run")
 
 
-class Checkpoint(Stored):
+class EvalPoint(Stored):
     """The target as predicted after `step` steps."""
 
     step: int
@@ -41,7 +40,7 @@ class PseudoLabelRound(Stored):
 
 class Curves(Stored):
     losses: dict[str, list[tuple[int, float]]] = Field(description="(step, mean since the point before) for each term")
-    checkpoints: list[Checkpoint]
+    checkpoints: list[EvalPoint]
     pseudo_labels: list[PseudoLabelRound]
 
 
@@ -68,8 +67,7 @@ class Environment(Stored):
     finished: str = Field(description="UTC, in ISO 8601")
 
 
-class RunRecord(Stored):
-    schema_version: Literal[1]
+class RunRecord(Versioned):
     spec: RunSpec
     spec_hash: str
     seed: int = Field(ge=0)
@@ -79,7 +77,7 @@ class RunRecord(Stored):
     heads: tuple[str, ...] = Field(description="empty for a method with one head")
     target_size: int = Field(ge=0, description="images predicted and scored")
     labels_digest: str | None = Field(description="see `digest_labels`; None for a failed run or unlabelled target")
-    selections: dict[Rule, Checkpoint] = Field(description="the checkpoint that each rule chose; empty if failed")
+    selections: dict[Rule, EvalPoint] = Field(description="the point that each rule chose; empty if failed")
     effort: Effort | None
     environment: Environment
 

@@ -10,8 +10,10 @@ from mudabench.files import writable_file
 from mudabench.grouping import group_by
 from mudabench.names import Shift, Track
 from mudabench.spelling import name_key
-from mudabench.store.bundle import BadBundle, pack, unpack
+from mudabench.store.bundle import BadBundle, unpack
+from mudabench.store.bundle_parts import is_bundle, read_parts, write_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
+from mudabench.store.formats import NewerFormat
 from mudabench.store.runs import StoredRun, describe
 from mudabench.text import counted, printable, some_of
 
@@ -60,8 +62,8 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
     """Every finished run in a folder or a bundle, once. What is damaged is logged and left out."""
     location = Path(location)
     bundle_of: dict[StoredRun, Path] = {}
-    if location.is_file():
-        runs, left_out = unpack(location)
+    if is_bundle(location):
+        runs, left_out = read_parts(location)
     elif location.is_dir():
         runs, left_out = _read_folders(location)
         for path in sorted(location.rglob("*.zip")) if with_bundles else []:
@@ -109,7 +111,7 @@ def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
             runs.append(StoredRun(folder.record(), str(path), folder))
         except (FileNotFoundError, NotADirectoryError):
             continue  # still training, or interrupted
-        except (DamagedRun, OSError) as error:
+        except (DamagedRun, NewerFormat, OSError) as error:
             damaged.append(f"{path / RECORD}: {describe(error)}")
     return runs, damaged
 
@@ -125,14 +127,20 @@ def write_bundle(
 ) -> int:
     """Pack a results folder's own runs, failed ones too, into one zip. Returns how many it holds.
 
-    Bundles that lie in the folder are not packed again. A damaged run is named in a warning and left out.
+    Bundles that lie in the folder are not packed again. A damaged run is named in a warning and left out. Runs that
+    pass a zip's limits are written in numbered parts, which readers find under the name `output`.
     """
     results = read_results(results_dir, with_bundles=False)
     runs = results.only(dataset=dataset, track=track, backbone=backbone, shift=shift).runs
-    whole = [run for run in runs if not run.find_damage()]
+    whole = [run for run in runs if not run.unread().find_damage()]
     for line in (line for run in runs for line in run.damage):
         log.warning("Left out: %s", printable(line))
     if not whole:
         raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
-    pack(whole, writable_file(output))
+    if len(files := write_parts(whole, writable_file(output))) > 1:
+        log.warning(
+            "These runs are too many for one file, so %s is in %d parts, %s to %s. Keep them together: "
+            "commands that are given %s read them all.",
+            *(output, len(files), files[0].name, files[-1].name, output),
+        )
     return len(whole)

@@ -3,10 +3,10 @@
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from tokenize import TokenError
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -72,6 +72,10 @@ class StoredRun:
     @cached_property
     def embeddings(self) -> Embeddings | None:
         return self._read("embeddings", self._checked_embeddings)
+
+    def unread(self) -> Self:
+        """A copy that shares `damage`. What is read through it is freed with it, and not kept for this run's life."""
+        return replace(self)
 
     def find_damage(self) -> list[str]:
         """Read every part that a bundle holds, and say what is wrong with them."""

@@ -4,15 +4,10 @@ import hashlib
 import json
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from mudabench.names import Precision, Protocol, Setting, Shift, Track
-
-
-class Stored(BaseModel):
-    """An immutable, validated piece of the stored format."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+from mudabench.store.formats import Stored
 
 
 class Recipe(Stored):
@@ -24,7 +19,7 @@ class Recipe(Stored):
     backbone_lr_scale: float = Field(ge=0, description="the backbone's rate as a multiple of lr")
     momentum: float = Field(ge=0, lt=1, description="SGD's momentum")
     weight_decay: float = Field(ge=0, description="SGD's weight decay, on every parameter")
-    eval_points: int = Field(ge=1, description="evenly spaced checkpoints at which the target is predicted")
+    eval_points: int = Field(ge=1, description="evenly spaced steps at which the target is predicted")
     holdout: float = Field(ge=0, le=0.5, description="the share of each source kept back for the source-val rule")
     resize: int = Field(ge=0, le=1024, description="the side of the square that images are resized to")
     crop: int = Field(ge=0, le=1024, description="the side of the square that the network sees")
@@ -46,11 +41,7 @@ class MethodSpec(Stored):
 
 
 class RunSpec(Stored):
-    """The hashed identity of a run.
-
-    No field of format 1 has a default. A field added later must take its old behaviour as its default, which keeps it
-    out of the hash and so leaves every stored run its name.
-    """
+    """The hashed identity of a run. An added field at its default is not hashed, so stored runs keep their ids."""
 
     data: str = Field(description="fingerprint of the data set's bytes and labels")
     sources: tuple[SourceSpec, ...] = Field(min_length=1)

@@ -9,6 +9,7 @@ import pandas as pd
 from mudabench.errors import UsageError
 from mudabench.names import settings_text
 from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
+from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
 
@@ -38,6 +39,8 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
         return "missing", "interrupted; resumes from its checkpoint" if folder.has(CHECKPOINT) else "not run yet"
     try:
         record = folder.record()
+    except NewerFormat as error:
+        return "missing", f"its record cannot be read: {error}"
     except DamagedRun as error:
         return "missing", f"its record is damaged: {error}"
     return ("done", "") if record.status == "done" else ("failed", f"{record.status}: {record.error}")
@@ -64,7 +67,7 @@ def folder_states(results_dir: Path) -> pd.DataFrame:
         state, reason = folder_state(folder)
         try:
             record = folder.record()
-        except (FileNotFoundError, DamagedRun):
+        except (FileNotFoundError, DamagedRun, NewerFormat):
             rows.append({"run_id": path.name, "state": state, "reason": reason})
         else:
             rows.append(state_row(record.spec, record.seed, record.description, state, reason))

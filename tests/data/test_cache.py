@@ -53,10 +53,25 @@ def test_a_full_disk_gets_a_message_and_leaves_nothing():
     assert (sevens() == 7).all()
 
 
-def test_a_file_that_was_cut_short_is_made_again():
+@pytest.mark.parametrize(
+    "damage",
+    [lambda whole: whole[:100], lambda whole: b"\6" + whole[1:], lambda whole: bytes(len(whole))],
+    ids=["cut short", "one bit", "zeroed"],
+)
+def test_a_damaged_file_is_named_and_made_again(damage, caplog):
     sevens()
-    next(cache_dir().glob("*.bin")).write_bytes(b"\0" * 100)
+    file = next(cache_dir().glob("*.bin"))
+    file.write_bytes(damage(file.read_bytes()))
     assert (sevens() == 7).all()
+    assert (sevens() == 7).all()
+    assert caplog.messages == [f"Warning: the cache's {file} is damaged. Making it again."]
+
+
+def test_a_file_of_release_1_cannot_be_checked_and_is_quietly_made_again(caplog):
+    sevens()
+    next(cache_dir().glob("*.bin")).write_bytes(bytes(20_000))
+    assert (sevens() == 7).all()
+    assert caplog.messages == []
 
 
 def test_an_image_edited_after_hashing_does_not_enter_the_cache(tree):

@@ -41,9 +41,13 @@ def test_every_method_passes_its_check(name):
     assert any("determinism" in check for check in checks.check)
 
 
-def test_the_engine_names_no_method():
-    engine = Path(mudabench.__file__).with_name("engine")
-    text = "".join(file.read_text(encoding="utf-8").lower() for file in engine.glob("*.py"))
+def test_the_harness_names_no_method():
+    packages = [
+        Path(mudabench.__file__).with_name(name) for name in ("inputs", "training", "runs", "planning", "launch")
+    ]
+    files = [list(package.glob("*.py")) for package in packages]
+    assert all(files)
+    text = "".join(file.read_text(encoding="utf-8").lower() for found in files for file in found)
     assert [name for name in BUILT_IN if f'"{name}"' in text or f"methods.{name} " in text] == []
 
 

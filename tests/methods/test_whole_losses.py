@@ -1,5 +1,7 @@
 """Each method's terms against its paper's equation, and where their gradients go."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,8 @@ from scipy.special import expit, logsumexp, softmax
 
 import formulas
 from formulas import array
-from training import halfway_batch, small_trainer
+from mudabench import Optimizer, Phase
+from trainers import halfway_batch, small_trainer
 
 THREE, OVERLAP, DISJOINT = [range(4)] * 3, [range(3), range(1, 4)], [range(2), range(2, 4)]
 RAMP = formulas.ramp(0.5)
@@ -173,20 +176,20 @@ def parts_of(method, names):
     ],
 )
 def test_each_adaptation_term_trains_what_it_should_and_nothing_else(name, sources, settings, term, expected):
-    """Through the trainer, with every other term taken out of the update."""
+    """One step of the trainer itself, with every other term taken out of the update."""
     trainer = small_trainer(name, [range(4)] * sources, steps=100, **settings)
     method = trainer.method
     if hasattr(method, "labels"):
         method.labels.fill_(1)
-    batch = halfway_batch(
-        trainer, type(trainer.phases[0].updates[0])(loss=None, sources=[0] if name == "mfsan" else None)
-    )
-    update = next(update for phase in trainer.phases for update in phase.updates if term in update.loss(batch))
-    trained = update.trains and [parameter for part in update.trains for parameter in part.parameters()]
-    trainer._differentiate(lambda batch: {term: update.loss(batch)[term]}, batch, trained)
-    reached = [
-        key for key, parameter in method.named_parameters() if parameter.grad is not None and parameter.grad.any()
-    ]
+    updates = (replace(update, same_batch=False) for phase in trainer.phases for update in phase.updates)
+    update = next(update for update in updates if term in update.loss(halfway_batch(trainer, update)))
+    alone = replace(update, loss=lambda batch: {term: update.loss(batch)[term]})
+    without_decay = Optimizer(kind="sgd", trains=[method], lr=1e3, weight_decay=0)
+    trainer.phases = [Phase(steps=100, updates=[alone], optimizers=[without_decay])]
+    trainer.enter_phase_at(0)
+    before = {key: parameter.detach().clone() for key, parameter in method.named_parameters()}
+    trainer.step()
+    reached = [key for key, parameter in method.named_parameters() if not parameter.equal(before[key])]
     assert parts_of(method, reached) == set(expected.split())
 
 

@@ -20,18 +20,26 @@ def test_a_backbone_gives_the_shapes_that_it_declares(name, width, feature_map):
     assert (backbone.channels, backbone.spatial) == (feature_map[0], feature_map[1] > 1)
 
 
-@pytest.mark.parametrize("edit", [lambda x: x, lambda x: x.mul_(2), lambda x: x.requires_grad_()])
-def test_sharing_the_product_changes_no_value_or_gradient(edit):
+@pytest.mark.parametrize(
+    ("edit", "products"), [(lambda x: x, [7]), (lambda x: x.mul_(2), [7, 4]), (lambda x: x.requires_grad_(), [7, 4])]
+)
+def test_the_product_is_shared_where_it_can_be_and_equals_plain_ones(edit, products, monkeypatch):
     torch.manual_seed(0)
     layer, rows = SharedProduct(5, 3).double(), torch.randn(7, 5).double()
 
-    def outcome(layers):
+    def outcome(product, layers):
         a, b = rows[:3].clone(), rows[3:].clone()
         with sharing_products(layers, [a, b]):
-            loss = layer(a).square().sum() + layer(edit(b)).sin().sum() + layer(a).sum()
+            loss = product(a).square().sum() + product(edit(b)).sin().sum() + product(a).sum()
         return loss, torch.autograd.grad(loss, [layer.weight, *[b] * b.requires_grad])
 
-    torch.testing.assert_close(outcome([layer]), outcome([]))
+    sizes, linear = [], torch.nn.functional.linear
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda x, *rest: sizes.append(len(x)) or linear(x, *rest))
+    for _step in range(2):  # the second must not see the products of the first
+        sizes.clear()
+        torch.testing.assert_close(outcome(layer, [layer]), outcome(lambda x: x @ layer.weight.T, []))
+        assert sizes == products
+        layer.weight.data += 1
 
 
 def test_ddc_sees_a_shift_of_the_mean_through_its_bottleneck():

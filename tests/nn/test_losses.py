@@ -74,7 +74,8 @@ def test_domain_losses_match_their_formulas(pair):
     confusion = sum(np.mean(-np.log(d) / 2 - np.log(1 - d) / 2) for d in (ds, dt))
     assert nn.binary_loss(s, t).item() == pytest.approx(-np.log(ds).mean() - np.log(1 - dt).mean())
     assert confusion_loss(s, t).item() == pytest.approx(confusion)
-    assert confusion >= 2 * np.log(2)
+    undecided = confusion_loss(torch.zeros_like(s), torch.zeros_like(t)).item()
+    assert confusion_loss(s, t).item() > undecided == pytest.approx(2 * np.log(2))
     assert squared_domain_loss(s, t).item() == pytest.approx(np.mean(array(s) ** 2) + np.mean((array(t) - 1) ** 2))
     assert squared_confusion_loss(s, t).item() == pytest.approx(sum(np.mean((array(u) - 0.5) ** 2) / 2 for u in (s, t)))
 

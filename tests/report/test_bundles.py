@@ -92,7 +92,7 @@ def test_an_unfair_comparison_is_flagged(bundle, results, options, flag):
     [
         ("manifest.json", lambda _: b" " * (9 << 20), "more than the limit of 8 MB"),
         ("manifest.json", lambda text: text.replace(b'"images":100', b'"images":9000000000', 1), "more than the limit"),
-        ("manifest.json", lambda text: text.replace(b'"format":1', b'"format":2'), "upgrade"),
+        ("manifest.json", lambda text: text.replace(b'"format":1', b'"format":99'), "upgrade"),
         ("manifest.json", lambda _: b"[" * 100_000, "Invalid JSON"),
         ("records.jsonl", lambda text: text + text, "one line for each"),
         ("predictions.xz", lambda _: lzma.compress(bytes(5 << 20)), "does not unpack to what"),
@@ -151,3 +151,25 @@ def test_a_local_crash_does_not_hide_the_bundled_run(bundle, results):
     shutil.copy(bundle, results)
     store_run(results, "dan", status="crashed")
     assert leaderboard()["dan"]["Avg"]["value"] == 71
+
+
+@pytest.mark.parametrize("limit", ["packed", "unpacked"])
+def test_a_table_too_large_for_one_file_is_written_in_parts_that_read_as_one(bundle, results, monkeypatch, limit):
+    store_row(results, "large", [9000, 9100], images=20_000, heads=True, data="e" * 64, dataset="large")
+    if limit == "packed":
+        monkeypatch.setattr(bundle_format, "MAX_FILE_BYTES", 12_000)
+    else:
+        monkeypatch.setitem(bundle_format.MAX_UNPACKED_BYTES, "predictions.xz", 700_000)
+    assert mudabench.write_bundle(bundle) == 18
+    parts = sorted(Path().glob("*.zip"))
+    assert len(parts) > 2
+    assert bundle not in parts  # what it held before must not pass for the new table
+    assert [cli("verify", each).exit_code for each in (bundle, *parts)] == [0] * (1 + len(parts))
+    for location in (bundle, "."):
+        assert mudabench.load_results(location).equals(mudabench.load_results(results))
+
+    parts[1].unlink()
+    assert f"was written in {len(parts)} parts" in cli("verify", bundle).stderr
+    monkeypatch.undo()
+    mudabench.write_bundle(results.with_name("runs.zip"), results_dir=results)
+    assert [path.name for path in results.parent.glob("*.zip")] == ["runs.zip"]

@@ -74,7 +74,7 @@ def test_other_budgets_data_and_settings_are_never_averaged(results):
     assert sorted(means) == [[10, 40], [20], [30]]
 
 
-def test_the_rules_choose_checkpoints_and_settings_and_the_oracles_flattery_shows(results):
+def test_the_rules_choose_points_and_settings_and_the_oracles_flattery_shows(results):
     store_run(results, "dan", (50, 90, 70), scores=(3, 1, 2), defaults={"weight": 1})
     store_run(results, "dan", (55, 60, 75), scores=(0, 4, 0), variant={"weight": 2})
     [selection] = tables("selection")

@@ -69,7 +69,9 @@ def _label_without(row: Row, setting: str) -> str:
 
 def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: Rule) -> Panel:
     lines = {
-        label: {row.method.config.get(setting, ""): sample for row in rows if (sample := row.cell(task, rule).sample)}
+        label: {
+            row.method.config.get(setting, "default"): sample for row in rows if (sample := row.cell(task, rule).sample)
+        }
         for label, rows in sweeps.items()
     }
     lines = {label: line for label, line in lines.items() if len(line) > 1}

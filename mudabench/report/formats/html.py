@@ -54,7 +54,7 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
     facts = {
         "Method": f"{row.name}, version {spec.method.version}",
         "Settings": settings_text(spec.method.config, " ") or "none",
-        "Recipe": settings_text(spec.recipe.model_dump(), " "),
+        "Recipe": settings_text(spec.recipe.model_dump(exclude_defaults=True), " "),
         "Plug-in source": spec.method.source_digest,
         "Weights": spec.weights,
         "Data": spec.data,

@@ -16,7 +16,7 @@ from mudabench.report.tables.wording import (
     sample_entry,
     words,
 )
-from mudabench.store.record import Checkpoint
+from mudabench.store.record import EvalPoint
 
 
 def heads_table(board: Board, rule: Rule) -> Table | None:
@@ -48,7 +48,7 @@ def heads_table(board: Board, rule: Rule) -> Table | None:
     )
 
 
-_Measure = Callable[[Checkpoint], float | None]
+_Measure = Callable[[EvalPoint], float | None]
 
 
 def _head(name: str) -> _Measure:

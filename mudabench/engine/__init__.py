@@ -1,1 +1,0 @@
-"""Planning, training, scoring and launching runs."""

@@ -1,0 +1,101 @@
+"""The frozen track: the backbone runs once for each image, and a small stand-in trains on its features."""
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mudabench.data.cache import cached_array
+from mudabench.data.dataset import Kind, Samples
+from mudabench.data.pools import Part, Pool
+from mudabench.errors import UsageError
+from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
+from mudabench.inputs.track import Inputs, OnProgress, Statistics
+from mudabench.names import Setting
+from mudabench.nn.backbone import Backbone
+from mudabench.nn.stand_in import stand_in
+from mudabench.store.spec import Recipe
+
+_EXTRACTION_BATCH = 16
+
+
+class FrozenTrack(Inputs):
+    takes_features = True
+    trains_backbone = False
+
+    @classmethod
+    def default_backbone(cls, kind: Kind, dataset: str) -> str:
+        return PIXELS if kind == "digits" else "resnet50.a1_in1k"
+
+    @classmethod
+    def accepted(cls, backbone: BackboneChoice) -> BackboneChoice:
+        if backbone.name != PIXELS and not backbone.pretrained:
+            raise UsageError(
+                f"{backbone.name} has no pretrained weights to freeze. Use --track full, or --backbone pixels."
+            )
+        return backbone
+
+    @classmethod
+    def default_recipe(cls, backbone: BackboneChoice, photographs: bool) -> dict[str, Setting]:
+        return {}
+
+    @classmethod
+    def check_recipe(cls, recipe: Recipe, backbone: BackboneChoice) -> None:
+        if recipe.augment:
+            raise UsageError("The frozen track sees each image once, so it cannot augment. Use --track full.")
+
+    def prediction_array(
+        self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
+    ) -> NDArray[Any]:
+        recipe, backbone = self.recipe, self.backbone
+        if backbone.name == NO_BACKBONE:
+            features = samples.array(0)
+            if statistics is None:
+                return features
+            scaled: NDArray[Any] = (_as_histograms(features) - statistics[0]) / statistics[1]
+            return scaled.astype(np.float32)
+        width = 3 * recipe.crop**2 if backbone.name == PIXELS else backbone.width
+        key = ("features", samples.fingerprint, backbone.name, backbone.digest, self.prediction_side, recipe.crop)
+        return cached_array(
+            repr((*key, self.mean_and_std)),
+            (len(samples), width),
+            np.float32,
+            lambda: self._extract(samples, on_progress),
+        )
+
+    def statistics(self, samples: Samples) -> Statistics:
+        """A domain's mean and spread, as two rows, if the recipe z-scores each domain."""
+        if self.recipe.normalize != "histogram":
+            return None
+        histograms = _as_histograms(samples.array(0))
+        spread = histograms.std(axis=0)
+        return np.stack([histograms.mean(axis=0), np.where(spread > 0, spread, 1)])
+
+    def made_up_array(self, noise: Callable[[tuple[int, ...]], NDArray[Any]], width: int) -> NDArray[Any]:
+        return noise((width,))
+
+    def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
+        return stand_in(input_shape[0])
+
+    def fixed_tensors(self) -> dict[str, Tensor]:
+        return self.network().state_dict() if self.backbone.pretrained else {}
+
+    def _extract(self, samples: Samples, on_progress: OnProgress) -> Iterator[NDArray[np.float32]]:
+        """Always in fp32, so that runs of any precision can share the cache."""
+        pool = Pool([Part(samples.array(self.prediction_side), np.arange(len(samples)))], self.device, resident=False)
+        view, network, done = self.pixel_view(), None, 0
+        if self.backbone.pretrained:
+            network = place(copy.deepcopy(self.network()), self.device).eval().requires_grad_(False)
+        for images in pool.chunks(_EXTRACTION_BATCH):
+            x = view.centred(images)
+            yield (x.flatten(1) if network is None else network(x).pooled).cpu().numpy()
+            on_progress(done := done + len(images))
+
+
+def _as_histograms(features: NDArray[Any]) -> NDArray[np.float64]:
+    totals = features.sum(axis=1, keepdims=True, dtype=np.float64)
+    histograms: NDArray[np.float64] = features / np.where(totals == 0, 1, totals)
+    return histograms

@@ -1,0 +1,131 @@
+"""The data of one run as training sees it. The target's labels and names are not in it."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mudabench.data.dataset import Dataset, Domain, Samples, Split
+from mudabench.data.pools import Part, PixelView, Pool, resident_limit
+from mudabench.inputs.track import Inputs
+from mudabench.methods.base import Context
+from mudabench.store.spec import RunSpec, SourceSpec
+
+_PREDICTION_BATCHES = 4  # with no gradients to keep, a chunk can be this many training batches
+
+
+@dataclass(frozen=True, kw_only=True)
+class DomainData:
+    name: str
+    training: Pool
+    prediction: Pool  # the same pool, unless the recipe predicts on another view of the images
+    labels: NDArray[np.int64] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    context: Context
+    sources: tuple[DomainData, ...]
+    held_out: tuple[DomainData, ...]  # one per source domain, also when they are pooled
+    target: DomainData
+    scored: Pool
+    view: PixelView | None
+    device: torch.device
+
+    def batches(self, pool: Pool) -> Iterator[Tensor]:
+        return prediction_batches(pool, self.view, self.context.batch_size)
+
+
+def prediction_batches(pool: Pool, view: PixelView | None, batch_size: int) -> Iterator[Tensor]:
+    for rows in pool.chunks(_PREDICTION_BATCHES * batch_size):
+        yield rows if view is None else view.centred(rows)
+
+
+def source_classes(spec: RunSpec, classes: Sequence[str]) -> NDArray[np.int64]:
+    """The positions in `classes` of those that some source has. A method's class k is the k-th of these."""
+    owned = {name for source in spec.sources for name in source.classes}
+    return np.array([position for position, name in enumerate(classes) if name in owned], dtype=np.int64)
+
+
+def find_domain(dataset: Dataset, name: str) -> Domain:
+    return next(domain for domain in dataset.domains if domain.name == name)
+
+
+def source_rows(
+    split: Split, source: SourceSpec, classes: Sequence[str], holdout: float
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rows that a source trains on, and those that it holds out.
+
+    Rows are in the order of a hash, so the first ones are a random sample, and the same one for every method and seed.
+    """
+    assert split.labels is not None
+    rows = np.flatnonzero(np.isin(split.labels, [classes.index(name) for name in source.classes]))
+    held = max(1, round(holdout * len(rows))) if holdout else 0
+    return rows[held:], rows[:held]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Rows:
+    training: Part
+    prediction: Part
+    labels: NDArray[np.int64] | None
+
+
+def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
+    known = source_classes(spec, dataset.classes)
+
+    def select(samples: Samples, statistics: NDArray[Any] | None, rows: Any, labels: Any = None) -> _Rows:
+        return _Rows(
+            training=Part(inputs.training_array(samples, statistics), rows),
+            prediction=Part(inputs.prediction_array(samples, statistics), rows),
+            labels=None if labels is None else np.searchsorted(known, labels[rows]),
+        )
+
+    trained, held_out = {}, {}
+    for source in spec.sources:
+        split = find_domain(dataset, source.name).train
+        statistics = inputs.statistics(split.samples)
+        kept, held = source_rows(split, source, dataset.classes, spec.recipe.holdout)
+        trained[source.name] = select(split.samples, statistics, kept, split.labels)
+        if len(held):
+            held_out[source.name] = select(split.samples, statistics, held, split.labels)
+
+    target = find_domain(dataset, spec.target)
+    statistics = inputs.statistics(target.train.samples)
+    adapted, scored = (
+        select(split.samples, statistics, np.arange(len(split.samples))) for split in (target.train, target.scored)
+    )
+
+    everything = [*trained.values(), *held_out.values(), adapted, *([scored] if target.test else [])]
+    size = sum(rows.training.nbytes + (0 if inputs.one_array else rows.prediction.nbytes) for rows in everything)
+    pool = functools.partial(Pool, device=inputs.device, resident=size <= resident_limit(inputs.device))
+
+    def domain(name: str, members: Sequence[_Rows]) -> DomainData:
+        training = pool([rows.training for rows in members])
+        prediction = training if inputs.one_array else pool([rows.prediction for rows in members])
+        labels = [rows.labels for rows in members if rows.labels is not None]
+        return DomainData(
+            name=name, training=training, prediction=prediction, labels=np.concatenate(labels) if labels else None
+        )
+
+    names = [dataset.classes[position] for position in known]
+    if spec.protocol == "source-combine":
+        sources, owned = [domain("+".join(trained), list(trained.values()))], [tuple(range(len(known)))]
+    else:
+        sources = [domain(name, [rows]) for name, rows in trained.items()]
+        owned = [tuple(map(names.index, source.classes)) for source in spec.sources]
+    target_data = domain(spec.target, [adapted])
+    return Problem(
+        context=inputs.context(owned, len(target_data.training), inputs.input_shape(adapted.training.array)),
+        sources=tuple(sources),
+        held_out=tuple(domain(name, [rows]) for name, rows in held_out.items()),
+        target=target_data,
+        scored=pool([scored.prediction]) if target.test else target_data.prediction,
+        view=inputs.view(),
+        device=inputs.device,
+    )

@@ -1,0 +1,45 @@
+"""Problems made of noise, for trying a method or timing it without touching real data."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.data.pools import Part, Pool
+from mudabench.inputs.problem import DomainData, Problem
+from mudabench.inputs.track import Inputs
+
+
+def synthetic_problem(
+    inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, width: int, seed: int = 0
+) -> Problem:
+    """Each domain has `rows` noisy images, or features of `width`, around a pattern per class and one per domain."""
+    random, num_classes = np.random.default_rng(seed), 1 + max(map(max, source_classes))
+
+    @functools.cache
+    def patterns(shape: tuple[int, ...]) -> NDArray[Any]:
+        return random.standard_normal((num_classes, *shape), np.float32)
+
+    def domain(name: str, classes: Sequence[int], *, labelled: bool) -> DomainData:
+        labels = np.resize(np.array(classes), rows)
+
+        def noise(shape: tuple[int, ...]) -> NDArray[Any]:
+            array: NDArray[Any] = patterns(shape)[labels] + random.standard_normal((rows, *shape), np.float32)
+            array += random.standard_normal(shape, np.float32) / 2
+            return array
+
+        pool = Pool([Part(inputs.made_up_array(noise, width), np.arange(rows))], inputs.device, resident=True)
+        return DomainData(name=name, training=pool, prediction=pool, labels=labels if labelled else None)
+
+    target = domain("target", range(num_classes), labelled=False)
+    return Problem(
+        context=inputs.context(source_classes, rows, inputs.input_shape(np.empty((0, width)))),
+        sources=tuple(domain(f"source {j}", owned, labelled=True) for j, owned in enumerate(source_classes)),
+        held_out=(),
+        target=target,
+        scored=target.prediction,
+        view=inputs.view(),
+        device=inputs.device,
+    )

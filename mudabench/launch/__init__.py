@@ -1,0 +1,1 @@
+"""Carrying out many jobs: here, in workers or on Slurm."""

@@ -1,0 +1,93 @@
+"""Taking a plan to its end: what is stored stands, and the rest runs."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Literal
+
+import torch
+
+from mudabench.errors import UsageError
+from mudabench.inputs.problem import find_domain
+from mudabench.launch.local import run_here, run_in_workers, worker_devices
+from mudabench.launch.progress import ProgressDisplay
+from mudabench.launch.slurm import run_on_slurm
+from mudabench.methods.registry import find_method
+from mudabench.planning.plan import Plan
+from mudabench.runs.job import Execution, Job
+from mudabench.store.record import RunRecord
+from mudabench.store.runs import UNREADABLE
+
+Launcher = Literal["local", "slurm"]
+
+
+def launch(
+    plan: Plan,
+    execution: Execution,
+    device: torch.device,
+    display: ProgressDisplay,
+    launcher: Launcher = "local",
+    slurm: Mapping[str, str | int] | None = None,
+) -> list[RunRecord]:
+    """Return a record per job, in the plan's order."""
+    pending = [job for job in plan.jobs if job.needs_running()]
+    pending_ids = {job.run_id for job in pending}
+    records = {job.run_id: _reused(job, plan) for job in plan.jobs if job.run_id not in pending_ids}
+    if records:
+        display.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
+    if pending:
+        if launcher == "slurm" or execution.workers > 1:
+            _refuse_methods_of_this_process(pending)
+        workers = min(execution.workers, len(pending))
+        if launcher == "slurm":
+            outcomes = run_on_slurm(pending, slurm or {}, display)
+        else:
+            _fill_caches(pending, plan, device, display)
+            outcomes = (
+                run_in_workers(pending, worker_devices(device, workers), display)
+                if execution.workers > 1
+                else run_here(pending, plan.datasets, display)
+            )
+        display.begin(len(pending))
+        for job, record in outcomes:
+            display.finish(job, record)
+            records[job.run_id] = record
+    return [records[job.run_id] for job in plan.jobs]
+
+
+def _refuse_methods_of_this_process(jobs: Sequence[Job]) -> None:
+    for name in {job.spec.method.name for job in jobs}:
+        if find_method(name).method.__module__ == "__main__":
+            raise UsageError(
+                f"{name} is defined in this script or notebook, which other processes cannot import. "
+                "Move it to a file of its own and pass that in plugins=, or run with one local worker."
+            )
+
+
+def _reused(job: Job, plan: Plan) -> RunRecord:
+    if job.folder.record().status == "done":
+        with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
+            target = find_domain(plan.datasets[job.dataset], job.spec.target)
+            job.folder.update_names(target.scored.samples.names, job.description)
+    return job.folder.record()
+
+
+def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, display: ProgressDisplay) -> None:
+    """Decode and extract before the first run, with all threads, so that workers do not queue for it."""
+    needed = {
+        (job.dataset, name, job.spec.track, job.backbone, job.spec.recipe): job
+        for job in jobs
+        for name in (job.spec.target, *(source.name for source in job.spec.sources))
+    }
+    for (dataset, name, *_), job in needed.items():
+        inputs, domain = job.inputs(device), find_domain(plan.datasets[dataset], name)
+        for samples in (domain.train.samples, *([domain.scored.samples] if name == job.spec.target else [])):
+            inputs.prediction_array(samples, None, partial(display.advance, f"features of {name}", total=len(samples)))
+
+
+def shard_of(jobs: Sequence[Job], shard: str) -> list[Job]:
+    """Every N-th job of the whole plan, so that the shards do not depend on what is done or on when they start."""
+    index, _, count = (part.strip() for part in shard.partition("/"))
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise UsageError(f"Bad shard {shard!r}. Write I/N with I from 1 to N, such as 2/8.")
+    return list(jobs[int(index) - 1 :: int(count)])

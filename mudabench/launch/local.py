@@ -1,0 +1,166 @@
+"""Running jobs on this machine: in this process, or in worker processes."""
+
+import contextlib
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from filelock import Timeout
+
+from mudabench.data.dataset import Dataset
+from mudabench.launch import worker as worker_main
+from mudabench.launch.progress import ProgressDisplay, Throttle
+from mudabench.runs.execute import execute, store_failure
+from mudabench.runs.job import Job
+from mudabench.store.record import RunRecord
+
+Outcomes = Iterator[tuple[Job, RunRecord]]
+
+_SECONDS_BETWEEN_TRIES = 0.5
+
+
+class _Backlog:
+    """Jobs in order. One that another command is running goes to the back, and is looked at again later."""
+
+    def __init__(self, jobs: Sequence[Job], display: ProgressDisplay) -> None:
+        self._waiting = deque((job, 0.0) for job in jobs)
+        self._display, self._told = display, False
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def take(self) -> Job:
+        job, not_before = self._waiting.popleft()
+        if not_before and not self._told:
+            self._told = True
+            self._display.say("Waiting for runs that another command has started.")
+        time.sleep(max(0.0, not_before - time.monotonic()))
+        return job
+
+    def put_back(self, job: Job) -> None:
+        # Whatever the other command stores is fresh, so even --force takes it.
+        self._waiting.append((job.with_execution(force=False), time.monotonic() + _SECONDS_BETWEEN_TRIES))
+
+
+def run_here(jobs: Sequence[Job], datasets: dict[str, Dataset], display: ProgressDisplay) -> Outcomes:
+    backlog = _Backlog(jobs, display)
+    while backlog:
+        job = backlog.take()
+        if (record := execute(job, datasets, Throttle(partial(display.step, job)))) is None:
+            backlog.put_back(job)
+        else:
+            yield job, record
+
+
+class _Worker:
+    job: Job
+
+    def __init__(self, device: str, threads: int, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
+        self.device = device
+        limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+        # -P keeps the working folder off the import path. In a session of its own, Ctrl-C reaches only the command.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", worker_main.__name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | limits,
+            text=True,
+            start_new_session=True,
+        )
+        threading.Thread(target=self._listen, args=(messages,), daemon=True).start()
+        self._send(sys.path)
+
+    def give(self, job: Job) -> None:
+        self.job = job
+        self._send(job.with_execution(device=self.device).model_dump(mode="json"))
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `_listen` reports the death
+            print(json.dumps(message), file=self.process.stdin, flush=True)
+
+    def _listen(self, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
+        assert self.process.stdout is not None
+        with self.process.stdout:
+            for line in self.process.stdout:
+                if line.endswith("\n"):
+                    messages.put((self, json.loads(line)))
+        messages.put((self, None))
+
+
+def worker_devices(device: torch.device, workers: int) -> list[str]:
+    """Plain "cuda" means all GPUs, dealt out in turn."""
+    if device.type == "cuda" and device.index is None:
+        return [f"cuda:{worker % torch.cuda.device_count()}" for worker in range(workers)]
+    return [str(device)] * workers
+
+
+def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: ProgressDisplay) -> Outcomes:
+    """One worker per entry of `devices`. A worker that dies costs its current run, and is replaced."""
+    threads = max(1, torch.get_num_threads() // len(devices))
+    backlog, unstarted = _Backlog(jobs, display), list(devices)
+    messages: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
+    idle: list[_Worker] = []
+    busy: set[_Worker] = set()
+    try:
+        while backlog or busy:
+            while backlog and (idle or unstarted):
+                worker = idle.pop() if idle else _Worker(unstarted.pop(0), threads, messages)
+                busy.add(worker)
+                worker.give(backlog.take())
+
+            worker, message = messages.get()
+            job = worker.job
+            if message is not None and "step" in message:
+                display.step(job, message["step"], message["total"])
+            elif worker in busy:
+                busy.remove(worker)
+                record = _outcome(worker, message)
+                if record is None:
+                    backlog.put_back(job)
+                else:
+                    yield job, record
+                if message is None or (record is not None and record.status == "crashed"):
+                    worker.stop()  # after a CUDA error, say, the process is of no more use
+                    unstarted.append(worker.device)
+                else:
+                    idle.append(worker)
+            elif worker in idle:
+                idle.remove(worker)
+                worker.stop()
+                unstarted.append(worker.device)
+    finally:
+        for worker in (*idle, *busy):
+            worker.stop()
+
+
+def _outcome(worker: _Worker, message: Any) -> RunRecord | None:
+    if message is not None:
+        return message["record"] and RunRecord.model_validate(message["record"])
+    code = worker.process.wait()
+    cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+    return record_death(worker.job, f"its worker process {cause}" + ", perhaps for lack of memory" * (code == -9))
+
+
+def record_death(job: Job, cause: str) -> RunRecord | None:
+    """Store the crash of a process that could not. Return None if another process has taken up the run."""
+    try:
+        with job.folder.lock().acquire(blocking=False):
+            return store_failure(job, "crashed", cause) if job.needs_running() else job.folder.record()
+    except Timeout:
+        return None

@@ -1,0 +1,39 @@
+"""The shell command that repeats one run."""
+
+import shlex
+from collections.abc import Mapping
+
+from mudabench.inputs.backbones import BackboneChoice
+from mudabench.names import Setting, setting_text
+from mudabench.protocols.request import Request, join_list
+from mudabench.runs.job import Execution
+from mudabench.store.spec import RunSpec
+
+
+def repeat_command(
+    spec: RunSpec,
+    seed: int,
+    settings: Mapping[str, Setting],
+    request: Request,
+    typed: Execution,
+    backbone: BackboneChoice,
+) -> str:
+    """Paths stay as they were typed, so the command works from the same folder."""
+    options: list[tuple[str, object]] = [
+        ("dataset", request.dataset),
+        ("data-dir", typed.data_dir),
+        ("track", spec.track),
+        ("backbone", request.backbone if backbone.file else backbone.name),
+        ("protocol", spec.protocol),
+        ("method", join_list([spec.method.name])),
+        ("sources", join_list(source.name for source in spec.sources)),
+        ("target", join_list([spec.target])),
+        ("shift", None if spec.shift == "none" else spec.shift),
+        ("steps", spec.recipe.steps),
+        ("precision", spec.precision),
+        ("seed", seed),
+        *(("set", f"{name}={join_list([setting_text(value)])}") for name, value in settings.items()),
+        *(("plugin", plugin) for plugin in typed.plugins if spec.method.source_digest),
+    ]
+    words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
+    return shlex.join(["mudabench", "run", *words, *["--skip-bad-images"] * typed.skip_bad_images])

@@ -1,0 +1,164 @@
+"""From requests to jobs. Every mistake that can be seen before training is reported here."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from mudabench.data.dataset import Dataset
+from mudabench.data.load import load_dataset
+from mudabench.inputs import TRACK_INPUTS, default_track
+from mudabench.inputs.backbones import BackboneChoice
+from mudabench.methods.base import ShallowMethod
+from mudabench.methods.plugins import load_plugins
+from mudabench.methods.registry import Registered, find_method
+from mudabench.names import Setting, Track
+from mudabench.planning import refusals
+from mudabench.planning.command import repeat_command
+from mudabench.planning.settings import SettingNames, method_grid, recipe_key
+from mudabench.protocols.request import Request
+from mudabench.protocols.tasks import DomainOutline, Transfer, plan_transfers
+from mudabench.runs.job import Execution, Job
+from mudabench.store.record import Description
+from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.training.configs import default_settings, method_spec
+from mudabench.training.devices import default_precision
+
+
+@dataclass(kw_only=True)
+class Plan:
+    jobs: list[Job] = field(default_factory=list)
+    datasets: dict[str, Dataset] = field(default_factory=dict)  # by `Job.dataset`
+    warnings: list[str] = field(default_factory=list)
+
+
+def make_plan(requests: Sequence[Request], execution: Execution, device: torch.device) -> Plan:
+    """A run that several requests ask for appears once."""
+    resolved = execution.model_copy(
+        update={
+            "plugins": load_plugins(execution.plugins),
+            "device": str(device),
+            "precision": execution.precision or default_precision(device),
+        }
+    )
+    methods = [[find_method(name) for name in request.method] for request in requests]
+    names = SettingNames(itertools.chain(*methods))
+    for request, entries in zip(requests, methods, strict=True):
+        names.refuse_unknown(request.settings)
+        refusals.refuse_methods(entries, request)
+
+    plan = Plan(warnings=[warning for entries in methods for entry in entries for warning in entry.warnings])
+    for request, entries in zip(requests, methods, strict=True):
+        if (name := str(request.dataset)) not in plan.datasets:
+            dataset = load_dataset(
+                request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
+            )
+            plan.datasets[name] = dataset
+            plan.warnings += dataset.warnings
+        plan.jobs += _jobs(request, entries, names, plan, typed=execution, execution=resolved)
+    plan.jobs = list({job.run_id: job for job in plan.jobs}.values())
+    plan.warnings = list(dict.fromkeys(plan.warnings))
+    return plan
+
+
+def _jobs(
+    request: Request,
+    entries: Sequence[Registered],
+    names: SettingNames,
+    plan: Plan,
+    *,
+    typed: Execution,
+    execution: Execution,
+) -> Iterator[Job]:
+    dataset = plan.datasets[str(request.dataset)]
+    track = request.track or default_track(dataset.kind)
+    refusals.refuse_track(entries, track)
+    transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
+    plan.warnings += [warning for each in transfers if (warning := refusals.unseen_classes(each, dataset))]
+    refusals.refuse_too_many(request, len(entries) * len(transfers), len(plan.jobs))
+    rows = [(entry, method_spec(entry, values)) for entry in entries for values in method_grid(request.settings, entry)]
+    backbone = TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
+
+    for overrides in names.recipe_grid(request.settings):
+        overrides |= {} if request.steps is None else {"steps": request.steps}
+        recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
+        for transfer in transfers:
+            refusals.refuse_tiny_domains(transfer, dataset, recipe)
+        changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
+        table = _Table(request, dataset, track, backbone, recipe, changed, typed, execution)
+        for (entry, method), transfer in itertools.product(rows, transfers):
+            yield from table.cell(entry, method, transfer)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """What the runs of one request and one recipe share."""
+
+    request: Request
+    dataset: Dataset
+    track: Track
+    backbone: BackboneChoice
+    recipe: Recipe
+    recipe_changes: dict[str, Setting]
+    typed: Execution  # as the user gave it, for the command
+    execution: Execution
+
+    def cell(self, entry: Registered, method: MethodSpec, transfer: Transfer) -> Iterator[Job]:
+        """A job for each seed."""
+        shallow, defaults = issubclass(entry.method, ShallowMethod), default_settings(entry)
+        spec = self._spec(method, transfer, shallow)
+        variant = {name: value for name, value in method.config.items() if value != defaults[name]}
+        changed = variant | self.recipe_changes
+        for seed in self.request.each_seed():
+            command = repeat_command(spec, seed, changed, self.request, self.typed, self.backbone)
+            yield Job(
+                spec=spec,
+                seed=seed,
+                description=self._description(entry, variant, command),
+                changed=changed,
+                dataset=str(self.request.dataset),
+                backbone=self.backbone,
+                shallow=shallow,
+                execution=self.execution,
+            )
+
+    def _spec(self, method: MethodSpec, transfer: Transfer, shallow: bool) -> RunSpec:
+        return RunSpec(
+            data=self.dataset.fingerprint,
+            sources=transfer.sources,
+            target=transfer.target,
+            protocol=self.request.protocol,
+            shift=self.request.shift,
+            track=self.track,
+            backbone=self.backbone.name,
+            weights=self.backbone.digest,
+            recipe=self.recipe,
+            precision="fp32" if shallow else self.execution.precision or "fp32",
+            method=method,
+        )
+
+    def _description(self, entry: Registered, variant: dict[str, Setting], command: str) -> Description:
+        return Description(
+            dataset=self.dataset.name,
+            classes=self.dataset.classes,
+            domains={domain.name: domain.abbreviation for domain in self.dataset.domains},
+            targets=self.dataset.targets,
+            title=entry.title,
+            variant=variant,
+            command=command,
+        )
+
+
+def _outlines(dataset: Dataset) -> list[DomainOutline]:
+    return [
+        DomainOutline(
+            name=domain.name,
+            abbreviation=domain.abbreviation,
+            classes=None
+            if (labels := domain.train.labels) is None
+            else tuple(dataset.classes[i] for i in np.unique(labels)),
+        )
+        for domain in dataset.domains
+    ]

@@ -1,0 +1,69 @@
+"""Requests that could not run, or would run wrongly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mudabench.data.dataset import Dataset
+from mudabench.errors import MudabenchError, UsageError
+from mudabench.inputs.problem import find_domain, source_rows
+from mudabench.methods.registry import Registered
+from mudabench.methods.source_digest import source_digest
+from mudabench.names import Track
+from mudabench.protocols.request import Request
+from mudabench.protocols.tasks import Transfer
+from mudabench.store.spec import Recipe
+from mudabench.text import some_of
+
+MOST_RUNS = 100_000
+
+
+def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
+    for entry in entries:
+        if entry.source_digest is not None and entry.source_digest != source_digest(entry.method):
+            raise MudabenchError(f"{entry.file} has changed since it was imported. Restart Python to run the new code.")
+        if request.protocol not in (protocols := entry.method.protocols):
+            raise UsageError(
+                f"{entry.name} cannot run under {request.protocol}: "
+                f"it supports only {' and '.join(protocols)}. Use --protocol {protocols[0]}."
+            )
+
+
+def refuse_track(entries: Sequence[Registered], track: Track) -> None:
+    for entry in entries:
+        if track not in entry.method.tracks:
+            other = entry.method.tracks[0]
+            raise UsageError(f"{entry.name} cannot run on the {track} track, only on {other}. Use --track {other}.")
+
+
+def unseen_classes(transfer: Transfer, dataset: Dataset) -> str | None:
+    """A warning on the target's classes that no source has, or a refusal if that is all of them."""
+    labels = find_domain(dataset, transfer.target).scored.labels
+    owned = {name for source in transfer.sources for name in source.classes}
+    unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
+    if labels is None or not unseen:
+        return None
+    sources = "+".join(source.name for source in transfer.sources)
+    if len(unseen) == len(np.unique(labels)):
+        raise MudabenchError(
+            f"{transfer.target} has no class in common with {sources}: it has {some_of(unseen)}. "
+            f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder."
+        )
+    return f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
+
+
+def refuse_too_many(request: Request, runs: int, planned: int) -> None:
+    for values in request.settings.values():
+        runs *= len(values)
+    if planned + runs * len(request.each_seed()) > MOST_RUNS:
+        raise UsageError(f"That asks for more than {MOST_RUNS:,} runs, the limit for one command. Use a smaller grid.")
+
+
+def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe) -> None:
+    sizes = {transfer.target: len(find_domain(dataset, transfer.target).train.samples)}
+    for source in transfer.sources:
+        split = find_domain(dataset, source.name).train
+        sizes[source.name] = len(source_rows(split, source, dataset.classes, recipe.holdout)[0])
+    for name, size in sizes.items():
+        if size < 2:
+            raise MudabenchError(f"{name} has {size} image(s) to train on, and batch norm needs 2. Add images to it.")

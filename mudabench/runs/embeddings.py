@@ -1,0 +1,34 @@
+"""A sample of each domain's final features, for t-SNE."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from mudabench.data.dataset import Domain
+from mudabench.data.pools import Part, Pool
+from mudabench.inputs.problem import prediction_batches
+from mudabench.inputs.track import Inputs
+from mudabench.store.arrays import Embeddings
+from mudabench.training.trainer import Trainer
+
+_ROWS_PER_DOMAIN = 500
+
+
+def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -> Embeddings:
+    """Takes each domain's first rows, which are a random sample since rows are ordered by a hash."""
+    features, positions = [], []
+    labels: list[NDArray[np.int64]] = []
+    for position, domain in enumerate(domains):
+        split = domain.train
+        rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
+        array = inputs.prediction_array(split.samples, inputs.statistics(split.samples))
+        batches = prediction_batches(
+            Pool([Part(array, rows)], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
+        )
+        with trainer.predicting():
+            features.append(torch.cat([trainer.method.embed(x).flatten(1) for x in batches]).float().cpu().numpy())
+        positions.append(np.full(len(rows), position))
+        labels.append(np.full(len(rows), -1) if split.labels is None else split.labels[rows])
+    return Embeddings(
+        features=np.concatenate(features), domains=np.concatenate(positions), labels=np.concatenate(labels)
+    )

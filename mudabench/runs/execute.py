@@ -1,0 +1,182 @@
+"""Carrying out one job in this process."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import Timeout
+
+from mudabench.data.dataset import Dataset
+from mudabench.data.load import load_dataset
+from mudabench.data.streams import derive_seed
+from mudabench.errors import MudabenchError
+from mudabench.inputs.problem import build_problem, find_domain, source_classes
+from mudabench.methods.base import DeepMethod, ShallowMethod
+from mudabench.methods.plugins import load_plugins
+from mudabench.methods.registry import find_method
+from mudabench.runs.embeddings import sample_embeddings
+from mudabench.runs.job import Job
+from mudabench.runs.provenance import environment
+from mudabench.runs.saved_model import encode_model
+from mudabench.runs.scoring import score
+from mudabench.store.arrays import digest_labels
+from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
+from mudabench.store.record import Effort, RunRecord, Status
+from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
+from mudabench.training.configs import make_config
+from mudabench.training.contract import Diverged
+from mudabench.training.crashes import explain_crash
+from mudabench.training.devices import choose_device, set_up
+from mudabench.training.optimizers import describe
+from mudabench.training.shallow import fit_shallow, require_restorable
+from mudabench.training.tensor_files import DamagedFile
+from mudabench.training.trainer import Trainer
+
+OnStep = Callable[[int, int], None]  # steps taken, and steps in all
+
+
+def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda step, total: None) -> RunRecord | None:
+    """Run the job unless its outcome is stored. Return its record, or None if another process is running it.
+
+    `datasets` holds the data sets already loaded, by `Job.dataset`, and gains this job's.
+    """
+    try:
+        held = job.folder.lock().acquire(blocking=False)
+    except Timeout:
+        return None
+    with held:
+        job.folder.settle()
+        if not job.needs_running():
+            return job.folder.record()
+        job.folder.path.mkdir(parents=True, exist_ok=True)  # so that `status` sees it
+        if job.execution.force:
+            (job.folder.path / CHECKPOINT).unlink(missing_ok=True)
+        try:
+            return _train_and_store(job, datasets, on_step)
+        except Diverged as error:
+            return store_failure(job, "diverged", f"{error}; try a smaller --set lr=...")
+        except Exception as error:
+            return store_failure(job, "crashed", explain_crash(error, job.spec.method.name))
+
+
+def store_failure(job: Job, status: Status, error: str) -> RunRecord:
+    """The caller holds the job's lock. A crash while redoing a finished run leaves that run as it was."""
+    record = _record(job, status=status, error=error)
+    earlier = job.stored()
+    if status == "diverged" or earlier is None or earlier.status != "done":
+        job.folder.write(record)
+    return record
+
+
+def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) -> RunRecord:
+    spec, execution, folder = job.spec, job.execution, job.folder
+    load_plugins(execution.plugins)
+    entry = find_method(spec.method.name)
+    if job.dataset not in datasets:
+        datasets[job.dataset] = load_dataset(
+            job.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
+        )
+    dataset = datasets[job.dataset]
+    if dataset.fingerprint != spec.data or entry.source_digest != spec.method.source_digest:
+        changed = entry.file if dataset.fingerprint == spec.data else f"the data set {dataset.name}"
+        raise MudabenchError(f"{changed} changed after this run was planned. Repeat the command")
+
+    device = choose_device(execution.device)
+    set_up(device)
+    inputs = job.inputs(device)
+    problem = build_problem(spec, dataset, inputs)
+    config = make_config(entry, spec.method.config)
+    source_names = tuple(source.name for source in spec.sources)
+    seed = derive_seed(job.seed, spec.method.name, source_names, spec.target)
+    target, embeddings = find_domain(dataset, spec.target), None
+
+    # A file that an earlier attempt stored is written again, so that it matches the new predictions.
+    if issubclass(entry.method, DeepMethod):
+        trainer = Trainer(
+            entry.method, config, problem, spec.recipe, seed=seed, precision=spec.precision, compile=execution.compile
+        )
+        _train(trainer, folder.path / CHECKPOINT, execution.checkpoint_every, on_step)
+        method: DeepMethod | ShallowMethod = trainer.method
+        history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
+        optimizers = [describe(rule) for phase in trainer.phases for rule in phase.optimizers]
+        if execution.save_embeddings or folder.has(EMBEDDINGS):
+            embeddings = sample_embeddings(
+                trainer, inputs, [*(find_domain(dataset, name) for name in source_names), target]
+            )
+    else:
+        method = entry.method(config, problem.context)
+        history, how, joint, optimizers = fit_shallow(method, problem, seed), "eager", False, []
+
+    known = source_classes(spec, dataset.classes)
+    heads = source_names if len(history.snapshots[-1].classes) > 1 else ()
+    selections, curves, arrays = score(history, target, known, heads, embeddings)
+    model = None
+    if execution.save_model or folder.has(MODEL):
+        if isinstance(method, ShallowMethod):
+            require_restorable(method, problem)
+        classes = [dataset.classes[position] for position in known]
+        model = encode_model(method, spec, classes, inputs, inputs.statistics(target.train.samples))
+    record = _record(
+        job,
+        status="done",
+        heads=heads,
+        target_size=len(arrays.names),
+        labels_digest=None if arrays.labels is None else digest_labels(arrays.labels),
+        selections=selections,
+        effort=Effort(
+            steps=history.steps,
+            updates=history.updates,
+            images=history.images,
+            optimizers=tuple(dict.fromkeys(optimizers)),
+            joint_batch_norm=joint,
+            seconds=round(history.seconds, 3),
+        ),
+        environment=environment(device, how, dataset.root),
+    )
+    folder.write(record, curves, arrays, model)
+    return record
+
+
+def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep) -> None:
+    if checkpoint.exists():
+        try:
+            restore_checkpoint(trainer, checkpoint)
+        except DamagedFile as error:
+            logging.getLogger(__name__).warning(
+                "Warning: %s is damaged (%s). The run starts afresh.", checkpoint, error
+            )
+    due = time.monotonic() + every
+
+    def after_step() -> None:
+        nonlocal due
+        if time.monotonic() >= due and trainer.history.steps < trainer.total_steps:
+            save_checkpoint(trainer, checkpoint)
+            due = time.monotonic() + every
+        on_step(trainer.history.steps, trainer.total_steps)
+
+    on_step(trainer.history.steps, trainer.total_steps)
+    trainer.train(after_step)
+
+
+def _record(job: Job, **outcome: Any) -> RunRecord:
+    no_result: dict[str, Any] = {
+        "error": None,
+        "heads": (),
+        "target_size": 0,
+        "labels_digest": None,
+        "selections": {},
+        "effort": None,
+    }
+    # After a crash the GPU may no longer answer, so a failure names the device as it was asked for.
+    unstarted = environment(torch.device("cpu"), "eager", None).model_copy(update={"device": job.execution.device})
+    return RunRecord(
+        schema_version=1,
+        spec=job.spec,
+        spec_hash=job.spec.digest(),
+        seed=job.seed,
+        description=job.description,
+        **(no_result | {"environment": unstarted} | outcome),
+    )

@@ -1,0 +1,47 @@
+"""Where a run was made."""
+
+import functools
+import importlib.metadata
+import json
+import platform
+import shutil
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+import torch
+
+import mudabench
+from mudabench.store.record import Environment
+from mudabench.training.devices import device_name
+
+_LIBRARIES = ("mudabench", "torch", "torchvision", "timm", "numpy", "scikit-learn", "pillow")
+
+
+def environment(device: torch.device, execution: str, data_path: Path | None) -> Environment:
+    return Environment(
+        device=device_name(device),
+        threads=torch.get_num_threads(),
+        execution=execution,
+        versions=_versions(),
+        commit=_commit(),
+        data_path=None if data_path is None else str(data_path),
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+@functools.cache
+def _commit() -> str | None:
+    """mudabench's own commit: that of its checkout, or the one that pip installed from a git URL."""
+    root = Path(mudabench.__file__).parents[1]
+    if (root / ".git").exists() and shutil.which("git"):
+        describe = ["git", "-C", str(root), "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=12"]
+        return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or None
+    origin = json.loads(importlib.metadata.distribution("mudabench").read_text("direct_url.json") or "{}")
+    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
+    return commit

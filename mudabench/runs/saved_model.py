@@ -1,0 +1,148 @@
+"""A trained model as one safetensors file, with its class names and preprocessing."""
+
+import functools
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from mudabench.errors import MudabenchError, UsageError
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.backbones import BackboneChoice, place
+from mudabench.inputs.track import Inputs
+from mudabench.methods.base import Context, DeepMethod, ShallowMethod
+from mudabench.methods.registry import Registered, find_built_in, find_method
+from mudabench.store.formats import NewerFormat, Versioned
+from mudabench.store.spec import MethodSpec, RunSpec
+from mudabench.training.configs import make_config
+from mudabench.training.evaluation import Predict
+from mudabench.training.per_source import build_deep
+from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
+from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
+
+if TYPE_CHECKING:
+    from mudabench.nn.pretrained import PretrainedBackbone
+
+
+_CARD = "mudabench"
+
+
+class ModelCard(Versioned):
+    spec: RunSpec
+    classes: tuple[str, ...]
+    source_classes: tuple[tuple[int, ...], ...]
+    target_size: int
+    input_shape: tuple[int, ...]
+    side: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    width: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedModel:
+    card: ModelCard
+    context: Context
+    inputs: Inputs
+    statistics: NDArray[Any] | None  # the target's, if the recipe z-scores each domain
+    predict: Predict
+
+
+def encode_model(
+    method: DeepMethod | ShallowMethod,
+    spec: RunSpec,
+    classes: list[str],
+    inputs: Inputs,
+    statistics: NDArray[Any] | None,
+) -> bytes:
+    """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
+    context, backbone = method.context, inputs.backbone
+    card = ModelCard(
+        schema_version=1,
+        spec=spec,
+        classes=tuple(classes),
+        source_classes=context.source_classes,
+        target_size=context.target_size,
+        input_shape=context.input_shape,
+        **backbone.model_dump(include={"side", "mean", "std", "width"}),
+    )
+    state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
+    tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
+    if statistics is not None:
+        tensors["statistics"] = torch.tensor(statistics)
+    return encode_tensors(tensors, _CARD, card.stamped().to_json())
+
+
+def _maker(method: MethodSpec, path: Path) -> Registered:
+    """The method that trained a model. Other code might load its tensors, and yet predict otherwise."""
+    if method.source_digest is None:
+        entry = find_built_in(method.name)
+        if (
+            entry is None
+            or entry.method.version < method.version
+            or not method.config.keys() <= entry.method.Config.model_fields.keys()
+        ):
+            raise NewerFormat(f"{path} was made by a newer {method.name} than this mudabench has. Upgrade mudabench.")
+        if method.version < (version := entry.method.version):
+            logging.getLogger(__name__).warning(
+                "Warning: %s was trained by version %d of %s, which has since been corrected and is now at version %d. "
+                "It may predict otherwise than it did; train it again.",
+                *(path, method.version, method.name, version),
+            )
+        return entry
+    try:
+        entry = find_method(method.name)
+    except UsageError:
+        entry = None
+    if entry is None or entry.source_digest is None:
+        raise UsageError(f"This model was made by the plug-in method {method.name}. Load it with --plugin.")
+    if entry.source_digest != method.source_digest:
+        raise MudabenchError(
+            f"{entry.file} has changed since this model was trained, and may predict otherwise. "
+            "Pass the plug-in as it was, or train again."
+        )
+    return entry
+
+
+def load_model(path: Path, device: torch.device) -> LoadedModel:
+    try:
+        tensors, text = read_tensors(path, _CARD)
+        card = ModelCard.from_json(text)
+    except NewerFormat as error:
+        raise NewerFormat(f"{path} cannot be read: {error}.") from error
+    except (DamagedFile, ValidationError) as error:
+        raise MudabenchError(
+            f"{path} is damaged, or is not a model that mudabench saved. Repeat its run with --save-model --force."
+        ) from error
+    spec, entry = card.spec, _maker(card.spec.method, path)
+
+    @functools.cache
+    def network() -> "PretrainedBackbone":
+        from mudabench.nn.pretrained import untrained
+
+        architecture = untrained(spec.backbone)
+        if fixed := with_prefix(tensors, "extractor."):
+            architecture.load_state_dict(fixed)
+        return architecture
+
+    backbone = BackboneChoice(
+        name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
+    )
+    inputs = TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=network)
+    context = inputs.context(card.source_classes, card.target_size, card.input_shape)
+    config, state = make_config(entry, spec.method.config), with_prefix(tensors, "method.")
+    if issubclass(entry.method, DeepMethod):
+        deep = build_deep(entry.method, config, context)
+        deep.load_state_dict(state)
+        place(deep, device).eval()
+        predict: Predict = deep.predict
+    else:
+        shallow = entry.method(config, context)
+        restore_arrays(shallow, state)
+        predict = on_tensors(shallow)
+    statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
+    return LoadedModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)

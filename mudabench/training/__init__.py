@@ -1,0 +1,1 @@
+"""Training a method on a problem, and holding it to its interface."""

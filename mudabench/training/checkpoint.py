@@ -1,0 +1,66 @@
+"""Saving a trainer between two steps, and carrying on from there as if it had never stopped."""
+
+import json
+from pathlib import Path
+
+import torch
+
+from mudabench.files import atomic_path
+from mudabench.training.evaluation import Snapshot
+from mudabench.training.tensor_files import encode_tensors, on_host, read_tensors, with_prefix
+from mudabench.training.trainer import Trainer
+
+_COUNTERS = ("steps", "updates", "images", "seconds", "losses", "open_losses")
+
+
+def save_checkpoint(trainer: Trainer, path: Path) -> None:
+    history, device = trainer.history, trainer.problem.device
+    history.collect_losses()
+    tensors = {f"optimizer.{i}": tensor for i, tensor in enumerate(trainer.optimizers.state())}
+    tensors["random.cpu"] = torch.get_rng_state()
+    if device.type != "cpu":
+        tensors[f"random.{device.type}"] = torch.get_device_module(device).get_rng_state(device)
+    for i, snapshot in enumerate(history.snapshots):
+        tensors[f"classes.{i}"] = torch.from_numpy(snapshot.classes)
+        tensors[f"confidence.{i}"] = torch.from_numpy(snapshot.confidence)
+    for i, (_, labels) in enumerate(history.pseudo_labels):
+        tensors[f"pseudo_labels.{i}"] = torch.from_numpy(labels)
+    state = {name: getattr(history, name) for name in _COUNTERS} | {
+        "drawn": [stream.drawn for stream in trainer.streams],
+        "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
+        "pseudo_labels": [step for step, _ in history.pseudo_labels],
+    }
+    tensors = on_host(tensors) | on_host(trainer.method.state_dict(), "method.")
+    with atomic_path(path) as scratch:  # not save_file, whose own temporary file a kill would leave for good
+        scratch.write_bytes(encode_tensors(tensors, "state", json.dumps(state)))
+
+
+def restore_checkpoint(trainer: Trainer, path: Path) -> None:
+    """A damaged file raises `DamagedFile` before anything is restored."""
+    tensors, text = read_tensors(path, "state")
+    state, history, device = json.loads(text), trainer.history, trainer.problem.device
+    for name in _COUNTERS:
+        setattr(history, name, state[name])
+    history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
+    history.snapshots = [
+        Snapshot(
+            step=step,
+            classes=tensors[f"classes.{i}"].numpy(),
+            confidence=tensors[f"confidence.{i}"].numpy(),
+            scores=scores,
+        )
+        for i, (step, scores) in enumerate(state["snapshots"])
+    ]
+    history.pseudo_labels = [
+        (step, tensors[f"pseudo_labels.{i}"].numpy()) for i, step in enumerate(state["pseudo_labels"])
+    ]
+    for stream, drawn in zip(trainer.streams, state["drawn"], strict=True):
+        stream.drawn = drawn
+
+    trainer.method.load_state_dict(with_prefix(tensors, "method."))
+    trainer.enter_phase_at(history.steps - 1)  # the phase of the last step taken, whose optimisers were saved
+    for i, tensor in enumerate(trainer.optimizers.state()):
+        tensor.copy_(tensors[f"optimizer.{i}"])
+    torch.set_rng_state(tensors["random.cpu"])
+    if device.type != "cpu" and f"random.{device.type}" in tensors:
+        torch.get_device_module(device).set_rng_state(tensors[f"random.{device.type}"], device)

@@ -1,0 +1,181 @@
+"""Trying a method on tiny made-up problems, and saying what to change."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mudabench.errors import MudabenchError
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.problem import Problem
+from mudabench.inputs.synthetic import synthetic_problem
+from mudabench.inputs.track import Inputs
+from mudabench.methods.base import DeepMethod, MethodConfig
+from mudabench.methods.plugins import load_plugins
+from mudabench.methods.registry import Registered, find_method
+from mudabench.names import Setting, Shift, Track
+from mudabench.protocols.shift import split_classes
+from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
+from mudabench.training.configs import default_settings, make_config
+from mudabench.training.contract import BrokenMethod, Diverged
+from mudabench.training.crashes import explain_crash
+from mudabench.training.evaluation import Snapshot
+from mudabench.training.shallow import fit_shallow, require_restorable
+from mudabench.training.trainer import Trainer
+
+_CLASSES = range(6)
+_ROWS, _BATCH, _WIDTH = 24, 8, 20
+_SHORT, _LONG = 3, 12  # budgets: enough to see shapes, and enough to pass through several phases
+
+
+class MethodCheckFailed(MudabenchError):
+    """Some of `check_method`'s checks failed. `checks` has a row for each that was tried."""
+
+    def __init__(self, name: str, checks: pd.DataFrame) -> None:
+        failed = checks[~checks["passed"]].groupby("advice", sort=False)["check"].agg("; ".join)
+        super().__init__("\n".join([f"{name} failed:", *(f"- {which}: {advice}" for advice, which in failed.items())]))
+        self.checks = checks
+
+
+def check_method(
+    name: str, *, plugins: Iterable[str | Path] = (), settings: Mapping[str, Setting] | None = None
+) -> pd.DataFrame:
+    """Try all that a method declares, and return a row per check. Raise `MethodCheckFailed` if any fails."""
+    load_plugins(plugins)
+    entry = find_method(name)
+    default_settings(entry)
+    entry.log_warnings()
+    rows = []
+    for check, attempt in _checks(entry, make_config(entry, settings or {})):
+        try:
+            attempt()
+            advice = ""
+        except Diverged as error:
+            advice = f"{entry.file}: {error}; guard each division, root and logarithm"
+        except Exception as error:
+            advice = explain_crash(error, entry.name)
+        rows.append({"check": check, "passed": not advice, "advice": advice})
+    checks = pd.DataFrame(rows)
+    if not checks["passed"].all():
+        raise MethodCheckFailed(entry.name, checks)
+    return checks
+
+
+@dataclass(frozen=True)
+class _Trial:
+    entry: Registered
+    config: MethodConfig
+    track: Track
+    sources: int = 1
+    shift: Shift = "none"
+    steps: int = _SHORT
+    device: str = "cpu"
+
+    def inputs(self) -> Inputs:
+        return TRACK_INPUTS[self.track].toy({"steps": self.steps, "batch_size": _BATCH}, torch.device(self.device))
+
+    def problem(self) -> Problem:
+        owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
+        if self.shift != "none":
+            owned = split_classes(_CLASSES, self.shift)
+        return synthetic_problem(self.inputs(), owned, rows=_ROWS, width=_WIDTH)
+
+    def trainer(self) -> Trainer:
+        assert issubclass(self.entry.method, DeepMethod)
+        return Trainer(self.entry.method, self.config, self.problem(), self.inputs().recipe, seed=0)
+
+    def run(self) -> Snapshot:
+        if not issubclass(self.entry.method, DeepMethod):
+            problem = self.problem()
+            return fit_shallow(self.entry.method(self.config, problem.context), problem, seed=0).snapshots[-1]
+        trainer = self.trainer()
+        trainer.train()
+        return trainer.history.snapshots[-1]
+
+
+def _checks(entry: Registered, config: MethodConfig) -> Iterator[tuple[str, Callable[[], object]]]:
+    method = entry.method
+    kept_apart = "multi-source" in method.protocols
+    for track in method.tracks:
+        base = _Trial(entry, config, track)
+        for sources in (1, 2, 5) if kept_apart else (1,):
+            yield f"{track} track, {sources} source(s)", replace(base, sources=sources).run
+        for shift in ("overlap", "disjoint") if kept_apart else ():
+            yield f"{track} track, {shift} shift", replace(base, sources=2, shift=shift).run
+
+        longer = replace(base, sources=1 + (kept_apart and getattr(method, "multi_source", True)), steps=_LONG)
+        yield f"{track} track, determinism", partial(_check_determinism, longer)
+        if issubclass(method, DeepMethod):
+            yield f"{track} track, resume", partial(_check_resume, longer)
+            yield f"{track} track, meta device", partial(_check_on_meta, replace(longer, device="meta"))
+        else:
+            yield f"{track} track, saving", partial(_check_saving, longer)
+    if issubclass(method, DeepMethod):
+        yield "budget", partial(_check_budget, _Trial(entry, make_config(entry, {}), method.tracks[0], steps=101))
+
+
+def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
+    if not (np.array_equal(first.classes, second.classes) and np.array_equal(first.confidence, second.confidence)):
+        raise BrokenMethod(advice)
+
+
+def _check_determinism(trial: _Trial) -> None:
+    advice = "one seed gave two results; draw random numbers from torch alone, and keep no state on the class or module"
+    _require_equal(trial.run(), trial.run(), advice)
+
+
+def _check_resume(trial: _Trial) -> None:
+    unbroken = trial.trainer()
+    with tempfile.TemporaryDirectory() as folder:
+        # Neighbouring steps, so that a counter kept outside the buffers shows whatever its period.
+        paths = {step: Path(folder, str(step)) for step in (unbroken.total_steps // 2 + offset for offset in (0, 1))}
+
+        def save() -> None:
+            if path := paths.get(unbroken.history.steps):
+                save_checkpoint(unbroken, path)
+
+        unbroken.train(save)
+        for path in filter(Path.exists, paths.values()):
+            resumed = trial.trainer()
+            restore_checkpoint(resumed, path)
+            resumed.train()
+            advice = "a resumed run ends differently; keep all that changes in parameters or in register_buffer()"
+            _require_equal(unbroken.history.snapshots[-1], resumed.history.snapshots[-1], advice)
+
+
+def _check_on_meta(trial: _Trial) -> None:
+    """Meta tensors have shapes and no values, so this fails wherever a GPU would stall or mix devices."""
+    trainer, start = trial.trainer(), 0
+    try:
+        for phase in trainer.phases:
+            trainer.enter_phase_at(start)
+            trainer.history.steps = start
+            for _ in range(min(phase.steps, len(phase.updates) if phase.updates_per_step else 1)):
+                trainer.step()
+            start += phase.steps
+    except (RuntimeError, NotImplementedError) as error:
+        cause = explain_crash(error, trial.entry.name).removeprefix(f"{trial.entry.file}, ").splitlines()[0]
+        raise BrokenMethod(
+            f"{cause} A step must not read a tensor's value (item(), if, a boolean index): mask with torch.where. "
+            "Make new tensors on their inputs' device, and keep layers in nn.ModuleList, not in a list"
+        ) from error
+
+
+def _check_saving(trial: _Trial) -> None:
+    method, problem = trial.entry.method, trial.problem()
+    assert not issubclass(method, DeepMethod)
+    fitted = method(trial.config, problem.context)
+    fit_shallow(fitted, problem, seed=0)
+    require_restorable(fitted, problem)
+
+
+def _check_budget(trial: _Trial) -> None:
+    if (total := trial.trainer().total_steps) != trial.steps:
+        raise BrokenMethod(
+            f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps"
+        )

@@ -1,0 +1,93 @@
+"""The multi-source form of a single-source method: a whole model per source, joined by equal weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.schedule import Batch, Phase, SourceBatch, TrainingData, Update
+from mudabench.nn import Prediction, combine_heads
+from mudabench.nn.heads import class_ownership
+from mudabench.training.contract import BrokenMethod, checked_prediction
+
+
+def build_deep(method: type[DeepMethod], config: MethodConfig, context: Context) -> DeepMethod:
+    if context.num_sources > 1 and not method.multi_source:
+        return ModelPerSource(method, config, context)
+    return method(config, context)
+
+
+class ModelPerSource(DeepMethod):
+    """Each model knows only its source's classes, numbered from 0, and takes one step in each step of the budget."""
+
+    owns: Tensor
+    own_label: Tensor
+
+    def __init__(self, method: type[DeepMethod], config: MethodConfig, context: Context) -> None:
+        nn.Module.__init__(self)  # not DeepMethod's, which would add a backbone that no model uses
+        self.config, self.context = config, context
+        self._models = [
+            method(config, replace(context, num_classes=len(owned), source_classes=(tuple(range(len(owned))),)))
+            for owned in context.source_classes
+        ]
+        self.models = nn.ModuleList(self._models)
+        self.register_buffer("owns", class_ownership(context.source_classes, context.num_classes))
+        self.register_buffer("own_label", (self.owns.cumsum(dim=1) - 1).clamp_min(0))
+
+    def phases(self) -> Sequence[Phase]:
+        schedules = [model.phases() for model in self._models]
+        if len({tuple((phase.steps, len(phase.updates)) for phase in phases) for phases in schedules}) > 1:
+            raise BrokenMethod("phases() differs from source to source, so the models cannot train side by side")
+        return [self._merge(phases) for phases in zip(*schedules, strict=True)]
+
+    def _merge(self, phases: Sequence[Phase]) -> Phase:
+        per_step = phases[0].updates_per_step or len(phases[0].updates)
+        updates = [
+            self._for_source(j, update)
+            for start in range(0, len(phases[0].updates), per_step)
+            for j, phase in enumerate(phases)
+            for update in phase.updates[start : start + per_step]
+        ]
+        return Phase(
+            steps=phases[0].steps,
+            updates=updates,
+            updates_per_step=per_step * len(phases),
+            optimizers=[optimizer for phase in phases for optimizer in phase.optimizers],
+            before=partial(self._run_hooks, [phase.before for phase in phases]),
+        )
+
+    def _for_source(self, j: int, update: Update) -> Update:
+        draws_source = update.sources is None or len(update.sources) > 0
+        return replace(update, loss=partial(self._relabelled, j, update.loss), sources=[j] if draws_source else [])
+
+    def _relabelled(self, j: int, loss: Callable[[Batch], dict[str, Tensor]], batch: Batch) -> dict[str, Tensor]:
+        sources = tuple(SourceBatch(x=source.x, y=self.own_label[j][source.y]) for source in batch.sources)
+        return loss(Batch(sources=sources, target_batch=batch.target_batch, progress=batch.progress))
+
+    def _run_hooks(self, hooks: Sequence[Callable[[TrainingData], None] | None], data: TrainingData) -> None:
+        for j, hook in enumerate(hooks):
+            if hook is not None:
+                hook(self._seen_by(j, data))
+
+    def _seen_by(self, j: int, data: TrainingData) -> TrainingData:
+        def report(labels: Tensor) -> None:
+            # The appended −1 is what a label of −1 looks up.
+            data.report_pseudo_labels(labels.new_tensor([*self.context.source_classes[j], -1])[labels])
+
+        return replace(data, source_batches=lambda _only: data.source_batches(j), report_pseudo_labels=report)
+
+    def before_prediction(self, data: TrainingData) -> None:
+        self._run_hooks([model.before_prediction for model in self._models], data)
+
+    def predict(self, x: Tensor) -> Prediction:
+        heads = [
+            checked_prediction(model.predict(x), len(x), model.context)[0][:, self.own_label[j]] * self.owns[j]
+            for j, model in enumerate(self._models)
+        ]
+        return combine_heads(torch.stack(heads), self.owns)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return torch.cat([model.embed(x) for model in self._models], dim=1)

@@ -1,0 +1,61 @@
+"""Fitting a shallow method, with the same history as training gives."""
+
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mudabench.data.pools import Pool
+from mudabench.inputs.problem import Problem
+from mudabench.methods.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.training.contract import BrokenMethod
+from mudabench.training.evaluation import Predict, take_snapshot
+from mudabench.training.history import History
+
+
+def _matrix(rows: Tensor) -> Matrix:
+    return rows.cpu().double().numpy()
+
+
+def on_tensors(method: ShallowMethod) -> Predict:
+    return lambda x: method.predict(_matrix(x))
+
+
+def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
+    def whole(pool: Pool) -> Matrix:
+        return _matrix(pool.fetch(np.arange(len(pool))))
+
+    started = time.perf_counter()
+    torch.manual_seed(seed)
+    np.random.seed(seed % 2**32)  # scikit-learn draws from NumPy's global generator unless told otherwise
+    sources = [SourceFeatures(x=whole(s.prediction), y=s.labels) for s in problem.sources if s.labels is not None]
+    target = whole(problem.target.prediction)
+    method.fit(sources, target)
+    return History(
+        images=len(target) + sum(len(source.y) for source in sources),
+        snapshots=[take_snapshot(on_tensors(method), problem, step=0)],
+        seconds=time.perf_counter() - started,
+    )
+
+
+def fitted_arrays(method: ShallowMethod) -> dict[str, Tensor]:
+    """All that is saved of a shallow method."""
+    return {name: torch.tensor(value.copy()) for name, value in vars(method).items() if isinstance(value, np.ndarray)}
+
+
+def restore_arrays(method: ShallowMethod, state: dict[str, Tensor]) -> None:
+    vars(method).update({name: tensor.numpy() for name, tensor in state.items()})
+
+
+def require_restorable(fitted: ShallowMethod, problem: Problem) -> None:
+    """Only a shallow method's arrays are saved, so try whether they are enough."""
+    loaded, x = type(fitted)(fitted.config, fitted.context), next(problem.batches(problem.scored))
+    advice = "a saved model would not predict the same; keep all that predict needs in NumPy array attributes"
+    try:
+        restore_arrays(loaded, fitted_arrays(fitted))
+        same = np.array_equal(np.asarray(on_tensors(fitted)(x)), np.asarray(on_tensors(loaded)(x)))
+    except Exception as error:
+        raise BrokenMethod(f"{advice} ({error})") from error
+    if not same:
+        raise BrokenMethod(advice)

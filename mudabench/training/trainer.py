@@ -1,0 +1,175 @@
+"""The one training loop. Methods declare losses and a schedule; only this calls backward and step."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from mudabench.data.pools import upload
+from mudabench.data.streams import Stream, derive_seed
+from mudabench.inputs.backbones import place
+from mudabench.inputs.problem import DomainData, Problem
+from mudabench.methods.base import DeepMethod, MethodConfig
+from mudabench.methods.schedule import Batch, Phase, SourceBatch, TargetBatch, TrainingData, Update
+from mudabench.names import Precision
+from mudabench.nn.stand_in import SharedProduct, sharing_products
+from mudabench.store.spec import Recipe
+from mudabench.training.compilation import Loss, call_compiled
+from mudabench.training.contract import BrokenMethod, checked_phases, stacked_terms
+from mudabench.training.devices import autocast
+from mudabench.training.evaluation import take_snapshot
+from mudabench.training.history import History
+from mudabench.training.optimizers import Optimizers, parameters_of
+from mudabench.training.per_source import build_deep
+
+_LOSS_POINTS = 50
+
+
+def evenly_spaced(total: int, points: int) -> set[int]:
+    """Up to `points` steps between 1 and `total`, always with the last."""
+    points = min(points, total)
+    return {-(-total * point // points) for point in range(1, points + 1)}
+
+
+class Trainer:
+    def __init__(
+        self,
+        method: type[DeepMethod],
+        config: MethodConfig,
+        problem: Problem,
+        recipe: Recipe,
+        *,
+        seed: int,
+        precision: Precision = "fp32",
+        compile: bool = False,
+    ) -> None:
+        self.problem, self.recipe, self.precision = problem, recipe, precision
+        self.execution = "compiled" if compile else "eager"
+        self.history = History()
+
+        torch.manual_seed(seed)
+        self.method = build_deep(method, config, problem.context)  # on the CPU, so every device starts alike
+        place(self.method, problem.device).train()
+        self.phases = checked_phases(self.method.phases(), problem.context)
+        self.total_steps = sum(phase.steps for phase in self.phases)
+        self.optimizers = Optimizers(self.method, recipe)
+        self.streams = [self._stream(domain, seed) for domain in (*problem.sources, problem.target)]
+
+        self._progress = torch.arange(1, self.total_steps + 1, device=problem.device) / self.total_steps
+        self._stand_ins = [layer for layer in self.method.modules() if isinstance(layer, SharedProduct)]
+        self._phase_start = self._phase_end = 0
+        self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
+
+    def train(self, after_step: Callable[[], None] = lambda: None) -> None:
+        """Train to the end. `after_step` is called where the state is whole, and so can be saved."""
+        history = self.history
+        loss_points = evenly_spaced(self.total_steps, _LOSS_POINTS)
+        eval_points = evenly_spaced(self.total_steps, self.recipe.eval_points)
+        while history.steps < self.total_steps:
+            started = time.perf_counter()
+            if history.steps == self._phase_end and (hook := self.enter_phase_at(history.steps).before):
+                with self.predicting():
+                    hook(self.training_data())
+            self.step()
+            if history.steps in loss_points:
+                history.close_loss_point()
+            if history.steps in eval_points:
+                with self.predicting():
+                    self.method.before_prediction(self.training_data())
+                    history.snapshots.append(take_snapshot(self.method.predict, self.problem, history.steps))
+            history.seconds += time.perf_counter() - started
+            after_step()
+
+    def enter_phase_at(self, step: int) -> Phase:
+        """Make current the phase that holds a step, counted from 0. Its hook is not run."""
+        self._phase_end = 0
+        for phase in self.phases:
+            self._phase_start, self._phase_end = self._phase_end, self._phase_end + phase.steps
+            if step < self._phase_end:
+                break
+        self.optimizers.enter(phase)
+        updates = [
+            (update, None if update.trains is None else parameters_of(update.trains)) for update in phase.updates
+        ]
+        per_step = phase.updates_per_step or len(updates)
+        self._turns = [updates[start : start + per_step] for start in range(0, len(updates), per_step)]
+        return phase
+
+    def step(self) -> None:
+        """One step of the current phase. Nothing in it reads a value back from the device."""
+        history = self.history
+        turn = (history.steps - self._phase_start) % len(self._turns)
+        if turn == 0:
+            self.optimizers.start_pass()
+        for update, trained in self._turns[turn]:
+            if not update.same_batch:
+                batch = self.draw(update)
+            self._differentiate(update.loss, batch, trained)
+            self.optimizers.step(history.steps / self.total_steps)
+            history.updates += 1
+        history.steps += 1
+
+    def draw(self, update: Update) -> Batch:
+        *source_streams, target_stream = self.streams
+        chosen = source_streams if update.sources is None else [source_streams[j] for j in update.sources]
+        sources = tuple(SourceBatch(x=x, y=y) for x, y in (stream.draw() for stream in chosen))
+        target = None
+        if update.target:
+            x, index = target_stream.draw()
+            target = TargetBatch(x=x, index=index)
+        self.history.images += sum(stream.batch_size for stream in chosen) + update.target * target_stream.batch_size
+        return Batch(sources=sources, target_batch=target, progress=self._progress[self.history.steps])
+
+    def _differentiate(self, loss: Loss, batch: Batch, trained: Sequence[Tensor] | None) -> None:
+        compiled = self.execution == "compiled"
+        try:
+            inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
+            with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
+                terms = call_compiled(loss, batch) if compiled else loss(batch)
+            values = stacked_terms(terms)
+            values.sum().backward(inputs=trained)
+            if trained is not None and all(parameter.grad is None for parameter in trained):
+                raise BrokenMethod("an Update's loss reaches nothing that it trains; name the modules that it uses")
+        except Exception as error:
+            if not compiled or isinstance(error, torch.OutOfMemoryError):
+                raise
+            # If the fault is the method's and not the compiler's, the eager attempt raises it again.
+            self.execution = f"eager: {(str(error).strip() or type(error).__name__).splitlines()[0][:200]}"
+            self.method.zero_grad()
+            self._differentiate(loss, batch, trained)
+        else:
+            self.history.add_losses(tuple(terms), values)
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        self.method.eval()
+        with torch.no_grad(), autocast(self.problem.device, self.precision):
+            yield
+        self.method.train()
+
+    def training_data(self) -> TrainingData:
+        problem, history = self.problem, self.history
+
+        def report(labels: Tensor) -> None:
+            if labels.shape != (problem.context.target_size,):
+                raise BrokenMethod("report_pseudo_labels takes one class, or −1, for every image of the target")
+            history.pseudo_labels.append((history.steps, labels.to("cpu", torch.int32, copy=True).numpy()))
+
+        return TrainingData(
+            target_batches=lambda: problem.batches(problem.target.prediction),
+            source_batches=lambda j: problem.batches(problem.sources[j].prediction),
+            report_pseudo_labels=report,
+        )
+
+    def _stream(self, domain: DomainData, seed: int) -> Stream:
+        recipe = self.recipe
+        return Stream(
+            domain.training,
+            None if domain.labels is None else upload(domain.labels, self.problem.device),
+            self.problem.view,
+            batch_size=recipe.batch_size,
+            margin=recipe.resize - recipe.crop if recipe.augment else None,
+            seed=derive_seed(seed, domain.name),
+        )

@@ -1,0 +1,156 @@
+"""A sweep on a real one-node Slurm, whose daemons this test starts and stops."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from making import COMMAND, cli, cli_process, stored_predictions
+from mudabench.store.folder import RunFolder
+from mudabench.training.tensor_files import encode_tensors, read_tensors
+
+PATH = f"{os.environ['PATH']}:/usr/sbin"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+CONFIGURATION = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser={user}
+SlurmdUser={user}
+AuthType=auth/munge
+AuthInfo=socket={home}/munge.socket
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+ReturnToService=2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=test Nodes=ALL Default=YES State=UP
+"""
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return found
+
+
+def output(*command):
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def slurm(monkeypatch):
+    programs = {name: shutil.which(name, path=PATH) for name in ("munged", "slurmctld", "slurmd", "sbatch")}
+    if not all(programs.values()):
+        pytest.skip("slurmctld, slurmd, slurm-client and munge are not all installed")
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # a socket's path must be short
+
+        def daemon(name, *arguments):
+            process = stack.enter_context(subprocess.Popen([programs[name], *arguments]))
+            stack.callback(process.terminate)
+
+        (home / "munge.key").touch(0o600)
+        (home / "munge.key").write_bytes(os.urandom(128))
+        files = {"key-file": "key", "socket": "socket", "pid-file": "pid", "seed-file": "seed"}
+        daemon("munged", "--foreground", "--force", *(f"--{flag}={home}/munge.{end}" for flag, end in files.items()))
+        until((home / "munge.socket").exists)
+
+        for folder in ("state", "spool"):
+            (home / folder).mkdir()
+        host, ports = socket.gethostname().partition(".")[0], (free_port(), free_port())
+        (home / "slurm.conf").write_text(
+            CONFIGURATION.format(host=host, ports=ports, user=getpass.getuser(), home=home)
+        )
+        monkeypatch.setenv("SLURM_CONF", str(home / "slurm.conf"))
+        daemon("slurmctld", "-D")
+        daemon("slurmd", "-D")
+        until(lambda: output("sinfo", "--noheader", "--format=%t") == "idle")
+        yield
+        output("scancel", "--user", getpass.getuser())
+        until(lambda: not output("squeue", "--noheader"))
+
+
+def sweep(features):
+    Path("suite.toml").write_text(
+        f'dataset = "{features}"\nprotocol = "multi-source"\nmethod = "dctn"\ntarget = "c"\nseeds = 2\nsteps = 3000\n'
+    )
+    return "sweep", "suite.toml", "--device", "cpu"
+
+
+@pytest.mark.slow
+def test_a_job_that_is_requeued_in_mid_run_resumes_and_ends_as_an_unbroken_one(slurm, features, results):
+    command, environment = sweep(features), os.environ | ONE_THREAD
+    on_slurm = [*COMMAND, *command, "--launcher", "slurm", "--slurm", "partition=test", "--checkpoint-every", "0.2"]
+    with subprocess.Popen(on_slurm, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            until(lambda: len(list(results.glob("runs/*/checkpoint.safetensors"))) == 2)
+            task = output("squeue", "--noheader", "--array", "--format=%i").split()[0]
+            subprocess.run(["scancel", "--signal=USR2", task], check=True)  # the warning of pre-emption or time-out
+            until(lambda: "Restarts=1" in output("scontrol", "show", "job", task))
+            until(lambda: output("squeue", "--noheader", "--format=%T", "--jobs", task) == "PENDING")
+            [checkpoint] = until(lambda: [p for p in results.glob("runs/*/checkpoint.safetensors") if not running(p)])
+            marked = mark_time_spent(checkpoint)
+            # Slurm would hold it for two minutes, and revokes its credential if it starts in the same second.
+            output("scontrol", "update", f"JobId={task}", "StartTime=now+3")
+            message = process.communicate(timeout=300)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 0, message
+    assert json.loads(checkpoint.with_name("run.json").read_bytes())["effort"]["seconds"] > marked
+
+    assert cli_process(*command, "--workers", 2, "--results-dir", "unbroken", env=environment).returncode == 0
+    assert len(stored_predictions(results)) == 2
+    assert stored_predictions(results) == stored_predictions(Path("unbroken"))
+
+
+def running(checkpoint):
+    return RunFolder(checkpoint.parent).is_running()
+
+
+def mark_time_spent(checkpoint, seconds=1e6):
+    """A run that started afresh would predict the same, so only this mark shows that it resumed."""
+    tensors, state = read_tensors(checkpoint, "state")
+    checkpoint.write_bytes(encode_tensors(tensors, "state", json.dumps(json.loads(state) | {"seconds": seconds})))
+    return seconds
+
+
+@pytest.mark.slow
+def test_an_option_that_slurm_refuses_gets_its_reason(slurm, features):
+    result = cli(*sweep(features), "--launcher", "slurm", "--slurm", "partition=nowhere")
+    assert result.exit_code == 1
+    assert "invalid partition" in result.stderr.lower()
+
+
+@pytest.mark.slow
+def test_a_gpu_is_not_reserved_for_runs_on_the_cpu(slurm, features, results):
+    result = cli(*sweep(features), "--launcher", "slurm", "--slurm", "gres=gpu:1", "--device", "cpu")
+    assert result.exit_code == 2
+    assert "Add --device cuda" in result.stderr
+    assert stored_predictions(results) == {}

@@ -1,0 +1,56 @@
+"""The label-free scores against their formulas, however the target is cut into pieces."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from scipy.stats import entropy
+
+from mudabench.training import evaluation
+from mudabench.training.evaluation import LabelFreeScores, take_snapshot
+from trainers import small_trainer
+
+
+def by_formula(probabilities):
+    p = probabilities / probabilities.sum(axis=1, keepdims=True)
+    uncertainty = entropy(p, axis=1).mean()
+    return {
+        "entropy": -uncertainty,
+        "im": entropy(p.mean(axis=0)) - uncertainty,
+        "bnm": np.linalg.norm(p, "nuc") / len(p),
+    }
+
+
+@given(st.integers(1, 60), st.integers(2, 9), st.integers(1, 60), st.sampled_from([0.1, 2, 1000]))
+def test_the_scores_match_their_formulas(rows, classes, piece, sharpness):
+    random = np.random.default_rng([rows, classes])
+    # Under category shift a row need not sum to 1.
+    p = softmax(sharpness * random.standard_normal((rows, classes)), axis=1) * random.uniform(0.5, 2, (rows, 1))
+    scores = LabelFreeScores(classes)
+    for part in torch.tensor(p).split(piece):
+        scores.add(part)
+    assert scores.result() == pytest.approx(by_formula(p), abs=1e-12)
+
+
+@pytest.mark.parametrize("piece", [1, 40, 10**6])
+def test_a_snapshot_holds_the_answer_its_heads_and_its_scores(piece, monkeypatch):
+    monkeypatch.setattr(evaluation, "_PROBABILITIES_PER_PIECE", piece)
+    trainer = small_trainer("source-only", [range(3), range(1, 4)])
+    trainer.train()
+    problem = trainer.problem
+    problem = replace(problem, context=replace(problem.context, batch_size=1), held_out=problem.sources)
+    with trainer.predicting():
+        snapshot = take_snapshot(trainer.method.predict, problem, step=0)
+        target, *sources = (trainer.method.predict(d.prediction.resident) for d in (problem.target, *problem.sources))
+    answer = target.probabilities.double().numpy()
+    right = [
+        100 * np.mean(found.probabilities.argmax(dim=1).numpy() == source.labels)
+        for found, source in zip(sources, problem.sources, strict=True)
+    ]
+    assert snapshot.scores == pytest.approx(by_formula(answer) | {"source-val": np.mean(right)}, abs=1e-6)
+    assert snapshot.classes.tolist() == [answer.argmax(axis=1).tolist(), *target.heads.argmax(dim=2).tolist()]
+    assert snapshot.confidence == pytest.approx(answer.max(axis=1), abs=1e-6)
