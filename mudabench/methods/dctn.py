@@ -103,9 +103,11 @@ class DCTN(HeadPerSource):
         self.refresh_scores(data)
         if self.config.pseudo_labels:
             self.before_prediction(data)
-            best = [self.predict(x).probabilities.max(dim=1) for x in data.target_batches()]
-            confidence, labels = map(torch.cat, zip(*best, strict=True))
-            self.labels.copy_(torch.where(confidence >= self.config.threshold, labels, NO_LABEL))
+            start = 0
+            for x in data.target_batches():  # a large target's probabilities would not fit at once
+                confidence, labels = self.predict(x).probabilities.max(dim=1)
+                self.labels[start : start + len(x)] = torch.where(confidence >= self.config.threshold, labels, NO_LABEL)
+                start += len(x)
             data.report_pseudo_labels(self.labels)
 
     def classification_loss(self, batch: Batch) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
 """Predicting the target, and scoring the predictions without its labels."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from mudabench.training.contract import check_probabilities, checked_prediction
 
 Predict = Callable[[Tensor], object]
 
-_PROBABILITIES_PER_PIECE = 2**22
+_PROBABILITIES_PER_FOLD = 2**22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,27 +34,32 @@ class LabelFreeScores:
     Higher is better. Rows are first scaled to sum to 1, which under category shift they need not.
     """
 
-    def __init__(self, classes: int) -> None:
-        self._rows, self._uncertainty = 0, 0.0
+    def __init__(self, rows: int, classes: int) -> None:
+        self._rows, self._uncertainty = rows, 0.0
         self._totals = torch.zeros(classes, dtype=torch.float64)
-        self._folded = torch.zeros(0, classes, dtype=torch.float64)  # has the singular values of all rows so far
+        # Its filled part has the singular values of all rows so far. When it is full, QR folds it into `classes` rows.
+        room = min(rows, classes + max(classes, _PROBABILITIES_PER_FOLD // classes))
+        self._buffer, self._filled = torch.empty(room, classes, dtype=torch.float64), 0
 
     def add(self, probabilities: Tensor) -> None:
         rows = probabilities.double()
         rows = rows / rows.sum(dim=1, keepdim=True)
-        self._rows += len(rows)
-        self._uncertainty += torch.special.entr(rows).sum(dim=1).sum().item()
+        self._uncertainty += torch.special.entr(rows).sum().item()
         self._totals += rows.sum(dim=0)
-        if len(self._folded) > rows.shape[1]:
-            self._folded = torch.linalg.qr(self._folded, mode="r").R
-        self._folded = torch.cat([self._folded, rows])
+        while len(rows):
+            if self._filled == len(self._buffer):
+                self._filled = rows.shape[1]
+                self._buffer[: self._filled] = torch.linalg.qr(self._buffer, mode="r").R
+            taken = min(len(rows), len(self._buffer) - self._filled)
+            self._buffer[self._filled : self._filled + taken] = rows[:taken]
+            self._filled, rows = self._filled + taken, rows[taken:]
 
     def result(self) -> dict[Rule, float]:
         uncertainty = self._uncertainty / self._rows
         return {
             "entropy": -uncertainty,
             "im": torch.special.entr(self._totals / self._rows).sum().item() - uncertainty,
-            "bnm": torch.linalg.svdvals(self._folded).sum().item() / self._rows,
+            "bnm": torch.linalg.svdvals(self._buffer[: self._filled]).sum().item() / self._rows,
         }
 
 
@@ -65,33 +70,21 @@ def predict_all(
     observe: Callable[[Tensor], None] = lambda probabilities: None,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """The classes chosen (1 + heads, images), and the answer's confidence. `observe` gets its probabilities."""
-    classes, confidences = [], []
-    for probabilities, chosen in _pieces(predict, batches, context):
+    # Not lists of tensors: small ones that outlive their batch keep the allocator from reusing the large ones' room.
+    classes, confidences = bytearray(), bytearray()
+    for x in batches:
+        stacked = checked_prediction(predict(x), len(x), context)
+        probabilities = stacked[0].cpu()
         check_probabilities(probabilities, context)
         observe(probabilities)
-        classes.append(chosen)
-        confidences.append(probabilities.amax(dim=1))
-    return torch.cat(classes, dim=1).int().numpy(), torch.cat(confidences).numpy()
-
-
-def _pieces(predict: Predict, batches: Iterable[Tensor], context: Context) -> Iterator[tuple[Tensor, Tensor]]:
-    """Many batches at a time, on the host: few enough to bound the memory, and enough that a GPU seldom waits."""
-    answers: list[Tensor] = []
-    classes: list[Tensor] = []
-    rows = 0
-    for x in batches:
-        if rows * context.num_classes >= _PROBABILITIES_PER_PIECE:
-            yield torch.cat(answers).cpu(), torch.cat(classes, dim=1).cpu()
-            answers, classes, rows = [], [], 0
-        stacked = checked_prediction(predict(x), len(x), context)
-        answers.append(stacked[0].clone())  # a view would keep every head's probabilities alive
-        classes.append(stacked.argmax(dim=-1))
-        rows += len(x)
-    yield torch.cat(answers).cpu(), torch.cat(classes, dim=1).cpu()
+        classes += stacked.argmax(dim=-1).T.int().cpu().numpy().tobytes()
+        confidences += probabilities.amax(dim=1).numpy().tobytes()
+    confidence = np.frombuffer(confidences, np.float32)
+    return np.frombuffer(classes, np.int32).reshape(len(confidence), -1).T.copy(), confidence
 
 
 def take_snapshot(predict: Predict, problem: Problem, step: int) -> Snapshot:
-    label_free = LabelFreeScores(problem.context.num_classes)
+    label_free = LabelFreeScores(len(problem.scored), problem.context.num_classes)
     classes, confidence = predict_all(predict, problem.batches(problem.scored), problem.context, label_free.add)
     scores = label_free.result()
     held_out = [
