@@ -17,7 +17,7 @@ _HOMES = {
     "listing": ("list_methods", "list_suites"),
     "methods.base": ("Context", "DeepMethod", "MethodConfig", "ShallowMethod", "SourceFeatures"),
     "methods.registry": ("register",),
-    "methods.schedule": ("Batch", "Optimizer", "Phase", "TrainingData", "Update"),
+    "methods.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
     "report.comparison": ("compare",),
     "report.frame": ("load_results",),
     "report.verification": ("verify_bundle",),
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from mudabench.listing import list_methods, list_suites
     from mudabench.methods.base import Context, DeepMethod, MethodConfig, ShallowMethod, SourceFeatures
     from mudabench.methods.registry import register
-    from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
+    from mudabench.methods.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
     from mudabench.report.comparison import compare
     from mudabench.report.frame import load_results
     from mudabench.report.verification import verify_bundle
@@ -59,6 +59,7 @@ __all__ = [
     "Batch",
     "Context",
     "DeepMethod",
+    "Logged",
     "MethodConfig",
     "MudabenchError",
     "Optimizer",

@@ -9,6 +9,8 @@ Track = Literal["full", "frozen"]
 Precision = Literal["fp32", "bf16"]
 Rule = Literal["last", "entropy", "im", "bnm", "source-val", "oracle"]
 Format = Literal["html", "markdown", "latex", "csv", "json"]
+OptimizerKind = Literal["sgd", "adam", "adamw"]
+LrSchedule = Literal["anneal", "cosine", "constant"]
 Setting = bool | int | float | str
 
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)

@@ -17,8 +17,12 @@ from mudabench.protocols.request import Request
 from mudabench.protocols.suites import load_suite
 from mudabench.report.frame import results_frame
 from mudabench.runs.job import Execution, Job
+from mudabench.runs.tensorboard import require_tensorboard
 from mudabench.store.status import folder_states, state_row, states_frame
 from mudabench.training.devices import choose_device
+
+# These belong to one call. In a file, they would act each time that it is used.
+_NOT_IN_SUITES = {"dry_run", "force", "quiet", "results_dir"}
 
 
 def run(
@@ -49,6 +53,8 @@ def run(
     force: bool = False,
     dry_run: bool = False,
     quiet: bool = False,
+    tensorboard: str | Path | None = None,
+    debug: bool = False,
 ) -> pd.DataFrame:
     """Run what is not stored yet, and return a row per run and selection rule. Options are those of `mudabench run`.
 
@@ -84,6 +90,8 @@ def run(
         "force": force,
         "dry_run": dry_run,
         "quiet": quiet,
+        "tensorboard": tensorboard,
+        "debug": debug,
     }
     return _carry_out([Request.parse(request)], Execution.parse(execution))
 
@@ -97,14 +105,14 @@ def sweep(
     **options: Any,
 ) -> pd.DataFrame:
     """`run` for all rows of a suite. `options` are `run`'s and override the suite's; `slurm` holds sbatch options."""
-    overrides, execution = _split(options)
+    requests, execution = _from_suite(suite, options)
     if launcher not in ("local", "slurm"):
         raise unknown_name("launcher", launcher, ("local", "slurm"))
     if launcher == "local" and slurm:
         raise UsageError("--slurm options need --launcher slurm.")
     if launcher == "slurm" and not execution.dry_run:
         require_slurm()
-    return _carry_out(load_suite(suite, overrides).requests, execution, launcher, slurm, shard)
+    return _carry_out(requests, execution, launcher, slurm, shard)
 
 
 def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
@@ -112,16 +120,24 @@ def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
 
     With a suite, and the options that `sweep` was given, these are the suite's runs. Without, all in `results_dir`.
     """
-    overrides, execution = _split(options)
     if suite is None:
-        return folder_states(execution.results_dir)
+        return folder_states(Execution.parse(_split(options)[1]).results_dir)
+    requests, execution = _from_suite(suite, options)
     device = choose_device(execution.device, here=False)
-    return _states(make_plan(load_suite(suite, overrides).requests, execution, device).jobs)
+    return _states(make_plan(requests, execution, device).jobs)
 
 
-def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], Execution]:
+def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of a request, and those of its execution."""
     request = {name: value for name, value in options.items() if name in Request.model_fields}
-    return request, Execution.parse({name: value for name, value in options.items() if name not in request})
+    return request, {name: value for name, value in options.items() if name not in request}
+
+
+def _from_suite(suite: str | Path, options: Mapping[str, Any]) -> tuple[Sequence[Request], Execution]:
+    overrides, given = _split(options)
+    loaded = load_suite(suite, overrides, general=Execution.model_fields.keys() - _NOT_IN_SUITES)
+    Execution.parse(loaded.general, where=f"{suite}: ")
+    return loaded.requests, Execution.parse(loaded.general | {n: v for n, v in given.items() if v is not None})
 
 
 def _carry_out(
@@ -134,10 +150,16 @@ def _carry_out(
     device = choose_device(execution.device, here=launcher == "local")
     if execution.results_dir.exists() and not execution.results_dir.is_dir():
         raise UsageError(f"{execution.results_dir} is a file. Give a folder as --results-dir.")
+    if execution.tensorboard is not None:
+        require_tensorboard(execution.tensorboard)
+    if execution.debug:  # a debugger needs this terminal, and the method's own lines
+        if launcher != "local":
+            raise UsageError("--debug runs in this process. Leave out --launcher slurm.")
+        execution = execution.model_copy(update={"workers": 1, "compile": False})
     plan = make_plan(requests, execution, device)
     if shard is not None:
         plan.jobs = shard_of(plan.jobs, shard)
-    with ProgressDisplay(quiet=execution.quiet) as display:
+    with ProgressDisplay(quiet=execution.quiet, bars=not execution.debug) as display:
         for warning in plan.warnings:
             display.say(f"Warning: {warning}")
         if not execution.dry_run:

@@ -88,6 +88,8 @@ execution_options = together(
     click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 60]"),
     click.option("--save-model", is_flag=True, help="Keep the trained model, for `predict`."),
     click.option("--save-embeddings", is_flag=True, help="Keep a sample of features, for the report's t-SNE."),
+    click.option("--tensorboard", metavar="DIR", help="Write each run's curves there while it trains."),
+    click.option("--debug", is_flag=True, help="Run in this process, show tracebacks, and let breakpoint() work."),
     click.option("--dry-run", is_flag=True, help="List what is done and missing, with a time estimate."),
     click.option("--force", is_flag=True, help="Redo runs that are already stored."),
 )

@@ -1,6 +1,7 @@
 """The commands that train, and `status`."""
 
 import shlex
+import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ import click
 
 from mudabench.allocator import keep_freed_memory
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
+from mudabench.errors import MudabenchError
 from mudabench.names import PROTOCOLS
 
 if TYPE_CHECKING:
@@ -55,13 +57,18 @@ def _api() -> Any:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    """An option that was not typed must not override a suite's."""
+    return {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
 
 
 def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> None:
     keep_freed_memory()
     try:
         table = call()
+    except MudabenchError as error:
+        if options["debug"] and error.__cause__:  # as when a plug-in fails to import
+            traceback.print_exception(error.__cause__)
+        raise
     except KeyboardInterrupt:
         advice = "Finished runs are kept, and the others resume from their last checkpoints."
         if options.get("launcher") == "slurm":

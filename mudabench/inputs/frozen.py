@@ -10,9 +10,9 @@ from torch import Tensor
 
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Kind, Samples
-from mudabench.data.pools import Part, Pool
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
+from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone

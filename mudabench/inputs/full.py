@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.data.dataset import Kind, Samples
-from mudabench.data.pools import PixelView
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import PIXELS, BackboneChoice, digits_network
+from mudabench.inputs.pools import PixelView
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone
@@ -66,5 +66,5 @@ class FullTrack(Inputs):
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
         if self.backbone.pretrained:
-            return copy.deepcopy(self.network())
+            return copy.deepcopy(self.network()).train()
         return DIGITS_NETWORKS[self.backbone.name].build()

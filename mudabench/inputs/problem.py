@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mudabench.data.dataset import Dataset, Domain, Samples, Split
-from mudabench.data.pools import Part, PixelView, Pool, resident_limit
+from mudabench.inputs.pools import Part, PixelView, Pool, resident_limit
 from mudabench.inputs.track import Inputs
 from mudabench.methods.base import Context
 from mudabench.store.spec import RunSpec, SourceSpec
@@ -50,6 +50,10 @@ def source_classes(spec: RunSpec, classes: Sequence[str]) -> NDArray[np.int64]:
     """The positions in `classes` of those that some source has. A method's class k is the k-th of these."""
     owned = {name for source in spec.sources for name in source.classes}
     return np.array([position for position, name in enumerate(classes) if name in owned], dtype=np.int64)
+
+
+def class_counts(sources: Sequence[DomainData], classes: int) -> list[NDArray[np.int64]]:
+    return [np.bincount(source.labels, minlength=classes) for source in sources if source.labels is not None]
 
 
 def find_domain(dataset: Dataset, name: str) -> Domain:
@@ -120,8 +124,9 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         sources = [domain(name, [rows]) for name, rows in trained.items()]
         owned = [tuple(map(names.index, source.classes)) for source in spec.sources]
     target_data = domain(spec.target, [adapted])
+    shape = inputs.input_shape(adapted.training.array)
     return Problem(
-        context=inputs.context(owned, len(target_data.training), inputs.input_shape(adapted.training.array)),
+        context=inputs.context(names, owned, class_counts(sources, len(names)), len(target_data.training), shape),
         sources=tuple(sources),
         held_out=tuple(domain(name, [rows]) for name, rows in held_out.items()),
         target=target_data,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.pools import Part, Pool
-from mudabench.inputs.problem import DomainData, Problem
+from mudabench.inputs.pools import Part, Pool
+from mudabench.inputs.problem import DomainData, Problem, class_counts
 from mudabench.inputs.track import Inputs
 
 
@@ -34,9 +34,11 @@ def synthetic_problem(
         return DomainData(name=name, training=pool, prediction=pool, labels=labels if labelled else None)
 
     target = domain("target", range(num_classes), labelled=False)
+    sources = tuple(domain(f"source {j}", owned, labelled=True) for j, owned in enumerate(source_classes))
+    names, counts = [f"class {label}" for label in range(num_classes)], class_counts(sources, num_classes)
     return Problem(
-        context=inputs.context(source_classes, rows, inputs.input_shape(np.empty((0, width)))),
-        sources=tuple(domain(f"source {j}", owned, labelled=True) for j, owned in enumerate(source_classes)),
+        context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(np.empty((0, width)))),
+        sources=sources,
         held_out=(),
         target=target,
         scored=target.prediction,

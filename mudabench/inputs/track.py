@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mudabench.data.dataset import Kind, Samples
-from mudabench.data.pools import PixelView
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, resolve_backbone
+from mudabench.inputs.pools import PixelView
 from mudabench.methods.base import Context
 from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone
@@ -116,11 +116,19 @@ class Inputs(ABC):
         return {}
 
     def context(
-        self, source_classes: Sequence[Sequence[int]], target_size: int, input_shape: tuple[int, ...]
+        self,
+        class_names: Sequence[str],
+        source_classes: Sequence[Sequence[int]],
+        source_counts: Iterable[NDArray[Any]],
+        target_size: int,
+        input_shape: tuple[int, ...],
     ) -> Context:
+        """`source_counts` says how much of each class each source has."""
         return Context(
-            num_classes=1 + max(map(max, source_classes)),
+            num_classes=len(class_names),
+            class_names=tuple(class_names),
             source_classes=tuple(map(tuple, source_classes)),
+            source_shares=tuple(tuple((counts / counts.sum()).tolist()) for counts in source_counts),
             target_size=target_size,
             input_shape=input_shape,
             steps=self.recipe.steps,

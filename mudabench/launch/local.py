@@ -18,7 +18,7 @@ from filelock import Timeout
 
 from mudabench.data.dataset import Dataset
 from mudabench.launch import worker as worker_main
-from mudabench.launch.progress import ProgressDisplay, Throttle
+from mudabench.launch.progress import ProgressDisplay
 from mudabench.runs.execute import execute, store_failure
 from mudabench.runs.job import Job
 from mudabench.store.record import RunRecord
@@ -55,7 +55,7 @@ def run_here(jobs: Sequence[Job], datasets: dict[str, Dataset], display: Progres
     backlog = _Backlog(jobs, display)
     while backlog:
         job = backlog.take()
-        if (record := execute(job, datasets, Throttle(partial(display.step, job)))) is None:
+        if (record := execute(job, datasets, partial(display.step, job))) is None:
             backlog.put_back(job)
         else:
             yield job, record
@@ -126,8 +126,8 @@ def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: Progres
 
             worker, message = messages.get()
             job = worker.job
-            if message is not None and "step" in message:
-                display.step(job, message["step"], message["total"])
+            if message is not None and "progress" in message:
+                display.step(job, *message["progress"])
             elif worker in busy:
                 busy.remove(worker)
                 record = _outcome(worker, message)

@@ -1,7 +1,6 @@
 """Telling the user, on stderr, what is running and how long is left."""
 
 import time
-from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
@@ -24,12 +23,13 @@ def duration(seconds: float) -> str:
 class ProgressDisplay:
     """Bars on a terminal; in a log, a line per run and one a minute."""
 
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, bars: bool = True) -> None:
         # No markup: names come from users, and "[b]" in one must stay as it is.
         self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[left]}")
+        self._drawn = bars and self._console.is_terminal
         self._bars = Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=2, disable=not self._console.is_terminal
+            *columns, console=self._console, transient=True, refresh_per_second=2, disable=not self._drawn
         )
         self._overall: TaskID | None = None
         self._running: dict[str, tuple[TaskID, float, int]] = {}  # the bar, and when and at what step it was first seen
@@ -55,23 +55,24 @@ class ProgressDisplay:
         self._runs, self._started = runs, time.monotonic()
         self._overall = self._bars.add_task("all runs", total=runs, left="")
 
-    def advance(self, label: str, done: int, total: int) -> float | None:
+    def advance(self, label: str, done: int, total: int, loss: float | None = None) -> float | None:
         """Move a bar, which goes when it is full. Return the seconds that it has left, once that can be told."""
         now = time.monotonic()
         if label not in self._running:
             self._running[label] = (self._bars.add_task(label, total=total, left=""), now, done)
         bar, since, first = self._running[label]
         left = (now - since) * (total - done) / (done - first) if done - first >= _STEPS_BEFORE_ESTIMATE else None
-        text = f"{done}/{total}" + ("" if left is None else f", {duration(left)} left")
+        text = f"{done}/{total}" + ("" if loss is None else f", loss {loss:.3g}")
+        text += "" if left is None else f", {duration(left)} left"
         self._bars.update(bar, completed=done, left=text)
-        if not self._console.is_terminal and now - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
+        if not self._drawn and now - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
             self.say(f"{label}: {text}")
         if done == total:
             self._drop(label)
         return left
 
-    def step(self, job: Job, step: int, total: int) -> None:
-        left = self.advance(job.label, step, total)
+    def step(self, job: Job, step: int, total: int, loss: float | None) -> None:
+        left = self.advance(job.label, step, total, loss)
         self._shares[job.label] = step / total
         self._show_overall()
         slow = job.execution.device == "cpu" and job.fine_tunes
@@ -107,15 +108,3 @@ class ProgressDisplay:
     def _drop(self, label: str) -> None:
         if label in self._running:
             self._bars.remove_task(self._running.pop(label)[0])
-
-
-class Throttle:
-    """Passes on a run's first and last step, and a few a second in between."""
-
-    def __init__(self, send: Callable[[int, int], None]) -> None:
-        self._send, self._due = send, 0.0
-
-    def __call__(self, step: int, total: int) -> None:
-        if (now := time.monotonic()) >= self._due or step == total:
-            self._due = now + 0.25
-            self._send(step, total)

@@ -26,15 +26,18 @@ def serve() -> None:
 
     from mudabench.allocator import keep_freed_memory
     from mudabench.data.dataset import Dataset
-    from mudabench.launch.progress import Throttle
     from mudabench.runs.execute import execute
     from mudabench.runs.job import Job
 
+    def refuse_breakpoint(*_: object, **__: object) -> None:
+        raise RuntimeError("a worker has no terminal for breakpoint(); run with --debug")
+
+    sys.breakpointhook = refuse_breakpoint  # the debugger would read the jobs as its commands
     keep_freed_memory()
     datasets: dict[str, Dataset] = {}
     while True:
         job = Job.model_validate(json.loads(lines.get()))
-        record = execute(job, datasets, Throttle(lambda step, total: answer(step=step, total=total)))
+        record = execute(job, datasets, lambda *progress: answer(progress=progress))
         answer(record=record and record.model_dump(mode="json"))
 
 

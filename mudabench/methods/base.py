@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from mudabench.methods.schedule import Batch, Phase, TrainingData, Update
+from mudabench.methods.schedule import Batch, Phase, Terms, TrainingData, Update
 from mudabench.names import PROTOCOLS, TRACKS, Protocol, Track
 from mudabench.nn import Backbone, Prediction
 
@@ -33,6 +33,8 @@ class Context:
     steps: int  # the budget T
     batch_size: int
     new_backbone: Callable[[], Backbone]
+    class_names: tuple[str, ...] = ()
+    source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training images
 
     @property
     def num_sources(self) -> int:
@@ -72,7 +74,7 @@ class DeepMethod(nn.Module, Method):
         self.context = context
         self.backbone = context.new_backbone()
 
-    def loss(self, batch: Batch) -> dict[str, Tensor]:
+    def loss(self, batch: Batch) -> Terms:
         """Named scalar terms, whose sum is minimised."""
         raise NotImplementedError("define loss(self, batch), or phases(self)")
 

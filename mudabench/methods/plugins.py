@@ -7,6 +7,7 @@ import importlib.metadata
 import importlib.util
 import sys
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -74,6 +75,8 @@ def _explain_failure(plugin: str, load: Callable[[], object]) -> None:
         load()
     except MudabenchError:
         raise
+    except BdbQuit:
+        raise KeyboardInterrupt from None
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         where = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""

@@ -1,7 +1,7 @@
 """Suites: TOML files that list the runs behind a table or figure."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,14 +21,18 @@ class Suite:
     name: str
     description: str
     requests: tuple[Request, ...]
+    general: dict[str, Any]  # options that hold for the whole command
 
 
 def shipped_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
 
 
-def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None) -> Suite:
-    """Read a shipped suite by name, or a file. An option in `overrides` wins over a row's, and that over the file's."""
+def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, general: Collection[str] = ()) -> Suite:
+    """Read a shipped suite by name, or a file. An option in `overrides` wins over a row's, and that over the file's.
+
+    `general` names the options that are not a request's, which may stand at the top of the file.
+    """
     path = shipped_suites().get(str(suite).lower(), Path(suite))
     if not path.is_file():
         if path.suffix == ".toml":
@@ -44,12 +48,13 @@ def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None) ->
     description, rows = shared.pop("description", ""), shared.pop("rows", [{}])
     if not (isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)):
         raise UsageError(f"{path}: write each group of runs under a [[rows]] heading.")
+    for_all = {name: shared.pop(name) for name in general if name in shared}
     given = {name: value for name, value in (overrides or {}).items() if value not in (None, (), {})}
     requests = tuple(
         Request.parse(_layer(_layer(shared, row), given), where=f"{path}, row {number}: ")
         for number, row in enumerate(rows, start=1)
     )
-    return Suite(name=path.stem, description=str(description), requests=requests)
+    return Suite(name=path.stem, description=str(description), requests=requests, general=for_all)
 
 
 def _layer(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

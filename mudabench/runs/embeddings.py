@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from mudabench.data.dataset import Domain
-from mudabench.data.pools import Part, Pool
+from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.problem import prediction_batches
 from mudabench.inputs.track import Inputs
 from mudabench.store.arrays import Embeddings

@@ -1,8 +1,12 @@
 """Carrying out one job in this process."""
 
 import logging
+import re
 import time
+import traceback
+from bdb import BdbQuit
 from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +15,9 @@ from filelock import Timeout
 
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
-from mudabench.data.streams import derive_seed
 from mudabench.errors import MudabenchError
 from mudabench.inputs.problem import build_problem, find_domain, source_classes
+from mudabench.inputs.streams import derive_seed
 from mudabench.methods.base import DeepMethod, ShallowMethod
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import find_method
@@ -22,6 +26,7 @@ from mudabench.runs.job import Job
 from mudabench.runs.provenance import environment
 from mudabench.runs.saved_model import encode_model
 from mudabench.runs.scoring import score
+from mudabench.runs.tensorboard import LiveCurves
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.record import Effort, RunRecord, Status
@@ -35,10 +40,12 @@ from mudabench.training.shallow import fit_shallow, require_restorable
 from mudabench.training.tensor_files import DamagedFile
 from mudabench.training.trainer import Trainer
 
-OnStep = Callable[[int, int], None]  # steps taken, and steps in all
+OnStep = Callable[[int, int, float | None], None]  # steps taken, steps in all, and the running loss
+
+_SECONDS_BETWEEN_REPORTS = 0.25
 
 
-def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda step, total: None) -> RunRecord | None:
+def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *progress: None) -> RunRecord | None:
     """Run the job unless its outcome is stored. Return its record, or None if another process is running it.
 
     `datasets` holds the data sets already loaded, by `Job.dataset`, and gains this job's.
@@ -55,10 +62,15 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda ste
         if job.execution.force:
             (job.folder.path / CHECKPOINT).unlink(missing_ok=True)
         try:
-            return _train_and_store(job, datasets, on_step)
-        except Diverged as error:
-            return store_failure(job, "diverged", f"{error}; try a smaller --set lr=...")
+            with _live_curves(job) as live:
+                return _train_and_store(job, datasets, on_step, live)
+        except BdbQuit:
+            raise KeyboardInterrupt from None
         except Exception as error:
+            if job.execution.debug:
+                traceback.print_exception(error)
+            if isinstance(error, Diverged):
+                return store_failure(job, "diverged", f"{error}; try a smaller --set lr=...")
             return store_failure(job, "crashed", explain_crash(error, job.spec.method.name))
 
 
@@ -71,7 +83,14 @@ def store_failure(job: Job, status: Status, error: str) -> RunRecord:
     return record
 
 
-def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) -> RunRecord:
+def _live_curves(job: Job) -> AbstractContextManager[LiveCurves | None]:
+    if job.execution.tensorboard is None:
+        return nullcontext()
+    name = re.sub(r"[^\w=.,+-]+", "_", job.label.replace("→", "_to_"))[:60]
+    return closing(LiveCurves(job.execution.tensorboard / f"{name}_{job.run_id}"))
+
+
+def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, live: LiveCurves | None) -> RunRecord:
     spec, execution, folder = job.spec, job.execution, job.folder
     load_plugins(execution.plugins)
     entry = find_method(spec.method.name)
@@ -98,7 +117,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
         trainer = Trainer(
             entry.method, config, problem, spec.recipe, seed=seed, precision=spec.precision, compile=execution.compile
         )
-        _train(trainer, folder.path / CHECKPOINT, execution.checkpoint_every, on_step)
+        _train(trainer, folder.path / CHECKPOINT, execution.checkpoint_every, on_step, live)
         method: DeepMethod | ShallowMethod = trainer.method
         history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
         optimizers = [describe(rule) for phase in trainer.phases for rule in phase.optimizers]
@@ -113,12 +132,13 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
     known = source_classes(spec, dataset.classes)
     heads = source_names if len(history.snapshots[-1].classes) > 1 else ()
     selections, curves, arrays = score(history, target, known, heads, embeddings)
+    if live:
+        live.add_accuracies(curves)
     model = None
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
-        classes = [dataset.classes[position] for position in known]
-        model = encode_model(method, spec, classes, inputs, inputs.statistics(target.train.samples))
+        model = encode_model(method, spec, inputs, inputs.statistics(target.train.samples))
     record = _record(
         job,
         status="done",
@@ -140,7 +160,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep) ->
     return record
 
 
-def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep) -> None:
+def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, live: LiveCurves | None) -> None:
     if checkpoint.exists():
         try:
             restore_checkpoint(trainer, checkpoint)
@@ -148,16 +168,21 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep) ->
             logging.getLogger(__name__).warning(
                 "Warning: %s is damaged (%s). The run starts afresh.", checkpoint, error
             )
-    due = time.monotonic() + every
+    history, total = trainer.history, trainer.total_steps
+    save_due, report_due = time.monotonic() + every, 0.0
 
     def after_step() -> None:
-        nonlocal due
-        if time.monotonic() >= due and trainer.history.steps < trainer.total_steps:
+        nonlocal save_due, report_due
+        if time.monotonic() >= save_due and history.steps < total:
             save_checkpoint(trainer, checkpoint)
-            due = time.monotonic() + every
-        on_step(trainer.history.steps, trainer.total_steps)
+            save_due = time.monotonic() + every
+        if time.monotonic() >= report_due or history.steps == total:  # not at each step: it waits for the GPU
+            on_step(history.steps, total, history.running_loss())
+            if live:
+                live.follow(history)
+            report_due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 
-    on_step(trainer.history.steps, trainer.total_steps)
+    on_step(history.steps, total, None)
     trainer.train(after_step)
 
 

@@ -35,6 +35,8 @@ class Execution(Options):
     force: bool = False
     dry_run: bool = False
     quiet: bool = False
+    tensorboard: Path | None = None
+    debug: bool = False
 
 
 class Job(BaseModel):

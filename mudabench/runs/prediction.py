@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 
 from mudabench.data.load import load_unlabelled
-from mudabench.data.pools import Part, Pool
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.backbones import NO_BACKBONE
+from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.problem import prediction_batches
 from mudabench.methods.plugins import load_plugins
 from mudabench.runs.saved_model import load_model

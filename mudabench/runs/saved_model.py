@@ -16,6 +16,7 @@ from mudabench.inputs.backbones import BackboneChoice, place
 from mudabench.inputs.track import Inputs
 from mudabench.methods.base import Context, DeepMethod, ShallowMethod
 from mudabench.methods.registry import Registered, find_built_in, find_method
+from mudabench.nn.heads import class_ownership
 from mudabench.store.formats import NewerFormat, Versioned
 from mudabench.store.spec import MethodSpec, RunSpec
 from mudabench.training.configs import make_config
@@ -55,7 +56,6 @@ class LoadedModel:
 def encode_model(
     method: DeepMethod | ShallowMethod,
     spec: RunSpec,
-    classes: list[str],
     inputs: Inputs,
     statistics: NDArray[Any] | None,
 ) -> bytes:
@@ -64,7 +64,7 @@ def encode_model(
     card = ModelCard(
         schema_version=1,
         spec=spec,
-        classes=tuple(classes),
+        classes=context.class_names,
         source_classes=context.source_classes,
         target_size=context.target_size,
         input_shape=context.input_shape,
@@ -72,6 +72,7 @@ def encode_model(
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
+    tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
     if statistics is not None:
         tensors["statistics"] = torch.tensor(statistics)
     return encode_tensors(tensors, _CARD, card.stamped().to_json())
@@ -133,7 +134,9 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
         name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
     )
     inputs = TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=network)
-    context = inputs.context(card.source_classes, card.target_size, card.input_shape)
+    # A model of release 1 holds no shares, and its method asks for none.
+    shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
+    context = inputs.context(card.classes, card.source_classes, shares, card.target_size, card.input_shape)
     config, state = make_config(entry, spec.method.config), with_prefix(tensors, "method.")
     if issubclass(entry.method, DeepMethod):
         deep = build_deep(entry.method, config, context)

@@ -41,5 +41,7 @@ def score(
         labels=None if labels is None else labels.astype(np.int32),
         embeddings=embeddings,
     )
-    curves = Curves(losses=history.losses, checkpoints=points, pseudo_labels=rounds)
+    logged = {name: curve for name, curve in history.losses.items() if name in history.logged}
+    losses = {name: curve for name, curve in history.losses.items() if name not in logged}
+    curves = Curves(losses=losses, checkpoints=points, pseudo_labels=rounds, logged=logged)
     return {rule: points[position] for rule, position in chosen.items()}, curves, arrays

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mudabench.errors import MudabenchError
 
-NEWEST_FORMAT = 1
+NEWEST_FORMAT = 2
 
 FormatNumber = Annotated[int, Field(ge=1, le=NEWEST_FORMAT)]
 

@@ -1,11 +1,11 @@
 """The contents of `run.json` and `curves.json`. Accuracies are in percent, and None where the target has no labels."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from mudabench.names import Rule, Setting
-from mudabench.store.formats import Stored, Versioned
+from mudabench.store.formats import Since, Stored, Versioned
 from mudabench.store.spec import RunSpec
 
 Status = Literal["done", "diverged", "crashed"]
@@ -42,6 +42,7 @@ class Curves(Stored):
     losses: dict[str, list[tuple[int, float]]] = Field(description="(step, mean since the point before) for each term")
     checkpoints: list[EvalPoint]
     pseudo_labels: list[PseudoLabelRound]
+    logged: Annotated[dict[str, list[tuple[int, float]]], Since(2)] = Field(default={}, description="as `losses`")
 
 
 class Effort(Stored):
@@ -50,7 +51,7 @@ class Effort(Stored):
     steps: int
     updates: int
     images: int
-    optimizers: tuple[str, ...] = Field(description="those that the method declares, beside the recipe's SGD")
+    optimizers: tuple[str, ...] = Field(description="those that the method declares, beside the recipe's")
     joint_batch_norm: bool
     seconds: float
 

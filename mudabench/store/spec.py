@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mudabench.names import Precision, Protocol, Setting, Shift, Track
-from mudabench.store.formats import Stored
+from mudabench.names import LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
+from mudabench.store.formats import Since, Stored
 
 
 class Recipe(Stored):
@@ -15,10 +15,10 @@ class Recipe(Stored):
 
     steps: int = Field(ge=1, description="the training budget T")
     batch_size: int = Field(ge=2, description="images per domain in a batch")
-    lr: float = Field(gt=0, description="SGD's starting rate for new layers")
+    lr: float = Field(gt=0, description="the starting rate for new layers")
     backbone_lr_scale: float = Field(ge=0, description="the backbone's rate as a multiple of lr")
-    momentum: float = Field(ge=0, lt=1, description="SGD's momentum")
-    weight_decay: float = Field(ge=0, description="SGD's weight decay, on every parameter")
+    momentum: float = Field(ge=0, lt=1, description="SGD's momentum, or Adam's first beta")
+    weight_decay: float = Field(ge=0, description="weight decay, on every parameter")
     eval_points: int = Field(ge=1, description="evenly spaced steps at which the target is predicted")
     holdout: float = Field(ge=0, le=0.5, description="the share of each source kept back for the source-val rule")
     resize: int = Field(ge=0, le=1024, description="the side of the square that images are resized to")
@@ -26,6 +26,12 @@ class Recipe(Stored):
     augment: bool = Field(description="random crop and horizontal flip in training")
     eval_view: Literal["crop", "resize"] = Field(description="predict on the centre crop, or on the whole image")
     normalize: Literal["backbone", "none", "histogram"] = Field(description="how pixels or feature files are scaled")
+    optimizer: Annotated[OptimizerKind, Since(2)] = "sgd"
+    lr_schedule: Annotated[LrSchedule, Since(2)] = Field(default="anneal", description="how the rate falls")
+    warmup: Annotated[float, Since(2)] = Field(default=0.0, ge=0, description="in steps, or below 1 as a share of them")
+    clip_norm: Annotated[float, Since(2)] = Field(
+        default=0.0, ge=0, description="the gradient's largest norm; 0 is off"
+    )
 
 
 class SourceSpec(Stored):

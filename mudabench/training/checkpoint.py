@@ -7,10 +7,10 @@ import torch
 
 from mudabench.files import atomic_path
 from mudabench.training.evaluation import Snapshot
-from mudabench.training.tensor_files import encode_tensors, on_host, read_tensors, with_prefix
+from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
 from mudabench.training.trainer import Trainer
 
-_COUNTERS = ("steps", "updates", "images", "seconds", "losses", "open_losses")
+_COUNTERS = ("steps", "updates", "images", "seconds", "losses", "open_losses", "logged")
 
 
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
@@ -26,6 +26,8 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
     for i, (_, labels) in enumerate(history.pseudo_labels):
         tensors[f"pseudo_labels.{i}"] = torch.from_numpy(labels)
     state = {name: getattr(history, name) for name in _COUNTERS} | {
+        "untrained": [name for name, parameter in trainer.method.named_parameters() if not parameter.requires_grad],
+        "evaluating": [name for name, module in trainer.method.named_modules() if not module.training],
         "drawn": [stream.drawn for stream in trainer.streams],
         "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
@@ -39,6 +41,11 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     """A damaged file raises `DamagedFile` before anything is restored."""
     tensors, text = read_tensors(path, "state")
     state, history, device = json.loads(text), trainer.history, trainer.problem.device
+    if "untrained" not in state:
+        # Release 1 kept none of these, and no optimiser state for a frozen parameter.
+        if not all(parameter.requires_grad for parameter in trainer.method.parameters()):
+            raise DamagedFile("an earlier release wrote it, without all that this method needs")
+        state |= {"logged": [], "untrained": [], "evaluating": []}
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
@@ -58,6 +65,10 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
         stream.drawn = drawn
 
     trainer.method.load_state_dict(with_prefix(tensors, "method."))
+    for name, parameter in trainer.method.named_parameters():
+        parameter.requires_grad_(name not in state["untrained"])
+    for name, module in trainer.method.named_modules():
+        module.training = name not in state["evaluating"]
     trainer.enter_phase_at(history.steps - 1)  # the phase of the last step taken, whose optimisers were saved
     for i, tensor in enumerate(trainer.optimizers.state()):
         tensor.copy_(tensors[f"optimizer.{i}"])

@@ -5,18 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch._functorch import config as functorch_config
 
-from mudabench.methods.schedule import Batch
+from mudabench.methods.schedule import Batch, Terms
 
-Loss = Callable[[Batch], dict[str, Tensor]]
+Loss = Callable[[Batch], Terms]
 
 # Every method, variant and update of a sweep is one more graph of the same function.
 _MOST_GRAPHS = 256
 
 
-def _call(loss: Loss, batch: Batch) -> dict[str, Tensor]:
+def _call(loss: Loss, batch: Batch) -> Terms:
     return loss(batch)
 
 
@@ -28,11 +27,11 @@ def _compiled_call(device_type: str) -> Any:
     )
 
 
-def call_compiled(loss: Loss, batch: Batch) -> dict[str, Tensor]:
+def call_compiled(loss: Loss, batch: Batch) -> Terms:
     """Only the loss is captured. The ramp reads `batch.progress`, an input, and the optimiser steps outside."""
     torch.compiler.cudagraph_mark_step_begin()
     # torch assumes that backward runs under the forward's autocast, which would put MMD's gradient in bf16.
     plain_backward = functorch_config.patch(backward_pass_autocast="off")
     with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS), plain_backward:
-        terms: dict[str, Tensor] = _compiled_call(batch.progress.device.type)(loss, batch)
+        terms: Terms = _compiled_call(batch.progress.device.type)(loss, batch)
     return terms

@@ -1,6 +1,7 @@
 """Holding what a method returns to its interface, so that a mistake gets words and not a wrong number."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 import torch
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 
 from mudabench.errors import MudabenchError
 from mudabench.methods.base import Context
-from mudabench.methods.schedule import Optimizer, Phase, Update
+from mudabench.methods.schedule import Logged, Optimizer, Phase, Update
+from mudabench.names import LrSchedule, OptimizerKind
 from mudabench.nn import Prediction
 
 
@@ -38,8 +40,16 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
             raise BrokenMethod("the first Update of a step has no batch to reuse; remove its same_batch=True")
         if any(not 0 <= j < context.num_sources for update in phase.updates for j in update.sources or ()):
             raise BrokenMethod(f"an Update names a source that this run lacks; it has {context.num_sources}")
-        if any(optimizer.kind not in ("sgd", "adam") for optimizer in phase.optimizers):
-            raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam"')
+        if any(update.same_batch and (update.strong_sources or update.strong_target) for update in phase.updates):
+            raise BrokenMethod(
+                "an Update with same_batch=True draws nothing; ask for strong views in the one before it"
+            )
+        if len(context.input_shape) == 1 and any(u.strong_sources or u.strong_target for u in phase.updates):
+            raise BrokenMethod("features have no strong view; list only the full track in the class's `tracks`")
+        if phase.before_every is not None and not (isinstance(phase.before_every, int) and phase.before_every > 0):
+            raise BrokenMethod("before_every must be a whole number of steps, from 1")
+        for optimizer in phase.optimizers:
+            _check_optimizer(optimizer)
         parts: list[Update | Optimizer] = [*phase.updates, *phase.optimizers]
         if any(isinstance(part.trains, nn.Module | Tensor) for part in parts):
             raise BrokenMethod("trains takes a list, as in trains=[self.head]")
@@ -48,16 +58,29 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
     return [phase for phase in phases if phase.steps]
 
 
-def stacked_terms(terms: object) -> Tensor:
-    if not isinstance(terms, dict) or not terms:
+def _check_optimizer(optimizer: Optimizer) -> None:
+    if optimizer.kind not in get_args(OptimizerKind):
+        raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam", or "adamw"')
+    if optimizer.lr_schedule not in (None, *get_args(LrSchedule)):
+        raise BrokenMethod(f"an Optimizer's lr_schedule must be one of {', '.join(get_args(LrSchedule))}")
+    if min(optimizer.warmup or 0, optimizer.clip_norm or 0) < 0:
+        raise BrokenMethod("an Optimizer's warmup and clip_norm cannot be negative")
+
+
+def checked_terms(terms: object) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Those to minimise, and those only to log."""
+    if not isinstance(terms, Mapping) or not terms:
         raise BrokenMethod(f'a loss must return named terms, as in {{"classification": ...}}, not {_shape_of(terms)}')
+    minimised: dict[str, Tensor] = {}
+    logged: dict[str, Tensor] = {}
     for name, term in terms.items():
-        if not isinstance(term, Tensor) or term.ndim:
-            raise BrokenMethod(f"the loss term {name!r} must be a scalar tensor, not {_shape_of(term)}; take its mean")
-    stacked = torch.stack(list(terms.values()))
-    if not stacked.requires_grad:
+        value, home = (term.value, logged) if isinstance(term, Logged) else (term, minimised)
+        if not isinstance(value, Tensor) or value.ndim:
+            raise BrokenMethod(f"the loss term {name!r} must be a scalar tensor, not {_shape_of(value)}; take its mean")
+        home[str(name)] = value
+    if not any(term.requires_grad for term in minimised.values()):
         raise BrokenMethod("no loss term depends on a parameter; look for a stray detach() or no_grad()")
-    return stacked
+    return minimised, logged
 
 
 def checked_prediction(prediction: object, images: int, context: Context) -> Tensor:

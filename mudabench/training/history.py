@@ -1,7 +1,6 @@
 """What training emits as it goes: losses, predictions and pseudo-labels. It holds no target label."""
 
-import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +10,8 @@ from torch import Tensor
 
 from mudabench.training.contract import Diverged
 from mudabench.training.evaluation import Snapshot
+
+_RECENT_UPDATES = 20
 
 
 @dataclass(kw_only=True)
@@ -23,23 +24,39 @@ class History:
     open_losses: dict[str, tuple[float, int]] = field(default_factory=dict)  # sum and count since the last point
     snapshots: list[Snapshot] = field(default_factory=list)
     pseudo_labels: list[tuple[int, NDArray[np.int32]]] = field(default_factory=list)
+    logged: list[str] = field(default_factory=list)  # those of `losses` that were not minimised
     _on_device: defaultdict[tuple[str, ...], list[Tensor]] = field(default_factory=lambda: defaultdict(list))
+    _recent: deque[Tensor] = field(default_factory=lambda: deque(maxlen=_RECENT_UPDATES))
 
     def add_losses(self, names: tuple[str, ...], values: Tensor) -> None:
         """Keep the values where they are: reading them now would make each step wait for the GPU."""
-        self._on_device[names].append(values.detach())
+        self._on_device[names].append(values := values.detach())
+        self._recent.append(values)
+
+    def add_logged(self, values: dict[str, Tensor]) -> None:
+        self.logged += [name for name in values if name not in self.logged]
+        self._on_device[tuple(values)].append(torch.stack([value.detach().float() for value in values.values()]))
+
+    def running_loss(self) -> float | None:
+        """The mean over the last few updates of what they minimised."""
+        return torch.cat(list(self._recent)).float().sum().item() / len(self._recent) if self._recent else None
 
     def collect_losses(self) -> None:
+        """A logged value that is not finite, such as a mean over no image, is passed over."""
         for names, values in self._on_device.items():
-            for name, total in zip(names, torch.stack(values).cpu().double().sum(dim=0).tolist(), strict=True):
-                if not math.isfinite(total):
+            table = torch.stack(values).cpu().double()
+            finite = table.isfinite()
+            totals, counts = table.where(finite, 0).sum(dim=0).tolist(), finite.sum(dim=0).tolist()
+            for name, total, count in zip(names, totals, counts, strict=True):
+                if count < len(values) and name not in self.logged:
                     raise Diverged(f"the {name} loss stopped being finite by step {self.steps}")
-                before, count = self.open_losses.get(name, (0.0, 0))
-                self.open_losses[name] = (before + total, count + len(values))
+                if count:
+                    earlier_total, earlier_count = self.open_losses.get(name, (0.0, 0))
+                    self.open_losses[name] = (earlier_total + total, earlier_count + count)
         self._on_device.clear()
 
     def close_loss_point(self) -> None:
         self.collect_losses()
         for name, (total, count) in self.open_losses.items():
-            self.losses.setdefault(str(name), []).append((self.steps, float(f"{total / count:.4g}")))
+            self.losses.setdefault(name, []).append((self.steps, float(f"{total / count:.4g}")))
         self.open_losses.clear()

@@ -1,6 +1,7 @@
 """Trying a method on tiny made-up problems, and saying what to change."""
 
 import tempfile
+from bdb import BdbQuit
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,6 +56,8 @@ def check_method(
         try:
             attempt()
             advice = ""
+        except BdbQuit:
+            raise KeyboardInterrupt from None
         except Diverged as error:
             advice = f"{entry.file}: {error}; guard each division, root and logarithm"
         except Exception as error:

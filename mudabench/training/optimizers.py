@@ -1,6 +1,7 @@
-"""The optimisers of a run: the recipe's SGD, and those that the current phase declares."""
+"""The optimisers of a run: the recipe's, and those that the current phase declares."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,18 +10,27 @@ from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from mudabench.methods.schedule import Optimizer, Phase, Trained
+from mudabench.names import LrSchedule
 from mudabench.nn import Backbone
 from mudabench.nn.schedules import anneal
 from mudabench.store.spec import Recipe
 
+_DECAYS: dict[LrSchedule, Callable[[float], float]] = {
+    "anneal": anneal,
+    "cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
+    "constant": lambda progress: 1,
+}
+_SETTINGS = ("lr", "backbone_lr_scale", "momentum", "weight_decay", "lr_schedule", "warmup", "clip_norm")
+
 
 def parameters_of(trained: Trained) -> list[Tensor]:
+    """Frozen ones too, since a hook may unfreeze them."""
     found = (p for item in trained for p in (item.parameters() if isinstance(item, nn.Module) else [item]))
-    return list(dict.fromkeys(parameter for parameter in found if parameter.requires_grad))
+    return list(dict.fromkeys(found))
 
 
-def _setting(name: str, rule: Optimizer, recipe: Recipe) -> float:
-    return float(getattr(recipe if getattr(rule, name) is None else rule, name))
+def _own_settings(rule: Optimizer) -> dict[str, Any]:
+    return {name: value for name in _SETTINGS if (value := getattr(rule, name)) is not None}
 
 
 class _Group:
@@ -30,77 +40,99 @@ class _Group:
     lazily, which fused SGD gets wrong when parameters receive their first gradients at different steps.
     """
 
-    def __init__(self, parameters: list[Tensor], rule: Optimizer, recipe: Recipe, lr_scale: float) -> None:
-        self.rule, self.parameters = rule, parameters
-        self.lr = lr_scale * _setting("lr", rule, recipe)
-        self.momentum, self.weight_decay = _setting("momentum", rule, recipe), _setting("weight_decay", rule, recipe)
+    def __init__(self, parameters: list[Tensor], kind: str, settings: Recipe, lr_scale: float) -> None:
+        self.kind, self.parameters, self.settings, self.lr = kind, parameters, settings, lr_scale * settings.lr
         self.state = [[torch.zeros_like(parameter) for parameter in parameters]]
-        if rule.kind == "adam":
+        if kind != "sgd":
             # The fused kernel counts steps on the device. The plain one, which `meta` needs, reads them on the host.
             counts = [p.new_zeros((), device="cpu" if p.is_meta else p.device) for p in parameters]
             self.state += [[torch.zeros_like(p) for p in parameters], counts]
 
-    def step(self, progress: float) -> None:
+    def step(self, lr_factor: float) -> None:
         """Update the parameters that have a gradient, and clear it."""
         reached = [(i, p, p.grad) for i, p in enumerate(self.parameters) if p.grad is not None]
         if not reached:
             return
         index, parameters, gradients = map(list, zip(*reached, strict=True))
-        state = [[tensors[i] for i in index] for tensors in self.state]
+        state, momentum = [[tensors[i] for i in index] for tensors in self.state], float(self.settings.momentum)
         shared: dict[str, Any] = {
-            "lr": self.lr * (anneal(progress) if self.rule.anneal else 1),
-            "weight_decay": self.weight_decay,
+            "lr": self.lr * lr_factor,
+            "weight_decay": float(self.settings.weight_decay),
             "fused": not parameters[0].is_meta,
             "maximize": False,
         }
-        if self.rule.kind == "sgd":
-            sgd(parameters, gradients, state[0], momentum=self.momentum, dampening=0, nesterov=False, **shared)
+        if self.kind == "sgd":
+            sgd(parameters, gradients, state[0], momentum=momentum, dampening=0, nesterov=False, **shared)
         else:
             means, squares, counts = state
-            betas: dict[str, Any] = {"beta1": self.momentum, "beta2": 0.999}
-            adam(parameters, gradients, means, squares, [], counts, amsgrad=False, eps=1e-8, **betas, **shared)
+            shared |= {"beta1": momentum, "beta2": 0.999, "decoupled_weight_decay": self.kind == "adamw"}
+            adam(parameters, gradients, means, squares, [], counts, amsgrad=False, eps=1e-8, **shared)
         for parameter in parameters:
             parameter.grad = None
 
 
-class Optimizers:
-    def __init__(self, method: nn.Module, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._in_backbone = set(parameters_of([part for part in method.modules() if isinstance(part, Backbone)]))
-        self._lasting = self._groups([Optimizer(kind="sgd", trains=[method])])
-        self._declared: list[_Group] = []
+class _Optimizer:
+    """One rule at work over the steps `own`, in a run of `total` steps."""
 
-    def enter(self, phase: Phase) -> None:
-        self._declared = self._groups(phase.optimizers)
+    def __init__(self, rule: Optimizer, recipe: Recipe, in_backbone: set[Tensor], own: range, total: int) -> None:
+        self.rule, self._own = rule, own
+        self._settings = settings = recipe.model_copy(update=_own_settings(rule))
+        self._decay = _DECAYS[settings.lr_schedule if rule.anneal else "constant"]
+        self._decaying = own if rule.restart else range(total)
+        self._warmup = settings.warmup * len(own) if settings.warmup < 1 else settings.warmup
+        by_scale: dict[float, list[Tensor]] = {}
+        for parameter in parameters_of(rule.trains):
+            by_scale.setdefault(settings.backbone_lr_scale if parameter in in_backbone else 1, []).append(parameter)
+        self.groups = [_Group(members, rule.kind, settings, scale) for scale, members in by_scale.items()]
+
+    def step(self, step: int) -> None:
+        if self._settings.clip_norm:
+            reached = [p for group in self.groups for p in group.parameters if p.grad is not None]
+            if reached:
+                nn.utils.clip_grad_norm_(reached, self._settings.clip_norm)
+        factor = self._decay((step - self._decaying.start) / len(self._decaying))
+        if (taken := step - self._own.start + 1) < self._warmup:
+            factor *= taken / self._warmup
+        for group in self.groups:
+            group.step(factor)
+
+    def state(self) -> list[Tensor]:
+        return [tensor for group in self.groups for tensors in group.state for tensor in tensors]
+
+
+class Optimizers:
+    def __init__(self, method: nn.Module, recipe: Recipe, total_steps: int) -> None:
+        self._recipe, self._total = recipe, total_steps
+        self._in_backbone = set(parameters_of([part for part in method.modules() if isinstance(part, Backbone)]))
+        self._lasting = self._start(Optimizer(kind=recipe.optimizer, trains=[method]), range(total_steps))
+        self._declared: list[_Optimizer] = []
+
+    def enter(self, phase: Phase, first_step: int) -> None:
+        self._declared = [self._start(rule, range(first_step, first_step + phase.steps)) for rule in phase.optimizers]
 
     @torch.no_grad()
-    def step(self, progress: float) -> None:
-        # Declared groups go first and clear their gradients, so the recipe's SGD gets only the rest.
-        for group in (*self._declared, *self._lasting):
-            group.step(progress)
+    def step(self, step: int) -> None:
+        # Declared ones go first and clear their gradients, so the recipe's gets only the rest.
+        for optimizer in (*self._declared, self._lasting):
+            optimizer.step(step)
 
     def start_pass(self) -> None:
-        for group in self._declared:
-            if group.rule.reset_each_pass:
-                torch._foreach_zero_([tensor for tensors in group.state for tensor in tensors])
+        for optimizer in self._declared:
+            if optimizer.rule.reset_each_pass and (state := optimizer.state()):
+                torch._foreach_zero_(state)
 
     def state(self) -> list[Tensor]:
         """The live state tensors, in an order that depends only on the method and its phase."""
-        return [tensor for group in (*self._lasting, *self._declared) for tensors in group.state for tensor in tensors]
+        return [tensor for optimizer in (self._lasting, *self._declared) for tensor in optimizer.state()]
 
-    def _groups(self, rules: Iterable[Optimizer]) -> list[_Group]:
-        groups = []
-        for rule in rules:
-            scale = _setting("backbone_lr_scale", rule, self._recipe)
-            by_scale: dict[float, list[Tensor]] = {}
-            for parameter in parameters_of(rule.trains):
-                by_scale.setdefault(scale if parameter in self._in_backbone else 1, []).append(parameter)
-            groups += [_Group(members, rule, self._recipe, lr_scale) for lr_scale, members in by_scale.items()]
-        return groups
+    def _start(self, rule: Optimizer, steps: range) -> _Optimizer:
+        return _Optimizer(rule, self._recipe, self._in_backbone, steps, self._total)
 
 
 def describe(rule: Optimizer) -> str:
     """A declared optimiser, as a run's record shows it."""
-    changed = {name: getattr(rule, name) for name in ("lr", "backbone_lr_scale", "momentum", "weight_decay")}
-    words = [f"{name}={value:g}" for name, value in changed.items() if value is not None]
-    return " ".join([rule.kind, *words, *["constant"] * (not rule.anneal), *["reset"] * rule.reset_each_pass])
+    words = [
+        f"{name}={value if isinstance(value, str) else f'{value:g}'}" for name, value in _own_settings(rule).items()
+    ]
+    flags = {"constant": not rule.anneal, "restart": rule.restart, "reset": rule.reset_each_pass}
+    return " ".join([rule.kind, *words, *(flag for flag, on in flags.items() if on)])

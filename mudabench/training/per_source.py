@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mudabench.methods.base import Context, DeepMethod, MethodConfig
-from mudabench.methods.schedule import Batch, Phase, SourceBatch, TrainingData, Update
+from mudabench.methods.schedule import Batch, Phase, Terms, TrainingData, Update
 from mudabench.nn import Prediction, combine_heads
 from mudabench.nn.heads import class_ownership
 from mudabench.training.contract import BrokenMethod, checked_prediction
@@ -20,6 +20,17 @@ def build_deep(method: type[DeepMethod], config: MethodConfig, context: Context)
     return method(config, context)
 
 
+def _context_of(source: int, context: Context) -> Context:
+    owned = context.source_classes[source]
+    return replace(
+        context,
+        num_classes=len(owned),
+        source_classes=(tuple(range(len(owned))),),
+        class_names=tuple(context.class_names[label] for label in owned),
+        source_shares=(tuple(context.source_shares[source][label] for label in owned),),
+    )
+
+
 class ModelPerSource(DeepMethod):
     """Each model knows only its source's classes, numbered from 0, and takes one step in each step of the budget."""
 
@@ -29,17 +40,22 @@ class ModelPerSource(DeepMethod):
     def __init__(self, method: type[DeepMethod], config: MethodConfig, context: Context) -> None:
         nn.Module.__init__(self)  # not DeepMethod's, which would add a backbone that no model uses
         self.config, self.context = config, context
-        self._models = [
-            method(config, replace(context, num_classes=len(owned), source_classes=(tuple(range(len(owned))),)))
-            for owned in context.source_classes
-        ]
+        self._models = [method(config, _context_of(j, context)) for j in range(context.num_sources)]
         self.models = nn.ModuleList(self._models)
         self.register_buffer("owns", class_ownership(context.source_classes, context.num_classes))
         self.register_buffer("own_label", (self.owns.cumsum(dim=1) - 1).clamp_min(0))
 
     def phases(self) -> Sequence[Phase]:
         schedules = [model.phases() for model in self._models]
-        if len({tuple((phase.steps, len(phase.updates)) for phase in phases) for phases in schedules}) > 1:
+        if (
+            len(
+                {
+                    tuple((phase.steps, len(phase.updates), phase.before_every) for phase in phases)
+                    for phases in schedules
+                }
+            )
+            > 1
+        ):
             raise BrokenMethod("phases() differs from source to source, so the models cannot train side by side")
         return [self._merge(phases) for phases in zip(*schedules, strict=True)]
 
@@ -57,14 +73,22 @@ class ModelPerSource(DeepMethod):
             updates_per_step=per_step * len(phases),
             optimizers=[optimizer for phase in phases for optimizer in phase.optimizers],
             before=partial(self._run_hooks, [phase.before for phase in phases]),
+            before_every=phases[0].before_every,
+            after_step=partial(self._after_step, phases),
         )
+
+    @staticmethod
+    def _after_step(phases: Sequence[Phase]) -> None:
+        for phase in phases:
+            if phase.after_step:
+                phase.after_step()
 
     def _for_source(self, j: int, update: Update) -> Update:
         draws_source = update.sources is None or len(update.sources) > 0
         return replace(update, loss=partial(self._relabelled, j, update.loss), sources=[j] if draws_source else [])
 
-    def _relabelled(self, j: int, loss: Callable[[Batch], dict[str, Tensor]], batch: Batch) -> dict[str, Tensor]:
-        sources = tuple(SourceBatch(x=source.x, y=self.own_label[j][source.y]) for source in batch.sources)
+    def _relabelled(self, j: int, loss: Callable[[Batch], Terms], batch: Batch) -> Terms:
+        sources = tuple(replace(source, y=self.own_label[j][source.y]) for source in batch.sources)
         return loss(Batch(sources=sources, target_batch=batch.target_batch, progress=batch.progress))
 
     def _run_hooks(self, hooks: Sequence[Callable[[TrainingData], None] | None], data: TrainingData) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mudabench.data.pools import Pool
+from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
 from mudabench.methods.base import Matrix, ShallowMethod, SourceFeatures
 from mudabench.training.contract import BrokenMethod

@@ -1,23 +1,24 @@
 """The one training loop. Methods declare losses and a schedule; only this calls backward and step."""
 
 import time
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mudabench.data.pools import upload
-from mudabench.data.streams import Stream, derive_seed
 from mudabench.inputs.backbones import place
+from mudabench.inputs.pools import upload
 from mudabench.inputs.problem import DomainData, Problem
+from mudabench.inputs.streams import Stream, derive_seed
 from mudabench.methods.base import DeepMethod, MethodConfig
-from mudabench.methods.schedule import Batch, Phase, SourceBatch, TargetBatch, TrainingData, Update
+from mudabench.methods.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
 from mudabench.names import Precision
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
 from mudabench.training.compilation import Loss, call_compiled
-from mudabench.training.contract import BrokenMethod, checked_phases, stacked_terms
+from mudabench.training.contract import BrokenMethod, checked_phases, checked_terms
 from mudabench.training.devices import autocast
 from mudabench.training.evaluation import take_snapshot
 from mudabench.training.history import History
@@ -51,15 +52,16 @@ class Trainer:
 
         torch.manual_seed(seed)
         self.method = build_deep(method, config, problem.context)  # on the CPU, so every device starts alike
-        place(self.method, problem.device).train()
+        place(self.method, problem.device)
+        self._resume_training({module for module in self.method.modules() if module.training})
         self.phases = checked_phases(self.method.phases(), problem.context)
         self.total_steps = sum(phase.steps for phase in self.phases)
-        self.optimizers = Optimizers(self.method, recipe)
+        self.optimizers = Optimizers(self.method, recipe, self.total_steps)
         self.streams = [self._stream(domain, seed) for domain in (*problem.sources, problem.target)]
 
         self._progress = torch.arange(1, self.total_steps + 1, device=problem.device) / self.total_steps
         self._stand_ins = [layer for layer in self.method.modules() if isinstance(layer, SharedProduct)]
-        self._phase_start = self._phase_end = 0
+        self._phase, self._phase_start, self._phase_end = self.phases[0], 0, 0
         self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
 
     def train(self, after_step: Callable[[], None] = lambda: None) -> None:
@@ -69,9 +71,12 @@ class Trainer:
         eval_points = evenly_spaced(self.total_steps, self.recipe.eval_points)
         while history.steps < self.total_steps:
             started = time.perf_counter()
-            if history.steps == self._phase_end and (hook := self.enter_phase_at(history.steps).before):
+            if history.steps == self._phase_end:
+                self.enter_phase_at(history.steps)
+            phase = self._phase
+            if phase.before and (history.steps - self._phase_start) % (phase.before_every or phase.steps) == 0:
                 with self.predicting():
-                    hook(self.training_data())
+                    phase.before(self.training_data())
             self.step()
             if history.steps in loss_points:
                 history.close_loss_point()
@@ -82,20 +87,20 @@ class Trainer:
             history.seconds += time.perf_counter() - started
             after_step()
 
-    def enter_phase_at(self, step: int) -> Phase:
+    def enter_phase_at(self, step: int) -> None:
         """Make current the phase that holds a step, counted from 0. Its hook is not run."""
         self._phase_end = 0
         for phase in self.phases:
             self._phase_start, self._phase_end = self._phase_end, self._phase_end + phase.steps
             if step < self._phase_end:
                 break
-        self.optimizers.enter(phase)
+        self._phase = phase
+        self.optimizers.enter(phase, self._phase_start)
         updates = [
             (update, None if update.trains is None else parameters_of(update.trains)) for update in phase.updates
         ]
         per_step = phase.updates_per_step or len(updates)
         self._turns = [updates[start : start + per_step] for start in range(0, len(updates), per_step)]
-        return phase
 
     def step(self) -> None:
         """One step of the current phase. Nothing in it reads a value back from the device."""
@@ -107,20 +112,26 @@ class Trainer:
             if not update.same_batch:
                 batch = self.draw(update)
             self._differentiate(update.loss, batch, trained)
-            self.optimizers.step(history.steps / self.total_steps)
+            self.optimizers.step(history.steps)
             history.updates += 1
+        if self._phase.after_step:
+            with torch.no_grad():
+                self._phase.after_step()
         history.steps += 1
 
     def draw(self, update: Update) -> Batch:
         *source_streams, target_stream = self.streams
         chosen = source_streams if update.sources is None else [source_streams[j] for j in update.sources]
-        sources = tuple(SourceBatch(x=x, y=y) for x, y in (stream.draw() for stream in chosen))
-        target = None
+        sources, target = [], None
+        for stream in chosen:
+            x, y = stream.draw()
+            sources.append(SourceBatch(x=x, y=y, strong_view=stream.strong_view() if update.strong_sources else None))
         if update.target:
             x, index = target_stream.draw()
-            target = TargetBatch(x=x, index=index)
+            strong = target_stream.strong_view() if update.strong_target else None
+            target = TargetBatch(x=x, index=index, strong_view=strong)
         self.history.images += sum(stream.batch_size for stream in chosen) + update.target * target_stream.batch_size
-        return Batch(sources=sources, target_batch=target, progress=self._progress[self.history.steps])
+        return Batch(sources=tuple(sources), target_batch=target, progress=self._progress[self.history.steps])
 
     def _differentiate(self, loss: Loss, batch: Batch, trained: Sequence[Tensor] | None) -> None:
         compiled = self.execution == "compiled"
@@ -128,26 +139,38 @@ class Trainer:
             inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
             with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
                 terms = call_compiled(loss, batch) if compiled else loss(batch)
-            values = stacked_terms(terms)
-            values.sum().backward(inputs=trained)
+            minimised, logged = checked_terms(terms)
+            values = torch.stack(list(minimised.values()))
+            unfrozen = None if trained is None else [parameter for parameter in trained if parameter.requires_grad]
+            if unfrozen != []:
+                values.sum().backward(inputs=unfrozen)
             if trained is not None and all(parameter.grad is None for parameter in trained):
                 raise BrokenMethod("an Update's loss reaches nothing that it trains; name the modules that it uses")
         except Exception as error:
-            if not compiled or isinstance(error, torch.OutOfMemoryError):
+            if not compiled or isinstance(error, torch.OutOfMemoryError | BdbQuit):
                 raise
             # If the fault is the method's and not the compiler's, the eager attempt raises it again.
             self.execution = f"eager: {(str(error).strip() or type(error).__name__).splitlines()[0][:200]}"
             self.method.zero_grad()
             self._differentiate(loss, batch, trained)
         else:
-            self.history.add_losses(tuple(terms), values)
+            self.history.add_losses(tuple(minimised), values)
+            if logged:
+                self.history.add_logged(logged)
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
+        training = {module for module in self.method.modules() if module.training}
         self.method.eval()
         with torch.no_grad(), autocast(self.problem.device, self.precision):
             yield
+        self._resume_training(training)
+
+    def _resume_training(self, training: set[nn.Module]) -> None:
+        """What the method keeps in eval mode, such as a teacher, stays so. It may also override `train`."""
         self.method.train()
+        for module in self.method.modules():
+            module.training = module.training and module in training
 
     def training_data(self) -> TrainingData:
         problem, history = self.problem, self.history

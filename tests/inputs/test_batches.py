@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.transforms import functional
 
-from mudabench.data.pools import Part, PixelView, Pool
-from mudabench.data.streams import Stream
+from mudabench.inputs.pools import Part, PixelView, Pool
+from mudabench.inputs.streams import Stream
 
 CPU = torch.device("cpu")
 IMAGES = np.random.default_rng(0).integers(256, size=(40, 10, 10, 3), dtype=np.uint8)

@@ -83,15 +83,21 @@ class PixelView:
         self._offset = torch.tensor([-centre / spread for centre, spread in zip(mean, std, strict=True)], device=device)
 
     def centred(self, images: Tensor) -> Tensor:
-        start = (images.shape[1] - self.crop) // 2
-        return self._normalised(images[:, start : start + self.crop, start : start + self.crop])
+        return self.normalised(self.centre_crops(images))
 
     def augmented(self, images: Tensor, index: Tensor, moves: Tensor) -> Tensor:
+        return self.normalised(self.moved_crops(images, index, moves))
+
+    def centre_crops(self, images: Tensor) -> Tensor:
+        start = (images.shape[1] - self.crop) // 2
+        return images[:, start : start + self.crop, start : start + self.crop]
+
+    def moved_crops(self, images: Tensor, index: Tensor, moves: Tensor) -> Tensor:
         """Select, crop and mirror in one gather. Each row of `moves` is one image's (top, left, mirrored)."""
         top, left, mirrored = moves[:, :, None].unbind(dim=1)
         rows = top + self._pixels
         columns = left + torch.where(mirrored == 1, self.crop - 1 - self._pixels, self._pixels)
-        return self._normalised(images[index[:, None, None], rows[:, :, None], columns[:, None, :]])
+        return images[index[:, None, None], rows[:, :, None], columns[:, None, :]]
 
-    def _normalised(self, images: Tensor) -> Tensor:
-        return torch.addcmul(self._offset, images.float(), self._scale).permute(0, 3, 1, 2)
+    def normalised(self, crops: Tensor) -> Tensor:
+        return torch.addcmul(self._offset, crops.float(), self._scale).permute(0, 3, 1, 2)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mudabench.data.pools import PixelView, Pool, upload
+from mudabench.inputs.pools import PixelView, Pool, upload
 
 _BATCHES_PER_BLOCK = 256
 
@@ -49,13 +49,35 @@ class Stream:
             self._plan(block)
         self.drawn += 1
 
-        rows, index = self._pool.resident, self._index[batch]
         if self._view is not None and self._margin is not None:
-            if rows is None:
-                rows, index = self._pool.fetch(self._host_index[batch]), torch.arange(len(index), device=index.device)
-            return self._view.augmented(rows, index, self._moves[batch]), self._tags[batch]
-        rows = self._pool.fetch(self._host_index[batch]) if rows is None else rows.index_select(0, index)
+            return self._view.augmented(*self._rows_and_index(batch), self._moves[batch]), self._tags[batch]
+        rows = self._rows(batch)
         return rows if self._view is None else self._view.centred(rows), self._tags[batch]
+
+    def strong_view(self) -> Tensor:
+        """The images last drawn, under a crop and a flip of their own if `draw` makes any, and then distorted."""
+        from mudabench.inputs.strong import cut_out, distort  # torchvision is slow to import
+
+        assert self._view is not None
+        batch, random = (self.drawn - 1) % len(self._index), np.random.default_rng([self._seed, self.drawn, 1])
+        if self._margin is None:
+            return self._view.normalised(distort(self._view.centre_crops(self._rows(batch)), random))
+        moves = self._random_moves(random, self._margin, self.batch_size)
+        crops = self._view.moved_crops(*self._rows_and_index(batch), moves)
+        return self._view.normalised(cut_out(distort(crops, random), random))
+
+    def _rows(self, batch: int) -> Tensor:
+        rows = self._pool.resident
+        return self._pool.fetch(self._host_index[batch]) if rows is None else rows.index_select(0, self._index[batch])
+
+    def _rows_and_index(self, batch: int) -> tuple[Tensor, Tensor]:
+        """Rows that hold the batch, and where. Resident images are not copied before they are cropped."""
+        if self._pool.resident is None:
+            return self._rows(batch), torch.arange(self.batch_size, device=self._pool.device)
+        return self._pool.resident, self._index[batch]
+
+    def _random_moves(self, random: np.random.Generator, margin: int, *shape: int) -> Tensor:
+        return upload(random.integers([margin + 1, margin + 1, 2], size=(*shape, 3)), self._pool.device)
 
     def _plan(self, block: int) -> None:
         random = np.random.default_rng([self._seed, block])
@@ -66,5 +88,4 @@ class Stream:
         self._index = upload(self._host_index, self._pool.device)
         self._tags = self._index if self._labels is None else self._labels[self._index]
         if self._margin is not None:
-            moves = random.integers([self._margin + 1, self._margin + 1, 2], size=(*self._host_index.shape, 3))
-            self._moves = upload(moves, self._pool.device)
+            self._moves = self._random_moves(random, self._margin, *self._host_index.shape)
