@@ -20,6 +20,7 @@ PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 RULES: tuple[Rule, ...] = get_args(Rule)
 FORMATS: tuple[Format, ...] = get_args(Format)
 
+HUB_PREFIX = "hf-hub:"
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
 
 

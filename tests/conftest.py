@@ -57,6 +57,7 @@ def own_registry(monkeypatch):
     registry.registered_methods()
     monkeypatch.setattr(registry, "_built_ins", dict(registry._built_ins))
     monkeypatch.setattr(registry, "_plugins", {})
+    monkeypatch.setattr(registry, "_backbones", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
     yield

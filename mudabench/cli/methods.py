@@ -51,9 +51,10 @@ def suites() -> None:
 @click.argument("name")
 @plugin_option
 @set_option
-def check_method(name: str, plugins: Sequence[str], settings: dict[str, str]) -> None:
+@click.option("--backbone", metavar="NAME", help="Try it on this backbone, as `run` names it.  [default: a tiny CNN]")
+def check_method(name: str, plugins: Sequence[str], settings: dict[str, str], backbone: str | None) -> None:
     """Try a method on tiny problems, and say what to change."""
     from mudabench.training import method_check
 
-    checks = method_check.check_method(name, plugins=plugins, settings=settings)
+    checks = method_check.check_method(name, plugins=plugins, settings=settings, backbone=backbone)
     click.echo("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")

@@ -50,7 +50,9 @@ def together(*options: Decorator) -> Decorator:
 data_dir_option = click.option(
     "--data-dir", metavar="DIR", help="Where data sets are kept.  [default: $MUDABENCH_DATA]"
 )
-plugin_option = click.option("--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods.")
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods or backbones."
+)
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
 set_option = click.option(
     "--set",
@@ -70,7 +72,9 @@ identity_options = together(
     click.option("--shift", type=choice(SHIFTS), help="Give two sources different classes.  [default: none]"),
     click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
     click.option(
-        "--backbone", metavar="NAME", help="A timm name, alexnet, a digits CNN, or NAME=PATH for local weights."
+        "--backbone",
+        metavar="NAME",
+        help="A timm name, hf-hub:OWNER/NAME, a digits CNN, a model's folder, or NAME=FILE.",
     ),
     click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]"),
     click.option("--seed", type=int, metavar="S", help="Run this seed alone."),

@@ -2,23 +2,79 @@
 
 import functools
 import hashlib
-import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from pydantic import BaseModel, ConfigDict
 
 from mudabench.errors import MudabenchError, UsageError
+from mudabench.inputs.weight_files import local_weights
+from mudabench.methods.registry import find_backbone
+from mudabench.names import HUB_PREFIX
+from mudabench.nn.backbone import PretrainedBackbone, measured
+from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.digits import DIGITS_NETWORKS
-
-if TYPE_CHECKING:
-    from mudabench.nn.pretrained import PretrainedBackbone
 
 PIXELS = "pixels"  # on the frozen track: the image itself is the feature vector
 NO_BACKBONE = "none"  # for feature files
 
-_WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+
+class Origin(BaseModel):
+    """Where a pretrained network comes from."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    blueprint: Blueprint | None = None  # None for a plug-in's
+    plugin_digest: str | None = None
+    file: Path | None = None
+
+    def build(self, side: int | None, *, with_weights: bool = True) -> PretrainedBackbone:
+        """For images of `side` pixels, or None for the network's own."""
+        with torch.random.fork_rng(devices=[]):  # a run must not depend on whether it was the one to fill a cache
+            torch.default_generator.manual_seed(0)  # so that a plug-in's new layers are alike in every process
+            if self.blueprint is None:
+                return self._of_plugin(side)
+            from mudabench.nn import pretrained  # timm takes seconds to import
+
+            if with_weights:
+                hub = self.name if self.name.startswith(HUB_PREFIX) else None
+                return _at_side(functools.partial(pretrained.load, self.blueprint, self.file or hub), side, self.name)
+            return _at_side(functools.partial(pretrained.untrained, self.blueprint), side, self.name)
+
+    def _of_plugin(self, side: int | None) -> PretrainedBackbone:
+        if (entry := find_backbone(self.name)) is None:
+            raise UsageError(f"The backbone {self.name} comes from a plug-in. Load it with --plugin.")
+        if entry.source_digest != self.plugin_digest:
+            raise MudabenchError(
+                f"{entry.file} has changed since {self.name} was used. Pass it as it was, or run again."
+            )
+        try:
+            return measured(entry.backbone(), side)
+        except Exception as error:
+            raise MudabenchError(f"{entry.file}: the backbone {self.name} fails: {_first_line(error)}") from error
+
+
+def _at_side(build: Callable[[int | None], PretrainedBackbone], side: int | None, name: str) -> PretrainedBackbone:
+    """Most networks take any size as they are. A transformer is built anew, and timm resamples its positions."""
+    network = build(None)
+    if side in (None, network.side):
+        return network
+    try:
+        return measured(network, side)
+    except (AssertionError, RuntimeError, ValueError) as error:
+        try:
+            return build(side)
+        except Exception:
+            raise UsageError(
+                f"{name} cannot take images of {side} pixels ({_first_line(error)}). "
+                f"Set another crop; its own is {network.side}."
+            ) from error
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
 class BackboneChoice(BaseModel):
@@ -32,18 +88,18 @@ class BackboneChoice(BaseModel):
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
     width: int = 0  # of a pretrained network's pooled vector
     digest: str | None = None
-    file: Path | None = None
+    origin: Origin | None = None
 
     @property
     def pretrained(self) -> bool:
         return self.digest is not None
 
-    def load(self) -> "PretrainedBackbone":
-        """The shared pretrained network: copy it before training it."""
-        network, digest = _load(self.name, self.file)
-        if digest != self.digest:
+    def load(self, side: int) -> PretrainedBackbone:
+        """The shared pretrained network, for images of that side: copy it before training it."""
+        assert self.origin is not None
+        if _digest(*_key(self.origin)) != self.digest:
             raise MudabenchError(f"The weights of {self.name} changed after this run was planned. Repeat the command.")
-        return network
+        return _network(*_key(self.origin), None if side == self.side else side)
 
 
 def digits_network(dataset: str) -> str:
@@ -52,24 +108,34 @@ def digits_network(dataset: str) -> str:
 
 def resolve_backbone(option: str, dataset: str) -> BackboneChoice:
     """Resolve a name, `NAME=PATH`, or a path alone. Weights are loaded here, so a failure comes before training."""
-    name, file = _name_and_file(option)
-    if file is None and name in (PIXELS, *DIGITS_NETWORKS):
+    if (name := option.lower()) in (PIXELS, *DIGITS_NETWORKS):
         return BackboneChoice(name=name, side=DIGITS_NETWORKS[digits_network(dataset) if name == PIXELS else name].side)
-
-    from mudabench.nn.pretrained import tagged_name  # timm takes seconds to import
-
-    tagged = tagged_name(name)
-    network, digest = _load(tagged, file)
-    # Local weights need not be those of timm's default tag, so they do not borrow its name.
+    origin = _origin(option)
+    network = _network(*_key(origin), None)
     return BackboneChoice(
-        name=tagged if file is None else name,
+        name=origin.name,
         side=network.side,
         mean=network.mean,
         std=network.std,
         width=network.width,
-        digest=digest,
-        file=file,
+        digest=_digest(*_key(origin)),
+        origin=origin,
     )
+
+
+def _origin(option: str) -> Origin:
+    if entry := find_backbone(option):
+        return Origin(name=option.lower(), plugin_digest=entry.source_digest)
+    from mudabench.nn import pretrained
+
+    prefix, colon, repository = option.partition(":")
+    if prefix.lower().replace("_", "-") + colon == HUB_PREFIX:
+        return Origin(name=HUB_PREFIX + repository, blueprint=pretrained.hub_blueprint(repository))
+    if local := local_weights(option):
+        # Local weights need not be those of timm's default tag, so they do not borrow its name.
+        return Origin(name=local.name, blueprint=pretrained.blueprint_of(local.name, local.config), file=local.file)
+    blueprint = pretrained.blueprint_of(option.lower(), None)
+    return Origin(name=blueprint.name, blueprint=blueprint)
 
 
 def place(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
@@ -81,49 +147,30 @@ def place(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
     return network
 
 
-def _name_and_file(option: str) -> tuple[str, Path | None]:
-    name, equals, location = option.partition("=")
-    if not equals or Path(option).exists():
-        name, location = "", option
-        if Path(option).name == option and not option.endswith(_WEIGHT_SUFFIXES) and not _has_config(Path(option)):
-            return option.lower(), None
-    path = Path(location).expanduser().resolve()
-    if not path.exists():
-        raise UsageError(f"There are no weights at {location}. Give a file, or a model's folder from Hugging Face.")
-    if path.is_file():
-        return name.lower() or path.stem, path
-    files = [file for suffix in _WEIGHT_SUFFIXES for file in sorted(path.glob(f"*{suffix}"))]
-    if not files:
-        raise UsageError(f"{location} holds no weights file ({', '.join(_WEIGHT_SUFFIXES)}).")
-    return name.lower() or _configured_name(path), files[0]
-
-
-def _has_config(folder: Path) -> bool:
-    return (folder / "config.json").is_file()
-
-
-def _configured_name(folder: Path) -> str:
-    try:
-        config = json.loads((folder / "config.json").read_bytes())
-        return ".".join(filter(None, [config["architecture"], config.get("pretrained_cfg", {}).get("tag")]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UsageError(f"{folder} has no timm config.json. Pass --backbone ARCHITECTURE={folder}.") from error
-
-
-def _load(name: str, file: Path | None) -> tuple["PretrainedBackbone", str]:
-    return _load_version(name, file, file.stat().st_mtime_ns if file else 0)
+def _key(origin: Origin) -> tuple[str, int]:
+    return origin.model_dump_json(), origin.file.stat().st_mtime_ns if origin.file else 0
 
 
 @functools.lru_cache(maxsize=2)
-def _load_version(name: str, file: Path | None, _modified: int) -> tuple["PretrainedBackbone", str]:
-    from mudabench.nn.pretrained import load_pretrained
+def _network(origin: str, _modified: int, side: int | None) -> PretrainedBackbone:
+    return Origin.model_validate_json(origin).build(side)
 
-    with torch.random.fork_rng(devices=[]):  # a run must not depend on whether it was the one to fill this cache
-        network = load_pretrained(name, file)
-    # The tensors are hashed, not the file, so the same weights match in any format.
-    digest = hashlib.sha256()
-    for key, tensor in sorted(network.state_dict().items()):
+
+@functools.cache
+def _digest(origin: str, modified: int) -> str:
+    """Of the tensors and not the file, so the same weights match in any format and at any image size."""
+    source, digest = Origin.model_validate_json(origin), hashlib.sha256()
+    for key, tensor in sorted(_network(origin, modified, None).state_dict().items()):
         if tensor.is_floating_point():
+            if tensor.isnan().any():
+                raise MudabenchError(
+                    f"The weights of {source.file or source.name} hold NaN, in {key.removeprefix('network.')}."
+                )
             digest.update(key.encode())
             digest.update(tensor.float().contiguous().numpy().tobytes())
-    return network, digest.hexdigest()
+    # The same tensors give other features under other code, or another mean.
+    if source.blueprint is None:
+        digest.update(str(source.plugin_digest).encode())
+    elif source.blueprint.arguments or source.blueprint.config:
+        digest.update(source.blueprint.model_dump_json(exclude={"name"}).encode())
+    return digest.hexdigest()

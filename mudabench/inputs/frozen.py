@@ -57,11 +57,10 @@ class FrozenTrack(Inputs):
                 return features
             scaled: NDArray[Any] = (_as_histograms(features) - statistics[0]) / statistics[1]
             return scaled.astype(np.float32)
-        width = 3 * recipe.crop**2 if backbone.name == PIXELS else backbone.width
         key = ("features", samples.fingerprint, backbone.name, backbone.digest, self.prediction_side, recipe.crop)
         return cached_array(
             repr((*key, self.mean_and_std)),
-            (len(samples), width),
+            (len(samples), self.feature_width),
             np.float32,
             lambda: self._extract(samples, on_progress),
         )
@@ -81,14 +80,14 @@ class FrozenTrack(Inputs):
         return stand_in(input_shape[0])
 
     def fixed_tensors(self) -> dict[str, Tensor]:
-        return self.network().state_dict() if self.backbone.pretrained else {}
+        return self.network(self.recipe.crop).state_dict() if self.backbone.pretrained else {}
 
     def _extract(self, samples: Samples, on_progress: OnProgress) -> Iterator[NDArray[np.float32]]:
         """Always in fp32, so that runs of any precision can share the cache."""
         pool = Pool([Part(samples.array(self.prediction_side), np.arange(len(samples)))], self.device, resident=False)
         view, network, done = self.pixel_view(), None, 0
         if self.backbone.pretrained:
-            network = place(copy.deepcopy(self.network()), self.device).eval().requires_grad_(False)
+            network = place(copy.deepcopy(self.network(self.recipe.crop)), self.device).eval().requires_grad_(False)
         for images in pool.chunks(_EXTRACTION_BATCH):
             x = view.centred(images)
             yield (x.flatten(1) if network is None else network(x).pooled).cpu().numpy()

@@ -66,5 +66,5 @@ class FullTrack(Inputs):
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
         if self.backbone.pretrained:
-            return copy.deepcopy(self.network()).train()
+            return copy.deepcopy(self.network(self.recipe.crop)).train()
         return DIGITS_NETWORKS[self.backbone.name].build()

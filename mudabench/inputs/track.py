@@ -34,7 +34,7 @@ class Inputs(ABC):
     recipe: Recipe
     backbone: BackboneChoice
     device: torch.device
-    network: Callable[[], Backbone]  # the pretrained one; called only when its weights are needed
+    network: Callable[[int], Backbone]  # the pretrained one, for images of a side; called only when it is needed
 
     @classmethod
     def choose_backbone(cls, option: object, kind: Kind, dataset: str) -> BackboneChoice:
@@ -51,13 +51,15 @@ class Inputs(ABC):
         sides = {"crop": backbone.side, "resize": round(backbone.side * 256 / 224) if photographs else backbone.side}
         recipe = resolve_recipe(sides | cls.default_recipe(backbone, photographs), overrides, kind)
         cls.check_recipe(recipe, backbone)
+        if backbone.pretrained:
+            backbone.load(recipe.crop)  # which refuses a size that the network cannot take
         return recipe
 
     @classmethod
-    def toy(cls, overrides: Mapping[str, Setting], device: torch.device) -> Self:
-        """The smallest inputs of this track, for trying a method on noise."""
-        kind: Kind = "features" if cls.takes_features else "digits"
-        backbone = cls.choose_backbone(None, kind, "digits-mini")
+    def toy(cls, overrides: Mapping[str, Setting], device: torch.device, option: object = None) -> Self:
+        """Inputs for trying a method on noise: the smallest of this track, unless `option` names a backbone."""
+        kind: Kind = "objects" if option else "features" if cls.takes_features else "digits"
+        backbone = cls.choose_backbone(option, kind, "digits-mini")
         recipe = cls.choose_recipe(overrides, kind, backbone)
         return cls(recipe=recipe, backbone=backbone, device=device, network=backbone.load)
 
@@ -102,6 +104,11 @@ class Inputs(ABC):
 
     def input_shape(self, array: NDArray[Any]) -> tuple[int, ...]:
         return array.shape[1:]
+
+    @property
+    def feature_width(self) -> int:
+        """Of one image's features, on a track that feeds features."""
+        return self.backbone.width or 3 * self.recipe.crop**2
 
     @abstractmethod
     def made_up_array(self, noise: Callable[[tuple[int, ...]], NDArray[Any]], width: int) -> NDArray[Any]:

@@ -8,7 +8,6 @@ import torch
 
 from mudabench.data.dataset import Dataset
 from mudabench.errors import MudabenchError
-from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.problem import find_domain
 from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.methods.base import DeepMethod
@@ -54,8 +53,8 @@ def _probe(job: Job, dataset: Dataset, sources: int, device: torch.device) -> tu
     if device.type == "cpu" and job.fine_tunes:
         recipe = recipe.model_copy(update={"batch_size": _SMALL_BATCH})
     target = find_domain(dataset, spec.target).train.samples
-    width = target.array(0).shape[1] if spec.backbone == NO_BACKBONE else job.backbone.width or 3 * recipe.crop**2
     inputs, classes = replace(job.inputs(device), recipe=recipe), [range(len(dataset.classes))] * sources
+    width = inputs.feature_width or target.array(0).shape[1]
     problem = synthetic_problem(inputs, classes, rows=_SHALLOW_ROWS if job.shallow else recipe.batch_size, width=width)
     if not issubclass(entry.method, DeepMethod):
         return fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds, 0.0

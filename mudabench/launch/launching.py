@@ -12,7 +12,7 @@ from mudabench.inputs.problem import find_domain
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
-from mudabench.methods.registry import find_method
+from mudabench.methods.registry import find_backbone, find_method
 from mudabench.planning.plan import Plan
 from mudabench.runs.job import Execution, Job
 from mudabench.store.record import RunRecord
@@ -37,7 +37,7 @@ def launch(
         display.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
     if pending:
         if launcher == "slurm" or execution.workers > 1:
-            _refuse_methods_of_this_process(pending)
+            _refuse_classes_of_this_process(pending)
         workers = min(execution.workers, len(pending))
         if launcher == "slurm":
             outcomes = run_on_slurm(pending, slurm or {}, display)
@@ -55,9 +55,11 @@ def launch(
     return [records[job.run_id] for job in plan.jobs]
 
 
-def _refuse_methods_of_this_process(jobs: Sequence[Job]) -> None:
-    for name in {job.spec.method.name for job in jobs}:
-        if find_method(name).method.__module__ == "__main__":
+def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
+    classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
+    classes |= {name: own.backbone for name in {job.spec.backbone for job in jobs} if (own := find_backbone(name))}
+    for name, defined in classes.items():
+        if defined.__module__ == "__main__":
             raise UsageError(
                 f"{name} is defined in this script or notebook, which other processes cannot import. "
                 "Move it to a file of its own and pass that in plugins=, or run with one local worker."
@@ -75,7 +77,7 @@ def _reused(job: Job, plan: Plan) -> RunRecord:
 def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, display: ProgressDisplay) -> None:
     """Decode and extract before the first run, with all threads, so that workers do not queue for it."""
     needed = {
-        (job.dataset, name, job.spec.track, job.backbone, job.spec.recipe): job
+        (job.dataset, name, job.spec.track, job.spec.backbone, job.spec.weights, job.spec.recipe): job
         for job in jobs
         for name in (job.spec.target, *(source.name for source in job.spec.sources))
     }

@@ -1,13 +1,13 @@
-"""Methods by name."""
+"""Methods, and the backbones of plug-ins, by name."""
 
 import importlib
 import logging
 import pkgutil
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import mudabench.methods
 from mudabench.errors import MudabenchError, unknown_name
@@ -15,9 +15,11 @@ from mudabench.methods.base import DeepMethod, ShallowMethod
 from mudabench.methods.released import RESERVED_NAMES
 from mudabench.methods.source_digest import source_digest
 from mudabench.names import METHOD_ALIASES
+from mudabench.nn import Backbone
+from mudabench.nn.digits import DIGITS_NETWORKS
 
 MethodClass = type[DeepMethod] | type[ShallowMethod]
-_Class = TypeVar("_Class", bound=MethodClass)
+_Class = TypeVar("_Class", bound=MethodClass | type[Backbone])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,29 +45,62 @@ class Registered:
             logging.getLogger(__name__).warning("Warning: %s", warning)
 
 
+@dataclass(frozen=True, kw_only=True)
+class RegisteredBackbone:
+    backbone: type[Backbone]
+    file: str
+    source_digest: str
+
+
+_OWN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
+
+_backbones: dict[str, RegisteredBackbone] = {}
 _built_ins: dict[str, Registered] = {}
 _plugins: dict[str, Registered] = {}
 
 
 def register(name: str) -> Callable[[_Class], _Class]:
-    """Make a `DeepMethod` or `ShallowMethod` subclass available under `name`, in any letter case."""
+    """Make a subclass of `DeepMethod`, `ShallowMethod` or `nn.Backbone` available under `name`, in any letter case."""
     if not isinstance(name, str) or not re.fullmatch(r"[^\s,/:@]+", name):
         raise MudabenchError(f'A method needs a name with no spaces or , / : @, as in @register("my-method"): {name!r}')
 
-    def add(method: _Class) -> _Class:
-        file = getattr(sys.modules.get(method.__module__), "__file__", None) or method.__module__
-        if not issubclass(method, DeepMethod | ShallowMethod):
-            raise MudabenchError(f"{file}: {method.__name__} must derive from DeepMethod or ShallowMethod.")
-        built_in = method.__module__.startswith(f"{mudabench.methods.__name__}.")
-        key, home = name.lower(), _built_ins if built_in else _plugins
-        if key in home or (not built_in and METHOD_ALIASES.get(key, key) in RESERVED_NAMES):
-            owner = home[key].file if key in home else "a built-in method"
-            raise MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
-        digest = None if built_in else source_digest(method)
-        home[key] = Registered(name=key, method=method, file=file, source_digest=digest)
-        return method
+    def add(defined: _Class) -> _Class:
+        file = getattr(sys.modules.get(defined.__module__), "__file__", None) or defined.__module__
+        if issubclass(defined, DeepMethod | ShallowMethod):
+            _add_method(name, cast(MethodClass, defined), file)
+        elif issubclass(defined, Backbone):
+            _refuse_taken(name, file, _backbones, "a built-in backbone" * (name.lower() in _OWN_BACKBONES))
+            _backbones[name.lower()] = RegisteredBackbone(
+                backbone=cast(type[Backbone], defined), file=file, source_digest=source_digest(defined)
+            )
+        else:
+            raise MudabenchError(f"{file}: {defined.__name__} must derive from DeepMethod, ShallowMethod or Backbone.")
+        return defined
 
     return add
+
+
+def _add_method(name: str, method: MethodClass, file: str) -> None:
+    key, built_in = name.lower(), method.__module__.startswith(f"{mudabench.methods.__name__}.")
+    home, reserved = (
+        _built_ins if built_in else _plugins,
+        not built_in and METHOD_ALIASES.get(key, key) in RESERVED_NAMES,
+    )
+    _refuse_taken(name, file, home, "a built-in method" * reserved)
+    home[key] = Registered(
+        name=key, method=method, file=file, source_digest=None if built_in else source_digest(method)
+    )
+
+
+def _refuse_taken(
+    name: str, file: str, taken: Mapping[str, Registered | RegisteredBackbone], reserved_for: str
+) -> None:
+    if owner := taken[name.lower()].file if name.lower() in taken else reserved_for:
+        raise MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
+
+
+def find_backbone(name: str) -> RegisteredBackbone | None:
+    return _backbones.get(name.lower())
 
 
 def registered_methods() -> list[Registered]:

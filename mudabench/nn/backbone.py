@@ -1,7 +1,9 @@
 """What every backbone offers a method."""
 
 from dataclasses import dataclass
+from typing import cast
 
+import torch
 from torch import Tensor, nn
 
 from mudabench.nn.heads import dense_block
@@ -30,6 +32,31 @@ class Backbone(nn.Module):
             return nn.Identity(), self.width
         layer = dense_block(self.width, width) if batch_norm else nn.Sequential(nn.Linear(self.width, width), nn.ReLU())
         return layer, width
+
+
+class PretrainedBackbone(Backbone):
+    """It also says which images it was trained on."""
+
+    side: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+def measured(backbone: Backbone, side: int | None = None) -> PretrainedBackbone:
+    """Fill in a backbone's shapes from what it gives for one image, which shows too that it takes that size."""
+    if missing := [name for name in ("side", "mean", "std") if not hasattr(backbone, name)]:
+        raise TypeError(f"it must declare {' and '.join(missing)}")
+    known = cast(PretrainedBackbone, backbone)
+    known.mean, known.std, side = tuple(known.mean), tuple(known.std), side or known.side
+    if len(known.mean) != 3 or len(known.std) != 3 or min(known.std) <= 0:
+        raise ValueError("its mean and std must be three numbers each, and std above 0")
+    with torch.no_grad():
+        features = known.eval()(torch.zeros(1, 3, side, side))
+    if not isinstance(features, Features) or (features.map.ndim, features.pooled.ndim) != (4, 2):
+        raise TypeError("it must return Features(map=(images, channels, height, width), pooled=(images, width))")
+    known.width, known.channels, known.pretrained = features.pooled.shape[1], features.map.shape[1], True
+    known.spatial = getattr(known, "spatial", features.map.shape[2:] != (1, 1))
+    return known
 
 
 class FlatBackbone(Backbone):

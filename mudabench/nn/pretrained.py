@@ -1,5 +1,7 @@
 """ImageNet backbones, from timm and torchvision."""
 
+import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,31 +11,28 @@ import torchvision
 from torch import Tensor
 
 from mudabench.errors import MudabenchError, UsageError
-from mudabench.nn.backbone import Backbone, Features
+from mudabench.names import HUB_PREFIX
+from mudabench.nn.backbone import Features, PretrainedBackbone, measured
+from mudabench.nn.blueprint import Blueprint
+from mudabench.nn.weights import Misfitting, watching_loads
+from mudabench.text import some_of
 
 ALEXNET = "alexnet"
 
-
-class PretrainedBackbone(Backbone):
-    side: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    pretrained = True
+_IMAGE_SETTINGS = ("input_size", "mean", "std")
 
 
 class TimmBackbone(PretrainedBackbone):
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, side: int | None) -> None:
         super().__init__()
         self.network = network
         config = network.pretrained_cfg
-        self.side, self.mean, self.std = config["input_size"][-1], tuple(config["mean"]), tuple(config["std"])
+        self.side, self.mean, self.std = side or config["input_size"][-1], config["mean"], config["std"]
         # timm's attributes for these shapes vary by family, so ask the network itself.
         with torch.no_grad():
             output = network.eval().forward_features(torch.zeros(1, 3, self.side, self.side))
-            self.width = network.forward_head(output, pre_logits=True).shape[1]
         self.spatial = output.ndim == 4
         self.channels_last = self.spatial and output.shape[1] != network.num_features
-        self.channels = output.shape[-1 if self.channels_last else 1] if self.spatial else self.width
 
     def forward(self, x: Tensor) -> Features:
         output = self.network.forward_features(x)
@@ -47,7 +46,6 @@ class AlexNet(PretrainedBackbone):
     """The map is pool5 and the pooled vector is fc7."""
 
     side, mean, std = 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    width, channels, spatial = 4096, 256, True
 
     def __init__(self, network: Any) -> None:
         super().__init__()
@@ -60,49 +58,101 @@ class AlexNet(PretrainedBackbone):
         return Features(map=pool5, pooled=self.dense(pool5.flatten(1)))
 
 
-def tagged_name(name: str) -> str:
-    """Return timm's `architecture.tag` for a name, adding the default tag if it has none."""
+def blueprint_of(name: str, own: Mapping[str, Any] | None) -> Blueprint:
+    """For a name, which gains timm's default tag if it has none, and perhaps the model's `own` config.json."""
     if name == ALEXNET:
-        return name
+        return Blueprint(name=name)
     architecture, _, tag = name.partition(".")
     if not timm.is_model(architecture):
         raise UsageError(
-            f"Unknown backbone {name!r}. Give a timm name such as resnet50.a1_in1k, alexnet, cnn-mini, cnn-small, "
-            "cnn-digits5, or ARCHITECTURE=PATH for local weights."
+            f"Unknown backbone {name!r}. Give a timm name such as resnet50.a1_in1k, hf-hub:OWNER/NAME, alexnet, "
+            "cnn-mini, cnn-small, cnn-digits5, or ARCHITECTURE=PATH for local weights. A plug-in's needs --plugin."
         )
-    tagged = timm.list_pretrained(f"{architecture}.*")
-    if tag and name not in tagged:
-        raise UsageError(f"timm has no weights named {name!r}. Choose from: {', '.join(tagged)}.")
-    config = timm.get_pretrained_cfg(name)
-    return f"{architecture}.{config.tag}" if config and config.tag else name
+    if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
+        if own is None:
+            raise UsageError(f"timm has no weights named {name!r}. Choose from: {', '.join(tagged)}.")
+        name = architecture
+    usual = timm.get_pretrained_cfg(name)
+    given = (own or {}).get("pretrained_cfg", own or {})  # older files have no inner table
+    reserved = {*inspect.signature(timm.create_model).parameters, "num_classes"}
+    return Blueprint(
+        name=f"{architecture}.{usual.tag}" if usual and usual.tag else name,
+        arguments={key: value for key, value in (own or {}).get("model_args", {}).items() if key not in reserved},
+        config={
+            key: value
+            for key in _IMAGE_SETTINGS
+            if (value := _as_list(given.get(key))) is not None and value != _as_list(getattr(usual, key, None))
+        },
+    )
 
 
-def untrained(name: str) -> PretrainedBackbone:
-    """The architecture alone, for weights that come from a saved model."""
-    if name == ALEXNET:
-        return AlexNet(torchvision.models.alexnet())
-    return TimmBackbone(timm.create_model(name, num_classes=0))
+def _as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
 
 
-def load_pretrained(name: str, weights: Path | None) -> PretrainedBackbone:
-    """Load the published weights of a tagged name, or those in a local file."""
+def hub_blueprint(repository: str) -> Blueprint:
     try:
-        return _load(name, weights)
+        config, architecture, arguments = timm.models.load_model_config_from_hf(repository)
+    except KeyError as error:
+        raise UsageError(f"{repository} is not a timm model. Register it as a backbone in a plug-in.") from error
+    except Exception as error:
+        raise _not_downloaded(HUB_PREFIX + repository, error, "FOLDER") from error
+    name = ".".join(filter(None, [architecture, config.get("tag")]))
+    return blueprint_of(name, {"pretrained_cfg": config, "model_args": arguments})
+
+
+def untrained(blueprint: Blueprint, side: int | None = None) -> PretrainedBackbone:
+    """The architecture alone, for weights that come from a saved model. `side` replaces its own size."""
+    if blueprint.name == ALEXNET:
+        return measured(AlexNet(torchvision.models.alexnet()), side)
+    return measured(
+        TimmBackbone(_create(blueprint, side, blueprint.name, pretrained_cfg_overlay=blueprint.config), side)
+    )
+
+
+def load(blueprint: Blueprint, weights: Path | str | None, side: int | None = None) -> PretrainedBackbone:
+    """With the weights in a file, those of `hf-hub:OWNER/NAME`, or else the published ones of its name."""
+    try:
+        return _load(blueprint, weights, side)
     except Exception as error:  # the hub clients and the file readers have no error type in common
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        if weights is not None:
-            raise MudabenchError(f"{weights} does not hold weights for {name}: {cause}") from error
-        raise MudabenchError(
-            f"The weights of {name} could not be downloaded: {cause}\n"
-            f"Fetch them where there is a network and pass --backbone {name}=FILE, or choose another --backbone."
-        ) from error
+        if isinstance(weights, Path) or isinstance(error, Misfitting):
+            raise MudabenchError(f"{weights} does not hold weights for {blueprint.name}: {_cause(error)}") from error
+        raise _not_downloaded(weights or blueprint.name, error, f"{blueprint.name}=FILE") from error
 
 
-def _load(name: str, weights: Path | None) -> PretrainedBackbone:
-    if name == ALEXNET:
-        network = torchvision.models.alexnet(weights=None if weights else "IMAGENET1K_V1")
-        if weights:
-            network.load_state_dict(timm.models.load_state_dict(str(weights)))
-        return AlexNet(network)
-    overlay = {"file": str(weights)} if weights else None
-    return TimmBackbone(timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0))
+def _load(blueprint: Blueprint, weights: Path | str | None, side: int | None) -> PretrainedBackbone:
+    with watching_loads() as misfit:
+        if blueprint.name == ALEXNET:
+            network = torchvision.models.alexnet(weights=None if weights else "IMAGENET1K_V1")
+            network.classifier[-1] = torch.nn.Identity()
+            if weights:
+                network.load_state_dict(timm.models.load_state_dict(str(weights)))
+        elif isinstance(weights, Path):
+            # Some names expect JAX's .npz, which timm loads another way.
+            overlay = blueprint.config | {"file": str(weights), "custom_load": weights.suffix == ".npz"}
+            network = _create(blueprint, side, blueprint.name, pretrained=True, pretrained_cfg_overlay=overlay)
+        else:
+            network = _create(blueprint, side, weights or blueprint.name, pretrained=True)
+    if weights:
+        classifiers = getattr(network, "pretrained_cfg", {}).get("classifier") or "classifier"
+        misfit.refuse(network, [classifiers] if isinstance(classifiers, str) else classifiers, str(weights))
+    return measured(AlexNet(network) if blueprint.name == ALEXNET else TimmBackbone(network, side), side)
+
+
+def _create(blueprint: Blueprint, side: int | None, name: str, **options: Any) -> Any:
+    arguments: dict[str, Any] = blueprint.arguments | ({"img_size": side} if side else {})
+    return timm.create_model(name, num_classes=0, **options, **arguments)
+
+
+def _cause(error: Exception) -> str:
+    lines = (str(error).strip() or type(error).__name__).splitlines()
+    if misshapen := [line.split()[3].rstrip(":") for line in lines if line.lstrip().startswith("size mismatch for")]:
+        return f"these tensors have other shapes: {some_of(misshapen, 3)}"
+    return lines[0][:400]
+
+
+def _not_downloaded(name: str, error: Exception, instead: str) -> MudabenchError:
+    return MudabenchError(
+        f"The weights of {name} could not be downloaded: {_cause(error)}\n"
+        f"Fetch them where there is a network and pass --backbone {instead}, or choose another --backbone."
+    )

@@ -19,11 +19,12 @@ def repeat_command(
     backbone: BackboneChoice,
 ) -> str:
     """Paths stay as they were typed, so the command works from the same folder."""
+    origin = backbone.origin
     options: list[tuple[str, object]] = [
         ("dataset", request.dataset),
         ("data-dir", typed.data_dir),
         ("track", spec.track),
-        ("backbone", request.backbone if backbone.file else backbone.name),
+        ("backbone", request.backbone if origin and origin.file else backbone.name),
         ("protocol", spec.protocol),
         ("method", join_list([spec.method.name])),
         ("sources", join_list(source.name for source in spec.sources)),
@@ -33,7 +34,11 @@ def repeat_command(
         ("precision", spec.precision),
         ("seed", seed),
         *(("set", f"{name}={join_list([setting_text(value)])}") for name, value in settings.items()),
-        *(("plugin", plugin) for plugin in typed.plugins if spec.method.source_digest),
+        *(
+            ("plugin", plugin)
+            for plugin in typed.plugins
+            if spec.method.source_digest or (origin and origin.plugin_digest)
+        ),
     ]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
     return shlex.join(["mudabench", "run", *words, *["--skip-bad-images"] * typed.skip_bad_images])

@@ -1,6 +1,6 @@
 """Requests that could not run, or would run wrongly."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -50,6 +50,15 @@ def unseen_classes(transfer: Transfer, dataset: Dataset) -> str | None:
             f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder."
         )
     return f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
+
+
+def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:
+    if "resize" in given or 3 * recipe.crop >= 2 * recipe.resize:
+        return []
+    return [
+        f"crop={recipe.crop} shows the network only a small part of each image, since resize is still {recipe.resize}. "
+        f"For nearly all of it, add --set resize={round(recipe.crop * 256 / 224)}."
+    ]
 
 
 def refuse_too_many(request: Request, runs: int, planned: int) -> None:

@@ -77,6 +77,11 @@ class Row:
             return f"{self.name} follows its own schedule, and takes up to {max(own):,} steps, not {budget:,}"
         return None
 
+    @cached_property
+    def own_optimizers(self) -> list[str]:
+        efforts = (run.record.effort for runs in self.runs.values() for run in runs)
+        return list(dict.fromkeys(words for effort in efforts if effort for words in effort.optimizers))
+
     def cell(self, task: Task, rule: Rule) -> Cell:
         if (task, rule) not in self._cells:
             self._cells[task, rule] = make_cell(self.runs.get(task, []), rule)

@@ -4,7 +4,7 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 import torch
 from numpy.typing import NDArray
@@ -12,22 +12,20 @@ from pydantic import ValidationError
 
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.backbones import BackboneChoice, place
+from mudabench.inputs.backbones import BackboneChoice, Origin, place
 from mudabench.inputs.track import Inputs
 from mudabench.methods.base import Context, DeepMethod, ShallowMethod
 from mudabench.methods.registry import Registered, find_built_in, find_method
+from mudabench.nn import Backbone
+from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
-from mudabench.store.formats import NewerFormat, Versioned
+from mudabench.store.formats import NewerFormat, Since, Versioned
 from mudabench.store.spec import MethodSpec, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.evaluation import Predict
 from mudabench.training.per_source import build_deep
 from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
 from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
-
-if TYPE_CHECKING:
-    from mudabench.nn.pretrained import PretrainedBackbone
-
 
 _CARD = "mudabench"
 
@@ -42,6 +40,7 @@ class ModelCard(Versioned):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     width: int
+    origin: Annotated[str | None, Since(2)] = None  # as JSON, where the backbone's name is not enough to build it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +67,7 @@ def encode_model(
         source_classes=context.source_classes,
         target_size=context.target_size,
         input_shape=context.input_shape,
+        origin=_unusual_origin(backbone.origin),
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
@@ -76,6 +76,14 @@ def encode_model(
     if statistics is not None:
         tensors["statistics"] = torch.tensor(statistics)
     return encode_tensors(tensors, _CARD, card.stamped().to_json())
+
+
+def _unusual_origin(origin: Origin | None) -> str | None:
+    if origin is None:
+        return None
+    plan = origin.blueprint
+    usual = plan and not (plan.arguments or plan.config) and origin.name in (plan.name, plan.name.partition(".")[0])
+    return None if usual else origin.model_dump_json(exclude={"file"})
 
 
 def _maker(method: MethodSpec, path: Path) -> Registered:
@@ -122,10 +130,11 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
     spec, entry = card.spec, _maker(card.spec.method, path)
 
     @functools.cache
-    def network() -> "PretrainedBackbone":
-        from mudabench.nn.pretrained import untrained
-
-        architecture = untrained(spec.backbone)
+    def network(side: int) -> Backbone:
+        named = Origin(name=spec.backbone, blueprint=Blueprint(name=spec.backbone))
+        architecture = (Origin.model_validate_json(card.origin) if card.origin else named).build(
+            side, with_weights=False
+        )
         if fixed := with_prefix(tensors, "extractor."):
             architecture.load_state_dict(fixed)
         return architecture

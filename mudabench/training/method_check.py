@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mudabench.errors import MudabenchError
+from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.problem import Problem
 from mudabench.inputs.synthetic import synthetic_problem
@@ -20,7 +20,9 @@ from mudabench.methods.base import DeepMethod, MethodConfig
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import Registered, find_method
 from mudabench.names import Setting, Shift, Track
+from mudabench.protocols.request import RECIPE_PREFIX, plain_settings
 from mudabench.protocols.shift import split_classes
+from mudabench.store.spec import Recipe
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.configs import default_settings, make_config
 from mudabench.training.contract import BrokenMethod, Diverged
@@ -30,7 +32,8 @@ from mudabench.training.shallow import fit_shallow, require_restorable
 from mudabench.training.trainer import Trainer
 
 _CLASSES = range(6)
-_ROWS, _BATCH, _WIDTH = 24, 8, 20
+_BATCH, _WIDTH = 8, 20
+_BATCH_WITH_BACKBONE = 2  # a real network takes a CPU some time for each image
 _SHORT, _LONG = 3, 12  # budgets: enough to see shapes, and enough to pass through several phases
 
 
@@ -44,15 +47,26 @@ class MethodCheckFailed(MudabenchError):
 
 
 def check_method(
-    name: str, *, plugins: Iterable[str | Path] = (), settings: Mapping[str, Setting] | None = None
+    name: str,
+    *,
+    plugins: Iterable[str | Path] = (),
+    settings: Mapping[str, Setting] | None = None,
+    backbone: str | Path | None = None,
 ) -> pd.DataFrame:
-    """Try all that a method declares, and return a row per check. Raise `MethodCheckFailed` if any fails."""
+    """Try all that a method declares, and return a row per check. Raise `MethodCheckFailed` if any fails.
+
+    With `backbone`, the tracks that take it use it in place of a tiny network. `settings` may change the recipe too.
+    """
     load_plugins(plugins)
     entry = find_method(name)
-    default_settings(entry)
+    defaults = default_settings(entry)
     entry.log_warnings()
+    given = plain_settings(settings or {})
+    of_recipe = [key for key in given if key.removeprefix(RECIPE_PREFIX) in Recipe.model_fields]
+    recipe = {key.removeprefix(RECIPE_PREFIX): given.pop(key) for key in of_recipe if key not in defaults}
+    trials = _trials(entry, make_config(entry, given), backbone, recipe)
     rows = []
-    for check, attempt in _checks(entry, make_config(entry, settings or {})):
+    for check, attempt in _checks(trials):
         try:
             attempt()
             advice = ""
@@ -74,19 +88,23 @@ class _Trial:
     entry: Registered
     config: MethodConfig
     track: Track
+    backbone: str | Path | None
+    recipe: Mapping[str, Setting]
     sources: int = 1
     shift: Shift = "none"
     steps: int = _SHORT
     device: str = "cpu"
 
     def inputs(self) -> Inputs:
-        return TRACK_INPUTS[self.track].toy({"steps": self.steps, "batch_size": _BATCH}, torch.device(self.device))
+        recipe = {"batch_size": _BATCH_WITH_BACKBONE if self.backbone else _BATCH, **self.recipe, "steps": self.steps}
+        return TRACK_INPUTS[self.track].toy(recipe, torch.device(self.device), self.backbone)
 
     def problem(self) -> Problem:
         owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
         if self.shift != "none":
             owned = split_classes(_CLASSES, self.shift)
-        return synthetic_problem(self.inputs(), owned, rows=_ROWS, width=_WIDTH)
+        inputs = self.inputs()
+        return synthetic_problem(inputs, owned, rows=3 * inputs.recipe.batch_size, width=inputs.feature_width or _WIDTH)
 
     def trainer(self) -> Trainer:
         assert issubclass(self.entry.method, DeepMethod)
@@ -101,11 +119,28 @@ class _Trial:
         return trainer.history.snapshots[-1]
 
 
-def _checks(entry: Registered, config: MethodConfig) -> Iterator[tuple[str, Callable[[], object]]]:
+def _trials(
+    entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
+) -> list[_Trial]:
+    """One for each of the method's tracks that takes the backbone and the recipe."""
+    trials, refusals = [], []
+    for track in entry.method.tracks:
+        try:
+            (trial := _Trial(entry, config, track, backbone, recipe)).inputs()
+            trials.append(trial)
+        except UsageError as error:
+            refusals.append(error)
+    if not trials:
+        raise refusals[0]
+    return trials
+
+
+def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object]]]:
+    entry = trials[0].entry
     method = entry.method
     kept_apart = "multi-source" in method.protocols
-    for track in method.tracks:
-        base = _Trial(entry, config, track)
+    for base in trials:
+        track = base.track
         for sources in (1, 2, 5) if kept_apart else (1,):
             yield f"{track} track, {sources} source(s)", replace(base, sources=sources).run
         for shift in ("overlap", "disjoint") if kept_apart else ():
@@ -119,7 +154,7 @@ def _checks(entry: Registered, config: MethodConfig) -> Iterator[tuple[str, Call
         else:
             yield f"{track} track, saving", partial(_check_saving, longer)
     if issubclass(method, DeepMethod):
-        yield "budget", partial(_check_budget, _Trial(entry, make_config(entry, {}), method.tracks[0], steps=101))
+        yield "budget", partial(_check_budget, replace(trials[0], config=make_config(entry, {}), steps=101))
 
 
 def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:

@@ -124,10 +124,12 @@ def test_a_mistake_in_a_schedule_gets_advice(phase, advice):
 
 def test_the_manuals_examples_pass_and_a_model_that_could_not_be_loaded_is_not_saved(features):
     page = (EXAMPLES.parent / "docs/adding-a-method.md").read_text(encoding="utf-8")
-    deep, _, shallow = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    deep, _, teacher, shallow = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     lossy = shallow.replace('"centroids"', '"lossy"').replace("self.centres = ", "self.scale, self.centres = 2.0, ")
-    Path("mine.py").write_text("\n".join([deep, shallow, lossy.replace("/ 2,", "/ self.scale,")]), encoding="utf-8")
-    for name in ("mine", "centroids"):
+    Path("mine.py").write_text(
+        "\n".join([deep, teacher, shallow, lossy.replace("/ 2,", "/ self.scale,")]), encoding="utf-8"
+    )
+    for name in ("mine", "teacher", "centroids"):
         assert mudabench.check_method(name, plugins=["mine.py"]).passed.all()
     assert "NumPy array attributes" in cli(*quick_run(features, "lossy"), "--save-model").stderr
 

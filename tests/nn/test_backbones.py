@@ -3,6 +3,7 @@ import torch
 
 from mudabench import Context
 from mudabench.methods.dan import DDC
+from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.pretrained import untrained
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 
@@ -12,7 +13,7 @@ from mudabench.nn.stand_in import SharedProduct, sharing_products
     [("resnet18", 512, (512, 7, 7)), ("alexnet", 4096, (256, 6, 6)), ("test_vit", 64, (64, 1, 1))],
 )
 def test_a_backbone_gives_the_shapes_that_it_declares(name, width, feature_map):
-    backbone = untrained(name).eval()
+    backbone = untrained(Blueprint(name=name)).eval()
     with torch.no_grad():
         features = backbone(torch.zeros(2, 3, backbone.side, backbone.side))
     assert features.pooled.shape == (2, width) == (2, backbone.width)
@@ -45,6 +46,9 @@ def test_the_product_is_shared_where_it_can_be_and_equals_plain_ones(edit, produ
 def test_ddc_sees_a_shift_of_the_mean_through_its_bottleneck():
     torch.manual_seed(0)
     sizes = {"num_classes": 2, "source_classes": ((0, 1),), "target_size": 8, "steps": 1, "batch_size": 8}
-    ddc = DDC(DDC.Config(), Context(**sizes, input_shape=(3, 160, 160), new_backbone=lambda: untrained("test_vit")))
+    ddc = DDC(
+        DDC.Config(),
+        Context(**sizes, input_shape=(3, 160, 160), new_backbone=lambda: untrained(Blueprint(name="test_vit"))),
+    )
     features = torch.randn(8, 64)
     assert ddc.discrepancy(ddc.bottleneck(features), ddc.bottleneck(features + 1)) > 1

@@ -1,6 +1,7 @@
 """The trainer's updates against torch.optim, with the schedule written out."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -44,9 +45,10 @@ def groups(method, lr, backbone_scale, parts=("backbone", "head", "late")):
     return [{"params": getattr(method, part).parameters(), "start": lr * scales.get(part, 1)} for part in parts]
 
 
-def descend(method, optimizer, factor, parts=("backbone", "head")):
+def descend(method, optimizer, factor, parts=("backbone", "head"), clip=math.inf):
     optimizer.zero_grad()
     sum(method.loss(None, parts).values()).backward()
+    nn.utils.clip_grad_norm_([p for part in parts for p in getattr(method, part).parameters()], clip)
     for group in optimizer.param_groups:
         group["lr"] = group["start"] * factor
     optimizer.step()
@@ -104,4 +106,35 @@ def test_an_optimiser_that_resets_forgets_its_momentum_at_each_pass():
         if step % 3 == 0:
             optimizer = recipes_sgd(reference)
         descend(reference, optimizer, annealed(step))
+    assert_same(found, reference)
+
+
+def cosine(step, total=STEPS):
+    return (1 + math.cos(math.pi * step / total)) / 2
+
+
+@pytest.mark.parametrize("warmup", [3, 0.25])
+def test_the_recipes_adamw_with_warm_up_cosine_decay_and_clipping(warmup):
+    recipe = {"optimizer": "adamw", "lr_schedule": "cosine", "warmup": warmup, "clip_norm": 0.5}
+    found, reference = trained(DeepMethod.phases, **recipe)
+    optimizer = torch.optim.AdamW(groups(reference, 0.05, 0.3), betas=(0.8, 0.999), weight_decay=0.02)
+    for step in range(STEPS):
+        descend(reference, optimizer, min(1, (step + 1) / 3) * cosine(step), clip=0.5)
+    assert_same(found, reference)
+
+
+@pytest.mark.parametrize("restart", [True, False])
+def test_a_declared_optimiser_warms_up_from_its_phases_start_and_clips_its_own_gradients(restart):
+    def phases(self):
+        own = Optimizer(kind="sgd", trains=[self.head], lr_schedule="cosine", warmup=2, clip_norm=0.1, restart=restart)
+        updates = [Update(loss=self.loss)]
+        return [Phase(steps=4, updates=updates), Phase(steps=8, updates=updates, optimizers=[own])]
+
+    found, reference = trained(phases)
+    sgd, own = recipes_sgd(reference), recipes_sgd(reference)
+    for step in range(STEPS):
+        descend(reference, sgd, annealed(step), ["backbone", "head"][: 1 + (step < 4)])
+        if step >= 4:
+            decay = cosine(step - 4, 8) if restart else cosine(step)
+            descend(reference, own, min(1, (step - 3) / 2) * decay, ["head"], clip=0.1)
     assert_same(found, reference)

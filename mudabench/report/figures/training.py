@@ -68,7 +68,10 @@ def head_convergence(board: Board) -> Iterator[Figure]:
 
 def losses(board: Board) -> Iterator[Figure]:
     def lines(row: Row, task: Task) -> Iterator[Series]:
-        runs = [curves.losses for curves in _curves(row, task)]
+        runs = [
+            curves.losses | {f"{name} (logged)": line for name, line in curves.logged.items()}
+            for curves in _curves(row, task)
+        ]
         for term in dict.fromkeys(term for run in runs for term in run):
             yield _mean_line((point for run in runs for point in run.get(term, [])), term)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from mudabench.names import Rule, setting_text
+from mudabench.names import Rule, setting_text, settings_text
 from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
@@ -25,6 +25,7 @@ RULE_MEANINGS: dict[Rule, str] = {
     "source-val": "the checkpoint that is best on held-out source images",
     "oracle": "the checkpoint with the best target accuracy, which uses target labels",
 }
+_OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
 
 def why_absent(rule: Rule) -> str:
@@ -44,9 +45,19 @@ def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "no
     selection = (selections | {name: f"{name} ({meaning})" for name, meaning in RULE_MEANINGS.items()})[rule]
     return (
         f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). Budget: "
-        f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, learning rate "
-        f"{setting_text(recipe.lr)}. Selection: {selection}. {test}"
+        f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, {_optimizers(boards)}. "
+        f"Selection: {selection}. {test}"
     )
+
+
+def _optimizers(boards: Sequence[Board]) -> str:
+    """The recipe's, and the methods that it does not describe."""
+    recipe, rows = boards[0].spec.recipe, [row for board in boards for row in board.rows]
+    changed = recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True)
+    text = f"{_OPTIMIZER_NAMES[recipe.optimizer]} at learning rate {setting_text(recipe.lr)}"
+    text += f" ({settings_text(changed, ', ')})" * bool(changed)
+    own = dict.fromkeys(f"{row.title}: {words}" for row in rows if (words := ", ".join(row.own_optimizers)))
+    return text + f", except where a method has its own optimiser ({'; '.join(own)})" * bool(own)
 
 
 def seeds_text(seeds: Sequence[int]) -> str:
