@@ -5,7 +5,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 
 @functools.lru_cache(maxsize=4096)
@@ -23,10 +23,10 @@ def key_order(key: str) -> tuple[bool, int, str]:
     return not number, len(key) * number, key
 
 
-def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+def usual_spellings(names: Iterable[str], key: Callable[[str], str] = name_key) -> dict[str, str]:
     """The commonest spelling of each key."""
     ranked = sorted(Counter(names).items(), key=lambda item: (item[1], item[0]))
-    return {name_key(name): name for name, _ in ranked}
+    return {key(name): name for name, _ in ranked}
 
 
 def close_key(key: str, others: Iterable[str]) -> str | None:

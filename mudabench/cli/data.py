@@ -19,16 +19,15 @@ def data() -> None:
 @data_dir_option
 @click.option("-o", "--contact-sheet", metavar="FILE.png", help="Draw a few images of each class and domain.")
 def check(name: str | None, dataset: str | None, data_dir: str | None, contact_sheet: str | None) -> None:
-    """Count classes and domains, and find bad files, duplicates, leaks and near-miss names."""
+    """Say how the files are read, count the classes, and find bad files, duplicates, leaks and near-miss names."""
     from mudabench.data.check import check_data
 
     if name and dataset:
         raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
     result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet)
     totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
-    click.echo(
-        f"{result.name}, fingerprint {result.fingerprint[:16]}\n\n{result.counts.to_string()}\n\nIn all: {totals}."
-    )
+    click.echo(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
+    click.echo(f"\n{result.counts.to_string()}\n\nIn all: {totals}.")
     if result.duplicates:
         surplus = sum(len(group) - 1 for group in result.duplicates)
         click.echo(f"\n{surplus:,} sample(s) duplicate another in their domain. All are kept:")

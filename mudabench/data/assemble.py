@@ -12,8 +12,11 @@ import numpy as np
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.findings import count_differences, findings
-from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit
-from mudabench.data.samples import order_by_content
+from mudabench.data.labels import settle_labels
+from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
+from mudabench.data.samples import Ordered, order_by_content
+from mudabench.data.settings import SETTINGS_FILE, Settings, for_domain
+from mudabench.data.summary import pixel_misfit, summarise
 from mudabench.errors import MudabenchError
 from mudabench.spelling import abbreviations, key_order, name_key, usual_spellings
 from mudabench.text import some_of
@@ -22,43 +25,65 @@ _LARGEST_DIGIT_SIDE = 32
 
 
 def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | None, skip_bad_images: bool) -> Dataset:
-    raw = _in_order(found.domains, benchmark, root)
-    _drop_placeholder_labels(raw, found.warnings)
-    spellings = usual_spellings(label for domain in raw.values() for label in _spellings_in(domain))
+    settings, warnings = found.reading.settings, found.reading.warnings
+    settings.refuse_unknown_domains(found.domains)
+    for own_name, parts in found.domains.items():
+        for split in parts.values():
+            split.pixel_range = for_domain(settings.pixel_range, own_name)
+    settle_labels(found.domains, found.reading)
+    raw = _in_order(found, benchmark, root)
+    spellings = usual_spellings((c for d in raw.values() for c in _spellings_in(d, settings)), settings.class_key)
     if garbled := [text for text in (name, *raw, *spellings.values()) if re.search("[\ud800-\udfff]", text)]:
         raise MudabenchError(f"The name {garbled[0]!a} is not UTF-8, so it cannot be stored. Rename its folder.")
     keys = sorted(spellings, key=key_order)
+    kind, position = _kind(raw), {key: index for index, key in enumerate(keys)}
     if len(keys) < 2:
         little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
-        raise MudabenchError(
-            f"{root} has {little}, and there must be two classes or more. "
-            "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
-        )
-    kind, position = _kind(raw), {key: index for index, key in enumerate(keys)}
+        advice = "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
+        if not isinstance(next(iter(raw.values()))["train"].content, list):
+            advice = (
+                "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz. If they are a "
+                f'column of the features, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
+            )
+        raise _refusal(f"{root} has {little}, and there must be two classes or more. {advice}", found)
     shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
-    bad_files: dict[str, str] = {}
-    domains = []
+    domains, read = [], []
     for (domain, parts), short in zip(raw.items(), shorts, strict=True):
-        splits = {part: _ordered(domain, split, position, bad_files) for part, split in parts.items()}
-        domains.append(Domain(name=domain, abbreviation=short, train=splits["train"], test=splits.get("test")))
+        splits = {}
+        for part, split in parts.items():
+            splits[part], ordered = _ordered(domain, split, position, found.reading)
+            read.append((split, ordered))
+        scale = parts["train"].pixel_range
+        domains.append(
+            Domain(name=domain, abbreviation=short, train=splits["train"], test=splits.get("test"), pixel_range=scale)
+        )
+    bad_files = {file: reason for _, ordered in read for file, reason in ordered.bad_files.items()}
     if bad_files and not (skip_bad_images and all(len(split.samples) for d in domains for split in d.splits)):
         remedy = "Nothing is left of a domain without them." if skip_bad_images else "Or pass --skip-bad-images."
-        raise MudabenchError(f"{describe_bad_files(bad_files, root)}\nMend or remove them. {remedy}")
+        raise MudabenchError(f"{describe_bad_files(bad_files, found.reading.root)}\nMend or remove them. {remedy}")
 
     unlabelled = tuple(domain.name for domain in domains if domain.train.labels is None)
+    classes = tuple(spellings[key] for key in keys)
+    wrapper = f" in {found.reading.root.relative_to(root)}" if root and root != found.reading.root else ""
     dataset = Dataset(
         name=name,
         kind=kind,
         root=root,
-        classes=tuple(spellings[key] for key in keys),
+        classes=classes,
         domains=tuple(domains),
         targets=unlabelled or (benchmark.target_names if benchmark else tuple(raw)),
         fingerprint=_fingerprint(domains, keys),
+        summary=summarise(found.layout + wrapper, kind, read, classes),
         warnings=(),
         bad_files=bad_files,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
-    return replace(dataset, warnings=(*found.warnings, *differences, *findings(dataset)))
+    return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset)))))
+
+
+def _refusal(message: str, found: Found) -> MudabenchError:
+    """With the warnings, since what is missing may be among the files that were not used."""
+    return MudabenchError("\n".join([message, *dict.fromkeys(found.reading.warnings)]))
 
 
 def describe_bad_files(bad_files: dict[str, str], root: Path | None) -> str:
@@ -66,21 +91,25 @@ def describe_bad_files(bad_files: dict[str, str], root: Path | None) -> str:
     return "\n".join([f"{len(lines):,} image(s) in {root} cannot be read:", *lines])
 
 
-def _in_order(
-    domains: dict[str, FoundDomain], benchmark: Benchmark | None, root: Path | None
-) -> dict[str, FoundDomain]:
+def _in_order(found: Found, benchmark: Benchmark | None, root: Path | None) -> dict[str, FoundDomain]:
     """A benchmark's domains and classes take the papers' names."""
+    domains = found.domains
     names: dict[str, str] = {}
     for name, domain in domains.items():
+        if not name.strip():
+            raise MudabenchError(f"A domain in {root} has a blank name, which no command could give. Rename it.")
         known = benchmark and benchmark.domain(name)
         if (twin := names.setdefault(known.name if known else name_key(name), name)) != name:
             raise MudabenchError(f"{twin!r} and {name!r} in {root} count as the same domain. Merge or rename them.")
         if "train" not in domain:
-            raise MudabenchError(f"{name} has a test part but no training part. Mark some of its images as train.")
+            raise MudabenchError(
+                f"{name} has a test part but no training part. Mark some of its samples as train, or, to use all rows "
+                f'as one part, write columns.split = "" in {SETTINGS_FILE}.'
+            )
     _refuse_parts_as_domains(domains)
     if benchmark is None:
         if len(domains) < 2:
-            raise MudabenchError(f"{root} holds only the domain {', '.join(domains)}. Give the folder of all domains.")
+            raise _refusal(f"{root} holds only the domain {', '.join(domains)}. Give the folder of all domains.", found)
         return {names[key]: domains[names[key]] for key in sorted(names, key=key_order)}
     if missing := [known.name for known in benchmark.domains if known.name not in names]:
         raise MudabenchError(f"{root} lacks {', '.join(missing)} of {benchmark.name}. To use the rest, give its path.")
@@ -102,49 +131,42 @@ def _refuse_parts_as_domains(names: Iterable[str]) -> None:
             )
 
 
-def _spellings_in(domain: FoundDomain) -> set[str]:
+def _spellings_in(domain: FoundDomain, settings: Settings) -> set[str]:
     """Where a folder has a class's name, its spelling stands for every way that a list or manifest typed it."""
-    spellings = usual_spellings(label for split in domain.values() for label in split.labels if label)
+    key = settings.class_key
+    spellings = usual_spellings((label for split in domain.values() for label in split.labels if label), key)
     folders = {name.rpartition("/")[0].rpartition("/")[2] for split in domain.values() for name in split.names}
-    return set((spellings | {key: f for key, f in usual_spellings(folders).items() if key in spellings}).values())
-
-
-def _drop_placeholder_labels(domains: dict[str, FoundDomain], warnings: list[str]) -> None:
-    """A domain that is all `unknown`, `-1` or `images/`, beside domains with real classes, has no labels."""
-    keys = {
-        name: {name_key(label) for split in domain.values() for label in set(split.labels)}
-        for name, domain in domains.items()
-    }
-    real = set().union(*(classes for classes in keys.values() if len(classes) > 1))
-    for name, domain in domains.items():
-        for split in domain.values():
-            if real and len(own := set(map(name_key, split.labels))) == 1 and not own & real and split.labels[0]:
-                warnings.append(f"{name}'s only label, {split.labels[0]!r}, is no class elsewhere, and is ignored.")
-                split.labels = [""] * len(split.labels)
+    return set((spellings | {k: f for k, f in usual_spellings(folders, key).items() if k in spellings}).values())
 
 
 def _kind(domains: dict[str, FoundDomain]) -> Kind:
-    contents = {name: [split.content for split in domain.values()] for name, domain in domains.items()}
-    shapes = {name: {c.shape[1:] for c in parts if isinstance(c, np.ndarray)} for name, parts in contents.items()}
-    every = set().union(*shapes.values())
+    arrays = {name: [s for s in domain.values() if s.shape] for name, domain in domains.items()}
+    splits = [split for own in arrays.values() for split in own]
+    every = {split.content.shape[1:] for split in splits if not isinstance(split.content, list)}
     if any(len(shape) == 1 for shape in every):
-        if len(every) > 1:
-            found = ", ".join(f"{name} {' and '.join(map(str, own))}" for name, own in shapes.items())
+        # (62, 5) and (5, 62) flatten to one width, in different orders.
+        grids = {grid for split in splits if len(grid := tuple(side for side in split.shape if side > 1)) > 1}
+        if len(every) > 1 or len(grids) > 1:
+            found = ", ".join(f"{name} {' and '.join({str(s.shape): 0 for s in own})}" for name, own in arrays.items())
             raise MudabenchError(f"All domains need features of one width, and their shapes are: {found}.")
         return "features"
     return "digits" if every and max(map(max, every)) <= _LARGEST_DIGIT_SIDE else "objects"
 
 
-def _ordered(domain: str, split: FoundSplit, position: dict[str, int], bad_files: dict[str, str]) -> Split:
+def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: Reading) -> tuple[Split, Ordered]:
     without = [name for name, label in zip(split.names, split.labels, strict=True) if not label]
     if 0 < len(without) < len(split.names):
         raise MudabenchError(
             f"{domain} has labels, but not for {some_of(without)}. Label those, or make them a domain of their own."
         )
-    labels = [position.get(name_key(label), -1) for label in split.labels]
-    samples, order, faults = order_by_content(split.content, split.names, labels)
-    bad_files |= faults
-    return Split(samples=samples, labels=None if without else np.array(labels, np.int64)[order])
+    labels = [position.get(reading.settings.class_key(label), -1) for label in split.labels]
+    ordered = order_by_content(split, labels)
+    finding, most = pixel_misfit(domain, ordered, split.pixel_range)
+    if most and split.pixel_range is None:
+        raise MudabenchError(finding)
+    reading.warnings.extend([finding] if finding else [])
+    in_order = None if without else np.array(labels, np.int64)[ordered.order]
+    return Split(samples=ordered.samples, labels=in_order), ordered
 
 
 def _fingerprint(domains: list[Domain], class_keys: list[str]) -> str:

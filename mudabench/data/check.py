@@ -27,6 +27,7 @@ class DataCheck:
     bad_files: dict[str, str]  # why each cannot be read
     duplicates: list[list[str]]  # groups of identical samples within a domain
     warnings: list[str]
+    summary: str = ""  # what the files were taken to be: layout, images or features, shape, range and classes
 
 
 def check_data(
@@ -53,6 +54,7 @@ def check_data(
         bad_files=dict(sorted(loaded.bad_files.items())),
         duplicates=sorted(group for split in parts.values() for group in _duplicates(split)),
         warnings=[*loaded.warnings, *_lone_classes(loaded, counts), *_resaved_copies(loaded, parts)],
+        summary=loaded.summary,
     )
 
 

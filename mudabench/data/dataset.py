@@ -16,11 +16,12 @@ Kind = Literal["objects", "digits", "features"]
 class Samples(ABC):
     """Images or feature vectors with no labels, ordered by a hash of their content."""
 
-    def __init__(self, names: Sequence[str], digests: Sequence[bytes]) -> None:
+    def __init__(self, names: Sequence[str], digests: Sequence[bytes], decoding: str = "") -> None:
+        """`decoding` names whatever makes these bytes give other values than they do by default."""
         self.names = tuple(names)  # for the user's eyes: a path within the data set, or a file and row
         self.digests = tuple(digests)
         # Of the content alone, so renaming or relabelling leaves it unchanged.
-        self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+        self.fingerprint = hashlib.sha256(b"".join(digests) + decoding.encode()).hexdigest()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -45,6 +46,7 @@ class Domain:
     abbreviation: str
     train: Split
     test: Split | None = None
+    pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
 
     @property
     def scored(self) -> Split:
@@ -65,5 +67,6 @@ class Dataset:
     domains: tuple[Domain, ...]
     targets: tuple[str, ...]  # the default targets, in the order of a table's columns
     fingerprint: str  # of every domain's name, content and labels; never of paths or layout
+    summary: str  # one line on what the files were taken to be
     warnings: tuple[str, ...]
     bad_files: dict[str, str]  # those that were skipped, and why

@@ -7,6 +7,7 @@ import numpy as np
 
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain
+from mudabench.data.settings import SETTINGS_FILE
 from mudabench.spelling import close_key, name_key
 from mudabench.text import some_of
 
@@ -43,7 +44,8 @@ def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
     for domain, known in zip(dataset.domains, benchmark.domains, strict=True):
         count = sum(len(split.samples) for split in domain.splits)
         if known.images not in (None, count):
-            yield f"{domain.name} has {known.images:,} images and this copy {count:,}, {consequence}."
+            noun = "samples" if dataset.kind == "features" else "images"
+            yield f"{domain.name} has {known.images:,} {noun} and this copy {count:,}, {consequence}."
 
 
 def _classes_of(domain: Domain) -> set[int]:
@@ -71,7 +73,7 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
         own = some_of([dataset.classes[label] for label in sorted(classes)])
         yield (
             f"No other domain has any of {domain.name}'s classes: {own}. If those are not classes, put its images "
-            "directly in its folder."
+            f"directly in its folder. If they are other names for the same classes, use relabel in {SETTINGS_FILE}."
         )
     for split in domain.splits:
         if split.labels is not None:

@@ -1,11 +1,17 @@
 """Decoding one image as a viewer shows it."""
 
 import io
-from typing import Any
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from mudabench.data.levels import eight_bit, usual_white
+from mudabench.data.settings import PixelRange
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm")
 MOST_PIXELS = 80_000_000
@@ -19,15 +25,47 @@ class BadImage(Exception):
     """Says why, in words that follow the file's name."""
 
 
-def decode(content: bytes) -> Image.Image:
-    """An upright RGB image, with white behind anything transparent."""
+class Facts(NamedTuple):
+    """Of an image as it is stored."""
+
+    width: float = 0
+    height: float = 0
+    low: float = 0
+    high: float = 255
+    white: float = 0  # the usual one for its depth; 0 if it has 8 bits, and so no other
+
+
+def decode(content: bytes, scale: PixelRange | None = None) -> Image.Image:
+    """An upright RGB image, with white behind anything transparent. `scale` is for more than 8 bits."""
+    with _opened(content) as opened:
+        image, deep = _upright(opened)
+        if deep is not None and (scale or deep.ndim == 2):  # Pillow's own conversion would clip these at 255
+            image = Image.fromarray(eight_bit(deep, scale or (0, usual_white(deep))))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image.convert("RGB")
+
+
+def examine(content: bytes) -> Facts:
+    """Decodes it all, so that damage shows."""
+    with _opened(content) as opened:
+        image, deep = _upright(opened)
+        if deep is None:
+            return Facts(*image.size)
+        if not np.isfinite(deep).all():
+            raise BadImage("it holds NaN or infinity; fill those pixels")
+        return Facts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[ImageFile.ImageFile]:
     if not content:
         raise BadImage("it is empty")
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
             if opened.width * opened.height > MOST_PIXELS:  # known from the header, before any decoding
                 raise BadImage(_TOO_LARGE)
-            return _as_rgb(ImageOps.exif_transpose(opened))
+            yield opened
     except BadImage:
         raise
     except Image.DecompressionBombError as error:
@@ -38,23 +76,14 @@ def decode(content: bytes) -> Image.Image:
         raise BadImage(f"it is cut short or damaged ({error})") from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these at 255
-        values = np.asarray(image)
-        image = Image.fromarray(float_pixels(values) if image.mode == "F" else _scaled(values, white=65535))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
-
-
-def float_pixels(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """From a scale of 0 to 255, or of 0 to 1, which resampling often overshoots a little."""
-    return _scaled(values, white=1 if values.max() < 2 else 255)
-
-
-def _scaled(values: NDArray[Any], white: int) -> NDArray[np.uint8]:
-    scaled: NDArray[np.uint8] = np.rint(values * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
-    return scaled
+def _upright(opened: ImageFile.ImageFile) -> tuple[Image.Image, NDArray[Any] | None]:
+    """The image, and its values if it has more than 8 bits."""
+    deep_colour = any(re.search(r";16[BLN]", str(tile[3])) for tile in opened.tile)
+    image = ImageOps.exif_transpose(opened)
+    if image.mode.startswith("I") or image.mode == "F":
+        return image, np.asarray(image)
+    # Of 16-bit colour, Pillow keeps only the high byte.
+    return image, np.asarray(image.convert("RGB"), np.uint16) * 256 if deep_colour else None
 
 
 def resized(image: Image.Image, side: int) -> NDArray[np.uint8]:

@@ -1,5 +1,6 @@
 """Putting a data set where `--dataset NAME` finds it."""
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -10,9 +11,11 @@ import numpy as np
 
 from mudabench.data.archives import unpack
 from mudabench.data.assemble import assemble
-from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, find_benchmark
-from mudabench.data.load import data_home, has_domains_of, how_to_get, read_folder, without_wrappers
-from mudabench.data.readers.tree import files_under, is_clutter
+from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
+from mudabench.data.load import data_home, has_domains_of, how_to_get, read_folder
+from mudabench.data.readers.found import Found
+from mudabench.data.readers.layout import without_wrappers
+from mudabench.data.readers.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.files import PARTIAL_SUFFIX
 
@@ -67,15 +70,26 @@ def _install(
         root = without_wrappers(staged)
         try:
             benchmark = find_benchmark(name or fallback_name)
-            found = read_folder(root, benchmark if name else None)
+            found = read_folder(root, benchmark if name and benchmark and benchmark.reserved else None)
+            if benchmark and not benchmark.reserved and not has_domains_of(found, benchmark):
+                benchmark = None
             if name is None:
-                twins = [known for known in BENCHMARKS if known.name != DIGITS_MINI and has_domains_of(found, known)]
+                twins = [known for known in BENCHMARKS if known.name != DIGITS_MINI and _is_copy_of(found, known)]
                 benchmark = twins[0] if twins else benchmark
                 found = read_folder(root, benchmark) if benchmark else found
             assemble(fallback_name, root, found, benchmark, skip_bad_images=True)
         except MudabenchError as error:
             raise MudabenchError(f"Nothing was imported. {str(error).replace(str(staged), source)}") from error
         return root.rename(_destination(benchmark.name if benchmark else name or fallback_name, data_dir))
+
+
+def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
+    """Anyone's sites may be called by single letters, so those must have the published sizes too."""
+    sizes = {name: sum(len(split.names) for split in parts.values()) for name, parts in found.domains.items()}
+    return has_domains_of(found, benchmark) and all(
+        len(name.strip()) > 1 or any(size == known.images for known in benchmark.domains)
+        for name, size in sizes.items()
+    )
 
 
 def _destination(name: str, data_dir: str | Path | None) -> Path:
@@ -91,7 +105,13 @@ def _destination(name: str, data_dir: str | Path | None) -> Path:
 
 
 def _copy(source: Path, folder: Path) -> None:
-    for file in files_under(source):
+    # One top folder at a time, since a domain may rightly be a link into another, such as raw/.
+    strays = stray_links(source, [])
+    for top in children(source)[0]:
+        strays |= stray_links(source, [top])
+    for line in describe_strays(source, strays):
+        logging.getLogger(__name__).warning("Warning: %s", line)
+    for file in outside(strays, files_under(source)):
         (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
 

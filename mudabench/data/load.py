@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -11,15 +12,18 @@ from mudabench.data.assemble import assemble, describe_bad_files
 from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset, Samples
 from mudabench.data.readers import digit_five
-from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file, read_arrays
-from mudabench.data.readers.folders import read_folders, unread_images
-from mudabench.data.readers.found import Found, image_split
-from mudabench.data.readers.lists import read_lists, reads_as_list
-from mudabench.data.readers.manifest import read_manifest
-from mudabench.data.readers.tree import children, image_folders, images_under
+from mudabench.data.readers.folders import unread_images
+from mudabench.data.readers.found import Found, Reading, domain_and_part, image_split
+from mudabench.data.readers.layout import read_layout, without_wrappers
+from mudabench.data.readers.sample_files import format_of, read_sample_file
+from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import order_by_content
+from mudabench.data.settings import PixelRange, for_domain, read_settings
+from mudabench.data.summary import pixel_misfit
 from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.spelling import name_key
+
+_LEVELS_ABOVE_AN_IMAGE = 5  # as in <data set>/<domain>/images/train/<class>/
 
 
 def data_home(data_dir: str | Path | None) -> Path:
@@ -32,12 +36,12 @@ def load_dataset(
 ) -> Dataset:
     """A benchmark by name, a folder by path, or a folder by its name in the data folder."""
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
-    if benchmark is None:
+    if benchmark is None or (not benchmark.reserved and _is_own_folder(dataset, data_dir)):
         root = _own_folder(dataset, data_dir)
         found = read_folder(root)
         # A path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
-        named = find_benchmark(root.name)
-        benchmark = named if named and has_domains_of(found, named) else None
+        named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
+        benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
         return assemble(benchmark.name if benchmark else root.name, root, found, benchmark, skip_bad_images)
     if benchmark.name == DIGITS_MINI:
         return assemble(DIGITS_MINI, None, read_folder(Path(__file__).with_name("digits_mini")), benchmark, False)
@@ -46,35 +50,15 @@ def load_dataset(
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
-    """A manifest wins over lists, lists over folders of images, and those over array files."""
-    wanted: Callable[[str], bool] = (lambda name: bool(benchmark.domain(name))) if benchmark else (lambda name: True)
-    if (root / digit_five.MARKER).is_file():
-        return digit_five.read_digit_five(root)
-    found = read_manifest(root, wanted) or read_lists(root, wanted)
-    found = found or read_folders(root, [folder for folder in image_folders(root) if wanted(folder.name)])
-    if not found.domains:
-        found = read_arrays(root, wanted)
-    found.warnings += [line for folder in children(root)[0] if wanted(folder.name) for line in unread_images(folder)]
-    if not found.domains:
-        raise MudabenchError(
-            f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
-            "manifest.csv, or an .npz or .mat file for each domain." + "".join(f"\n{line}" for line in found.warnings)
-        )
-    return found
+    return read_layout(Reading(root=root, wanted=lambda name: benchmark is None or bool(benchmark.domain(name))))
 
 
 def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
     return len(found.domains) == len(benchmark.domains) and all(map(benchmark.domain, found.domains))
 
 
-def without_wrappers(root: Path) -> Path:
-    """Go down through the lone folders that archives put around a data set."""
-    while True:
-        folders, files = children(root)
-        lists = [file for file in files if file.suffix.lower() == ".txt" and reads_as_list(file)]
-        if len(folders) != 1 or lists or any(file.suffix.lower() in (".csv", *ARRAY_SUFFIXES) for file in files):
-            return root
-        root = folders[0]
+def _is_own_folder(dataset: str | Path, data_dir: str | Path | None) -> bool:
+    return Path(dataset).is_dir() or (data_home(data_dir) / dataset).is_dir()
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
@@ -106,7 +90,7 @@ def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path
     if home.is_dir():
         root = without_wrappers(home)
         stems = [
-            path.stem.partition("_")[0] if path.is_file() else path.name for part in children(root) for path in part
+            re.split("[_.]", path.name)[0] if path.is_file() else path.name for part in children(root) for path in part
         ]
         if any(map(benchmark.domain, stems)) or (benchmark.name == DIGITS_FIVE and (root / digit_five.MARKER).exists()):
             return root.resolve()
@@ -120,21 +104,43 @@ def how_to_get(benchmark: Benchmark) -> str:
     return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}`."
 
 
-def load_unlabelled(path: Path) -> Samples:
-    """One image, all the images under a folder, or the samples of an array file (its test part, if it has one)."""
+def load_unlabelled(path: Path, *, model_width: int = 0, pixel_range: PixelRange | None = None) -> Samples:
+    """One image, all the images under a folder, or the samples of a file (its test part, if it has one).
+
+    They are for a model that takes `model_width` features, or images if that is 0, and was trained on `pixel_range`.
+    A `dataset.toml` beside or above them knows better.
+    """
     if not path.exists():
-        raise UsageError(f"{path} does not exist. Give an image, a folder of images, or an .npz or .mat file.")
+        raise UsageError(f"{path} does not exist. Give an image, a folder of images, or a file of arrays or features.")
     path = path.absolute()
-    if path.is_file() and path.suffix.lower() in ARRAY_SUFFIXES:
-        parts = read_array_file(path, [])
+    reading, domain = _reading_near(path)
+    scale = for_domain(reading.settings.pixel_range, domain) or pixel_range
+    settings = reading.settings.model_copy(update={"pixel_range": scale})
+    reading = replace(reading, settings=settings, model_width=model_width)
+    if path.is_dir():
+        strays = stray_links(path, children(path)[0])
+        split = image_split(path, [(image, "") for image in outside(strays, images_under(path))])
+        if not split.names:
+            raise UsageError(f"{path} holds no images.")
+        reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
+    elif format_of(path):
+        parts = read_sample_file(reading, path, domain)
         split = parts.get("test", parts["train"])
-    elif path.is_file():
+    else:
         split = image_split(path.parent, [(path, "")])
-    elif not (split := image_split(path, [(image, "") for image in images_under(path)])).names:
-        raise UsageError(f"{path} holds no images.")
-    for line in unread_images(path) if path.is_dir() else []:
+    ordered = order_by_content(replace(split, pixel_range=scale), split.names)
+    if ordered.bad_files:
+        raise MudabenchError(f"{describe_bad_files(ordered.bad_files, path)}\nMend or remove them.")
+    for line in filter(None, [*reading.warnings, pixel_misfit(domain, ordered, scale)[0]]):
         logging.getLogger(__name__).warning("Warning: %s", line)
-    samples, _, bad_files = order_by_content(split.content, split.names, split.names)
-    if bad_files:
-        raise MudabenchError(f"{describe_bad_files(bad_files, path)}\nMend or remove them.")
-    return samples
+    return ordered.samples
+
+
+def _reading_near(path: Path) -> tuple[Reading, str]:
+    """With the nearest settings, and the domain that the path is in under them."""
+    for folder in (path, *path.parents[:_LEVELS_ABOVE_AN_IMAGE]):
+        if settings := read_settings(folder):
+            top = Path(*path.relative_to(folder).parts[:1])
+            name = domain_and_part(top.stem)[0] if (folder / top).is_file() else top.name
+            return Reading(root=folder, settings=settings), name or path.name
+    return Reading(root=path), path.stem

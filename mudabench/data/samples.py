@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,10 @@ from PIL import Image
 
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
-from mudabench.data.images import MOST_FILE_BYTES, BadImage, decode, resized
+from mudabench.data.images import MOST_FILE_BYTES, BadImage, Facts, decode, examine, resized
+from mudabench.data.readers.found import FoundSplit
+from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.settings import PixelRange
 from mudabench.errors import MudabenchError
 
 _Result = TypeVar("_Result")
@@ -43,80 +46,91 @@ def _resized_cache(samples: Samples, side: int, image: Callable[[int], Image.Ima
 
 
 class ImageFiles(Samples):
-    def __init__(self, names: Sequence[str], digests: Sequence[bytes], paths: Sequence[Path]) -> None:
-        super().__init__(names, digests)
-        self._paths = paths
+    def __init__(
+        self, names: Sequence[str], digests: Sequence[bytes], paths: Sequence[Path], scale: PixelRange | None = None
+    ) -> None:
+        super().__init__(names, digests, repr(scale) if scale else "")
+        self._paths, self._scale = paths, scale
 
     def array(self, side: int) -> NDArray[Any]:
-        return _resized_cache(self, side, self._image)
+        return _resized_cache(self, side, lambda row: decode(self._content(row), self._scale))
 
-    def faults(self) -> dict[int, str]:
-        """Why each undecodable row is so. Every image is decoded the first time; after that, only the bad ones."""
+    def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
+        """Each row's `Facts`, and why each undecodable row is so. Only those are decoded after the first time."""
 
-        def fault(row: int) -> str:
+        def outcome(row: int) -> tuple[Facts, str]:
             try:
-                self._image(row)
+                return examine(self._content(row)), ""
             except BadImage as error:
-                return str(error)
-            return ""
+                return Facts(), str(error)
 
-        def flags() -> Iterator[NDArray[np.bool]]:
-            return (np.array(list(map(bool, block))) for block in _in_blocks(fault, len(self)))
+        def blocks() -> Iterator[NDArray[np.float64]]:
+            return (np.array([facts for facts, _ in block], float) for block in _in_blocks(outcome, len(self)))
 
-        suspects = np.flatnonzero(cached_array(f"bad {self.fingerprint}", (len(self),), bool, flags)).tolist()
-        reasons = itertools.chain(*_in_blocks(lambda i: fault(suspects[i]), len(suspects)))
-        return {row: reason for row, reason in zip(suspects, reasons, strict=True) if reason}
+        facts = cached_array(f"facts {self.fingerprint}", (len(self), len(Facts._fields)), np.float64, blocks)
+        suspects = np.flatnonzero(facts[:, 0] == 0).tolist()
+        again = itertools.chain(*_in_blocks(lambda i: outcome(suspects[i]), len(suspects)))
+        return facts, {row: reason for row, (_, reason) in zip(suspects, again, strict=True) if reason}
 
-    def _image(self, row: int) -> Image.Image:
+    def _content(self, row: int) -> bytes:
         path = self._paths[row]
         content = path.read_bytes() if path.is_file() else None
         # Checked again here, or an edit since the hashing would be cached under the old content's key.
         if content is None or hashlib.sha256(content).digest() != self.digests[row]:
             raise MudabenchError(f"{path} changed while the data set was being read. Repeat the command.")
-        return decode(content)
+        return content
 
 
 class ArrayRows(Samples):
     """uint8 images (n, height, width[, 3]), or float32 features (n, width)."""
 
-    def __init__(self, names: Sequence[str], digests: Sequence[bytes], rows: NDArray[Any]) -> None:
+    def __init__(self, names: Sequence[str], digests: Sequence[bytes], rows: NDArray[Any] | SparseRows) -> None:
         super().__init__(names, digests)
         self._rows = rows
 
     def array(self, side: int) -> NDArray[Any]:
         if self._rows.ndim == 2:
-            return self._rows
+            return cast("NDArray[Any]", self._rows)
         return _resized_cache(self, side, lambda row: Image.fromarray(self._rows[row]))
 
 
-def order_by_content(
-    content: Sequence[Path] | NDArray[Any], names: Sequence[str], ties: Sequence[Any]
-) -> tuple[Samples, list[int], dict[str, str]]:
-    """The usable samples, each one's position among those given, and why each of the others is unusable, by name.
+class Ordered(NamedTuple):
+    samples: Samples  # the usable ones
+    order: list[int]  # each one's position among those given
+    bad_files: dict[str, str]  # why each of the others is unusable, by name
+    facts: NDArray[np.float64] | None = None  # for image files, a row of `Facts` for each
 
-    Folder order would give the classes away. Identical samples go in the order of `ties`, which no network can see.
-    """
+
+def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
+    """Folder order would give the classes away. Identical samples go in the order of `ties`, which no network sees."""
+    content, names = split.content, split.names
 
     def in_order(digests: dict[int, bytes]) -> tuple[list[int], list[str], list[bytes]]:
         order = sorted(digests, key=lambda i: (digests[i], ties[i], names[i]))
         return order, [names[i] for i in order], [digests[i] for i in order]
 
-    if isinstance(content, np.ndarray):
+    if not isinstance(content, list):
         shape = repr(content.shape[1:]).encode()
-        hashed = {i: hashlib.sha256(shape + row.tobytes()).digest() for i, row in enumerate(content)}
-        order, ordered_names, ordered_digests = in_order(hashed)
-        return ArrayRows(ordered_names, ordered_digests, content[order]), order, {}
+        rows = content.row_bytes() if isinstance(content, SparseRows) else (row.tobytes() for row in content)
+        order, ordered_names, digests = in_order(
+            {i: hashlib.sha256(shape + row).digest() for i, row in enumerate(rows)}
+        )
+        ordered = SparseRows(content.matrix[order]) if isinstance(content, SparseRows) else content[order]
+        return Ordered(ArrayRows(ordered_names, digests, ordered), order, {})
 
-    def files(digests: dict[int, bytes]) -> tuple[ImageFiles, list[int]]:
-        order, ordered_names, ordered_digests = in_order(digests)
-        return ImageFiles(ordered_names, ordered_digests, [content[i] for i in order]), order
+    def files(scale: PixelRange | None) -> tuple[ImageFiles, list[int]]:
+        order, ordered_names, digests = in_order({i: d for i, d in outcomes.items() if isinstance(d, bytes)})
+        return ImageFiles(ordered_names, digests, [content[i] for i in order], scale), order
 
     outcomes = dict(enumerate(itertools.chain(*_in_blocks(lambda i: _digest_or_fault(content[i]), len(content)))))
-    samples, order = files({i: digest for i, digest in outcomes.items() if isinstance(digest, bytes)})
-    if order and (faults := samples.faults()):
-        outcomes |= {order[row]: reason for row, reason in faults.items()}
-        samples, order = files({i: digest for i, digest in outcomes.items() if isinstance(digest, bytes)})
-    return samples, order, {names[i]: reason for i, reason in outcomes.items() if isinstance(reason, str)}
+    samples, order = files(None)
+    facts, faults = samples.survey() if order else (np.empty((0, len(Facts._fields))), {})
+    outcomes |= {order[row]: reason for row, reason in faults.items()}
+    facts = np.delete(facts, list(faults), axis=0)
+    # A range that changes no image leaves the fingerprint alone.
+    usual = {(0, white) for white in facts[:, -1].tolist() if white}
+    samples, order = files(split.pixel_range if usual - {split.pixel_range} else None)
+    return Ordered(samples, order, {names[i]: why for i, why in outcomes.items() if isinstance(why, str)}, facts)
 
 
 def _digest_or_fault(path: Path) -> bytes | str:

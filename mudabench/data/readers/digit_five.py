@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.readers.arrays import array_split, load_arrays
-from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, Part
+from mudabench.data.readers.arrays import load_arrays
+from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, Part, Reading
+from mudabench.data.readers.rows import Origin, array_split
 from mudabench.errors import MudabenchError
 
 MARKER = "mnist_data.mat"
@@ -40,11 +42,14 @@ _FILES: dict[str, dict[str, _Layout]] = {
 }
 
 
-def read_digit_five(root: Path) -> Found:
-    return Found(domains={name: _domain(root, name) for name in _FILES})
+def read_digit_five(reading: Reading) -> Found:
+    reading = replace(reading, settings=reading.settings.model_copy(update={"arrays": "images"}))
+    domains = {name: _domain(reading, name) for name in _FILES}
+    return Found(reading=reading, layout="the Digit-Five archive", domains=domains)
 
 
-def _domain(root: Path, name: str) -> FoundDomain:
+def _domain(reading: Reading, name: str) -> FoundDomain:
+    root = reading.root
     domain: FoundDomain = {}
     for part, most in DRAWN.items():
         layouts = {root / pattern.format(part=part): layout for pattern, layout in _FILES[name].items()}
@@ -54,14 +59,15 @@ def _domain(root: Path, name: str) -> FoundDomain:
             images, labels = layouts[file](load_arrays(file), part)
         except (KeyError, IndexError, ValueError, TypeError) as error:
             raise MudabenchError(f"{file} is not laid out as in the Digit-Five archive ({error!r}).") from error
-        domain[part] = _draw(array_split(file, part, images, labels), name, most)
+        domain[part] = _draw(array_split(reading, Origin(file, name, part), images, labels), name, most)
     return domain
 
 
 def _draw(split: FoundSplit, domain: str, most: int) -> FoundSplit:
     """The same rows on every machine, but other rows in each domain: MNIST-M's row i is made from MNIST's."""
     rows = sorted(range(len(split.names)), key=lambda row: hashlib.sha256(f"{domain} {row}".encode()).digest())[:most]
-    return FoundSplit(
+    return replace(
+        split,
         content=np.asarray(split.content)[rows],
         names=[split.names[row] for row in rows],
         labels=[split.labels[row] for row in rows],

@@ -1,37 +1,58 @@
-"""What a reader found, before it is hashed, ordered and checked."""
+"""What a reader is given, and what it found, before that is hashed, ordered and checked."""
 
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings
 from mudabench.errors import MudabenchError
+from mudabench.grouping import group_by
 
 Part = Literal["train", "test"]
 
 TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # in order of preference
-PART_NAME = "|".join((*TRAIN_NAMES, *TEST_NAMES))
+TEST_NAMES = ("test", "testing", "val", "valid", "validation", "crossval")  # in order of preference
+PART_NAMES = (*TRAIN_NAMES, *TEST_NAMES)
+PART_NAME = "|".join(PART_NAMES)
 PART_ENDING = rf"[\s_-](?P<part>{PART_NAME})"
 
-_MOST_TEXT_BYTES = 256 * 2**20
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    root: Path
+    settings: Settings = field(default_factory=Settings)
+    wanted: Callable[[str], bool] = lambda domain: True
+    warnings: list[str] = field(default_factory=list)
+    model_width: int | None = None  # when a saved model is to predict: its number of features, or 0 for images
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
 
 
 @dataclass(kw_only=True)
 class FoundSplit:
-    content: list[Path] | NDArray[Any]
+    content: list[Path] | NDArray[Any] | SparseRows
     names: list[str]
-    labels: list[str]  # as they were written; empty where a sample has none
+    labels: list[str]  # empty where a sample has none
+    written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
+    pixel_range: PixelRange | None = None
+    shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored
+    extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
 
 
 FoundDomain = dict[Part, FoundSplit]
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Found:
-    domains: dict[str, FoundDomain] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    reading: Reading
+    layout: str  # completes "Read from ..."
+    domains: dict[str, FoundDomain]
 
 
 def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSplit:
@@ -43,10 +64,47 @@ def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSpli
     )
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > _MOST_TEXT_BYTES:
-        raise MudabenchError(f"{path} is larger than {_MOST_TEXT_BYTES // 2**20} MB, the limit for a list or manifest.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MudabenchError(f"{path} is not text in UTF-8. Save it again with that encoding.") from error
+def domain_and_part(stem: str) -> tuple[str, str]:
+    """Of a file's name: `north_train`, `north_train_v2` and `train_north` are north's. The part may be empty."""
+    match = re.fullmatch(rf"(?i)(?P<domain>.+?)[\s_.-](?P<part>{PART_NAME})(?:[\s_.-].*)?", stem)
+    match = match or re.fullmatch(rf"(?i)(?P<part>{PART_NAME})[\s_.-](?P<domain>.+)", stem)
+    return (match["domain"], match["part"].lower()) if match else (stem, "")
+
+
+def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Reading) -> dict[Part, Path]:
+    """From a domain's files, each with the part in its name, those of the training part and of any test part."""
+    by_part: dict[str, Path] = {}
+    for part, file in files:
+        if (twin := by_part.setdefault(part, file)) != file:
+            raise MudabenchError(f"{twin} and {file} hold the same domain. Keep one.")
+    train, tests = ([by_part[part] for part in names if part in by_part] for names in (TRAIN_NAMES, TEST_NAMES))
+    if len(train) == 1 and tests:
+        for unused in (file for file in by_part.values() if file not in (train[0], tests[0])):
+            reading.warnings.append(f"{unused.name} is not used: the parts are {train[0].name} and {tests[0].name}.")
+        return {"train": train[0], "test": tests[0]}
+    first, *others = by_part.values()
+    if others or tests:
+        raise MudabenchError(
+            f"{' and '.join(file.name for file in by_part.values())}: to hold the parts of one domain, {domain} needs "
+            f"both {domain}_train{first.suffix} and {domain}_test{first.suffix}, or else {domain}{first.suffix} alone."
+        )
+    return {"train": first}
+
+
+def choose_rows(file: Path, domain: str, splits: Sequence[tuple[int, str]], reading: Reading) -> dict[Part, list[int]]:
+    """From the line number and split of each of a domain's rows in a table, the positions of each part's rows."""
+    for line, split in splits:
+        if split and split.casefold() not in PART_NAMES:
+            raise MudabenchError(
+                f"{file}, line {line}: the split must be train, val or test, not {split!r}. "
+                f'To use all rows as one part, write columns.split = "" in {SETTINGS_FILE}.'
+            )
+    words = [word if (word := split.casefold()) in TEST_NAMES else "train" for _, split in splits]
+    rows = group_by(range(len(words)), words.__getitem__)
+    tests = [word for word in TEST_NAMES if word in rows]
+    for unused in tests[1:]:
+        reading.warnings.append(
+            f"{file.name}: the {unused} rows of {domain} are not used, since it has {tests[0]} rows."
+        )
+    chosen: dict[Part, str] = {"train": "train", "test": tests[0] if tests else ""}
+    return {part: rows[word] for part, word in chosen.items() if word in rows}

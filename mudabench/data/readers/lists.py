@@ -2,115 +2,133 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
-from mudabench.data.images import IMAGE_SUFFIXES
 from mudabench.data.readers.folders import read_folders
-from mudabench.data.readers.found import PART_ENDING, TEST_NAMES, TRAIN_NAMES, Found, Part, image_split, read_text
+from mudabench.data.readers.found import (
+    TEST_NAMES,
+    TRAIN_NAMES,
+    Found,
+    FoundDomain,
+    Part,
+    Reading,
+    choose_files,
+    image_split,
+)
+from mudabench.data.readers.list_files import ENTRY, SEPARATORS, SEVERAL_LABELS, find_lists, trimmed
 from mudabench.data.readers.paths import PathFinder, written_parts
-from mudabench.data.readers.tree import children
+from mudabench.data.readers.text import MOST_LIST_BYTES, read_lines
+from mudabench.data.settings import SETTINGS_FILE
 from mudabench.errors import MudabenchError
 from mudabench.spelling import name_key
+from mudabench.text import some_of
 
-_LIST_FOLDERS = ("list", "lists", "image_list")
-_FILE_NAME = re.compile(rf"(?i:(?P<domain>.+?)(?:{PART_ENDING})?)(?:(?i:[_-]list)|List)?(?i:\.txt)")
-_NOT_DOMAINS = ("readme", "license", "licence", "notes", "train", "test", "val", "all")
-_SEPARATORS = " \t\u00a0,;|"
-_SUFFIX = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
-_ENTRY = re.compile(rf"(?P<path>.+(?:{_SUFFIX}))[\"']?(?:[{_SEPARATORS}]+(?P<label>.*))?", re.IGNORECASE)
-_MISTYPED_ENTRY = re.compile(rf"[/\\]\S*[{_SEPARATORS}]+\d+$|\w\.[a-z]\w+[{_SEPARATORS}]+\d+$", re.IGNORECASE)
+_MISTYPED_ENTRY = re.compile(rf"[/\\]\S*[{SEPARATORS}]+\d+$|\w\.[a-z]\w+[{SEPARATORS}]+\d+$", re.IGNORECASE)
 
 
 class _Entry(NamedTuple):
     line: int
     path: str
-    label: str
+    label: str  # a number has one spelling here
+    written: str
 
 
 _Lists = dict[str, dict[Part, list[_Entry]]]
+_Paths = dict[str, dict[Part, list[Path]]]
 
 
-def read_lists(root: Path, wanted: Callable[[str], bool]) -> Found | None:
-    """None if there are no lists. A domain's folder that no list draws on is read as a folder."""
-    finder = PathFinder(root)
-    warnings: list[str] = []
-    files = _list_files(root, finder, wanted, warnings)
-    if not files:
+def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
+    """None if none of `texts` is a domain's list. A domain's folder that no list draws on is read as a folder."""
+    root, finder = reading.root, PathFinder(reading.root)
+    named = _without_divisions(find_lists(reading, texts, finder), reading)
+    if not named:
         return None
-    lists = {name: {part: _entries(file) for part, file in parts.items()} for name, parts in files.items()}
+    files = {name: choose_files(name, own, reading) for name, own in named.items()}
+    lists = {name: {part: _entries(file, reading) for part, file in parts.items()} for name, parts in files.items()}
     paths = {
-        (name, part): finder.find_all(files[name][part], name, [(entry.line, entry.path) for entry in entries])
-        for name, parts in lists.items()
-        for part, entries in parts.items()
-    }
-    depth = len(root.parts)
-    used = {name_key(top) for listed in paths.values() for path in listed for top in path.parts[depth : depth + 1]}
-    used |= set(map(name_key, lists))
-    found = read_folders(root, [f for key, f in finder.domain_folders.items() if key not in used and wanted(f.name)])
-    found.warnings += warnings
-    for name, classes in _class_names(lists, found).items():
-        found.domains[name] = {
-            part: image_split(
-                root,
-                [(path, classes.get(e.label, e.label)) for path, e in zip(paths[name, part], entries, strict=True)],
-            )
-            for part, entries in lists[name].items()
+        name: {
+            part: finder.find_all(files[name][part], name, [(entry.line, entry.path) for entry in entries])
+            for part, entries in parts.items()
         }
-    return found
+        for name, parts in lists.items()
+    }
+    for name in _repeated(paths, files, finder, reading):
+        del files[name], lists[name], paths[name]
+
+    drawn_on = {path.parent for parts in paths.values() for listed in parts.values() for path in listed}
+    unlisted = [
+        folder
+        for key, folder in finder.domain_folders.items()
+        if reading.wanted(folder.name)
+        and key not in map(name_key, lists)
+        and not any(parent.is_relative_to(folder) for parent in drawn_on)
+    ]
+    domains = read_folders(reading, [folder for folder in unlisted if folder.parent == root])
+    if wrapped := [reading.name(folder) for folder in unlisted if folder.parent != root]:
+        reading.warnings.append(f"No list names an image in {some_of(wrapped)}, so those are not used.")
+    for name, classes in _class_names(lists, domains, reading).items():
+        for part, entries in lists[name].items():
+            labels = [classes.get(entry.label, entry.label) for entry in entries]
+            split = image_split(root, list(zip(paths[name][part], labels, strict=True)))
+            split.written = [entry.written for entry in entries]
+            domains.setdefault(name, {})[part] = split
+    example = next(iter(files.values()))["train"]
+    return Found(reading=reading, layout=f"lists such as {reading.name(example)}", domains=domains)
 
 
-def _list_files(
-    root: Path, finder: PathFinder, wanted: Callable[[str], bool], warnings: list[str]
-) -> dict[str, dict[Part, Path]]:
-    folders, files = children(root)
-    files += [file for folder in folders if folder.name.casefold() in _LIST_FOLDERS for file in children(folder)[1]]
-    candidates: defaultdict[str, dict[str, Path]] = defaultdict(dict)
-    for file in files:
-        if not (match := _FILE_NAME.fullmatch(file.name)) or not wanted(match["domain"]):
-            continue
-        folder = finder.domain_folders.get(name_key(match["domain"]))
-        if folder is None and (match["domain"].casefold() in _NOT_DOMAINS or not reads_as_list(file)):
-            continue
-        parts = candidates[folder.name if folder else match["domain"]]
-        if (twin := parts.setdefault((match["part"] or "whole").lower(), file)) != file:
-            raise MudabenchError(f"{twin} and {file} are lists of the same domain. Keep one.")
-
-    chosen: dict[str, dict[Part, Path]] = {}
-    for name, parts in candidates.items():
-        train, tests = ([parts[part] for part in names if part in parts] for names in (TRAIN_NAMES, TEST_NAMES))
-        if len(train) == 1 and tests:
-            chosen[name] = {"train": train[0], "test": tests[0]}
-            warnings += [f"{unused.name} is not used: {tests[0].name} is the test part." for unused in tests[1:]]
-        elif len(parts) == 1 and not tests:
-            chosen[name] = {"train": next(iter(parts.values()))}
-        else:
-            raise MudabenchError(f"{name} needs both {name}_train.txt and {name}_test.txt, or else {name}.txt alone.")
-    return chosen
+def _without_divisions(named: dict[str, list[tuple[str, Path]]], reading: Reading) -> dict[str, list[tuple[str, Path]]]:
+    """PACS's test list is the whole domain, which its training and validation lists only divide."""
+    unused = []
+    for name, files in named.items():
+        tests = [file for part, file in files if part in TEST_NAMES[:2]]
+        pieces = [file for part, file in files if part in (*TRAIN_NAMES, *TEST_NAMES[2:])]
+        if len(tests) == 1 and len(pieces) == len(files) - 1 > 1:
+            whole, divided = ({e.path for file in own for e in _entries(file, reading)} for own in (tests, pieces))
+            if divided <= whole:
+                named[name] = [("", tests[0])]
+                unused += map(reading.name, pieces)
+    if unused:
+        reading.warnings.append(
+            f"{some_of(unused, 12)} are not used: each domain's test list has all their images, and is read as the "
+            "whole domain."
+        )
+    return named
 
 
-def reads_as_list(file: Path) -> bool:
-    """Whether most of its first lines name images, as those of a file of notes or class names do not."""
-    with file.open(encoding="utf-8-sig", errors="replace") as text:
-        lines = [line for line in map(_trimmed, text.read(4096).replace("\0", "").splitlines()) if line]
-    return 2 * sum(bool(_ENTRY.fullmatch(line)) for line in lines) > len(lines)
+def _repeated(paths: _Paths, files: dict[str, dict[Part, Path]], finder: PathFinder, reading: Reading) -> list[str]:
+    """The lists that mostly repeat a domain's images. As domains, they would put the target among the sources."""
+    images = {name: {path for listed in parts.values() for path in listed} for name, parts in paths.items()}
+    repeated: list[str] = []
+    pairs = [(a, b) for a, b in permutations(images, 2) if 2 * len(images[a] & images[b]) > len(images[a])]
+    for pair in pairs:
+        strangers = [name for name in pair if name_key(name) not in finder.domain_folders]
+        repeated += strangers if len(strangers) == 1 else []
+    for pair in pairs:
+        if not set(pair) & set(repeated):
+            first, second = (reading.name(files[name]["train"]) for name in pair)
+            raise MudabenchError(
+                f"{first} and {second} list mostly the same images, so they cannot be two domains. Remove one, or say "
+                f'which lists to read in {SETTINGS_FILE}, as in lists = "{{domain}}_{{part}}.txt".'
+            )
+    repeated = list(dict.fromkeys(repeated))
+    for file in (file for name in repeated for file in files[name].values()):
+        reading.warnings.append(f"{reading.name(file)} is not used: it repeats the images of a domain's list.")
+    return repeated
 
 
-def _trimmed(line: str) -> str:
-    return line.strip(_SEPARATORS + "\"'\x1a")
-
-
-def _entries(file: Path) -> list[_Entry]:
+def _entries(file: Path, reading: Reading) -> list[_Entry]:
     entries: list[_Entry] = []
-    for number, line in enumerate(map(_trimmed, read_text(file).split("\n")), start=1):
+    for number, line in enumerate(map(trimmed, read_lines(file, MOST_LIST_BYTES)), start=1):
         if not line or line.startswith("#"):
             continue
-        if match := _ENTRY.fullmatch(line):
-            label = _trimmed(match["label"] or "")
-            if re.fullmatch(rf"-?\d+[{_SEPARATORS}]+[-\d.{_SEPARATORS}]+", label):
+        if match := ENTRY.fullmatch(line):
+            label = trimmed(match["label"] or "")
+            if SEVERAL_LABELS.fullmatch(label):
                 raise MudabenchError(f"{file}, line {number}: {label!r} is more than one label. Keep only the class.")
-            entries.append(_Entry(number, match["path"], name_key(label) if _is_number(label) else label))
+            tidied = reading.settings.class_key(label) if _is_number(label) else label
+            entries.append(_Entry(number, match["path"], tidied, label))
         elif entries or _MISTYPED_ENTRY.search(line):  # other text above the first entry is a title
             raise MudabenchError(f"{file}, line {number}: expected an image's path and its label, not {line[:80]!r}.")
     if not entries:
@@ -122,7 +140,7 @@ def _is_number(label: str) -> bool:
     return name_key(label).isdecimal()
 
 
-def _class_names(lists: _Lists, found: Found) -> dict[str, dict[str, str]]:
+def _class_names(lists: _Lists, unlisted: dict[str, FoundDomain], reading: Reading) -> dict[str, dict[str, str]]:
     """For each list, the names of its class numbers, where the images' folders give them.
 
     Public lists of one data set number its classes in different orders, so a folder's name is the safer identity. But
@@ -130,7 +148,7 @@ def _class_names(lists: _Lists, found: Found) -> dict[str, dict[str, str]]:
     """
     namings = {name: _folder_names([e for part in parts.values() for e in part]) for name, parts in lists.items()}
     numbered = [name for name, parts in lists.items() if any(_is_number(e.label) for e in parts["train"])]
-    elsewhere = [set(split.labels) for domain in found.domains.values() for split in domain.values()]
+    elsewhere = [set(split.labels) for domain in unlisted.values() for split in domain.values()]
     elsewhere += [{e.label for e in parts["train"]} for name, parts in lists.items() if name not in numbered]
     seen = Counter(name_key(c) for classes in (*elsewhere, *(n.values() for n in namings.values())) for c in classes)
 
@@ -149,7 +167,7 @@ def _class_names(lists: _Lists, found: Found) -> dict[str, dict[str, str]]:
                 f"The lists of {' and '.join(trusted)} number their classes differently, so the numbers in the list of "
                 f"{others[0]} are ambiguous. Number all lists alike, or write class names."
             )
-        found.warnings.append("The lists number their classes differently, so classes are matched by folder name.")
+        reading.warnings.append("The lists number their classes differently, so classes are matched by folder name.")
     shared = {number: folder for name in trusted for number, folder in namings[name].items()}
     return {name: namings[name] if name in trusted else shared for name in lists}
 

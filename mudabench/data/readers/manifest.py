@@ -1,79 +1,135 @@
-"""`manifest.csv`, with the columns path, label and domain, and perhaps split."""
+"""A table with a line for each image: its path, label and domain, and perhaps its split."""
 
 import csv
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from mudabench.data.readers.found import Found, Part, image_split, read_text
+from mudabench.data.readers.found import Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
-from mudabench.data.readers.tree import children
+from mudabench.data.readers.text import MOST_LIST_BYTES, MOST_TITLE_LINES, SEPARATORS, read_lines
+from mudabench.data.readers.tree import children, is_image
+from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
 from mudabench.errors import MudabenchError
+from mudabench.grouping import group_by
 from mudabench.spelling import name_key, usual_spellings
+from mudabench.text import some_of
 
 _REQUIRED = ("path", "label", "domain")
-_PARTS: dict[str, Part] = {"": "train", "train": "train", "test": "test"}
-_MOST_TITLE_LINES = 50
+_ROLES = (*_REQUIRED, "split")
+# Only for the example in a message. Which column is which is never guessed.
+_LIKELY_NAMES = {
+    "path": ("path", "file", "image", "img"),
+    "label": ("label", "class", "categor", "target", "y"),
+    "domain": ("domain", "site", "location", "hospital", "cent", "source", "env", "region", "camera"),
+}
 
 
-def read_manifest(root: Path, wanted: Callable[[str], bool]) -> Found | None:
-    """None if there is no manifest."""
-    file = next((file for file in children(root)[1] if file.name.casefold() == "manifest.csv"), None)
-    if file is None:
-        return None
-    rows = [(number, row) for number, row in _rows(file) if wanted(row["domain"])]
+def named_manifest(reading: Reading) -> Path | None:
+    """The one that the settings name, or that is called manifest."""
+    if name := reading.settings.manifest:
+        if not (file := reading.root / name).is_file():
+            raise MudabenchError(f"{SETTINGS_FILE} names the manifest {name}, which is not in {reading.root}.")
+        return file
+    files = children(reading.root)[1] if name is None else []
+    return next((file for file in files if file.name.casefold() in ("manifest.csv", "manifest.tsv")), None)
+
+
+def read_manifest(reading: Reading, file: Path) -> Found:
+    rows = [(number, row) for number, row in _rows(file, reading) if reading.wanted(row["domain"])]
     if not rows:
         raise MudabenchError(f"{file} has no rows for this data set below its header.")
-    finder = PathFinder(root)
+    finder = PathFinder(reading.root)
     # A folder's own spelling wins, so that retyping the manifest in other letter case renames nothing.
-    domains = usual_spellings(row["domain"] for _, row in rows)
-    domains |= {key: folder.name for key, folder in finder.domain_folders.items()}
+    spellings = usual_spellings(row["domain"] for _, row in rows)
+    spellings |= {key: folder.name for key, folder in finder.top_folders.items()}
 
-    grouped = defaultdict(list)
-    for number, row in rows:
-        if (part := _PARTS.get(row.get("split", "").casefold())) is None:
-            raise MudabenchError(f"{file}, line {number}: the split must be train or test, not {row['split']!r}.")
-        grouped[domains[name_key(row["domain"])], part].append((number, row))
-    found = Found()
-    for (domain, part), members in grouped.items():
-        paths = finder.find_all(file, domain, [(number, row["path"]) for number, row in members])
-        labels = [row["label"] for _, row in members]
-        found.domains.setdefault(domain, {})[part] = image_split(root, list(zip(paths, labels, strict=True)))
-    listed = {name.partition("/")[0] for parts in found.domains.values() for p in parts.values() for name in p.names}
-    unlisted = [f.name for f in finder.domain_folders.values() if f.name not in listed and wanted(f.name)]
-    found.warnings += [f"{name} is not used: {file.name} lists none of its images." for name in unlisted]
-    return found
+    domains: dict[str, FoundDomain] = {}
+    for domain, own in group_by(rows, lambda numbered: spellings[name_key(numbered[1]["domain"])]).items():
+        for part, positions in choose_rows(file, domain, [(n, row["split"]) for n, row in own], reading).items():
+            members = [own[position] for position in positions]
+            paths = finder.find_all(file, domain, [(number, row["path"]) for number, row in members])
+            labels = [row["label"] for _, row in members]
+            domains.setdefault(domain, {})[part] = image_split(reading.root, list(zip(paths, labels, strict=True)))
+    listed = {name.partition("/")[0] for parts in domains.values() for p in parts.values() for name in p.names}
+    unlisted = [f.name for f in finder.top_folders.values() if f.name not in listed and reading.wanted(f.name)]
+    reading.warnings.extend(f"{name} is not used: {file.name} lists none of its images." for name in unlisted)
+    return Found(reading=reading, layout=f"the manifest {file.name}", domains=domains)
 
 
-def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    lines = read_text(file).removesuffix("\x1a").split("\n")
-    start, separator, header = _header(file, lines)
-    reader = csv.reader((f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True)
+def _rows(file: Path, reading: Reading) -> Iterator[tuple[int, dict[str, str]]]:
+    lines = [f"{line}\n" for line in read_lines(file, MOST_LIST_BYTES)]
+    start, separator, header, positions = _header(file, lines, reading)
+    for number, cells in _records(file, lines, start, separator):
+        if not any(cells) or [cell.casefold() for cell in cells] == [name.casefold() for name in header]:
+            continue
+        if any(cells[len(header) :]):
+            raise MudabenchError(
+                f"{file}, line {number} has more cells than the header. Quote each cell that holds {separator!r}."
+            )
+        row = dict.fromkeys(_ROLES, "") | {role: cells[at] for role, at in positions.items() if at < len(cells)}
+        if any("\n" in cell for cell in row.values()):
+            raise _open_quote(file, number)
+        if empty := [column for column in ("path", "domain") if not row[column]]:
+            raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
+        yield number, row
+
+
+def _records(file: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row after line `start`, with the line on which it begins."""
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    done = start
     try:
-        for raw in reader:
-            number, cells = start + reader.line_num, [cell.strip() for cell in raw]
-            if not any(cells) or [cell.casefold() for cell in cells] == header:
-                continue
-            if any(cells[len(header) :]):
-                raise MudabenchError(
-                    f"{file}, line {number} has more cells than the header. Quote each cell that holds {separator!r}."
-                )
-            row = dict.fromkeys(_REQUIRED, "") | dict(zip(header, cells, strict=False))
-            if empty := [column for column in ("path", "domain") if not row[column]]:
-                raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
-            yield number, row
+        for cells in reader:
+            if any("\n" in cell for cell in cells):  # a note may span lines, if its quotes are in order
+                own = lines[done : start + reader.line_num]
+                next(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
+            yield done + 1, [cell.strip() for cell in cells]
+            done = start + reader.line_num
     except csv.Error as error:
-        raise MudabenchError(f"{file}, line {start + reader.line_num}: {error}. Look for an unclosed quote.") from error
+        raise _open_quote(file, done + 1) from error
 
 
-def _header(file: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The number of the line that names the columns, the separator that it uses, and the names."""
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], start=1):
-        for separator in ",;\t|":
+def _open_quote(file: Path, line: int) -> MudabenchError:
+    return MudabenchError(f'{file}, line {line} opens a quote (") that it does not close. Close or remove the quote.')
+
+
+def _header(file: Path, lines: list[str], reading: Reading) -> tuple[int, str, list[str], dict[str, int]]:
+    """The number of the line that names the columns, the separator that it uses, the names, and each role's place."""
+    given = reading.settings.columns
+    columns: dict[str, Column] = {role: role if (own := getattr(given, role)) is None else own for role in _ROLES}
+    candidates = []
+    for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
+        for separator in SEPARATORS:
             cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            header = [cell.strip().casefold() for cell in cells]
-            if set(_REQUIRED) <= set(header):
-                if twice := [column for column in (*_REQUIRED, "split") if header.count(column) > 1]:
-                    raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
-                return number, separator, header
-    raise MudabenchError(f"{file} has no header line with the columns path, label and domain. Add one.")
+            candidates.append((number, separator, [cell.strip() for cell in cells]))
+
+    names = {name.casefold().strip() for role in _REQUIRED if isinstance(name := columns[role], str)}
+    names -= {"", "first", "last"}
+    fitting = [c for c in candidates if names and names <= {cell.casefold() for cell in c[2]}]
+    wide = [c for c in candidates if sum(map(bool, c[2])) >= len(_REQUIRED)]
+    if not fitting and (not wide or any(getattr(given, role) is None for role in _REQUIRED)):
+        raise _unknown_columns(file, wide[0][2] if wide else [])
+    number, separator, header = (fitting or wide)[0]
+    keys = [name.casefold() for name in header]
+    if twice := [column for column in columns.values() if column and keys.count(str(column).casefold()) > 1]:
+        raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
+    if given.split is None and "split" not in keys:
+        columns["split"] = ""
+    positions = {role: find_column(column, header, file) for role, column in columns.items() if column != ""}
+    if "path" in positions and is_image(Path(header[positions["path"]])):  # columns by number need no header
+        return number - 1, separator, [""] * len(header), positions
+    return number, separator, header, positions
+
+
+def _unknown_columns(file: Path, header: list[str]) -> MudabenchError:
+    names = [name for name in header if name]
+    likely = {
+        role: next((name for hint in hints for name in names if name.casefold().startswith(hint)), "NAME")
+        for role, hints in _LIKELY_NAMES.items()
+    }
+    return MudabenchError(
+        f"{file} has no header line with the columns path, label and domain"
+        + f": its columns are {some_of(names, 20)}" * bool(names)
+        + f". Rename them, or say which is which in {SETTINGS_FILE}, by name or by number:"
+        + "".join(f"\n  columns.{role} = {quoted(name)}" for role, name in likely.items())
+    )

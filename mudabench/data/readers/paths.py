@@ -27,7 +27,16 @@ def _comparable(parts: Sequence[str]) -> _Parts:
 class PathFinder:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.domain_folders = {name_key(folder.name): folder for folder in image_folders(root)}
+        self.top_folders = {name_key(folder.name): folder for folder in image_folders(root)}
+        self.domain_folders = dict(self.top_folders)  # with those inside wrappers
+        self._bases, inner = [root], list(self.top_folders.values())
+        while len(inner) == 1:
+            self._bases.append(inner[0])
+            inner = image_folders(inner[0])
+            self.domain_folders = {name_key(folder.name): folder for folder in inner} | self.domain_folders
+
+    def is_wrapper(self, folder: Path) -> bool:
+        return folder in self._bases
 
     def find_all(self, origin: Path, domain: str, lines: Sequence[tuple[int, str]]) -> list[Path]:
         """The file for each (line number, path as written). Every line that leads nowhere is named."""
@@ -57,7 +66,8 @@ class PathFinder:
         return paths
 
     def _as_written(self, origin: Path, domain: str, written: str) -> Path | None:
-        for base in (self.domain_folders.get(name_key(domain)), origin.parent, self._root):
+        key = name_key(domain)
+        for base in (self.top_folders.get(key), origin.parent, self._root, self.domain_folders.get(key), *self._bases):
             # os.path.isfile, since it answers False for a name that is too long or holds a NUL.
             if base and os.path.isfile(path := os.path.normpath(base / written.replace("\\", "/"))):  # noqa: PTH113
                 return Path(path)
@@ -76,5 +86,7 @@ class PathFinder:
     def _index(self) -> dict[_Parts, list[Path]]:
         index: dict[_Parts, list[Path]] = {}
         for path in images_under(self._root):
-            index.setdefault(_comparable(path.parts[len(self._root.parts) :]), []).append(path)
+            bases = [base for base in self._bases if path.is_relative_to(base)] if self._bases[1:] else self._bases
+            for key in {_comparable(path.parts[len(base.parts) :]) for base in bases}:
+                index.setdefault(key, []).append(path)
         return index

@@ -1,7 +1,7 @@
-"""Looking through folders, past what operating systems and tools leave in them."""
+"""Looking through folders, past links that loop and what operating systems and tools leave in them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mudabench.data.images import IMAGE_SUFFIXES
@@ -17,29 +17,45 @@ def is_image(path: Path) -> bool:
     return path.name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def children(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The subfolders and the files, each in order."""
+def _scan(folder: Path) -> tuple[list[Path], list[str], list[Path]]:
+    """The subfolders, the names of the files, and the links among either or that loop, each in order."""
     with os.scandir(folder) as scan:
-        entries = sorted((entry.name, entry.is_dir()) for entry in scan if not is_clutter(entry.name))
-    return [folder / name for name, inner in entries if inner], [folder / name for name, inner in entries if not inner]
+        entries = sorted((entry for entry in scan if not is_clutter(entry.name)), key=lambda entry: entry.name)
+    folders, files = [], []
+    for entry in entries:
+        # Path.is_dir answers False for links that lead to each other, where the entry's own would raise.
+        if not (Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()):
+            files.append(entry.name)
+        elif not (entry.is_symlink() and _loops(folder / entry.name)):
+            folders.append(folder / entry.name)
+    return folders, files, [folder / entry.name for entry in entries if entry.is_symlink()]
 
 
-def files_under(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Links are followed, except one that leads back to a folder above it."""
-    if (real := folder.resolve()) not in _above:
-        folders, files = children(folder)
-        yield from files
-        for inner in folders:
-            yield from files_under(inner, _above | {real})
+def _loops(link: Path) -> bool:
+    target = link.resolve()
+    return any(above.resolve().is_relative_to(target) for above in link.parents)
+
+
+def children(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The subfolders and the files, each in order. Links are followed, except one that leads back up."""
+    folders, files, _ = _scan(folder)
+    return folders, [folder / name for name in files]
+
+
+def files_under(folder: Path, suffixes: str | tuple[str, ...] = "") -> Iterator[Path]:
+    folders, files, _ = _scan(folder)
+    yield from (folder / name for name in files if name.lower().endswith(suffixes))
+    for inner in folders:
+        yield from files_under(inner, suffixes)
 
 
 def images_under(folder: Path) -> Iterator[Path]:
-    return filter(is_image, files_under(folder))
+    return files_under(folder, IMAGE_SUFFIXES)
 
 
 def image_folders(folder: Path) -> list[Path]:
     """The subfolders with an image somewhere in them."""
-    return [inner for inner in children(folder)[0] if any(images_under(inner))]
+    return [inner for inner in _scan(folder)[0] if any(images_under(inner))]
 
 
 def unwrapped(folder: Path) -> Path:
@@ -49,3 +65,43 @@ def unwrapped(folder: Path) -> Path:
             break
         folder = inner[0]
     return folder
+
+
+def stray_links(root: Path, folders: Sequence[Path]) -> dict[Path, str]:
+    """The links in `root`, or anywhere in `folders`, that must not be followed, each with the reason."""
+    strays: dict[Path, str] = {}
+    reached = {folder.resolve(): folder for folder in folders if not folder.is_symlink()}
+
+    def visit(folder: Path) -> None:
+        inner, _, links = _scan(folder)
+        for link in links:
+            if not link.exists():
+                if not is_image(link):  # which is named among the bad images
+                    strays[link] = f"leads to {link.readlink()}, which does not exist"
+            elif link.is_dir() and link not in inner:
+                strays[link] = "leads back to a folder above it"
+            elif link.is_dir() and (folder != root or link in folders):
+                target = link.resolve()
+                if any(_shows(real, target) for real in reached):
+                    strays[link] = f"leads to {link.readlink()}, which is read already"
+                else:
+                    reached[target] = link
+        for below in folders if folder == root else inner:
+            if below not in strays:
+                visit(below)
+
+    visit(root)
+    return strays
+
+
+def _shows(folder: Path, inner: Path) -> bool:
+    return inner.is_relative_to(folder) and not any(map(is_clutter, inner.relative_to(folder).parts))
+
+
+def outside(links: Collection[Path], files: Iterable[Path]) -> Iterable[Path]:
+    """The files that are not reached through any of these links."""
+    return (file for file in files if not any(map(file.is_relative_to, links))) if links else files
+
+
+def describe_strays(root: Path, strays: dict[Path, str]) -> list[str]:
+    return [f"The link {link.relative_to(root)} {reason}, and is left out." for link, reason in strays.items()]

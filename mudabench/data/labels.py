@@ -1,0 +1,180 @@
+"""Making the domains' labels agree, and stopping where they may not."""
+
+import re
+from collections import Counter
+from itertools import combinations
+
+from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
+from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, Settings, by_domain, for_domain
+from mudabench.errors import MudabenchError
+from mudabench.grouping import group_by
+from mudabench.spelling import name_key
+from mudabench.text import some_of
+
+_Domains = dict[str, FoundDomain]
+
+_SLIP = 0.2  # a spelling with less of its class's samples than this is a typing slip
+
+
+def settle_labels(domains: _Domains, reading: Reading) -> None:
+    settings = reading.settings
+    for name, domain in domains.items():
+        for split in domain.values() if settings.spellings is None else ():
+            _check_spellings(name, split, reading.warnings)
+        _relabel(name, domain, settings)
+    _drop_placeholders(domains, reading.warnings)
+    if isinstance(settings.first_label, dict):
+        _renumber(domains, settings.first_label)
+    if not isinstance(settings.first_label, int):
+        _check_numbering(domains, reading)
+
+
+def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> None:
+    """`a` and `A` in two domains are one class. Side by side in one, they may be two."""
+    written = split.written or split.labels
+    counts = Counter(written)
+    doubtful, slips = [], []
+    for key, spellings in group_by(sorted(filter(None, counts)), name_key).items():
+        if len(spellings) > 1 and not _in_one_class_folder(split, written, key):
+            own = [counts[spelling] for spelling in spellings]
+            shown = " and ".join(map(repr, spellings))
+            (slips if max(own) > (1 - _SLIP) * sum(own) else doubtful).append(shown)
+    if doubtful:
+        raise MudabenchError(f"{domain} has labels that look alike: {some_of(doubtful + slips)}. {SPELLINGS_ADVICE}")
+    if slips:
+        warnings.append(f"In {domain}, {some_of(slips)} are taken as one class. {SPELLINGS_ADVICE}")
+
+
+def _in_one_class_folder(split: FoundSplit, written: list[str], key: str) -> bool:
+    rows = [row for row, label in enumerate(written) if name_key(label) == key]
+    folders = {split.names[row].rpartition("/")[0].rpartition("/")[2] for row in rows}
+    return len(folders) == 1 and name_key(folders.pop()) == name_key(split.labels[rows[0]])
+
+
+def _relabel(name: str, domain: FoundDomain, settings: Settings) -> None:
+    if given := for_domain(settings.relabel, name):
+        key = settings.class_key
+        present = {key(label) for split in domain.values() for label in set(split.labels)}
+        if absent := [old for old in given if key(old) not in present]:
+            raise MudabenchError(f"{SETTINGS_FILE} relabels {absent[0]!r} in {name}, which has no such label.")
+        new = {key(old): str(label) for old, label in given.items()}
+        for split in domain.values():
+            split.labels = [new.get(key(label), label) for label in split.labels]
+
+
+def _drop_placeholders(domains: _Domains, warnings: list[str]) -> None:
+    """A domain that is all `unknown`, `-1` or `images/`, beside domains with real classes, has no labels."""
+    keys = {
+        name: {name_key(label) for split in domain.values() for label in set(split.labels)}
+        for name, domain in domains.items()
+    }
+    real = set().union(*(classes for classes in keys.values() if len(classes) > 1))
+    for name, domain in domains.items():
+        for split in domain.values():
+            if real and len(own := set(map(name_key, split.labels))) == 1 and not own & real and split.labels[0]:
+                warnings.append(f"{name}'s only label, {split.labels[0]!r}, is no class elsewhere, and is ignored.")
+                split.labels = [""] * len(split.labels)
+
+
+def _number(label: str) -> int | None:
+    match = re.fullmatch(r"([-+]?[0-9]{1,18})(\.0*)?", label.strip())
+    return int(match[1]) if match else None
+
+
+def _numbers(*splits: FoundSplit) -> set[int]:
+    """Empty unless all labels are whole numbers."""
+    numbers = [_number(label) for split in splits for label in set(split.labels) if label]
+    return set() if None in numbers else {number for number in numbers if number is not None}
+
+
+def _renumber(domains: _Domains, firsts: dict[str, int]) -> None:
+    """Move the domains that are named onto the numbering of the rest."""
+    rest = [min(own) for n, d in domains.items() if for_domain(firsts, n) is None and (own := _numbers(*d.values()))]
+    start = min(rest or firsts.values(), default=0)
+    for name, domain in domains.items():
+        if (first := for_domain(firsts, name)) is not None and any(any(split.labels) for split in domain.values()):
+            if not (own := _numbers(*domain.values())) or min(own) < first:
+                fault = f"has the label {min(own)}" if own else "has names for labels"
+                raise MudabenchError(f"{SETTINGS_FILE} gives {name} a first_label of {first}, but it {fault}.")
+            for split in domain.values():
+                split.labels = [label and str((_number(label) or 0) - first + start) for label in split.labels]
+
+
+def _check_numbering(domains: _Domains, reading: Reading) -> None:
+    labelled = [name for name, domain in domains.items() if any(any(split.labels) for split in domain.values())]
+    numbered = {name: own for name in labelled if (own := _numbers(*domains[name].values()))}
+    _refuse_shifted_parts({name: domains[name] for name in numbered})
+    if len(numbered) > 1:
+        _refuse_signs(numbered)
+        _refuse_shift(numbered, reading.settings)
+        reading.warnings.extend(_doubts(numbered, reading.settings)[:1])
+    named = [name for name in labelled if name not in numbered]
+    if len(numbered) > 1 and len(named) > 1:  # a single odd domain is pointed out with its classes
+        reading.warnings.append(
+            f"{some_of(list(numbered))} have numbers for labels, and {some_of(named)} have names. To say which is "
+            f"which, use relabel in {SETTINGS_FILE}."
+        )
+
+
+def _span(numbers: set[int]) -> str:
+    return f"{min(numbers)} to {max(numbers)}"
+
+
+def _refuse_shifted_parts(domains: _Domains) -> None:
+    for name, domain in domains.items():
+        train, test = (_numbers(domain[part]) if part in domain else set() for part in ("train", "test"))
+        if len(train) > 1 and any({number + shift for number in train} == test for shift in (-1, 1)):
+            raise MudabenchError(
+                f"{name} numbers its classes {_span(train)} in its training part and {_span(test)} in its test part, "
+                f"a shift by one. Number them alike, or, if that is meant, write first_label = {min(train | test)} in "
+                f"{SETTINGS_FILE}."
+            )
+
+
+def _refuse_signs(numbered: dict[str, set[int]]) -> None:
+    signed = [name for name, own in numbered.items() if own == {-1, 1}]
+    plain = [name for name, own in numbered.items() if own in ({0, 1}, {1, 2})]
+    if signed and plain and len(signed) + len(plain) == len(numbered):
+        low, high = sorted(numbered[plain[0]])
+        raise MudabenchError(
+            f"The labels of {some_of(signed)} are -1 and 1, and those of {some_of(plain)} are {low} and {high}. Say "
+            f"which is which in {SETTINGS_FILE}, as in {by_domain('relabel', signed, f'{{ -1 = {low}, 1 = {high} }}')}."
+        )
+
+
+def _refuse_shift(numbered: dict[str, set[int]], settings: Settings) -> None:
+    """Some domains have the lowest number, the others one more at the top, and none has both."""
+    every = set().union(*numbered.values())
+    lowest, highest = min(every), max(every)
+    low, high = ([name for name, own in numbered.items() if end in own] for end in (lowest, highest))
+    below, above = (set().union(*(numbered[name] for name in side)) for side in (low, high))
+    if set(low) & set(high) or (min(above), max(below)) != (lowest + 1, highest - 1) or len(every) < 3:
+        return
+    (odd, own), (rest, theirs) = sorted([(high, above), (low, below)], key=lambda side: len(side[0]))
+    if any(for_domain(settings.first_label, name) is None for name in odd):
+        swap = f"{{ {min(own - theirs)} = {min(theirs - own)} }}"
+        raise MudabenchError(
+            f"The labels of {some_of(odd)} run from {_span(own)}, and those of {some_of(rest)} from {_span(theirs)}: a "
+            f"shift by one. In {SETTINGS_FILE}, write {by_domain('first_label', odd, min(own))} to line them up, or "
+            f"first_label = {lowest} if a number already means the same class everywhere. If only one label differs, "
+            f"as where 10 is the digit 0, write {by_domain('relabel', odd, swap)}."
+        )
+
+
+def _doubts(numbered: dict[str, set[int]], settings: Settings) -> list[str]:
+    """Patterns that domains with different classes also make."""
+    open_domains = {name: own for name, own in numbered.items() if for_domain(settings.first_label, name) is None}
+    every = set().union(*numbered.values())
+    advice = f"If a number means the same class everywhere, write first_label = {min(every)} in {SETTINGS_FILE}"
+    doubts = [
+        f"{first} and {second} have {len(ours)} classes each, numbered {_span(ours)} and {_span(theirs)}, but not the "
+        f"same ones. {advice}; if not, use first_label by domain, or relabel."
+        for (first, ours), (second, theirs) in combinations(open_domains.items(), 2)
+        if len(ours) == len(theirs) and ours != theirs and ours & theirs and every not in numbered.values()
+    ]
+    return doubts + [
+        f"{name} has no label 0, which other domains have, and may count from 1. {advice}; if not, "
+        f"{by_domain('first_label', [name], 1)}."
+        for name, own in open_domains.items()
+        if min(every) == 0 and min(own) == 1 and len(own) > 1
+    ]

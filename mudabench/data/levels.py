@@ -1,0 +1,44 @@
+"""Which values are black and white, and whether pixels make use of that scale."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.data.settings import PixelRange
+
+_DARK = 0.25  # 14 bits of 16 fall just under it
+_FLAT = 0.1
+_OVERSHOOT = 0.5
+
+
+def usual_white(values: NDArray[Any]) -> int:
+    """Floats run to 255, or to 1, which resampling often overshoots a little."""
+    if values.dtype.kind in "bf":
+        return 1 if values.max() < 2 else 255
+    return 65535
+
+
+def eight_bit(values: NDArray[Any], scale: PixelRange) -> NDArray[np.uint8]:
+    black, white = scale
+    lifted = values - np.float64(black) if black else values
+    scaled: NDArray[np.uint8] = np.rint(lifted * np.float32(255 / (white - black))).clip(0, 255).astype(np.uint8)
+    return scaled
+
+
+def misfits(lows: NDArray[Any], highs: NDArray[Any], black: Any, white: Any) -> NDArray[np.bool]:
+    """For each image, by its extremes: whether this scale leaves it nearly black, nearly flat or clipped."""
+    low, high = ((ends.astype(float) - black) / (white - black) for ends in (lows, highs))
+    unfit = (high <= _DARK) | (high - low <= _FLAT) | (high > 1 + _OVERSHOOT) | (low < -_OVERSHOOT / 5)
+    return np.asarray(unfit & (low < high))  # a blank image says nothing of its scale
+
+
+def describe_misfit(low: float, high: float, scale: PixelRange) -> str:
+    effect = "clipped" if low < scale[0] or high > scale[1] else "nearly black or blank"
+    return f"pixels run from {low:g} to {high:g}, so on a scale of {scale[0]:g} to {scale[1]:g} they are {effect}"
+
+
+def likely_range(low: float, high: float) -> str:
+    """A value for `pixel_range`: a sensor's depth if the values fill one, and otherwise their extremes."""
+    depth = next((2**bits - 1 for bits in (10, 12, 14, 16) if 255 < high < 2**bits), None)
+    return f"[0, {depth}]" if depth and 0 <= low < depth / 4 else f"[{low:g}, {high:g}]"

@@ -1,0 +1,135 @@
+"""A text file of numbers in columns: its separator, title, header and cells."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines, read_lines
+from mudabench.errors import MudabenchError
+
+LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may also be the decimal mark, so the others go first
+_NUMBER = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    file: Path
+    names: list[str]  # of the columns; all empty if there is no header
+    lines: list[int]  # each row's place in the file
+    values: NDArray[np.float64]  # NaN where a cell is no number
+    body: str
+    separator: str
+
+    def text(self, column: int) -> list[str]:
+        """A column's cells as they are written."""
+        cells = _parse(self.body, self.separator, usecols=[column], dtype=str, na_filter=False)
+        return [cell.strip() for cell in cells[column]]
+
+
+def reads_as_table(file: Path) -> bool:
+    lines = first_lines(file, 2**16)[: 2 * MOST_TITLE_LINES]
+    separator = _separator(lines)
+    rows = [line for line in lines if _numbers(_cells(line, separator)) > 1]
+    if file.suffix.lower() in (".csv", ".tsv"):
+        return bool(rows)
+    return 2 * sum(_is_row(_cells(line, separator), 2) for line in rows) > len(lines)
+
+
+def read_table(file: Path) -> Table:
+    numbered = enumerate(read_lines(file, MOST_FEATURE_TEXT_BYTES), start=1)
+    lines = {number: line for number, line in numbered if line.strip(' \t;|,"')}
+    head = list(lines)[: 2 * MOST_TITLE_LINES]
+    separator = _separator([lines[number] for number in head])
+    cells = [_cells(lines[number], separator) for number in head]
+    width = int(np.median([len(row) for row in cells if _numbers(row)] or [0]))
+    start = next((at for at, row in enumerate(cells) if _is_row(row, width) and not _counts_columns(row)), None)
+    if start is None:
+        raise MudabenchError(f"{file} has no rows of numbers at its start. Give each sample a line of its features.")
+    header = next((at for at in range(start)[::-1] if _is_header(cells[at], width)), None)
+    skipped = {*head[:start], *(n for n, line in lines.items() if line.lstrip().startswith("#"))}
+    skipped |= {number for number, line in lines.items() if header is not None and line == lines[head[header]]}
+    rows = {number: line for number, line in lines.items() if number not in skipped}
+    _refuse_ragged(file, rows, separator, width)
+
+    body = "\n".join(line.strip(" ") for line in rows.values())
+    decimal = _decimal_mark(file, cells[start:], separator)
+    frame = _parse(body, separator, decimal=decimal, low_memory=False)
+    for column in frame.select_dtypes(exclude="number"):
+        frame[column] = pd.to_numeric(frame[column].astype(str).str.replace(decimal, "."), errors="coerce")
+    names = [] if header is None else _cells(lines[head[header]].lstrip("# "), separator)
+    names = ([""] * (len(names) == width - 1 and bool(frame[width - 1].notna().any())) + names + [""] * width)[:width]
+    return Table(file=file, names=names, lines=list(rows), values=frame.to_numpy(float), body=body, separator=separator)
+
+
+def _parse(body: str, separator: str, **options: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        io.StringIO(body), sep=r"\s+" if separator == " " else separator, header=None, skipinitialspace=True, **options
+    )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # a long line is one enormous cell under the wrong separator
+        return []
+    return [cell.strip() for cell in cells]
+
+
+def _numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that cuts most lines into cells, some of which are numbers."""
+    for separator in _SEPARATORS:
+        rows = (_cells(line[:2000], separator) for line in lines)
+        if 2 * sum(len(row) > 1 and _numbers(row) > 0 for row in rows) >= len(lines):
+            return separator
+    return ","
+
+
+def _is_row(cells: list[str], width: int) -> bool:
+    filled = sum(map(bool, cells))
+    return 2 * len(cells) > width and _numbers(cells) > max(1, filled / 4) and not cells[0].startswith("#")
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """pandas calls columns 0, 1, 2 and so on, which is a header though it looks like a row."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    counting = any(numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1))
+    return counting and (len(numbers) > 3 or any(cell.casefold() in LABEL_NAMES for cell in cells))
+
+
+def _is_header(cells: list[str], width: int) -> bool:
+    """R leaves out the name of its column of row names. A spreadsheet pads a title with empty cells."""
+    return abs(len(cells) - width) <= 1 and 2 * sum(map(bool, cells)) > width
+
+
+def _refuse_ragged(file: Path, rows: dict[int, str], separator: str, width: int) -> None:
+    for number, line in rows.items():
+        if line.count('"') % 2:
+            raise MudabenchError(f'{file}, line {number} opens a quote (") that it does not close.')
+        plain = '"' not in line and separator != " "
+        if (count := line.count(separator) + 1 if plain else len(_cells(line, separator))) != width:
+            raise MudabenchError(f"{file}, line {number} has {count} cell(s), and most lines have {width}. Mend it.")
+
+
+def _decimal_mark(file: Path, rows: list[list[str]], separator: str) -> str:
+    numbers = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
+    with_comma = [cell for cell in numbers if "," in cell]
+    if with_comma and (all(map(_THOUSANDS.fullmatch, with_comma)) or any("." in cell for cell in numbers)):
+        raise MudabenchError(
+            f"{file}: the comma in {with_comma[0]!r} may mark decimals or thousands. Save the numbers with a decimal "
+            "point and no thousands separator."
+        )
+    return "," if with_comma else "."

@@ -1,0 +1,101 @@
+"""Deciding how a folder is laid out, and which reader gets it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mudabench.data.readers import digit_five
+from mudabench.data.readers.folders import read_folders, unread_images
+from mudabench.data.readers.found import PART_NAMES, Found, Reading
+from mudabench.data.readers.list_files import reads_as_list, text_files
+from mudabench.data.readers.lists import read_lists
+from mudabench.data.readers.manifest import named_manifest, read_manifest
+from mudabench.data.readers.sample_files import format_of, read_sample_files
+from mudabench.data.readers.tree import children, files_under, image_folders
+from mudabench.data.settings import SETTINGS_FILE, read_settings
+from mudabench.errors import MudabenchError
+from mudabench.text import some_of
+
+_DESCRIBING = (".txt", ".lst", ".list", ".csv", ".tsv", ".npz", ".mat")
+
+
+def read_layout(reading: Reading) -> Found:
+    """A manifest wins over lists, lists over folders of images, and those over files of arrays or features."""
+    root = reading.root
+    reading = replace(reading, settings=read_settings(root) or reading.settings)
+    if (root / digit_five.MARKER).is_file():
+        return digit_five.read_digit_five(reading)
+    texts, inner = text_files(reading), _wrapped(root)
+    if manifest := named_manifest(reading):
+        found: Found | None = read_manifest(reading, manifest)
+        if unused := [reading.name(file) for file in texts if file != manifest and reads_as_list(file)]:
+            reading.warnings.append(f"{some_of(unused, 12)} not used: {manifest.name} lists the images.")
+    elif inner and not _describes(reading, inner, texts):
+        return read_layout(replace(reading, root=inner))
+    else:
+        found = read_lists(reading, texts) or _without_lists(reading, texts, inner)
+    for folder in children(root)[0]:
+        reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
+    if found is None or not found.domains:
+        raise MudabenchError(
+            f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
+            "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
+            + "".join(f"\n{line}" for line in dict.fromkeys(reading.warnings))
+        )
+    return found
+
+
+def _without_lists(reading: Reading, texts: list[Path], inner: Path | None) -> Found | None:
+    root, folders = reading.root, image_folders(reading.root)
+    tables = [file for file in texts if file.parent == root and file.suffix.lower() in (".csv", ".tsv")]
+    tables = [file for file in tables if reads_as_list(file) and reading.settings.manifest is None]
+    asked = reading.settings.columns.path is not None
+    if len(tables) == 1 and (asked or not (inner or _are_domains(folders))):
+        reading.warnings[:] = [line for line in reading.warnings if not line.startswith(f"{tables[0].name} list")]
+        return read_manifest(reading, tables[0])
+    if inner:
+        settings = reading.settings.model_copy(update={"lists": ""})  # those inside were weighed with the rest
+        return read_layout(replace(reading, root=inner, settings=settings))
+    folders = [folder for folder in folders if reading.wanted(folder.name)]
+    if len(folders) < 2 and (found := read_sample_files(reading)):
+        reading.warnings.extend(
+            f"{folder.name} is not used: the data set is not read from folders." for folder in folders
+        )
+        return found
+    return Found(reading=reading, layout="class folders", domains=read_folders(reading, folders))
+
+
+def _are_domains(folders: list[Path]) -> bool:
+    """Whether they are several, are not just a domain's parts, and some have classes."""
+    parts = all(folder.name.casefold() in PART_NAMES for folder in folders)
+    return len(folders) > 1 and not parts and any(map(image_folders, folders))
+
+
+def _wrapped(root: Path) -> Path | None:
+    """The subfolder that holds all the data, if the root only wraps it, as an unpacked archive does."""
+    folders, files = children(root)
+    if any(format_of(file) for file in files if file.suffix.lower() not in (".csv", ".tsv")):
+        return None
+    if pictured := image_folders(root):
+        if len(pictured) > 1:
+            return None
+        inner = pictured[0]
+        described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
+        return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
+    filled = [] if any(map(format_of, files)) else [f for f in folders if any(map(format_of, files_under(f)))]
+    return filled[0] if len(filled) == 1 else None
+
+
+def _describes(reading: Reading, inner: Path, texts: list[Path]) -> bool:
+    """Whether lists outside the wrapped folder, or paths in the settings, speak of what is in it."""
+    lists = reading.settings.lists or ""
+    return lists.startswith(f"{inner.name}/") or any(reads_as_list(f) for f in texts if not f.is_relative_to(inner))
+
+
+def without_wrappers(root: Path) -> Path:
+    """Go down through lone folders, as long as nothing that the data set needs is left above."""
+    while True:
+        folders, files = children(root)
+        needed = (file.name == SETTINGS_FILE or file.suffix.lower() == ".csv" or format_of(file) for file in files)
+        if len(folders) != 1 or any(needed) or any(map(reads_as_list, files)):
+            return root
+        root = folders[0]

@@ -1,0 +1,146 @@
+"""From an array of samples and one of labels, whatever file they came from, to features or pictures."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.data.readers.found import FoundSplit, Reading
+from mudabench.data.readers.pictures import as_pictures
+from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
+from mudabench.errors import MudabenchError
+
+LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
+MOST_SPARSE_FEATURES = 2_000_000
+
+_FAR_OUT = 1000  # times a usual sample's largest value
+
+
+class Origin(NamedTuple):
+    file: Path
+    domain: str
+    part: str = ""  # as the array's name has it
+    lines: Sequence[int] = ()  # of each sample, in a text file
+    rows: Sequence[int] = ()  # each sample's number in its file, if that holds others too
+
+    def __str__(self) -> str:
+        return f"{self.file} ({self.part})" if self.part else str(self.file)
+
+    def sample(self, row: int) -> str:
+        number = self.rows[row] if self.rows else row
+        return f"sample {number}, on line {self.lines[row]}," if self.lines else f"sample {number}"
+
+
+def array_split(reading: Reading, origin: Origin, x: Any, y: Any) -> FoundSplit:
+    """`x` is an array or a sparse matrix, and `y` is None if there are no labels."""
+    if x.dtype.kind not in "biuf" or x.ndim < 2 or 0 in x.shape:
+        raise MudabenchError(f"{origin}: the samples must be images or rows of numbers, not {x.dtype} {x.shape}.")
+    if not isinstance(x, np.ndarray) and max(x.shape) > MOST_SPARSE_FEATURES:
+        raise MudabenchError(
+            f"{origin} has the shape {x.shape}, and the limit for sparse features is {MOST_SPARSE_FEATURES:,} rows or "
+            "columns. Keep fewer, such as the commonest words."
+        )
+    if y is None and x.ndim == 2 and not origin.lines:
+        x, y = _take_label_column(reading, origin, x)
+    labels = [""] * x.shape[0] if y is None else _labels(origin, y)
+    if x.shape[0] != len(labels) == x.shape[-1]:  # MATLAB users keep the samples along the last axis
+        x = x.T if x.ndim == 2 else np.moveaxis(x, -1, 0)
+    if len(labels) != x.shape[0]:
+        raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
+
+    lows, highs = _extremes(x)
+    peaks = np.maximum(np.abs(lows), np.abs(highs))
+    if not np.isfinite(peaks).all():
+        raise MudabenchError(
+            f"{origin}: {origin.sample(int(np.isfinite(peaks).argmin()))} holds NaN or infinity. Remove it."
+        )
+    scale = for_domain(reading.settings.pixel_range, origin.domain)
+    if _are_features(reading, origin, x.shape[1:]):
+        _check_sizes(reading, origin, np.where(peaks == highs, highs, lows))
+        dense = isinstance(x, np.ndarray)
+        content = np.ascontiguousarray(x.reshape(len(x), -1), np.float32) if dense else SparseRows(x)
+    else:
+        content = as_pictures(reading, str(origin), x, lows, highs, scale)
+    numbers = origin.rows or range(len(labels))
+    prefix, digits = f"{origin.file.name}:{origin.part}{':' * bool(origin.part)}", len(str(numbers[-1] + 1))
+    return FoundSplit(
+        content=content,
+        names=[f"{prefix}{number:0{digits}}" for number in numbers],
+        labels=labels,
+        shape=tuple(map(int, x.shape[1:])),
+        extremes=(float(lows.min()), float(highs.max())),
+    )
+
+
+def _take_label_column(reading: Reading, origin: Origin, x: Any) -> tuple[Any, Any]:
+    if not (column := reading.settings.columns.label) or x.shape[1] == reading.model_width:
+        return x, None
+    at = find_column(column, [""] * x.shape[1], origin.file)
+    x = x if isinstance(x, np.ndarray) else x.tocsc()
+    return x[:, np.delete(np.arange(x.shape[1]), at)], x[:, [at]]
+
+
+def _are_features(reading: Reading, origin: Origin, shape: tuple[int, ...]) -> bool:
+    """Unless the settings say, only a single row is: (256, 1, 1) is no picture."""
+    if reading.settings.arrays == "images" and len(shape) == 1:
+        raise MudabenchError(
+            f'{origin} holds rows of {shape[0]:,} numbers, but {SETTINGS_FILE} has arrays = "images". Reshape them to '
+            "(samples, height, width), or remove that line."
+        )
+    if reading.settings.arrays:
+        return reading.settings.arrays == "features"
+    if reading.model_width is not None and len(shape) > 1:
+        return bool(reading.model_width == np.prod(shape))
+    return sum(side > 1 for side in shape) <= 1
+
+
+def _extremes(x: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each sample's lowest and highest value."""
+    if isinstance(x, np.ndarray):
+        axes = tuple(range(1, x.ndim))
+        return x.min(axis=axes).astype(float), x.max(axis=axes).astype(float)
+    rows = x.tocsr().astype(float)
+    return rows.min(axis=1).toarray().ravel(), rows.max(axis=1).toarray().ravel()
+
+
+def _check_sizes(reading: Reading, origin: Origin, peaks: NDArray[np.float64]) -> None:
+    sizes = np.abs(peaks)
+    worst = int(sizes.argmax())
+    finding = f"{origin.sample(worst)} holds {peaks[worst]:g}"
+    if sizes[worst] > LARGEST_VALUE:
+        raise MudabenchError(
+            f"{origin}: {finding}, and values beyond {LARGEST_VALUE:g} overflow in float32 training. If it marks a "
+            "missing value, replace it; otherwise scale the features down."
+        )
+    if sizes[worst] and sizes[worst] > _FAR_OUT * (usual := np.median(sizes[sizes > 0])):
+        reading.warnings.append(
+            f"{origin.file.name}: {finding}, where most samples stay near {usual:.3g}. One such value can spoil "
+            "training. If it marks a missing value, replace it; otherwise try --set normalize=log."
+        )
+
+
+def _labels(origin: Origin, y: Any) -> list[str]:
+    y = y if isinstance(y, np.ndarray) else y.toarray()
+    if y.dtype.kind not in "biufOSU":
+        raise MudabenchError(
+            f"{origin}: the labels are of type {y.dtype}. Save them as numbers, or as a cell of texts."
+        )
+    if y.ndim == 2 and min(y.shape) > 1 and y.dtype.kind in "biuf" and (np.count_nonzero(y, axis=1) == 1).all():
+        y = (y != 0).argmax(axis=1)  # one-hot
+    if y.size != max(y.shape, default=1):
+        raise MudabenchError(f"{origin}: the labels have shape {y.shape}. Give one class for each sample.")
+    if y.dtype.kind == "O":  # a MATLAB cell of texts
+        y = np.array([np.asarray(cell).ravel()[:1].tolist() or [""] for cell in y.ravel()])
+    if y.dtype.kind in "SU":
+        return [(label.decode(errors="replace") if isinstance(label, bytes) else label).strip() for label in y.flat]
+    written = ["" if np.isnan(label) else f"{label + 0:.15g}" for label in y.ravel().astype(float)]
+    for row, label in enumerate(written):
+        if not re.fullmatch(r"-?\d*", label):
+            raise MudabenchError(
+                f"{origin}: the label {label} is neither a whole number nor a name. Mend {origin.sample(row)} first."
+            )
+    return written

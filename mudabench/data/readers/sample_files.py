@@ -1,0 +1,95 @@
+"""Files that each hold many samples, as arrays, svmlight lines or a table, and the domains that their names give."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file
+from mudabench.data.readers.delimited import reads_as_table
+from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Part, Reading, choose_files, domain_and_part
+from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
+from mudabench.data.readers.tables import read_tables
+from mudabench.data.readers.tree import children, is_image
+from mudabench.errors import MudabenchError
+from mudabench.grouping import group_by
+from mudabench.spelling import name_key
+from mudabench.text import some_of
+
+_Contents = dict[Path, dict[str, FoundDomain]]
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *(f".{part}" for part in PART_NAMES))
+_UNREAD_SUFFIXES = (".npy", ".csv", ".tsv", ".h5", ".hdf5", ".pkl", ".pt", ".parquet", ".xlsx", ".arff", ".gz", ".bz2")
+
+
+def _read_arrays(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
+    return {file: {domain: read_array_file(reading, file, domain)} for file, domain in domains.items()}
+
+
+def _read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
+    return {file: {domains[file]: {"train": split}} for file, split in read_svmlight(reading, domains).items()}
+
+
+# If a folder has several formats, the first wins.
+_READERS: dict[str, Callable[[Reading, Mapping[Path, str]], _Contents]] = {
+    "array files": _read_arrays,
+    "svmlight files": _read_svmlight,
+    "tables": read_tables,
+}
+
+
+def format_of(file: Path) -> str | None:
+    if file.suffix.lower() in ARRAY_SUFFIXES:
+        return "array files"
+    if is_image(file):
+        return None
+    if reads_as_svmlight(file):
+        return "svmlight files"
+    return "tables" if file.suffix.lower() in _TABLE_SUFFIXES and reads_as_table(file) else None
+
+
+def read_sample_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
+    return _READERS[format_of(file) or "tables"](reading, {file: domain})[file][domain]
+
+
+def read_sample_files(reading: Reading) -> Found | None:
+    """None if there are no such files."""
+    by_format = group_by(children(reading.root)[1], format_of)
+    layout = next((name for name in _READERS if name in by_format), "")
+    files = by_format.pop(layout, [])
+    others = [f for kind, own in by_format.items() for f in own if kind or f.suffix.lower() in _UNREAD_SUFFIXES]
+    beside = tuple(f"{file.stem}_" for file in files if file.suffix.lower() == ".npz")  # labels of a sparse matrix
+    if unused := [file.name for file in others if not (file.suffix == ".npy" and file.name.startswith(beside))]:
+        reason = f"the data set is read from its {layout}" if files else "that format is not read"
+        reading.warnings.append(f"{some_of(unused)} not used: {reason}.")
+    if not files:
+        return None
+
+    named = _by_domain(files, reading)
+    named = {name: parts for name, parts in named.items() if reading.wanted(name) or layout == "tables"}
+    names = {file: name for name, parts in named.items() for file in parts.values()}
+    contents = _READERS[layout](reading, names) if names else {}
+    domains: dict[str, FoundDomain] = {}
+    for file_part, file in (item for parts in named.values() for item in parts.items()):
+        for name, parts in contents[file].items():
+            for part, split in parts.items() if reading.wanted(name) else ():
+                if domains.setdefault(name, {}).setdefault(file_part if part == "train" else part, split) is not split:
+                    raise MudabenchError(f"{file} and another file hold the same part of {name}. Keep one.")
+    return Found(reading=reading, layout=f"{layout} such as {files[0].name}", domains=domains)
+
+
+def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[Part, Path]]:
+    stems = _without_shared_ending([f.name if f.suffix[1:].lower() in PART_NAMES else f.stem for f in files])
+    named = [(*domain_and_part(stem), file) for stem, file in zip(stems, files, strict=True)]
+    if {stem.casefold() for stem in stems} <= set(PART_NAMES) and files[0].suffix.lower() not in ARRAY_SUFFIXES:
+        named = [(reading.root.name, stem.casefold(), file) for stem, file in zip(stems, files, strict=True)]
+    groups = group_by(named, lambda entry: name_key(entry[0]))
+    if len(groups) == len(files):  # with no domain in two files, a word such as "test" is only part of a name
+        return {stem: {"train": file} for stem, file in zip(stems, files, strict=True)}
+    return {own[0][0]: choose_files(own[0][0], [entry[1:] for entry in own], reading) for own in groups.values()}
+
+
+def _without_shared_ending(stems: Sequence[str]) -> list[str]:
+    """`amazon_SURF_L10` is amazon, if all end so."""
+    endings = [stems[0][cut.start() :] for cut in re.finditer("_", stems[0])]
+    ending = next((end for end in endings if len(stems) > 1 and all(stem.endswith(end) for stem in stems)), "")
+    return [stem.removesuffix(ending) or stem for stem in stems]

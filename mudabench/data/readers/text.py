@@ -1,0 +1,27 @@
+"""The lines of a text file."""
+
+from pathlib import Path
+
+from mudabench.errors import MudabenchError
+
+MOST_LIST_BYTES = 256 * 2**20
+MOST_FEATURE_TEXT_BYTES = 1024 * 2**20
+MOST_TITLE_LINES = 50
+SEPARATORS = ",;\t|"
+
+
+def read_lines(path: Path, most_bytes: int) -> list[str]:
+    if path.stat().st_size > most_bytes:
+        raise MudabenchError(f"{path} is larger than {most_bytes // 2**20:,} MB, the limit for such a file.")
+    try:
+        return path.read_text(encoding="utf-8-sig").removesuffix("\x1a").split("\n")
+    except UnicodeDecodeError as error:
+        raise MudabenchError(f"{path} is not text in UTF-8. Save it again with that encoding.") from error
+
+
+def first_lines(path: Path, characters: int = 4096) -> list[str]:
+    """Those that are not blank, for telling what a file is. It need not be UTF-8: `read_lines` will say so."""
+    if not path.is_file():
+        return []
+    with path.open(encoding="utf-8-sig", errors="ignore") as text:
+        return [line.strip() for line in text.read(characters).replace("\0", "").splitlines() if line.strip()]

@@ -1,0 +1,141 @@
+"""`dataset.toml`, which settles what a data set's files leave open."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
+
+from mudabench.errors import MudabenchError, unknown_name
+from mudabench.spelling import name_key
+
+SETTINGS_FILE = "dataset.toml"
+MOST_SETTINGS_BYTES = 2**20
+SPELLINGS_ADVICE = (
+    f'In {SETTINGS_FILE}, write spellings = "distinct" if they are different classes, or spellings = "merge" if not.'
+)
+
+_Value = TypeVar("_Value")
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("black must be below white")
+    return ends
+
+
+PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
+Column = str | StrictInt
+
+
+class _Table(BaseModel):
+    """A field's description completes the sentence `NAME must be ...`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+_COLUMN = 'a column\'s name in quotes, its number from 1, "first", "last", or "" for none'
+
+
+class Columns(_Table):
+    path: Column | None = Field(default=None, description=_COLUMN)
+    label: Column | None = Field(default=None, description=_COLUMN)
+    domain: Column | None = Field(default=None, description=_COLUMN)
+    split: Column | None = Field(default=None, description=_COLUMN)
+    ignore: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
+
+
+class Settings(_Table):
+    arrays: Literal["images", "features"] | None = Field(default=None, description='"images" or "features"')
+    pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
+        default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
+    )
+    first_label: StrictInt | dict[str, StrictInt] | None = Field(
+        default=None, description="a whole number, or those by domain: { north = 1 }"
+    )
+    first_index: Literal[0, 1] | dict[str, Literal[0, 1]] | None = Field(
+        default=None, description="0 or 1, or those by domain: { north = 1 }"
+    )
+    relabel: dict[str, dict[str, str | StrictInt]] = Field(
+        default_factory=dict, description="new labels by domain and old label: { north = { 10 = 0 } }"
+    )
+    spellings: Literal["merge", "distinct"] | None = Field(default=None, description='"merge" or "distinct"')
+    manifest: str | None = Field(default=None, description='a file\'s name in quotes, or "" for none')
+    lists: str | None = Field(default=None, description='a path such as "splits/{domain}_{part}.txt", or "" for none')
+    columns: Columns = Field(default=Columns(), description="a table, with lines such as columns.label = 3")
+
+    def class_key(self, label: str) -> str:
+        """Labels with one key are one class."""
+        return label if self.spellings == "distinct" else name_key(label)
+
+    def refuse_unknown_domains(self, domains: Iterable[str]) -> None:
+        known = {name_key(name): name for name in domains}
+        for setting, value in self:
+            for name in value if isinstance(value, dict) else ():
+                if name_key(name) not in known:
+                    raise MudabenchError(f"{SETTINGS_FILE}, {setting}: {unknown_name('domain', name, known.values())}")
+
+
+def for_domain(setting: _Value | Mapping[str, _Value], domain: str) -> _Value | None:
+    """Of a setting that is given once for all domains, or by domain."""
+    if isinstance(setting, Mapping):
+        return next((value for name, value in setting.items() if name_key(name) == name_key(domain)), None)
+    return setting
+
+
+def quoted(text: str) -> str:
+    """As a TOML string."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def by_domain(setting: str, domains: Iterable[str], value: object) -> str:
+    """The line that gives these domains a value, for a message to show."""
+    keys = (name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else quoted(name) for name in domains)
+    return f"{setting} = {{ {', '.join(f'{key} = {value}' for key in keys)} }}"
+
+
+def find_column(column: Column, names: list[str], file: Path) -> int:
+    """The position that a setting means among a table's columns. A name wins over `first` and `last`."""
+    keys = [name.casefold() for name in names]
+    if isinstance(column, str) and (key := column.strip().casefold()) in keys:
+        return keys.index(key)
+    number = column if isinstance(column, int) else {"first": 1, "last": -1}.get(key, 0)
+    if not 1 <= abs(number) <= len(names):
+        shown = f": {', '.join(names[:12])}{', ...' * (len(names) > 12)}" * any(names)
+        raise MudabenchError(
+            f"{SETTINGS_FILE} names the column {column!r}, but {file} has {len(names)} columns{shown}."
+        )
+    return number - 1 if number > 0 else len(names) + number
+
+
+def read_settings(folder: Path) -> Settings | None:
+    file = folder / SETTINGS_FILE
+    if not file.is_file():
+        return None
+    if file.stat().st_size > MOST_SETTINGS_BYTES:
+        raise MudabenchError(f"{file} is larger than {MOST_SETTINGS_BYTES // 2**20} MB, the limit for settings.")
+    try:
+        return Settings.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise MudabenchError(f"{file} is not text in UTF-8. Save it again with that encoding.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise MudabenchError(f'{file} is not TOML: {error}. Write lines such as arrays = "features".') from error
+    except ValidationError as error:
+        raise MudabenchError(f"{file}: {_explain(error)}") from error
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    place = list(map(str, problem["loc"]))
+    prefix, table = ("columns.", Columns) if place[0] == "columns" and place[1:] else ("", Settings)
+    name = place[bool(prefix)]
+    if name in table.model_fields:
+        return f"{prefix}{name} must be {table.model_fields[name].description}."
+    if prefix and name in Settings.model_fields:
+        return f"{name} stands under [columns]. Move it above that line."
+    if name in Columns.model_fields:
+        return f"{name} names a column, so write columns.{name}."
+    return str(unknown_name("setting", prefix + name, (prefix + known for known in table.model_fields)))

@@ -1,0 +1,56 @@
+"""Saying what the files were taken to be, and where their pixels do not fit the scale that they are read on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mudabench.data.dataset import Kind
+from mudabench.data.levels import describe_misfit, likely_range, misfits
+from mudabench.data.readers.found import FoundSplit
+from mudabench.data.samples import Ordered
+from mudabench.data.settings import SETTINGS_FILE, PixelRange, by_domain
+from mudabench.text import counted, some_of
+
+
+def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordered]], classes: Sequence[str]) -> str:
+    shapes: set[tuple[int, ...]] = set()
+    extremes: list[float] = []
+    for found, ordered in splits:
+        if ordered.facts is None:
+            shapes.add(found.shape)
+            extremes += found.extremes
+        else:
+            shapes |= {
+                (height, width) for width, height in np.unique(ordered.facts[:, :2], axis=0).astype(int).tolist()
+            }
+            extremes += [ordered.facts[:, 2].min(), ordered.facts[:, 3].max()]
+    written = ["×".join(map(str, shape)) for shape in sorted(shapes)]
+    if kind == "features":
+        width = int(np.prod(min(shapes)))
+        content = counted(width, "feature") + f" (stored as {some_of(written, 2)})" * (written != [str(width)])
+    else:
+        content = f"images of {' or '.join(written)}" if len(written) <= 3 else f"images of {len(written):,} sizes"
+    scales = sorted({found.pixel_range for found, _ in splits if found.pixel_range and kind != "features"})
+    scale = "".join(f", scaled from {black:g} to {white:g}" for black, white in scales)
+    return (
+        f"Read from {layout}: {counted(sum(len(ordered.samples) for _, ordered in splits), 'sample')}; {content}; "
+        f"values {min(extremes):.6g} to {max(extremes):.6g}{scale}; {len(classes):,} classes ({some_of(classes)})."
+    )
+
+
+def pixel_misfit(domain: str, ordered: Ordered, scale: PixelRange | None) -> tuple[str, bool]:
+    """A finding, if image files of more than 8 bits do not fit their scale, and whether that holds for most of them."""
+    if ordered.facts is None or not len(deep := np.flatnonzero(ordered.facts[:, -1])):
+        return "", False
+    lows, highs, whites = ordered.facts[deep, 2:].T
+    unfit = misfits(lows, highs, *(scale or (0, whites)))
+    if not unfit.any():
+        return "", False
+    low, high, first = lows[unfit].min(), highs[unfit].max(), int(unfit.argmax())
+    likely = likely_range(low, high)
+    return (
+        f"In {unfit.sum():,} of {domain}'s images, such as {ordered.samples.names[deep[first]]}, "
+        f"{describe_misfit(low, high, scale or (0, whites[first]))}. Give black and white in {SETTINGS_FILE}: "
+        f"pixel_range = {likely} for all domains, or {by_domain('pixel_range', [domain], likely)}.",
+        bool(2 * unfit.sum() > len(deep)),
+    )
