@@ -105,10 +105,11 @@ def _destination(name: str, data_dir: str | Path | None) -> Path:
 
 
 def _copy(source: Path, folder: Path) -> None:
-    # One top folder at a time, since a domain may rightly be a link into another, such as raw/.
-    strays = stray_links(source, [])
-    for top in children(source)[0]:
-        strays |= stray_links(source, [top])
+    strays = stray_links(source, folders := children(source)[0])
+    # A domain may rightly be a link into another folder, such as raw/amazon.
+    strays = {
+        link: why for link, why in strays.items() if link not in folders or link.resolve().parent == source.resolve()
+    }
     for line in describe_strays(source, strays):
         logging.getLogger(__name__).warning("Warning: %s", line)
     for file in outside(strays, files_under(source)):

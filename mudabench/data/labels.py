@@ -1,6 +1,7 @@
 """Making the domains' labels agree, and stopping where they may not."""
 
 import re
+import unicodedata
 from collections import Counter
 from itertools import combinations
 
@@ -31,13 +32,14 @@ def settle_labels(domains: _Domains, reading: Reading) -> None:
 
 def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> None:
     """`a` and `A` in two domains are one class. Side by side in one, they may be two."""
-    written = split.written or split.labels
+    written = [unicodedata.normalize("NFC", label) for label in split.written or split.labels]
     counts = Counter(written)
-    doubtful, slips = [], []
+    doubtful: list[str] = []
+    slips: list[str] = []
     for key, spellings in group_by(sorted(filter(None, counts)), name_key).items():
         if len(spellings) > 1 and not _in_one_class_folder(split, written, key):
             own = [counts[spelling] for spelling in spellings]
-            shown = " and ".join(map(repr, spellings))
+            shown = " / ".join(map(repr, spellings))
             (slips if max(own) > (1 - _SLIP) * sum(own) else doubtful).append(shown)
     if doubtful:
         raise MudabenchError(f"{domain} has labels that look alike: {some_of(doubtful + slips)}. {SPELLINGS_ADVICE}")
@@ -46,9 +48,11 @@ def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> Non
 
 
 def _in_one_class_folder(split: FoundSplit, written: list[str], key: str) -> bool:
-    rows = [row for row, label in enumerate(written) if name_key(label) == key]
-    folders = {split.names[row].rpartition("/")[0].rpartition("/")[2] for row in rows}
-    return len(folders) == 1 and name_key(folders.pop()) == name_key(split.labels[rows[0]])
+    """Whether the samples with these spellings, and no others, lie in the folder of their class."""
+    folders = [name.rpartition("/")[0].rpartition("/")[2] for name in split.names]
+    own = [name_key(label) == key for label in written]
+    folder, label = folders[own.index(True)], split.labels[own.index(True)]
+    return name_key(folder) == name_key(label) and own == [other == folder for other in folders]
 
 
 def _relabel(name: str, domain: FoundDomain, settings: Settings) -> None:

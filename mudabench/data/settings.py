@@ -3,9 +3,10 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
@@ -17,8 +18,6 @@ MOST_SETTINGS_BYTES = 2**20
 SPELLINGS_ADVICE = (
     f'In {SETTINGS_FILE}, write spellings = "distinct" if they are different classes, or spellings = "merge" if not.'
 )
-
-_Value = TypeVar("_Value")
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -69,7 +68,7 @@ class Settings(_Table):
 
     def class_key(self, label: str) -> str:
         """Labels with one key are one class."""
-        return label if self.spellings == "distinct" else name_key(label)
+        return unicodedata.normalize("NFC", label) if self.spellings == "distinct" else name_key(label)
 
     def refuse_unknown_domains(self, domains: Iterable[str]) -> None:
         known = {name_key(name): name for name in domains}
@@ -79,7 +78,7 @@ class Settings(_Table):
                     raise MudabenchError(f"{SETTINGS_FILE}, {setting}: {unknown_name('domain', name, known.values())}")
 
 
-def for_domain(setting: _Value | Mapping[str, _Value], domain: str) -> _Value | None:
+def for_domain(setting: object, domain: str) -> Any:
     """Of a setting that is given once for all domains, or by domain."""
     if isinstance(setting, Mapping):
         return next((value for name, value in setting.items() if name_key(name) == name_key(domain)), None)

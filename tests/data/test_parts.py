@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 
 import mudabench
+from data_making import sizes
 from making import image_tree, picture
 from mudabench.data.load import load_dataset, load_unlabelled
 
 SITES = ("north", "south")
-
-
-def sizes(dataset):
-    return {domain.name: [len(split.samples) for split in domain.splits] for domain in dataset.domains}
 
 
 @pytest.mark.parametrize("parts", [("train", "val"), ("train", "test", "val")])

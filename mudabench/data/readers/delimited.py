@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,10 @@ from mudabench.errors import MudabenchError
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may also be the decimal mark, so the others go first
+_BLANK = ' \t;|,"'
+_COMMENT = re.compile(r" *#(?![A-Z/0]+[!?]|N/A|#+[,;\t|])")  # and not a spreadsheet's #DIV/0!
 _NUMBER = re.compile(r"(?i)[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)")
+_FEWEST_ORDERED = 12  # so many numbers are not in order by chance
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -37,7 +41,7 @@ class Table:
 
 
 def reads_as_table(file: Path) -> bool:
-    lines = first_lines(file, 2**16)[: 2 * MOST_TITLE_LINES]
+    lines = [line for line in first_lines(file, 2**16) if line.strip(_BLANK)][: 2 * MOST_TITLE_LINES]
     separator = _separator(lines)
     rows = [line for line in lines if _numbers(_cells(line, separator)) > 1]
     if file.suffix.lower() in (".csv", ".tsv"):
@@ -47,18 +51,16 @@ def reads_as_table(file: Path) -> bool:
 
 def read_table(file: Path) -> Table:
     numbered = enumerate(read_lines(file, MOST_FEATURE_TEXT_BYTES), start=1)
-    lines = {number: line for number, line in numbered if line.strip(' \t;|,"')}
-    head = list(lines)[: 2 * MOST_TITLE_LINES]
-    separator = _separator([lines[number] for number in head])
-    cells = [_cells(lines[number], separator) for number in head]
-    width = int(np.median([len(row) for row in cells if _numbers(row)] or [0]))
-    start = next((at for at, row in enumerate(cells) if _is_row(row, width) and not _counts_columns(row)), None)
-    if start is None:
+    lines = {number: line for number, line in numbered if line.strip(_BLANK)}
+    head = list(lines.values())[: 2 * MOST_TITLE_LINES]
+    separator = _separator(head)
+    cells = [_cells(line, separator) for line in head]
+    width = max((len(row) for row in cells if _numbers(row) > 1), key=list(map(len, cells)).count, default=0)
+    starts = (at for at, row in enumerate(cells) if _is_row(row, width) and not _names_columns(*cells[at : at + 2]))
+    if (start := next(starts, None)) is None:
         raise MudabenchError(f"{file} has no rows of numbers at its start. Give each sample a line of its features.")
-    header = next((at for at in range(start)[::-1] if _is_header(cells[at], width)), None)
-    skipped = {*head[:start], *(n for n, line in lines.items() if line.lstrip().startswith("#"))}
-    skipped |= {number for number, line in lines.items() if header is not None and line == lines[head[header]]}
-    rows = {number: line for number, line in lines.items() if number not in skipped}
+    above = set(head[:start])  # which come again where files were joined end to end
+    rows = {number: line for number, line in lines.items() if line not in above and not _COMMENT.match(line)}
     _refuse_ragged(file, rows, separator, width)
 
     body = "\n".join(line.strip(" ") for line in rows.values())
@@ -66,8 +68,7 @@ def read_table(file: Path) -> Table:
     frame = _parse(body, separator, decimal=decimal, low_memory=False)
     for column in frame.select_dtypes(exclude="number"):
         frame[column] = pd.to_numeric(frame[column].astype(str).str.replace(decimal, "."), errors="coerce")
-    names = [] if header is None else _cells(lines[head[header]].lstrip("# "), separator)
-    names = ([""] * (len(names) == width - 1 and bool(frame[width - 1].notna().any())) + names + [""] * width)[:width]
+    names = _header([_cells(line.lstrip("# "), separator) for line in head[:start]], cells[start:], width)
     return Table(file=file, names=names, lines=list(rows), values=frame.to_numpy(float), body=body, separator=separator)
 
 
@@ -100,19 +101,29 @@ def _separator(lines: list[str]) -> str:
 
 def _is_row(cells: list[str], width: int) -> bool:
     filled = sum(map(bool, cells))
-    return 2 * len(cells) > width and _numbers(cells) > max(1, filled / 4) and not cells[0].startswith("#")
+    return 2 * len(cells) > width and _numbers(cells) > max(1, filled / 4) and not _COMMENT.match(cells[0])
 
 
-def _counts_columns(cells: list[str]) -> bool:
-    """pandas calls columns 0, 1, 2 and so on, which is a header though it looks like a row."""
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    counting = any(numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1))
-    return counting and (len(numbers) > 3 or any(cell.casefold() in LABEL_NAMES for cell in cells))
+def _names_columns(cells: list[str], below: Sequence[str] = ()) -> bool:
+    """A header may be of numbers: pandas counts columns from 0, and a spectrum's are called by their wavelengths."""
+    ours, theirs = ([float(c.replace(",", ".")) for c in row if _NUMBER.fullmatch(c)] for row in (cells, below))
+    counting = ours[0] in (0, 1) and (np.diff(ours) == 1).all() and all(c.isdecimal() for c in cells[1:-1])
+    ordered = [
+        len(row) >= _FEWEST_ORDERED and abs(np.sign(np.diff(row)).sum()) == len(row) - 1 for row in (ours, theirs)
+    ]
+    called = any(cell.casefold() in LABEL_NAMES[:3] for cell in cells)
+    return bool(called or (counting and len(ours) > 3) or (below and ordered == [True, False]))
 
 
-def _is_header(cells: list[str], width: int) -> bool:
-    """R leaves out the name of its column of row names. A spreadsheet pads a title with empty cells."""
-    return abs(len(cells) - width) <= 1 and 2 * sum(map(bool, cells)) > width
+def _header(above: list[list[str]], rows: list[list[str]], width: int) -> list[str]:
+    """The columns' names, from among titles, which a spreadsheet pads with empty cells, and a line of units."""
+    firsts = [row[0] for row in rows]
+    if not any(row[-1] for row in rows):  # each row ends in a separator
+        above = [[*names, ""] if len(names) == width - 1 else names for names in above]
+    elif len(set(firsts)) == len(firsts) and not any(_NUMBER.fullmatch(c) and not c.isdecimal() for c in firsts):
+        above = [["", *names] if len(names) == width - 1 else names for names in above]  # R's row names have no title
+    headers = [names for names in above if len(names) == width and 2 * sum(map(bool, names)) > width]
+    return max(headers[::-1], key=lambda names: len(set(names)), default=[""] * width)
 
 
 def _refuse_ragged(file: Path, rows: dict[int, str], separator: str, width: int) -> None:

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mudabench.data.readers import digit_five
+from mudabench.data.readers.arrays import ARRAY_SUFFIXES
 from mudabench.data.readers.folders import read_folders, unread_images
 from mudabench.data.readers.found import PART_NAMES, Found, Reading
-from mudabench.data.readers.list_files import reads_as_list, text_files
+from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.readers.lists import read_lists
 from mudabench.data.readers.manifest import named_manifest, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
@@ -15,7 +16,8 @@ from mudabench.data.settings import SETTINGS_FILE, read_settings
 from mudabench.errors import MudabenchError
 from mudabench.text import some_of
 
-_DESCRIBING = (".txt", ".lst", ".list", ".csv", ".tsv", ".npz", ".mat")
+_TABLES = (".csv", ".tsv")
+_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
 
 
 def read_layout(reading: Reading) -> Found:
@@ -25,14 +27,21 @@ def read_layout(reading: Reading) -> Found:
     if (root / digit_five.MARKER).is_file():
         return digit_five.read_digit_five(reading)
     texts, inner = text_files(reading), _wrapped(root)
-    if manifest := named_manifest(reading):
-        found: Found | None = read_manifest(reading, manifest)
-        if unused := [reading.name(file) for file in texts if file != manifest and reads_as_list(file)]:
-            reading.warnings.append(f"{some_of(unused, 12)} not used: {manifest.name} lists the images.")
-    elif inner and not _describes(reading, inner, texts):
+    manifest = named_manifest(reading)
+    if inner and not manifest and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
-    else:
-        found = read_lists(reading, texts) or _without_lists(reading, texts, inner)
+    table = manifest or _only_table(reading, texts, inner)
+    others = [file for file in texts if file != table]
+    found = None if manifest or (table and reading.settings.columns.path) else read_lists(reading, others)
+    if found and table:
+        reading.warnings.append(
+            f'{table.name} is not used. To read it, write manifest = "{table.name}" in {SETTINGS_FILE}.'
+        )
+    elif table:
+        found = read_manifest(reading, table)
+        if manifest and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
+            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {manifest.name} lists the images.")
+    found = found or _without_lists(reading, inner)
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
     if found is None or not found.domains:
@@ -44,18 +53,19 @@ def read_layout(reading: Reading) -> Found:
     return found
 
 
-def _without_lists(reading: Reading, texts: list[Path], inner: Path | None) -> Found | None:
-    root, folders = reading.root, image_folders(reading.root)
-    tables = [file for file in texts if file.parent == root and file.suffix.lower() in (".csv", ".tsv")]
+def _only_table(reading: Reading, texts: list[Path], inner: Path | None) -> Path | None:
+    """A table of images is the manifest whatever its name, if the folders do not give the domains."""
+    tables = [file for file in texts if file.parent == reading.root and file.suffix.lower() in _TABLES]
     tables = [file for file in tables if reads_as_list(file) and reading.settings.manifest is None]
-    asked = reading.settings.columns.path is not None
-    if len(tables) == 1 and (asked or not (inner or _are_domains(folders))):
-        reading.warnings[:] = [line for line in reading.warnings if not line.startswith(f"{tables[0].name} list")]
-        return read_manifest(reading, tables[0])
+    needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
+    return tables[0] if len(tables) == 1 and needed else None
+
+
+def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
     if inner:
         settings = reading.settings.model_copy(update={"lists": ""})  # those inside were weighed with the rest
         return read_layout(replace(reading, root=inner, settings=settings))
-    folders = [folder for folder in folders if reading.wanted(folder.name)]
+    folders = [folder for folder in image_folders(reading.root) if reading.wanted(folder.name)]
     if len(folders) < 2 and (found := read_sample_files(reading)):
         reading.warnings.extend(
             f"{folder.name} is not used: the data set is not read from folders." for folder in folders
@@ -73,7 +83,7 @@ def _are_domains(folders: list[Path]) -> bool:
 def _wrapped(root: Path) -> Path | None:
     """The subfolder that holds all the data, if the root only wraps it, as an unpacked archive does."""
     folders, files = children(root)
-    if any(format_of(file) for file in files if file.suffix.lower() not in (".csv", ".tsv")):
+    if any(format_of(file) for file in files if file.suffix.lower() not in _TABLES):
         return None
     if pictured := image_folders(root):
         if len(pictured) > 1:

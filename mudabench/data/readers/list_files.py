@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mudabench.data.images import IMAGE_SUFFIXES
 from mudabench.data.readers.found import PART_NAME, PART_NAMES, Reading, domain_and_part
-from mudabench.data.readers.paths import PathFinder
+from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.text import first_lines
 from mudabench.data.readers.tree import children, files_under, image_folders, is_image
 from mudabench.data.settings import SETTINGS_FILE, quoted
@@ -21,7 +21,7 @@ _IMAGE = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
 ENTRY = re.compile(rf"(?P<path>.+(?:{_IMAGE}))[\"']?(?:[{SEPARATORS}]+(?P<label>.*))?", re.IGNORECASE)
 SEVERAL_LABELS = re.compile(rf"-?\d+[{SEPARATORS}]+[-\d.{SEPARATORS}]+")
 
-_SUFFIXES = (".txt", ".lst", ".list", ".csv", ".tsv", *(f".{part}" for part in PART_NAMES))
+TEXT_SUFFIXES = (".txt", ".lst", ".list", ".csv", ".tsv", *(f".{part}" for part in PART_NAMES))
 _USUAL_FOLDERS = ("list", "lists", "image_list")
 _NOT_DOMAINS = ("readme", "license", "licence", "notes", "all", *PART_NAMES)
 _MOST_TEXTS_AMONG_IMAGES = 8  # more are notes on single images
@@ -48,10 +48,10 @@ def text_files(reading: Reading) -> list[Path]:
     """All that could be lists or manifests, at any depth. Other data sets beside a benchmark are not searched."""
     folders, files = children(reading.root)
     pictured = image_folders(reading.root)
-    texts = [file for file in files if file.name.lower().endswith(_SUFFIXES)]
+    texts = [file for file in files if file.name.lower().endswith(TEXT_SUFFIXES)]
     for folder in folders:
         if folder not in pictured or len(pictured) == 1 or reading.wanted(folder.name):
-            for parent, own in group_by(files_under(folder, _SUFFIXES), lambda file: file.parent).items():
+            for parent, own in group_by(files_under(folder, TEXT_SUFFIXES), lambda file: file.parent).items():
                 if len(own) <= _MOST_TEXTS_AMONG_IMAGES or not any(map(is_image, children(parent)[1])):
                     texts += own
     return texts
@@ -70,9 +70,12 @@ def find_lists(reading: Reading, texts: list[Path], finder: PathFinder) -> dict[
         patterns = (entry.pattern for file in unused if (entry := _by_folder(file, reading, finder)))
         example = quoted(next(patterns, "splits/{domain}_{part}.txt"))
         reading.warnings.append(
-            f"{some_of([reading.name(file) for file in unused], 12)} list(s) images, and is not used. To read other "
-            f'lists, write a line such as lists = {example} in {SETTINGS_FILE}; for a manifest, manifest = "NAME".'
+            f"Found and not used: {some_of([reading.name(file) for file in unused], 12)}. To read other lists of "
+            f'images, write a line such as lists = {example} in {SETTINGS_FILE}; for a manifest, manifest = "NAME".'
         )
+    places = {(entry.file.parent, entry.file.suffix) for entry in chosen}
+    if empty := [f.name for f in texts if (f.parent, f.suffix) in places and f not in settled and not first_lines(f)]:
+        reading.warnings.append(f"Empty, and not used: {some_of(empty)}.")
     domains = group_by((entry for entry in chosen if reading.wanted(entry.domain)), lambda e: name_key(e.domain))
     return {own[0].domain: [(entry.part, entry.file) for entry in own] for own in domains.values()}
 
@@ -181,7 +184,16 @@ def _by_folder(file: Path, reading: Reading, finder: PathFinder) -> _List | None
 
 
 def _has_labels(file: Path) -> bool:
-    """Unlike a bare listing of files, or a table of their sizes or boxes."""
-    entries = [match for line in first_lines(file) if (match := ENTRY.fullmatch(trimmed(line)))]
-    label = trimmed(entries[0]["label"] or "") if entries else ""
-    return bool(label) and not re.search(r"[,;|\t]", label) and not SEVERAL_LABELS.fullmatch(label)
+    """Unlike a bare listing of files, or one of their sizes, checksums or captions."""
+    lines = [trimmed(line) for line in first_lines(file)]
+    entries = [(m["path"], trimmed(m["label"] or "")) for line in lines[:-1] or lines if (m := ENTRY.fullmatch(line))]
+    labels = [label for _, label in entries]
+    if not any(labels) or any(re.search(r"[,;|\t]", label) or SEVERAL_LABELS.fullmatch(label) for label in labels):
+        return False
+    if re.search(r"(?i)[,;|\t][\s\"]*(width|height|size|bytes|score|id)$", lines[0]):
+        return False
+    return (
+        all(re.fullmatch(r"-?\d{1,4}(\.0*)?", label) for label in labels)
+        or all(name_key(label) in map(name_key, written_parts(path)) for path, label in entries)
+        or 2 * len(set(labels)) <= len(labels)
+    )

@@ -80,7 +80,7 @@ def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
 
 def _without_divisions(named: dict[str, list[tuple[str, Path]]], reading: Reading) -> dict[str, list[tuple[str, Path]]]:
     """PACS's test list is the whole domain, which its training and validation lists only divide."""
-    unused = []
+    unused: list[str] = []
     for name, files in named.items():
         tests = [file for part, file in files if part in TEST_NAMES[:2]]
         pieces = [file for part, file in files if part in (*TRAIN_NAMES, *TEST_NAMES[2:])]

@@ -59,6 +59,7 @@ def array_split(reading: Reading, origin: Origin, x: Any, y: Any) -> FoundSplit:
             f"{origin}: {origin.sample(int(np.isfinite(peaks).argmin()))} holds NaN or infinity. Remove it."
         )
     scale = for_domain(reading.settings.pixel_range, origin.domain)
+    content: NDArray[Any] | SparseRows
     if _are_features(reading, origin, x.shape[1:]):
         _check_sizes(reading, origin, np.where(peaks == highs, highs, lows))
         dense = isinstance(x, np.ndarray)

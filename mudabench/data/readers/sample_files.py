@@ -1,7 +1,7 @@
 """Files that each hold many samples, as arrays, svmlight lines or a table, and the domains that their names give."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file
@@ -18,7 +18,7 @@ from mudabench.text import some_of
 _Contents = dict[Path, dict[str, FoundDomain]]
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *(f".{part}" for part in PART_NAMES))
-_UNREAD_SUFFIXES = (".npy", ".csv", ".tsv", ".h5", ".hdf5", ".pkl", ".pt", ".parquet", ".xlsx", ".arff", ".gz", ".bz2")
+_UNREAD_SUFFIXES = (".npy", ".h5", ".hdf5", ".pkl", ".pt", ".parquet", ".xlsx", ".arff", ".gz", ".bz2")
 
 
 def _read_arrays(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
@@ -56,11 +56,7 @@ def read_sample_files(reading: Reading) -> Found | None:
     by_format = group_by(children(reading.root)[1], format_of)
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
-    others = [f for kind, own in by_format.items() for f in own if kind or f.suffix.lower() in _UNREAD_SUFFIXES]
-    beside = tuple(f"{file.stem}_" for file in files if file.suffix.lower() == ".npz")  # labels of a sparse matrix
-    if unused := [file.name for file in others if not (file.suffix == ".npy" and file.name.startswith(beside))]:
-        reason = f"the data set is read from its {layout}" if files else "that format is not read"
-        reading.warnings.append(f"{some_of(unused)} not used: {reason}.")
+    reading.warnings.extend(_left_out(by_format, files, layout))
     if not files:
         return None
 
@@ -74,7 +70,25 @@ def read_sample_files(reading: Reading) -> Found | None:
             for part, split in parts.items() if reading.wanted(name) else ():
                 if domains.setdefault(name, {}).setdefault(file_part if part == "train" else part, split) is not split:
                     raise MudabenchError(f"{file} and another file hold the same part of {name}. Keep one.")
-    return Found(reading=reading, layout=f"{layout} such as {files[0].name}", domains=domains)
+    return Found(reading=reading, layout=f"{layout} such as {next(iter(names), files[0]).name}", domains=domains)
+
+
+def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layout: str) -> Iterator[str]:
+    """A warning for the files that may be meant as domains, and are not read."""
+    suffixes = {file.suffix.lower() for file in used}
+    labels = tuple(f"{file.stem}_" for file in used if file.suffix.lower() == ".npz")  # beside a sparse matrix
+
+    def reason(kind: str | None, file: Path) -> str:
+        suffix = file.suffix.lower()
+        if kind:
+            return f"the data set is read from its {layout}"
+        if suffix in _UNREAD_SUFFIXES:
+            return "" if suffix == ".npy" and file.name.startswith(labels) else "that format is not read"
+        alike = suffix in (".csv", ".tsv", *suffixes) and not file.name.casefold().startswith(("readme", "licen"))
+        return "no rows of features were found there" if alike else ""
+
+    reasons = {file.name: reason(kind, file) for kind, files in by_format.items() for file in files}
+    yield from (f"{some_of(names)} not used: {why}." for why, names in group_by(reasons, reasons.get).items() if why)
 
 
 def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[Part, Path]]:

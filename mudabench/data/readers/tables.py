@@ -67,16 +67,26 @@ def _label_columns(reading: Reading, tables: list[Table], usable: list[list[int]
     if given == "" or most == reading.model_width:
         return [None] * len(tables)
     widest = [(table, columns) for table, columns in zip(tables, usable, strict=True) if len(columns) == most]
+    evident = given is None
+    given = _evident_label(widest) if given is None else given
     for table, columns in zip(tables, usable, strict=True):
-        if len(columns) < most - 1:
+        if len(columns) == most:
+            if evident and given not in ("first", "last", *map(str.casefold, table.names)):
+                raise MudabenchError(f"{table.file} has no column {given}, as {widest[0][0].file.name} has. Add it.")
+            continue
+        by_place = evident and given in ("first", "last")
+        labelled = (
+            list(_label_like([(table, columns)]))
+            if by_place
+            else str(given).casefold() in map(str.casefold, table.names)
+        )
+        if labelled or len(columns) < most - 1:
+            odd = sorted(set(widest[0][0].names) - set(table.names) - {""})
             raise MudabenchError(
-                f"{table.file} has {len(columns):,} columns, and {widest[0][0].file.name} has {most:,}. All domains "
-                "need the same features."
+                f"{table.file} has {len(columns):,} columns, and {widest[0][0].file.name} has {most:,}"
+                f"{f', with {some_of(odd)}' * bool(odd)}. All domains need the same features."
             )
-        if len(columns) < most:
-            reading.warnings.append(f"{table.file.name} has one column fewer than the others, so it has no labels.")
-    if given is None:
-        given = _evident_label(widest)
+        reading.warnings.append(f"{table.file.name} has one column fewer than the others, so it has no labels.")
 
     def place(table: Table, columns: list[int]) -> int:
         at = find_column(given, table.names, table.file)
