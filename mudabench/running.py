@@ -160,6 +160,8 @@ def _carry_out(
     if shard is not None:
         plan.jobs = shard_of(plan.jobs, shard)
     with ProgressDisplay(quiet=execution.quiet, bars=not execution.debug) as display:
+        for dataset in plan.datasets.values() if not execution.quiet else ():
+            display.say(f"{dataset.name}: {dataset.summary}")
         for warning in plan.warnings:
             display.say(f"Warning: {warning}")
         if not execution.dry_run:

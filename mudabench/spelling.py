@@ -5,7 +5,10 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+_Value = TypeVar("_Value")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -40,3 +43,8 @@ def abbreviations(names: Sequence[str]) -> list[str]:
     """Initials if they tell all the names apart, and otherwise the names."""
     initials = [name[0].upper() for name in names]
     return initials if len(set(initials)) == len(names) and all(map(str.isalpha, initials)) else list(names)
+
+
+def look_up(by_name: Mapping[str, _Value], name: str) -> _Value | None:
+    """The value under any spelling of a name."""
+    return next((value for other, value in by_name.items() if name_key(other) == name_key(name)), None)

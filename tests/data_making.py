@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import scipy.sparse
+from PIL import Image
 
 import mudabench
 from making import CLASSES, picture
@@ -95,6 +96,25 @@ def loose_images(root, labels=CLASSES, each=2, folder="images"):
     for path, label, _ in rows:
         picture(root / path, labels.index(label))
     return rows
+
+
+def shades(site, number):
+    """A smooth 12×16 picture from 0 to 255."""
+    coarse = np.random.default_rng([*site.encode(), number]).integers(256, size=(3, 4))
+    coarse[0, :2] = 0, 255
+    return np.kron(coarse, np.ones((4, 4), int))
+
+
+def picture_files(root, convert, suffix="tif"):
+    for site in SITES:
+        for number in range(4):
+            (file := root / site / "ab"[number % 2] / f"{number}.{suffix}").parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(convert(shades(site, number))).save(file)
+    return root
+
+
+def stretched(black, white, kind):
+    return lambda values: (black + values / 255 * (white - black)).astype(kind)
 
 
 def configure(root, *lines):

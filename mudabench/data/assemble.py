@@ -53,9 +53,16 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         for part, split in parts.items():
             splits[part], ordered = _ordered(domain, split, position, found.reading)
             read.append((split, ordered))
-        scale = parts["train"].pixel_range
+        scale, names = parts["train"].pixel_range, parts["train"].feature_names
         domains.append(
-            Domain(name=domain, abbreviation=short, train=splits["train"], test=splits.get("test"), pixel_range=scale)
+            Domain(
+                name=domain,
+                abbreviation=short,
+                train=splits["train"],
+                test=splits.get("test"),
+                pixel_range=scale,
+                feature_names=names,
+            )
         )
     bad_files = {file: reason for _, ordered in read for file, reason in ordered.bad_files.items()}
     if bad_files and not (skip_bad_images and all(len(split.samples) for d in domains for split in d.splits)):

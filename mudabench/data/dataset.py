@@ -47,6 +47,7 @@ class Domain:
     train: Split
     test: Split | None = None
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
+    feature_names: tuple[str, ...] = ()  # from a table's header
 
     @property
     def scored(self) -> Split:

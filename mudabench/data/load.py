@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -104,11 +105,13 @@ def how_to_get(benchmark: Benchmark) -> str:
     return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}`."
 
 
-def load_unlabelled(path: Path, *, model_width: int = 0, pixel_range: PixelRange | None = None) -> Samples:
+def load_unlabelled(
+    path: Path, *, model_width: int = 0, model_features: Sequence[str] = (), pixel_range: PixelRange | None = None
+) -> Samples:
     """One image, all the images under a folder, or the samples of a file (its test part, if it has one).
 
-    They are for a model that takes `model_width` features, or images if that is 0, and was trained on `pixel_range`.
-    A `dataset.toml` beside or above them knows better.
+    They are for a model that takes `model_width` features, perhaps with names, or images if that is 0. Its
+    `pixel_range` holds unless a `dataset.toml` beside or above them gives one.
     """
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give an image, a folder of images, or a file of arrays or features.")
@@ -116,7 +119,7 @@ def load_unlabelled(path: Path, *, model_width: int = 0, pixel_range: PixelRange
     reading, domain = _reading_near(path)
     scale = for_domain(reading.settings.pixel_range, domain) or pixel_range
     settings = reading.settings.model_copy(update={"pixel_range": scale})
-    reading = replace(reading, settings=settings, model_width=model_width)
+    reading = replace(reading, settings=settings, model_width=model_width, model_features=model_features)
     if path.is_dir():
         strays = stray_links(path, children(path)[0])
         split = image_split(path, [(image, "") for image in outside(strays, images_under(path))])

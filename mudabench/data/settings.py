@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
 from mudabench.errors import MudabenchError, unknown_name
-from mudabench.spelling import name_key
+from mudabench.spelling import look_up, name_key
 
 SETTINGS_FILE = "dataset.toml"
 MOST_SETTINGS_BYTES = 2**20
@@ -80,9 +80,7 @@ class Settings(_Table):
 
 def for_domain(setting: object, domain: str) -> Any:
     """Of a setting that is given once for all domains, or by domain."""
-    if isinstance(setting, Mapping):
-        return next((value for name, value in setting.items() if name_key(name) == name_key(domain)), None)
-    return setting
+    return look_up(setting, domain) if isinstance(setting, Mapping) else setting
 
 
 def quoted(text: str) -> str:

@@ -13,6 +13,7 @@ from mudabench.data.dataset import Kind, Samples
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
 from mudabench.inputs.pools import Part, Pool
+from mudabench.inputs.scaling import domain_statistics, scaled
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone
@@ -52,11 +53,7 @@ class FrozenTrack(Inputs):
     ) -> NDArray[Any]:
         recipe, backbone = self.recipe, self.backbone
         if backbone.name == NO_BACKBONE:
-            features = samples.array(0)
-            if statistics is None:
-                return features
-            scaled: NDArray[Any] = (_as_histograms(features) - statistics[0]) / statistics[1]
-            return scaled.astype(np.float32)
+            return scaled(samples.array(0), recipe.normalize, statistics)
         width = 3 * recipe.crop**2 if backbone.name == PIXELS else backbone.width
         key = ("features", samples.fingerprint, backbone.name, backbone.digest, self.prediction_side, recipe.crop)
         return cached_array(
@@ -67,12 +64,7 @@ class FrozenTrack(Inputs):
         )
 
     def statistics(self, samples: Samples) -> Statistics:
-        """A domain's mean and spread, as two rows, if the recipe z-scores each domain."""
-        if self.recipe.normalize != "histogram":
-            return None
-        histograms = _as_histograms(samples.array(0))
-        spread = histograms.std(axis=0)
-        return np.stack([histograms.mean(axis=0), np.where(spread > 0, spread, 1)])
+        return domain_statistics(samples.array(0), self.recipe.normalize) if self.backbone.name == NO_BACKBONE else None
 
     def made_up_array(self, noise: Callable[[tuple[int, ...]], NDArray[Any]], width: int) -> NDArray[Any]:
         return noise((width,))
@@ -93,9 +85,3 @@ class FrozenTrack(Inputs):
             x = view.centred(images)
             yield (x.flatten(1) if network is None else network(x).pooled).cpu().numpy()
             on_progress(done := done + len(images))
-
-
-def _as_histograms(features: NDArray[Any]) -> NDArray[np.float64]:
-    totals = features.sum(axis=1, keepdims=True, dtype=np.float64)
-    histograms: NDArray[np.float64] = features / np.where(totals == 0, 1, totals)
-    return histograms

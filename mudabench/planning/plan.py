@@ -84,6 +84,7 @@ def _jobs(
     for overrides in names.recipe_grid(request.settings):
         overrides |= {} if request.steps is None else {"steps": request.steps}
         recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
+        refusals.refuse_dense_copies(dataset, recipe, entries)
         for transfer in transfers:
             refusals.refuse_tiny_domains(transfer, dataset, recipe)
         changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}

@@ -1,12 +1,16 @@
 """Requests that could not run, or would run wrongly."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from mudabench.data.dataset import Dataset
+from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.settings import SETTINGS_FILE
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.problem import find_domain, source_rows
+from mudabench.methods.base import ShallowMethod
 from mudabench.methods.registry import Registered
 from mudabench.methods.source_digest import source_digest
 from mudabench.names import Track
@@ -47,7 +51,8 @@ def unseen_classes(transfer: Transfer, dataset: Dataset) -> str | None:
     if len(unseen) == len(np.unique(labels)):
         raise MudabenchError(
             f"{transfer.target} has no class in common with {sources}: it has {some_of(unseen)}. "
-            f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder."
+            f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder. "
+            f"To rename classes without touching the files, use relabel in {SETTINGS_FILE}."
         )
     return f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
 
@@ -57,6 +62,16 @@ def refuse_too_many(request: Request, runs: int, planned: int) -> None:
         runs *= len(values)
     if planned + runs * len(request.each_seed()) > MOST_RUNS:
         raise UsageError(f"That asks for more than {MOST_RUNS:,} runs, the limit for one command. Use a smaller grid.")
+
+
+def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
+    """Shallow methods and z-scores take sparse features whole."""
+    needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
+    needing += [f"normalize={recipe.normalize}"] * (recipe.normalize in ("histogram", "zscore"))
+    for domain in dataset.domains if needing and dataset.kind == "features" else ():
+        for split in domain.splits:
+            if isinstance(rows := cast(object, split.samples.array(0)), SparseRows):
+                rows.require_dense(needing[0])
 
 
 def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe) -> None:

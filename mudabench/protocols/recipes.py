@@ -51,7 +51,7 @@ def _refuse_contradictions(recipe: Recipe, kind: str) -> None:
     if kind == "features":
         if recipe.resize or recipe.crop or recipe.eval_view != "crop":
             raise UsageError("resize, crop and eval_view apply to images, and this data set holds features.")
-    elif recipe.normalize == "histogram":
-        raise UsageError("normalize=histogram applies to feature files, and this data set holds images.")
+    elif recipe.normalize not in ("backbone", "none"):
+        raise UsageError(f"normalize={recipe.normalize} applies to feature files, and this data set holds images.")
     elif not 1 <= recipe.crop <= recipe.resize:
         raise UsageError(f"crop={recipe.crop} must lie between 1 and resize={recipe.resize}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mudabench.errors import UsageError, unknown_name
 from mudabench.protocols.request import Request
 from mudabench.protocols.shift import split_classes
+from mudabench.spelling import name_key
 from mudabench.store.spec import SourceSpec
 
 
@@ -71,12 +72,13 @@ def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], requ
 
 
 def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[DomainOutline]:
-    """Domains by name or abbreviation, in any letter case; an exact name wins."""
+    """Domains by name or abbreviation, however it is spelled or spaced; an exact name wins."""
+    by_key = {name_key(domain.name): domain for domain in domains}
     known = {domain.abbreviation.casefold(): domain for domain in domains}
     known |= {domain.name.casefold(): domain for domain in domains} | {domain.name: domain for domain in domains}
     found = []
     for name in names:
-        if (domain := known.get(name) or known.get(name.casefold())) is None:
+        if (domain := known.get(name) or known.get(name.casefold()) or by_key.get(name_key(name))) is None:
             quoted = (f"'\"{domain.name}\"'" if "," in domain.name else domain.name for domain in domains)
             raise unknown_name("domain", name, quoted)
         found.append(domain)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mudabench.grouping import group_by
 from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule, setting_text
 from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
+from mudabench.spelling import name_key
 from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun
 from mudabench.store.spec import RunSpec
@@ -17,8 +18,10 @@ from mudabench.text import counted
 
 
 class _Source(NamedTuple):
-    name: str
-    classes: tuple[int, ...]  # by number, since copies of one data set may spell them differently
+    """By key and by number, since copies of one data set may spell domains and classes differently."""
+
+    key: str
+    classes: tuple[int, ...]
 
 
 _TaskKey = tuple[str, tuple[_Source, ...]]
@@ -108,8 +111,8 @@ def _boards_of(runs: list[StoredRun]) -> list[Board]:
     spec, description = record.spec, record.description
     runs = sorted(runs, key=lambda run: ([source.name for source in run.record.spec.sources], run.record.seed))
     groups = _row_groups(runs)
-    tasks = _tasks(groups)
-    unlabelled = {run.record.spec.target for run in runs if run.done and run.record.labels_digest is None}
+    tasks = _tasks(groups, description)
+    unlabelled = {_target_key(run) for run in runs if run.done and run.record.labels_digest is None}
 
     boards = []
     for (_, labelled), columns in group_by(tasks, lambda key: (len(key[1]), key[0] not in unlabelled)).items():
@@ -126,7 +129,7 @@ def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
     groups: list[list[StoredRun]] = []
     for group in group_by(runs, _method_identity).values():
         single_best = group[0].record.spec.protocol == "single-best"
-        cells = group_by(group, (lambda run: run.record.spec.target) if single_best else _task_key)
+        cells = group_by(group, _target_key if single_best else _task_key)
         clash = any(len({run.record.spec.precision for run in cell}) > 1 for cell in cells.values())
         groups += group_by(group, lambda run: run.record.spec.precision).values() if clash else [group]
     return groups
@@ -137,19 +140,27 @@ def _method_identity(run: StoredRun) -> Hashable:
     return spec.protocol, method.name, method.version, method.source_digest, json.dumps(method.config, sort_keys=True)
 
 
+def _target_key(run: StoredRun) -> str:
+    return name_key(run.record.spec.target)
+
+
 def _task_key(run: StoredRun) -> _TaskKey:
+    """Only a shift gives the sources' order a meaning, and a benchmark's order is not a plain folder's."""
     spec, classes = run.record.spec, run.record.description.classes
     number = {name: position for position, name in enumerate(classes)}
-    sources = (_Source(source.name, tuple(number[name] for name in source.classes)) for source in spec.sources)
-    return spec.target, tuple(sources)
+    sources = [_Source(name_key(s.name), tuple(number[name] for name in s.classes)) for s in spec.sources]
+    return _target_key(run), tuple(sorted(sources) if spec.shift == "none" else sources)
 
 
-def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
-    """The columns, in the data set's order."""
-    descriptions = [run.record.description for group in groups for run in group]
-    abbreviations = {name: short for description in descriptions for name, short in description.domains.items()}
-    domains = list(abbreviations)
-    targets = [*descriptions[0].targets, *domains]
+def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, Task]:
+    """The columns, in the order and spelling of the copy that is shown."""
+    spelled: dict[str, tuple[str, str]] = {}
+    for description in (shown, *(run.record.description for group in groups for run in group)):
+        for name, short in description.domains.items():
+            spelled.setdefault(name_key(name), (name, short))
+    domains = list(spelled)
+    targets = [*map(name_key, shown.targets), *domains]
+    shifted = groups[0][0].record.spec.shift != "none"
     keys: set[_TaskKey] = set()
     for group in groups:
         own = set(map(_task_key, group))
@@ -158,15 +169,20 @@ def _tasks(groups: list[list[StoredRun]]) -> dict[_TaskKey, Task]:
             continue
         for target, candidates in group_by(own, lambda key: key[0]).items():
             sources = {source for _, (source,) in candidates}
-            keys.add((target, tuple(sorted(sources, key=lambda source: domains.index(source.name)))))
+            keys.add((target, tuple(sorted(sources))))
+
+    def in_order(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
+        places = [(domains.index(source.key), source.classes) for source in key[1]]
+        return places if shifted else sorted(places)
 
     tasks = {}
     seen: Counter[str] = Counter()
-    for key in sorted(keys, key=lambda k: (targets.index(k[0]), [(domains.index(s.name), s.classes) for s in k[1]])):
-        names = tuple(source.name for source in key[1])
-        label = f"{','.join(abbreviations[name] for name in names)}→{abbreviations[key[0]]}"
+    for key in sorted(keys, key=lambda key: (targets.index(key[0]), in_order(key))):
+        names, shorts = zip(*(spelled[domains[place]] for place, _ in in_order(key)), strict=True)
+        target, target_short = spelled[key[0]]
+        label = f"{','.join(shorts)}→{target_short}"
         seen[label] += 1
-        tasks[key] = Task(names, key[0], label if seen[label] == 1 else f"{label} ({seen[label]})")
+        tasks[key] = Task(names, target, label if seen[label] == 1 else f"{label} ({seen[label]})")
     return tasks
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from mudabench.grouping import group_by
 from mudabench.names import Protocol, Rule, Setting, settings_text
 from mudabench.report.statistics import Sample
+from mudabench.spelling import name_key
 from mudabench.store.runs import StoredRun
 from mudabench.store.spec import MethodSpec
 
@@ -106,7 +107,13 @@ def make_cell(runs: Sequence[StoredRun], rule: Rule) -> Cell:
 
 def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:
     """Single-best runs by their source. Those of other protocols all fall under None."""
-    return group_by(runs, lambda run: s.sources[0].name if (s := run.record.spec).protocol == "single-best" else None)
+    spellings: dict[str, str] = {}
+
+    def source(run: StoredRun) -> str | None:
+        name = run.record.spec.sources[0].name
+        return spellings.setdefault(name_key(name), name) if run.record.spec.protocol == "single-best" else None
+
+    return group_by(runs, source)
 
 
 def setting_order(value: Setting) -> tuple[float, str]:

@@ -138,7 +138,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
-        model = encode_model(method, spec, inputs, inputs.statistics(target.train.samples))
+        model = encode_model(method, spec, inputs, target)
     record = _record(
         job,
         status="done",

@@ -48,10 +48,14 @@ def predict(
     chosen = choose_device(device)
     set_up(chosen)
     model = load_model(file, chosen)
-    samples, card = load_unlabelled(Path(images)), model.card
+    card = model.card
+    width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
+    samples = load_unlabelled(
+        Path(images), model_width=width, model_features=card.feature_names, pixel_range=card.pixel_range
+    )
 
     raw = samples.array(card.spec.recipe.resize or 1)
-    wanted = f"rows of {card.input_shape[0]} features" if card.spec.backbone == NO_BACKBONE else "images"
+    wanted = f"rows of {width} features" if width else "images"
     if (found := f"rows of {raw.shape[1]} features" if raw.ndim == 2 else "images") != wanted:
         raise UsageError(f"This model takes {wanted}, but {images} holds {found}.")
     array = model.inputs.prediction_array(samples, model.statistics)

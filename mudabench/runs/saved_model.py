@@ -4,12 +4,13 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import torch
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from mudabench.data.dataset import Domain
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import BackboneChoice, place
@@ -17,7 +18,7 @@ from mudabench.inputs.track import Inputs
 from mudabench.methods.base import Context, DeepMethod, ShallowMethod
 from mudabench.methods.registry import Registered, find_built_in, find_method
 from mudabench.nn.heads import class_ownership
-from mudabench.store.formats import NewerFormat, Versioned
+from mudabench.store.formats import NewerFormat, Since, Versioned
 from mudabench.store.spec import MethodSpec, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.evaluation import Predict
@@ -42,6 +43,8 @@ class ModelCard(Versioned):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     width: int
+    pixel_range: Annotated[tuple[float, float] | None, Since(2)] = None  # the target's, from `dataset.toml`
+    feature_names: Annotated[tuple[str, ...], Since(2)] = ()  # from the header of the target's table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +60,7 @@ def encode_model(
     method: DeepMethod | ShallowMethod,
     spec: RunSpec,
     inputs: Inputs,
-    statistics: NDArray[Any] | None,
+    target: Domain,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
@@ -68,12 +71,14 @@ def encode_model(
         source_classes=context.source_classes,
         target_size=context.target_size,
         input_shape=context.input_shape,
+        pixel_range=target.pixel_range,
+        feature_names=target.feature_names,
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
-    if statistics is not None:
+    if (statistics := inputs.statistics(target.train.samples)) is not None:
         tensors["statistics"] = torch.tensor(statistics)
     return encode_tensors(tensors, _CARD, card.stamped().to_json())
 

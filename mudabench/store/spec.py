@@ -25,7 +25,9 @@ class Recipe(Stored):
     crop: int = Field(ge=0, le=1024, description="the side of the square that the network sees")
     augment: bool = Field(description="random crop and horizontal flip in training")
     eval_view: Literal["crop", "resize"] = Field(description="predict on the centre crop, or on the whole image")
-    normalize: Literal["backbone", "none", "histogram"] = Field(description="how pixels or feature files are scaled")
+    normalize: Annotated[Literal["backbone", "none", "histogram", "log", "zscore"], Since(2, ("log", "zscore"))] = (
+        Field(description="how pixels or feature files are scaled")
+    )
     optimizer: Annotated[OptimizerKind, Since(2)] = "sgd"
     lr_schedule: Annotated[LrSchedule, Since(2)] = Field(default="anneal", description="how the rate falls")
     warmup: Annotated[float, Since(2)] = Field(default=0.0, ge=0, description="in steps, or below 1 as a share of them")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data_making import SITES, array_sites, configure, fingerprint, follow, refusal
+from data_making import array_sites, configure, fingerprint, follow, picture_files, refusal, shades, stretched
 from mudabench.data.load import load_dataset, load_unlabelled
 
 FEATURES = 'arrays = "features"'
@@ -48,21 +48,6 @@ def test_signals_with_their_axes_swapped_in_one_domain_are_refused(tmp_path):
     assert "west (4, 6)" in refusal(configure(root, FEATURES))
 
 
-def shades(site, number):
-    """A smooth 12×16 picture from 0 to 255."""
-    coarse = np.random.default_rng([*site.encode(), number]).integers(256, size=(3, 4))
-    coarse[0, :2] = 0, 255
-    return np.kron(coarse, np.ones((4, 4), int))
-
-
-def picture_files(root, convert, suffix="tif"):
-    for site in SITES:
-        for number in range(4):
-            (file := root / site / "ab"[number % 2] / f"{number}.{suffix}").parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(convert(shades(site, number))).save(file)
-    return root
-
-
 def picture_arrays(root, convert):
     return array_sites(root, lambda site, x, y: (np.stack([convert(shades(site, n)) for n in range(12)]), y))
 
@@ -73,10 +58,6 @@ def pixels(samples):
 
 def west(dataset):
     return pixels(dataset.domains[2].train.samples)
-
-
-def stretched(black, white, kind):
-    return lambda values: (black + values / 255 * (white - black)).astype(kind)
 
 
 @pytest.mark.parametrize("write", [picture_files, picture_arrays])

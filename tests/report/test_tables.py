@@ -65,6 +65,20 @@ def test_single_best_takes_the_best_mean_for_each_rule_and_names_it(results):
     assert "uses target labels" in mudabench.write_report(format="markdown")
 
 
+@pytest.mark.parametrize("protocol", ["multi-source", "single-best"])
+def test_copies_whose_domains_are_spelled_differently_share_their_columns(results, protocol):
+    for seed, domains in enumerate([("real_world", "art", "clipart"), ("Art", "Clipart", "Real World")]):
+        *sources, target = sorted(domains, key=lambda name: name.lower() == "clipart")
+        for own in [[source] for source in sources] if protocol == "single-best" else [sources]:
+            options = {"domains": domains, "sources": own, "target": target, "protocol": protocol, "heads": True}
+            store_run(results, correct=[60 + 10 * seed], seed=seed, **options)
+    [cell] = [entry for column, entry in leaderboard()["dan"].items() if "→" in column]
+    assert (cell["value"], cell["aside"][:3]) == (65, "n=2")
+    if protocol == "multi-source":
+        [heads] = tables("heads")
+        assert [row["Avg"]["aside"] for (_, name), row in heads.items() if name.endswith(" head")] == ["n=2"] * 2
+
+
 def test_other_budgets_data_and_settings_are_never_averaged(results):
     store_run(results, correct=[10])
     store_run(results, correct=[20], steps=200)

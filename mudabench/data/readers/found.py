@@ -29,6 +29,7 @@ class Reading:
     wanted: Callable[[str], bool] = lambda domain: True
     warnings: list[str] = field(default_factory=list)
     model_width: int | None = None  # when a saved model is to predict: its number of features, or 0 for images
+    model_features: Sequence[str] = ()  # and their names, if it was trained on tables with a header
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -41,6 +42,7 @@ class FoundSplit:
     labels: list[str]  # empty where a sample has none
     written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
     pixel_range: PixelRange | None = None
+    feature_names: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored
     extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
 

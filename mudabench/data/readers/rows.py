@@ -95,7 +95,7 @@ def _are_features(reading: Reading, origin: Origin, shape: tuple[int, ...]) -> b
     if reading.settings.arrays:
         return reading.settings.arrays == "features"
     if reading.model_width is not None and len(shape) > 1:
-        return bool(reading.model_width == np.prod(shape))
+        return reading.model_width > 0
     return sum(side > 1 for side in shape) <= 1
 
 

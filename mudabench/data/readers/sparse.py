@@ -33,12 +33,19 @@ class SparseRows:
         return taken
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        self.require_dense("This")
+        return np.asarray(self[:], dtype)
+
+    def require_dense(self, needing: str) -> None:
         if self.nbytes > MOST_DENSE_BYTES:
             raise MudabenchError(
-                f"This needs {len(self):,} samples of {self.shape[1]:,} features with their zeros written out, which "
-                f"is more than the limit of {MOST_DENSE_BYTES // 2**30} GB. Keep fewer features."
+                f"{needing} needs {len(self):,} samples of {self.shape[1]:,} features with their zeros written out, "
+                f"which is more than the limit of {MOST_DENSE_BYTES // 2**30} GB. Keep fewer features."
             )
-        return np.asarray(self[:], dtype)
+
+    def with_values(self, values: NDArray[Any]) -> "SparseRows":
+        """With other values in the places of those that are not zero."""
+        return SparseRows(type(self.matrix)((values, self.matrix.indices, self.matrix.indptr), self.shape))
 
     def row_bytes(self) -> Iterator[bytes]:
         """For hashing. As a dense copy's, so that the two have one fingerprint, unless there can be no such copy."""

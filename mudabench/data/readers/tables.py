@@ -23,6 +23,10 @@ _FEWEST_COUNTED = 8
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
     """Each file's domains: its own, or those that its domain column names. One column is the label in all files."""
     tables = _with_shared_header([read_table(file) for file in domains])
+    if reading.model_features and any((table := tables[0]).names):
+        return {
+            table.file: _domains(reading, table, domains[table.file], _as_trained(reading, table), None, alone=True)
+        }
     usable = [_usable_columns(reading, table) for table in tables]
     labels = _label_columns(reading, tables, usable)
     features = [[at for at in columns if at != label] for columns, label in zip(usable, labels, strict=True)]
@@ -30,6 +34,13 @@ def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dic
         table.file: _domains(reading, table, domains[table.file], columns, label, alone=len(tables) == 1)
         for table, columns, label in zip(tables, _in_one_order(tables, features), labels, strict=True)
     }
+
+
+def _as_trained(reading: Reading, table: Table) -> list[int]:
+    places = {name_key(name): at for at, name in enumerate(table.names)}
+    if missing := [name for name in reading.model_features if name_key(name) not in places]:
+        raise MudabenchError(f"{table.file} lacks columns that the model was trained on: {some_of(missing)}.")
+    return [places[name_key(name)] for name in reading.model_features]
 
 
 def _with_shared_header(tables: list[Table]) -> list[Table]:
@@ -179,11 +190,15 @@ def _domains(
     spellings = usual_spellings(names)
     if len(spellings) == 1 and not (alone and names[0]):
         spellings = dict.fromkeys(spellings, domain)
+    titles = tuple(table.names[at] for at in features)
+    titles = titles if len(set(map(name_key, titles)) - {""}) == len(titles) else ()
     domains: dict[str, FoundDomain] = {}
     for name, own in group_by(range(count), lambda row: spellings[name_key(names[row])]).items():
         for part, chosen in choose_rows(table.file, name, [(table.lines[r], splits[r]) for r in own], reading).items():
             rows = [own[position] for position in chosen]
             origin = Origin(table.file, name, lines=[table.lines[row] for row in rows], rows=rows)
             split = array_split(reading, origin, x[rows], y[rows])
-            domains.setdefault(name, {})[part] = replace(split, written=[written[row] for row in rows])
+            domains.setdefault(name, {})[part] = replace(
+                split, written=[written[row] for row in rows], feature_names=titles
+            )
     return domains

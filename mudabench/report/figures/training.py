@@ -10,6 +10,7 @@ from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.grids import headline_rows
 from mudabench.report.rows import Row, Task
 from mudabench.report.tables.wording import caption
+from mudabench.spelling import look_up
 from mudabench.store.record import Curves
 
 
@@ -54,7 +55,7 @@ def head_convergence(board: Board) -> Iterator[Figure]:
     def lines(row: Row, task: Task) -> list[Series]:
         checkpoints = [checkpoint for curves in _curves(row, task) for checkpoint in curves.checkpoints]
         heads = [
-            _mean_line(((c.step, c.head_accuracy.get(head)) for c in checkpoints), f"{head} head")
+            _mean_line(((c.step, look_up(c.head_accuracy, head)) for c in checkpoints), f"{head} head")
             for head in task.sources
         ]
         return [_accuracy(row, task, "combined"), *heads] if any(head.x for head in heads) else []

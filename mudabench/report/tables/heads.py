@@ -16,6 +16,7 @@ from mudabench.report.tables.wording import (
     sample_entry,
     words,
 )
+from mudabench.spelling import look_up, name_key
 from mudabench.store.record import EvalPoint
 
 
@@ -23,12 +24,15 @@ def heads_table(board: Board, rule: Rule) -> Table | None:
     lines = []
     for row in headline_rows(board):
         heads = {
-            head for task in board.tasks for run in row.cell(task, rule).runs.values() for head in run.record.heads
+            name_key(head)
+            for task in board.tasks
+            for run in row.cell(task, rule).runs.values()
+            for head in run.record.heads
         }
         if not heads:
             continue
         measures: list[tuple[str, _Measure]] = [
-            (f"{head} head", _head(head)) for head in board.description.domains if head in heads
+            (f"{head} head", _head(head)) for head in board.description.domains if name_key(head) in heads
         ]
         measures += [("Mean of heads", _over_heads(fmean)), ("Gap between heads", _gap)]
         for name, measure in measures:
@@ -52,7 +56,7 @@ _Measure = Callable[[EvalPoint], float | None]
 
 
 def _head(name: str) -> _Measure:
-    return lambda chosen: chosen.head_accuracy.get(name)
+    return lambda chosen: look_up(chosen.head_accuracy, name)
 
 
 def _over_heads(summary: Callable[[list[float]], float]) -> _Measure:

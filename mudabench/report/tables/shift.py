@@ -8,6 +8,7 @@ from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
 from mudabench.report.rows import Row, Task
 from mudabench.report.tables.wording import baseline_aside, caption, cell_entry, difference_entry, names, words
+from mudabench.spelling import name_key
 
 
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rule) -> list[Table]:
@@ -58,9 +59,13 @@ def _without_shift(row: Row, task: Task, unshifted: Sequence[Board], rule: Rule)
         (board, other, column)
         for board in unshifted
         for column in board.tasks
-        if column.target == task.target and set(column.sources) == set(task.sources)
+        if _domain_keys(column) == _domain_keys(task)
         for other in board.rows
         if column in other.runs and other.protocol == row.protocol and other.method == row.method
     ]
     twins.sort(key=lambda twin: twin[1].runs[twin[2]][0].record.spec.precision != precision)
     return cell_entry(*twins[0], rule) if twins else None
+
+
+def _domain_keys(task: Task) -> tuple[str, set[str]]:
+    return name_key(task.target), set(map(name_key, task.sources))

@@ -9,6 +9,7 @@ from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
 from mudabench.report.rows import Row, Task
 from mudabench.report.statistics import Sample
+from mudabench.spelling import look_up
 from mudabench.text import counted
 
 MISSING = "–"
@@ -78,7 +79,7 @@ def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
         return words("not run")
     cell = row.cell(task, rule)
     failed = [f"{cell.failed} failed"] if cell.failed else []
-    source = [f"from {board.description.domains.get(cell.source, cell.source)}"] if cell.source else []
+    source = [f"from {look_up(board.description.domains, cell.source) or cell.source}"] if cell.source else []
     entry = sample_entry(cell.sample, *source, *failed) if cell.sample else words(", ".join(failed) or "not recorded")
     entry.opens = (row, task)
     return entry
