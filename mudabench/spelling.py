@@ -5,7 +5,10 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+_Value = TypeVar("_Value")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -23,10 +26,10 @@ def key_order(key: str) -> tuple[bool, int, str]:
     return not number, len(key) * number, key
 
 
-def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+def usual_spellings(names: Iterable[str], key: Callable[[str], str] = name_key) -> dict[str, str]:
     """The commonest spelling of each key."""
     ranked = sorted(Counter(names).items(), key=lambda item: (item[1], item[0]))
-    return {name_key(name): name for name, _ in ranked}
+    return {key(name): name for name, _ in ranked}
 
 
 def close_key(key: str, others: Iterable[str]) -> str | None:
@@ -40,3 +43,8 @@ def abbreviations(names: Sequence[str]) -> list[str]:
     """Initials if they tell all the names apart, and otherwise the names."""
     initials = [name[0].upper() for name in names]
     return initials if len(set(initials)) == len(names) and all(map(str.isalpha, initials)) else list(names)
+
+
+def look_up(by_name: Mapping[str, _Value], name: str) -> _Value | None:
+    """The value under any spelling of a name."""
+    return next((value for other, value in by_name.items() if name_key(other) == name_key(name)), None)

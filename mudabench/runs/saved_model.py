@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from mudabench.data.dataset import Domain
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import BackboneChoice, Origin, place
@@ -41,6 +42,8 @@ class ModelCard(Versioned):
     std: tuple[float, ...]
     width: int
     origin: Annotated[str | None, Since(2)] = None  # as JSON, where the backbone's name is not enough to build it
+    pixel_range: Annotated[tuple[float, float] | None, Since(2)] = None  # the target's, from `dataset.toml`
+    feature_names: Annotated[tuple[str, ...], Since(2)] = ()  # from the header of the target's table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +59,7 @@ def encode_model(
     method: DeepMethod | ShallowMethod,
     spec: RunSpec,
     inputs: Inputs,
-    statistics: NDArray[Any] | None,
+    target: Domain,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
@@ -68,12 +71,14 @@ def encode_model(
         target_size=context.target_size,
         input_shape=context.input_shape,
         origin=_unusual_origin(backbone.origin),
+        pixel_range=target.pixel_range,
+        feature_names=target.feature_names,
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
-    if statistics is not None:
+    if (statistics := inputs.statistics(target.train.samples)) is not None:
         tensors["statistics"] = torch.tensor(statistics)
     return encode_tensors(tensors, _CARD, card.stamped().to_json())
 
