@@ -15,7 +15,7 @@ _HOMES = {
     "runs.prediction": ("predict",),
     "errors": ("MudabenchError", "UsageError"),
     "listing": ("list_methods", "list_suites"),
-    "methods.base": ("Context", "DeepMethod", "MethodConfig", "ShallowMethod", "SourceFeatures"),
+    "methods.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
     "methods.registry": ("register",),
     "methods.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
     "report.comparison": ("compare",),
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mudabench.data.importing import download_data, import_data
     from mudabench.errors import MudabenchError, UsageError
     from mudabench.listing import list_methods, list_suites
-    from mudabench.methods.base import Context, DeepMethod, MethodConfig, ShallowMethod, SourceFeatures
+    from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
     from mudabench.methods.registry import register
     from mudabench.methods.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
     from mudabench.report.comparison import compare
@@ -64,6 +64,7 @@ __all__ = [
     "MudabenchError",
     "Optimizer",
     "Phase",
+    "Search",
     "ShallowMethod",
     "SourceFeatures",
     "TrainingData",

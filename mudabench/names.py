@@ -9,6 +9,7 @@ Track = Literal["full", "frozen"]
 Precision = Literal["fp32", "bf16"]
 Rule = Literal["last", "entropy", "im", "bnm", "source-val", "oracle"]
 Format = Literal["html", "markdown", "latex", "csv", "json"]
+Metric = Literal["accuracy", "class-mean"]
 OptimizerKind = Literal["sgd", "adam", "adamw"]
 LrSchedule = Literal["anneal", "cosine", "constant"]
 Setting = bool | int | float | str
@@ -19,7 +20,9 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 RULES: tuple[Rule, ...] = get_args(Rule)
 FORMATS: tuple[Format, ...] = get_args(Format)
+METRICS: tuple[Metric, ...] = get_args(Metric)
 
+RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
 

@@ -18,6 +18,7 @@ from mudabench.protocols.suites import load_suite
 from mudabench.report.frame import results_frame
 from mudabench.runs.job import Execution, Job
 from mudabench.runs.tensorboard import require_tensorboard
+from mudabench.store.runs import StoredRun
 from mudabench.store.status import folder_states, state_row, states_frame
 from mudabench.training.devices import choose_device
 
@@ -34,6 +35,8 @@ def run(
     target: str | Sequence[str] = (),
     sources: str | Sequence[str] = (),
     shift: Shift = "none",
+    label_shift: str = "none",
+    search: int | None = None,
     track: Track | None = None,
     backbone: str | Path | None = None,
     seeds: int | None = None,
@@ -68,6 +71,8 @@ def run(
         "target": target,
         "sources": sources,
         "shift": shift,
+        "label_shift": label_shift,
+        "search": search,
         "track": track,
         "backbone": backbone,
         "seeds": seeds,
@@ -165,7 +170,9 @@ def _carry_out(
         for warning in plan.warnings:
             display.say(f"Warning: {warning}")
         if not execution.dry_run:
-            return results_frame(launch(plan, execution, device, display, launcher, slurm))
+            records = launch(plan, execution, device, display, launcher, slurm)
+            folders = (job.folder for job in plan.jobs)
+            return results_frame(StoredRun(r, str(f.path), f) for r, f in zip(records, folders, strict=True))
     pending = [job for job in plan.jobs if job.needs_running()]
     here = device if launcher == "local" else choose_device(None)
     seconds = dict(zip((job.run_id for job in pending), estimate_seconds(pending, plan.datasets, here), strict=True))

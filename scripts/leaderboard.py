@@ -27,7 +27,7 @@ _NOT_YET_RUN = (
 
 def _document(results: Results, *, every_rule: bool, with_figures: bool) -> Document:
     document = compose(results, "last", every_rule=every_rule, with_figures=with_figures)
-    document.sections.sort(key=lambda section: not section.title.startswith("office31"))
+    document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "office31")))
     for section in document.sections:
         section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
     if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):

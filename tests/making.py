@@ -15,6 +15,7 @@ from mudabench.store.folder import RunFolder
 from mudabench.store.record import Curves, Description, Effort, Environment, EvalPoint, RunRecord
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import MethodSpec, RunSpec, SourceSpec
+from mudabench.store.trials import Range, Trial
 
 DOMAINS = ("amazon", "dslr", "webcam")
 CLASSES = ("bike", "desk chair", "mug")
@@ -94,6 +95,9 @@ def store_run(
     data="d" * 64,
     backbone="pixels",
     labelled=True,
+    label_shift="none",
+    trial=0,
+    labels=None,
 ):
     """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
     sources = sources or [name for name in domains if name != target]
@@ -110,8 +114,10 @@ def store_run(
         recipe=recipe,
         precision="fp32",
         method=MethodSpec(name=method, version=1, config=(defaults or {}) | (variant or {}), source_digest=None),
+        label_shift=label_shift,
+        trial=Trial(number=trial, ranges={"recipe.lr": Range(values=(0.1, 1.0), scale="log")}) if trial else None,
     )
-    labels, names = np.arange(images) % len(classes), tuple(sources) if heads else ()
+    labels, names = np.arange(images) % len(classes) if labels is None else labels, tuple(sources) if heads else ()
     order = np.random.default_rng(list(spec.run_id(seed).encode())).permutation(images)
     answers = [
         np.stack(
@@ -146,6 +152,7 @@ def store_run(
             command=f"mudabench run --method {method} --seed {seed}",
         ),
         heads=names,
+        drawn=spec.drawn(seed),
         target_size=images if chosen else 0,
         labels_digest=digest_labels(labels) if chosen and labelled else None,
         selections={rule: checkpoints[i] for rule, i in chosen.items()},

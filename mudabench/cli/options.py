@@ -69,7 +69,10 @@ identity_options = together(
     click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping."),
     click.option("--target", multiple=True, callback=joined, metavar="D[,D...]", help="[default: each in turn]"),
     click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
-    click.option("--shift", type=choice(SHIFTS), help="Give two sources different classes.  [default: none]"),
+    click.option("--shift", type=choice(SHIFTS), help="Give the sources different classes.  [default: none]"),
+    click.option(
+        "--label-shift", metavar="SHIFT", help="Thin the target: tail, half or dirichlet-ALPHA.  [default: none]"
+    ),
     click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
     click.option(
         "--backbone",
@@ -80,6 +83,9 @@ identity_options = together(
     click.option("--seed", type=int, metavar="S", help="Run this seed alone."),
     click.option("--steps", type=int, metavar="N", help="The training budget.  [default: the recipe's]"),
     set_option,
+    click.option(
+        "--search", type=int, metavar="N", help="Give each method N trials, of which the first is its defaults."
+    ),
     plugin_option,
     device_option,
     click.option("--precision", type=choice(PRECISIONS), help="[default: bf16 on CUDA, otherwise fp32]"),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mudabench.cli.options import choice, joined, together
-from mudabench.names import FORMATS, RULES, SHIFTS, TRACKS
+from mudabench.names import FORMATS, METRICS, RULES, SHIFTS, TRACKS
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
@@ -15,7 +15,11 @@ _filters = together(
     click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
     click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
     click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
-    click.option("--shift", type=choice(SHIFTS), help="Only runs under this shift."),
+    click.option("--shift", type=choice(SHIFTS), help="Only runs under this category shift."),
+    click.option("--label-shift", metavar="SHIFT", help="Only runs under this label shift."),
+)
+_metric = click.option(
+    "--metric", type=choice(METRICS), default="accuracy", show_default=True, help="class-mean weighs all classes alike."
 )
 
 
@@ -25,6 +29,7 @@ _filters = together(
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is much quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
+@_metric
 @_filters
 def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
@@ -44,6 +49,7 @@ def report(output: str | None, **options: Any) -> None:
 @click.option("--against", multiple=True, callback=joined, required=True, metavar="ROW[,ROW...]")
 @click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
 @click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@_metric
 @_filters
 def compare(row: str, format: str, **options: Any) -> None:
     """Test whether one row of a table beats others."""

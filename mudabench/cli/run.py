@@ -98,10 +98,12 @@ def _where(options: dict[str, Any]) -> str:
 
 def _show_states(table: "pd.DataFrame") -> None:
     """A line per row of a table, and under it each failure or interruption."""
-    keys = ["dataset", "track", "shift", "protocol", "method", "variant"]
-    for (dataset, track, shift, protocol, method, variant), runs in table.groupby(keys, sort=False):
+    keys = ["dataset", "track", "shift", "label_shift", "protocol", "method", "variant"]
+    for (dataset, track, shift, label_shift, protocol, method, variant), runs in table.groupby(keys, sort=False):
         row = f"{protocol}/{method}{':' * bool(variant)}{variant}"
-        click.echo(f"{dataset} {track}{'' if shift == 'none' else f' {shift}'} {row}: {_counts(runs)}")
+        shifts = "".join(f" {name}" for name in (shift, label_shift) if name != "none")
+        trials = f" ({runs['trial'].max() + 1} trials)" * bool(runs["trial"].max())
+        click.echo(f"{dataset} {track}{shifts} {row}{trials}: {_counts(runs)}")
         for each in runs[~runs["reason"].isin(["", "not run yet"])].itertuples():
             click.echo(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():

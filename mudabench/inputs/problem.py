@@ -12,6 +12,7 @@ from torch import Tensor
 
 from mudabench.data.dataset import Dataset, Domain, Samples, Split
 from mudabench.inputs.pools import Part, PixelView, Pool, resident_limit
+from mudabench.inputs.thinning import thinned, whole_and_rows
 from mudabench.inputs.track import Inputs
 from mudabench.methods.base import Context
 from mudabench.store.spec import RunSpec, SourceSpec
@@ -60,6 +61,10 @@ def find_domain(dataset: Dataset, name: str) -> Domain:
     return next(domain for domain in dataset.domains if domain.name == name)
 
 
+def target_of(spec: RunSpec, dataset: Dataset) -> Domain:
+    return thinned(find_domain(dataset, spec.target), spec.label_shift)
+
+
 def source_rows(
     split: Split, source: SourceSpec, classes: Sequence[str], holdout: float
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -83,7 +88,7 @@ class _Rows:
 def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     known = source_classes(spec, dataset.classes)
 
-    def select(samples: Samples, statistics: NDArray[Any] | None, rows: Any, labels: Any = None) -> _Rows:
+    def select(samples: Samples, rows: Any, statistics: NDArray[Any] | None, labels: Any = None) -> _Rows:
         return _Rows(
             training=Part(inputs.training_array(samples, statistics), rows),
             prediction=Part(inputs.prediction_array(samples, statistics), rows),
@@ -95,15 +100,13 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         split = find_domain(dataset, source.name).train
         statistics = inputs.statistics(split.samples)
         kept, held = source_rows(split, source, dataset.classes, spec.recipe.holdout)
-        trained[source.name] = select(split.samples, statistics, kept, split.labels)
+        trained[source.name] = select(split.samples, kept, statistics, split.labels)
         if len(held):
-            held_out[source.name] = select(split.samples, statistics, held, split.labels)
+            held_out[source.name] = select(split.samples, held, statistics, split.labels)
 
-    target = find_domain(dataset, spec.target)
+    target = target_of(spec, dataset)
     statistics = inputs.statistics(target.train.samples)
-    adapted, scored = (
-        select(split.samples, statistics, np.arange(len(split.samples))) for split in (target.train, target.scored)
-    )
+    adapted, scored = (select(*whole_and_rows(split.samples), statistics) for split in (target.train, target.scored))
 
     everything = [*trained.values(), *held_out.values(), adapted, *([scored] if target.test else [])]
     size = sum(rows.training.nbytes + (0 if inputs.one_array else rows.prediction.nbytes) for rows in everything)

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mudabench.inputs.pools import PixelView, Pool, upload
@@ -20,7 +22,7 @@ def derive_seed(*parts: object) -> int:
 class Stream:
     """Reshuffles each epoch and drops its last partial batch. A pool smaller than a batch comes whole each time.
 
-    Batch number `drawn` depends on the seed alone, so that number is all that a checkpoint needs. Indices and crops
+    Batch number `drawn` depends only on the seed and `balanced_by`, so a checkpoint needs no more. Indices and crops
     are drawn for a block of epochs at once, which leaves a step nothing to send to the device.
     """
 
@@ -41,6 +43,16 @@ class Stream:
         self._per_epoch = len(pool) // self.batch_size
         self._epochs_per_block = -(-_BATCHES_PER_BLOCK // self._per_epoch)
         self._block = -1
+        self.balanced_by: NDArray[Any] | None = None
+        self.balanced_in = 0  # the epoch
+
+    @property
+    def epoch(self) -> int:
+        return self.drawn // self._per_epoch
+
+    def balance(self, classes: NDArray[Any]) -> None:
+        """From now on draw with replacement, so that each class that some row has comes as often as any other."""
+        self.balanced_by, self.balanced_in, self._block = classes, self.epoch, -1
 
     def draw(self) -> tuple[Tensor, Tensor]:
         """The next inputs, with their labels or, if the pool has none, their positions in it."""
@@ -82,7 +94,11 @@ class Stream:
     def _plan(self, block: int) -> None:
         random = np.random.default_rng([self._seed, block])
         used = self._per_epoch * self.batch_size
-        epochs = [random.permutation(len(self._pool))[:used] for _ in range(self._epochs_per_block)]
+        if self.balanced_by is None:
+            epochs = [random.permutation(len(self._pool))[:used] for _ in range(self._epochs_per_block)]
+        else:
+            weights = 1 / np.bincount(self.balanced_by)[self.balanced_by]
+            epochs = [random.choice(len(weights), used * self._epochs_per_block, p=weights / weights.sum())]
         self._block = block
         self._host_index = np.concatenate(epochs).reshape(-1, self.batch_size)
         self._index = upload(self._host_index, self._pool.device)

@@ -8,7 +8,7 @@ import torch
 
 from mudabench.data.dataset import Dataset
 from mudabench.errors import MudabenchError
-from mudabench.inputs.problem import find_domain
+from mudabench.inputs.problem import target_of
 from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.methods.base import DeepMethod
 from mudabench.methods.registry import find_method
@@ -40,9 +40,7 @@ def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: 
             except Exception as error:
                 raise MudabenchError(explain_crash(error, spec.method.name)) from error
         training, per_image = probes[kind]
-        estimates.append(
-            training + per_image * spec.recipe.eval_points * len(find_domain(dataset, spec.target).scored.samples)
-        )
+        estimates.append(training + per_image * spec.recipe.eval_points * len(target_of(spec, dataset).scored.samples))
     return estimates
 
 
@@ -52,7 +50,7 @@ def _probe(job: Job, dataset: Dataset, sources: int, device: torch.device) -> tu
     config, recipe = make_config(entry, spec.method.config), spec.recipe
     if device.type == "cpu" and job.fine_tunes:
         recipe = recipe.model_copy(update={"batch_size": _SMALL_BATCH})
-    target = find_domain(dataset, spec.target).train.samples
+    target = target_of(spec, dataset).train.samples
     inputs, classes = replace(job.inputs(device), recipe=recipe), [range(len(dataset.classes))] * sources
     width = inputs.feature_width or target.array(0).shape[1]
     problem = synthetic_problem(inputs, classes, rows=_SHALLOW_ROWS if job.shallow else recipe.batch_size, width=width)

@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 
 from mudabench.errors import UsageError
-from mudabench.inputs.problem import find_domain
+from mudabench.inputs.problem import find_domain, target_of
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
@@ -69,7 +69,7 @@ def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
 def _reused(job: Job, plan: Plan) -> RunRecord:
     if job.folder.record().status == "done":
         with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
-            target = find_domain(plan.datasets[job.dataset], job.spec.target)
+            target = target_of(job.spec, plan.datasets[job.dataset])
             job.folder.update_names(target.scored.samples.names, job.description)
     return job.folder.record()
 

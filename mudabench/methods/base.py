@@ -1,7 +1,7 @@
 """The classes that a method derives from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from mudabench.methods.schedule import Batch, Phase, Terms, TrainingData, Update
-from mudabench.names import PROTOCOLS, TRACKS, Protocol, Track
+from mudabench.names import PROTOCOLS, TRACKS, Protocol, Setting, Track
 from mudabench.nn import Backbone, Prediction
 
 Matrix = NDArray[np.float64]
@@ -20,6 +20,22 @@ class MethodConfig(BaseModel):
     """A method's settings. Each is a bool, int, float or str with a default, and `--set` can change it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where `--search` draws a setting from, as in `weight: Annotated[float, Search(0.1, 10, log=True)] = 1.0`."""
+
+    low: float = 0
+    high: float = 0
+    _: KW_ONLY
+    log: bool = False
+    choices: tuple[Setting, ...] = ()  # in place of the two ends
+
+    def __post_init__(self) -> None:
+        ranged = self.low < self.high and (self.low > 0 or not self.log)
+        if len(self.choices) < 2 if self.choices else not ranged:
+            raise ValueError("Search takes low < high, both above 0 with log=True, or at least two choices")
 
 
 @dataclass(frozen=True, kw_only=True)

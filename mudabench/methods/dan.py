@@ -1,10 +1,12 @@
 """DAN, and the two methods that differ from it only in how they measure the gap between features."""
 
+from typing import Annotated
+
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig
+from mudabench.methods.base import MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
@@ -20,7 +22,9 @@ class DAN(SingleHead):
     term = "mmd"
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="where the alignment term's ramp ends")
+        weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
+            default=1.0, ge=0, description="where the alignment term's ramp ends"
+        )
 
     def discrepancy(self, source: Tensor, target: Tensor) -> Tensor:
         return mmd(source, target)
@@ -61,7 +65,9 @@ class DDC(DAN):
     bottleneck_batch_norm = False  # it would remove each domain's mean just before the means are compared
 
     class Config(DAN.Config):
-        weight: float = Field(default=0.25, ge=0, description="where the alignment term's ramp ends")
+        weight: Annotated[float, Search(0.025, 2.5, log=True)] = Field(
+            default=0.25, ge=0, description="where the alignment term's ramp ends"
+        )
 
     def discrepancy(self, source: Tensor, target: Tensor) -> Tensor:
         return linear_mmd(source, target)

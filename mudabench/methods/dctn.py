@@ -1,13 +1,13 @@
 import math
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.dctn_schedule import PAPER_ADAM_LR, PAPER_PRETRAINING, paper_rounds, rounds_within
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
@@ -38,11 +38,15 @@ class DCTN(HeadPerSource):
     classification_scale: ClassVar[float] = 1.0
 
     class Config(MethodConfig):
-        threshold: float = Field(default=0.9, ge=0, le=1, description="the least confidence of a pseudo-label")
+        threshold: Annotated[float, Search(0.5, 0.99)] = Field(
+            default=0.9, ge=0, le=1, description="the least confidence of a pseudo-label"
+        )
         rounds: int = Field(default=8, ge=1, description="rounds of pseudo-labelling")
         pretraining: float = Field(default=0.3, ge=0, le=1, description="the share of the budget before the rounds")
         # Under category shift, a discriminator that learns faster drags the whole target onto its source's classes.
-        discriminator_lr: float = Field(default=1e-4, gt=0, description="Adam's rate on the discriminators")
+        discriminator_lr: Annotated[float, Search(1e-5, 3e-4, log=True)] = Field(
+            default=1e-4, gt=0, description="Adam's rate on the discriminators"
+        )
         mining: Literal["argmax", "argmin", "none"] = Field(
             default="argmax", description="confuse the discriminator with the largest or least loss, or all alike"
         )

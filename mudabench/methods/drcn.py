@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Phase, Update
 from mudabench.methods.single_head import SingleHead
@@ -38,7 +39,9 @@ class DRCN(SingleHead):
     bottleneck_width = 256
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="on the reconstruction loss")
+        weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
+            default=1.0, ge=0, description="on the reconstruction loss"
+        )
         noise: float = Field(default=0.5, ge=0, lt=1, description="the chance that an input value is zeroed")
 
     def __init__(self, config: Config, context: Context) -> None:

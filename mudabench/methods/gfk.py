@@ -1,9 +1,10 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, MethodConfig, SourceFeatures
+from mudabench.methods.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.methods.grassmann import Geodesic, principal_subspaces
 from mudabench.methods.nearest_neighbor import NearestNeighbor
 from mudabench.methods.registry import register
@@ -28,7 +29,9 @@ class GFK(NearestNeighbor):
     citation = "Gong et al., 2012. Geodesic Flow Kernel for Unsupervised Domain Adaptation"
 
     class Config(MethodConfig):
-        dimensions: int = Field(default=20, ge=1, description="of each domain's subspace")
+        dimensions: Annotated[int, Search(10, 40, log=True)] = Field(
+            default=20, ge=1, description="of each domain's subspace"
+        )
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
         self.root = flow_kernel_root(

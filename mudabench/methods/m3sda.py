@@ -1,11 +1,12 @@
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Phase, Update
 from mudabench.methods.source_only import HeadPerSource
@@ -32,7 +33,9 @@ class M3SDA(HeadPerSource):
     protocols = ("multi-source",)
 
     class Config(MethodConfig):
-        weight: float = Field(default=0.5, ge=0, description="on the moment distance, with no ramp")
+        weight: Annotated[float, Search(0.05, 5, log=True)] = Field(
+            default=0.5, ge=0, description="on the moment distance, with no ramp"
+        )
         beta: bool = Field(default=False, description="M3SDA-β: a second head per source, trained as in MCD")
 
     def __init__(self, config: Config, context: Context) -> None:

@@ -1,8 +1,10 @@
+from typing import Annotated
+
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig
+from mudabench.methods.base import MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
@@ -31,8 +33,12 @@ class MCC(SingleHead):
     bottleneck_width = 1024
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="on the confusion term, with no ramp")
-        temperature: float = Field(default=2.5, gt=0, description="softens the target's predictions")
+        weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
+            default=1.0, ge=0, description="on the confusion term, with no ramp"
+        )
+        temperature: Annotated[float, Search(1.25, 5, log=True)] = Field(
+            default=2.5, gt=0, description="softens the target's predictions"
+        )
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self.head(self.embed(batch.source.x)), self.head(self.embed(batch.target.x))

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.revgrad import adversary_width
 from mudabench.methods.schedule import Batch, Phase, Update
@@ -32,7 +33,9 @@ class MCD(DeepMethod):
     joint_batch_norm = True
 
     class Config(MethodConfig):
-        weight: float = Field(default=10.0, ge=0, description="on the heads' disagreement")
+        weight: Annotated[float, Search(1, 100, log=True)] = Field(
+            default=10.0, ge=0, description="on the heads' disagreement"
+        )
         balance_weight: float = Field(default=0.01, ge=0, description="against predicting few classes on the target")
         feature_updates: int = Field(default=4, ge=1, description="updates of the features on each batch")
 

@@ -1,11 +1,11 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
@@ -22,8 +22,12 @@ class MDAN(SingleHead):
     multi_source = True
 
     class Config(MethodConfig):
-        weight: float = Field(default=0.01, ge=0, description="μ, on the domain losses")
-        gamma: float = Field(default=10.0, gt=0, description="the sharpness of the soft maximum")
+        weight: Annotated[float, Search(0.001, 0.1, log=True)] = Field(
+            default=0.01, ge=0, description="μ, on the domain losses"
+        )
+        gamma: Annotated[float, Search(1, 100, log=True)] = Field(
+            default=10.0, gt=0, description="the sharpness of the soft maximum"
+        )
         form: Literal["soft", "hard"] = Field(default="soft", description="a soft or a true maximum over sources")
 
     def __init__(self, config: Config, context: Context) -> None:

@@ -1,13 +1,13 @@
 from collections.abc import Sequence
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.revgrad import discriminator_for, reversed_domain_loss
 from mudabench.methods.schedule import Batch, Optimizer, Phase, Update
@@ -52,7 +52,9 @@ class MFSAN(DeepMethod):
     aligns_heads: ClassVar[bool] = True
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="where the ramp of both adaptation terms ends")
+        weight: Annotated[float, Search(0.01, 2, log=True)] = Field(
+            default=1.0, ge=0, description="where the ramp of both adaptation terms ends"
+        )
         alignment: Literal["mmd", "coral", "adversarial"] = Field(default="mmd", description="how features align")
         disc_norm: Literal["l1", "l2"] = Field(default="l1", description="absolute or squared differences")
         disc_on: Literal["probabilities", "features"] = Field(

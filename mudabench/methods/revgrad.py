@@ -1,9 +1,11 @@
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
@@ -37,7 +39,9 @@ class RevGrad(SingleHead):
     bottleneck_width = 256
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="where the reversed gradient's ramp ends")
+        weight: Annotated[float, Search(0.01, 100, log=True)] = Field(
+            default=1.0, ge=0, description="where the reversed gradient's ramp ends"
+        )
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)

@@ -1,9 +1,11 @@
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, MethodConfig
+from mudabench.methods.base import Context, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch
 from mudabench.methods.single_head import SingleHead
@@ -26,8 +28,12 @@ class RTN(SingleHead):
     bottleneck_batch_norm = False
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="where the MMD term's ramp ends")
-        entropy_weight: float = Field(default=0.1, ge=0, description="where the entropy term's ramp ends")
+        weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
+            default=1.0, ge=0, description="where the MMD term's ramp ends"
+        )
+        entropy_weight: Annotated[float, Search(0.01, 1, log=True)] = Field(
+            default=0.1, ge=0, description="where the entropy term's ramp ends"
+        )
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)

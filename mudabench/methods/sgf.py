@@ -1,9 +1,10 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, SourceFeatures
+from mudabench.methods.base import Matrix, Search, SourceFeatures
 from mudabench.methods.gfk import GFK
 from mudabench.methods.grassmann import Geodesic, karcher_mean, principal_subspaces
 from mudabench.methods.nearest_neighbor import NearestNeighbor
@@ -20,7 +21,9 @@ class SGF(NearestNeighbor):
 
     class Config(GFK.Config):
         samples: int = Field(default=10, ge=2, description="subspaces along the geodesic, with both ends")
-        components: int = Field(default=30, ge=1, description="kept by partial least squares")
+        components: Annotated[int, Search(15, 60, log=True)] = Field(
+            default=30, ge=1, description="kept by partial least squares"
+        )
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
         from sklearn.cross_decomposition import PLSRegression  # slow to import

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, MethodConfig, SourceFeatures
+from mudabench.methods.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.methods.nearest_neighbor import NearestNeighbor
 from mudabench.methods.registry import register
 
@@ -21,8 +22,8 @@ class TCA(NearestNeighbor):
     citation = "Pan et al., 2011. Domain Adaptation via Transfer Component Analysis"
 
     class Config(MethodConfig):
-        components: int = Field(default=30, ge=1, description="directions kept")
-        mu: float = Field(default=1.0, gt=0, description="the regulariser")
+        components: Annotated[int, Search(15, 60, log=True)] = Field(default=30, ge=1, description="directions kept")
+        mu: Annotated[float, Search(0.1, 10, log=True)] = Field(default=1.0, gt=0, description="the regulariser")
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
         """Solve XᵀQX w = ν (XᵀLX + μI) w. L has rank one and Q only centres, so neither n×n matrix is formed."""

@@ -30,6 +30,8 @@ def repeat_command(
         ("sources", join_list(source.name for source in spec.sources)),
         ("target", join_list([spec.target])),
         ("shift", None if spec.shift == "none" else spec.shift),
+        ("label-shift", None if spec.label_shift == "none" else spec.label_shift),
+        ("search", spec.trial and spec.trial.number + 1),
         ("steps", spec.recipe.steps),
         ("precision", spec.precision),
         ("seed", seed),

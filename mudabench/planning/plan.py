@@ -17,12 +17,14 @@ from mudabench.methods.registry import Registered, find_method
 from mudabench.names import Setting, Track
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
+from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid, recipe_key
 from mudabench.protocols.request import Request
 from mudabench.protocols.tasks import DomainOutline, Transfer, plan_transfers
 from mudabench.runs.job import Execution, Job
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.store.trials import Trial
 from mudabench.training.configs import default_settings, method_spec
 from mudabench.training.devices import default_precision
 
@@ -76,8 +78,10 @@ def _jobs(
     track = request.track or default_track(dataset.kind)
     refusals.refuse_track(entries, track)
     transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
-    plan.warnings += [warning for each in transfers if (warning := refusals.unseen_classes(each, dataset))]
-    refusals.refuse_too_many(request, len(entries) * len(transfers), len(plan.jobs))
+    plan.warnings += [
+        warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, request.label_shift))
+    ]
+    refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
     rows = [(entry, method_spec(entry, values)) for entry in entries for values in method_grid(request.settings, entry)]
     backbone = TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
 
@@ -85,9 +89,10 @@ def _jobs(
         overrides |= {} if request.steps is None else {"steps": request.steps}
         recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
         plan.warnings += refusals.narrow_crop(recipe, overrides)
+        refusals.refuse_corrections(recipe, entries)
         refusals.refuse_dense_copies(dataset, recipe, entries)
         for transfer in transfers:
-            refusals.refuse_tiny_domains(transfer, dataset, recipe)
+            refusals.refuse_tiny_domains(transfer, dataset, recipe, request.label_shift)
         changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
         table = _Table(request, dataset, track, backbone, recipe, changed, typed, execution)
         for (entry, method), transfer in itertools.product(rows, transfers):
@@ -108,25 +113,29 @@ class _Table:
     execution: Execution
 
     def cell(self, entry: Registered, method: MethodSpec, transfer: Transfer) -> Iterator[Job]:
-        """A job for each seed."""
+        """A job for each trial and seed."""
         shallow, defaults = issubclass(entry.method, ShallowMethod), default_settings(entry)
-        spec = self._spec(method, transfer, shallow)
         variant = {name: value for name, value in method.config.items() if value != defaults[name]}
-        changed = variant | self.recipe_changes
-        for seed in self.request.each_seed():
-            command = repeat_command(spec, seed, changed, self.request, self.typed, self.backbone)
-            yield Job(
-                spec=spec,
-                seed=seed,
-                description=self._description(entry, variant, command),
-                changed=changed,
-                dataset=str(self.request.dataset),
-                backbone=self.backbone,
-                shallow=shallow,
-                execution=self.execution,
-            )
+        changed, given = variant | self.recipe_changes, self.request.settings
+        # A setting that was given at its default is no variant, but it does keep a search from drawing it.
+        fixed = {name: value for name, value in (defaults | variant).items() if name in given}
+        for trial in plan_trials(self.request.search, entry, method, self.recipe, given):
+            spec = self._spec(method, transfer, shallow, trial)
+            settings = changed | fixed if trial else changed
+            for seed in self.request.each_seed():
+                command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
+                yield Job(
+                    spec=spec,
+                    seed=seed,
+                    description=self._description(entry, variant, command),
+                    changed=changed,
+                    dataset=str(self.request.dataset),
+                    backbone=self.backbone,
+                    shallow=shallow,
+                    execution=self.execution,
+                )
 
-    def _spec(self, method: MethodSpec, transfer: Transfer, shallow: bool) -> RunSpec:
+    def _spec(self, method: MethodSpec, transfer: Transfer, shallow: bool, trial: Trial | None) -> RunSpec:
         return RunSpec(
             data=self.dataset.fingerprint,
             sources=transfer.sources,
@@ -139,6 +148,8 @@ class _Table:
             recipe=self.recipe,
             precision="fp32" if shallow else self.execution.precision or "fp32",
             method=method,
+            label_shift=self.request.label_shift,
+            trial=trial,
         )
 
     def _description(self, entry: Registered, variant: dict[str, Setting], command: str) -> Description:

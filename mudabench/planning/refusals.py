@@ -10,6 +10,7 @@ from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.problem import find_domain, source_rows
+from mudabench.inputs.thinning import thinned
 from mudabench.methods.base import ShallowMethod
 from mudabench.methods.registry import Registered
 from mudabench.methods.source_digest import source_digest
@@ -40,9 +41,9 @@ def refuse_track(entries: Sequence[Registered], track: Track) -> None:
             raise UsageError(f"{entry.name} cannot run on the {track} track, only on {other}. Use --track {other}.")
 
 
-def unseen_classes(transfer: Transfer, dataset: Dataset) -> str | None:
+def unseen_classes(transfer: Transfer, dataset: Dataset, label_shift: str) -> str | None:
     """A warning on the target's classes that no source has, or a refusal if that is all of them."""
-    labels = find_domain(dataset, transfer.target).scored.labels
+    labels = thinned(find_domain(dataset, transfer.target), label_shift).scored.labels
     owned = {name for source in transfer.sources for name in source.classes}
     unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
     if labels is None or not unseen:
@@ -73,6 +74,13 @@ def refuse_too_many(request: Request, runs: int, planned: int) -> None:
         raise UsageError(f"That asks for more than {MOST_RUNS:,} runs, the limit for one command. Use a smaller grid.")
 
 
+def refuse_corrections(recipe: Recipe, entries: Sequence[Registered]) -> None:
+    """A table must not claim a correction for a row that had none."""
+    for entry in entries:
+        if issubclass(entry.method, ShallowMethod) and (recipe.resample or recipe.reweight):
+            raise UsageError(f"resample and reweight apply to deep methods, and {entry.name} is shallow. Leave it out.")
+
+
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
     """Shallow methods and z-scores take sparse features whole."""
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
@@ -83,8 +91,8 @@ def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Regi
                 rows.require_dense(needing[0])
 
 
-def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe) -> None:
-    sizes = {transfer.target: len(find_domain(dataset, transfer.target).train.samples)}
+def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, label_shift: str) -> None:
+    sizes = {transfer.target: len(thinned(find_domain(dataset, transfer.target), label_shift).train.samples)}
     for source in transfer.sources:
         split = find_domain(dataset, source.name).train
         sizes[source.name] = len(source_rows(split, source, dataset.classes, recipe.holdout)[0])

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from mudabench.errors import unknown_name
 from mudabench.methods.registry import Registered
-from mudabench.names import Setting
-from mudabench.protocols.request import RECIPE_PREFIX
+from mudabench.names import RECIPE_PREFIX, Setting
 from mudabench.store.spec import Recipe
 from mudabench.training.configs import default_settings
 

@@ -12,6 +12,7 @@ from mudabench.store.spec import Recipe
 
 _EVAL_POINTS = 20
 _LEAST_STEPS_PER_EVAL = 20
+_HOLDOUT_FOR_REWEIGHTING = 0.1
 
 _COMMON: dict[str, Setting] = {
     "steps": 2000,
@@ -43,11 +44,15 @@ def resolve_recipe(defaults: Mapping[str, Setting], overrides: Mapping[str, Sett
     if "eval_points" not in overrides:  # a trial of a few steps should not spend its time predicting
         points = min(_EVAL_POINTS, math.ceil(recipe.steps / _LEAST_STEPS_PER_EVAL))
         recipe = recipe.model_copy(update={"eval_points": points})
+    if recipe.reweight and "holdout" not in overrides:
+        recipe = recipe.model_copy(update={"holdout": _HOLDOUT_FOR_REWEIGHTING})
     _refuse_contradictions(recipe, kind)
     return recipe
 
 
 def _refuse_contradictions(recipe: Recipe, kind: str) -> None:
+    if recipe.reweight and not recipe.holdout:
+        raise UsageError("reweight=true measures the method's mistakes on held-out sources, so holdout cannot be 0.")
     if kind == "features":
         if recipe.resize or recipe.crop or recipe.eval_view != "crop":
             raise UsageError("resize, crop and eval_view apply to images, and this data set holds features.")

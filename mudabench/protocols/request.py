@@ -6,13 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from mudabench.errors import UsageError, unknown_name
-from mudabench.names import Protocol, Setting, Shift, Track
+from mudabench.label_shifts import label_shift_name
+from mudabench.names import RECIPE_PREFIX, Protocol, Setting, Shift, Track
 from mudabench.store.spec import Recipe
-
-RECIPE_PREFIX = "recipe."
 
 
 def split_list(text: str) -> list[str]:
@@ -87,6 +86,8 @@ class Request(Options):
     target: Names = ()
     sources: Names = ()
     shift: Shift = "none"
+    label_shift: Annotated[str, AfterValidator(label_shift_name)] = "none"
+    search: int = Field(default=1, ge=1, le=1000)
     track: Track | None = None
     backbone: str | Path | None = None
     seeds: int | None = Field(default=None, ge=1, le=1000)

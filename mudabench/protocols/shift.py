@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from mudabench.errors import UsageError
 from mudabench.names import Shift
 
 _Class = TypeVar("_Class")
 
 
-def split_classes(classes: Sequence[_Class], shift: Shift) -> tuple[Sequence[_Class], Sequence[_Class]]:
-    """The classes of the first and of the second source.
+def split_classes(classes: Sequence[_Class], shift: Shift, sources: int = 2) -> tuple[list[_Class], ...]:
+    """The classes of each source, in order.
 
-    Overlap keeps the first third (rounded down) for the first source and the last third for the second, and shares
-    the middle. Disjoint gives the first half (rounded up) to the first source and the rest to the second.
+    Disjoint deals them into blocks as equal as can be, the larger first. Overlap gives the middle ones to all, and
+    deals the first and the last third (each rounded down) in the same way.
     """
     count = len(classes)
-    if shift == "none":
-        return classes, classes
-    if count < (least := 3 if shift == "overlap" else 2):
+    if shift != "none" and count < (least := 3 if shift == "overlap" else sources):
         raise UsageError(f"--shift {shift} needs at least {least} classes, and the sources have {count}.")
-    if shift == "overlap":
-        return classes[: count - count // 3], classes[count // 3 :]
-    half = (count + 1) // 2
-    return classes[:half], classes[half:]
+    shared = {"none": range(count), "overlap": range(count // 3, count - count // 3), "disjoint": range(0)}[shift]
+    blocks = np.array_split([place for place in range(count) if place not in shared], sources)
+    return tuple([classes[place] for place in sorted([*shared, *block.tolist()])] for block in blocks)

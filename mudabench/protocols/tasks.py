@@ -30,7 +30,7 @@ def plan_transfers(
 ) -> list[Transfer]:
     if request.protocol == "single-best" and request.shift != "none":
         raise UsageError(
-            "--shift divides the classes between two sources, but single-best trains on one at a time. "
+            "--shift divides the classes between the sources, but single-best trains on one at a time. "
             "Use --protocol multi-source or source-combine."
         )
     named_sources = _find(request.sources, domains)
@@ -58,13 +58,16 @@ def plan_transfers(
 def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:
     owned = [set(source.classes or ()) for source in sources]
     if request.shift != "none":
-        if len(sources) != 2:
+        if len(sources) < 2:
             raise UsageError(
-                f"--shift {request.shift} needs exactly two sources, and this task has {len(sources)} "
-                f"({', '.join(source.name for source in sources)}). Name two with --sources."
+                f"--shift {request.shift} needs two sources or more, and this task has only {sources[0].name}."
             )
-        parts = split_classes([name for name in classes if name in owned[0] | owned[1]], request.shift)
+        parts = split_classes(
+            [name for name in classes if any(name in have for have in owned)], request.shift, len(owned)
+        )
         owned = [have & set(part) for have, part in zip(owned, parts, strict=True)]
+        if empty := [source.name for source, have in zip(sources, owned, strict=True) if not have]:
+            raise UsageError(f"--shift {request.shift} gives {empty[0]} only classes that it lacks. Reorder --sources.")
     return tuple(
         SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have))
         for source, have in zip(sources, owned, strict=True)

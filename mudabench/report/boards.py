@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from mudabench.grouping import group_by
-from mudabench.names import PROTOCOLS, RULES, SHIFTS, Rule, setting_text
+from mudabench.label_shifts import LabelShift
+from mudabench.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
 from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
 from mudabench.spelling import name_key
 from mudabench.store.record import Description
@@ -29,7 +30,7 @@ _TaskKey = tuple[str, tuple[_Source, ...]]
 
 @dataclass(eq=False, kw_only=True)
 class Board:
-    """Runs that share data, weights, track, shift and recipe.
+    """Runs that share data, weights, track, shifts and recipe.
 
     Tasks with another number of sources, or with no labels, get a board of their own. Otherwise one stray run would
     add a column that every other row lacks, and so take away all their averages.
@@ -44,7 +45,11 @@ class Board:
 
     @property
     def title(self) -> str:
-        return self.title_with(*([] if self.spec.shift == "none" else [f"{self.spec.shift} shift"]))
+        return self.title_with(*shift_words(self.spec))
+
+    @property
+    def metric(self) -> Metric:
+        return self.runs[0].metric
 
     def title_with(self, *words: str) -> str:
         spec = self.spec
@@ -70,6 +75,7 @@ class Board:
             (other for other in self._baselines if other.common_seeds(tasks, rule)),
             key=lambda other: (
                 preference.index(other.protocol),
+                other.trials != row.trials,
                 len(other.variant),
                 -other.method.version,
                 -len(other.common_seeds(tasks, rule)),
@@ -78,13 +84,20 @@ class Board:
         )
 
 
+def shift_words(spec: RunSpec) -> list[str]:
+    shifts = {f"{spec.shift} shift": spec.shift, f"label shift {spec.label_shift}": spec.label_shift}
+    return [words for words, name in shifts.items() if name != "none"]
+
+
 def conditions(spec: RunSpec) -> Hashable:
-    """All that the runs of a board share, but for the shift."""
+    """All that the runs of a board share, but for the two kinds of shift."""
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
 def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
-    groups = group_by(runs, lambda run: (conditions(run.record.spec), run.record.spec.shift))
+    groups = group_by(
+        runs, lambda run: (conditions(run.record.spec), run.record.spec.shift, run.record.spec.label_shift)
+    )
     boards = [board for group in groups.values() for board in _boards_of(group)]
     boards.sort(
         key=lambda board: (
@@ -94,6 +107,7 @@ def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
             board.spec.data,
             board.spec.weights or "",
             [setting_order(value) for _, value in board.spec.recipe],
+            LabelShift.parse(board.spec.label_shift).order,
             SHIFTS.index(board.spec.shift),
             -len(board.tasks[0].sources),
             board.labelled,
@@ -125,14 +139,24 @@ def _boards_of(runs: list[StoredRun]) -> list[Board]:
 
 
 def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
-    """Runs by protocol and method. Two precisions share a row until they meet in a cell."""
+    """Runs by protocol, method and search. Two precisions share a row until they meet in a cell."""
     groups: list[list[StoredRun]] = []
     for group in group_by(runs, _method_identity).values():
         single_best = group[0].record.spec.protocol == "single-best"
         cells = group_by(group, _target_key if single_best else _task_key)
         clash = any(len({run.record.spec.precision for run in cell}) > 1 for cell in cells.values())
         groups += group_by(group, lambda run: run.record.spec.precision).values() if clash else [group]
-    return groups
+    return [row for group in groups for row in _plain_and_searched(group)]
+
+
+def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
+    """A plain run is also trial 0 of any search on its task and seed."""
+    by_ranges = group_by(group, lambda run: (trial := run.record.spec.trial) and str(sorted(trial.ranges.items())))
+    if plain := by_ranges.pop(None, []):
+        yield plain
+    for trials in by_ranges.values():
+        searched = {(_task_key(run), run.record.seed) for run in trials}
+        yield [run for run in plain if (_task_key(run), run.record.seed) in searched] + trials
 
 
 def _method_identity(run: StoredRun) -> Hashable:
@@ -195,7 +219,9 @@ def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
         parts = [(source,) for source in sources] if record.spec.protocol == "single-best" else [sources]
         if all((target, part) in by_task for part in parts):
             runs[task] = [run for part in parts for run in by_task[target, part]]
-    return Row(record.spec.protocol, record.spec.method, record.description.title, record.description.variant, runs)
+    trials = 1 + max((run.record.spec.trial_number for own in runs.values() for run in own), default=0)
+    variant = record.description.variant | ({"search": trials} if trials > 1 else {})
+    return Row(record.spec.protocol, record.spec.method, record.description.title, variant, runs, trials)
 
 
 def _precisions(row: Row) -> str:
@@ -225,7 +251,7 @@ def _qualify(rows: list[Row]) -> None:
         lambda row: f"v{row.method.version}",
         _origin,
         _precisions,
-        lambda row: next(iter(row.runs.values()))[0].record.spec_hash[:8],
+        lambda row: next(iter(row.runs.values()))[-1 if row.trials > 1 else 0].record.spec_hash[:8],
     ]
     for trait in traits:
         for appearance in (lambda row: (row.protocol, row.label), lambda row: row.name):

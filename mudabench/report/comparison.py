@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.errors import MudabenchError, UsageError, unknown_name
-from mudabench.names import RULES, Rule, Shift, Track
+from mudabench.names import RULES, Metric, Rule, Shift, Track
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.contrasts import Contrast, contrast, correct_together
 from mudabench.report.row_names import matching_rows, split_rows
@@ -30,6 +30,8 @@ def compare(
     track: Track | None = None,
     backbone: str | None = None,
     shift: Shift | None = None,
+    label_shift: str | None = None,
+    metric: Metric = "accuracy",
 ) -> pd.DataFrame:
     """A line for each of the rows in `against`, which together are Holm's family. Gains are in points."""
     if selection not in RULES:
@@ -37,10 +39,12 @@ def compare(
     names = [row, *(split_rows(against) if isinstance(against, str) else against)]
     if len(names) < 2:
         raise UsageError("Name at least one row with --against.")
-    results = read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift)
+    results = read_results(results_dir).only(
+        dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
+    )
 
     lines = []
-    for board in _boards_with(names, build_boards(results.runs)):
+    for board in _boards_with(names, build_boards(results.scored_by(metric).runs)):
         if selection not in board.rules:
             raise UsageError(why_absent(selection))
         ours, *others = (_one_row(name, board) for name in names)
@@ -64,9 +68,12 @@ def _boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
     if not (found := [board for board in found if board.labelled]):
         raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
-    if len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift) for b in found}) > 1:
+    if (
+        len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in found})
+        > 1
+    ):
         raise UsageError(
-            "These rows are in several tables. Choose one with --dataset, --track, --backbone or --shift:\n"
+            "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
             + "\n".join(f"  {printable(board.title)}" for board in found)
         )
     return found
@@ -113,6 +120,8 @@ def _line(found: Contrast, board: Board) -> dict[str, object]:
         "selection": found.rule,
         "table": board.title,
         "verdict": _verdict(found, board),
+        "metric": board.metric,
+        "test": "paired" if found.paired else "welch",
     }
 
 
@@ -122,7 +131,9 @@ def _verdict(found: Contrast, board: Board) -> str:
     standing = "level with" if abs(found.gain) < ROUNDING else f"{size} {'above' if found.gain > 0 else 'below'}"
     if found.p_holm is None:
         reason = (
-            "one seed allows no test" if found.untestable == "one seed" else "neither varies, so no test is possible"
+            "one seed allows no test"
+            if found.untestable == "one seed"
+            else f"{'the gap never' if found.paired else 'neither'} varies, so no test is possible"
         )
         sentence = f"{ours} is {standing} {theirs}, but {reason}"
     elif found.p_holm >= ALPHA:
@@ -139,6 +150,7 @@ def _verdict(found: Contrast, board: Board) -> str:
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
         f"{failed} failed run(s) are not counted": failed > 0,
         f"on only {len(found.tasks)} of the table's {len(board.tasks)} tasks": len(found.tasks) < len(board.tasks),
+        "one was searched more than the other": found.row.trials != found.against.trials and not found.paired,
         **{str(row.own_budget): bool(row.own_budget) for row in rows},
     }
     applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
@@ -153,14 +165,16 @@ def as_text(table: pd.DataFrame) -> str:
     for line in table.itertuples():
         pooled = "unknown" if pd.isna(line.gain_images) else f"{signed(line.gain_images)} of {line.images:,}"
         facts = {
-            "table": f"{line.table}; selection {line.selection}",
+            "table": f"{line.table}; selection {line.selection}; metric {line.metric}",
             "tasks": line.tasks,
             "seeds": f"{line.seeds} against {line.seeds_against}",
             "gain": f"{signed(line.gain, 2)} points, with each task weighing the same",
             "gain in images": f"{pooled}, with all tasks pooled",
             "95% over seeds": interval(line.ci_low, line.ci_high),
             "and over images": interval(line.ci_images_low, line.ci_images_high),
-            "Welch's p": "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}",
+            "paired p" if line.test == "paired" else "Welch's p": "no test"
+            if pd.isna(line.p)
+            else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}",
         }
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
         blocks.append("".join(f"{printable(row)}\n" for row in (*rows, line.verdict)))

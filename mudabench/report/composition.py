@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from mudabench.errors import UsageError
 from mudabench.grouping import group_by
 from mudabench.names import RULES, Rule
-from mudabench.report.boards import Board, build_boards, conditions
+from mudabench.report.boards import Board, build_boards, conditions, shift_words
 from mudabench.report.document import Document, Figure, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.tables.heads import heads_table
+from mudabench.report.tables.label_shift import label_shift_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
+from mudabench.report.tables.overall import overall_table
 from mudabench.report.tables.published import published_tables
+from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables
 from mudabench.report.tables.unlabelled import unlabelled_table
-from mudabench.report.tables.wording import why_absent
+from mudabench.report.tables.wording import shared_title, why_absent
 from mudabench.store.results import Results
 
 
@@ -25,11 +28,11 @@ def compose(results: Results, selection: Rule, *, every_rule: bool, with_figures
         raise UsageError(why_absent(selection))
     rules = recorded if every_rule else [selection]
 
-    sections = []
+    overall = [table for rule in rules if (table := overall_table(boards, rule))]
+    sections = [_section("Overall", overall, rules)] if overall else []
     for alike in group_by(boards, lambda board: conditions(board.spec)).values():
         sections += [_board_section(board, rules, selection, with_figures) for board in alike]
-        if shifted := [board for board in alike if board.labelled and board.spec.shift != "none"]:
-            sections.append(_shift_section(shifted, [board for board in alike if board.spec.shift == "none"], rules))
+        sections += _side_by_side([board for board in alike if board.labelled], rules)
     damage = [line for run in results.runs for line in run.damage]
     return Document(
         sections=sections,
@@ -47,8 +50,9 @@ def _board_section(board: Board, rules: Sequence[Rule], selection: Rule, with_fi
     ]
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
-        tables.append(selection_table(board))
-    tables += [grid_table(board), *(published_tables(board) if board.labelled else [])]
+        tables += [selection_table(board), search_table(board)]
+    as_in_papers = board.labelled and (board.spec.label_shift, board.metric) == ("none", "accuracy")
+    tables += [grid_table(board), *(published_tables(board) if as_in_papers else [])]
     return Section(
         title=board.title,
         tables=[table for table in tables if table],
@@ -57,13 +61,25 @@ def _board_section(board: Board, rules: Sequence[Rule], selection: Rule, with_fi
     )
 
 
-def _shift_section(shifted: Sequence[Board], unshifted: Sequence[Board], rules: Sequence[Rule]) -> Section:
-    present = [rule for rule in rules if rule in shifted[0].rules]
-    return Section(
-        title=shifted[0].title_with("category shifts side by side"),
-        tables=[table for rule in present for table in shift_tables(shifted, unshifted, rule)],
-        absent={rule: why_absent(rule) for rule in rules if rule not in present},
-    )
+def _side_by_side(boards: Sequence[Board], rules: Sequence[Rule]) -> Iterator[Section]:
+    """Each kind of shift is followed while the other stays as it is."""
+    for alike in group_by(boards, lambda board: board.spec.label_shift).values():
+        if shifted := [board for board in alike if board.spec.shift != "none"]:
+            unshifted = [board for board in alike if board.spec.shift == "none"]
+            tables = [
+                table for rule in rules if rule in shifted[0].rules for table in shift_tables(shifted, unshifted, rule)
+            ]
+            title = shifted[0].title_with(*shift_words(shifted[0].spec)[1:], "category shifts side by side")
+            yield _section(title, tables, rules)
+    for alike in group_by(boards, lambda board: (board.spec.shift, len(board.tasks[0].sources))).values():
+        found = (label_shift_table(alike, rule) for rule in rules if rule in alike[0].rules and len(alike) > 1)
+        if tables := [table for table in found if table]:
+            yield _section(shared_title(alike, "label shifts side by side"), tables, rules)
+
+
+def _section(title: str, tables: list[Table], rules: Sequence[Rule]) -> Section:
+    present = {table.rule for table in tables}
+    return Section(title=title, tables=tables, absent={rule: why_absent(rule) for rule in rules if rule not in present})
 
 
 def _figures(board: Board, rule: Rule) -> Iterator[Figure]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.rows import BASELINE, Row, Task
-from mudabench.report.statistics import Sample, Test, holm, welch, why_untestable
+from mudabench.report.statistics import Sample, Test, holm, paired, welch, why_untestable, within_classes
 
 
 @dataclass(kw_only=True)
@@ -27,17 +27,39 @@ class Contrast:
     def gain(self) -> float:
         return self.ours.mean - self.theirs.mean
 
+    @cached_property
+    def paired(self) -> Sample | None:
+        """Each seed's difference, if the rows are variants of one method, which start alike and draw alike."""
+        ours, theirs = (row.seed_averages(self.tasks, self.rule) for row in (self.row, self.against))
+        related = (self.row.protocol, self.row.method.name) == (self.against.protocol, self.against.method.name)
+        return (
+            Sample.of([ours[seed] - theirs[seed] for seed in ours])
+            if related and ours.keys() == theirs.keys()
+            else None
+        )
+
     @property
     def untestable(self) -> str | None:
-        return why_untestable(self.ours, self.theirs)
+        return why_untestable(self.paired) if self.paired else why_untestable(self.ours, self.theirs)
 
     @cached_property
     def over_seeds(self) -> Test | None:
-        return welch(self.ours, self.theirs)
+        return self._test([])
 
     @property
     def over_images(self) -> Test | None:
-        return welch(self.ours, self.theirs, self._differences) if self._differences else None
+        if not self._differences:
+            return None
+        runs = [next(iter(self.row.cell(task, self.rule).runs.values())) for task in self.tasks]
+        return self._test(
+            [
+                within_classes(own, run.labels) if run.metric == "class-mean" and run.labels is not None else own
+                for run, own in zip(runs, self._differences, strict=True)
+            ]
+        )
+
+    def _test(self, images: Sequence[NDArray[np.floating]]) -> Test | None:
+        return paired(self.paired, images) if self.paired else welch(self.ours, self.theirs, images)
 
     @property
     def gain_in_images(self) -> float | None:

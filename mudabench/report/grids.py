@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from mudabench.grouping import group_by
 from mudabench.names import Rule
 from mudabench.report.boards import Board
-from mudabench.report.rows import Row, Task, by_source
+from mudabench.report.rows import Row, Task, by_source, preferred
 from mudabench.store.runs import StoredRun
+from mudabench.text import counted, some_of
 
 ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
 
@@ -14,11 +15,15 @@ ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
 def grids(board: Board) -> list[list[Row]]:
     """Rows that run the same code and differ only in their settings."""
     groups = group_by(
-        board.rows, lambda row: (row.protocol, row.method.name, row.method.version, row.method.source_digest)
+        _unsearched(board), lambda row: (row.protocol, row.method.name, row.method.version, row.method.source_digest)
     )
     # A setting that was run in two precisions enters once, by the row with more runs.
     settings = [group_by(rows, lambda row: str(sorted(row.method.config.items()))) for rows in groups.values()]
     return [[max(rows, key=_run_count) for rows in grid.values()] for grid in settings if len(grid) > 1]
+
+
+def _unsearched(board: Board) -> list[Row]:
+    return [row for row in board.rows if row.trials == 1]
 
 
 def _run_count(row: Row) -> int:
@@ -37,21 +42,15 @@ def choose_settings(grid: Sequence[Row], task: Task, rule: Rule) -> list[StoredR
     chosen = []
     for runs in by_source(run for row in rows for run in row.runs[task]).values():
         for rivals in group_by(runs, lambda run: run.record.seed).values():
-            scored = [run for run in rivals if rule in run.record.selections]
-            if len(rivals) == len(rows) and scored:
-                chosen.append(max(scored, key=lambda run: _score(run, rule)))
+            if len(rivals) == len(rows) and (best := preferred(rivals, rule)):
+                chosen.append(best)
     return chosen
-
-
-def _score(run: StoredRun, rule: Rule) -> float:
-    point = run.record.selections[rule]
-    return (point.accuracy or 0.0) if rule == "oracle" else point.scores[rule]
 
 
 def ablations(board: Board) -> dict[Row, list[Row]]:
     """Each method with its default settings, and the rows that change or drop a part of it."""
     families = group_by(
-        board.rows,
+        _unsearched(board),
         lambda row: (row.protocol, row.method.source_digest is None, ABLATIONS.get(row.method.name, row.method.name)),
     )
     found = {}
@@ -72,3 +71,16 @@ def headline_rows(board: Board) -> list[Row]:
         if row.variant and len(row.runs) < len(whole.runs)
     }
     return [row for row in board.rows if row not in partial]
+
+
+def unequal_searches(board: Board) -> str | None:
+    """Words on the methods' numbers of trials, if they differ."""
+    budgets: dict[str, int] = {}
+    for row in board.rows:
+        name = f"{row.protocol}/{row.method.name}"
+        budgets[name] = max(budgets.get(name, 1), row.trials)
+    if len(users := group_by(budgets, budgets.__getitem__)) < 2:
+        return None
+    return "; ".join(
+        f"{counted(trials, 'trial')} for {some_of(users[trials])}" for trials in sorted(users, reverse=True)
+    )

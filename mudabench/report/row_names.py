@@ -36,10 +36,14 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         if row.method.name == METHOD_ALIASES.get(method, method)
         and protocol in ("", row.protocol)
         and set(qualifiers) <= set(row.qualifiers)
-        and all(key in row.method.config and _same(row.method.config[key], value) for key, value in settings.items())
+        and _has(row.method.config | row.variant, settings)
     ]
     exact = [row for row in found if row.variant.keys() <= settings.keys()]
-    return exact if exact or settings else found
+    return exact if exact or settings else [row for row in found if row.trials == 1] or found
+
+
+def _has(own: dict[str, Setting], typed: dict[str, str]) -> bool:
+    return all(key in own and _same(own[key], value) for key, value in typed.items())
 
 
 def _same(value: Setting, typed: str) -> bool:

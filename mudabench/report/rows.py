@@ -1,6 +1,6 @@
 """A table's rows, columns and cells: which runs may be averaged, and what they give under a selection rule."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -32,7 +32,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Cell:
-    runs: dict[int, StoredRun]  # those that count, by seed; all have one spec, unless a grid chose them
+    runs: dict[int, StoredRun]  # those that count, by seed; all have one spec, unless a grid or a search chose them
     accuracies: dict[int, float]
     failed: int
     source: str | None  # the source that single-best chose
@@ -51,6 +51,7 @@ class Row:
     title: str
     variant: dict[str, Setting]
     runs: dict[Task, list[StoredRun]]
+    trials: int = 1  # more for a search, whose `runs` hold every trial and whose `variant` has `search`
     qualifiers: tuple[str, ...] = ()  # what tells it from a row of the same name: version, source digest, precision
     _cells: dict[tuple[Task, Rule], Cell] = field(default_factory=dict, init=False)
 
@@ -59,6 +60,11 @@ class Row:
         """As `compare` takes it."""
         variant = f":{settings_text(self.variant)}" if self.variant else ""
         return f"{self.protocol}/{self.method.name}{variant}{''.join(f'@{word}' for word in self.qualifiers)}"
+
+    @cached_property
+    def identity(self) -> Hashable:
+        """The same for the same row of another table."""
+        return self.protocol, self.method.model_dump_json(), self.trials
 
     @property
     def label(self) -> str:
@@ -80,34 +86,56 @@ class Row:
 
     @cached_property
     def own_optimizers(self) -> list[str]:
-        efforts = (run.record.effort for runs in self.runs.values() for run in runs)
-        return list(dict.fromkeys(words for effort in efforts if effort for words in effort.optimizers))
+        """The kind of each, and its rate if that is its own. A search's are those of its defaults."""
+        efforts = (run.record.effort for runs in self.runs.values() for run in runs if not run.record.spec.trial)
+        described = (text.split() for effort in efforts if effort for text in effort.optimizers)
+        return list(
+            dict.fromkeys(" ".join([kind, *(w for w in rest if w.startswith("lr="))]) for kind, *rest in described)
+        )
 
     def cell(self, task: Task, rule: Rule) -> Cell:
         if (task, rule) not in self._cells:
-            self._cells[task, rule] = make_cell(self.runs.get(task, []), rule)
+            self._cells[task, rule] = make_cell(self.runs.get(task, []), rule, self.trials)
         return self._cells[task, rule]
 
     def common_seeds(self, tasks: Sequence[Task], rule: Rule) -> list[int]:
         return sorted(set.intersection(*(set(self.cell(task, rule).accuracies) for task in tasks))) if tasks else []
 
-    def average(self, tasks: Sequence[Task], rule: Rule) -> Sample | None:
-        """Over seeds, of each seed's mean over the tasks. Only a seed that finished every task has one."""
+    def seed_averages(self, tasks: Sequence[Task], rule: Rule) -> dict[int, float]:
+        """Each seed's mean over the tasks. Only a seed that finished every task has one."""
         cells = [self.cell(task, rule) for task in tasks]
-        means = [fmean([cell.accuracies[seed] for cell in cells]) for seed in self.common_seeds(tasks, rule)]
-        return Sample.of(means) if means else None
+        return {seed: fmean([cell.accuracies[seed] for cell in cells]) for seed in self.common_seeds(tasks, rule)}
+
+    def average(self, tasks: Sequence[Task], rule: Rule) -> Sample | None:
+        return Sample.of(means.values()) if (means := self.seed_averages(tasks, rule)) else None
 
 
-def make_cell(runs: Sequence[StoredRun], rule: Rule) -> Cell:
-    """Single-best takes the source with the best mean over seeds. Other protocols have one candidate."""
+def make_cell(runs: Sequence[StoredRun], rule: Rule, trials: int = 1) -> Cell:
+    """Single-best takes the source with the best mean over seeds. Other protocols have one candidate.
+
+    In a search the rule picks a trial within each seed that has tried them all.
+    """
     failed = sum(not run.done for run in runs)
     candidates = []
     for source, group in by_source(runs).items():
-        counted = {run.record.seed: run for run in group if rule in run.record.selections}
+        rivals = group_by(sorted(group, key=lambda run: run.record.spec.trial_number), lambda run: run.record.seed)
+        picks = {seed: preferred(own, rule) for seed, own in rivals.items() if len(own) >= trials}
+        counted = {seed: run for seed, run in picks.items() if run}
         scored = {seed: run.record.selections[rule].accuracy for seed, run in counted.items()}
         accuracies = {seed: value for seed, value in scored.items() if value is not None}
         candidates.append(Cell(counted, accuracies, failed, source if accuracies else None))
     return max(candidates, key=lambda cell: cell.sample.mean if cell.sample else -1, default=Cell({}, {}, 0, None))
+
+
+def preferred(rivals: Sequence[StoredRun], rule: Rule) -> StoredRun | None:
+    """The first of the finished runs that the rule scores highest. `last` has no score, and takes the first."""
+
+    def score(run: StoredRun) -> float:
+        point = run.record.selections[rule]
+        return (point.accuracy or 0.0) if rule == "oracle" else point.scores.get(rule, 0.0)
+
+    eligible = rivals[:1] if rule == "last" else rivals
+    return max((run for run in eligible if rule in run.record.selections), key=score, default=None)
 
 
 def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:

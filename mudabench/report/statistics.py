@@ -1,4 +1,4 @@
-"""Welch's test, Holm's correction and the interval that also counts the sampling of images."""
+"""Welch's and the paired test, Holm's correction and the interval that also counts the sampling of images."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -44,10 +44,10 @@ class Test:
     high: float
 
 
-def why_untestable(a: Sample, b: Sample) -> str | None:
-    if min(a.n, b.n) < 2:
+def why_untestable(*samples: Sample) -> str | None:
+    if min(sample.n for sample in samples) < 2:
         return "one seed"
-    return None if a.sd or b.sd else "no variance"
+    return None if any(sample.sd for sample in samples) else "no variance"
 
 
 def welch(a: Sample, b: Sample, image_differences: Sequence[NDArray[np.floating]] = ()) -> Test | None:
@@ -56,9 +56,18 @@ def welch(a: Sample, b: Sample, image_differences: Sequence[NDArray[np.floating]
     `image_differences` has, for each task, every image's difference in seed-averaged correctness, in points. Each
     task then adds its own variance term, and the degrees of freedom are Satterthwaite's over all the terms.
     """
-    if min(a.n, b.n) < 2:
+    return _t_test(a.mean - b.mean, [a, b], image_differences)
+
+
+def paired(differences: Sample, image_differences: Sequence[NDArray[np.floating]] = ()) -> Test | None:
+    """As `welch`, for two rows whose runs with one seed are not independent."""
+    return _t_test(differences.mean, [differences], image_differences)
+
+
+def _t_test(gain: float, samples: Sequence[Sample], image_differences: Sequence[NDArray[np.floating]]) -> Test | None:
+    if min(sample.n for sample in samples) < 2:
         return None
-    terms = [(a.variance_of_mean, a.n - 1), (b.variance_of_mean, b.n - 1)]
+    terms = [(sample.variance_of_mean, sample.n - 1) for sample in samples]
     terms += [
         (float(task.var(ddof=1)) / len(task) / len(image_differences) ** 2, len(task) - 1)
         for task in image_differences
@@ -68,9 +77,18 @@ def welch(a: Sample, b: Sample, image_differences: Sequence[NDArray[np.floating]
     if variance < ROUNDING**2:
         return None
     freedom = variance**2 / sum(term**2 / degrees for term, degrees in terms)
-    gain, error = a.mean - b.mean, math.sqrt(variance)
+    error = math.sqrt(variance)
     reach = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
     return Test(float(2 * stdtr(freedom, -abs(gain) / error)), gain - reach, gain + reach)
+
+
+def within_classes(differences: NDArray[np.floating], labels: NDArray[np.integer]) -> NDArray[np.floating]:
+    """Values whose s²/n is the variance of a class mean, Σ_c s_c²/n_c over K². A class's lone image counts whole."""
+    counts = np.bincount(labels)
+    own = counts[labels]
+    means = np.bincount(labels, differences)[labels] / own
+    residuals = np.where(own > 1, (differences - means) * np.sqrt(own / np.maximum(own - 1, 1)), differences)
+    return np.asarray(residuals * math.sqrt(len(labels) * (len(labels) - 1)) / (np.count_nonzero(counts) * own))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -10,8 +10,8 @@ from mudabench.errors import UsageError
 from mudabench.grouping import group_by
 from mudabench.names import settings_text
 from mudabench.report.boards import Board, build_boards
+from mudabench.report.grids import unequal_searches
 from mudabench.report.rows import by_source
-from mudabench.store.arrays import accuracy
 from mudabench.store.bundle_parts import is_bundle, read_parts
 from mudabench.store.record import EvalPoint
 from mudabench.store.runs import StoredRun
@@ -45,6 +45,7 @@ def verify_bundle(file: str | Path) -> pd.DataFrame:
     if not errors:
         figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
         summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
+        summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."
         findings.append(("ok", f"{summary} That shows consistency, not honesty."))
     return pd.DataFrame(findings, columns=["level", "message"])
 
@@ -56,14 +57,13 @@ def _accuracies(chosen: EvalPoint, heads: Sequence[str] | None = None) -> list[f
 
 def misstated_accuracies(run: StoredRun) -> Iterator[str]:
     record = run.record
-    if run.predictions and run.labels is not None:
-        for rule, chosen in record.selections.items():
-            names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
-            for name, stated, predicted in zip(
-                names, _accuracies(chosen, record.heads), run.predictions[rule], strict=True
-            ):
-                if not math.isclose(stated, found := accuracy(predicted, run.labels), abs_tol=1e-9):
-                    yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {found:g}"
+    names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
+    for rule, measured in (run.measured(run.metric) or {}).items():
+        for name, stated, found in zip(
+            names, _accuracies(record.selections[rule], record.heads), measured, strict=True
+        ):
+            if not math.isclose(stated, found, abs_tol=1e-9):
+                yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {found:g}"
 
 
 def _contradictions(run: StoredRun) -> Iterator[str]:
@@ -87,7 +87,7 @@ def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
         if len(copies) > 1:
             yield f"Run {run_id} is in the bundle {len(copies)} times"
     done = [run.record for run in runs if run.done]
-    for (_, target), records in group_by(done, lambda record: (record.spec.data, record.spec.target)).items():
+    for (*_, target), records in group_by(done, lambda r: (r.spec.data, r.spec.label_shift, r.spec.target)).items():
         if len({(record.labels_digest, record.target_size) for record in records}) > 1:
             yield f"Runs on the same data were scored on different labels for {target}"
 
@@ -113,12 +113,17 @@ def _gaps(board: Board) -> Iterator[str]:
     seeds = {run.record.seed for run in board.runs}
     if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # seeds such as 1, 42 and 2024 are no series
         seeds = set(range(min(seeds), max(seeds) + 1))
+    if unequal := unequal_searches(board):
+        yield f"Unequal search budgets in {board.title}: {unequal}"
     for row in board.rows:
         for task, runs in row.runs.items():
             for source, group in by_source(runs).items():
                 if missing := sorted(seeds - {run.record.seed for run in group}):
                     where = task.label + (f" from {source}" if source else "")
                     yield f"Missing seeds in {board.title}: {row.name} on {where} lacks {', '.join(map(str, missing))}"
+            lacking = group_by(runs, lambda run: (run.record.seed, run.record.spec.sources)).values()
+            if short := sorted({own[0].record.seed for own in lacking if len(own) < row.trials}):
+                yield f"Missing trials in {board.title}: {row.name} on {task.label}, seed {', '.join(map(str, short))}"
         if row.own_budget:
             yield f"Unequal budgets in {board.title}: {row.own_budget}"
         if absent := [task.label for task in board.tasks if task not in row.runs]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mudabench.errors import UsageError, unknown_name
 from mudabench.files import atomic_path, writable_file
-from mudabench.names import FORMATS, RULES, Format, Rule, Shift, Track
+from mudabench.names import FORMATS, RULES, Format, Metric, Rule, Shift, Track
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
 from mudabench.report.formats.csv import to_csv
@@ -34,11 +34,14 @@ def write_report(
     track: Track | None = None,
     backbone: str | None = None,
     shift: Shift | None = None,
+    label_shift: str | None = None,
+    metric: Metric = "accuracy",
 ) -> str:
     """Return the report as text, and write it to `output` if that is given.
 
     `selection` is `last` by default, except that CSV and JSON then hold every rule. HTML holds its figures; with
-    `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files.
+    `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files. `metric` is
+    that of the tables; the CSV has a column for each.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
@@ -50,9 +53,12 @@ def write_report(
     drawing = figures_dir is not None or (figures and format == "html")  # matplotlib leaves cycles to collect
     with nullcontext() if drawing else _no_garbage_collection():
         text = _render(
-            read_results(results_dir).only(dataset=dataset, track=track, backbone=backbone, shift=shift),
+            read_results(results_dir).only(
+                dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
+            ),
             format,
             selection,
+            metric,
             drawing=drawing,
             figures_dir=figures_dir,
             beside=file.parent if file else Path(),
@@ -67,13 +73,16 @@ def _render(
     results: Results,
     format: Format,
     selection: Rule | None,
+    metric: Metric,
     *,
     drawing: bool,
     figures_dir: str | Path | None,
     beside: Path,
 ) -> str:
+    scored = results.scored_by(metric)
+
     def document(*, every_rule: bool) -> Document:
-        composed = compose(results, selection or "last", every_rule=every_rule, with_figures=drawing)
+        composed = compose(scored, selection or "last", every_rule=every_rule, with_figures=drawing)
         if figures_dir is not None:
             _save_figures(composed, Path(figures_dir), beside=beside)
         return composed
@@ -82,7 +91,7 @@ def _render(
         return to_html(document(every_rule=True))
     if format in ("markdown", "latex"):
         return (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
-    runs = sorted_frame(run.record for run in results.runs)
+    runs = sorted_frame(results.runs)
     if selection is not None:
         if selection != "last" and selection not in set(runs["selection"]):
             raise UsageError(why_absent(selection))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from mudabench.data.dataset import Domain
 from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.problem import prediction_batches
+from mudabench.inputs.thinning import whole_and_rows
 from mudabench.inputs.track import Inputs
 from mudabench.store.arrays import Embeddings
 from mudabench.training.trainer import Trainer
@@ -21,9 +22,10 @@ def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -
     for position, domain in enumerate(domains):
         split = domain.train
         rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
-        array = inputs.prediction_array(split.samples, inputs.statistics(split.samples))
+        whole, places = whole_and_rows(split.samples)
+        array = inputs.prediction_array(whole, inputs.statistics(split.samples))
         batches = prediction_batches(
-            Pool([Part(array, rows)], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
+            Pool([Part(array, places[rows])], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
         )
         with trainer.predicting():
             features.append(torch.cat([trainer.method.embed(x).flatten(1) for x in batches]).float().cpu().numpy())

@@ -16,7 +16,7 @@ from filelock import Timeout
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.errors import MudabenchError
-from mudabench.inputs.problem import build_problem, find_domain, source_classes
+from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.inputs.streams import derive_seed
 from mudabench.methods.base import DeepMethod, ShallowMethod
 from mudabench.methods.plugins import load_plugins
@@ -91,7 +91,7 @@ def _live_curves(job: Job) -> AbstractContextManager[LiveCurves | None]:
 
 
 def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, live: LiveCurves | None) -> RunRecord:
-    spec, execution, folder = job.spec, job.execution, job.folder
+    spec, execution, folder = job.spec.as_trained(job.seed), job.execution, job.folder
     load_plugins(execution.plugins)
     entry = find_method(spec.method.name)
     if job.dataset not in datasets:
@@ -110,7 +110,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     config = make_config(entry, spec.method.config)
     source_names = tuple(source.name for source in spec.sources)
     seed = derive_seed(job.seed, spec.method.name, source_names, spec.target)
-    target, embeddings = find_domain(dataset, spec.target), None
+    target, embeddings, weights = target_of(spec, dataset), None, None
 
     # A file that an earlier attempt stored is written again, so that it matches the new predictions.
     if issubclass(entry.method, DeepMethod):
@@ -120,6 +120,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         _train(trainer, folder.path / CHECKPOINT, execution.checkpoint_every, on_step, live)
         method: DeepMethod | ShallowMethod = trainer.method
         history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
+        weights = trainer.class_weights
         optimizers = [describe(rule) for phase in trainer.phases for rule in phase.optimizers]
         if execution.save_embeddings or folder.has(EMBEDDINGS):
             embeddings = sample_embeddings(
@@ -138,7 +139,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
-        model = encode_model(method, spec, inputs, target)
+        model = encode_model(method, spec, inputs, target, weights)
     record = _record(
         job,
         status="done",
@@ -203,5 +204,6 @@ def _record(job: Job, **outcome: Any) -> RunRecord:
         spec_hash=job.spec.digest(),
         seed=job.seed,
         description=job.description,
+        drawn=job.spec.drawn(job.seed),
         **(no_result | {"environment": unstarted} | outcome),
     )

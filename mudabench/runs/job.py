@@ -64,8 +64,9 @@ class Job(BaseModel):
         spec, short = self.spec, self.description.domains
         variant = settings_text(self.changed)
         task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
-        shift = "" if spec.shift == "none" else f" {spec.shift}"
-        return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}"
+        shift = "".join(f" {name}" for name in (spec.shift, spec.label_shift) if name != "none")
+        trial = f" trial {spec.trial.number}" if spec.trial else ""
+        return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}{trial}"
 
     @property
     def fine_tunes(self) -> bool:

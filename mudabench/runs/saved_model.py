@@ -25,6 +25,7 @@ from mudabench.store.spec import MethodSpec, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.evaluation import Predict
 from mudabench.training.per_source import build_deep
+from mudabench.training.reweighting import reweighted
 from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
 from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
 
@@ -60,6 +61,7 @@ def encode_model(
     spec: RunSpec,
     inputs: Inputs,
     target: Domain,
+    class_weights: torch.Tensor | None,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
@@ -80,6 +82,8 @@ def encode_model(
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
     if (statistics := inputs.statistics(target.train.samples)) is not None:
         tensors["statistics"] = torch.tensor(statistics)
+    if class_weights is not None:
+        tensors |= on_host({"class_weights": class_weights})
     return encode_tensors(tensors, _CARD, card.stamped().to_json())
 
 
@@ -157,6 +161,8 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
         deep.load_state_dict(state)
         place(deep, device).eval()
         predict: Predict = deep.predict
+        if "class_weights" in tensors:
+            predict = reweighted(predict, tensors["class_weights"].to(device), context)
     else:
         shallow = entry.method(config, context)
         restore_arrays(shallow, state)

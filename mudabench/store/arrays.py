@@ -1,12 +1,13 @@
-"""The per-image arrays of a run, and the one definition of accuracy."""
+"""The per-image arrays of a run, and the one definition of each metric."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.names import Rule
+from mudabench.names import Metric, Rule
 
 ClassIndices = NDArray[np.integer]
 
@@ -34,6 +35,18 @@ class RunArrays:
 def accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:
     """Top-1 accuracy in percent."""
     return 100 * int(np.count_nonzero(predicted == labels)) / len(labels)
+
+
+def class_accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:
+    """The mean of each class's accuracy in percent, over the classes that `labels` has."""
+    counts = np.bincount(labels)
+    return float(100 * np.mean(np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]))
+
+
+MEASURES: dict[Metric, Callable[[ClassIndices, ClassIndices], float]] = {
+    "accuracy": accuracy,
+    "class-mean": class_accuracy,
+}
 
 
 def digest_labels(labels: ClassIndices) -> str:

@@ -81,6 +81,7 @@ class RunRecord(Versioned):
     selections: dict[Rule, EvalPoint] = Field(description="the point that each rule chose; empty if failed")
     effort: Effort | None
     environment: Environment
+    drawn: Annotated[dict[str, Setting], Since(2)] = Field(default={}, description="by the trial of a search")
 
     @property
     def run_id(self) -> str:

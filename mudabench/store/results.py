@@ -8,7 +8,8 @@ from typing import Self
 from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.files import writable_file
 from mudabench.grouping import group_by
-from mudabench.names import Shift, Track
+from mudabench.label_shifts import label_shift_name
+from mudabench.names import METRICS, Metric, Shift, Track
 from mudabench.spelling import name_key
 from mudabench.store.bundle import BadBundle, unpack
 from mudabench.store.bundle_parts import is_bundle, read_parts, write_parts
@@ -32,12 +33,14 @@ class Results:
         track: Track | None = None,
         backbone: str | None = None,
         shift: Shift | None = None,
+        label_shift: str | None = None,
     ) -> Self:
         """The runs that match every filter given, in any usual spelling."""
         runs = self.runs
         if dataset is not None and Path(dataset).is_dir():  # as given to `run`, which names the data after its folder
             dataset = Path(dataset).resolve().name
         wanted = {"data set": dataset, "track": track, "backbone": backbone, "shift": shift}
+        wanted["label shift"] = label_shift and label_shift_name(label_shift)
         for kind, name in wanted.items():
             if name is None:
                 continue
@@ -51,11 +54,26 @@ class Results:
             runs = matching
         return replace(self, runs=runs)
 
+    def scored_by(self, metric: Metric) -> Self:
+        if metric not in METRICS:
+            raise unknown_name("metric", metric, METRICS)
+        scored = {run: run.scored_by(metric) for run in self.runs}
+        lost = [line for run, view in scored.items() if view is None for line in run.damage]
+        for line in lost:
+            log.warning("Left out: %s", printable(line))
+        return replace(self, runs=[view for view in scored.values() if view], left_out=[*self.left_out, *lost])
+
 
 def _filterable(run: StoredRun) -> dict[str, str]:
     spec = run.record.spec
     dataset = run.record.description.dataset
-    return {"data set": dataset, "track": spec.track, "backbone": spec.backbone, "shift": spec.shift}
+    return {
+        "data set": dataset,
+        "track": spec.track,
+        "backbone": spec.backbone,
+        "shift": spec.shift,
+        "label shift": spec.label_shift,
+    }
 
 
 def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
@@ -124,6 +142,7 @@ def write_bundle(
     track: Track | None = None,
     backbone: str | None = None,
     shift: Shift | None = None,
+    label_shift: str | None = None,
 ) -> int:
     """Pack a results folder's own runs, failed ones too, into one zip. Returns how many it holds.
 
@@ -131,7 +150,7 @@ def write_bundle(
     pass a zip's limits are written in numbered parts, which readers find under the name `output`.
     """
     results = read_results(results_dir, with_bundles=False)
-    runs = results.only(dataset=dataset, track=track, backbone=backbone, shift=shift).runs
+    runs = results.only(dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift).runs
     whole = [run for run in runs if not run.unread().find_damage()]
     for line in (line for run in runs for line in run.damage):
         log.warning("Left out: %s", printable(line))

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import ValidationError
 
 from mudabench.errors import MudabenchError
-from mudabench.names import Rule
-from mudabench.store.arrays import ClassIndices, Embeddings, digest_labels
+from mudabench.names import Metric, Rule
+from mudabench.store.arrays import MEASURES, ClassIndices, Embeddings, digest_labels
 from mudabench.store.folder import DamagedRun
 from mudabench.store.record import Curves, RunRecord
 
@@ -49,6 +49,7 @@ class StoredRun:
     origin: str
     files: RunFiles
     damage: list[str] = field(default_factory=list)
+    metric: Metric = "accuracy"  # of the accuracies in `record.selections`
 
     def __post_init__(self) -> None:
         _check_record(self.record)
@@ -72,6 +73,26 @@ class StoredRun:
     @cached_property
     def embeddings(self) -> Embeddings | None:
         return self._read("embeddings", self._checked_embeddings)
+
+    def measured(self, metric: Metric) -> dict[Rule, list[float]] | None:
+        """From the predictions, for each rule: the answer's score, and then each head's. None if that cannot be."""
+        if self.predictions is None or (labels := self.labels) is None:
+            return None
+        return {rule: [MEASURES[metric](row, labels) for row in rows] for rule, rows in self.predictions.items()}
+
+    def scored_by(self, metric: Metric) -> Self | None:
+        """With that metric in place of the stored accuracies, or None if its predictions are damaged."""
+        if metric == self.metric or self.record.labels_digest is None:
+            return replace(self, metric=metric) if metric != self.metric else self
+        if (scores := self.measured(metric)) is None:
+            return None
+        selections = {
+            rule: self.record.selections[rule].model_copy(
+                update={"accuracy": answer, "head_accuracy": dict(zip(self.record.heads, heads, strict=True))}
+            )
+            for rule, (answer, *heads) in scores.items()
+        }
+        return replace(self, record=self.record.model_copy(update={"selections": selections}), metric=metric)
 
     def unread(self) -> Self:
         """A copy that shares `damage`. What is read through it is freed with it, and not kept for this run's life."""
@@ -142,6 +163,8 @@ def _check_record(record: RunRecord) -> None:
         raise DamagedRun("a single-best run has one source, and this has several")
     if not description.variant.items() <= spec.method.config.items():
         raise DamagedRun("the variant that it shows is not among its settings")
+    if record.drawn != spec.drawn(record.seed):
+        raise DamagedRun("its drawn settings are not those that its seed and trial give")
     if record.status != "done":
         if record.selections:
             raise DamagedRun("it failed, yet it has results")

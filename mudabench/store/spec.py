@@ -2,12 +2,22 @@
 
 import hashlib
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from mudabench.names import LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
+from mudabench.errors import UsageError
+from mudabench.label_shifts import label_shift_name
+from mudabench.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
 from mudabench.store.formats import Since, Stored
+from mudabench.store.trials import Trial
+
+
+def _stored_label_shift(name: str) -> str:
+    try:
+        return label_shift_name(name)
+    except UsageError as error:
+        raise ValueError("no label shift has that name") from error
 
 
 class Recipe(Stored):
@@ -34,6 +44,8 @@ class Recipe(Stored):
     clip_norm: Annotated[float, Since(2)] = Field(
         default=0.0, ge=0, description="the gradient's largest norm; 0 is off"
     )
+    resample: Annotated[bool, Since(2)] = Field(default=False, description="draw batches with all classes alike")
+    reweight: Annotated[bool, Since(2)] = Field(default=False, description="by an estimate of the target's class mix")
 
 
 class SourceSpec(Stored):
@@ -62,6 +74,25 @@ class RunSpec(Stored):
     recipe: Recipe
     precision: Precision
     method: MethodSpec
+    label_shift: Annotated[str, Since(2), AfterValidator(_stored_label_shift)] = "none"
+    trial: Annotated[Trial | None, Since(2)] = Field(default=None, description="it draws over `recipe` and `method`")
+
+    @property
+    def trial_number(self) -> int:
+        return self.trial.number if self.trial else 0
+
+    def drawn(self, seed: int) -> dict[str, Setting]:
+        return self.trial.draw(seed) if self.trial else {}
+
+    def as_trained(self, seed: int) -> Self:
+        """With the values that the trial draws for this seed in place. That has another hash, and names no run."""
+        if not (drawn := self.drawn(seed)):
+            return self
+        recipe = {
+            key.removeprefix(RECIPE_PREFIX): drawn.pop(key) for key in list(drawn) if key.startswith(RECIPE_PREFIX)
+        }
+        method = self.method.model_copy(update={"config": self.method.config | drawn})
+        return self.model_copy(update={"recipe": self.recipe.model_copy(update=recipe), "method": method})
 
     def digest(self) -> str:
         canonical = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)

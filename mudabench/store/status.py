@@ -28,6 +28,8 @@ _COLUMNS = (
     "sources",
     "target",
     "seed",
+    "label_shift",
+    "trial",
 )
 
 
@@ -50,11 +52,13 @@ def state_row(spec: RunSpec, seed: int, description: Description, state: State, 
     variant = settings_text(description.variant)
     sources = "+".join(source.name for source in spec.sources)
     task = (description.dataset, spec.track, spec.shift, spec.protocol, spec.method.name, variant, sources, spec.target)
-    return dict(zip(_COLUMNS, (spec.run_id(seed), state, reason, *task, seed), strict=True))
+    return dict(
+        zip(_COLUMNS, (spec.run_id(seed), state, reason, *task, seed, spec.label_shift, spec.trial_number), strict=True)
+    )
 
 
 def states_frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype({"seed": "Int64"})
+    return pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype({"seed": "Int64", "trial": "Int64"})
 
 
 def folder_states(results_dir: Path) -> pd.DataFrame:

@@ -25,6 +25,8 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         tensors[f"confidence.{i}"] = torch.from_numpy(snapshot.confidence)
     for i, (_, labels) in enumerate(history.pseudo_labels):
         tensors[f"pseudo_labels.{i}"] = torch.from_numpy(labels)
+    if (target := trainer.streams[-1]).balanced_by is not None:
+        tensors["balanced_by"], tensors["balanced_in"] = map(torch.tensor, (target.balanced_by, target.balanced_in))
     state = {name: getattr(history, name) for name in _COUNTERS} | {
         "untrained": [name for name, parameter in trainer.method.named_parameters() if not parameter.requires_grad],
         "evaluating": [name for name, module in trainer.method.named_modules() if not module.training],
@@ -63,6 +65,9 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     ]
     for stream, drawn in zip(trainer.streams, state["drawn"], strict=True):
         stream.drawn = drawn
+    if "balanced_by" in tensors:
+        trainer.streams[-1].balance(tensors["balanced_by"].numpy())
+        trainer.streams[-1].balanced_in = int(tensors["balanced_in"])
 
     trainer.method.load_state_dict(with_prefix(tensors, "method."))
     for name, parameter in trainer.method.named_parameters():

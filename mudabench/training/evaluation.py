@@ -83,9 +83,12 @@ def predict_all(
     return np.frombuffer(classes, np.int32).reshape(len(confidence), -1).T.copy(), confidence
 
 
-def take_snapshot(predict: Predict, problem: Problem, step: int) -> Snapshot:
+def take_snapshot(predict: Predict, problem: Problem, step: int, on_target: Predict | None = None) -> Snapshot:
+    """`on_target` takes the place of `predict` for the target alone."""
     label_free = LabelFreeScores(len(problem.scored), problem.context.num_classes)
-    classes, confidence = predict_all(predict, problem.batches(problem.scored), problem.context, label_free.add)
+    classes, confidence = predict_all(
+        on_target or predict, problem.batches(problem.scored), problem.context, label_free.add
+    )
     scores = label_free.result()
     held_out = [
         accuracy(predict_all(predict, problem.batches(source.prediction), problem.context)[0][0], source.labels)

@@ -19,8 +19,8 @@ from mudabench.inputs.track import Inputs
 from mudabench.methods.base import DeepMethod, MethodConfig
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import Registered, find_method
-from mudabench.names import Setting, Shift, Track
-from mudabench.protocols.request import RECIPE_PREFIX, plain_settings
+from mudabench.names import RECIPE_PREFIX, Setting, Shift, Track
+from mudabench.protocols.request import plain_settings
 from mudabench.protocols.shift import split_classes
 from mudabench.store.spec import Recipe
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
@@ -102,7 +102,7 @@ class _Trial:
     def problem(self) -> Problem:
         owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
         if self.shift != "none":
-            owned = split_classes(_CLASSES, self.shift)
+            owned = split_classes(_CLASSES, self.shift, self.sources)
         inputs = self.inputs()
         return synthetic_problem(inputs, owned, rows=3 * inputs.recipe.batch_size, width=inputs.feature_width or _WIDTH)
 

@@ -20,10 +20,11 @@ from mudabench.store.spec import Recipe
 from mudabench.training.compilation import Loss, call_compiled
 from mudabench.training.contract import BrokenMethod, checked_phases, checked_terms
 from mudabench.training.devices import autocast
-from mudabench.training.evaluation import take_snapshot
+from mudabench.training.evaluation import predict_all, take_snapshot
 from mudabench.training.history import History
 from mudabench.training.optimizers import Optimizers, parameters_of
 from mudabench.training.per_source import build_deep
+from mudabench.training.reweighting import class_weights, reweighted
 
 _LOSS_POINTS = 50
 
@@ -49,6 +50,7 @@ class Trainer:
         self.problem, self.recipe, self.precision = problem, recipe, precision
         self.execution = "compiled" if compile else "eager"
         self.history = History()
+        self.class_weights: Tensor | None = None  # of the last evaluation, if the recipe re-weights
 
         torch.manual_seed(seed)
         self.method = build_deep(method, config, problem.context)  # on the CPU, so every device starts alike
@@ -77,15 +79,31 @@ class Trainer:
             if phase.before and (history.steps - self._phase_start) % (phase.before_every or phase.steps) == 0:
                 with self.predicting():
                     phase.before(self.training_data())
+            if self.recipe.resample and self.streams[-1].epoch > self.streams[-1].balanced_in:
+                self._balance_target()
             self.step()
             if history.steps in loss_points:
                 history.close_loss_point()
             if history.steps in eval_points:
-                with self.predicting():
-                    self.method.before_prediction(self.training_data())
-                    history.snapshots.append(take_snapshot(self.method.predict, self.problem, history.steps))
+                self._evaluate()
             history.seconds += time.perf_counter() - started
             after_step()
+
+    def _balance_target(self) -> None:
+        problem = self.problem
+        with self.predicting():
+            self.method.before_prediction(self.training_data())
+            classes, _ = predict_all(self.method.predict, problem.batches(problem.target.prediction), problem.context)
+        self.streams[-1].balance(classes[0])
+
+    def _evaluate(self) -> None:
+        problem, predict, corrected = self.problem, self.method.predict, None
+        with self.predicting():
+            self.method.before_prediction(self.training_data())
+            if self.recipe.reweight:
+                self.class_weights = class_weights(predict, problem, balanced=self.recipe.resample).to(problem.device)
+                corrected = reweighted(predict, self.class_weights, problem.context)
+            self.history.snapshots.append(take_snapshot(predict, problem, self.history.steps, corrected))
 
     def enter_phase_at(self, step: int) -> None:
         """Make current the phase that holds a step, counted from 0. Its hook is not run."""
@@ -188,7 +206,7 @@ class Trainer:
 
     def _stream(self, domain: DomainData, seed: int) -> Stream:
         recipe = self.recipe
-        return Stream(
+        stream = Stream(
             domain.training,
             None if domain.labels is None else upload(domain.labels, self.problem.device),
             self.problem.view,
@@ -196,3 +214,6 @@ class Trainer:
             margin=recipe.resize - recipe.crop if recipe.augment else None,
             seed=derive_seed(seed, domain.name),
         )
+        if recipe.resample and domain.labels is not None:
+            stream.balance(domain.labels)
+        return stream

@@ -130,6 +130,15 @@ def test_a_job_that_is_requeued_in_mid_run_resumes_and_ends_as_an_unbroken_one(s
     assert stored_predictions(results) == stored_predictions(Path("unbroken"))
 
 
+@pytest.mark.slow
+def test_a_search_under_label_shift_gives_what_it_gives_locally(slurm, features, results):
+    command = (*sweep(features), "--seed", 0, "--steps", 5, "--search", 2, "--label-shift", "tail")
+    assert cli_process(*command, "--launcher", "slurm", env=os.environ | ONE_THREAD).returncode == 0
+    assert cli_process(*command, "--results-dir", "local", env=os.environ | ONE_THREAD).returncode == 0
+    assert len(stored_predictions(results)) == 2
+    assert stored_predictions(results) == stored_predictions(Path("local"))
+
+
 def running(checkpoint):
     return RunFolder(checkpoint.parent).is_running()
 

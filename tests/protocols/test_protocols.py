@@ -23,7 +23,7 @@ from mudabench.report.tables.published import printed_rows
     ],
 )
 def test_the_benchmarks_class_splits(classes, shift, first, second):
-    assert split_classes(range(classes), shift) == tuple(range(low, high + 1) for low, high in (first, second))
+    assert split_classes(range(classes), shift) == tuple(list(range(low, high + 1)) for low, high in (first, second))
 
 
 @given(st.integers(3, 400), st.sampled_from(["overlap", "disjoint"]))
@@ -34,6 +34,30 @@ def test_a_split_covers_every_class_and_gives_each_source_some_of_its_own(classe
     assert second - first
     assert bool(first & second) == (shift == "overlap")
     assert len(first) - len(second) in (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("classes", "shift", "expected"),
+    [
+        ("abcdefg", "disjoint", "abc de fg"),
+        ("abcdefg", "overlap", "abcde cdef cdeg"),
+        ("abcdefghij", "overlap", "abdefg cdefgh defgij"),
+        ("abcd", "overlap", "abc bcd bc bc"),
+    ],
+)
+def test_more_sources_get_blocks_in_order_with_the_larger_first(classes, shift, expected):
+    assert list(map("".join, split_classes(classes, shift, len(expected.split())))) == expected.split()
+
+
+@given(st.integers(8, 400), st.integers(2, 8), st.sampled_from(["overlap", "disjoint"]))
+def test_every_class_goes_to_one_source_or_to_all(classes, sources, shift):
+    parts = split_classes(range(classes), shift, sources)
+    owners = [sum(label in part for part in parts) for label in range(classes)]
+    third = classes // 3 if shift == "overlap" else classes
+    assert owners == [sources if third <= label < classes - third else 1 for label in range(classes)]
+    sizes = list(map(len, parts))
+    assert sizes == sorted(sizes, reverse=True)
+    assert sizes[0] - sizes[-1] <= 1
 
 
 @pytest.mark.parametrize("name", shipped_suites())

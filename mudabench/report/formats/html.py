@@ -76,6 +76,7 @@ def _run(record: RunRecord) -> dict[str, object]:
         "sources": "+".join(source.name for source in record.spec.sources),
         "failure": None if record.status == "done" else f"{record.status}: {record.error}",
         "chosen": {rule: [chosen.accuracy, chosen.step] for rule, chosen in record.selections.items()},
+        "trial": record.spec.trial and f"{record.spec.trial.number}: {settings_text(record.drawn, ' ')}",
         "device": f"{record.environment.device}, {record.spec.precision}",
         "command": record.description.command,
     }

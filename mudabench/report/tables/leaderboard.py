@@ -7,7 +7,7 @@ from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.contrasts import Contrast, contrast, correct_together, gains_over_baseline
 from mudabench.report.document import Entry, Table
-from mudabench.report.grids import ablations, headline_rows
+from mudabench.report.grids import ablations, headline_rows, unequal_searches
 from mudabench.report.rows import BASELINE, Row
 from mudabench.report.statistics import Sample, best_and_tied
 from mudabench.report.tables.wording import (
@@ -25,6 +25,7 @@ from mudabench.report.tables.wording import (
 from mudabench.text import counted
 
 WELCH = "Welch's t-test on each seed's average over the tasks, with Holm's correction"
+PAIRS = "Variants of one method share their random streams, so with the same seeds they are tested as pairs."
 
 
 def leaderboard(board: Board, rule: Rule) -> Table:
@@ -76,6 +77,13 @@ def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast]
     notes += [*single_best_notes(rows), *(f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget)]
     if any(len({frozenset(row.cell(task, rule).accuracies) for task in board.tasks}) > 1 for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
+    if any(row.trials > 1 for row in rows):
+        notes.append(
+            "search=N: within each seed, the rule picks one of N trials and its checkpoint, and never a failed trial. "
+            "The rule last has no score, so it keeps the defaults. A seed counts once it has all N."
+        )
+    if unequal := unequal_searches(board):
+        notes.append(f"Unequal searches: {unequal}.")
     if len(rows) < len(board.rows):
         notes.append("Settings that were tried on only some tasks are in the table of ablations.")
     if failed := Counter(run.record.status for run in board.runs if not run.done):
@@ -112,7 +120,9 @@ def ablation_table(board: Board, rule: Rule) -> Table | None:
     return Table(
         kind="ablation",
         title="Ablations and variants",
-        caption=caption([board], "Target accuracy (%) with a part or a setting changed", rule, f"Test: {WELCH}."),
+        caption=caption(
+            [board], "Target accuracy (%) with a part or a setting changed", rule, f"Test: {WELCH}. {PAIRS}"
+        ),
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Change", "p (Holm)"],
         rows=[[*names(row), *accuracy_entries(board, row, rule), *change(row)] for row in rows],
         notes=[

@@ -12,7 +12,7 @@ from mudabench.spelling import name_key
 
 
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rule) -> list[Table]:
-    """One table for each task. All the boards share data, weights, track and recipe."""
+    """One table for each task. All the boards share data, weights, track, recipe and label shift."""
     columns = [(board, task) for board in shifted for task in board.tasks]
     return [
         Table(
@@ -61,7 +61,7 @@ def _without_shift(row: Row, task: Task, unshifted: Sequence[Board], rule: Rule)
         for column in board.tasks
         if _domain_keys(column) == _domain_keys(task)
         for other in board.rows
-        if column in other.runs and other.protocol == row.protocol and other.method == row.method
+        if column in other.runs and other.identity == row.identity
     ]
     twins.sort(key=lambda twin: twin[1].runs[twin[2]][0].record.spec.precision != precision)
     return cell_entry(*twins[0], rule) if twins else None

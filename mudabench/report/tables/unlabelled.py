@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
-from mudabench.report.rows import Row, Task, by_source
+from mudabench.report.rows import Row, Task, by_source, make_cell
 from mudabench.report.statistics import Sample
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
 from mudabench.store.runs import StoredRun
@@ -37,7 +37,7 @@ class Candidate:
 def candidates(board: Board, task: Task, rule: Rule) -> Iterator[Candidate]:
     for row in board.rows:
         for source, runs in by_source(row.runs.get(task, [])).items():
-            finished = [run for run in runs if rule in run.record.selections]
+            finished = list(make_cell(runs, rule, row.trials).runs.values())
             label = f"{row.label} from {source}" if source else row.label
             yield Candidate(row, label, finished, sum(not run.done for run in runs))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from mudabench.names import Rule, setting_text, settings_text
-from mudabench.report.boards import Board
+from mudabench.report.boards import Board, shift_words
 from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
 from mudabench.report.rows import Row, Task
@@ -41,14 +41,25 @@ def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "no
     """All that a reader needs in order to quote the table on its own."""
     recipe = boards[0].spec.recipe
     seeds = sorted({run.record.seed for board in boards for run in board.runs})
-    title = boards[0].title if len(boards) == 1 else boards[0].title_with()
+    title = shared_title(boards)
     selections = {"each": "as each column says; oracle uses target labels", "none": "none"}
     selection = (selections | {name: f"{name} ({meaning})" for name, meaning in RULE_MEANINGS.items()})[rule]
     return (
         f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). Budget: "
         f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, {_optimizers(boards)}. "
-        f"Selection: {selection}. {test}"
+        f"Selection: {selection}.{metric_note(boards[0]) * (rule != 'none')} {test}"
     )
+
+
+def shared_title(boards: Sequence[Board], *more: str) -> str:
+    """With those of the shifts that all the boards have."""
+    shifts = [words for words in shift_words(boards[0].spec) if all(words in shift_words(b.spec) for b in boards)]
+    return boards[0].title_with(*shifts, *more)
+
+
+def metric_note(board: Board) -> str:
+    note = " Metric: the mean of each class's accuracy; the oracle still picks a checkpoint by plain accuracy."
+    return note * (board.metric == "class-mean")
 
 
 def _optimizers(boards: Sequence[Board]) -> str:
@@ -91,7 +102,8 @@ def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
     cell = row.cell(task, rule)
     failed = [f"{cell.failed} failed"] if cell.failed else []
     source = [f"from {look_up(board.description.domains, cell.source) or cell.source}"] if cell.source else []
-    entry = sample_entry(cell.sample, *source, *failed) if cell.sample else words(", ".join(failed) or "not recorded")
+    absent = "not recorded" if row.trials == 1 else "trials missing"
+    entry = sample_entry(cell.sample, *source, *failed) if cell.sample else words(", ".join(failed) or absent)
     entry.opens = (row, task)
     return entry
 

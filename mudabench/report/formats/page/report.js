@@ -33,12 +33,13 @@ function sortBy(heading) {
 function openCell(cell) {
   const rule = ruleSwitch.value;
   const line = (tag, texts) => element("tr", ...texts.map((text) => element(tag, String(text))));
+  const searched = (texts) => (cell.runs.some((run) => run.trial) ? texts : []);
   const lines = cell.runs.map((run) => {
     const [accuracy, step] = run.chosen[rule] ?? [null, "–"];
     const result = run.failure ? "failed" : accuracy?.toFixed(2) ?? "–";
-    return line("td", [run.seed, run.sources, result, step, run.device, run.id]);
+    return line("td", [run.seed, ...searched([run.trial ?? "0: the defaults"]), run.sources, result, step, run.device, run.id]);
   });
-  const header = line("th", ["Seed", "Sources", `Accuracy (${rule})`, "Step", "Device", "Run"]);
+  const header = line("th", ["Seed", ...searched(["Trial"]), "Sources", `Accuracy (${rule})`, "Step", "Device", "Run"]);
   const seeds = element("div", element("table", element("thead", header), element("tbody", ...lines)));
   seeds.className = "scroll";
   document.getElementById("cell-title").textContent = cell.title;

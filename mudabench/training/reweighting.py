@@ -1,0 +1,88 @@
+"""Re-weighting a method's predictions by an estimate of the target's class mix."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mudabench.inputs.pools import Pool
+from mudabench.inputs.problem import Problem
+from mudabench.methods.base import Context
+from mudabench.nn import Prediction
+from mudabench.training.contract import checked_prediction
+from mudabench.training.evaluation import Predict, predict_all
+
+_SMALLEST_WEIGHT = 1e-12  # so that an image whose only class is estimated to be absent still has an answer
+
+
+def rlls(confusion: NDArray[Any], target_mean: NDArray[Any], samples: int) -> NDArray[np.float64]:
+    """Each class's share in the target over its share in the source: 1 + θ, where θ ≥ −1 minimises
+
+        ‖Cθ − (μ − C·1)‖ + ρ‖θ‖,  ρ = 0.03 (2ℓ / 3n + √(2ℓ / n)),  ℓ = ln 40K.
+
+    C[p, y] is the mean over n held-out source samples of P_p·[label = y], and μ the target's mean P.
+    """
+    from scipy.optimize import minimize  # slow to import
+
+    gap, log_term = target_mean - confusion.sum(axis=1), math.log(40 * len(confusion))
+    penalty = 0.03 * (2 * log_term / (3 * samples) + math.sqrt(2 * log_term / samples))
+
+    def objective(theta: NDArray[Any], softness: float) -> tuple[float, NDArray[Any]]:
+        residual = confusion @ theta - gap
+        misfit, size = (math.sqrt(vector @ vector + softness**2) for vector in (residual, theta))
+        return misfit + penalty * size, confusion.T @ residual / misfit + penalty * theta / size
+
+    # A norm has a kink at 0, where the answer often lies. It is rounded off, and less so each time.
+    theta, bounds = np.zeros(len(confusion)), [(-1, None)] * len(confusion)
+    for softness in (1e-2, 1e-4, 1e-6):
+        options = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 2000}
+        theta = minimize(objective, theta, (softness,), "L-BFGS-B", jac=True, bounds=bounds, options=options).x
+    return 1 + theta
+
+
+def class_weights(predict: Predict, problem: Problem, *, balanced: bool) -> Tensor:
+    """The target's estimated class mix, over the mix that the method was trained on."""
+    classes = problem.context.num_classes
+
+    def sums_by_label(pool: Pool, labels: NDArray[np.int64], kinds: int) -> NDArray[Any]:
+        sums, seen = torch.zeros(kinds, classes, dtype=torch.float64), 0
+
+        def add(probabilities: Tensor) -> None:
+            nonlocal seen
+            rows = probabilities.double()
+            sums.index_add_(0, torch.from_numpy(labels[seen : seen + len(rows)]), rows / rows.sum(dim=1, keepdim=True))
+            seen += len(rows)
+
+        predict_all(predict, problem.batches(pool), problem.context, add)
+        return sums.numpy()
+
+    held_out = [(source.prediction, source.labels) for source in problem.held_out if source.labels is not None]
+    samples, target = sum(len(pool) for pool, _ in held_out), problem.target.prediction
+    confusion = np.sum([sums_by_label(pool, labels, classes) for pool, labels in held_out], axis=0).T / samples
+    target_mean = sums_by_label(target, np.zeros(len(target), np.int64), 1)[0] / len(target)
+    source_mix = confusion.sum(axis=0)
+    target_mix = rlls(confusion, target_mean, samples) * source_mix
+
+    shares = np.array(problem.context.source_shares)
+    if balanced:
+        shares = (shares > 0) / (shares > 0).sum(axis=1, keepdims=True)
+    trained_mix = shares.mean(axis=0)
+    known = (source_mix > 0) & (trained_mix > 0)  # of a class that was not held out, nothing can be estimated
+    weights = np.divide(target_mix, trained_mix, out=np.ones(classes), where=known)
+    return torch.tensor(weights.clip(min=_SMALLEST_WEIGHT), dtype=torch.float32)
+
+
+def reweighted(predict: Predict, weights: Tensor, context: Context) -> Predict:
+    """Only the answer changes, and not each head's."""
+
+    def answer(x: Tensor) -> object:
+        prediction = predict(x)
+        probabilities = checked_prediction(prediction, len(x), context)[0] * weights
+        probabilities = probabilities / probabilities.sum(dim=1, keepdim=True)
+        return replace(prediction, probabilities=probabilities) if isinstance(prediction, Prediction) else probabilities
+
+    return answer
