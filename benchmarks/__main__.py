@@ -12,6 +12,8 @@ BENCHMARKS = {
     "frozen": training.frozen,
     "sharing": training.sharing,
     "full": training.full,
+    "precision": training.precision,
+    "repeat": training.repeat,
     "workers": training.workers,
     "report": scaling.report,
     "prepare": scaling.prepare,

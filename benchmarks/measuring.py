@@ -1,5 +1,6 @@
 """Timing contestants in turn, each in a fresh process, so that a machine's drift falls on all alike."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -36,13 +37,21 @@ def peak_gigabytes() -> float:
 
 def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rounds: int) -> None:
     """Print each figure's median, and the median and range of its ratio to the first contestant's in the same round."""
-    turns = [{name: measure() for name, measure in contestants.items()} for _ in range(rounds)]
-    first = next(iter(contestants))
+    turns: list[dict[str, Figures]] = [{} for _ in range(rounds)]
+    failed: list[str] = []
+    for turn, (name, measure) in itertools.product(turns, contestants.items()):
+        try:
+            turn |= {} if name in failed else {name: measure()}
+        except subprocess.CalledProcessError:  # which must not cost the others their figures
+            failed.append(name)
+    finished = [name for name in contestants if name not in failed]
     print(f"\n{title}; {rounds} round(s)")
-    for name in contestants:
+    for name in finished:
         for unit in turns[0][name]:
             line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.5g} {unit:<14}"
-            if name != first:
+            if name != (first := finished[0]):
                 ratios = [turn[name][unit] / turn[first][unit] for turn in turns]
                 line += f"{median(ratios):.2f} times the first ({min(ratios):.2f} to {max(ratios):.2f})"
             print(line.rstrip(), flush=True)
+    if failed:
+        sys.exit(f"These failed: {', '.join(failed)}.")

@@ -3,12 +3,14 @@
 import os
 import shutil
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
-from mudabench.errors import UsageError
+from mudabench.errors import MudabenchError, UsageError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -63,15 +65,28 @@ def is_locked(path: Path) -> bool:
         return False
     with file:
         try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-                msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            return True
+            _try_lock(file)
+        except OSError as error:  # any other means that the file system has no locks
+            return isinstance(error, BlockingIOError | PermissionError)
     return False
+
+
+def require_locks(folder: Path, remedy: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            _try_lock(file)
+        except OSError as error:
+            raise MudabenchError(f"The file system of {folder} has no locks ({error.strerror}). {remedy}") from error
+
+
+def _try_lock(file: IO[bytes]) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        msvcrt.locking(file.fileno(), msvcrt.LK_UNLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -10,7 +10,7 @@ from mudabench.errors import UsageError, unknown_name
 from mudabench.launch.estimate import estimate_seconds
 from mudabench.launch.launching import Launcher, launch, shard_of
 from mudabench.launch.progress import ProgressDisplay
-from mudabench.launch.slurm import require_slurm
+from mudabench.launch.slurm_options import require_slurm
 from mudabench.names import Precision, Protocol, Setting, Shift, Track
 from mudabench.planning.plan import make_plan
 from mudabench.protocols.request import Request
@@ -116,7 +116,7 @@ def sweep(
     if launcher == "local" and slurm:
         raise UsageError("--slurm options need --launcher slurm.")
     if launcher == "slurm" and not execution.dry_run:
-        require_slurm()
+        require_slurm(slurm or {})
     return _carry_out(requests, execution, launcher, slurm, shard)
 
 

@@ -1,5 +1,7 @@
 """The command line: thin commands over the Python API. Each imports what it needs when called, so `--help` is quick."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -27,6 +29,9 @@ class _Misuse(click.ClickException):
 @click.version_option(package_name="mudabench")
 def main() -> None:
     """Benchmark multi-source unsupervised domain adaptation, and turn the runs into tables."""
+    # A pipe or a file on Windows gets the system's code page, which has no arrows and few of the world's names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 for _command in (

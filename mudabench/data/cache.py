@@ -5,7 +5,9 @@ import hashlib
 import logging
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,23 @@ _CHECKSUM_BYTES = 4  # a CRC-32, which follows the array
 _BLOCK_BYTES = 2**20
 
 
+_only_looking = ContextVar("only_looking", default=False)
+
+
+class NotCached(Exception):
+    """Raised under `only_looking`, in place of making an array."""
+
+
+@contextmanager
+def only_looking() -> Iterator[None]:
+    """For a login node, which must neither make the arrays nor read them through."""
+    token = _only_looking.set(True)
+    try:
+        yield
+    finally:
+        _only_looking.reset(token)
+
+
 def cache_dir() -> Path:
     return Path(os.environ.get("MUDABENCH_CACHE") or platformdirs.user_cache_dir("mudabench")).expanduser()
 
@@ -31,7 +50,10 @@ def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill)
     """A read-only memory map. If it is missing or damaged, one process writes it from the rows that `fill` yields."""
     path = cache_dir() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    if not _is_whole(path, size):
+    if _only_looking.get():
+        if not (path.is_file() and path.stat().st_size == size + _CHECKSUM_BYTES):
+            raise NotCached
+    elif not _is_whole(path, size):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):

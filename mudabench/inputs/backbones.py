@@ -9,6 +9,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 
 from mudabench.errors import MudabenchError, UsageError
+from mudabench.inputs.pools import image_layout
 from mudabench.inputs.weight_files import local_weights
 from mudabench.methods.registry import find_backbone
 from mudabench.names import HUB_PREFIX
@@ -139,11 +140,11 @@ def _origin(option: str) -> Origin:
 
 
 def place(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
-    """Move a network to the device, with its convolutions stored channels-last."""
+    """Move a network to the device, with its convolutions stored channels-last where that is safe."""
     network.to(device)
     for layer in network.modules():
         if isinstance(layer, torch.nn.Conv2d):
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+            layer.weight.data = layer.weight.data.to(memory_format=image_layout(device))
     return network
 
 

@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -82,5 +84,21 @@ class FrozenTrack(Inputs):
             network = place(copy.deepcopy(self.network(self.recipe.crop)), self.device).eval().requires_grad_(False)
         for images in pool.chunks(_EXTRACTION_BATCH):
             x = view.centred(images)
-            yield (x.flatten(1) if network is None else network(x).pooled).cpu().numpy()
+            with _without_tf32():
+                features = x.flatten(1) if network is None else network(x).pooled
+            yield features.cpu().numpy()
             on_progress(done := done + len(images))
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default cuDNN rounds the inputs of an fp32 convolution to 10 bits."""
+    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision

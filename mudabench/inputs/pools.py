@@ -18,8 +18,15 @@ _UPLOAD_ROWS = 512
 def resident_limit(device: torch.device) -> int:
     """The most bytes of data that a run keeps on the device."""
     if device.type == "cuda":
-        return int(_RESIDENT_SHARE_OF_GPU * torch.cuda.mem_get_info(device)[0])
+        # What torch keeps from an earlier run looks taken to the driver, but is free for this one.
+        kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(_RESIDENT_SHARE_OF_GPU * (torch.cuda.mem_get_info(device)[0] + kept))
     return _RESIDENT_BYTES_ON_HOST
+
+
+def image_layout(device: torch.device) -> torch.memory_format:
+    """Channels-last is quicker, but its backward pass is unreliable on MPS."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -74,7 +81,7 @@ class Pool:
 
 
 class PixelView:
-    """Turns uint8 images (n, side, side, 3) into normalised crops (n, 3, crop, crop), stored channels-last."""
+    """Turns uint8 images (n, side, side, 3) into normalised crops (n, 3, crop, crop)."""
 
     def __init__(self, crop: int, mean: Sequence[float], std: Sequence[float], device: torch.device) -> None:
         self.crop = crop
@@ -100,4 +107,5 @@ class PixelView:
         return images[index[:, None, None], rows[:, :, None], columns[:, None, :]]
 
     def normalised(self, crops: Tensor) -> Tensor:
-        return torch.addcmul(self._offset, crops.float(), self._scale).permute(0, 3, 1, 2)
+        x = torch.addcmul(self._offset, crops.float(), self._scale).permute(0, 3, 1, 2)
+        return x.contiguous(memory_format=image_layout(x.device))

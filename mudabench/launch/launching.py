@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Literal
 
 import torch
 
 from mudabench.errors import UsageError
-from mudabench.inputs.problem import find_domain, target_of
+from mudabench.inputs.problem import target_of
+from mudabench.launch.caches import fill_caches
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
@@ -17,6 +17,7 @@ from mudabench.planning.plan import Plan
 from mudabench.runs.job import Execution, Job
 from mudabench.store.record import RunRecord
 from mudabench.store.runs import UNREADABLE
+from mudabench.training.devices import describe_device
 
 Launcher = Literal["local", "slurm"]
 
@@ -40,9 +41,10 @@ def launch(
             _refuse_classes_of_this_process(pending)
         workers = min(execution.workers, len(pending))
         if launcher == "slurm":
-            outcomes = run_on_slurm(pending, slurm or {}, display)
+            outcomes = run_on_slurm(pending, plan.datasets, slurm or {}, display)
         else:
-            _fill_caches(pending, plan, device, display)
+            display.say(f"{describe_device(device)}.")
+            fill_caches(pending, plan.datasets, device, display)
             outcomes = (
                 run_in_workers(pending, worker_devices(device, workers), display)
                 if execution.workers > 1
@@ -72,19 +74,6 @@ def _reused(job: Job, plan: Plan) -> RunRecord:
             target = target_of(job.spec, plan.datasets[job.dataset])
             job.folder.update_names(target.scored.samples.names, job.description)
     return job.folder.record()
-
-
-def _fill_caches(jobs: Sequence[Job], plan: Plan, device: torch.device, display: ProgressDisplay) -> None:
-    """Decode and extract before the first run, with all threads, so that workers do not queue for it."""
-    needed = {
-        (job.dataset, name, job.spec.track, job.spec.backbone, job.spec.weights, job.spec.recipe): job
-        for job in jobs
-        for name in (job.spec.target, *(source.name for source in job.spec.sources))
-    }
-    for (dataset, name, *_), job in needed.items():
-        inputs, domain = job.inputs(device), find_domain(plan.datasets[dataset], name)
-        for samples in (domain.train.samples, *([domain.scored.samples] if name == job.spec.target else [])):
-            inputs.prediction_array(samples, None, partial(display.advance, f"features of {name}", total=len(samples)))
 
 
 def shard_of(jobs: Sequence[Job], shard: str) -> list[Job]:

@@ -87,11 +87,11 @@ class _Worker:
         self.process.kill()
         self.process.wait()
         assert self.process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             self.process.stdin.close()
 
     def _send(self, message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # `_listen` reports the death
+        with contextlib.suppress(OSError):  # `_listen` reports the death
             print(json.dumps(message), file=self.process.stdin, flush=True)
 
     def _listen(self, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:

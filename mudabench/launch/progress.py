@@ -15,6 +15,8 @@ _STEPS_BEFORE_ESTIMATE = 2  # the first step also pays for warming up
 
 
 def duration(seconds: float) -> str:
+    if 0 < seconds < 1:
+        return "1 s"
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

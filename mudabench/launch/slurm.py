@@ -1,22 +1,35 @@
 """Running jobs as a Slurm job array, through submitit."""
 
-import shutil
+import os
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import torch
+from filelock import FileLock
+
 from mudabench.allocator import keep_freed_memory
-from mudabench.errors import MudabenchError, UsageError
+from mudabench.data.cache import cache_dir
+from mudabench.data.dataset import Dataset
+from mudabench.errors import MudabenchError
+from mudabench.files import atomic_path, require_locks
+from mudabench.launch.caches import are_filled, fill_caches, one_per_cache
 from mudabench.launch.local import Outcomes, record_death
 from mudabench.launch.progress import ProgressDisplay
+from mudabench.launch.slurm_options import SlurmOptions, parameters
+from mudabench.methods.plugins import load_plugins
 from mudabench.runs.execute import execute
 from mudabench.runs.job import Job
 from mudabench.store.record import RunRecord
+from mudabench.training.devices import choose_device
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 _MOST_TIMEOUTS = 100
-_LONGEST_POLL_SECONDS = 30
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1.0, 30
+_MOST_UNANSWERED_POLLS = 12  # a busy controller misses a few
 
 
 class ArrayTask:
@@ -26,7 +39,7 @@ class ArrayTask:
         self.job = job
 
     def __call__(self) -> RunRecord:
-        keep_freed_memory()
+        _set_up_node(self.job)
         while (record := execute(self.job, {})) is None:
             self.job = self.job.with_execution(force=False)
             time.sleep(5)
@@ -39,77 +52,134 @@ class ArrayTask:
         return DelayedSubmission(ArrayTask(self.job.with_execution(force=False)))
 
 
-def require_slurm() -> None:
-    try:
-        import submitit  # noqa: F401
-    except ImportError as error:
-        raise UsageError("--launcher slurm needs submitit. Install it with: pip install submitit") from error
-    if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
-        raise UsageError("Slurm's commands are not on the PATH. Run this on a login node, or use --launcher local.")
+def _set_up_node(job: Job) -> None:
+    keep_freed_memory()
+    _require_locks(job)
+    if (cpus := os.environ.get("SLURM_CPUS_PER_TASK")) and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(int(cpus))
 
 
-def run_on_slurm(jobs: Sequence[Job], options: Mapping[str, str | int], display: ProgressDisplay) -> Outcomes:
-    """Submit an array task per job and wait. Ending this command leaves the tasks running."""
-    import submitit
-    from submitit.core.utils import FailedJobError
+def _require_locks(job: Job) -> None:
+    """Without them, a task that is pre-empted leaves a mark that its successor would wait on for ever."""
+    require_locks(job.execution.results_dir, "Give a --results-dir on another file system.")
+    require_locks(cache_dir(), "Set MUDABENCH_CACHE to a folder on another file system.")
 
-    execution = jobs[0].execution
-    logs = execution.results_dir.resolve() / "slurm"
-    # -P keeps the working folder off the import path.
-    python = f"{submitit.SlurmExecutor(logs).python} -P"
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_TIMEOUTS, python=python)
-    executor.update_parameters(**_parameters(options, gpu=(execution.device or "").startswith("cuda")))
 
-    waiting: dict[str, tuple[Job, Any]] = {}
-    for start in range(0, len(jobs), _LARGEST_ARRAY):
-        chunk = jobs[start : start + _LARGEST_ARRAY]
+def _fill_caches_on_node(jobs: Sequence[Job]) -> None:
+    _set_up_node(jobs[0])
+    load_plugins(jobs[0].execution.plugins)
+    fill_caches(jobs, {}, choose_device(jobs[0].execution.device), ProgressDisplay(quiet=False))
+
+
+def run_on_slurm(
+    jobs: Sequence[Job], datasets: dict[str, Dataset], options: SlurmOptions, display: ProgressDisplay
+) -> Outcomes:
+    """Submit an array task per job that has none in the queue, and wait. Ending this command leaves them running."""
+    _require_locks(jobs[0])
+    queue = _Queue(jobs[0], options, display)
+    with queue.alone():
+        held = queue.held()
+        earlier = {task: job for job in jobs if (task := queue.task_of(job)) in held}
+        if earlier:
+            display.say(f"{len(earlier)} of the runs are already in Slurm's queue. Waiting for those.")
+        taken = {job.run_id for job in earlier.values()}
+        waiting = queue.submit([job for job in jobs if job.run_id not in taken], datasets)
+
+    while waiting or earlier:
+        held = queue.held(after_a_pause=True)
+        for task in earlier.keys() - held:
+            job = earlier.pop(task).with_execution(force=False)
+            if not job.needs_running():
+                yield job, job.folder.record()
+            else:  # it was cancelled or crashed, or was not asked for a model
+                with queue.alone():
+                    waiting |= queue.submit([job], datasets)
+        for task in waiting.keys() - held:
+            if record := queue.outcome(task, waiting[task]):
+                yield waiting.pop(task), record
+
+
+class _Queue:
+    def __init__(self, job: Job, options: SlurmOptions, display: ProgressDisplay) -> None:
+        self._logs, self._display, self._pause = (
+            job.execution.results_dir.resolve() / "slurm",
+            display,
+            _FIRST_POLL_SECONDS,
+        )
+        self._parameters = parameters(options, gpu=(job.execution.device or "").startswith("cuda"))
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """So that two commands do not both find a run missing from the queue."""
+        self._logs.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._logs / "submitting.lock"):
+            yield
+
+    def task_of(self, job: Job) -> str:
+        """The last one that was submitted for it, if any."""
+        note = self._note(job)
+        return note.read_text(encoding="utf-8") if note.is_file() else ""
+
+    def submit(self, jobs: Sequence[Job], datasets: dict[str, Dataset]) -> dict[str, Job]:
+        from submitit.core.utils import FailedJobError
+
+        waiting: dict[str, Job] = {}
         try:
-            tasks = executor.submit_array([ArrayTask(job) for job in chunk])
+            after = None
+            if not are_filled(jobs, datasets):
+                after = self._executor().submit(_fill_caches_on_node, one_per_cache(jobs)).job_id
+                self._display.say(f"Submitted Slurm job {after}, which fills the cache before the runs start.")
+            for start in range(0, len(jobs), _LARGEST_ARRAY):
+                chunk = jobs[start : start + _LARGEST_ARRAY]
+                tasks = self._executor(after).submit_array([ArrayTask(job) for job in chunk])
+                for job, task in zip(chunk, tasks, strict=True):
+                    waiting[task.job_id] = job
+                    with atomic_path(self._note(job)) as scratch:
+                        scratch.write_text(task.job_id, encoding="utf-8")
+                self._display.say(
+                    f"Submitted Slurm job {tasks[0].job_id.partition('_')[0]}; its logs are in {self._logs}."
+                )
         except FailedJobError as error:
             raise MudabenchError(f"Slurm refused the job: {str(error).strip()}\nCheck the --slurm options.") from error
-        waiting |= {task.job_id: (job, task) for job, task in zip(chunk, tasks, strict=True)}
-        display.say(f"Submitted Slurm job {tasks[0].job_id.partition('_')[0]}; its logs are in {logs}.")
+        return waiting
 
-    pause = 1.0
-    while waiting:
-        time.sleep(pause := min(pause * 1.2, _LONGEST_POLL_SECONDS))
-        queued = _queued()
-        for task_id in [] if queued is None else [task_id for task_id in waiting if task_id not in queued]:
-            job, task = waiting[task_id]
-            cause = f"Slurm task {task_id} ended without a result; see {task.paths.stderr}"
-            if record := _returned(task) or record_death(job, cause):
-                del waiting[task_id]
-                yield job, record
+    def held(self, *, after_a_pause: bool = False) -> set[str]:
+        """The tasks that Slurm still holds. Not all clusters have sacct; all have squeue."""
+        for attempt in range(_MOST_UNANSWERED_POLLS):
+            if attempt or after_a_pause:
+                time.sleep(self._pause)
+                self._pause = min(self._pause * 1.2, _LONGEST_POLL_SECONDS)
+            listing = subprocess.run(
+                ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
+            )
+            if listing.returncode == 0:
+                return set(listing.stdout.split())
+        raise MudabenchError(
+            f"squeue failed {_MOST_UNANSWERED_POLLS} times in a row: {listing.stderr.strip()}\n"
+            "Submitted tasks go on. Repeat the command when squeue answers."
+        )
 
+    def outcome(self, task: str, job: Job) -> RunRecord | None:
+        """Of a task that has left the queue. None if another process has taken up its run."""
+        from submitit.core.utils import JobPaths, pickle_load
 
-def _parameters(options: Mapping[str, str | int], *, gpu: bool) -> dict[str, Any]:
-    """Any sbatch option passes through, and wins over the one that submitit would write."""
-    given = {name.lstrip("-").replace("-", "_"): value for name, value in options.items()}
-    parameters: dict[str, Any] = {
-        "job_name": "mudabench",
-        "time": 240,  # submitit does sums with this one, so a user's "4:00:00" goes among the additional options
-        "array_parallelism": int(given.pop("array_parallelism", 256)),
-    }
-    reserves_gpu = "gpu" in str(given.get("gres", "")) or any(name.startswith("gpus") for name in given)
-    if reserves_gpu and not gpu:
-        raise UsageError("The --slurm options reserve a GPU, but the runs would train on the CPU. Add --device cuda.")
-    if gpu and not reserves_gpu:
-        given.setdefault("gres", "gpu:1")
-    return parameters | {"additional_parameters": {"requeue": True} | given}
+        paths = JobPaths(self._logs, job_id=task, task_id=0)
+        status, value = pickle_load(paths.result_pickle) if paths.result_pickle.exists() else (None, None)
+        if status == "success":
+            return RunRecord.model_validate(value)
+        return record_death(job, f"Slurm task {task} ended without a result; see {paths.stderr}")
 
+    def _executor(self, after: str | None = None) -> Any:
+        import submitit
 
-def _queued() -> set[str] | None:
-    """The tasks that Slurm still holds, or None if it did not answer. Not all clusters have sacct; all have squeue."""
-    listing = subprocess.run(
-        ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
-    )
-    return set(listing.stdout.split()) if listing.returncode == 0 else None
+        # -P keeps the working folder off the import path.
+        python = f"{submitit.SlurmExecutor(self._logs).python} -P"
+        executor = submitit.SlurmExecutor(self._logs, max_num_timeout=_MOST_TIMEOUTS, python=python)
+        extra = dict(self._parameters["additional_parameters"])
+        if after:  # however that ends: a run fills what is still missing, or says why it cannot
+            extra["dependency"] = f"afterany:{after}"  # the user's own is met, since that job waited for it
+        executor.update_parameters(**self._parameters | {"additional_parameters": extra})
+        return executor
 
-
-def _returned(task: Any) -> RunRecord | None:
-    from submitit.core.utils import pickle_load
-
-    if not task.paths.result_pickle.exists():
-        return None
-    outcome, value = pickle_load(task.paths.result_pickle)
-    return value if outcome == "success" else None
+    def _note(self, job: Job) -> Path:
+        return self._logs / "tasks" / job.run_id

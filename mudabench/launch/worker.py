@@ -2,27 +2,24 @@
 
 import json
 import os
-import queue
+import signal
 import sys
-import threading
 
 
 def serve() -> None:
+    """Only the main thread reads stdin. On Windows, a thread that waits on it can block the loading of libraries."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the command's to handle, and Windows sends it to all
     # Whatever a method prints must not land among the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-
-    def listen() -> None:
-        for line in sys.stdin:
-            lines.put(line)
-        os._exit(0)  # the command has ended or been killed, and its worker must not train on unseen
 
     def answer(**message: object) -> None:
-        print(json.dumps(message), file=answers, flush=True)
+        try:
+            print(json.dumps(message), file=answers, flush=True)
+        except OSError:
+            os._exit(0)  # the command has been killed, and its worker must not train on unseen
 
-    threading.Thread(target=listen, daemon=True).start()
-    sys.path += [folder for folder in json.loads(lines.get()) if folder not in sys.path]
+    sys.path += [folder for folder in json.loads(sys.stdin.readline() or "[]") if folder not in sys.path]
 
     from mudabench.allocator import keep_freed_memory
     from mudabench.data.dataset import Dataset
@@ -35,8 +32,8 @@ def serve() -> None:
     sys.breakpointhook = refuse_breakpoint  # the debugger would read the jobs as its commands
     keep_freed_memory()
     datasets: dict[str, Dataset] = {}
-    while True:
-        job = Job.model_validate(json.loads(lines.get()))
+    for line in sys.stdin:
+        job = Job.model_validate(json.loads(line))
         record = execute(job, datasets, lambda *progress: answer(progress=progress))
         answer(record=record and record.model_dump(mode="json"))
 

@@ -10,7 +10,6 @@ from torch.autograd.function import once_differentiable
 
 _Loss = TypeVar("_Loss", bound=Callable[..., Tensor])
 
-_KERNELS = 5
 _SMALLEST_BANDWIDTH = 1e-8
 
 
@@ -58,7 +57,7 @@ class _KernelMMD(torch.autograd.Function):
         rows, norms = len(gram), gram.diagonal()
         distances = torch.add(norms[:, None] + norms, gram, alpha=-2).view(1, -1)
         bandwidth = (distances.sum() / (rows * rows - rows)).clamp_min_(_SMALLEST_BANDWIDTH)
-        rates = torch.logspace(-2, 2, _KERNELS, base=2, dtype=gram.dtype, device=gram.device) / -bandwidth
+        rates = torch.arange(-2, 3, dtype=gram.dtype, device=gram.device).exp2_() / -bandwidth  # MPS has no logspace
         signs = gram.new_full((rows,), -1 / (rows - source_rows))
         signs[:source_rows].fill_(1 / source_rows)
         terms = (rates[:, None] * distances).exp_().mul_(signs.outer(signs).view(-1))

@@ -14,7 +14,6 @@ import torch
 from filelock import Timeout
 
 from mudabench.data.dataset import Dataset
-from mudabench.data.load import load_dataset
 from mudabench.errors import MudabenchError
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.inputs.streams import derive_seed
@@ -94,11 +93,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     spec, execution, folder = job.spec.as_trained(job.seed), job.execution, job.folder
     load_plugins(execution.plugins)
     entry = find_method(spec.method.name)
-    if job.dataset not in datasets:
-        datasets[job.dataset] = load_dataset(
-            job.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
-        )
-    dataset = datasets[job.dataset]
+    dataset = job.load_dataset(datasets)
     if dataset.fingerprint != spec.data or entry.source_digest != spec.method.source_digest:
         changed = entry.file if dataset.fingerprint == spec.data else f"the data set {dataset.name}"
         raise MudabenchError(f"{changed} changed after this run was planned. Repeat the command")

@@ -5,6 +5,8 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel, ConfigDict, Field
 
+from mudabench.data.dataset import Dataset
+from mudabench.data.load import load_dataset
 from mudabench.errors import MudabenchError
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import BackboneChoice
@@ -72,6 +74,15 @@ class Job(BaseModel):
     def fine_tunes(self) -> bool:
         """Whether it trains a pretrained network, which on a CPU takes seconds a step."""
         return self.backbone.pretrained and TRACK_INPUTS[self.spec.track].trains_backbone
+
+    def load_dataset(self, loaded: dict[str, Dataset]) -> Dataset:
+        """`loaded` holds the data sets that this process has, and gains this one."""
+        if self.dataset not in loaded:
+            asked = self.execution
+            loaded[self.dataset] = load_dataset(
+                self.dataset, data_dir=asked.data_dir, skip_bad_images=asked.skip_bad_images
+            )
+        return loaded[self.dataset]
 
     def inputs(self, device: torch.device) -> Inputs:
         spec, backbone = self.spec, self.backbone

@@ -36,6 +36,8 @@ MAX_UNPACKED_BYTES = {MANIFEST: 8 * MEGABYTE, LABELS: 16 * MEGABYTE} | dict.from
     (RECORDS, CURVES, PREDICTIONS), 256 * MEGABYTE
 )
 
+# The default takes a second for each megabyte. This is several times as quick, with the same window.
+_QUICK_XZ = [{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 8 * MEGABYTE}]
 _LABELS = TypeAdapter(dict[str, Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(fail_fast=True)]])
 
 
@@ -117,7 +119,8 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
             for run, entry in zip(runs, manifest.runs, strict=True)
             if run.predictions
             for rule in entry.rules
-        )
+        ),
+        filters=_QUICK_XZ if manifest.prediction_bytes > 32 * MEGABYTE else None,
     )
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

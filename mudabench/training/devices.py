@@ -1,6 +1,9 @@
 """Choosing a device and setting it up."""
 
 import contextlib
+import functools
+import shutil
+import warnings
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -8,12 +11,13 @@ import torch
 
 from mudabench.errors import UsageError
 from mudabench.names import Precision
+from mudabench.text import counted
 
 
 def choose_device(name: str | None, *, here: bool = True) -> torch.device:
     """The named device, or the best one present. With `here` false it may be another machine's."""
     if name is None or name.lower() == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if _cuda_fault() == "" else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         device = torch.device(name.lower())
     except RuntimeError:
@@ -21,9 +25,47 @@ def choose_device(name: str | None, *, here: bool = True) -> torch.device:
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if device.type not in present:
         raise UsageError(f"Unknown device {name!r}. Choose from: cpu, cuda, cuda:N, mps.")
+    if here and device.type == "cuda" and (fault := _cuda_fault()):
+        raise UsageError(f"This machine's GPU cannot be used: {fault}. Or pass --device cpu.")
     if here and (device.index or 0) >= present[device.type]:
         raise UsageError(f"This machine has no device {name!r} that torch can use. Leave out --device, or pass cpu.")
     return device
+
+
+@functools.cache
+def _cuda_fault() -> str | None:
+    """Why a GPU that is present cannot be used: empty if it can, and None if there is none."""
+    remedy = "install the build of torch for this GPU and driver, from https://pytorch.org/get-started/"
+    with warnings.catch_warnings(record=True) as complaints:  # torch says why only in a warning, and only once
+        warnings.simplefilter("always")
+        if not torch.cuda.is_available():
+            if complaints:
+                return f"{str(complaints[0].message).partition('. ')[0]}. Update the driver, or {remedy}"
+            if torch.cuda.device_count():  # which asks the driver, and not CUDA
+                return f"CUDA does not start. Update the driver, or {remedy}"
+            built_for_gpus = torch.version.cuda or torch.version.hip
+            return f"this torch has no CUDA; {remedy}" if not built_for_gpus and shutil.which("nvidia-smi") else None
+        try:
+            torch.ones(1, device="cuda").add_(1).item()
+        except RuntimeError as error:
+            if "no kernel image" in str(
+                error
+            ):  # other errors, such as a full GPU, pass or are met with their own words
+                return f"this torch has no kernels for the {torch.cuda.get_device_name()}; {remedy}"
+    return ""
+
+
+def describe_device(device: torch.device) -> str:
+    """For the start of a command: the device, and why a GPU is passed over."""
+    name = device_name(device)
+    line = f"Device: {device}" + f" ({name})" * (name != device.type)
+    if device.type == "cpu":
+        line += f", {counted(torch.get_num_threads(), 'thread')}"
+        if fault := _cuda_fault():
+            return f"{line}. A GPU is present and not used: {fault}"
+        if fault == "" or torch.backends.mps.is_available():
+            return f"{line}. A GPU is present, but --device asks for the CPU"
+    return line
 
 
 def default_precision(device: torch.device) -> Precision:

@@ -28,6 +28,7 @@ from mudabench.training.configs import default_settings, make_config
 from mudabench.training.contract import BrokenMethod, Diverged
 from mudabench.training.crashes import explain_crash
 from mudabench.training.evaluation import Snapshot
+from mudabench.training.fake_cuda import try_on_fake_cuda
 from mudabench.training.shallow import fit_shallow, require_restorable
 from mudabench.training.trainer import Trainer
 
@@ -110,6 +111,9 @@ class _Trial:
         assert issubclass(self.entry.method, DeepMethod)
         return Trainer(self.entry.method, self.config, self.problem(), self.inputs().recipe, seed=0)
 
+    def cause(self, error: Exception) -> str:
+        return explain_crash(error, self.entry.name).removeprefix(f"{self.entry.file}, ").splitlines()[0]
+
     def run(self) -> Snapshot:
         if not issubclass(self.entry.method, DeepMethod):
             problem = self.problem()
@@ -151,6 +155,7 @@ def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object
         if issubclass(method, DeepMethod):
             yield f"{track} track, resume", partial(_check_resume, longer)
             yield f"{track} track, meta device", partial(_check_on_meta, replace(longer, device="meta"))
+            yield f"{track} track, simulated CUDA", partial(_check_on_fake_cuda, longer)
         else:
             yield f"{track} track, saving", partial(_check_saving, longer)
     if issubclass(method, DeepMethod):
@@ -197,10 +202,21 @@ def _check_on_meta(trial: _Trial) -> None:
                 trainer.step()
             start += phase.steps
     except (RuntimeError, NotImplementedError) as error:
-        cause = explain_crash(error, trial.entry.name).removeprefix(f"{trial.entry.file}, ").splitlines()[0]
         raise BrokenMethod(
-            f"{cause} A step must not read a tensor's value (item(), if, a boolean index): mask with torch.where. "
-            "Make new tensors on their inputs' device, and keep layers in nn.ModuleList, not in a list"
+            f"{trial.cause(error)} A step must not read a tensor's value (item(), if, a boolean index): "
+            "mask with torch.where. Make new tensors on their inputs' device, and keep layers in nn.ModuleList, "
+            "not in a list"
+        ) from error
+
+
+def _check_on_fake_cuda(trial: _Trial) -> None:
+    trainer = trial.trainer()
+    try:
+        try_on_fake_cuda(trainer)
+    except Exception as error:
+        raise BrokenMethod(
+            f"{trial.cause(error)} It would fail on a GPU. Make new tensors on their inputs' device, "
+            "keep lasting ones in register_buffer(), and give logits to binary_cross_entropy_with_logits"
         ) from error
 
 

@@ -12,8 +12,10 @@ import pytest
 import torch
 
 import mudabench
-from making import COMMAND, cli, cli_process, stored_predictions
+from making import COMMAND, cli, cli_process, feature_files, stored_predictions
+from mudabench.launch import estimate
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
+from mudabench.training.history import History
 from trainers import small_trainer
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -179,3 +181,13 @@ def test_a_dry_run_lists_and_estimates_but_trains_nothing(features, results):
     assert "In all: 2 done, 4 missing." in shown
     assert "Left to train: roughly" in shown
     assert len(stored_predictions(results)) == 2
+
+
+def test_a_dry_run_scales_a_shallow_methods_time_to_the_data(tmp_path, monkeypatch):
+    def quadratic(method, problem, seed):
+        return History(seconds=1e-6 * (len(problem.target.training) + len(problem.sources[0].training)) ** 2)
+
+    monkeypatch.setattr(estimate, "fit_shallow", quadratic)
+    data = feature_files(tmp_path / "large", sizes=(3000, 5000, 2000))
+    states = mudabench.run(protocol="single-best", method="tca", dataset=data, target="c", seed=0, dry_run=True)
+    assert list(states.seconds) == pytest.approx([5000**2 * 1e-6, 7000**2 * 1e-6])

@@ -1,5 +1,6 @@
 """A sweep on a real one-node Slurm, whose daemons this test starts and stops."""
 
+import errno
 import getpass
 import json
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from making import COMMAND, cli, cli_process, stored_predictions
+from mudabench.launch import slurm as slurm_launcher
 from mudabench.store.folder import RunFolder
 from mudabench.training.tensor_files import encode_tensors, read_tensors
 
@@ -41,7 +43,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 ReturnToService=2
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8
 PartitionName=test Nodes=ALL Default=YES State=UP
 """
 
@@ -148,6 +150,89 @@ def mark_time_spent(checkpoint, seconds=1e6):
     tensors, state = read_tensors(checkpoint, "state")
     checkpoint.write_bytes(encode_tensors(tensors, "state", json.dumps(json.loads(state) | {"seconds": seconds})))
     return seconds
+
+
+def tasks():
+    return output("squeue", "--noheader", "--array", "--format=%i").split()
+
+
+@pytest.mark.slow
+def test_a_repeated_sweep_waits_for_what_is_queued_and_submits_again_only_what_was_cancelled(slurm, features, results):
+    command = [*COMMAND, *sweep(features), "--steps", "5", "--launcher", "slurm"]
+    with subprocess.Popen([*command, "--slurm", "begin=now+3600"]) as first:
+        until(lambda: len(list(results.glob("slurm/tasks/[!.]*"))) == 2)
+        first.kill()
+    kept, cancelled = tasks()
+    assert "CPUs/Task=4" in output("scontrol", "show", "job", kept)
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as second:
+        try:
+            assert any("2 of the runs are already in Slurm's queue" in line for line in second.stderr)
+            assert tasks() == [kept, cancelled]
+            output("scancel", cancelled)
+            output("scontrol", "update", f"JobId={kept}", "StartTime=now")
+            message = second.communicate(timeout=300)[1]
+        finally:
+            second.kill()
+    assert (second.returncode, message.count("Submitted")) == (0, 1)
+    assert {json.loads(path.read_bytes())["environment"]["threads"] for path in results.glob("runs/*/run.json")} == {
+        int(os.environ.get("OMP_NUM_THREADS", 4))
+    }
+
+
+@pytest.mark.slow
+def test_one_job_fills_the_cache_before_the_runs_start(slurm, tree, results, tmp_path, monkeypatch):
+    monkeypatch.setenv("MUDABENCH_CACHE", str(tmp_path / "empty"))
+    command = (*sweep(tree), "--target", "dslr", "--backbone", "cnn-mini", "--steps", 2, "--launcher", "slurm")
+    with subprocess.Popen([*COMMAND, *map(str, command)], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            filler = next(line.split()[3].rstrip(",") for line in process.stderr if "fills the cache" in line)
+            assert any("its logs" in line for line in process.stderr)
+            assert f"afterany:{filler}" in output("squeue", "--noheader", "--format=%E")
+            assert process.wait(300) == 0
+        finally:
+            process.kill()
+    assert "Traceback" not in next(results.glob(f"slurm/{filler}_*log.err")).read_text()
+    again = cli(*command, "--seed", 5)
+    assert (again.exit_code, "fills the cache" in again.stderr) == (0, False)
+
+
+@pytest.mark.slow
+def test_a_failing_squeue_ends_the_command_with_its_words(slurm, features, tmp_path, monkeypatch):
+    (broken := tmp_path / "squeue").write_text("#!/bin/sh\necho unrecognized option >&2; exit 1")
+    broken.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{tmp_path}:{PATH}")
+        patch.setattr(slurm_launcher, "_FIRST_POLL_SECONDS", 0.01)
+        result = cli(*sweep(features), "--launcher", "slurm")
+    assert (result.exit_code, tasks()) == (1, [])
+    assert "squeue failed 12 times in a row: unrecognized option" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_file_system_without_locks_is_refused_before_anything_is_submitted(slurm, features, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    result = cli(*sweep(features), "--launcher", "slurm")
+    assert (result.exit_code, tasks()) == (1, [])
+    assert "has no locks (Function not implemented)" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("array_parallelism=many", "must be a whole number"),
+        ("cpus-per-task=0", "must be a whole number"),
+        ("comment=one\necho two", "must be one line"),
+        ("a\nb=1", "the long name of an sbatch option"),
+        ("output=log.txt", "cannot set output"),
+    ],
+)
+def test_a_bad_option_is_refused_before_slurm_sees_it(features, results, option, cause):
+    result = cli(*sweep(features), "--launcher", "slurm", "--slurm", option)
+    assert (result.exit_code, cause in result.stderr, results.exists()) == (2, True, False)
 
 
 @pytest.mark.slow

@@ -1,0 +1,50 @@
+"""Decoding images and extracting features before the first run, so that many runs do not queue for it."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+
+import torch
+
+from mudabench.data.cache import NotCached, only_looking
+from mudabench.data.dataset import Dataset
+from mudabench.inputs.problem import find_domain
+from mudabench.launch.progress import ProgressDisplay
+from mudabench.runs.job import Job
+
+
+def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
+    """Each domain under each view of it, once, and whether it is scored there."""
+    seen: set[Hashable] = set()
+    for job in jobs:
+        spec = job.spec
+        for name in (spec.target, *(source.name for source in spec.sources)):
+            if (
+                key := (job.dataset, name, name == spec.target, spec.track, spec.backbone, spec.weights, spec.recipe)
+            ) not in seen:
+                seen.add(key)
+                yield job, name, name == spec.target
+
+
+def one_per_cache(jobs: Sequence[Job]) -> list[Job]:
+    """A few of the jobs, which between them need all that the rest need."""
+    return list({job.run_id: job for job, _, _ in _needs(jobs)}.values())
+
+
+def fill_caches(
+    jobs: Sequence[Job], datasets: dict[str, Dataset], device: torch.device, display: ProgressDisplay
+) -> None:
+    for job, name, scored in _needs(jobs):
+        inputs, domain = job.inputs(device), find_domain(job.load_dataset(datasets), name)
+        for split in domain.splits if scored else [domain.train]:
+            progress = partial(display.advance, f"features of {name}", total=len(split.samples))
+            inputs.prediction_array(split.samples, None, progress)
+        inputs.training_array(domain.train.samples, None)
+
+
+def are_filled(jobs: Sequence[Job], datasets: dict[str, Dataset]) -> bool:
+    try:
+        with only_looking():
+            fill_caches(jobs, datasets, torch.device("cpu"), ProgressDisplay(quiet=True))
+    except NotCached:
+        return False
+    return True
