@@ -128,6 +128,14 @@ def test_one_table_may_hold_all_domains_and_their_parts(tmp_path, clean):
     assert sizes(load_dataset(root)) == {site: [8, 4] for site in SITES}
 
 
+def test_a_column_of_image_names_makes_no_list_of_a_table(tmp_path, clean):
+    def save(path, x, y):
+        save_rows(path.with_suffix(".csv"), [[f"{n}.jpg", *row] for n, row in enumerate(table_rows(x, y))])
+
+    root = write_sites(tmp_path / "data", save)
+    assert follow(root, refusal(root), r"columns.ignore = \[1\]").fingerprint == clean["numbers"]
+
+
 def test_a_label_among_counts_is_not_guessed(tmp_path, clean):
     root = write_sites(
         tmp_path / "data", lambda p, x, y: save_rows(p.with_suffix(".csv"), table_rows(x, y)), word_counts

@@ -41,7 +41,7 @@ class Table:
 
 
 def reads_as_table(file: Path) -> bool:
-    lines = [line for line in first_lines(file, 2**16) if line.strip(_BLANK)][: 2 * MOST_TITLE_LINES]
+    lines = [line[:2000] for line in first_lines(file, 2**21) if line.strip(_BLANK)][: 2 * MOST_TITLE_LINES]
     separator = _separator(lines)
     rows = [line for line in lines if _numbers(_cells(line, separator)) > 1]
     if file.suffix.lower() in (".csv", ".tsv"):

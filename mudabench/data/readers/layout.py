@@ -11,7 +11,7 @@ from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text
 from mudabench.data.readers.lists import read_lists
 from mudabench.data.readers.manifest import named_manifest, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
-from mudabench.data.readers.tree import children, files_under, image_folders
+from mudabench.data.readers.tree import children, files_under, image_folders, images_under
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 from mudabench.errors import MudabenchError
 from mudabench.text import some_of
@@ -27,6 +27,8 @@ def read_layout(reading: Reading) -> Found:
     if (root / digit_five.MARKER).is_file():
         return digit_five.read_digit_five(reading)
     texts, inner = text_files(reading), _wrapped(root)
+    if not any(images_under(root)):  # a table of features may name the image behind each row
+        texts = [file for file in texts if not format_of(file)]
     manifest = named_manifest(reading)
     if inner and not manifest and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
@@ -45,6 +47,8 @@ def read_layout(reading: Reading) -> Found:
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
     if found is None or not found.domains:
+        if deeper := [reading.name(file) for file in files_under(root, _DESCRIBING) if format_of(file)]:
+            reading.warnings.append(f"Move {some_of(deeper)} into that folder, each named after its domain.")
         raise MudabenchError(
             f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
             "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."

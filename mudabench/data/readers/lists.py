@@ -57,13 +57,12 @@ def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
     for name in _repeated(paths, files, finder, reading):
         del files[name], lists[name], paths[name]
 
-    drawn_on = {path.parent for parts in paths.values() for listed in parts.values() for path in listed}
+    folders = {path.parent for parts in paths.values() for listed in parts.values() for path in listed}
+    drawn_on = folders.union(*(folder.parents for folder in folders))
     unlisted = [
         folder
         for key, folder in finder.domain_folders.items()
-        if reading.wanted(folder.name)
-        and key not in map(name_key, lists)
-        and not any(parent.is_relative_to(folder) for parent in drawn_on)
+        if reading.wanted(folder.name) and key not in map(name_key, lists) and folder not in drawn_on
     ]
     domains = read_folders(reading, [folder for folder in unlisted if folder.parent == root])
     if wrapped := [reading.name(folder) for folder in unlisted if folder.parent != root]:

@@ -124,12 +124,14 @@ def _header(file: Path, lines: list[str], reading: Reading) -> tuple[int, str, l
 def _unknown_columns(file: Path, header: list[str]) -> MudabenchError:
     names = [name for name in header if name]
     likely = {
-        role: next((name for hint in hints for name in names if name.casefold().startswith(hint)), "NAME")
+        role: quoted(next((name for hint in hints for name in names if name.casefold().startswith(hint)), "NAME"))
         for role, hints in _LIKELY_NAMES.items()
     }
+    found = f": its columns are {some_of(names, 20)}" * bool(names)
+    if any(is_image(Path(name)) for name in names):  # that line is a row
+        found, likely = "", {role: str(number) for number, role in enumerate(_REQUIRED, start=1)}
     return MudabenchError(
-        f"{file} has no header line with the columns path, label and domain"
-        + f": its columns are {some_of(names, 20)}" * bool(names)
-        + f". Rename them, or say which is which in {SETTINGS_FILE}, by name or by number:"
-        + "".join(f"\n  columns.{role} = {quoted(name)}" for role, name in likely.items())
+        f"{file} has no header line with the columns path, label and domain{found}. Write that line, or say which "
+        f"column is which in {SETTINGS_FILE}, by name or by number, as in:"
+        + "".join(f"\n  columns.{role} = {column}" for role, column in likely.items())
     )

@@ -33,7 +33,7 @@ def as_pictures(
     settled = bool(reading.settings.arrays or scale) or reading.model_width is not None
     if not settled and not _look_like_pictures(x):
         doubt = f'{where}, which may be signals or images. {_AS_FEATURES} For images, write arrays = "images".'
-        if (x.ndim == 3 and x.shape[1] != x.shape[2]) or min(x.shape[1:3]) < _SMALLEST_SIDE // 2:
+        if not _could_be_pictures(x):
             raise MudabenchError(doubt)
         reading.warnings.append(f"{doubt} It is read as images.")
 
@@ -58,6 +58,13 @@ def _look_like_pictures(x: NDArray[Any]) -> bool:
     some = x[:: -(-len(x) // _EXAMINED)].astype(np.float64)
     signs = (long <= 2 * short, _whole(some) or _whole(some * 255), _smooth(some))
     return bool(short >= _SMALLEST_SIDE and sum(signs) >= 2)
+
+
+def _could_be_pictures(x: NDArray[Any]) -> bool:
+    """Square, or with three channels and one more sign."""
+    short, long = sorted(x.shape[1:3])
+    colour = x.ndim == 4 and (long <= 2 * short or (short >= _SMALLEST_SIDE and x.dtype == np.uint8))
+    return bool(short >= _SMALLEST_SIDE // 2 and (short == long or colour))
 
 
 def _whole(values: NDArray[Any]) -> bool:
