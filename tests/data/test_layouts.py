@@ -62,6 +62,14 @@ def test_lists_in_a_subfolder_name_the_domains_of_images_that_share_a_folder(tmp
     assert sizes(load_dataset(root)) == {site: [6] for site in SITES}
 
 
+def test_a_folders_only_list_names_its_domain_unless_it_needs_the_folder_to_be_read(tree):
+    write_lists(tree, "{domain}_31_list.txt", {"": ALL})
+    assert load_dataset(tree).targets == ("amazon_31", "dslr_31", "webcam_31")
+    for file in tree.glob("*.txt"):
+        file.write_text("\n".join(line.partition("/")[2] for line in file.read_text().splitlines()))
+    assert load_dataset(tree).targets == DOMAINS
+
+
 def test_of_several_sets_of_lists_none_is_guessed(tree):
     clean = fingerprint(tree)
     write_lists(tree, "splits/{domain}_{part}.txt", {"train": (0, 1), "test": (2,)})

@@ -144,12 +144,24 @@ def _as_named(reading: Reading, lists: list[Path], finder: PathFinder) -> list[_
             f"{reading.root} has several lists for each domain. Say which to read with lists in {SETTINGS_FILE}: one "
             f'of {choices}; or "{{domain}}.txt" if each list is a domain of its own; or "" for none.'
         )
-    chosen += families[0] if len(families) == 1 else []
+    if len(families) == 1:
+        own_names = [_List(entry.file, _bare_name(entry.file), "") for entry in families[0]]
+        keep = _stand_alone(families[0], usual) and all(reading.wanted(entry.domain) for entry in own_names)
+        chosen += own_names if keep else families[0]
     if chosen or len(finder.top_folders.keys() - set(PART_NAMES)) > 1 or len({file.parent for file in lists}) != 1:
         return chosen
     # The folders do not tell the domains apart, so only the lists' names can.
     chosen = _by_name(lists, finder)
     return chosen if len({entry.domain for entry in chosen}) > 1 and not families else []
+
+
+def _stand_alone(family: list[_List], usual: list[Path]) -> bool:
+    """One list for each folder, with paths through it. Stored runs know `amazon_31.txt` as the domain amazon_31."""
+    return len({entry.domain for entry in family}) == len(family) and all(
+        entry.file in usual
+        and name_key(entry.domain) in map(name_key, written_parts("/".join(first_lines(entry.file))))
+        for entry in family
+    )
 
 
 def _by_name(files: Iterable[Path], finder: PathFinder) -> list[_List]:
