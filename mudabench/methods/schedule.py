@@ -91,7 +91,7 @@ class Update:
 class Optimizer:
     """Replaces the recipe's on some parameters for one phase, starting afresh. None means the recipe's value."""
 
-    kind: OptimizerKind
+    kind: OptimizerKind | None
     trains: Trained
     lr: float | None = None
     backbone_lr_scale: float | None = None

@@ -121,7 +121,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         method: DeepMethod | ShallowMethod = trainer.method
         history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
         weights = trainer.class_weights
-        optimizers = [describe(rule) for phase in trainer.phases for rule in phase.optimizers]
+        optimizers = [describe(rule, trainer.recipe) for phase in trainer.phases for rule in phase.optimizers]
         if execution.save_embeddings or folder.has(EMBEDDINGS):
             embeddings = sample_embeddings(
                 trainer, inputs, [*(find_domain(dataset, name) for name in source_names), target]

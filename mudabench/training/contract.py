@@ -59,7 +59,7 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
 
 
 def _check_optimizer(optimizer: Optimizer) -> None:
-    if optimizer.kind not in get_args(OptimizerKind):
+    if optimizer.kind not in (None, *get_args(OptimizerKind)):
         raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam", or "adamw"')
     if optimizer.lr_schedule not in (None, *get_args(LrSchedule)):
         raise BrokenMethod(f"an Optimizer's lr_schedule must be one of {', '.join(get_args(LrSchedule))}")

@@ -83,7 +83,8 @@ class _Optimizer:
         by_scale: dict[float, list[Tensor]] = {}
         for parameter in parameters_of(rule.trains):
             by_scale.setdefault(settings.backbone_lr_scale if parameter in in_backbone else 1, []).append(parameter)
-        self.groups = [_Group(members, rule.kind, settings, scale) for scale, members in by_scale.items()]
+        kind = rule.kind or recipe.optimizer
+        self.groups = [_Group(members, kind, settings, scale) for scale, members in by_scale.items()]
 
     def step(self, step: int) -> None:
         if self._settings.clip_norm:
@@ -129,10 +130,10 @@ class Optimizers:
         return _Optimizer(rule, self._recipe, self._in_backbone, steps, self._total)
 
 
-def describe(rule: Optimizer) -> str:
+def describe(rule: Optimizer, recipe: Recipe) -> str:
     """A declared optimiser, as a run's record shows it."""
     words = [
         f"{name}={value if isinstance(value, str) else f'{value:g}'}" for name, value in _own_settings(rule).items()
     ]
     flags = {"constant": not rule.anneal, "restart": rule.restart, "reset": rule.reset_each_pass}
-    return " ".join([rule.kind, *words, *(flag for flag, on in flags.items() if on)])
+    return " ".join([rule.kind or recipe.optimizer, *words, *(flag for flag, on in flags.items() if on)])

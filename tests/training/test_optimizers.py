@@ -96,6 +96,19 @@ def test_a_declared_adam_starts_afresh_in_each_phase_and_leaves_the_rest_to_the_
     assert_same(found, reference)
 
 
+def test_an_optimiser_of_no_kind_is_the_recipes_started_afresh():
+    def phases(self):
+        fresh = Optimizer(kind=None, trains=[self], restart=True)
+        return [Phase(steps=STEPS // 2, updates=[Update(loss=self.loss)], optimizers=[fresh])] * 2
+
+    found, reference = trained(phases, optimizer="adamw")
+    for _ in range(2):
+        optimizer = torch.optim.AdamW(groups(reference, 0.05, 0.3), betas=(0.8, 0.999), weight_decay=0.02)
+        for step in range(0, STEPS, 2):
+            descend(reference, optimizer, annealed(step))
+    assert_same(found, reference)
+
+
 def test_an_optimiser_that_resets_forgets_its_momentum_at_each_pass():
     def phases(self):
         own = Optimizer(kind="sgd", trains=[self], reset_each_pass=True)
