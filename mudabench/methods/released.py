@@ -17,9 +17,16 @@ _RELEASE_1 = {
     "sgf": "dimensions samples components",
     "tca": "components mu",
 }
+_LATER = {
+    **dict.fromkeys(("shot", "decision"), "pretraining weight rounds"),
+    **dict.fromkeys(("fixmatch", "dael"), "weight threshold"),
+    **dict.fromkeys(("iwdan", "iwcdan"), "weight rounds"),
+    "aad": "pretraining neighbors beta",
+    "mdd": "weight margin",
+}
 
 # The settings of each method in its first release. They are in every run's hash, and later ones only where changed.
-FIRST_SETTINGS = {method: settings.split() for method, settings in _RELEASE_1.items()}
+FIRST_SETTINGS = {method: settings.split() for method, settings in (_RELEASE_1 | _LATER).items()}
 
 # A plug-in may be older than any other built-in method, and so may have its name.
 RESERVED_NAMES = frozenset(_RELEASE_1)

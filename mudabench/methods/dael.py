@@ -1,0 +1,72 @@
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch, Logged, Phase, Terms, Update
+from mudabench.methods.source_only import HeadPerSource
+
+
+def collaboration_loss(expert: Tensor, peers: Tensor, shared: Tensor, labels: Tensor) -> Tensor:
+    """mean_i ‖the peers' mean P_i − the expert's P_i‖², with no gradient to the expert.
+
+    `peers` is (peers, images, classes), and `shared` (peers, classes) says which of the expert's classes each has. A
+    class's mean is over those that have it. A class that none has counts as 0, and so do its images.
+    """
+    owners = shared.sum(dim=0)
+    gaps = (peers.sum(dim=0) / owners.clamp_min(1) - expert.detach()) * (owners > 0)
+    return (gaps.square().sum(dim=1) * (owners[labels] > 0)).mean()
+
+
+def ensemble_cross_entropy(logits: Tensor, owns: Tensor, labels: Tensor, kept: Tensor) -> Tensor:
+    """−mean_i kept_i · ln(the mean P_i(label_i) of the experts that own it), for logits (experts, images, classes)."""
+    ensemble = logits.log_softmax(dim=-1).logsumexp(dim=0) - owns.sum(dim=0).to(logits.dtype).log()
+    return -(ensemble.gather(1, labels[:, None])[:, 0] * kept).mean()
+
+
+@register("dael")
+class DAEL(HeadPerSource):
+    """An expert for each source teaches the others, and the most confident expert teaches all on the target."""
+
+    title = "DAEL"
+    citation = "Zhou et al., 2021. Domain Adaptive Ensemble Learning"
+    protocols = ("multi-source",)
+    tracks = ("full",)
+
+    class Config(MethodConfig):
+        weight: float = Field(default=0.5, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp")
+        threshold: float = Field(default=0.95, ge=0, le=1, description="the least confidence of a pseudo-label")
+
+    def phases(self) -> Sequence[Phase]:
+        update = Update(loss=self.ensemble_loss, strong_sources=self.context.num_sources > 1, strong_target=True)
+        return [Phase(steps=self.context.steps, updates=[update])]
+
+    def experts(self, x: Tensor) -> Tensor:
+        """The logits (experts, images, classes)."""
+        features = self.embed(x)
+        return torch.stack([self.heads(features, j) for j in range(self.context.num_sources)]).float()
+
+    def ensemble_loss(self, batch: Batch) -> Terms:
+        # The order of the passes is the released code's; it decides batch norm's running statistics.
+        with torch.no_grad():
+            confidence, labels = self.experts(batch.target.x).softmax(dim=-1).amax(dim=0).max(dim=1)
+        kept = confidence >= self.config.threshold
+        own = [self.heads(features, j).float() for j, features in enumerate(self.embed_sources(batch))]
+        supervised = [cross_entropy(logits, source.y) for logits, source in zip(own, batch.sources, strict=True)]
+        terms: dict[str, Tensor | Logged] = {"classification": torch.stack(supervised).mean()}
+        if len(own) > 1:
+            terms["collaboration"] = torch.stack([self._teach_peers(j, own[j], batch) for j in range(len(own))]).mean()
+        pseudo = ensemble_cross_entropy(self.experts(batch.target.strong), self.heads.owns, labels, kept)
+        return terms | {"pseudo-label": self.config.weight * pseudo, "share kept": Logged(kept.float().mean())}
+
+    def _teach_peers(self, j: int, logits: Tensor, batch: Batch) -> Tensor:
+        def without_expert(rows: Tensor) -> Tensor:
+            return torch.cat([rows[:j], rows[j + 1 :]])
+
+        source, owns = batch.sources[j], self.heads.owns
+        peers = without_expert(self.experts(source.strong)).softmax(dim=-1)
+        return collaboration_loss(logits.softmax(dim=-1), peers, without_expert(owns) & owns[j], source.y)

@@ -1,0 +1,44 @@
+from collections.abc import Sequence
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from mudabench.methods.base import MethodConfig
+from mudabench.methods.registry import register
+from mudabench.methods.schedule import Batch, Logged, Phase, Terms, Update
+from mudabench.methods.single_head import SingleHead
+
+
+def masked_cross_entropy(logits: Tensor, labels: Tensor, kept: Tensor) -> Tensor:
+    """mean_i kept_i · CE_i over the whole batch, so that the term grows as more images are kept."""
+    return (cross_entropy(logits, labels, reduction="none") * kept).mean()
+
+
+@register("fixmatch")
+class FixMatch(SingleHead):
+    """Teach a strongly augmented target image the confident prediction on its plain view."""
+
+    title = "FixMatch"
+    citation = "Sohn et al., 2020. FixMatch: Simplifying Semi-Supervised Learning with Consistency and Confidence"
+    tracks = ("full",)
+    bottleneck_width = 256
+
+    class Config(MethodConfig):
+        weight: float = Field(default=1.0, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp")
+        threshold: float = Field(default=0.9, ge=0, le=1, description="a pseudo-label needs more confidence than this")
+
+    def phases(self) -> Sequence[Phase]:
+        return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss, strong_target=True)])]
+
+    def loss(self, batch: Batch) -> Terms:
+        with torch.no_grad():
+            confidence, labels = self.predict(batch.target.x).max(dim=1)
+        kept = confidence > self.config.threshold
+        source, strong = self.head(self.embed(batch.source.x)), self.head(self.embed(batch.target.strong))
+        return {
+            "classification": cross_entropy(source, batch.source.y),
+            "pseudo-label": self.config.weight * masked_cross_entropy(strong, labels, kept),
+            "share kept": Logged(kept.float().mean()),
+        }

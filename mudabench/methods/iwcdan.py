@@ -1,0 +1,12 @@
+from mudabench.methods.cdan import CDAN
+from mudabench.methods.iwdan import IWDAN, ClassWeighted
+from mudabench.methods.registry import register
+
+
+@register("iwcdan")
+class IWCDAN(ClassWeighted, CDAN):
+    """CDAN with the source's classes weighted to match the target's estimated class shares."""
+
+    title = "IWCDAN"
+    citation = IWDAN.citation
+    Config = IWDAN.Config

@@ -1,0 +1,112 @@
+"""IWDAN, and the class weights that IWCDAN shares with it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, one_hot, softplus
+
+from mudabench.methods.base import Context, Matrix
+from mudabench.methods.registry import register
+from mudabench.methods.revgrad import RevGrad
+from mudabench.methods.schedule import Batch, Phase, TrainingData, Update
+from mudabench.methods.shot import round_length, weighted_sums
+from mudabench.methods.single_head import SingleHead
+from mudabench.nn import in_float32, ramp, reverse_gradient
+
+
+def balanced_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, shares: Tensor) -> Tensor:
+    """mean_i w_y · CE_i / (K π_y), where π is the source's class shares."""
+    return (cross_entropy(logits, labels, reduction="none") * weights[labels] / (len(shares) * shares[labels])).mean()
+
+
+@in_float32
+def weighted_domain_loss(source_logits: Tensor, target_logits: Tensor, source_weights: Tensor) -> Tensor:
+    """−½ mean w ln D(s) − ½ mean ln(1 − D(t)), where D = sigmoid(logit)."""
+    return ((source_weights * softplus(-source_logits)).mean() + softplus(target_logits).mean()) / 2
+
+
+def solve_class_weights(confusion: Matrix, predicted: Matrix, shares: Matrix) -> Matrix:
+    """argmin ‖Cw − μ‖² over w ≥ 0 with w·π = 1. A class that the source lacks gets 0.
+
+    The target's shares q = w⊙π sum to 1, so Cw − μ = Mq, where M's column c is C_c / π_c − μ. The u ≥ 0 that minimises
+    ‖Mu‖² + (Σu − 1)² is a multiple of the best q, which leaves a problem with bounds alone.
+    """
+    from scipy.optimize import lsq_linear  # slow to import, and every run imports every method
+
+    present = shares > 0
+    system = np.vstack([confusion[:, present] / shares[present] - predicted[:, None], np.ones(present.sum())])
+    wanted = np.append(np.zeros(len(predicted)), 1)
+    multiple = lsq_linear(system, wanted, bounds=(0, np.inf), method="bvls", tol=1e-14).x.clip(min=0)
+    weights = np.zeros_like(shares)
+    weights[present] = multiple / multiple.sum() / shares[present]
+    return weights
+
+
+class ClassWeighted(SingleHead):
+    """Adversarial training in which each source class counts by its estimated share of the target."""
+
+    # These two come from the adversarial method that is being weighted.
+    discriminator: nn.Module
+    condition: Callable[..., Tensor]
+
+    shares: Tensor
+    class_weights: Tensor
+    confusion: Tensor
+    predicted: Tensor
+
+    def __init__(self, config: RevGrad.Config, context: Context) -> None:
+        super().__init__(config, context)
+        classes = context.num_classes
+        self.register_buffer("shares", torch.tensor(context.source_shares[0]))
+        self.register_buffer("class_weights", torch.ones(classes))
+        # Sums over this round, of P·onehot(y)ᵀ on the source and of P on the target.
+        self.register_buffer("confusion", torch.zeros(classes, classes))
+        self.register_buffer("predicted", torch.zeros(classes))
+
+    def phases(self) -> Sequence[Phase]:
+        steps, updates = self.context.steps, [Update(loss=self.loss)]
+        every = round_length(steps, self.config.rounds)
+        return [Phase(steps=steps, updates=updates, before=self.reweigh, before_every=every)]
+
+    def reweigh(self, data: TrainingData) -> None:
+        """Move the weights halfway to those that best explain the last round's predictions."""
+        sums = [each.cpu().double().numpy() for each in (self.confusion, self.predicted, self.shares)]
+        if all(0 < each.sum() < np.inf for each in sums):  # not before the first step, nor once the run has diverged
+            solution = solve_class_weights(*(each / each.sum() for each in sums))
+            self.class_weights.lerp_(self.class_weights.new_tensor(solution), 0.5)
+        self.confusion.zero_()
+        self.predicted.zero_()
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        features = torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)])
+        logits, labels, sources = self.head(features), batch.source.y, len(batch.source.x)
+        probabilities = logits.detach().float().softmax(dim=-1)
+        self.confusion.add_(weighted_sums(one_hot(labels, len(self.shares)), probabilities[:sources]).T)
+        self.predicted.add_(probabilities[sources:].sum(dim=0))
+
+        scale = self.config.weight * ramp(batch.progress)
+        verdicts = self.discriminator(reverse_gradient(self.condition(features, probabilities), scale))
+        return {
+            "classification": balanced_cross_entropy(logits[:sources], labels, self.class_weights, self.shares),
+            "domain": weighted_domain_loss(verdicts[:sources], verdicts[sources:], self.class_weights[labels]),
+        }
+
+
+@register("iwdan")
+class IWDAN(ClassWeighted, RevGrad):
+    """RevGrad with the source's classes weighted to match the target's estimated class shares."""
+
+    title = "IWDAN"
+    citation = (
+        "Tachet des Combes et al., 2020. Domain Adaptation with Conditional Distribution Matching and Generalized "
+        "Label Shift"
+    )
+
+    class Config(RevGrad.Config):
+        rounds: int = Field(default=20, ge=1, description="stretches of the run, between which the weights are renewed")
+
+    def condition(self, features: Tensor, probabilities: Tensor) -> Tensor:
+        return features
