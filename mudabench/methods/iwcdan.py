@@ -9,4 +9,4 @@ class IWCDAN(ClassWeighted, CDAN):
 
     title = "IWCDAN"
     citation = IWDAN.citation
-    Config = IWDAN.Config
+    Config = IWDAN.Config  # type: ignore[assignment]  # it leaves out `entropy`, which only CDAN's own loss reads

@@ -27,7 +27,8 @@ def smoothed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 @in_float32
 def information_loss(logits: Tensor) -> Tensor:
     """mean_i H(P_i) − H(mean_i P_i): least when each prediction is sure, and all classes are predicted alike."""
-    return entropy(logits).mean() - entropy(logits.log_softmax(dim=-1).logsumexp(dim=0))
+    pooled = logits.log_softmax(dim=-1).logsumexp(dim=0)  # logits whose softmax is mean_i P_i, with no ln 0
+    return entropy(logits).mean() - entropy(pooled)
 
 
 class Classifier(nn.Module):
@@ -122,6 +123,7 @@ class SourceFree(DeepMethod):
         return [source, self.target_phase(source.steps, self.context.steps - source.steps)]
 
     def target_phase(self, start: int, steps: int) -> Phase:
+        """The rest of the budget, after `start` steps on the source. Its updates draw no source."""
         raise NotImplementedError
 
     def source_loss(self, batch: Batch) -> dict[str, Tensor]:
