@@ -223,6 +223,7 @@ def test_decision(classes):
 
     with trainer.predicting():
         second.before(trainer.training_data())
+        assert trainer.history.pseudo_labels[-1][1].tolist() == [label(i) for i in range(24)]
         method.trust.copy_(torch.tensor([3.0, -2, 0])[: len(classes)] * -method.trust[0].sign())
     batch = trainer.draw(second.updates[0])
     p, labels = mixture(batch.target.x), [label(i) for i in batch.target.index]  # by the weights as they now are
