@@ -1,11 +1,12 @@
 from functools import partial
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from mudabench.methods.base import Context
+from mudabench.methods.base import Context, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.methods.shot import SourceFree, SourceFreeConfig
@@ -36,8 +37,12 @@ class AaD(SourceFree):
     citation = "Yang et al., 2022. Attracting and Dispersing: A Simple Approach for Source-free Domain Adaptation"
 
     class Config(SourceFreeConfig):
-        neighbors: int = Field(default=3, ge=1, description="how many nearest target images attract each one")
-        beta: float = Field(default=1.0, ge=0, description="how fast the dispersion's weight falls; 0 keeps it at 1")
+        neighbors: Annotated[int, Search(2, 5)] = Field(
+            default=3, ge=1, description="how many nearest target images attract each one"
+        )
+        beta: Annotated[float, Search(0, 5)] = Field(
+            default=1.0, ge=0, description="how fast the dispersion's weight falls; 0 keeps it at 1"
+        )
 
     feature_bank: Tensor
     probability_bank: Tensor

@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig
+from mudabench.methods.base import MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Logged, Phase, Terms, Update
 from mudabench.methods.source_only import HeadPerSource
@@ -38,8 +39,12 @@ class DAEL(HeadPerSource):
     tracks = ("full",)
 
     class Config(MethodConfig):
-        weight: float = Field(default=0.5, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp")
-        threshold: float = Field(default=0.95, ge=0, le=1, description="the least confidence of a pseudo-label")
+        weight: Annotated[float, Search(0.05, 5, log=True)] = Field(
+            default=0.5, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp"
+        )
+        threshold: Annotated[float, Search(0.5, 0.99)] = Field(
+            default=0.95, ge=0, le=1, description="the least confidence of a pseudo-label"
+        )
 
     def phases(self) -> Sequence[Phase]:
         update = Update(loss=self.ensemble_loss, strong_sources=self.context.num_sources > 1, strong_target=True)

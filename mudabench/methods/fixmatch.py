@@ -1,11 +1,12 @@
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig
+from mudabench.methods.base import MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Logged, Phase, Terms, Update
 from mudabench.methods.single_head import SingleHead
@@ -26,8 +27,12 @@ class FixMatch(SingleHead):
     bottleneck_width = 256
 
     class Config(MethodConfig):
-        weight: float = Field(default=1.0, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp")
-        threshold: float = Field(default=0.9, ge=0, le=1, description="a pseudo-label needs more confidence than this")
+        weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
+            default=1.0, ge=0, description="on the pseudo-labels' cross-entropy, with no ramp"
+        )
+        threshold: Annotated[float, Search(0.5, 0.99)] = Field(
+            default=0.9, ge=0, le=1, description="a pseudo-label needs more confidence than this"
+        )
 
     def phases(self) -> Sequence[Phase]:
         return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss, strong_target=True)])]

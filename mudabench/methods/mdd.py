@@ -1,9 +1,11 @@
+from typing import Annotated
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.revgrad import adversary_width
 from mudabench.methods.schedule import Batch
@@ -31,8 +33,12 @@ class MDD(DeepMethod):
     citation = "Zhang et al., 2019. Bridging Theory and Algorithm for Domain Adaptation"
 
     class Config(MethodConfig):
-        weight: float = Field(default=0.1, ge=0, description="where the reversed gradient's ramp ends")
-        margin: float = Field(default=4.0, gt=0, description="γ, on the rival's loss on the source")
+        weight: Annotated[float, Search(0.01, 1, log=True)] = Field(
+            default=0.1, ge=0, description="where the reversed gradient's ramp ends"
+        )
+        margin: Annotated[float, Search(1, 6)] = Field(
+            default=4.0, gt=0, description="γ, on the rival's loss on the source"
+        )
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)

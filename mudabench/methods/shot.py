@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize, one_hot, pad
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
+from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.methods.registry import register
 from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.nn import Backbone, entropy, in_float32
@@ -151,7 +151,9 @@ class SHOT(SourceFree):
     )
 
     class Config(SourceFreeConfig):
-        weight: float = Field(default=0.3, ge=0, description="on the pseudo-labels' cross-entropy; 0 is SHOT-IM")
+        weight: Annotated[float, Search(0.03, 3, log=True)] = Field(
+            default=0.3, ge=0, description="on the pseudo-labels' cross-entropy; 0 is SHOT-IM"
+        )
         rounds: int = Field(default=15, ge=1, description="the most times that the target is labelled")
 
     labels: Tensor
