@@ -9,9 +9,9 @@ demo: .venv/installed
 	$(BIN)/mudabench run --protocol multi-source --method source-only,bn-only,mfsan,dctn --workers 2
 	$(BIN)/mudabench report --format html --dataset digits-mini
 
-# The tests' tensors are tiny, and more threads would only wait for one another.
+# Two processes of one thread each: the tests' tensors are tiny, and more threads would only wait for one another.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 test-slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow

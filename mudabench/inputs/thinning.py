@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.data.dataset import Domain, Samples, Split
+from mudabench.data.readers.sparse import SparseRows
 from mudabench.errors import UsageError
 from mudabench.inputs.streams import derive_seed
 from mudabench.label_shifts import LabelShift
@@ -27,7 +28,9 @@ class Subset(Samples):
         self.whole, self.rows = whole, rows
 
     def array(self, side: int) -> NDArray[Any]:
-        return self.whole.array(side)[self.rows]
+        whole: Any = self.whole.array(side)
+        taken: Any = SparseRows(whole.matrix[self.rows]) if isinstance(whole, SparseRows) else whole[self.rows]
+        return cast("NDArray[Any]", taken)
 
 
 def whole_and_rows(samples: Samples) -> tuple[Samples, NDArray[np.int64]]:

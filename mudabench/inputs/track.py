@@ -131,6 +131,8 @@ class Inputs(ABC):
         input_shape: tuple[int, ...],
     ) -> Context:
         """`source_counts` says how much of each class each source has."""
+        if self.recipe.resample:
+            source_counts = [counts > 0 for counts in source_counts]
         return Context(
             num_classes=len(class_names),
             class_names=tuple(class_names),

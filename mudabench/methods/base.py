@@ -50,7 +50,7 @@ class Context:
     batch_size: int
     new_backbone: Callable[[], Backbone]
     class_names: tuple[str, ...] = ()
-    source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training images
+    source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training batches
 
     @property
     def num_sources(self) -> int:

@@ -73,10 +73,10 @@ class ClassWeighted(SingleHead):
 
     def reweigh(self, data: TrainingData) -> None:
         """Move the weights halfway to those that best explain the last round's predictions."""
-        sums = [each.cpu().double().numpy() for each in (self.confusion, self.predicted, self.shares)]
+        sums = [each.cpu().numpy().astype(float) for each in (self.confusion, self.predicted, self.shares)]
         if all(0 < each.sum() < np.inf for each in sums):  # not before the first step, nor once the run has diverged
             solution = solve_class_weights(*(each / each.sum() for each in sums))
-            self.class_weights.lerp_(self.class_weights.new_tensor(solution), 0.5)
+            self.class_weights.lerp_(self.class_weights.new_tensor(solution.tolist()), 0.5)
         self.confusion.zero_()
         self.predicted.zero_()
 

@@ -131,12 +131,21 @@ def _load(blueprint: Blueprint, weights: Path | str | None, side: int | None) ->
             # Some names expect JAX's .npz, which timm loads another way.
             overlay = blueprint.config | {"file": str(weights), "custom_load": weights.suffix == ".npz"}
             network = _create(blueprint, side, blueprint.name, pretrained=True, pretrained_cfg_overlay=overlay)
+            _refuse_other_patches(network, weights)
         else:
             network = _create(blueprint, side, weights or blueprint.name, pretrained=True)
     if weights:
         classifiers = getattr(network, "pretrained_cfg", {}).get("classifier") or "classifier"
         misfit.refuse(network, [classifiers] if isinstance(classifiers, str) else classifiers, str(weights))
     return measured(AlexNet(network) if blueprint.name == ALEXNET else TimmBackbone(network, side), side)
+
+
+def _refuse_other_patches(network: Any, file: Path) -> None:
+    """timm would resample the patch embedding of a /16 transformer for a /32 one, whose other shapes it shares."""
+    own = {key: t.shape for key, t in network.state_dict().items() if key.startswith("patch_embed.") and t.ndim == 4}
+    for key, tensor in timm.models.load_state_dict(str(file)).items() if own and file.suffix != ".npz" else ():
+        if key in own and tensor.ndim == 4 and tensor.shape[2:] != own[key][2:]:
+            raise Misfitting(f"its patches are {tensor.shape[-1]} pixels wide, not {own[key][-1]}")
 
 
 def _create(blueprint: Blueprint, side: int | None, name: str, **options: Any) -> Any:

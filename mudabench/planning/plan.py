@@ -89,6 +89,7 @@ def _jobs(
         overrides |= {} if request.steps is None else {"steps": request.steps}
         recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
         plan.warnings += refusals.narrow_crop(recipe, overrides)
+        plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
         refusals.refuse_corrections(recipe, entries)
         refusals.refuse_dense_copies(dataset, recipe, entries)
         for transfer in transfers:

@@ -14,7 +14,7 @@ from mudabench.inputs.thinning import thinned
 from mudabench.methods.base import ShallowMethod
 from mudabench.methods.registry import Registered
 from mudabench.methods.source_digest import source_digest
-from mudabench.names import Track
+from mudabench.names import Protocol, Track
 from mudabench.protocols.request import Request
 from mudabench.protocols.tasks import Transfer
 from mudabench.store.spec import Recipe
@@ -79,6 +79,15 @@ def refuse_corrections(recipe: Recipe, entries: Sequence[Registered]) -> None:
     for entry in entries:
         if issubclass(entry.method, ShallowMethod) and (recipe.resample or recipe.reweight):
             raise UsageError(f"resample and reweight apply to deep methods, and {entry.name} is shallow. Leave it out.")
+
+
+def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol: Protocol) -> list[str]:
+    unlike = any(len({source.classes for source in transfer.sources}) > 1 for transfer in transfers)
+    warning = (
+        "reweight=true can do harm where the sources have different classes: each head is sure of one of its own, "
+        "and small errors in the weights then decide between the heads."
+    )
+    return [warning] * (recipe.reweight and unlike and protocol == "multi-source")
 
 
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:

@@ -1,5 +1,6 @@
 """The trials of `--search`: which settings they draw, and from what ranges."""
 
+import math
 from collections.abc import Collection
 
 from mudabench.errors import MudabenchError, UsageError
@@ -53,5 +54,11 @@ def _stored(search: Search, default: Setting) -> Range:
     """A setting whose default is a whole number draws whole numbers."""
     if search.choices:
         return Range(values=tuple(search.choices), scale="choice")
-    ends = map(int if isinstance(default, int) else float, (search.low, search.high))
-    return Range(values=tuple(ends), scale="log" if search.log else "linear")
+    ends: tuple[float, float] = (float(search.low), float(search.high))
+    if isinstance(default, int):
+        ends = (math.ceil(search.low), math.floor(search.high))
+        if ends[0] >= ends[1]:
+            raise MudabenchError(
+                f"{search} holds fewer than two whole numbers. For fractions, give a default such as 1.0."
+            )
+    return Range(values=ends, scale="log" if search.log else "linear")

@@ -1,5 +1,6 @@
 """Sorting runs into boards: the sets of runs that may be ranked against one another."""
 
+import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -155,8 +156,13 @@ def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
     if plain := by_ranges.pop(None, []):
         yield plain
     for trials in by_ranges.values():
-        searched = {(_task_key(run), run.record.seed) for run in trials}
-        yield [run for run in plain if (_task_key(run), run.record.seed) in searched] + trials
+        searched = group_by(trials, lambda run: (_task_key(run), run.record.seed))
+        runs = [run for run in plain if (_task_key(run), run.record.seed) in searched] + trials
+        tried = [{run.record.spec.trial_number for run in own} for own in searched.values()]
+        finished = next(number for number in itertools.count(1) if not all(number in own for own in tried))
+        if 1 < finished <= max(map(max, tried)):  # a larger search that is under way must not hide this one
+            yield [run for run in runs if run.record.spec.trial_number < finished]
+        yield runs
 
 
 def _method_identity(run: StoredRun) -> Hashable:

@@ -1,12 +1,13 @@
 """One row set against another on some tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.grouping import group_by
 from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.rows import BASELINE, Row, Task
@@ -102,9 +103,18 @@ def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: Rule) -> Contr
 
 
 def correct_together(family: Sequence[Contrast]) -> None:
-    p_values = [member.over_seeds.p if member.over_seeds else None for member in family]
-    for member, adjusted in zip(family, holm(p_values), strict=True):
-        member.p_holm = adjusted
+    """Under `last` a searched row repeats the plain one, and one test counts once."""
+
+    def test(member: Contrast) -> Hashable:
+        rows = [(row.protocol, row.method.model_dump_json()) for row in (member.row, member.against)]
+        return (*rows, member.over_seeds) if member.rule == "last" else id(member)
+
+    copies = list(group_by(family, test).values())
+    for same, adjusted in zip(
+        copies, holm([t.p if (t := same[0].over_seeds) else None for same in copies]), strict=True
+    ):
+        for member in same:
+            member.p_holm = adjusted
 
 
 def gains_over_baseline(board: Board, rule: Rule) -> dict[Row, Contrast]:

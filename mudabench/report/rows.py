@@ -64,7 +64,9 @@ class Row:
     @cached_property
     def identity(self) -> Hashable:
         """The same for the same row of another table."""
-        return self.protocol, self.method.model_dump_json(), self.trials
+        trials = (run.record.spec.trial for runs in self.runs.values() for run in runs)
+        searched = frozenset(name for trial in trials if trial for name in trial.ranges)
+        return self.protocol, self.method.model_dump_json(), self.trials, searched
 
     @property
     def label(self) -> str:

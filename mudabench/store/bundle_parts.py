@@ -2,13 +2,15 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from mudabench.files import atomic_path
 from mudabench.store.bundle import BadBundle, TooLarge, bundle_order, pack, unpack
 from mudabench.store.runs import StoredRun
+
+_PART_STEM = re.compile(r"(.*)\.\d+of([1-9]\d*)")
 
 
 def write_parts(runs: Sequence[StoredRun], destination: Path) -> list[Path]:
@@ -31,15 +33,27 @@ def read_parts(path: Path) -> tuple[list[StoredRun], list[str]]:
     """As `unpack`, for a file or for all the parts that were written in its place."""
     files = [path]
     if not path.is_file():
-        found = _parts_on_disk(path)
-        count = max(found.values())
-        if len(found) != count or set(found) != set(files := _part_names(path, count)):
-            raise BadBundle(
-                f"{path} was written in {count} parts, and its folder has {', '.join(file.name for file in found)}. "
-                "Put all parts, and no others, side by side."
-            )
+        if fault := _not_whole(path):
+            raise BadBundle(fault)
+        files = _part_names(path, len(_parts_on_disk(path)))
     unpacked = [unpack(file) for file in files]
     return [run for runs, _ in unpacked for run in runs], [line for _, damaged in unpacked for line in damaged]
+
+
+def missing_parts(files: Iterable[Path]) -> list[str]:
+    """A line on each bundle of which these are only some parts."""
+    wholes = {file.with_name(match[1] + file.suffix) for file in files if (match := _PART_STEM.fullmatch(file.stem))}
+    return [fault for whole in sorted(wholes) if (fault := _not_whole(whole))]
+
+
+def _not_whole(path: Path) -> str | None:
+    found = _parts_on_disk(path)
+    if len(found) == (count := max(found.values())) and set(found) == set(_part_names(path, count)):
+        return None
+    return (
+        f"{path} was written in {count} parts, and its folder has {', '.join(file.name for file in found)}. "
+        "Put all parts, and no others, side by side."
+    )
 
 
 def _packed(runs: Sequence[StoredRun]) -> Iterator[bytes]:
@@ -54,11 +68,12 @@ def _packed(runs: Sequence[StoredRun]) -> Iterator[bytes]:
 
 
 def _part_names(path: Path, count: int) -> list[Path]:
-    return [path.with_name(f"{path.stem}.{number}of{count}{path.suffix}") for number in range(1, count + 1)]
+    return [path.with_name(f"{path.stem}.{number}of{count}{path.suffix or '.zip'}") for number in range(1, count + 1)]
 
 
 def _parts_on_disk(path: Path) -> dict[Path, int]:
     """Each part, with the number of parts that its name gives."""
-    pattern = re.compile(rf"{re.escape(path.stem)}\.\d+of([1-9]\d*){re.escape(path.suffix)}")
-    candidates = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
-    return {file: int(match[1]) for file in candidates if (match := pattern.fullmatch(file.name))}
+    stems = {file: _PART_STEM.fullmatch(file.stem) for file in sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))}
+    return {
+        file: int(m[2]) for file, m in stems.items() if m and (m[1], file.suffix) == (path.stem, path.suffix or ".zip")
+    }

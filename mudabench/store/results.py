@@ -12,7 +12,7 @@ from mudabench.label_shifts import label_shift_name
 from mudabench.names import METRICS, Metric, Shift, Track
 from mudabench.spelling import name_key
 from mudabench.store.bundle import BadBundle, unpack
-from mudabench.store.bundle_parts import is_bundle, read_parts, write_parts
+from mudabench.store.bundle_parts import is_bundle, missing_parts, read_parts, write_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.runs import StoredRun, describe
@@ -84,7 +84,9 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
         runs, left_out = read_parts(location)
     elif location.is_dir():
         runs, left_out = _read_folders(location)
-        for path in sorted(location.rglob("*.zip")) if with_bundles else []:
+        bundles = sorted(location.rglob("*.zip")) if with_bundles else []
+        left_out += missing_parts(bundles)
+        for path in bundles:
             try:
                 bundled, damaged = unpack(path)
             except BadBundle as error:

@@ -17,7 +17,18 @@ from mudabench.training.contract import BrokenMethod, checked_prediction
 def build_deep(method: type[DeepMethod], config: MethodConfig, context: Context) -> DeepMethod:
     if context.num_sources > 1 and not method.multi_source:
         return ModelPerSource(method, config, context)
-    return method(config, context)
+    return _built(method, config, context)
+
+
+def _built(method: type[DeepMethod], config: MethodConfig, context: Context) -> DeepMethod:
+    """A trainable backbone that `__init__` left in eval mode was only tried for its shapes, so it trains."""
+    model = method(config, context)
+    backbone = model._modules.get("backbone")
+    if backbone is not None and any(parameter.requires_grad for parameter in backbone.parameters()):
+        for holder in model.modules():
+            if not holder.training and backbone in holder.modules():
+                holder.train()
+    return model
 
 
 def _context_of(source: int, context: Context) -> Context:
@@ -40,7 +51,7 @@ class ModelPerSource(DeepMethod):
     def __init__(self, method: type[DeepMethod], config: MethodConfig, context: Context) -> None:
         nn.Module.__init__(self)  # not DeepMethod's, which would add a backbone that no model uses
         self.config, self.context = config, context
-        self._models = [method(config, _context_of(j, context)) for j in range(context.num_sources)]
+        self._models = [_built(method, config, _context_of(j, context)) for j in range(context.num_sources)]
         self.models = nn.ModuleList(self._models)
         self.register_buffer("owns", class_ownership(context.source_classes, context.num_classes))
         self.register_buffer("own_label", (self.owns.cumsum(dim=1) - 1).clamp_min(0))

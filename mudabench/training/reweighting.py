@@ -44,7 +44,7 @@ def rlls(confusion: NDArray[Any], target_mean: NDArray[Any], samples: int) -> ND
     return 1 + theta
 
 
-def class_weights(predict: Predict, problem: Problem, *, balanced: bool) -> Tensor:
+def class_weights(predict: Predict, problem: Problem) -> Tensor:
     """The target's estimated class mix, over the mix that the method was trained on."""
     classes = problem.context.num_classes
 
@@ -67,10 +67,7 @@ def class_weights(predict: Predict, problem: Problem, *, balanced: bool) -> Tens
     source_mix = confusion.sum(axis=0)
     target_mix = rlls(confusion, target_mean, samples) * source_mix
 
-    shares = np.array(problem.context.source_shares)
-    if balanced:
-        shares = (shares > 0) / (shares > 0).sum(axis=1, keepdims=True)
-    trained_mix = shares.mean(axis=0)
+    trained_mix = np.mean(problem.context.source_shares, axis=0)
     known = (source_mix > 0) & (trained_mix > 0)  # of a class that was not held out, nothing can be estimated
     weights = np.divide(target_mix, trained_mix, out=np.ones(classes), where=known)
     return torch.tensor(weights.clip(min=_SMALLEST_WEIGHT), dtype=torch.float32)

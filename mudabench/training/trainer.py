@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mudabench.inputs.backbones import place
 from mudabench.inputs.pools import upload
@@ -22,6 +22,7 @@ from mudabench.training.contract import BrokenMethod, checked_phases, checked_te
 from mudabench.training.devices import autocast
 from mudabench.training.evaluation import predict_all, take_snapshot
 from mudabench.training.history import History
+from mudabench.training.modes import in_eval_mode, resume_training
 from mudabench.training.optimizers import Optimizers, parameters_of
 from mudabench.training.per_source import build_deep
 from mudabench.training.reweighting import class_weights, reweighted
@@ -55,7 +56,7 @@ class Trainer:
         torch.manual_seed(seed)
         self.method = build_deep(method, config, problem.context)  # on the CPU, so every device starts alike
         place(self.method, problem.device)
-        self._resume_training({module for module in self.method.modules() if module.training})
+        resume_training(self.method, {module for module in self.method.modules() if module.training})
         self.phases = checked_phases(self.method.phases(), problem.context)
         self.total_steps = sum(phase.steps for phase in self.phases)
         self.optimizers = Optimizers(self.method, recipe, self.total_steps)
@@ -101,7 +102,7 @@ class Trainer:
         with self.predicting():
             self.method.before_prediction(self.training_data())
             if self.recipe.reweight:
-                self.class_weights = class_weights(predict, problem, balanced=self.recipe.resample).to(problem.device)
+                self.class_weights = class_weights(predict, problem).to(problem.device)
                 corrected = reweighted(predict, self.class_weights, problem.context)
             self.history.snapshots.append(take_snapshot(predict, problem, self.history.steps, corrected))
 
@@ -178,17 +179,8 @@ class Trainer:
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
-        training = {module for module in self.method.modules() if module.training}
-        self.method.eval()
-        with torch.no_grad(), autocast(self.problem.device, self.precision):
+        with in_eval_mode(self.method), torch.no_grad(), autocast(self.problem.device, self.precision):
             yield
-        self._resume_training(training)
-
-    def _resume_training(self, training: set[nn.Module]) -> None:
-        """What the method keeps in eval mode, such as a teacher, stays so. It may also override `train`."""
-        self.method.train()
-        for module in self.method.modules():
-            module.training = module.training and module in training
 
     def training_data(self) -> TrainingData:
         problem, history = self.problem, self.history

@@ -129,9 +129,10 @@ def test_a_size_that_the_network_cannot_take_is_refused_and_a_narrow_crop_pointe
         ("test_vit", lambda: weights("test_vit", depth=8), "larger network.*blocks.6"),
         ("test_vit", lambda: weights("test_vit", mlp_ratio=2), "other shapes: blocks.0.mlp.fc1.weight"),
         ("test_vit", lambda: weights("test_vit") | {"norm.bias": torch.full((64,), torch.nan)}, "NaN, in norm.bias"),
+        ("test_vit", lambda: weights("test_vit", patch_size=8), "patches are 8 pixels wide, not 16"),
         ("alexnet", lambda: weights("test_resnet"), "lacks 14 .*features.0.weight"),
     ],
-    ids=["junk", "prefixed", "partial", "other family", "deeper", "narrower", "nan", "alexnet"],
+    ids=["junk", "prefixed", "partial", "other family", "deeper", "narrower", "nan", "other patches", "alexnet"],
 )
 def test_weights_that_do_not_fit_are_refused_before_training(results, name, state, cause):
     result = cli("run", "--protocol", "source-combine", "--method", "dan", "--backbone", f"{name}={saved(state())}")

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
 import mudabench
 from making import cli, feature_files, image_tree
 from mudabench.data.dataset import Domain, Split
+from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
 from mudabench.inputs.thinning import thinned
 from mudabench.label_shifts import label_shift_name
@@ -136,3 +138,10 @@ def test_three_sources_run_under_both_kinds_of_shift_at_once(tmp_path):
     heads = np.load(next(Path("results").glob("runs/*/predictions.npz")))["last"][1:]
     assert len(table) == 30
     assert [set(head // 2) for head in heads] == [{0}, {1}, {2}]
+
+
+def test_sparse_features_stay_sparse():
+    names = list("abcdefgh")
+    samples = ArrayRows(names, [name.encode() for name in names], SparseRows(scipy.sparse.eye(8, 10**9, format="csr")))
+    kept = thinned(Domain(name="a", abbreviation="A", train=Split(samples=samples, labels=np.arange(8) % 2)), "half")
+    assert list(kept.train.samples.array(0).matrix.indices) == list(map(names.index, kept.train.samples.names))

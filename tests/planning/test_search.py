@@ -128,7 +128,7 @@ def test_workers_and_shards_make_the_same_search(features, results):
 @pytest.mark.usefixtures("own_registry")
 def test_a_plugin_declares_a_range_in_a_line_and_one_that_its_setting_forbids_is_refused(features):
     class Config(DAN.Config):
-        depth: Annotated[int, Search(1, 8, log=True)] = 2
+        depth: Annotated[int, Search(0.5, 8, log=True)] = 2
         form: Annotated[str, Search(choices=("a", "b"))] = "a"
 
     class Bad(DAN.Config):

@@ -170,6 +170,7 @@ def test_a_table_too_large_for_one_file_is_written_in_parts_that_read_as_one(bun
 
     parts[1].unlink()
     assert f"was written in {len(parts)} parts" in cli("verify", bundle).stderr
+    assert f"was written in {len(parts)} parts" in read_results(".").left_out[0]
     monkeypatch.undo()
     mudabench.write_bundle(results.with_name("runs.zip"), results_dir=results)
     assert [path.name for path in results.parent.glob("*.zip")] == ["runs.zip"]

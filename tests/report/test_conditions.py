@@ -139,6 +139,17 @@ def test_a_seed_that_lacks_a_trial_does_not_count_and_verify_flags_it_with_unequ
     assert "multi-source/dan:search=4 on A,W→D, seed 2" in result.output
 
 
+def test_a_search_changes_no_plain_rows_p_under_last_and_a_larger_one_under_way_does_not_hide_it(results):
+    store_row(results, "source-only", [50, 52])
+    store_row(results, "dan", [55, 58])
+    before = leaderboard()["dan"]["p (Holm)"]
+    store_row(results, "dan", [60, 61], trial=1)
+    assert leaderboard()["dan"]["p (Holm)"] == leaderboard()["dan (search=2)"]["p (Holm)"] == before
+    store_run(results, "dan", [99], trial=2)
+    table = leaderboard(selection="oracle")
+    assert [table[f"dan (search={n})"]["Avg"]["text"] for n in (2, 3)] == ["60.5 ± 0.7", "incomplete"]
+
+
 def test_a_trial_that_claims_other_draws_or_a_score_that_its_curves_lack_is_caught(results):
     store_run(results, "dan")
     record = store_run(results, "dan", trial=1).path / "run.json"

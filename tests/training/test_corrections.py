@@ -67,7 +67,7 @@ def test_the_weights_are_the_targets_mix_over_the_one_that_was_trained_on(balanc
     def bayes(x):
         return (torch.tensor(trained_mix).log() - (x - torch.arange(3)) ** 2 / (2 * 0.6**2)).softmax(dim=1)
 
-    weights = class_weights(bayes, skewed(FrozenTrack.toy({}, CPU), source_mix, target_mix), balanced=balanced)
+    weights = class_weights(bayes, skewed(FrozenTrack.toy({"resample": balanced}, CPU), source_mix, target_mix))
     assert weights.numpy() * trained_mix == pytest.approx(target_mix, abs=0.04)
 
 

@@ -96,6 +96,42 @@ def test_each_sources_teacher_stays_in_eval_mode_and_is_the_moving_average_of_it
     torch.testing.assert_close([model.teacher.head.bias for model in models], averages)
 
 
+@pytest.mark.parametrize(
+    ("in_init", "in_hook", "expected"),
+    [
+        (lambda self: self.backbone.eval(), lambda self: None, (True, True)),
+        (lambda self: self.eval(), lambda self: (self.eval(), self.backbone.eval()), (True, True)),
+        (lambda self: self.teacher.eval(), lambda self: None, (True, False)),
+        (lambda self: None, lambda self: self.teacher.requires_grad_(False).eval(), (True, False)),
+        (lambda self: None, lambda self: self.backbone.requires_grad_(False), (True, True)),
+        (lambda self: self.teacher.eval(), lambda self: self.teacher.train(), (True, True)),
+        (lambda self: None, lambda self: setattr(self, "teacher", copy.deepcopy(self.backbone)), (True, False)),
+    ],
+    ids=["shapes tried", "habit", "teacher", "teacher by hook", "only frozen", "back to training", "new teacher"],
+)
+def test_eval_mode_lasts_where_it_is_meant_and_not_where_release_1_plugins_left_it_behind(in_init, in_hook, expected):
+    modes = set()
+
+    @register("modes")
+    class Modes(DAN):
+        def __init__(self, config, context):
+            super().__init__(config, context)
+            self.teacher = copy.deepcopy(self.backbone)
+            in_init(self)
+
+        def loss(self, batch):
+            modes.add((self.backbone.layers[1].training, self.teacher.layers[1].training))
+            return super().loss(batch)
+
+        def phases(self):
+            return [Phase(steps=22, updates=[Update(loss=self.loss)], before=lambda _: in_hook(self))]
+
+    trainer = small_trainer("modes", steps=22)
+    trainer.train()
+    assert modes == {expected}
+    assert not any("eval" in vars(module) for module in trainer.method.modules())
+
+
 def test_a_hook_repeats_from_its_phases_start():
     calls = []
 
