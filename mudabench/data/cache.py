@@ -23,6 +23,7 @@ Fill = Callable[[], Iterable[NDArray[Any]]]
 
 _CHECKSUM_BYTES = 4  # a CRC-32, which follows the array
 _BLOCK_BYTES = 2**20
+_TEXT_BYTES = 4096
 
 
 _only_looking = ContextVar("only_looking", default=False)
@@ -48,7 +49,7 @@ def cache_dir() -> Path:
 
 def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
     """A read-only memory map. If it is missing or damaged, one process writes it from the rows that `fill` yields."""
-    path = cache_dir() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
+    path = _path(key)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if _only_looking.get():
         if not (path.is_file() and path.stat().st_size == size + _CHECKSUM_BYTES):
@@ -69,6 +70,23 @@ def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill)
                 f"{error.strerror or error}. Make room there, or set MUDABENCH_CACHE to another folder."
             ) from error
     return np.asarray(np.memmap(path, dtype, mode="r", shape=shape))
+
+
+def cached_text(key: str, make: Callable[[], str]) -> str:
+    """For a few facts that are slow to learn."""
+
+    def fill() -> list[NDArray[np.uint8]]:
+        return [np.frombuffer(make().encode().ljust(_TEXT_BYTES), np.uint8)]
+
+    return cached_array(key, (_TEXT_BYTES,), np.uint8, fill).tobytes().decode().rstrip()
+
+
+def forget(key: str) -> None:
+    _path(key).unlink(missing_ok=True)
+
+
+def _path(key: str) -> Path:
+    return cache_dir() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
 
 
 def _is_whole(path: Path, size: int) -> bool:

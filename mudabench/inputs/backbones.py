@@ -2,12 +2,14 @@
 
 import functools
 import hashlib
+import importlib.metadata
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from pydantic import BaseModel, ConfigDict
 
+from mudabench.data.cache import cached_text, forget
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.pools import image_layout
 from mudabench.inputs.weight_files import local_weights
@@ -99,8 +101,14 @@ class BackboneChoice(BaseModel):
         """The shared pretrained network, for images of that side: copy it before training it."""
         assert self.origin is not None
         if _digest(*_key(self.origin)) != self.digest:
+            forget(_published(self.name))
             raise MudabenchError(f"The weights of {self.name} changed after this run was planned. Repeat the command.")
         return _network(*_key(self.origin), None if side == self.side else side)
+
+    def require_side(self, side: int) -> None:
+        """Refuse a size that the network cannot take."""
+        if self.pretrained and side != self.side:
+            cached_text(_published(f"{self.name} {self.digest} at {side}"), lambda: type(self.load(side)).__name__)
 
 
 def digits_network(dataset: str) -> str:
@@ -111,7 +119,24 @@ def resolve_backbone(option: str, dataset: str) -> BackboneChoice:
     """Resolve a name, `NAME=PATH`, or a path alone. Weights are loaded here, so a failure comes before training."""
     if (name := option.lower()) in (PIXELS, *DIGITS_NETWORKS):
         return BackboneChoice(name=name, side=DIGITS_NETWORKS[digits_network(dataset) if name == PIXELS else name].side)
-    origin = _origin(option)
+    if find_backbone(option) or ":" in option or local_weights(option):
+        return _choice(_origin(option))
+    # What a published name stands for is remembered, so a command whose runs or features are stored needs no timm.
+    origin = Origin.model_validate_json(
+        cached_text(_published(f"name {name}"), lambda: _origin(name).model_dump_json())
+    )
+    return BackboneChoice.model_validate_json(
+        cached_text(_published(origin.name), lambda: _choice(origin).model_dump_json())
+    )
+
+
+def _published(what: str) -> str:
+    return (
+        f"backbone {what} {[importlib.metadata.version(library) for library in ('mudabench', 'timm', 'torchvision')]}"
+    )
+
+
+def _choice(origin: Origin) -> BackboneChoice:
     network = _network(*_key(origin), None)
     return BackboneChoice(
         name=origin.name,

@@ -51,8 +51,7 @@ class Inputs(ABC):
         sides = {"crop": backbone.side, "resize": round(backbone.side * 256 / 224) if photographs else backbone.side}
         recipe = resolve_recipe(sides | cls.default_recipe(backbone, photographs), overrides, kind)
         cls.check_recipe(recipe, backbone)
-        if backbone.pretrained:
-            backbone.load(recipe.crop)  # which refuses a size that the network cannot take
+        backbone.require_side(recipe.crop)
         return recipe
 
     @classmethod

@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 import mudabench
 from making import cli
 from mudabench.data.load import load_dataset
-from mudabench.inputs import FrozenTrack
+from mudabench.inputs import FrozenTrack, backbones
 from mudabench.inputs.backbones import resolve_backbone
 
 SMALL = {"resize": 36, "crop": 32}
@@ -150,6 +150,24 @@ def test_the_classifier_may_differ_or_be_absent_and_a_foreign_part_gets_a_warnin
     assert (len(digests), caplog.messages) == (1, [])
     assert resolve_backbone(f"test_resnet={saved(bare | {'decoder.bias': torch.ones(2)})}", "").digest in digests
     assert "not used: decoder.bias" in caplog.text
+
+
+def test_published_weights_are_not_loaded_for_stored_runs_and_a_change_in_them_is_noticed(tree, tmp_path, monkeypatch):
+    def new_process(state):
+        backbones._network.cache_clear()
+        backbones._digest.cache_clear()
+        monkeypatch.setattr(timm.models._builder, "load_state_dict_from_hf", lambda *_, **__: dict(state))
+
+    monkeypatch.setenv("MUDABENCH_CACHE", str(tmp_path / "own cache"))
+    new_process(state := weights("test_resnet"))
+    first = run(tree, "test_resnet", settings=SMALL)
+    new_process(None)
+    assert run(tree, "test_resnet", settings=SMALL) == first
+
+    new_process(state | {"bn1.bias": state["bn1.bias"] + 1})
+    with pytest.raises(AssertionError, match=r"changed after this run was planned\. Repeat the command"):
+        run(tree, "test_resnet", settings=SMALL, seed=1)
+    assert run(tree, "test_resnet", settings=SMALL) != first
 
 
 @pytest.fixture
