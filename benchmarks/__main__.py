@@ -16,6 +16,7 @@ BENCHMARKS = {
     "repeat": training.repeat,
     "workers": training.workers,
     "report": scaling.report,
+    "page": scaling.page,
     "prepare": scaling.prepare,
     "scoring": scaling.scoring,
 }

@@ -21,6 +21,14 @@ def report(scratch: Path, rounds: int) -> None:
     take_turns("The HTML report without figures, imports aside", contestants, rounds)
 
 
+def page(scratch: Path, rounds: int) -> None:
+    contestants = {}
+    for rows in (20, 200):
+        _store_runs(scratch / str(rows), 15 * rows, scratch)
+        contestants[f"{rows} rows"] = partial(python, "-m", "benchmarks.scaling", "page", scratch / str(rows))
+    take_turns("The HTML report with its plots, of three tasks and five seeds, imports aside", contestants, rounds)
+
+
 def _store_runs(results: Path, runs: int, scratch: Path) -> None:
     """Copies of three real runs under other names and seeds, with other accuracies: five seeds to a row."""
     import numpy as np
@@ -75,10 +83,10 @@ def _measure(what: str, folder: Path) -> Figures:
     from mudabench.cli import main
     from mudabench.data.load import load_dataset
 
-    started = time.perf_counter()
-    if what == "report":
-        write_report(results_dir=folder, figures=False)
-        return {"seconds": time.perf_counter() - started}
+    started, cpu_started = time.perf_counter(), time.process_time()
+    if what in ("report", "page"):
+        write_report(results_dir=folder, figures=what == "page")
+        return {"seconds": time.perf_counter() - started, "CPU seconds": time.process_time() - cpu_started}
     if what == "scoring":
         with tempfile.TemporaryDirectory() as results:
             command = "run --protocol multi-source --method dctn --target target --seed 0 --steps 20 --device cpu"

@@ -20,6 +20,7 @@ _HOMES = {
     "methods.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
     "report.comparison": ("compare",),
     "report.frame": ("load_results",),
+    "report.paper": ("write_table",),
     "report.verification": ("verify_bundle",),
     "report.writing": ("write_report",),
     "running": ("run", "status", "sweep"),
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from mudabench.methods.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
     from mudabench.report.comparison import compare
     from mudabench.report.frame import load_results
+    from mudabench.report.paper import write_table
     from mudabench.report.verification import verify_bundle
     from mudabench.report.writing import write_report
     from mudabench.running import run, status, sweep
@@ -87,4 +89,5 @@ __all__ = [
     "verify_bundle",
     "write_bundle",
     "write_report",
+    "write_table",
 ]

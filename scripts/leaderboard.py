@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mudabench.report.boards import build_boards
 from mudabench.report.composition import compose
-from mudabench.report.document import Document, Section
+from mudabench.report.document import Document, Place, Section
 from mudabench.report.figures.outcomes import forest
 from mudabench.report.formats.drawing import draw
 from mudabench.report.formats.html import to_html
@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-# These would triple the size of a page that is committed with every bundle. `mudabench report` draws them.
+# These grow with the rows, and the page is committed with every bundle. `mudabench report` draws them.
 _BULKY_FIGURES = ("classes", "heads", "losses")
 _NOT_YET_RUN = (
     "Not yet run: MFSAN's Table 1 with the whole ResNet-50 trained, which needs a GPU. "
@@ -25,18 +25,20 @@ _NOT_YET_RUN = (
 )
 
 
-def _document(results: Results, *, every_rule: bool, with_figures: bool) -> Document:
-    document = compose(results, "last", every_rule=every_rule, with_figures=with_figures)
+def _document(results: Results, *, for_page: bool) -> Document:
+    document = compose(results, "last", every_rule=for_page, with_figures=for_page, by_condition=for_page)
     document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "office31")))
     for section in document.sections:
         section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
     if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):
         absent = dict.fromkeys(document.rules, _NOT_YET_RUN)
-        document.sections.append(Section(title="office31, full track, resnet50.tv_in1k", tables=[], absent=absent))
+        place = Place("office31-full", "office31", "resnet50.tv_in1k, full", "no shift")
+        title = "office31, full track, resnet50.tv_in1k"
+        document.sections.append(Section(title=title, place=place, tables=[], absent=absent))
     return document
 
 
-def pages(results: Results, *, with_figures: bool) -> dict[str, str]:
+def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
     tables = Claims(build_boards(results.runs)).tables()
 
@@ -45,15 +47,15 @@ def pages(results: Results, *, with_figures: bool) -> dict[str, str]:
         return _GENERATED.sub(lambda block: f"{block[1]}\n{tables[block[2]]()}\n\n{block[3]}", text)
 
     return {
-        "reports/leaderboard.html": to_html(_document(results, every_rule=True, with_figures=with_figures)),
-        "reports/leaderboard.md": to_markdown(_document(results, every_rule=False, with_figures=False)),
+        "reports/leaderboard.html": to_html(_document(results, for_page=True), title="leaderboard"),
+        "reports/leaderboard.md": to_markdown(_document(results, for_page=False)),
         **{name: refreshed(name) for name in ("README.md", "docs/claims.md")},
     }
 
 
 def main() -> None:
     results = read_results(PUBLISHED)
-    for name, text in pages(results, with_figures=True).items():
+    for name, text in pages(results).items():
         (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
     [gains] = forest(Claims(build_boards(results.runs)).boards[OFFICE], "last")
     (ROOT / "reports/leaderboard.png").write_bytes(draw(gains, "png", dpi=130))

@@ -98,6 +98,8 @@ def store_run(
     label_shift="none",
     trial=0,
     labels=None,
+    source_digest=None,
+    finished="2026",
 ):
     """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
     sources = sources or [name for name in domains if name != target]
@@ -113,7 +115,9 @@ def store_run(
         weights=None,
         recipe=recipe,
         precision="fp32",
-        method=MethodSpec(name=method, version=1, config=(defaults or {}) | (variant or {}), source_digest=None),
+        method=MethodSpec(
+            name=method, version=1, config=(defaults or {}) | (variant or {}), source_digest=source_digest
+        ),
         label_shift=label_shift,
         trial=Trial(number=trial, ranges={"recipe.lr": Range(values=(0.1, 1.0), scale="log")}) if trial else None,
     )
@@ -158,7 +162,13 @@ def store_run(
         selections={rule: checkpoints[i] for rule, i in chosen.items()},
         effort=Effort(steps=steps, updates=steps, images=1, optimizers=(), joint_batch_norm=False, seconds=1),
         environment=Environment(
-            device="cpu", threads=1, execution="eager", versions={}, commit=None, data_path="/home/me", finished="2026"
+            device="cpu",
+            threads=1,
+            execution="eager",
+            versions={},
+            commit=None,
+            data_path="/home/me",
+            finished=finished,
         ),
     )
     arrays = RunArrays(

@@ -1,8 +1,13 @@
 """Reports, read back as a user's script would read them."""
 
+import base64
+import gzip
 import json
+import re
 
 import mudabench
+
+PACKED = re.compile(r'data:application/gzip;base64,([^"]*)')
 
 
 def tables(kind, **options):
@@ -18,6 +23,15 @@ def tables(kind, **options):
         for table in report["tables"]
         if table["kind"] == kind
     ]
+
+
+def unpacked(page):
+    """The HTML with its compressed part written out, a line for each value and each line of markup."""
+
+    def written_out(found):
+        return json.dumps(json.loads(gzip.decompress(base64.b64decode(found[1]))), indent=0).replace("\\n", "\n")
+
+    return PACKED.sub(written_out, page)
 
 
 def leaderboard(**options):

@@ -36,6 +36,6 @@ def main() -> None:
 
 for _command in (
     *(run.run, run.sweep, run.status, predict.predict, data.data, methods.list_group, methods.check_method),
-    *(report.report, report.compare, report.bundle, report.verify),
+    *(report.report, report.table, report.compare, report.bundle, report.verify),
 ):
     main.add_command(_command)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from mudabench.cli.options import choice, joined, together
+from mudabench.cli.progress import report_progress
 from mudabench.names import FORMATS, METRICS, RULES, SHIFTS, TRACKS
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
@@ -27,7 +28,7 @@ _metric = click.option(
 @click.option("--format", type=choice(FORMATS), help="[default: by the output's suffix, or else html]")
 @click.option("--selection", type=choice(RULES), help="The rule that picks each run's checkpoint.  [default: last]")
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
-@click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is much quicker.")
+@click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
 @_metric
 @_filters
@@ -37,7 +38,30 @@ def report(output: str | None, **options: Any) -> None:
 
     options["format"] = options["format"] or _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "html")
     output = output or ("reports/index.html" if options["format"] == "html" else None)
-    text = write_report(output, **options)
+    with report_progress(shown=options["format"] == "html" or options["figures_dir"] is not None):
+        text = write_report(output, **options)
+    _deliver(text, output)
+
+
+@click.command()
+@click.argument("rows", nargs=-1, required=True, metavar="ROW[=LABEL]...")
+@click.option("--format", type=choice(("latex", "markdown")), help="[default: markdown for FILE.md, or else latex]")
+@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
+@_metric
+@_filters
+def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
+    """Print one table for a paper, with these rows in this order.
+
+    A ROW is [PROTOCOL/]METHOD[:VARIANT], or for a paper's own figures quoted/[PROTOCOL/]METHOD[@PAPER].
+    """
+    from mudabench.report.paper import write_table
+
+    options["format"] = options["format"] or ("markdown" if Path(output or "").suffix.lower() == ".md" else "latex")
+    _deliver(write_table(rows, output, **options), output)
+
+
+def _deliver(text: str, output: str | None) -> None:
     if output is None:
         click.echo(text.encode(), nl=False)  # as bytes, so that the result is UTF-8 whatever the locale
     else:

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from mudabench.grouping import group_by
 from mudabench.label_shifts import LabelShift
 from mudabench.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
 from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
+from mudabench.report.versions import newest_versions
 from mudabench.spelling import name_key
 from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun
@@ -43,6 +44,7 @@ class Board:
     rows: list[Row]
     labelled: bool
     distinction: tuple[str, ...] = ()  # what tells it from boards of the same data set, track and backbone
+    earlier_versions: dict[str, list[str]] = field(default_factory=dict)  # the hashes left out, by plug-in
 
     @property
     def title(self) -> str:
@@ -59,6 +61,15 @@ class Board:
     @cached_property
     def runs(self) -> list[StoredRun]:
         return list(dict.fromkeys(run for row in self.rows for runs in row.runs.values() for run in runs))
+
+    @cached_property
+    def seeds(self) -> set[int]:
+        return {run.record.seed for run in self.runs}
+
+    @cached_property
+    def own_optimizers(self) -> list[str]:
+        described = ((row.title, ", ".join(row.own_optimizers)) for row in self.rows)
+        return list(dict.fromkeys(f"{title}: {words}" for title, words in described if words))
 
     @cached_property
     def rules(self) -> list[Rule]:
@@ -95,11 +106,15 @@ def conditions(spec: RunSpec) -> Hashable:
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
-def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
+def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None = ()) -> list[Board]:
+    """Of an edited plug-in, a board has the newest version and the hashes in `newest_and`, or with None them all."""
     groups = group_by(
         runs, lambda run: (conditions(run.record.spec), run.record.spec.shift, run.record.spec.label_shift)
     )
-    boards = [board for group in groups.values() for board in _boards_of(group)]
+    boards = []
+    for group in groups.values():
+        shown, earlier = (group, {}) if newest_and is None else newest_versions(group, newest_and)
+        boards += _boards_of(shown, earlier)
     boards.sort(
         key=lambda board: (
             board.description.dataset,
@@ -120,7 +135,7 @@ def build_boards(runs: Iterable[StoredRun]) -> list[Board]:
     return boards
 
 
-def _boards_of(runs: list[StoredRun]) -> list[Board]:
+def _boards_of(runs: list[StoredRun], earlier: dict[str, list[str]]) -> list[Board]:
     # Copies of one data set may lie in folders of different names. The commonest gives the title.
     record = max(group_by(runs, lambda run: run.record.description.dataset).values(), key=len)[0].record
     spec, description = record.spec, record.description
@@ -135,7 +150,11 @@ def _boards_of(runs: list[StoredRun]) -> list[Board]:
         rows.sort(key=_row_order)
         _qualify(rows)
         chosen = [tasks[key] for key in columns]
-        boards.append(Board(spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled))
+        boards.append(
+            Board(
+                spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled, earlier_versions=earlier
+            )
+        )
     return boards
 
 
@@ -234,10 +253,6 @@ def _precisions(row: Row) -> str:
     return "+".join(sorted({run.record.spec.precision for runs in row.runs.values() for run in runs}))
 
 
-def _origin(row: Row) -> str:
-    return (row.method.source_digest or "built-in")[:8]
-
-
 def _row_order(row: Row) -> tuple[object, ...]:
     return (
         PROTOCOLS.index(row.protocol),
@@ -255,7 +270,7 @@ def _qualify(rows: list[Row]) -> None:
     traits: list[Callable[[Row], str]] = [
         lambda row: row.method.name,
         lambda row: f"v{row.method.version}",
-        _origin,
+        lambda row: row.origin,
         _precisions,
         lambda row: next(iter(row.runs.values()))[-1 if row.trials > 1 else 0].record.spec_hash[:8],
     ]
@@ -268,11 +283,11 @@ def _qualify(rows: list[Row]) -> None:
 
 
 def _mark_namesakes(rows: Iterable[Row]) -> None:
-    """Where a plug-in has a built-in method's name, every row of that name says which it is, in every table."""
+    """Where one name stands for a built-in method and a plug-in, or for two versions, every row says which it is."""
     for namesakes in group_by(rows, lambda row: row.method.name).values():
-        if len({row.method.source_digest is None for row in namesakes}) > 1:
+        if len({row.origin for row in namesakes}) > 1:
             for row in namesakes:
-                row.qualifiers += () if _origin(row) in row.qualifiers else (_origin(row),)
+                row.qualifiers += () if row.origin in row.qualifiers else (row.origin,)
 
 
 def _tell_apart(boards: list[Board]) -> None:

@@ -9,11 +9,11 @@ from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.names import RULES, Metric, Rule, Shift, Track
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.contrasts import Contrast, contrast, correct_together
-from mudabench.report.row_names import matching_rows, split_rows
+from mudabench.report.row_names import boards_with, one_row, split_rows
 from mudabench.report.rows import Row
 from mudabench.report.statistics import ALPHA, ROUNDING
 from mudabench.report.tables.wording import interval_text, p_text, signed, why_absent
-from mudabench.report.verification import misstated_accuracies
+from mudabench.report.verification import refuse_misstated
 from mudabench.store.results import read_results
 from mudabench.text import printable
 
@@ -44,51 +44,15 @@ def compare(
     )
 
     lines = []
-    for board in _boards_with(names, build_boards(results.scored_by(metric).runs)):
+    for board in boards_with(names, build_boards(results.scored_by(metric).runs, newest_and=None)):
         if selection not in board.rules:
             raise UsageError(why_absent(selection))
-        ours, *others = (_one_row(name, board) for name in names)
-        runs = (run for row in (ours, *others) for cell in row.runs.values() for run in cell)
-        if wrong := next((line for run in runs for line in misstated_accuracies(run)), None):
-            raise MudabenchError(f"{printable(wrong)}. Do not rely on this run; repeat it.")
+        ours, *others = (one_row(name, board) for name in names)
+        refuse_misstated([ours, *others])
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
         correct_together(family)
         lines += [_line(found, board) for found in family]
     return pd.DataFrame(lines).astype(dict.fromkeys(_FIGURES, float))
-
-
-def _boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
-    """More than one only if no filter could choose between them, as when they differ in budget alone."""
-    every_row = [row for board in boards for row in board.rows]
-    for name in names:
-        if not matching_rows(name, every_row):
-            raise unknown_name("row", name, sorted({row.name for row in every_row}))
-    found = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
-    if not found:
-        raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
-    if not (found := [board for board in found if board.labelled]):
-        raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
-    if (
-        len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in found})
-        > 1
-    ):
-        raise UsageError(
-            "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
-            + "\n".join(f"  {printable(board.title)}" for board in found)
-        )
-    return found
-
-
-def _one_row(name: str, board: Board) -> Row:
-    rows = matching_rows(name, board.rows)
-    if len(rows) > 1:
-        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
-    return rows[0]
-
-
-def _candidate(row: Row) -> str:
-    latest = max(run.record.environment.finished for runs in row.runs.values() for run in runs)
-    return f"{row.name} (last run {latest})" if row.qualifiers else row.name
 
 
 def _contrast(ours: Row, other: Row, board: Board, rule: Rule) -> Contrast:

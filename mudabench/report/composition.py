@@ -1,13 +1,15 @@
 """Which tables and figures a set of runs gets, and in what order."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 
 from mudabench.errors import UsageError
 from mudabench.grouping import group_by
 from mudabench.names import RULES, Rule
 from mudabench.report.boards import Board, build_boards, conditions, shift_words
-from mudabench.report.document import Document, Figure, Section, Table
+from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
+from mudabench.report.places import place_beside, place_of
 from mudabench.report.tables.heads import heads_table
 from mudabench.report.tables.label_shift import label_shift_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
@@ -18,20 +20,27 @@ from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables
 from mudabench.report.tables.unlabelled import unlabelled_table
 from mudabench.report.tables.wording import shared_title, why_absent
+from mudabench.report.versions import version_notes
 from mudabench.store.results import Results
 
+log = logging.getLogger(__name__)
 
-def compose(results: Results, selection: Rule, *, every_rule: bool, with_figures: bool) -> Document:
+
+def compose(
+    results: Results, selection: Rule, *, every_rule: bool, with_figures: bool, by_condition: bool = False
+) -> Document:
     boards = build_boards(results.runs)
     recorded = [rule for rule in RULES if any(rule in board.rules for board in boards)]
     if selection not in recorded:
         raise UsageError(why_absent(selection))
     rules = recorded if every_rule else [selection]
 
-    overall = [table for rule in rules if (table := overall_table(boards, rule))]
-    sections = [_section("Overall", overall, rules)] if overall else []
+    overall = [table for rule in rules if (table := overall_table(boards, rule, by_condition=by_condition))]
+    sections = [_section("Overall", Place("overall", "Overall"), overall, rules)] if overall else []
     for alike in group_by(boards, lambda board: conditions(board.spec)).values():
-        sections += [_board_section(board, rules, selection, with_figures) for board in alike]
+        for board in alike:
+            log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
+            sections.append(_board_section(board, rules, with_figures))
         sections += _side_by_side([board for board in alike if board.labelled], rules)
     damage = [line for run in results.runs for line in run.damage]
     return Document(
@@ -43,7 +52,7 @@ def compose(results: Results, selection: Rule, *, every_rule: bool, with_figures
     )
 
 
-def _board_section(board: Board, rules: Sequence[Rule], selection: Rule, with_figures: bool) -> Section:
+def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> Section:
     present = [rule for rule in rules if rule in board.rules]
     tables: list[Table | None] = [
         unlabelled_table(board, task, rule) for rule in present for task in board.tasks if not board.labelled
@@ -51,12 +60,15 @@ def _board_section(board: Board, rules: Sequence[Rule], selection: Rule, with_fi
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
         tables += [selection_table(board), search_table(board)]
-    as_in_papers = board.labelled and (board.spec.label_shift, board.metric) == ("none", "accuracy")
-    tables += [grid_table(board), *(published_tables(board) if as_in_papers else [])]
+    tables += [grid_table(board), *published_tables(board)]
+    for table in tables:
+        if table and table.kind in ("leaderboard", "unlabelled"):
+            table.notes += version_notes(board.earlier_versions)
     return Section(
         title=board.title,
+        place=place_of(board),
         tables=[table for table in tables if table],
-        figures=list(_figures(board, selection if selection in board.rules else "last")) if with_figures else [],
+        figures=list(_figures(board, present or ["last"])) if with_figures else [],
         absent={rule: why_absent(rule) for rule in rules if rule not in present},
     )
 
@@ -69,28 +81,40 @@ def _side_by_side(boards: Sequence[Board], rules: Sequence[Rule]) -> Iterator[Se
             tables = [
                 table for rule in rules if rule in shifted[0].rules for table in shift_tables(shifted, unshifted, rule)
             ]
-            title = shifted[0].title_with(*shift_words(shifted[0].spec)[1:], "category shifts side by side")
-            yield _section(title, tables, rules)
-    for alike in group_by(boards, lambda board: (board.spec.shift, len(board.tasks[0].sources))).values():
+            words = [*shift_words(shifted[0].spec)[1:], "category shifts side by side"]
+            yield _section(shifted[0].title_with(*words), place_beside(shifted[0], ", ".join(words)), tables, rules)
+    for (shift, sources), alike in group_by(boards, lambda b: (b.spec.shift, len(b.tasks[0].sources))).items():
         found = (label_shift_table(alike, rule) for rule in rules if rule in alike[0].rules and len(alike) > 1)
         if tables := [table for table in found if table]:
-            yield _section(shared_title(alike, "label shifts side by side"), tables, rules)
+            words = [*[f"{shift} shift"] * (shift != "none"), "label shifts side by side"]
+            place = place_beside(alike[0], ", ".join(words), sources)
+            yield _section(shared_title(alike, words[-1]), place, tables, rules)
 
 
-def _section(title: str, tables: list[Table], rules: Sequence[Rule]) -> Section:
+def _section(title: str, place: Place, tables: list[Table], rules: Sequence[Rule]) -> Section:
     present = {table.rule for table in tables}
-    return Section(title=title, tables=tables, absent={rule: why_absent(rule) for rule in rules if rule not in present})
+    return Section(
+        title=title,
+        place=place,
+        tables=tables,
+        absent={rule: why_absent(rule) for rule in rules if rule not in present},
+    )
 
 
-def _figures(board: Board, rule: Rule) -> Iterator[Figure]:
+def _figures(board: Board, rules: Sequence[Rule]) -> Iterator[Figure]:
+    def under_each(build: Callable[[Board, Rule], Iterator[Figure]]) -> Iterator[Figure]:
+        for rule in rules:
+            log.info("Figures under the rule %s: %s", rule, board.title)
+            yield from build(board, rule)
+
     if board.labelled:
-        yield from outcomes.forest(board, rule)
+        yield from under_each(outcomes.forest)
         yield from training.convergence(board)
-        yield from outcomes.sensitivity(board, rule)
-        yield from outcomes.per_class_accuracy(board, rule)
+        yield from under_each(outcomes.sensitivity)
+        yield from under_each(outcomes.per_class_accuracy)
         yield from training.head_convergence(board)
     else:
-        yield from outcomes.predicted_classes(board, rule)
+        yield from under_each(outcomes.predicted_classes)
     yield from training.pseudo_labels(board)
     yield from training.losses(board)
     yield from embedding.embeddings(board)

@@ -1,7 +1,7 @@
 """A report in a form that knows no format. Every string in it is plain text, which each renderer escapes."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mudabench.names import Rule
 from mudabench.report.rows import Row, Task
@@ -14,9 +14,40 @@ class Entry:
     value: float | None = None  # unrounded
     sd: float | None = None
     n: int | None = None
-    emphasis: Literal["best", "tied", "warning"] | None = None
+    emphasis: Literal["best", "second", "quoted", "warning"] | None = None
     mark: str = ""  # points to one of the table's notes
-    opens: tuple[Row, Task] | None = None  # the cell whose runs stand behind the figure
+    opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
+    rule: Rule | None = None  # that the figure was read under, which need not be its table's
+    names: Row | None = None  # the row whose method it names
+    is_gain: bool = False  # over source-only
+
+    def aside_without(self, said: str) -> str:
+        return ", ".join(part for part in self.aside.split(", ") if part != said)
+
+
+class Place(NamedTuple):
+    """How a reader finds a section."""
+
+    address: str
+    dataset: str
+    backbone: str = ""
+    condition: str = ""
+
+
+class Condition(NamedTuple):
+    """A column that stands for a whole section."""
+
+    place: Place
+    name: str
+    counts: bool  # toward the ranks
+    leader: str
+    lead: str
+
+
+class Highlight(NamedTuple):
+    question: str
+    answer: str
+    detail: str
 
 
 @dataclass(kw_only=True)
@@ -29,6 +60,14 @@ class Table:
     text_columns: int = 2  # how many, from the left, hold names. The first one groups the rows
     notes: list[str] = field(default_factory=list)
     rule: Rule | None = None  # None if it is the same under every rule
+    conditions: list[Condition] = field(default_factory=list)  # the last columns
+    highlights: list[Highlight] = field(default_factory=list)
+
+    @property
+    def common_aside(self) -> str:
+        """Such as `n=5`, where the whole table has one number of seeds, so that it can be said once."""
+        counts = {entry.n for row in self.rows for entry in row if entry.aside.startswith("n=")}
+        return f"n={counts.pop()}" if len(counts) == 1 and None not in counts else ""
 
 
 @dataclass(kw_only=True)
@@ -59,12 +98,14 @@ class Figure:
     title: str
     caption: str
     panels: list[Panel]
+    rule: Rule | None = None  # None if it is the same under every rule
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
 
 @dataclass(kw_only=True)
 class Section:
     title: str
+    place: Place
     tables: list[Table]
     figures: list[Figure] = field(default_factory=list)
     absent: dict[Rule, str] = field(default_factory=dict)  # why a rule has nothing to show here

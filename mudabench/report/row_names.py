@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from mudabench.errors import UsageError, unknown_name
+from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.names import METHOD_ALIASES, PROTOCOLS, Setting, setting_text
+from mudabench.report.boards import Board
 from mudabench.report.rows import Row
+from mudabench.text import printable
 
 
 def split_rows(text: str) -> list[str]:
@@ -35,11 +37,45 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         for row in rows
         if row.method.name == METHOD_ALIASES.get(method, method)
         and protocol in ("", row.protocol)
-        and set(qualifiers) <= set(row.qualifiers)
+        and set(qualifiers) <= {*row.qualifiers, row.origin}
         and _has(row.method.config | row.variant, settings)
     ]
     exact = [row for row in found if row.variant.keys() <= settings.keys()]
     return exact if exact or settings else [row for row in found if row.trials == 1] or found
+
+
+def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
+    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+    every_row = [row for board in boards for row in board.rows]
+    for name in names:
+        if not matching_rows(name, every_row):
+            raise unknown_name("row", name, sorted({row.name for row in every_row}))
+    found = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
+    if not found:
+        raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
+    if not (found := [board for board in found if board.labelled]):
+        raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
+    if (
+        len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in found})
+        > 1
+    ):
+        raise UsageError(
+            "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
+            + "\n".join(f"  {printable(board.title)}" for board in found)
+        )
+    return found
+
+
+def one_row(name: str, board: Board) -> Row:
+    rows = matching_rows(name, board.rows)
+    if len(rows) > 1:
+        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
+    return rows[0]
+
+
+def _candidate(row: Row) -> str:
+    latest = max(run.record.environment.finished for runs in row.runs.values() for run in runs)
+    return f"{row.name} (last run {latest})" if row.qualifiers else row.name
 
 
 def _has(own: dict[str, Setting], typed: dict[str, str]) -> bool:

@@ -74,6 +74,10 @@ class Row:
         return f"{self.title} ({', '.join(details)})" if details else self.title
 
     @property
+    def origin(self) -> str:
+        return (self.method.source_digest or "built-in")[:8]
+
+    @property
     def standard(self) -> str:
         return STANDARDS[self.protocol]
 

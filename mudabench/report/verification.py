@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from mudabench.errors import UsageError
+from mudabench.errors import MudabenchError, UsageError
 from mudabench.grouping import group_by
 from mudabench.names import settings_text
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.grids import unequal_searches
-from mudabench.report.rows import by_source
+from mudabench.report.rows import Row, by_source
 from mudabench.store.bundle_parts import is_bundle, read_parts
 from mudabench.store.record import EvalPoint
 from mudabench.store.runs import StoredRun
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
-from mudabench.text import counted
+from mudabench.text import counted, printable
 
 _CONDITIONS: dict[str, Callable[[RunSpec], str]] = {
     "data": lambda spec: spec.data[:12],
@@ -38,7 +38,8 @@ def verify_bundle(file: str | Path) -> pd.DataFrame:
     runs, errors = read_parts(path)
     errors += [line for run in runs for line in _contradictions(run)]
     errors += _disagreements(runs)
-    flags = [*_unequal_conditions(runs), *(line for board in build_boards(runs) for line in _gaps(board))]
+    boards = build_boards(runs, newest_and=None)
+    flags = [*_unequal_conditions(runs), *(line for board in boards for line in _gaps(board))]
     flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
 
     findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
@@ -55,7 +56,13 @@ def _accuracies(chosen: EvalPoint, heads: Sequence[str] | None = None) -> list[f
     return [] if chosen.accuracy is None else [chosen.accuracy, *own]
 
 
-def misstated_accuracies(run: StoredRun) -> Iterator[str]:
+def refuse_misstated(rows: Sequence[Row]) -> None:
+    runs = (run for row in rows for cell in row.runs.values() for run in cell)
+    if wrong := next((line for run in runs for line in _misstated_accuracies(run)), None):
+        raise MudabenchError(f"{printable(wrong)}. Do not rely on this run; repeat it.")
+
+
+def _misstated_accuracies(run: StoredRun) -> Iterator[str]:
     record = run.record
     names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
     for rule, measured in (run.measured(run.metric) or {}).items():
@@ -68,7 +75,7 @@ def misstated_accuracies(run: StoredRun) -> Iterator[str]:
 
 def _contradictions(run: StoredRun) -> Iterator[str]:
     yield from run.find_damage()
-    yield from misstated_accuracies(run)
+    yield from _misstated_accuracies(run)
     record = run.record
     if run.curves:
         checkpoints = run.curves.checkpoints
@@ -110,7 +117,7 @@ def _unequal_conditions(runs: Sequence[StoredRun]) -> Iterator[str]:
 
 def _gaps(board: Board) -> Iterator[str]:
     """A seed is missing if the table has it elsewhere, or if it lies between two that the table has."""
-    seeds = {run.record.seed for run in board.runs}
+    seeds = board.seeds
     if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # seeds such as 1, 42 and 2024 are no series
         seeds = set(range(min(seeds), max(seeds) + 1))
     if unequal := unequal_searches(board):

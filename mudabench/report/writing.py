@@ -1,6 +1,7 @@
 """The Python call behind `report`."""
 
 import gc
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from mudabench.report.formats.markdown import to_markdown
 from mudabench.report.frame import sorted_frame
 from mudabench.report.tables.wording import why_absent
 from mudabench.store.results import Results, read_results
+
+log = logging.getLogger(__name__)
 
 
 def write_report(
@@ -50,8 +53,9 @@ def write_report(
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
     file = None if output is None else writable_file(output)
-    drawing = figures_dir is not None or (figures and format == "html")  # matplotlib leaves cycles to collect
-    with nullcontext() if drawing else _no_garbage_collection():
+    drawing = figures_dir is not None or (figures and format == "html")
+    log.info("Reading %s", results_dir)
+    with _no_garbage_collection() if figures_dir is None else nullcontext():  # matplotlib leaves cycles to collect
         text = _render(
             read_results(results_dir).only(
                 dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
@@ -82,7 +86,9 @@ def _render(
     scored = results.scored_by(metric)
 
     def document(*, every_rule: bool) -> Document:
-        composed = compose(scored, selection or "last", every_rule=every_rule, with_figures=drawing)
+        composed = compose(
+            scored, selection or "last", every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
+        )
         if figures_dir is not None:
             _save_figures(composed, Path(figures_dir), beside=beside)
         return composed
@@ -116,8 +122,14 @@ def _no_garbage_collection() -> Iterator[None]:
 def _save_figures(document: Document, folder: Path, *, beside: Path) -> None:
     from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
 
-    every_figure = [figure for section in document.sections for figure in section.figures]
+    every_figure = [
+        figure
+        for section in document.sections
+        for figure in section.figures
+        if figure.rule in (None, "last" if document.selection in section.absent else document.selection)
+    ]
     for number, figure in enumerate(every_figure, start=1):
+        log.info("Saving figure %d of %d", number, len(every_figure))
         stem = f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"
         for kind in ("pdf", "png"):
             with atomic_path(folder / f"{stem}.{kind}") as scratch:

@@ -71,8 +71,9 @@ def test_help_and_the_commands_that_read_results_never_import_torch():
     commands = [
         ["--help"],
         ["run", "--help"],
-        ["report", "--format", "html", "--no-figures", *stored],
+        ["report", "--format", "html", *stored],
         ["compare", "dctn", "--against", "source-only", *stored],
+        ["table", "dctn", "source-only", *stored],
         ["bundle", "-o", "runs.zip", *stored],
         ["verify", "runs.zip"],
     ]

@@ -11,7 +11,7 @@ import mudabench
 from making import DOMAINS, cli, store_row, store_run
 from mudabench.names import FORMATS
 from mudabench.report.tables.published import printed_rows
-from reading import leaderboard, tables
+from reading import leaderboard, tables, unpacked
 
 
 def test_the_main_table_has_the_papers_layout(results):
@@ -48,7 +48,7 @@ def test_no_variance_one_seed_and_missing_cells_give_words(results, format):
     store_row(results, "partial", [80, 81], targets=DOMAINS[:2])
     store_row(results, "broken", [0, 0], status="crashed")
     page = mudabench.write_report(format=format, figures=format == "html")
-    assert not re.search(r"\b(nan|NaN|inf|None)\b", re.sub(r"base64,[^\"]*", "", page))
+    assert not re.search(r"\b(nan|NaN|inf|None)\b", unpacked(page))
     rows = leaderboard()
     assert [rows[name]["p (Holm)"]["text"] for name in ("flat", "once")] == ["no variance", "one seed"]
     assert rows["once"]["Avg"]["text"] == "75.0"

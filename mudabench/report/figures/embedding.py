@@ -1,5 +1,6 @@
 """t-SNE of the final features, before adaptation (source-only) and after it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from mudabench.report.rows import BASELINE, Row, Task
 from mudabench.report.tables.wording import caption
 from mudabench.store.arrays import Embeddings
 from mudabench.store.runs import StoredRun
+
+log = logging.getLogger(__name__)
 
 _ROWS_PER_DOMAIN = 250  # t-SNE takes seconds, and a report may hold dozens
 
@@ -43,6 +46,7 @@ def _first_with_embeddings(row: Row, task: Task) -> StoredRun | None:
 def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
     assert run.embeddings is not None
     spec, title = run.record.spec, run.record.description.title
+    log.info("t-SNE of %s on %s", title, spec.target)
     kept, points = _project(run.embeddings)
 
     def panel(view: str, groups: NDArray[np.integer], names: Sequence[str]) -> Panel:

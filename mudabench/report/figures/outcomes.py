@@ -41,6 +41,7 @@ def forest(board: Board, rule: Rule) -> Iterator[Figure]:
         title="Gains over source-only",
         caption=caption([board], "Gain in average accuracy over source-only", rule, intervals),
         panels=[Panel(title="", x_label="points", series=series, y_names=names, zero_line=True)],
+        rule=rule,
     )
 
 
@@ -59,6 +60,7 @@ def sensitivity(board: Board, rule: Rule) -> Iterator[Figure]:
                     title=f"Sensitivity to {setting}: {name}",
                     caption=caption([board], what, rule),
                     panels=panels,
+                    rule=rule,
                 )
 
 
@@ -110,7 +112,7 @@ def per_class_accuracy(board: Board, rule: Rule) -> Iterator[Figure]:
         if panels:
             what = f"Target accuracy by class (at most the {_MOST_CLASSES} hardest), mean over seeds"
             title = f"Accuracy by class: {standard}"
-            yield Figure(kind="classes", title=title, caption=caption([board], what, rule), panels=panels)
+            yield Figure(kind="classes", title=title, caption=caption([board], what, rule), panels=panels, rule=rule)
 
 
 def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
@@ -125,7 +127,9 @@ def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
             panels.append(_class_panel(board, task, "share of the target (%)", shares, largest=True))
     if panels:
         what = f"How often each class (at most the {_MOST_CLASSES} commonest) is predicted, over all seeds"
-        yield Figure(kind="spread", title="Predicted classes", caption=caption([board], what, rule), panels=panels)
+        yield Figure(
+            kind="spread", title="Predicted classes", caption=caption([board], what, rule), panels=panels, rule=rule
+        )
 
 
 def _class_panel(

@@ -1,5 +1,6 @@
 """A whole document for pdflatex, whose booktabs tables can each be pasted into a paper."""
 
+import functools
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +21,7 @@ _SYMBOLS = {
     "|": r"\textbar{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
-    '"': r"\textquotedbl{}",
+    '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
     "±": r"$\pm$",
     "→": r"$\rightarrow$",
@@ -29,7 +30,15 @@ _SYMBOLS = {
     "†": r"$^\dagger$",
 }
 _LETTERS = "ßæÆøØłŁœŒðÐþÞ"
-_EMPHASIS = {None: "{}", "best": r"\textbf{{{}}}", "warning": r"\textbf{{{}}}", "tied": r"\underline{{{}}}"}
+_ONLY_IN_T1 = "ðÐþÞąĄęĘįĮųŲ"  # and a paper may use LaTeX's default encoding
+_MOST_IN_ONE_COLUMN = 5  # of a two-column page
+_EMPHASIS = {
+    None: "{}",
+    "best": r"\textbf{{{}}}",
+    "warning": r"\textbf{{{}}}",
+    "second": r"\underline{{{}}}",
+    "quoted": r"\textit{{{}}}",
+}
 _ROWS_PER_PAGE = 40
 
 
@@ -37,6 +46,22 @@ def to_latex(document: Document) -> str:
     return "\n".join(_lines(document)) + "\n"
 
 
+def lone_table(table: Table) -> str:
+    head, rows, foot = table_parts(table)
+    return "\n".join([head, *rows, foot])
+
+
+def table_parts(table: Table) -> tuple[str, list[str], str]:
+    """A float for a paper's page of one or two columns: its start, a line for each row, and its end."""
+    implied, environment = table.common_aside, "table*" if len(table.header) > _MOST_IN_ONE_COLUMN else "table"
+    return (
+        f"\\begin{{{environment}}}[tbp]\n\\small\\setlength{{\\tabcolsep}}{{4pt}}\n{_head(table, implied)}\n\\midrule",
+        [_line([_cell(entry, implied) for entry in row]) for row in table.rows],
+        f"{_foot(table)}\n\\end{{{environment}}}",
+    )
+
+
+@functools.lru_cache(maxsize=4096)
 def escape(text: str) -> str:
     return "".join(map(_character, printable(text))).replace("--", "-{}-{}").replace(",,", ",{},")
 
@@ -45,6 +70,8 @@ def _character(character: str) -> str:
     """pdflatex stops at a character that its fonts lack, so those are written as their code points."""
     if character in _SYMBOLS:
         return _SYMBOLS[character]
+    if character in _ONLY_IN_T1:
+        return f"{{\\fontencoding{{T1}}\\selectfont {character}}}"
     latin = character < "\u0180" and unicodedata.normalize("NFD", character)[0].isascii()
     return character if latin or character in _LETTERS else f"{{[}}U+{ord(character):04X}{{]}}"
 
@@ -65,14 +92,8 @@ def _lines(document: Document) -> Iterator[str]:
 
 
 def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Iterator[str]:
-    # Where a whole table has one number of seeds, the caption gives it and the cells need not.
-    counts = {entry.n for row in table.rows for entry in row if entry.n}
-    implied = f"n={counts.pop()}" if len(counts) == 1 else ""
-    caption = "Continued. " * continued + table.caption + f" Every mean has {implied}." * bool(implied)
-    yield f"\n\\begin{{table}}[!htbp]\n\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip"
-    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    yield f"\\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}"
-    yield f"\\toprule\n{' & '.join(map(escape, table.header))} \\\\"
+    implied = table.common_aside
+    yield f"\n\\begin{{table}}[!htbp]\n{_head(table, implied, 'Continued. ' * continued)}"
     group = None
     for row in rows:
         cells = [_cell(entry, implied) for entry in row]
@@ -80,18 +101,38 @@ def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Ite
             cells[0] = ""
         else:
             group = row[0].text
-            yield r"\midrule{}" if cells[0].startswith("(") else r"\midrule"
-        yield f"{' & '.join(cells)} \\\\"
-    yield "\\bottomrule\n\\end{tabular}}"
-    if table.notes:
-        yield f"\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {' '.join(map(escape, table.notes))}}}"
-    yield r"\end{table}"
+            yield r"\midrule"
+        yield _line(cells)
+    yield f"{_foot(table)}\n\\end{{table}}"
+
+
+def _head(table: Table, implied: str, prefix: str = "") -> str:
+    caption = prefix + table.caption + f" Every mean has {implied}." * bool(implied)
+    lines = (
+        f"\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        f"\\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}",
+        f"\\toprule\n{_line(list(map(escape, table.header)))}",
+    )
+    return "\n".join(lines)
+
+
+def _line(cells: Sequence[str]) -> str:
+    guard = "{}" * cells[0].startswith("(")  # a rule above would read the bracket as its argument
+    return f"{guard}{' & '.join(cells)} \\\\"
+
+
+def _foot(table: Table) -> str:
+    notes = f"\n\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {' '.join(map(escape, table.notes))}}}"
+    return "\\bottomrule\n\\end{tabular}}" + notes * bool(table.notes)
 
 
 def _cell(entry: Entry, implied: str) -> str:
-    aside = ", ".join(part for part in entry.aside.split(", ") if part != implied)
+    aside = entry.aside_without(implied)
     small = f" {{\\scriptsize({escape(aside)})}}" if aside else ""
-    return _EMPHASIS[entry.emphasis].format(escape(entry.text)) + escape(entry.mark) + small
+    # A mark that takes no width leaves the figures of its column in line.
+    mark = f"\\rlap{{{escape(entry.mark)}}}" if entry.mark and not aside else escape(entry.mark)
+    return _EMPHASIS[entry.emphasis].format(escape(entry.text)) + mark + small
 
 
 def _figure(figure: Figure) -> Iterator[str]:

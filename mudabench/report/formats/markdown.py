@@ -8,7 +8,7 @@ from urllib.parse import quote
 from mudabench.report.document import Document, Entry, Table
 from mudabench.text import printable
 
-_EMPHASIS = {None: "{}", "best": "**{}**", "warning": "**{}**", "tied": "<ins>{}</ins>"}
+_EMPHASIS = {None: "{}", "best": "**{}**", "warning": "**{}**", "second": "<ins>{}</ins>", "quoted": "*{}*"}
 
 
 def to_markdown(document: Document) -> str:
@@ -28,13 +28,13 @@ def _blocks(document: Document) -> Iterator[str]:
         yield f"## {escape(section.title)}"
         yield from map(escape, section.absent.values())
         for table in section.tables:
-            yield from (f"### {escape(table.title)}", escape(table.caption), _grid(table), *map(escape, table.notes))
+            yield from (f"### {escape(table.title)}", escape(table.caption), grid(table), *map(escape, table.notes))
         for figure in section.figures:
             picture = f"![{escape(figure.title)}]({quote(figure.saved_as)}.png)"
             yield from (f"### {escape(figure.title)}", picture, escape(figure.caption))
 
 
-def _grid(table: Table) -> str:
+def grid(table: Table) -> str:
     alignment = [":--" if column < table.text_columns else "--:" for column in range(len(table.header))]
     lines = [list(map(escape, table.header)), alignment, *(list(map(_cell, row)) for row in table.rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from mudabench.names import Rule
 from mudabench.report.boards import Board
-from mudabench.report.document import Table
+from mudabench.report.document import Entry, Table
 from mudabench.report.grids import headline_rows
 from mudabench.report.rows import Row, Task
 from mudabench.report.statistics import Sample
@@ -37,8 +37,8 @@ def heads_table(board: Board, rule: Rule) -> Table | None:
         measures += [("Mean of heads", _over_heads(fmean)), ("Gap between heads", _gap)]
         for name, measure in measures:
             figures = [sample_entry(s) if s else words(MISSING) for s in _samples(row, board.tasks, rule, measure)]
-            lines.append([words(row.label), words(name), *figures])
-        lines.append([words(row.label), words("Combined"), *accuracy_entries(board, row, rule)])
+            lines.append([Entry(text=row.label, names=row), words(name), *figures])
+        lines.append([Entry(text=row.label, names=row), words("Combined"), *accuracy_entries(board, row, rule)])
     if not lines:
         return None
     return Table(

@@ -13,7 +13,7 @@ from mudabench.report.tables.wording import (
     average_entry,
     baseline_aside,
     caption,
-    difference_entry,
+    gain_entry,
     names,
     single_best_notes,
     words,
@@ -40,9 +40,7 @@ def label_shift_table(boards: Sequence[Board], rule: Rule) -> Table | None:
             return [average, words("baseline")]
         if average.value is None or baseline is None or not (found := contrast(row, baseline, tasks, rule)):
             return [average, words(MISSING if average.value is None else "no source-only run")]
-        gain = difference_entry(found.gain)
-        gain.aside = baseline_aside(row, baseline)
-        return [average, gain]
+        return [average, gain_entry(found.gain, baseline_aside(row, baseline))]
 
     return Table(
         kind="label-shift",

@@ -9,20 +9,23 @@ from mudabench.report.contrasts import Contrast, contrast, correct_together, gai
 from mudabench.report.document import Entry, Table
 from mudabench.report.grids import ablations, headline_rows, unequal_searches
 from mudabench.report.rows import BASELINE, Row
-from mudabench.report.statistics import Sample, best_and_tied
+from mudabench.report.statistics import best_and_tied
 from mudabench.report.tables.wording import (
+    MARKS,
     MISSING,
     average_entry,
     baseline_aside,
     caption,
     cell_entry,
     difference_entry,
+    gain_entry,
+    mark_best_two,
     names,
     p_entry,
     single_best_notes,
     words,
 )
-from mudabench.text import counted
+from mudabench.text import counted, some_of
 
 WELCH = "Welch's t-test on each seed's average over the tasks, with Holm's correction"
 PAIRS = "Variants of one method share their random streams, so with the same seeds they are tested as pairs."
@@ -32,7 +35,7 @@ def leaderboard(board: Board, rule: Rule) -> Table:
     rows, gains = headline_rows(board), gains_over_baseline(board, rule)
     figures = [accuracy_entries(board, row, rule) for row in rows]
     for column in zip(*figures, strict=True):
-        _emphasise(column)
+        mark_best_two(column)
     return Table(
         kind="leaderboard",
         title="Accuracy",
@@ -48,25 +51,24 @@ def accuracy_entries(board: Board, row: Row, rule: Rule) -> list[Entry]:
     return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
 
 
-def _emphasise(column: Sequence[Entry]) -> None:
-    best, tied = best_and_tied([None if e.value is None else Sample(e.value, e.sd, e.n or 1) for e in column])
-    for position, entry in enumerate(column):
-        entry.emphasis = "best" if position in best else "tied" if position in tied else None
+def _rivals_note(board: Board, rows: Sequence[Row], rule: Rule) -> list[str]:
+    """In words and not as a mark, since noise alone can put a low row among them."""
+    best, tied = best_and_tied([row.average(board.tasks, rule) for row in rows])
+    rivals = some_of([f"{rows[place].label} ({rows[place].protocol})" for place in sorted(tied)], 10)
+    return [
+        f"These seeds cannot tell the best Avg from that of {rivals}, at the 5% level corrected over all pairs. "
+        "That is no ranking: a low row is among them if it is noisy."
+    ] * bool(best and tied)
 
 
 def _gain(row: Row, found: Contrast | None) -> list[Entry]:
     if found is None:
         return [words("baseline" if row.method.name == BASELINE else MISSING), words(MISSING)]
-    gain = difference_entry(found.gain)
-    gain.aside = baseline_aside(row, found.against)
-    return [gain, p_entry(found)]
+    return [gain_entry(found.gain, baseline_aside(row, found.against)), p_entry(found)]
 
 
 def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast], rule: Rule) -> list[str]:
-    notes = [
-        "Bold: the best mean in its column. Underlined: not told apart from the best at the 5% level, corrected over "
-        "all pairs in the column. One seed, or two rows that never vary, allow no test and so no underline."
-    ]
+    notes = [f"{MARKS} Neither is a test.", *_rivals_note(board, rows, rule)]
     if gains:
         what = "Gain: points of Avg over source-only under the same standard, unless another is named."
         notes.append(f"{what} {_family_note(gains)}")

@@ -2,15 +2,21 @@
 
 import csv
 import functools
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from mudabench.errors import UsageError, unknown_name
 from mudabench.grouping import group_by
+from mudabench.names import METHOD_ALIASES
 from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
 from mudabench.report.rows import STANDARDS
 from mudabench.report.tables.wording import MISSING, difference_entry, words
+
+QUOTED_PREFIX = "quoted/"
 
 _PAPERS = {"MFSAN": "Zhu, Zhuang and Wang, 2019", "DCTN": "Xu et al., 2018"}
 _BACKBONES = {"resnet50": "ResNet-50", "alexnet": "AlexNet"}
@@ -39,7 +45,7 @@ _NOTES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Printed:
     """One row of a paper's table."""
 
@@ -51,6 +57,22 @@ class Printed:
     shift: str
     protocol: str
     method: str
+
+    @property
+    def name(self) -> str:
+        """As `table` takes it."""
+        return f"{QUOTED_PREFIX}{self.protocol}/{re.sub('[ _]', '-', self.method.lower())}@{self.paper.lower()}"
+
+    @property
+    def label(self) -> str:
+        return self.method
+
+    def figure(self, task: str, *, any_order: bool) -> float | None:
+        def key(label: str) -> tuple[list[str], str]:
+            sources, _, target = label.partition("→")
+            return sorted(sources.split(",")) if any_order else [sources], target
+
+        return next((value for label, value in self.tasks.items() if key(label) == key(task)), None)
 
     @property
     def tasks(self) -> dict[str, float]:
@@ -83,16 +105,50 @@ def printed_rows() -> list[Printed]:
     return [Printed({column(cell): float(cell["accuracy"]) for cell in cells}, *key) for key, cells in groups.items()]
 
 
-def published_tables(board: Board) -> list[Table]:
-    """The papers' tables for the board's benchmark and shift."""
+def _printed_for(board: Board) -> list[Printed]:
+    """The papers' rows for the board's benchmark and shift. They have no label shift, and give plain accuracy."""
     ours = {board.description.domains[task.target] for task in board.tasks}
-    rows = [
+    return [
         row
         for row in printed_rows()
         if (row.dataset, row.shift) == (board.description.dataset, board.spec.shift)
+        and (board.labelled, board.spec.label_shift, board.metric) == (True, "none", "accuracy")
         and any(task.partition("→")[2] in ours for task in row.tasks)
     ]
-    return [_table(group) for group in group_by(rows, lambda row: (row.paper, row.table)).values()]
+
+
+def published_tables(board: Board) -> list[Table]:
+    return [_table(group) for group in group_by(_printed_for(board), lambda row: (row.paper, row.table)).values()]
+
+
+def matching_quotations(name: str, rows: Sequence[Printed]) -> list[Printed]:
+    """For `quoted/[PROTOCOL/]METHOD[@PAPER]`. A row that a paper prints twice is taken from its first table."""
+    head, _, paper = name.strip().lower().removeprefix(QUOTED_PREFIX).partition("@")
+    protocol, _, method = re.sub("[ _]", "-", head).rpartition("/")
+    method = METHOD_ALIASES.get(method, method)
+    return [
+        row
+        for row, *_ in group_by(rows, lambda row: row.name).values()
+        if row.name == f"{QUOTED_PREFIX}{protocol or row.protocol}/{method}@{paper or row.paper.lower()}"
+    ]
+
+
+def one_quotation(name: str, board: Board) -> Printed:
+    if not (printed := _printed_for(board)):
+        raise UsageError(f"{name!r} cannot be shown: neither paper prints this table's figures ({board.title}).")
+    if not (found := matching_quotations(name, printed)):
+        raise unknown_name("quoted row", name, sorted({row.name for row in printed}))
+    if len(found) > 1:
+        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(row.name for row in found)}.")
+    return found[0]
+
+
+def quotation_note(row: Printed, label: str) -> str:
+    backbone = _BACKBONES.get(row.backbone, "backbone not stated")
+    return (
+        f"{label} is quoted from Table {row.table} of {_PAPERS[row.paper]} ({backbone}), with that paper's budget and "
+        "selection, and is neither ranked nor tested. Its Avg is recomputed."
+    )
 
 
 def _table(rows: list[Printed]) -> Table:

@@ -80,7 +80,7 @@ def grid_table(board: Board) -> Table | None:
             if size < 2:
                 continue
             entries = {rule: _choice(grid, task, rule) for rule in board.rules}
-            method = Entry(text=grid[0].title, aside=f"{size} settings")
+            method = Entry(text=grid[0].title, aside=f"{size} settings", names=grid[0])
             line = [words(grid[0].standard), method, words(task.label), *entries.values()]
             if board.labelled:
                 last, oracle = entries["last"].value, entries.get("oracle", words(MISSING)).value

@@ -48,7 +48,7 @@ def _line(board: Board, row: Row, task: Task, unshifted: Sequence[Board], rule: 
 
     baseline = board.baseline(row, [task], rule)
     gain = over(cell_entry(board, baseline, task, rule) if baseline else None, "no source-only run")
-    gain.aside = baseline_aside(row, baseline) if baseline else ""
+    gain.aside, gain.is_gain = baseline_aside(row, baseline) if baseline else "", True
     degraded = over(_without_shift(row, task, unshifted, rule), "no unshifted run")
     return [words(board.spec.shift.capitalize()), *names(row), accuracy, degraded, gain]
 

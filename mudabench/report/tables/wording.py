@@ -14,6 +14,7 @@ from mudabench.text import counted
 
 MISSING = "–"
 NO_TEST = "No test is made."
+MARKS = "Bold: the best mean in its column. Underlined: the second best."
 SINGLE_BEST_NOTE = (
     "Single best names the source with the best mean. That choice uses target labels, on the very seeds that are "
     "reported and tested, which favours it."
@@ -39,16 +40,19 @@ def why_absent(rule: Rule) -> str:
 
 def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "none"], test: str = NO_TEST) -> str:
     """All that a reader needs in order to quote the table on its own."""
-    recipe = boards[0].spec.recipe
-    seeds = sorted({run.record.seed for board in boards for run in board.runs})
+    seeds = sorted({seed for board in boards for seed in board.seeds})
     title = shared_title(boards)
     selections = {"each": "as each column says; oracle uses target labels", "none": "none"}
     selection = (selections | {name: f"{name} ({meaning})" for name, meaning in RULE_MEANINGS.items()})[rule]
     return (
-        f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). Budget: "
-        f"{counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, {_optimizers(boards)}. "
+        f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). {budget(boards)} "
         f"Selection: {selection}.{metric_note(boards[0]) * (rule != 'none')} {test}"
     )
+
+
+def budget(boards: Sequence[Board]) -> str:
+    recipe = boards[0].spec.recipe
+    return f"Budget: {counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, {_optimizers(boards)}."
 
 
 def shared_title(boards: Sequence[Board], *more: str) -> str:
@@ -64,11 +68,11 @@ def metric_note(board: Board) -> str:
 
 def _optimizers(boards: Sequence[Board]) -> str:
     """The recipe's, and the methods that it does not describe."""
-    recipe, rows = boards[0].spec.recipe, [row for board in boards for row in board.rows]
+    recipe = boards[0].spec.recipe
     changed = recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True)
     text = f"{_OPTIMIZER_NAMES[recipe.optimizer]} at learning rate {setting_text(recipe.lr)}"
     text += f" ({settings_text(changed, ', ')})" * bool(changed)
-    own = dict.fromkeys(f"{row.title}: {words}" for row in rows if (words := ", ".join(row.own_optimizers)))
+    own = dict.fromkeys(words for board in boards for words in board.own_optimizers)
     return text + f", except where a method has its own optimiser ({'; '.join(own)})" * bool(own)
 
 
@@ -82,7 +86,7 @@ def words(text: str) -> Entry:
 
 
 def names(row: Row) -> list[Entry]:
-    return [words(row.standard), words(row.label)]
+    return [words(row.standard), Entry(text=row.label, names=row)]
 
 
 def sample_entry(sample: Sample, *asides: str, digits: int = 1) -> Entry:
@@ -110,8 +114,18 @@ def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
 
 def average_entry(row: Row, tasks: Sequence[Task], rule: Rule) -> Entry:
     if average := row.average(tasks, rule):
-        return sample_entry(average)
+        entry = sample_entry(average)
+        entry.opens, entry.rule = (row, *tasks), rule
+        return entry
     return words("no common seed" if all(row.cell(task, rule).sample for task in tasks) else "incomplete")
+
+
+def mark_best_two(column: Sequence[Entry]) -> None:
+    """By the means as they are printed, so that figures that read the same are marked the same."""
+    printed = [(round(entry.value, 1), entry) for entry in column if entry.value is not None]
+    best, second, *_ = *sorted({mean for mean, _ in printed}, reverse=True), None, None
+    for mean, entry in printed if len(printed) > 1 else []:
+        entry.emphasis = "best" if mean == best else "second" if mean == second else None
 
 
 def signed(value: float, digits: int = 1) -> str:
@@ -120,6 +134,10 @@ def signed(value: float, digits: int = 1) -> str:
 
 def difference_entry(value: float | None, otherwise: str = MISSING) -> Entry:
     return words(otherwise) if value is None else Entry(text=signed(value), value=value)
+
+
+def gain_entry(gain: float, aside: str = "") -> Entry:
+    return Entry(text=signed(gain), aside=aside, value=gain, is_gain=True)
 
 
 def p_text(p: float) -> str:

@@ -1,0 +1,48 @@
+"""Showing on stderr what a report logs as it is made."""
+
+import logging
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from mudabench.text import printable
+
+_SECONDS_BETWEEN_LOG_LINES = 1
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class _Progress(logging.Handler):
+    """One line that is rewritten on a terminal; in a log, at most a line a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._due = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message, now = printable(record.getMessage()), time.monotonic()
+        if sys.stderr.isatty():
+            # The cursor goes back to the start, so that a warning overwrites the line and does not continue it.
+            click.echo(f"{_CLEAR_LINE}{message[: shutil.get_terminal_size().columns - 1]}\r", err=True, nl=False)
+        elif now >= self._due:
+            self._due = now + _SECONDS_BETWEEN_LOG_LINES
+            click.echo(message, err=True)
+
+
+@contextmanager
+def report_progress(*, shown: bool) -> Iterator[None]:
+    log, handler = logging.getLogger("mudabench.report"), _Progress()
+    level = log.level
+    if shown:
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        if shown and sys.stderr.isatty():
+            click.echo(_CLEAR_LINE, err=True, nl=False)

@@ -1,0 +1,1 @@
+"""What the HTML page shows, made ready for the templates, styles and scripts in `assets/`."""

@@ -1,0 +1,80 @@
+"""How the page is divided: sections that a reader picks by place, and within each the views shown one at a time."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from mudabench.grouping import group_by
+from mudabench.names import Rule
+from mudabench.report.document import Condition, Figure, Place, Section, Table
+from mudabench.report.tables.wording import why_absent
+
+# A plot stands under the table that it draws. The others have views of their own.
+_UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}
+_PLOT_VIEWS = {
+    "convergence": "Training",
+    "heads": "Training",
+    "pseudo-labels": "Training",
+    "sensitivity": "Sensitivity",
+    "classes": "By class",
+    "spread": "By class",
+    "losses": "Losses",
+    "t-sne": "t-SNE",
+}
+_SHORT_TITLES = {"heads": "Classifiers", "ablation": "Ablations", "grid": "Settings", "search": "Search"}
+_GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.5, 1, 2, 5 and 10 points
+
+
+@dataclass
+class Content:
+    table: Table | None = None
+    figures: list[Figure] = field(default_factory=list)
+    absent: str = ""  # why there is nothing
+
+
+@dataclass
+class View:
+    title: str
+    by_rule: dict[Rule | None, Content]
+
+    @property
+    def follows_rule(self) -> bool:
+        return None not in self.by_rule
+
+
+def views(section: Section, rules: Sequence[Rule]) -> list[View]:
+    found: dict[str, dict[Rule | None, Content]] = {}
+    titles = {}
+    for table in section.tables:
+        titles[table.kind] = _SHORT_TITLES.get(
+            table.kind, re.sub(r"^Quoted from (\w+)'s Table (\d).*", r"Quoted: \1 \2", table.title)
+        )
+        found.setdefault(titles[table.kind], {})[table.rule] = Content(table)
+    for figure in section.figures:
+        title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
+        found.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
+    made = [View(title, contents) for title, contents in (found or {"Accuracy": {}}).items()]
+    for view in made:
+        for rule in rules if view.follows_rule else []:
+            view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or why_absent(rule)))
+    return sorted(made, key=lambda view: view.title.startswith("Quoted:"))
+
+
+def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]:
+    """By data set and backbone."""
+    by_dataset = group_by((section.place for section in sections), lambda place: place.dataset)
+    return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
+
+
+def by_backbone(conditions: Sequence[Condition]) -> list[list[Condition]]:
+    """Neighbours that share a data set and a backbone, and count alike."""
+    return [
+        list(own) for _, own in groupby(conditions, lambda each: (each.counts, each.place.dataset, each.place.backbone))
+    ]
+
+
+def gain_shade(gain: float) -> str:
+    """One scale for every table, so that a colour means the same wherever it stands."""
+    return f"{'up' if gain > 0 else 'down'}{bisect_right(_GAIN_STEPS, abs(gain))}"

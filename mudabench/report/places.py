@@ -1,0 +1,27 @@
+"""Where a board stands among the others: by data set, backbone and condition."""
+
+import hashlib
+import re
+
+from mudabench.report.boards import Board, shift_words
+from mudabench.report.document import Place
+
+
+def place_of(board: Board) -> Place:
+    spec, sources = board.spec, len(board.tasks[0].sources)
+    condition = ", ".join(shift_words(spec)) or "no shift"
+    return place_beside(board, condition, sources, board.labelled)
+
+
+def place_beside(board: Board, condition: str, *more: object) -> Place:
+    """With the board's data and backbone. The address rests on nothing else, so adding a table moves no other."""
+    spec, dataset = board.spec, board.description.dataset
+    recipe = sorted(spec.recipe.model_dump(exclude_defaults=True).items())
+    identity = repr((spec.data, spec.backbone, spec.weights, spec.track, recipe, condition, *more))
+    readable = re.findall("[a-z0-9]+", f"{dataset} {spec.backbone} {condition}".lower())
+    return Place(
+        address="-".join([*readable, hashlib.sha256(identity.encode()).hexdigest()[:6]]),
+        dataset=dataset,
+        backbone=", ".join([spec.backbone, spec.track, *board.distinction]),
+        condition=condition,
+    )

@@ -1,0 +1,112 @@
+"""The table for a paper: the rows that its author names, in that order and under those labels."""
+
+from collections import Counter
+from dataclasses import replace
+from statistics import fmean
+
+from mudabench.grouping import group_by
+from mudabench.names import Rule
+from mudabench.report.boards import Board
+from mudabench.report.contrasts import gains_over_baseline
+from mudabench.report.document import Entry, Table
+from mudabench.report.rows import BASELINE, Row, Task
+from mudabench.report.statistics import ALPHA
+from mudabench.report.tables.leaderboard import WELCH, accuracy_entries
+from mudabench.report.tables.published import Printed, quotation_note
+from mudabench.report.tables.wording import (
+    MARKS,
+    MISSING,
+    RULE_MEANINGS,
+    budget,
+    mark_best_two,
+    metric_note,
+    single_best_notes,
+    words,
+)
+from mudabench.text import counted
+
+
+def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Rule) -> Table:
+    """`chosen` gives each row's label, or None for its usual one. The columns are the tasks that any of them ran."""
+    rows = [row for row in chosen if isinstance(row, Row)]
+    tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
+    board, labels = replace(whole, tasks=tasks, rows=rows), _labels(chosen)
+    figures = {row: accuracy_entries(board, row, rule) for row in rows}
+    for column in zip(*figures.values(), strict=True):
+        mark_best_two(column)
+
+    # Source-only is the baseline even if it is not named.
+    baselines = [row for row in whole.rows if row.method.name == BASELINE and row not in rows]
+    gains = gains_over_baseline(replace(board, rows=[*rows, *baselines]), rule)
+    tested = {row: found for row, found in gains.items() if found.p_holm is not None}
+    significant = [row for row, found in tested.items() if found.gain > 0 and (found.p_holm or 0) < ALPHA]
+    for row in significant:
+        figures[row][-1].mark = "†"
+
+    counts = {entry.n for line in figures.values() for entry in line if entry.n}
+    for row, line in figures.items():
+        for entry, task in zip(line, [*tasks, None], strict=True):
+            failed = row.cell(task, rule).failed if task else 0
+            asides = [f"n={entry.n}"] * (len(counts) > 1) + [f"{failed} failed"] * bool(failed)
+            entry.aside = ", ".join(asides) if entry.n else ""
+
+    test = f"({WELCH} over {counted(len(tested), 'row')}, at the 5% level)"
+    notes = [MARKS] * (len(rows) > 1)
+    if significant:
+        notes.append(f"† Significant gain over source-only {test}.")
+    else:
+        notes.append(f"No gain over source-only is significant {test}." if tested else "No test is made.")
+    notes += [
+        *(
+            f"{labels[row]} is tested against {found.against.name}."
+            for row, found in tested.items()
+            if found.against.protocol != row.protocol
+        ),
+        *(
+            f"{standard}: {'; '.join(labels[row] for row in own)}."
+            for standard, own in group_by(rows, lambda row: row.standard).items()
+        ),
+        *single_best_notes(rows),
+        budget([board]),
+        *(f"Unequal budget: {row.own_budget}." for row in rows if row.own_budget),
+        *(quotation_note(row, labels[row]) for row in chosen if isinstance(row, Printed)),
+    ]
+    over = "one seed" if counts <= {1} else f"mean ± SD over {min(counts) if len(counts) == 1 else 'n'} seeds"
+    return Table(
+        kind="chosen",
+        title=board.title,
+        caption=(
+            f"Target accuracy (%), {over}: {board.title}. Selection: {rule} ({RULE_MEANINGS[rule]})."
+            + metric_note(board)
+        ),
+        header=["Method", *(task.label for task in tasks), "Avg"],
+        rows=[
+            [words(labels[row]), *figures[row]] if isinstance(row, Row) else _quoted(row, labels[row], board)
+            for row in chosen
+        ],
+        text_columns=1,
+        notes=notes,
+        rule=rule,
+    )
+
+
+def _labels(chosen: dict[Row | Printed, str | None]) -> dict[Row | Printed, str]:
+    """Two rows that would read the same also say their protocol."""
+    usual = Counter((type(row), row.label) for row, label in chosen.items() if label is None)
+    return {
+        row: label or (row.label if usual[type(row), row.label] == 1 else f"{row.label} ({row.protocol})")
+        for row, label in chosen.items()
+    }
+
+
+def _quoted(row: Printed, label: str, board: Board) -> list[Entry]:
+    def figure(task: Task) -> float | None:
+        return row.figure(task.label, any_order=board.spec.shift == "none")
+
+    values = list(map(figure, board.tasks))
+    known = [value for value in values if value is not None]
+    values.append(fmean(known) if len(known) == len(values) else None)
+    return [
+        Entry(text=label, aside="quoted"),
+        *(words(MISSING) if v is None else Entry(text=f"{v:.1f}", value=v, emphasis="quoted") for v in values),
+    ]

@@ -1,0 +1,51 @@
+"""What reports say of a method, and which versions of a plug-in they show."""
+
+import json
+
+import mudabench
+from making import cli, store_row
+from mudabench.methods.registry import registered_methods
+from mudabench.report.citations import built_in_methods
+from reading import leaderboard, tables
+
+
+def test_the_summaries_and_citations_read_from_the_source_are_those_of_the_classes():
+    built_in = {entry.name for entry in registered_methods() if entry.source_digest is None}
+    listed = {each.name: (each.summary, each.citation) for each in mudabench.list_methods().itertuples()}
+    assert built_in_methods() == {name: listed[name] for name in built_in}
+
+
+def test_a_plugin_never_gets_the_citation_of_a_built_in_method_of_its_name(results):
+    store_row(results, "dan", [70], ["webcam"], source_digest="a" * 64)
+    page = mudabench.write_report(figures=False)
+    assert "A plug-in, whose source has the hash aaaaaaaa" in page
+    assert "Long et al." not in page
+
+
+def store_edits(results, **options):
+    for letter, day, correct in (("c", 1, 90), ("a", 3, 70), ("b", 2, 80)):
+        when = f"2026-01-0{day}T00:00:00+00:00"
+        store_row(results, "mine", [correct], ["webcam"], source_digest=letter * 64, finished=when, **options)
+
+
+def test_tables_show_the_newest_version_and_count_the_others_which_the_csv_keeps(results, caplog):
+    store_edits(results)
+    assert {name: row["Avg"]["value"] for name, row in leaderboard().items()} == {"mine": 70}
+    report = json.loads(mudabench.write_report(format="json", selection="last"))
+    assert "2 earlier versions of the plug-in mine (cccccccc, bbbbbbbb)" in report["tables"][0]["notes"][-1]
+    assert {run["code"]: run["accuracy"] for run in report["runs"]} == {"a" * 8: 70, "b" * 8: 80, "c" * 8: 90}
+    assert all(letter * 8 in mudabench.write_report(format="csv") for letter in "abc")
+
+    assert "| mine | 70.0 |" in cli("table", "mine", "--format", "markdown").stdout
+    assert "2 earlier versions" in caplog.text
+    assert "| Old | **90.0** |" in mudabench.write_table(["mine@aaaaaaaa", "mine@cccccccc=Old"], format="markdown")
+    assert list(mudabench.compare("mine@aaaaaaaa", against="mine@bbbbbbbb").gain) == [-10]
+
+
+def test_a_table_that_has_only_an_earlier_version_keeps_it_and_says_which(results):
+    store_edits(results)
+    store_row(results, "mine", [5], ["webcam"], source_digest="c" * 64, label_shift="tail")
+    assert [[name for _, name in table] for table in tables("leaderboard")] == [
+        ["mine (aaaaaaaa)"],
+        ["mine (cccccccc)"],
+    ]
