@@ -24,7 +24,9 @@ class _Progress(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message, now = printable(record.getMessage()), time.monotonic()
-        if sys.stderr.isatty():
+        if record.levelno > logging.INFO:
+            click.echo(message, err=True)
+        elif sys.stderr.isatty():
             # The cursor goes back to the start, so that a warning overwrites the line and does not continue it.
             click.echo(f"{_CLEAR_LINE}{message[: shutil.get_terminal_size().columns - 1]}\r", err=True, nl=False)
         elif now >= self._due:

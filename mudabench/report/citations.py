@@ -19,11 +19,13 @@ def built_in_methods() -> dict[str, About]:
     classes = {node.name: node for module in modules for node in module.body if isinstance(node, ast.ClassDef)}
 
     def citations(node: ast.ClassDef) -> Iterator[str]:
-        """Its own, and then those that it inherits."""
+        """Its own, as text or as `Other.citation`, and then those that it inherits."""
         for statement in node.body:
             match statement:
                 case ast.Assign(targets=[ast.Name(id="citation")], value=ast.Constant(value=str(text))):
                     yield text
+                case ast.Assign(targets=[ast.Name(id="citation")], value=ast.Attribute(value=ast.Name(id=other))):
+                    yield from citations(classes[other]) if other in classes else []
         for base in map(ast.unparse, node.bases):
             if base in classes and classes[base] is not node:
                 yield from citations(classes[base])

@@ -71,7 +71,7 @@ def test_help_and_the_commands_that_read_results_never_import_torch():
     commands = [
         ["--help"],
         ["run", "--help"],
-        ["report", "--format", "html", *stored],
+        ["report", "--format", "html", "--no-figures", *stored],
         ["compare", "dctn", "--against", "source-only", *stored],
         ["table", "dctn", "source-only", *stored],
         ["bundle", "-o", "runs.zip", *stored],

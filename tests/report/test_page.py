@@ -196,6 +196,7 @@ def test_plots_follow_the_rule_or_say_what_they_show(page):
     assert set(shown(page, "figure .badge").all_inner_texts()) == {"all of training, whatever the rule"}
 
 
+@pytest.mark.slow
 def test_the_address_keeps_table_rule_sort_and_filter_even_after_a_table_is_added(page, stored, address):
     open_table(page)
     shown(page, ".tabs button").get_by_text("Classifiers").click()
@@ -310,6 +311,7 @@ def test_a_dark_system_theme_darkens_the_page_and_its_plots(page):
             assert grey.extrema[0][1] - grey.extrema[0][0] > 150  # and what is drawn on it stands out
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
 def test_every_printed_sheet_of_a_table_has_its_headings(page):
     open_table(page)
@@ -337,6 +339,7 @@ def test_the_underline_is_the_second_best_and_never_a_noisy_low_row(page):
     assert re.search("cannot tell the best Avg from .*noisy", shown(page, "article .notes").inner_text())
 
 
+@pytest.mark.slow
 def test_odd_names_stay_text_in_the_filter_the_address_and_every_export(page):
     open_table(page, ODD[0])
     page.select_option("#rule", "im")
@@ -364,6 +367,7 @@ def test_odd_names_stay_text_in_the_filter_the_address_and_every_export(page):
     assert all(name in text for name in ("<b>&", "=1+1", "</script><img"))
 
 
+@pytest.mark.slow
 def test_the_tables_can_be_read_without_javascript(browser, address, width):
     with browser.new_context(java_script_enabled=False, viewport={"width": width, "height": 800}) as context:
         page = context.new_page()

@@ -40,6 +40,8 @@ _EMPHASIS = {
     "quoted": r"\textit{{{}}}",
 }
 _ROWS_PER_PAGE = 40
+# The taller rows keep an underline off the figure below it.
+_SPACING = r"\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}"
 
 
 def to_latex(document: Document) -> str:
@@ -55,7 +57,7 @@ def table_parts(table: Table) -> tuple[str, list[str], str]:
     """A float for a paper's page of one or two columns: its start, a line for each row, and its end."""
     implied, environment = table.common_aside, "table*" if len(table.header) > _MOST_IN_ONE_COLUMN else "table"
     return (
-        f"\\begin{{{environment}}}[tbp]\n\\small\\setlength{{\\tabcolsep}}{{4pt}}\n{_head(table, implied)}\n\\midrule",
+        f"\\begin{{{environment}}}[tbp]\n{_SPACING}\n{_head(table, implied)}\n\\midrule",
         [_line([_cell(entry, implied) for entry in row]) for row in table.rows],
         f"{_foot(table)}\n\\end{{{environment}}}",
     )
