@@ -22,6 +22,11 @@ def test_a_plugin_never_gets_the_citation_of_a_built_in_method_of_its_name(resul
     assert "Long et al." not in page
 
 
+def test_the_methods_of_an_unlabelled_target_are_listed_too(results):
+    store_row(results, "dan", [70], ["webcam"], labelled=False)
+    assert "Long et al., 2015" in mudabench.write_report(figures=False)
+
+
 def store_edits(results, **options):
     for letter, day, correct in (("c", 1, 90), ("a", 3, 70), ("b", 2, 80)):
         when = f"2026-01-0{day}T00:00:00+00:00"

@@ -23,7 +23,8 @@ def method_address(row: Row) -> str:
 
 def method_entries(document: Document) -> list[MethodEntry]:
     lines = (line for section in document.sections for table in section.tables for line in table.rows)
-    rows = dict.fromkeys(entry.names for line in lines for entry in line if entry.names)
+    shown = (entry.opens[0] if entry.opens else entry.names for line in lines for entry in line)
+    rows = dict.fromkeys(filter(None, shown))
     entries = {method_address(row): row for row in rows}
     return sorted((_entry(*pair) for pair in entries.items()), key=lambda entry: entry.title.casefold())
 
