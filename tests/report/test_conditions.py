@@ -195,6 +195,16 @@ def test_the_overall_table_ranks_and_averages_gains_over_the_tables_that_its_row
     assert tables("overall", dataset="other") == []
 
 
+def test_the_overall_table_names_unequal_searches_and_a_baseline_of_another_standard(results):
+    for shift, protocol in {"none": "multi-source", "tail": "source-combine"}.items():
+        store_row(results, "source-only", [50], ["dslr"], label_shift=shift, protocol=protocol)
+        for method, trial in (("mcc", 0), ("dan", 0), ("dan", 1)):
+            store_row(results, method, [60], ["dslr"], label_shift=shift, trial=trial)
+    overall = mudabench.write_report(format="markdown", selection="im").split("\n## ")[1]
+    assert "2 trials for multi-source/dan; 1 trial for" in overall
+    assert "multi-source/mcc over source-combine/source-only in" in overall
+
+
 def test_variants_of_one_method_are_tested_as_pairs_and_other_rows_are_not(results):
     whole, changed = [60, 70, 80], [62, 71, 83]
     store_row(results, "dan", whole, defaults={"weight": 1})

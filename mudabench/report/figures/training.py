@@ -14,6 +14,11 @@ from mudabench.spelling import look_up
 from mudabench.store.record import Curves
 
 
+def _drawn_rows(board: Board) -> list[Row]:
+    """A search has no one curve: which trial counts depends on the rule."""
+    return [row for row in headline_rows(board) if row.trials == 1]
+
+
 def _curves(row: Row, task: Task) -> list[Curves]:
     """A shallow method has none. For single-best, those of one source: the best at the last step, if there is one."""
     return [run.curves for run in row.cell(task, "last").runs.values() if run.curves and run.curves.losses]
@@ -43,7 +48,7 @@ def _accuracy(row: Row, task: Task, label: str) -> Series:
 
 
 def convergence(board: Board) -> Iterator[Figure]:
-    for standard, rows in group_by(headline_rows(board), lambda row: row.standard).items():
+    for standard, rows in group_by(_drawn_rows(board), lambda row: row.standard).items():
         panels = (
             _panel(task, "step", "accuracy (%)", (_accuracy(row, task, row.label) for row in rows))
             for task in board.tasks
@@ -60,7 +65,7 @@ def head_convergence(board: Board) -> Iterator[Figure]:
         ]
         return [_accuracy(row, task, "combined"), *heads] if any(head.x for head in heads) else []
 
-    for row in headline_rows(board):
+    for row in _drawn_rows(board):
         panels = (_panel(task, "step", "accuracy (%)", lines(row, task)) for task in board.tasks)
         yield from _figure(
             board, "heads", f"Heads: {row.label}", f"Target accuracy of each head of {row.label}", panels
@@ -76,7 +81,7 @@ def losses(board: Board) -> Iterator[Figure]:
         for term in dict.fromkeys(term for run in runs for term in run):
             yield _mean_line((point for run in runs for point in run.get(term, [])), term)
 
-    for row in headline_rows(board):
+    for row in _drawn_rows(board):
         panels = (_panel(task, "step", "loss", lines(row, task)) for task in board.tasks)
         name = f"{row.label}, {row.protocol}"
         yield from _figure(board, "losses", f"Losses: {name}", f"Each weighted loss term of {name}", panels)
@@ -88,7 +93,7 @@ def pseudo_labels(board: Board) -> Iterator[Figure]:
         return _mean_line(((number, getattr(outcome, measure)) for number, outcome in rounds), row.label)
 
     panels = (
-        _panel(task, "round", y_label, (line(row, task, measure) for row in headline_rows(board)))
+        _panel(task, "round", y_label, (line(row, task, measure) for row in _drawn_rows(board)))
         for measure, y_label in {"accuracy": "pseudo-label accuracy (%)", "kept": "images pseudo-labelled"}.items()
         for task in board.tasks
     )

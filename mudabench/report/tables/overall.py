@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.document import Condition, Entry, Highlight, Table
-from mudabench.report.grids import headline_rows
+from mudabench.report.grids import headline_rows, unequal_searches
 from mudabench.report.places import place_of
 from mudabench.report.rows import BASELINE, Row
 from mudabench.report.statistics import ROUNDING
@@ -37,6 +37,7 @@ class _Standing(NamedTuple):
     row: Row
     accuracy: float
     gain: float
+    baseline: Row
 
 
 _Standings = dict[Hashable, dict[Board, _Standing]]
@@ -87,7 +88,11 @@ def overall_table(boards: Sequence[Board], rule: Rule, *, by_condition: bool = F
         ),
         header=["Standards", "Method", "Mean rank", "Mean gain", "Worst gain", *(board.title for board in best)],
         rows=[*ranked, *below],
-        notes=[*notes, *single_best_notes(map(_row, standings.values() if by_condition else compared))],
+        notes=[
+            *notes,
+            *_unlike(compared, shared),
+            *single_best_notes(map(_row, standings.values() if by_condition else compared)),
+        ],
         rule=rule,
         conditions=[_condition(board, leaders, counts=board in shared) for board, leaders in best.items()],
         highlights=_highlights(ranked, len(shared)),
@@ -111,6 +116,18 @@ def _what_counts(shared: Sequence[Board], boards: Sequence[Board], unranked: Seq
             "narrow the report, as with --dataset."
         )
     return notes
+
+
+def _unlike(compared: Sequence[dict[Board, _Standing]], shared: Sequence[Board]) -> list[str]:
+    """What the ranked tables' own notes would say against comparing their rows."""
+    notes = [f"Unequal searches in {board.title}: {text}." for board in shared if (text := unequal_searches(board))]
+    others = [
+        f"{standing.row.name} over {standing.baseline.name} in {board.title}"
+        for own in compared
+        for board in shared
+        if (standing := own[board]).baseline.protocol != standing.row.protocol
+    ]
+    return notes + [f"Gains over source-only under another standard: {some_of(others)}."] * bool(others)
 
 
 def _largest_gains(standings: _Standings, board: Board) -> list[_Standing]:
@@ -157,7 +174,7 @@ def _standings(boards: Sequence[Board], rule: Rule) -> _Standings:
         for row in headline_rows(board):
             if (ours := row.average(board.tasks, rule)) and (baseline := board.baseline(row, board.tasks, rule)):
                 theirs = baseline.average(board.tasks, rule) or ours
-                standings[row.identity][board] = _Standing(row, ours.mean, ours.mean - theirs.mean)
+                standings[row.identity][board] = _Standing(row, ours.mean, ours.mean - theirs.mean, baseline)
     return standings
 
 
