@@ -17,6 +17,7 @@ from mudabench.store.record import Curves, RunRecord
 from mudabench.store.status import states_frame
 from trainers import small_trainer
 
+OF_PYDANTIC = {"model_config", "model_fields", "model_computed_fields"}
 RELEASED_AS = {"EvalPoint": "Checkpoint"}  # no file holds the name of a class
 
 
@@ -40,7 +41,7 @@ def python():
         if dataclasses.is_dataclass(thing):
             yield from arguments(name, thing)
         for owner in (each for each in thing.__mro__ if each.__module__.startswith("mudabench")):
-            for member in {*vars(owner), *inspect.get_annotations(owner)} - {"model_config"}:
+            for member in {*vars(owner), *inspect.get_annotations(owner)} - OF_PYDANTIC:
                 if inspect.isfunction(value := vars(owner).get(member)) and not member.startswith("_"):
                     yield from arguments(f"{name}.{member}", value)
                 elif not member.startswith("_") and member not in getattr(thing, "__dataclass_fields__", ()):

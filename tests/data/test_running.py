@@ -121,18 +121,18 @@ def test_what_needs_a_dense_copy_of_enormous_sparse_features_is_refused_before_t
 
 
 def test_what_release_1_read_keeps_its_fingerprint(tmp_path):
-    """These were computed by release 1. The images are BMP and PGM, whose bytes depend on no compressor."""
+    """These were computed by release 1. The images are PPM and PGM, whose bytes do not depend on Pillow's version."""
     made = {
         "features": array_sites(tmp_path / "a"),
         "float images": array_sites(tmp_path / "b", lambda s, x, y: (np.abs(x) / np.abs(x).max(), y), shape=(8, 8, 3)),
         "uneven classes": array_sites(tmp_path / "c", lambda s, x, y: (x, y.clip(int(s == "west")))),
-        "folders": picture_files(tmp_path / "d", np.uint8, "bmp"),
+        "folders": picture_files(tmp_path / "d", np.uint8, "ppm"),
         "16 bits": picture_files(tmp_path / "e", stretched(0, 65535, np.uint16), "pgm"),
     }
     assert {name: fingerprint(root)[:16] for name, root in made.items()} == {
         "features": "0637d50f353c63a2",
         "float images": "368f7220133178be",
         "uneven classes": "4c5ee50fef4b14da",
-        "folders": "ac38b772c1f8efc5",
+        "folders": "76f41669bba2f788",
         "16 bits": "f372b1706a7b0eeb",
     }

@@ -215,6 +215,7 @@ def test_a_folder_with_timms_own_config_names_the_same_runs_as_its_weights_alone
 
 
 @pytest.mark.usefixtures("own_registry")
+@pytest.mark.slow
 def test_a_plugins_backbone_reaches_workers_models_and_the_stored_command(tree):
     Path("mine.py").write_text(PLUGIN)
     options = {"protocol": "multi-source", "method": "mfsan", "plugins": ["mine.py"]}

@@ -119,7 +119,7 @@ def as_in_a_terminal():
 
 
 @pytest.mark.usefixtures("as_in_a_terminal")
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_ctrl_c_stops_and_says_how_to_go_on(features, results, workers):
     with start(*suite(features, steps=10**6), "--workers", workers, "--checkpoint-every", 0) as process:
         try:
@@ -137,6 +137,7 @@ def test_ctrl_c_stops_and_says_how_to_go_on(features, results, workers):
     assert states.reason.str.contains("resumes from its checkpoint").any()
 
 
+@pytest.mark.slow
 def test_two_commands_on_one_folder_train_each_run_once(trouble, results):
     processes = [start(*trouble, "--seeds", 8, "--steps", 200) for _ in range(2)]
     for process in processes:
@@ -157,6 +158,7 @@ def test_a_divergence_is_recorded_and_not_retried_while_the_rest_finish(trouble)
     assert "2 of 2 runs are already stored" in again.stderr
 
 
+@pytest.mark.slow
 def test_a_workers_death_costs_one_run_which_is_retried(trouble):
     command = (*trouble, "--seeds", 1, "--steps", 5, "--set", "kind=die,none,other")
     assert cli(*command, "--workers", 2).exit_code == 1

@@ -89,6 +89,7 @@ def test_a_broken_plugin_is_named_with_the_cause(features, old, new, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.slow
 def test_an_installed_package_reaches_workers_and_an_edit_reruns_only_its_own_runs(features, tmp_path, results):
     site = tmp_path / "site"
     (metadata := site / "mine-1.0.dist-info").mkdir(parents=True)
@@ -142,6 +143,7 @@ def test_a_dry_run_names_the_line_of_a_faulty_plug_in(features):
     assert re.search(r"mine.py, line \d+: AttributeError", result.stderr)
 
 
+@pytest.mark.slow
 def test_workers_are_refused_a_method_that_only_the_calling_script_has(results):
     call = "import mudabench; mudabench.run(protocol='source-combine', method='min-entropy', workers=2)"
     script = subprocess.run([sys.executable, "-c", f"{EXAMPLE}\n{call}"], capture_output=True, text=True)

@@ -44,6 +44,7 @@ def test_the_latex_compiles_with_odd_names(odd_names, results):
         assert name in text
 
 
+@pytest.mark.slow
 def test_every_kind_of_figure_is_saved_as_pdf_and_png(features):
     shared = {"protocol": "multi-source", "dataset": features, "target": "c", "seeds": 2, "steps": 40}
     mudabench.run(method="source-only,dctn", settings={"threshold": [0.5, 0.9]}, save_embeddings=True, **shared)

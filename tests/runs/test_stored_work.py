@@ -191,6 +191,7 @@ def test_status_reads_a_folder_that_it_may_not_write_and_still_sees_what_is_runn
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only glibc is tuned")
+@pytest.mark.slow
 def test_the_command_tunes_its_own_allocator_and_the_python_call_leaves_its_callers_alone(features):
     script = f"""
 import mudabench, numpy

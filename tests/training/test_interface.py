@@ -232,6 +232,7 @@ def test_debug_adds_the_traceback(features):
     assert re.search(r'Traceback.*mine.py", line \d+, in loss', cli(*broken, "--debug").stderr, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_a_breakpoint_answers_and_quitting_it_is_an_interruption(features, results):
     stopping = (*command(features), *plugin("breakpoint()"), "--workers", 2)
     result = cli_process(*stopping, "--debug", input="p tuple(batch.source.x.shape)\nq\ny\n")
