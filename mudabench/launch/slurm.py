@@ -87,16 +87,16 @@ def run_on_slurm(
 
     while waiting or earlier:
         held = queue.held(after_a_pause=True)
-        for task in earlier.keys() - held:
+        for task in waiting.keys() - held:
+            if record := queue.outcome(task, waiting[task]):
+                yield waiting.pop(task), record
+        for task in earlier.keys() - held:  # last, since `held` cannot know of what is submitted here
             job = earlier.pop(task).with_execution(force=False)
             if not job.needs_running():
                 yield job, job.folder.record()
             else:  # it was cancelled or crashed, or was not asked for a model
                 with queue.alone():
                     waiting |= queue.submit([job], datasets)
-        for task in waiting.keys() - held:
-            if record := queue.outcome(task, waiting[task]):
-                yield waiting.pop(task), record
 
 
 class _Queue:

@@ -174,7 +174,7 @@ def test_a_repeated_sweep_waits_for_what_is_queued_and_submits_again_only_what_w
             message = second.communicate(timeout=300)[1]
         finally:
             second.kill()
-    assert (second.returncode, message.count("Submitted")) == (0, 1)
+    assert (second.returncode, message.count("Submitted")) == (0, 1), message
     assert {json.loads(path.read_bytes())["environment"]["threads"] for path in results.glob("runs/*/run.json")} == {
         int(os.environ.get("OMP_NUM_THREADS", 4))
     }
