@@ -22,6 +22,7 @@ _LATER = {
     **dict.fromkeys(("fixmatch", "dael"), "weight threshold"),
     **dict.fromkeys(("iwdan", "iwcdan"), "weight rounds"),
     "aad": "pretraining neighbors beta",
+    "graph-ridge": "components power offsets penalty neighbors smoothing rounds target_share balance",
     "mdd": "weight margin",
 }
 
