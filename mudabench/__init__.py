@@ -8,11 +8,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
+    "auditing.verdicts": ("audit",),
     "data.catalog": ("list_datasets",),
     "data.check": ("check_data",),
     "data.importing": ("download_data", "import_data"),
     "training.method_check": ("check_method",),
-    "runs.prediction": ("predict",),
+    "runs.prediction": ("load_model", "predict"),
     "errors": ("MudabenchError", "UsageError"),
     "listing": ("list_methods", "list_suites"),
     "methods.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
@@ -28,6 +29,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from mudabench.auditing.verdicts import audit
     from mudabench.data.catalog import list_datasets
     from mudabench.data.check import check_data
     from mudabench.data.importing import download_data, import_data
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
     from mudabench.report.verification import verify_bundle
     from mudabench.report.writing import write_report
     from mudabench.running import run, status, sweep
-    from mudabench.runs.prediction import predict
+    from mudabench.runs.prediction import load_model, predict
     from mudabench.store.results import write_bundle
     from mudabench.training.method_check import check_method
 else:
@@ -72,6 +74,7 @@ __all__ = [
     "TrainingData",
     "Update",
     "UsageError",
+    "audit",
     "check_data",
     "check_method",
     "compare",
@@ -80,6 +83,7 @@ __all__ = [
     "list_datasets",
     "list_methods",
     "list_suites",
+    "load_model",
     "load_results",
     "predict",
     "register",

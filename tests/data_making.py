@@ -10,6 +10,8 @@ from PIL import Image
 import mudabench
 from making import CLASSES, picture
 from mudabench.data.load import load_dataset
+from mudabench.data.samples import order_by_content
+from mudabench.data.unseen import Wanted, find_unlabelled
 
 SITES = ("east", "north", "west")
 
@@ -141,3 +143,9 @@ def sizes(dataset):
 
 def fingerprint(root):
     return load_dataset(root).fingerprint
+
+
+def load_unlabelled(path, model_width=0):
+    """What `predict` finds there, in a data set's order."""
+    split = find_unlabelled(path, Wanted(model_width))
+    return order_by_content(split, split.names).samples

@@ -13,6 +13,7 @@ from mudabench.data.check import DataCheck
 from mudabench.methods.registry import registered_methods
 from mudabench.methods.schedule import SourceBatch, TargetBatch
 from mudabench.report.frame import results_frame
+from mudabench.runs.prediction import Model
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.status import states_frame
 from trainers import small_trainer
@@ -33,7 +34,9 @@ def python():
     public = {
         f"{home.__name__}.{name}": getattr(home, name) for home in (mudabench, mudabench.nn) for name in home.__all__
     }
-    for name, thing in (public | {each.__name__: each for each in (DataCheck, SourceBatch, TargetBatch)}).items():
+    for name, thing in (
+        public | {each.__name__: each for each in (DataCheck, Model, SourceBatch, TargetBatch)}
+    ).items():
         if not inspect.isclass(thing):
             yield from arguments(name, thing)
             continue

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mudabench.cli import data, methods, predict, report, run
+from mudabench.cli import audit, data, methods, predict, report, run
 from mudabench.errors import MudabenchError, UsageError
 
 
@@ -35,7 +35,8 @@ def main() -> None:
 
 
 for _command in (
-    *(run.run, run.sweep, run.status, predict.predict, data.data, methods.list_group, methods.check_method),
+    *(run.run, run.sweep, run.status, predict.predict, audit.audit),
+    *(data.data, methods.list_group, methods.check_method),
     *(report.report, report.table, report.compare, report.bundle, report.verify),
 ):
     main.add_command(_command)

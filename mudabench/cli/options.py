@@ -63,6 +63,15 @@ set_option = click.option(
     help="Change a setting of a method or of the recipe. Several values make a grid.",
 )
 
+filter_options = together(
+    click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
+    click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
+    click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
+    click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
+    click.option("--shift", type=choice(SHIFTS), help="Only runs under this category shift."),
+    click.option("--label-shift", metavar="SHIFT", help="Only runs under this label shift."),
+)
+
 identity_options = together(
     click.option("--dataset", metavar="NAME|PATH", help="A benchmark or your own folder.  [default: digits-mini]"),
     data_dir_option,

@@ -5,20 +5,12 @@ from typing import Any
 
 import click
 
-from mudabench.cli.options import choice, joined, together
+from mudabench.cli.options import choice, filter_options, joined
 from mudabench.cli.progress import report_progress
-from mudabench.names import FORMATS, METRICS, RULES, SHIFTS, TRACKS
+from mudabench.names import FORMATS, METRICS, RULES
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
-_filters = together(
-    click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
-    click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
-    click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
-    click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
-    click.option("--shift", type=choice(SHIFTS), help="Only runs under this category shift."),
-    click.option("--label-shift", metavar="SHIFT", help="Only runs under this label shift."),
-)
 _metric = click.option(
     "--metric", type=choice(METRICS), default="accuracy", show_default=True, help="class-mean weighs all classes alike."
 )
@@ -31,7 +23,7 @@ _metric = click.option(
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
 @_metric
-@_filters
+@filter_options
 def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
     from mudabench.report.writing import write_report
@@ -49,7 +41,7 @@ def report(output: str | None, **options: Any) -> None:
 @click.option("--selection", type=choice(RULES), default="last", show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
 @_metric
-@_filters
+@filter_options
 def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Print one table for a paper, with these rows in this order.
 
@@ -74,7 +66,7 @@ def _deliver(text: str, output: str | None) -> None:
 @click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
 @click.option("--selection", type=choice(RULES), default="last", show_default=True)
 @_metric
-@_filters
+@filter_options
 def compare(row: str, format: str, **options: Any) -> None:
     """Test whether one row of a table beats others."""
     from mudabench.report import comparison
@@ -86,7 +78,7 @@ def compare(row: str, format: str, **options: Any) -> None:
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="FILE.zip")
-@_filters
+@filter_options
 def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
     from mudabench.store.results import write_bundle

@@ -95,7 +95,7 @@ def _refusal(message: str, found: Found) -> MudabenchError:
 
 def describe_bad_files(bad_files: dict[str, str], root: Path | None) -> str:
     lines = [f"  {name}: {reason}" for name, reason in sorted(bad_files.items())]
-    return "\n".join([f"{len(lines):,} image(s) in {root} cannot be read:", *lines])
+    return "\n".join([f"{len(lines):,} image(s){f' in {root}' if root else ''} cannot be read:", *lines])
 
 
 def _in_order(found: Found, benchmark: Benchmark | None, root: Path | None) -> dict[str, FoundDomain]:
@@ -168,7 +168,7 @@ def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: 
         )
     labels = [position.get(reading.settings.class_key(label), -1) for label in split.labels]
     ordered = order_by_content(split, labels)
-    finding, most = pixel_misfit(domain, ordered, split.pixel_range)
+    finding, most = pixel_misfit(domain, ordered.samples.names, ordered.facts, split.pixel_range)
     if most and split.pixel_range is None:
         raise MudabenchError(finding)
     reading.warnings.extend([finding] if finding else [])

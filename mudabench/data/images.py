@@ -3,12 +3,13 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mudabench.data.levels import eight_bit, usual_white
 from mudabench.data.settings import PixelRange
@@ -35,34 +36,50 @@ class Facts(NamedTuple):
     white: float = 0  # the usual one for its depth; 0 if it has 8 bits, and so no other
 
 
-def decode(content: bytes, scale: PixelRange | None = None) -> Image.Image:
+def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, Facts]:
     """An upright RGB image, with white behind anything transparent. `scale` is for more than 8 bits."""
     with _opened(content) as opened:
         image, deep = _upright(opened)
+        facts = _facts(image, deep)
         if deep is not None and (scale or deep.ndim == 2):  # Pillow's own conversion would clip these at 255
             image = Image.fromarray(eight_bit(deep, scale or (0, usual_white(deep))))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+        return image.convert("RGB"), facts
 
 
 def examine(content: bytes) -> Facts:
     """Decodes it all, so that damage shows."""
     with _opened(content) as opened:
-        image, deep = _upright(opened)
-        if deep is None:
-            return Facts(*image.size)
-        if not np.isfinite(deep).all():
-            raise BadImage("it holds NaN or infinity; fill those pixels")
-        return Facts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
+        return _facts(*_upright(opened))
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MOST_FILE_BYTES:
+            raise BadImage(f"it is larger than {MOST_FILE_BYTES // 2**20} MB, the limit; shrink it")
+        return path.read_bytes()
+    except OSError as error:
+        raise BadImage(f"it cannot be opened ({error.strerror})") from error
+
+
+def _facts(image: Image.Image, deep: NDArray[Any] | None) -> Facts:
+    if deep is None:
+        return Facts(*image.size)
+    if not np.isfinite(deep).all():
+        raise BadImage("it holds NaN or infinity; fill those pixels")
+    return Facts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
 
 
 @contextmanager
-def _opened(content: bytes) -> Iterator[ImageFile.ImageFile]:
-    if not content:
+def _opened(content: bytes | Image.Image) -> Iterator[Image.Image]:
+    """An image that the caller opened stays open."""
+    if content == b"":
         raise BadImage("it is empty")
     try:
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as opened:
+        with (
+            Image.open(io.BytesIO(content), formats=_FORMATS) if isinstance(content, bytes) else nullcontext(content)
+        ) as opened:
             if opened.width * opened.height > MOST_PIXELS:  # known from the header, before any decoding
                 raise BadImage(_TOO_LARGE)
             yield opened
@@ -76,9 +93,9 @@ def _opened(content: bytes) -> Iterator[ImageFile.ImageFile]:
         raise BadImage(f"it is cut short or damaged ({error})") from error
 
 
-def _upright(opened: ImageFile.ImageFile) -> tuple[Image.Image, NDArray[Any] | None]:
+def _upright(opened: Image.Image) -> tuple[Image.Image, NDArray[Any] | None]:
     """The image, and its values if it has more than 8 bits."""
-    deep_colour = any(re.search(r";16[BLN]", str(tile[3])) for tile in opened.tile)
+    deep_colour = any(re.search(r";16[BLN]", str(tile[3])) for tile in getattr(opened, "tile", ()))
     image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I") or image.mode == "F":
         return image, np.asarray(image)

@@ -1,30 +1,20 @@
 """From `--dataset` to a data set."""
 
-import logging
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
 
-from mudabench.data.assemble import assemble, describe_bad_files
+from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
-from mudabench.data.dataset import Dataset, Samples
+from mudabench.data.dataset import Dataset
 from mudabench.data.readers import digit_five
-from mudabench.data.readers.folders import unread_images
-from mudabench.data.readers.found import Found, Reading, domain_and_part, image_split
+from mudabench.data.readers.found import Found, Reading
 from mudabench.data.readers.layout import read_layout, without_wrappers
-from mudabench.data.readers.sample_files import format_of, read_sample_file
-from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
-from mudabench.data.samples import order_by_content
-from mudabench.data.settings import PixelRange, for_domain, read_settings
-from mudabench.data.summary import pixel_misfit
-from mudabench.errors import MudabenchError, UsageError, unknown_name
+from mudabench.data.readers.tree import children
+from mudabench.errors import UsageError, unknown_name
 from mudabench.spelling import name_key
-
-_LEVELS_ABOVE_AN_IMAGE = 5  # as in <data set>/<domain>/images/train/<class>/
 
 
 def data_home(data_dir: str | Path | None) -> Path:
@@ -103,47 +93,3 @@ def how_to_get(benchmark: Benchmark) -> str:
     if benchmark.name == DIGITS_THREE:
         return f"Fetch it with {benchmark.origin}."
     return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}`."
-
-
-def load_unlabelled(
-    path: Path, *, model_width: int = 0, model_features: Sequence[str] = (), pixel_range: PixelRange | None = None
-) -> Samples:
-    """One image, all the images under a folder, or the samples of a file (its test part, if it has one).
-
-    They are for a model that takes `model_width` features, perhaps with names, or images if that is 0. Its
-    `pixel_range` holds unless a `dataset.toml` beside or above them gives one.
-    """
-    if not path.exists():
-        raise UsageError(f"{path} does not exist. Give an image, a folder of images, or a file of arrays or features.")
-    path = path.absolute()
-    reading, domain = _reading_near(path)
-    scale = for_domain(reading.settings.pixel_range, domain) or pixel_range
-    settings = reading.settings.model_copy(update={"pixel_range": scale})
-    reading = replace(reading, settings=settings, model_width=model_width, model_features=model_features)
-    if path.is_dir():
-        strays = stray_links(path, children(path)[0])
-        split = image_split(path, [(image, "") for image in outside(strays, images_under(path))])
-        if not split.names:
-            raise UsageError(f"{path} holds no images.")
-        reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
-    elif format_of(path):
-        parts = read_sample_file(reading, path, domain)
-        split = parts.get("test", parts["train"])
-    else:
-        split = image_split(path.parent, [(path, "")])
-    ordered = order_by_content(replace(split, pixel_range=scale), split.names)
-    if ordered.bad_files:
-        raise MudabenchError(f"{describe_bad_files(ordered.bad_files, path)}\nMend or remove them.")
-    for line in filter(None, [*reading.warnings, pixel_misfit(domain, ordered, scale)[0]]):
-        logging.getLogger(__name__).warning("Warning: %s", line)
-    return ordered.samples
-
-
-def _reading_near(path: Path) -> tuple[Reading, str]:
-    """With the nearest settings, and the domain that the path is in under them."""
-    for folder in (path, *path.parents[:_LEVELS_ABOVE_AN_IMAGE]):
-        if settings := read_settings(folder):
-            top = Path(*path.relative_to(folder).parts[:1])
-            name = domain_and_part(top.stem)[0] if (folder / top).is_file() else top.name
-            return Reading(root=folder, settings=settings), name or path.name
-    return Reading(root=path), path.stem

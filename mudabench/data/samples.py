@@ -15,7 +15,7 @@ from PIL import Image
 
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
-from mudabench.data.images import MOST_FILE_BYTES, BadImage, Facts, decode, examine, resized
+from mudabench.data.images import BadImage, Facts, decode, examine, read_file, resized
 from mudabench.data.readers.found import FoundSplit
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import PixelRange
@@ -27,7 +27,7 @@ _BLOCK = 64
 _THREADS = min(16, os.cpu_count() or 1)  # Pillow and hashlib release the interpreter's lock
 
 
-def _in_blocks(work: Callable[[int], _Result], count: int) -> Iterator[list[_Result]]:
+def in_blocks(work: Callable[[int], _Result], count: int) -> Iterator[list[_Result]]:
     """`work` on 0 to count − 1, a block at a time, so that memory does not grow with the count."""
     with ThreadPoolExecutor(_THREADS) as threads:
         for start in range(0, count, _BLOCK):
@@ -41,7 +41,7 @@ def _resized_cache(samples: Samples, side: int, image: Callable[[int], Image.Ima
         f"pixels {samples.fingerprint} {side}",
         (len(samples), side, side, 3),
         np.uint8,
-        lambda: map(np.stack, _in_blocks(lambda row: resized(image(row), side), len(samples))),
+        lambda: map(np.stack, in_blocks(lambda row: resized(image(row), side), len(samples))),
     )
 
 
@@ -53,7 +53,7 @@ class ImageFiles(Samples):
         self._paths, self._scale = paths, scale
 
     def array(self, side: int) -> NDArray[Any]:
-        return _resized_cache(self, side, lambda row: decode(self._content(row), self._scale))
+        return _resized_cache(self, side, lambda row: decode(self._content(row), self._scale)[0])
 
     def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
         """Each row's `Facts`, and why each undecodable row is so. Only those are decoded after the first time."""
@@ -65,11 +65,11 @@ class ImageFiles(Samples):
                 return Facts(), str(error)
 
         def blocks() -> Iterator[NDArray[np.float64]]:
-            return (np.array([facts for facts, _ in block], float) for block in _in_blocks(outcome, len(self)))
+            return (np.array([facts for facts, _ in block], float) for block in in_blocks(outcome, len(self)))
 
         facts = cached_array(f"facts {self.fingerprint}", (len(self), len(Facts._fields)), np.float64, blocks)
         suspects = np.flatnonzero(facts[:, 0] == 0).tolist()
-        again = itertools.chain(*_in_blocks(lambda i: outcome(suspects[i]), len(suspects)))
+        again = itertools.chain(*in_blocks(lambda i: outcome(suspects[i]), len(suspects)))
         return facts, {row: reason for row, (_, reason) in zip(suspects, again, strict=True) if reason}
 
     def _content(self, row: int) -> bytes:
@@ -122,7 +122,7 @@ def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
         order, ordered_names, digests = in_order({i: d for i, d in outcomes.items() if isinstance(d, bytes)})
         return ImageFiles(ordered_names, digests, [content[i] for i in order], scale), order
 
-    outcomes = dict(enumerate(itertools.chain(*_in_blocks(lambda i: _digest_or_fault(content[i]), len(content)))))
+    outcomes = dict(enumerate(itertools.chain(*in_blocks(lambda i: _digest_or_fault(content[i]), len(content)))))
     samples, order = files(None)
     facts, faults = samples.survey() if order else (np.empty((0, len(Facts._fields))), {})
     outcomes |= {order[row]: reason for row, reason in faults.items()}
@@ -135,8 +135,6 @@ def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
 
 def _digest_or_fault(path: Path) -> bytes | str:
     try:
-        if path.stat().st_size > MOST_FILE_BYTES:
-            return f"it is larger than {MOST_FILE_BYTES // 2**20} MB, the limit; shrink it"
-        return hashlib.sha256(path.read_bytes()).digest()
-    except OSError as error:
-        return f"it cannot be opened ({error.strerror})"
+        return hashlib.sha256(read_file(path)).digest()
+    except BadImage as error:
+        return str(error)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mudabench.data.dataset import Kind
 from mudabench.data.levels import describe_misfit, likely_range, misfits
@@ -38,18 +39,20 @@ def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordere
     )
 
 
-def pixel_misfit(domain: str, ordered: Ordered, scale: PixelRange | None) -> tuple[str, bool]:
+def pixel_misfit(
+    domain: str, names: Sequence[str], facts: NDArray[np.float64] | None, scale: PixelRange | None
+) -> tuple[str, bool]:
     """A finding, if image files of more than 8 bits do not fit their scale, and whether that holds for most of them."""
-    if ordered.facts is None or not len(deep := np.flatnonzero(ordered.facts[:, -1])):
+    if facts is None or not len(deep := np.flatnonzero(facts[:, -1])):
         return "", False
-    lows, highs, whites = ordered.facts[deep, 2:].T
+    lows, highs, whites = facts[deep, 2:].T
     unfit = misfits(lows, highs, *(scale or (0, whites)))
     if not unfit.any():
         return "", False
     low, high, first = lows[unfit].min(), highs[unfit].max(), int(unfit.argmax())
     likely = likely_range(low, high)
     return (
-        f"In {unfit.sum():,} of {domain}'s images, such as {ordered.samples.names[deep[first]]}, "
+        f"In {unfit.sum():,} of {domain}'s images, such as {names[deep[first]]}, "
         f"{describe_misfit(low, high, scale or (0, whites[first]))}. Give black and white in {SETTINGS_FILE}: "
         f"pixel_range = {likely} for all domains, or {by_domain('pixel_range', [domain], likely)}.",
         bool(2 * unfit.sum() > len(deep)),

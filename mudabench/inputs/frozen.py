@@ -14,7 +14,7 @@ from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Kind, Samples
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
-from mudabench.inputs.pools import Part, Pool
+from mudabench.inputs.pools import Part, Pool, upload
 from mudabench.inputs.scaling import domain_statistics, scaled
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.names import Setting
@@ -76,18 +76,32 @@ class FrozenTrack(Inputs):
     def fixed_tensors(self) -> dict[str, Tensor]:
         return self.network(self.recipe.crop).state_dict() if self.backbone.pretrained else {}
 
+    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
+        if self.backbone.name == NO_BACKBONE:
+            return lambda rows: upload(scaled(rows, self.recipe.normalize, statistics), self.device)
+        extract = self._extractor()
+        return lambda images: torch.cat(list(map(extract, upload(images, self.device).split(_EXTRACTION_BATCH))))
+
     def _extract(self, samples: Samples, on_progress: OnProgress) -> Iterator[NDArray[np.float32]]:
-        """Always in fp32, so that runs of any precision can share the cache."""
         pool = Pool([Part(samples.array(self.prediction_side), np.arange(len(samples)))], self.device, resident=False)
-        view, network, done = self.pixel_view(), None, 0
-        if self.backbone.pretrained:
-            network = place(copy.deepcopy(self.network(self.recipe.crop)), self.device).eval().requires_grad_(False)
+        extract, done = self._extractor(), 0
         for images in pool.chunks(_EXTRACTION_BATCH):
-            x = view.centred(images)
-            with _without_tf32():
-                features = x.flatten(1) if network is None else network(x).pooled
-            yield features.cpu().numpy()
+            yield extract(images).cpu().numpy()
             on_progress(done := done + len(images))
+
+    def _extractor(self) -> Callable[[Tensor], Tensor]:
+        """Always in fp32, so that runs of any precision can share the cache."""
+        view = self.pixel_view()
+        if not self.backbone.pretrained:
+            return lambda images: view.centred(images).flatten(1)
+        network = place(copy.deepcopy(self.network(self.recipe.crop)), self.device).eval().requires_grad_(False)
+
+        def extract(images: Tensor) -> Tensor:
+            with _without_tf32():
+                pooled: Tensor = network(view.centred(images)).pooled
+            return pooled
+
+        return extract
 
 
 @contextmanager

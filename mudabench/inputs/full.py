@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from mudabench.data.dataset import Kind, Samples
 from mudabench.errors import UsageError
 from mudabench.inputs.backbones import PIXELS, BackboneChoice, digits_network
-from mudabench.inputs.pools import PixelView
+from mudabench.inputs.pools import PixelView, upload
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone
@@ -46,6 +47,10 @@ class FullTrack(Inputs):
         self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
     ) -> NDArray[Any]:
         return samples.array(self.prediction_side)
+
+    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
+        view = self.pixel_view()
+        return lambda images: view.centred(upload(images, self.device))
 
     def training_array(self, samples: Samples, statistics: Statistics) -> NDArray[Any]:
         return samples.array(self.recipe.resize)

@@ -86,6 +86,10 @@ class Inputs(ABC):
         self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
     ) -> NDArray[Any]: ...
 
+    @abstractmethod
+    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
+        """From a batch of uint8 images or rows of features to what a method predicts on, with no cache between."""
+
     def training_array(self, samples: Samples, statistics: Statistics) -> NDArray[Any]:
         return self.prediction_array(samples, statistics)
 

@@ -10,6 +10,7 @@ from mudabench.report.boards import Board, build_boards, conditions, shift_words
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.places import place_beside, place_of
+from mudabench.report.tables.class_mix import with_class_mix
 from mudabench.report.tables.heads import heads_table
 from mudabench.report.tables.label_shift import label_shift_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
@@ -60,6 +61,7 @@ def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> S
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
         tables += [selection_table(board), search_table(board)]
+    tables = with_class_mix(tables, board, present)
     tables += [grid_table(board), *published_tables(board)]
     for table in tables:
         if table and table.kind in ("leaderboard", "unlabelled"):

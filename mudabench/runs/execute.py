@@ -24,7 +24,7 @@ from mudabench.runs.embeddings import sample_embeddings
 from mudabench.runs.job import Job
 from mudabench.runs.provenance import environment
 from mudabench.runs.saved_model import encode_model
-from mudabench.runs.scoring import score
+from mudabench.runs.scoring import score, with_sources
 from mudabench.runs.tensorboard import LiveCurves
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
@@ -128,6 +128,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     known = source_classes(spec, dataset.classes)
     heads = source_names if len(history.snapshots[-1].classes) > 1 else ()
     selections, curves, arrays = score(history, target, known, heads, embeddings)
+    arrays = with_sources(arrays, spec, dataset, problem.context)
     if live:
         live.add_accuracies(curves)
     model = None

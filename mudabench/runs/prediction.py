@@ -1,5 +1,8 @@
 """Predictions per image, from a stored run or its saved model."""
 
+import hashlib
+import logging
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,63 +10,122 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
-from mudabench.data.load import load_unlabelled
+from mudabench.data.assemble import describe_bad_files
+from mudabench.data.unseen import Unseen, Wanted
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.backbones import NO_BACKBONE
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import prediction_batches
 from mudabench.methods.plugins import load_plugins
-from mudabench.runs.saved_model import load_model
+from mudabench.runs.saved_model import RestoredModel, restore_model
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.runs import UNREADABLE, describe
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
 
+Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Image | ArrayLike]
 
-def predict(
-    run_dir: str | Path,
-    images: str | Path | None = None,
-    *,
-    plugins: Iterable[str | Path] = (),
-    device: str | None = None,
-) -> pd.DataFrame:
-    """Return the columns `path`, `predicted` and `confidence`, as of the run's last step, sorted by path.
 
-    Without `images` these are the stored predictions for the run's own target. With an image, a folder or a feature
-    file they come from the model that `save_model` stored; `run_dir` may then also be that model's file.
-    """
-    run_dir = Path(run_dir)
-    if images is None and run_dir.is_file():
-        raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
-    if images is None:
-        return _own_target(RunFolder(run_dir))
-    file = run_dir if run_dir.is_file() else RunFolder(run_dir).file(MODEL)
+class UnreadableImages(MudabenchError):
+    """Raised once all the others are predicted."""
+
+    table: pd.DataFrame
+
+
+class Model:
+    """A saved model, ready to predict. `load_model` makes it."""
+
+    def __init__(self, restored: RestoredModel) -> None:
+        card, inputs = restored.card, restored.inputs
+        width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
+        self.classes = card.classes
+        self._restored = restored
+        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side)
+        self._feed = inputs.feeder(restored.statistics)
+
+    def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
+        """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
+
+        `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
+        sorted by path. Others keep their order, and what has no path is named by its position.
+        """
+        model, unseen = self._restored, Unseen(self._wanted)
+        classes: list[int] = []
+        confidence: list[float] = []
+        shares = bytearray()
+
+        def keep(batch: torch.Tensor) -> None:
+            shares.extend(batch.numpy().tobytes() if probabilities else b"")
+
+        for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
+            with torch.no_grad(), autocast(model.inputs.device, model.card.spec.precision):
+                chosen, certainty = predict_all(model.predict, [x], model.context, keep)
+            classes += chosen[0].tolist()
+            confidence += certainty.tolist()
+        table = _table(unseen.names, self.classes, classes, np.array(confidence, np.float32))
+        if probabilities:
+            every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
+            table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
+        path = Path(images) if isinstance(images, str | os.PathLike) else None
+        table = _by_path(table) if path else table
+
+        if unseen.bad_files:
+            message = describe_bad_files(unseen.bad_files, path and (path if path.is_dir() else path.absolute().parent))
+            if not skip_bad_images:
+                error = UnreadableImages(f"{message}\nMend or remove them.")
+                error.table = table
+                raise error
+            logging.getLogger(__name__).warning("Warning: %s\nThey are left out.", message)
+        return table
+
+
+def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: str | None = None) -> Model:
+    """The model that `save_model` stored, from its run's folder or from its own file."""
+    path = Path(path)
+    file = path if path.is_file() else RunFolder(path).file(MODEL)
     if not file.is_file():
-        _require_run(RunFolder(run_dir))
-        raise UsageError(f"{run_dir} has no saved model. Repeat its command with --save-model.")
+        _require_run(RunFolder(path))
+        raise UsageError(f"{path} has no saved model. Repeat its command with --save-model.")
     load_plugins(plugins)
     chosen = choose_device(device)
     set_up(chosen)
-    model = load_model(file, chosen)
-    card = model.card
-    width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
-    samples = load_unlabelled(
-        Path(images), model_width=width, model_features=card.feature_names, pixel_range=card.pixel_range
-    )
+    return Model(restore_model(file, chosen))
 
-    raw = samples.array(card.spec.recipe.resize or 1)
-    wanted = f"rows of {width} features" if width else "images"
-    if (found := f"rows of {raw.shape[1]} features" if raw.ndim == 2 else "images") != wanted:
-        raise UsageError(f"This model takes {wanted}, but {images} holds {found}.")
-    array = model.inputs.prediction_array(samples, model.statistics)
-    pool = Pool([Part(array, np.arange(len(samples)))], chosen, resident=False)
-    with torch.no_grad(), autocast(chosen, card.spec.precision):
-        batches = prediction_batches(pool, model.inputs.view(), card.spec.recipe.batch_size)
-        classes, confidence = predict_all(model.predict, batches, model.context)
-    return _table(samples.names, card.classes, classes[0], confidence)
+
+def predict(
+    run_dir: str | Path,
+    images: Images | None = None,
+    *,
+    plugins: Iterable[str | Path] = (),
+    device: str | None = None,
+    sample: int | None = None,
+    skip_bad_images: bool = False,
+) -> pd.DataFrame:
+    """Return the columns `path`, `predicted` and `confidence`, as of the run's last step, sorted by path.
+
+    Without `images` these are the stored predictions for the run's own target. With them, this is `load_model` and
+    its `predict`. With `sample` it is a sheet for `audit`: that many of the target's paths, each with an empty `label`.
+    """
+    run_dir = Path(run_dir)
+    if images is not None:
+        if sample is not None:
+            raise UsageError("--sample draws from the run's own target. Leave out the images.")
+        return load_model(run_dir, plugins=plugins, device=device).predict(images, skip_bad_images=skip_bad_images)
+    if run_dir.is_file():
+        raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
+    folder = RunFolder(run_dir)
+    table = _own_target(folder)
+    return _by_path(table) if sample is None else _sheet(table.path.drop(folder.in_sources()), sample)
+
+
+def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
+    """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
+    shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
+    if not 1 <= size <= len(shuffled):
+        raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
+    return pd.DataFrame({"path": shuffled[:size], "label": ""})
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -87,7 +149,10 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
 
 
 def _table(
-    names: Sequence[str], classes: Sequence[str], predicted: NDArray[Any], confidence: NDArray[Any]
+    names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
 ) -> pd.DataFrame:
-    table = pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
+    return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
+
+
+def _by_path(table: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("path", kind="stable", ignore_index=True)

@@ -48,7 +48,7 @@ class ModelCard(Versioned):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadedModel:
+class RestoredModel:
     card: ModelCard
     context: Context
     inputs: Inputs
@@ -126,7 +126,7 @@ def _maker(method: MethodSpec, path: Path) -> Registered:
     return entry
 
 
-def load_model(path: Path, device: torch.device) -> LoadedModel:
+def restore_model(path: Path, device: torch.device) -> RestoredModel:
     try:
         tensors, text = read_tensors(path, _CARD)
         card = ModelCard.from_json(text)
@@ -168,4 +168,4 @@ def load_model(path: Path, device: torch.device) -> LoadedModel:
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
     statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
-    return LoadedModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)
+    return RestoredModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)

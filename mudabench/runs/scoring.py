@@ -1,13 +1,18 @@
 """Joining the target's labels to what training emitted. This is the only place where they are read."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.dataset import Domain
+from mudabench.data.dataset import Dataset, Domain
+from mudabench.inputs.problem import find_domain, source_classes, target_of
+from mudabench.methods.base import Context
 from mudabench.names import Rule
 from mudabench.store.arrays import Embeddings, RunArrays, accuracy
 from mudabench.store.record import Curves, EvalPoint, PseudoLabelRound
 from mudabench.store.selection import choose_points
+from mudabench.store.spec import RunSpec
 from mudabench.training.history import History
 
 
@@ -45,3 +50,12 @@ def score(
     losses = {name: curve for name, curve in history.losses.items() if name not in logged}
     curves = Curves(losses=losses, checkpoints=points, pseudo_labels=rounds, logged=logged)
     return {rule: points[position] for rule, position in chosen.items()}, curves, arrays
+
+
+def with_sources(arrays: RunArrays, spec: RunSpec, dataset: Dataset, context: Context) -> RunArrays:
+    """Add what `audit` and a report need to know of the sources, since neither reads the data."""
+    taught = {digest for source in spec.sources for digest in find_domain(dataset, source.name).train.samples.digests}
+    in_sources = np.flatnonzero([digest in taught for digest in target_of(spec, dataset).scored.samples.digests])
+    mix = np.zeros(len(dataset.classes))
+    mix[source_classes(spec, dataset.classes)] = np.mean(context.source_shares, axis=0)
+    return replace(arrays, in_sources=in_sources, source_mix=mix)

@@ -30,6 +30,8 @@ class RunArrays:
     names: tuple[str, ...]
     labels: ClassIndices | None
     embeddings: Embeddings | None = None
+    in_sources: NDArray[np.integer] | None = None  # the positions of the images that a source holds too
+    source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
 
 
 def accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:

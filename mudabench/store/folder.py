@@ -27,6 +27,7 @@ EMBEDDINGS = "embeddings.npz"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
+_BESIDE_NAMES = ("labels", "in_sources", "source_mix")  # a reader passes over those that it does not know
 _WAITING = ".new"  # holds a whole outcome until its files have been moved up
 
 
@@ -83,9 +84,15 @@ class RunFolder:
         return self._by_rule(CONFIDENCES)
 
     def labels(self) -> ClassIndices | None:
-        with np.load(self.file(TARGET)) as arrays:
-            labels: ClassIndices | None = arrays.get("labels")
-            return labels
+        return self._of_target("labels")
+
+    def in_sources(self) -> list[int]:
+        """The positions of the images that a source holds too. Release 1 did not record them."""
+        positions = self._of_target("in_sources")
+        return [] if positions is None else positions.tolist()
+
+    def source_mix(self) -> NDArray[np.floating] | None:
+        return self._of_target("source_mix")
 
     def names(self) -> list[str]:
         with np.load(self.file(TARGET)) as arrays:
@@ -140,7 +147,7 @@ class RunFolder:
                 self.settle()
         if list(names) != self.names():
             with self.lock():
-                self._write_target(names, self.labels())
+                self._write_target(names, {name: self._of_target(name) for name in _BESIDE_NAMES})
         if description.dataset != record.description.dataset:
             with self.lock():
                 self._write_record(record.model_copy(update={"description": description}))
@@ -153,15 +160,18 @@ class RunFolder:
         with atomic_path(self.file(RECORD)) as scratch:
             scratch.write_text(record.to_json(indent=1), encoding="utf-8")
 
-    def _write_target(self, names: Sequence[str], labels: ClassIndices | None) -> None:
+    def _of_target(self, name: str) -> NDArray[Any] | None:
+        with np.load(self.file(TARGET)) as arrays:
+            found: NDArray[Any] | None = arrays.get(name)
+            return found
+
+    def _write_target(self, names: Sequence[str], beside: Mapping[str, NDArray[Any] | None]) -> None:
         # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.
-        target: dict[str, NDArray[Any]] = {"names": np.frombuffer(json.dumps(list(names)).encode(), np.uint8)}
-        if labels is not None:
-            target["labels"] = labels
-        self._save(TARGET, target)
+        target = {"names": np.frombuffer(json.dumps(list(names)).encode(), np.uint8), **beside}
+        self._save(TARGET, {name: array for name, array in target.items() if array is not None})
 
     def _write_arrays(self, arrays: RunArrays) -> None:
-        self._write_target(arrays.names, arrays.labels)
+        self._write_target(arrays.names, {name: getattr(arrays, name) for name in _BESIDE_NAMES})
         self._save(PREDICTIONS, arrays.predictions)
         self._save(CONFIDENCES, arrays.confidences)
         if arrays.embeddings is not None:

@@ -19,6 +19,7 @@ from data_making import (
     configure,
     fingerprint,
     follow,
+    load_unlabelled,
     refusal,
     save_npz,
     save_rows,
@@ -29,7 +30,7 @@ from data_making import (
     word_counts,
     write_sites,
 )
-from mudabench.data.load import load_dataset, load_unlabelled
+from mudabench.data.load import load_dataset
 from mudabench.data.readers import arrays
 
 NAMES = np.array(["cup", "fern leaf", "owl"])

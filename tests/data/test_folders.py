@@ -195,7 +195,7 @@ def test_an_exif_rotation_is_applied(tmp_path):
     stored.paste(255, (0, 0, 16, 16))
     exif[0x0112] = 6  # turn clockwise, so the left half goes to the top
     stored.save(tmp_path / "phone.jpg", exif=exif)
-    shown = np.asarray(decode((tmp_path / "phone.jpg").read_bytes()))
+    shown = np.asarray(decode((tmp_path / "phone.jpg").read_bytes())[0])
     assert shown.shape == (32, 16, 3)
     assert shown[:14].min() > 240 > 15 > shown[18:].max()
 

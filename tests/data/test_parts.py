@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import mudabench
-from data_making import sizes
+from data_making import load_unlabelled, sizes
 from making import image_tree, picture
-from mudabench.data.load import load_dataset, load_unlabelled
+from mudabench.data.load import load_dataset
 
 SITES = ("north", "south")
 

@@ -7,8 +7,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data_making import array_sites, configure, fingerprint, follow, picture_files, refusal, shades, stretched
-from mudabench.data.load import load_dataset, load_unlabelled
+from data_making import (
+    array_sites,
+    configure,
+    fingerprint,
+    follow,
+    load_unlabelled,
+    picture_files,
+    refusal,
+    shades,
+    stretched,
+)
+from mudabench.data.load import load_dataset
 
 FEATURES = 'arrays = "features"'
 RANGE = r"pixel_range = \[.+?\]"

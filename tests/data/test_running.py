@@ -16,6 +16,7 @@ from data_making import (
     clusters,
     configure,
     fingerprint,
+    load_unlabelled,
     picture_files,
     save_npz,
     stretched,
@@ -24,8 +25,7 @@ from data_making import (
     write_sites,
 )
 from making import cli, image_tree, stored_predictions
-from mudabench.data.load import load_unlabelled
-from mudabench.runs.saved_model import load_model
+from mudabench.runs.saved_model import restore_model
 
 QUICK = {"protocol": "source-combine", "method": "source-only", "target": "west", "seed": 0, "steps": 3, "quiet": True}
 PIXELS = {"track": "frozen", "backbone": "pixels"}
@@ -104,7 +104,7 @@ def test_scaling_is_as_documented_whether_features_are_sparse_or_dense(tmp_path,
 
     x, y = word_counts("west")
     save_npz(tmp_path / "raw", x, y)
-    model = load_model(run / "model.safetensors", torch.device("cpu"))
+    model = restore_model(run / "model.safetensors", torch.device("cpu"))
     samples = load_unlabelled(tmp_path / "raw.npz", model_width=9)
     scaled = model.inputs.prediction_array(samples, model.statistics)
     np.testing.assert_allclose(scaled[np.argsort(samples.names)], by_hand(x), atol=1e-5)

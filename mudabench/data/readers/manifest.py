@@ -1,12 +1,11 @@
 """A table with a line for each image: its path, label and domain, and perhaps its split."""
 
-import csv
 from collections.abc import Iterator
 from pathlib import Path
 
 from mudabench.data.readers.found import Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
-from mudabench.data.readers.text import MOST_LIST_BYTES, MOST_TITLE_LINES, SEPARATORS, read_lines
+from mudabench.data.readers.text import MOST_LIST_BYTES, Header, possible_headers, read_lines, rows_below
 from mudabench.data.readers.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
 from mudabench.errors import MudabenchError
@@ -57,51 +56,20 @@ def read_manifest(reading: Reading, file: Path) -> Found:
 
 
 def _rows(file: Path, reading: Reading) -> Iterator[tuple[int, dict[str, str]]]:
-    lines = [f"{line}\n" for line in read_lines(file, MOST_LIST_BYTES)]
+    lines = read_lines(file, MOST_LIST_BYTES)
     start, separator, header, positions = _header(file, lines, reading)
-    for number, cells in _records(file, lines, start, separator):
-        if not any(cells) or [cell.casefold() for cell in cells] == [name.casefold() for name in header]:
-            continue
-        if any(cells[len(header) :]):
-            raise MudabenchError(
-                f"{file}, line {number} has more cells than the header. Quote each cell that holds {separator!r}."
-            )
-        row = dict.fromkeys(_ROLES, "") | {role: cells[at] for role, at in positions.items() if at < len(cells)}
-        if any("\n" in cell for cell in row.values()):
-            raise _open_quote(file, number)
+    for number, cells in rows_below(file, lines, Header(start, separator, header), positions):
+        row = dict.fromkeys(_ROLES, "") | cells
         if empty := [column for column in ("path", "domain") if not row[column]]:
             raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
         yield number, row
-
-
-def _records(file: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row after line `start`, with the line on which it begins."""
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    done = start
-    try:
-        for cells in reader:
-            if any("\n" in cell for cell in cells):  # a note may span lines, if its quotes are in order
-                own = lines[done : start + reader.line_num]
-                next(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
-            yield done + 1, [cell.strip() for cell in cells]
-            done = start + reader.line_num
-    except csv.Error as error:
-        raise _open_quote(file, done + 1) from error
-
-
-def _open_quote(file: Path, line: int) -> MudabenchError:
-    return MudabenchError(f'{file}, line {line} opens a quote (") that it does not close. Close or remove the quote.')
 
 
 def _header(file: Path, lines: list[str], reading: Reading) -> tuple[int, str, list[str], dict[str, int]]:
     """The number of the line that names the columns, the separator that it uses, the names, and each role's place."""
     given = reading.settings.columns
     columns: dict[str, Column] = {role: role if (own := getattr(given, role)) is None else own for role in _ROLES}
-    candidates = []
-    for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            candidates.append((number, separator, [cell.strip() for cell in cells]))
+    candidates = list(possible_headers(lines))
 
     names = {name.casefold().strip() for role in _REQUIRED if isinstance(name := columns[role], str)}
     names -= {"", "first", "last"}

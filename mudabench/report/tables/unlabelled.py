@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mudabench.names import Rule
 from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
-from mudabench.report.rows import Row, Task, by_source, make_cell
+from mudabench.report.rows import BASELINE, Row, Task, by_source, make_cell
 from mudabench.report.statistics import Sample
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
 from mudabench.store.runs import StoredRun
@@ -20,14 +20,22 @@ from mudabench.text import some_of
 SCORES: tuple[Rule, ...] = ("entropy", "im", "bnm", "source-val")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A row, or one source of a single-best row: with no labels there is no best."""
 
     row: Row
-    label: str
+    source: str | None
     runs: list[StoredRun]
     failed: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.row.label} from {self.source}" if self.source else self.row.label
+
+    @property
+    def name(self) -> str:
+        return f"{self.row.name} from {self.source}" if self.source else self.row.name
 
     def answers(self, rule: Rule) -> list[NDArray[np.integer]]:
         size = self.runs[0].record.target_size if self.runs else 0
@@ -38,8 +46,15 @@ def candidates(board: Board, task: Task, rule: Rule) -> Iterator[Candidate]:
     for row in board.rows:
         for source, runs in by_source(row.runs.get(task, [])).items():
             finished = list(make_cell(runs, rule, row.trials).runs.values())
-            label = f"{row.label} from {source}" if source else row.label
-            yield Candidate(row, label, finished, sum(not run.done for run in runs))
+            yield Candidate(row, source, finished, sum(not run.done for run in runs))
+
+
+def baseline_among(rivals: Sequence[Candidate], candidate: Candidate) -> Candidate | None:
+    """Source-only on the same sources, under the candidate's own protocol if it was run so."""
+    row = candidate.row
+    found = [r for r in rivals if r.row.method.name == BASELINE and r.source == candidate.source and r.runs]
+    found.sort(key=lambda r: (r.row.protocol != row.protocol, r.row.trials != row.trials, -r.row.method.version))
+    return found[0] if found and row.method.name != BASELINE else None
 
 
 def class_counts(board: Board, answers: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -1,0 +1,22 @@
+"""`audit`. It never imports torch."""
+
+from typing import Any
+
+import click
+
+from mudabench.cli.options import choice, filter_options
+from mudabench.names import RULES
+
+
+@click.command()
+@click.argument("labels", metavar="LABELS.csv")
+@click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
+@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@filter_options
+def audit(labels: str, format: str, **options: Any) -> None:
+    """Score every stored run of a target on a sheet from `predict --sample` that you have labelled."""
+    from mudabench.auditing import verdicts
+    from mudabench.report.formats.csv import to_csv
+
+    table = verdicts.audit(labels, **options)
+    click.echo((to_csv(table) if format == "csv" else verdicts.as_text(table)).encode(), nl=False)

@@ -1,0 +1,180 @@
+"""Samples for a saved model to predict, from files or from memory. They are read once, so nothing is cached."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image
+
+from mudabench.data.images import BadImage, Facts, decode, read_file, resized
+from mudabench.data.readers.folders import unread_images
+from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
+from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.sample_files import format_of, read_sample_file
+from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
+from mudabench.data.samples import in_blocks
+from mudabench.data.settings import PixelRange, Settings, for_domain, read_settings
+from mudabench.data.summary import pixel_misfit
+from mudabench.errors import UsageError
+from mudabench.text import some_of
+
+log = logging.getLogger(__name__)
+
+_LEVELS_ABOVE_AN_IMAGE = 5  # as in <data set>/<domain>/images/train/<class>/
+_ROWS_AT_ONCE = 128
+
+
+class Wanted(NamedTuple):
+    """What a model takes."""
+
+    width: int = 0  # of a row of features; 0 for images
+    feature_names: Sequence[str] = ()
+    pixel_range: PixelRange | None = None  # holds unless a `dataset.toml` beside or above the files gives one
+    side: int = 0
+
+    def reading(self, root: Path, settings: Settings | None = None, domain: str = "") -> Reading:
+        settings = settings or Settings()
+        scale = for_domain(settings.pixel_range, domain) or self.pixel_range
+        settings = settings.model_copy(update={"pixel_range": scale})
+        return Reading(root=root, settings=settings, model_width=self.width, model_features=self.feature_names)
+
+    def require(self, width: int, given: object) -> None:
+        wanted, found = (f"rows of {count} features" if count else "images" for count in (self.width, width))
+        if found != wanted:
+            raise UsageError(f"This model takes {wanted}, but {given} holds {found}.")
+
+
+class _Picture(NamedTuple):
+    name: str
+    content: Path | Image.Image | NDArray[Any]
+    scale: PixelRange | None
+
+
+@dataclass
+class Unseen:
+    """Gives batches of uint8 images or float32 rows. `names` and `bad_files` fill as those are taken."""
+
+    wanted: Wanted
+    names: list[str] = field(default_factory=list)
+    bad_files: dict[str, str] = field(default_factory=dict)
+
+    def batches(self, given: Any) -> Iterator[NDArray[Any]]:
+        """A path, an image or an array, or several. What has no path is named by its position."""
+        if isinstance(given, str | os.PathLike):
+            return self._from_split(find_unlabelled(Path(given), self.wanted), given)
+        if isinstance(given, Image.Image):
+            given = [given]
+        if not isinstance(given, Iterable) or isinstance(given, bytes):
+            raise UsageError(f"Give a path, a PIL image or an array, or a list of them, not {type(given).__name__}.")
+        if self.wanted.width or hasattr(given, "shape"):
+            return self._from_split(self._array(given), "the array")
+        return self._from_pictures([self._picture(place, item) for place, item in enumerate(given)], "the list")
+
+    def _picture(self, place: int, item: Any) -> _Picture:
+        if isinstance(item, str | os.PathLike):
+            reading, domain = _reading_near(Path(item).absolute(), self.wanted)
+            return _Picture(os.fspath(item), Path(item), for_domain(reading.settings.pixel_range, domain))
+        if isinstance(item, Image.Image):
+            return _Picture(str(place), item, self.wanted.pixel_range)
+        return _Picture(str(place), np.asarray(self._checked(np.asarray(item)[None]).content)[0], None)
+
+    def _array(self, given: Any) -> FoundSplit:
+        """One sample or a batch of them."""
+        if isinstance(given, pd.DataFrame) and (names := list(self.wanted.feature_names)):
+            if absent := [name for name in names if name not in given]:
+                raise UsageError(f"The table lacks columns that this model takes: {some_of(absent)}.")
+            given = given[names]
+        try:
+            x = given if hasattr(given, "tocsr") else np.asarray(given)
+        except ValueError as error:
+            raise UsageError("The rows differ in length. Give each all of its features.") from error
+        if self.wanted.width:
+            return self._checked(x[None] if x.ndim == 1 else x)
+        single = x.ndim == 2 or (x.ndim == 3 and x.shape[2] in (1, 3, 4))
+        if not single and x.ndim == 3 and len(x) == 3:
+            raise UsageError(f"The shape {x.shape} may be one colour image or three grey ones. Give [x] or list(x).")
+        return self._checked(x[None] if single else x)
+
+    def _checked(self, x: Any) -> FoundSplit:
+        """As an array file is."""
+        if not self.wanted.width and x.ndim == 4 and x.shape[3] == 4 and x.dtype == np.uint8:
+            x = np.array([decode(Image.fromarray(transparent))[0] for transparent in x])
+        reading = self.wanted.reading(Path())
+        split = array_split(reading, Origin(Path("The array"), ""), x, None)
+        _warn(reading.warnings)
+        return replace(split, names=list(map(str, range(len(split.names)))))
+
+    def _from_split(self, split: FoundSplit, given: object) -> Iterator[NDArray[Any]]:
+        content = split.content
+        if isinstance(content, list) or content.ndim > 2:
+            self.wanted.require(0, given)
+            pictures = [_Picture(name, content[row], split.pixel_range) for row, name in enumerate(split.names)]
+            yield from self._from_pictures(pictures, Path(str(given)).name)
+            return
+        self.wanted.require(content.shape[1], given)
+        self.names += split.names
+        for start in range(0, len(content), _ROWS_AT_ONCE):
+            yield content[np.arange(start, min(start + _ROWS_AT_ONCE, len(content)))]
+
+    def _from_pictures(self, pictures: Sequence[_Picture], place: str) -> Iterator[NDArray[Any]]:
+        def read(row: int) -> tuple[NDArray[np.uint8], Facts] | None:
+            name, content, scale = pictures[row]
+            try:
+                if isinstance(content, np.ndarray):
+                    content = Image.fromarray(content)
+                image, facts = decode(read_file(content) if isinstance(content, Path) else content, scale)
+            except BadImage as error:
+                self.bad_files[name] = str(error)
+                return None
+            return resized(image, self.wanted.side), facts
+
+        names, facts = (picture.name for picture in pictures), []
+        for block in in_blocks(read, len(pictures)):
+            if good := [(name, *outcome) for outcome, name in zip(block, names, strict=False) if outcome]:
+                self.names += [name for name, _, _ in good]
+                facts += [own for _, _, own in good]
+                yield np.stack([pixels for _, pixels, _ in good])
+        if facts:
+            _warn([pixel_misfit(place, self.names, np.array(facts, float), pictures[0].scale)[0]])
+
+
+def find_unlabelled(path: Path, wanted: Wanted) -> FoundSplit:
+    """One image, all the images under a folder, or the samples of a file (its test part, if it has one)."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Give an image, a folder of images, or a file of arrays or features.")
+    path = path.absolute()
+    reading, domain = _reading_near(path, wanted)
+    if path.is_dir():
+        strays = stray_links(path, children(path)[0])
+        split = image_split(path, [(image, "") for image in outside(strays, images_under(path))])
+        if not split.names:
+            raise UsageError(f"{path} holds no images.")
+        reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
+    elif format_of(path):
+        parts = read_sample_file(reading, path, domain)
+        split = parts.get("test", parts["train"])
+    else:
+        split = image_split(path.parent, [(path, "")])
+    _warn(reading.warnings)
+    return replace(split, pixel_range=for_domain(reading.settings.pixel_range, domain))
+
+
+def _reading_near(path: Path, wanted: Wanted) -> tuple[Reading, str]:
+    """With the nearest settings, and the domain that the path is in under them."""
+    for folder in (path, *path.parents[:_LEVELS_ABOVE_AN_IMAGE]):
+        if settings := read_settings(folder):
+            top = Path(*path.relative_to(folder).parts[:1])
+            domain = (domain_and_part(top.stem)[0] if (folder / top).is_file() else top.name) or path.name
+            return wanted.reading(folder, settings, domain), domain
+    return wanted.reading(path), path.stem
+
+
+def _warn(lines: Iterable[str]) -> None:
+    for line in filter(None, lines):
+        log.warning("Warning: %s", line)

@@ -1,0 +1,72 @@
+"""The warning on predictions that adaptation has pulled toward the sources' class mix."""
+
+import numpy as np
+import pytest
+
+import mudabench
+from making import store_run
+from mudabench.report.boards import build_boards
+from mudabench.report.tables.class_mix import class_mix_table
+from mudabench.store.results import read_results
+
+
+def store_mix(results, method, counts, labelled=False):
+    """A run that predicts each class so often."""
+    answers = np.repeat(np.arange(3), counts)
+    store_run(results, method, [len(answers)], images=len(answers), labels=answers, labelled=labelled)
+
+
+def table(results):
+    return class_mix_table(build_boards(read_results(results).runs)[0], "last")
+
+
+def test_only_a_move_toward_the_sources_mix_warns(results):
+    mixes = {"source-only": (240, 30, 30), "mfsan": (120, 90, 90), "dan": (225, 45, 30), "mcc": (30, 240, 30)}
+    for method, counts in (mixes | {"graph-ridge": (290, 5, 5)}).items():
+        store_mix(results, method, counts)
+    found = {row[1].text: (row[2].text, row[3].text, row[3].emphasis) for row in table(results).rows}
+    assert found == {
+        "source-only": ("no", "baseline", None),
+        "mfsan": ("yes", "+40.0", "warning"),
+        "dan": ("yes", "+5.0", None),
+        "mcc": ("yes", "+0.0", None),
+        "graph-ridge": ("no", "−16.7", None),
+    }
+    report = mudabench.write_report(format="markdown")
+    assert report.count("own, for mfsan (multi-source) on") == 2  # also under the label-free scores
+    assert "Pull toward the sources" in mudabench.write_report(figures=False)
+    assert "class mix: dan, mcc, mfsan." in report
+
+
+@pytest.mark.parametrize(("counts", "shown"), [((120, 90, 90), True), ((230, 40, 30), False)])
+def test_a_labelled_target_gets_the_table_only_to_warn(results, counts, shown):
+    store_mix(results, "source-only", (240, 30, 30), labelled=True)
+    store_mix(results, "mfsan", counts, labelled=True)
+    assert (table(results) is not None) == shown
+
+
+def test_a_small_target_needs_a_larger_move(results):
+    store_mix(results, "source-only", (10, 3, 3))
+    store_mix(results, "dan", (7, 5, 4))
+    assert [(row[3].value, row[3].emphasis) for row in table(results).rows][1] == (pytest.approx(100 * 3 / 16), None)
+
+
+def test_the_sources_own_mix_is_recorded_and_used(results):
+    store_mix(results, "source-only", (100, 100, 100))
+    store_mix(results, "dan", (240, 30, 30))
+    assert table(results).rows[1][3].emphasis is None
+    for file in results.glob("runs/*/target.npz"):
+        np.savez(file, **dict(np.load(file)), source_mix=[0.8, 0.1, 0.1])
+    assert table(results).rows[1][3].emphasis == "warning"
+
+
+def test_a_run_records_the_mix_of_its_sources_batches(tmp_path, results):
+    for name, counts in {"a": (8, 2), "b": (10, 30), "c": (3, 3)}.items():
+        x = np.random.default_rng(counts).random((sum(counts), 4))
+        np.savez(tmp_path / f"{name}.npz", x=x, y=np.repeat([0, 1], counts))
+    for protocol in ("multi-source", "source-combine"):
+        mudabench.run(protocol=protocol, method="graph-ridge", dataset=tmp_path, target="c", seed=0, quiet=True)
+    runs = read_results(results).runs
+    first_class = {run.record.spec.protocol: run.files.source_mix()[0] for run in runs}
+    assert first_class == pytest.approx({"multi-source": (0.8 + 0.25) / 2, "source-combine": 18 / 50})
+    assert {run.record.schema_version for run in runs} == {1}
