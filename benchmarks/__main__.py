@@ -5,10 +5,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import scaling, training
+from benchmarks import new_site, scaling, training
 
 BENCHMARKS = {
     "startup": training.startup,
+    "graph-ridge": new_site.graph_ridge,
+    "one-image": new_site.one_image,
     "frozen": training.frozen,
     "sharing": training.sharing,
     "full": training.full,

@@ -22,14 +22,15 @@ def features(folder: Path) -> Path:
     return folder
 
 
-def many_classes(folder: Path, target_rows: int, classes: int = 1000) -> Path:
-    """Narrow features, so that the predictions are most of what a run holds."""
+def many_classes(folder: Path, target_rows: int, classes: int = 1000, width: int = 64) -> Path:
+    """By default narrow features, so that the predictions are most of what a run holds."""
     random = np.random.default_rng(0)
-    patterns = random.standard_normal((classes, 64))
+    patterns = random.standard_normal((classes, width))
     folder.mkdir()
-    for name, size in {"first": 4 * classes, "second": 4 * classes, "target": target_rows}.items():
+    for name, size in {"first": 4000, "second": 4000, "target": target_rows}.items():
         y = np.arange(size) % classes
-        np.savez(folder / f"{name}.npz", x=(patterns[y] + random.standard_normal((size, 64))).astype(np.float32), y=y)
+        x = patterns[y] + random.standard_normal((size, width))
+        np.savez(folder / f"{name}.npz", x=x.astype(np.float32), y=y)
     return folder
 
 
