@@ -36,8 +36,8 @@ MAX_UNPACKED_BYTES = {MANIFEST: 8 * MEGABYTE, LABELS: 16 * MEGABYTE} | dict.from
     (RECORDS, CURVES, PREDICTIONS), 256 * MEGABYTE
 )
 
-# The default takes a second for each megabyte. This is several times as quick, with the same window.
-_QUICK_XZ = [{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 8 * MEGABYTE}]
+# The default takes a second for each megabyte. This is about three times as quick, with the same window.
+_QUICK_XZ = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 8 * MEGABYTE, "depth": 2, "nice_len": 273}]
 _LABELS = TypeAdapter(dict[str, Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(fail_fast=True)]])
 
 
