@@ -10,13 +10,14 @@ import making
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-REAL_DATA = os.environ.pop("MUDABENCH_DATA", None)
+REAL_DATA = os.environ.get("MUDABENCH_DATA")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache_and_no_data_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MUDABENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MUDABENCH_DATA", raising=False)  # not on import, which would hide it from pytest's workers
         yield
 
 
