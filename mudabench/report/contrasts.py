@@ -31,13 +31,10 @@ class Contrast:
     @cached_property
     def paired(self) -> Sample | None:
         """Each seed's difference, if the rows are variants of one method, which start alike and draw alike."""
+        if (self.row.protocol, self.row.method.name) != (self.against.protocol, self.against.method.name):
+            return None
         ours, theirs = (row.seed_averages(self.tasks, self.rule) for row in (self.row, self.against))
-        related = (self.row.protocol, self.row.method.name) == (self.against.protocol, self.against.method.name)
-        return (
-            Sample.of([ours[seed] - theirs[seed] for seed in ours])
-            if related and ours.keys() == theirs.keys()
-            else None
-        )
+        return Sample.of([ours[seed] - theirs[seed] for seed in ours]) if ours.keys() == theirs.keys() else None
 
     @property
     def untestable(self) -> str | None:
@@ -110,9 +107,8 @@ def correct_together(family: Sequence[Contrast]) -> None:
         return (*rows, member.over_seeds) if member.rule == "last" else id(member)
 
     copies = list(group_by(family, test).values())
-    for same, adjusted in zip(
-        copies, holm([t.p if (t := same[0].over_seeds) else None for same in copies]), strict=True
-    ):
+    tests = [same[0].over_seeds for same in copies]
+    for same, adjusted in zip(copies, holm([found.p if found else None for found in tests]), strict=True):
         for member in same:
             member.p_holm = adjusted
 

@@ -137,7 +137,10 @@ class RunFolder:
                 file.replace(self.path / file.name)
             waiting.rmdir()
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink()
 
     def update_names(self, names: Sequence[str], description: Description) -> None:
         """Give a finished run its images' and data set's present names, which are no part of its identity."""

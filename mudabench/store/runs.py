@@ -82,8 +82,10 @@ class StoredRun:
 
     def scored_by(self, metric: Metric) -> Self | None:
         """With that metric in place of the stored accuracies, or None if its predictions are damaged."""
-        if metric == self.metric or self.record.labels_digest is None:
-            return replace(self, metric=metric) if metric != self.metric else self
+        if metric == self.metric:
+            return self
+        if self.record.labels_digest is None:
+            return replace(self, metric=metric)
         if (scores := self.measured(metric)) is None:
             return None
         selections = {
