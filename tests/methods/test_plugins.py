@@ -61,7 +61,7 @@ def test_the_harness_names_no_method():
         (".mean(),", ",", "must be a scalar"),
         ("ramp(batch.progress)", "ramp(batch.progress).item()", "must not read a tensor's value"),
         ("ramp(batch.progress)", "__import__('random').random()", "one seed gave two results"),
-        ("self.logits(x).softmax", "(self.logits(x) @ __import__('torch').eye(6)).softmax", "would fail on a GPU"),
+        ("(x).softmax", "(x).mm(__import__('torch').eye(self.head.out_features)).softmax", "would fail on a GPU"),
         ("ramp(batch.progress)", "nn.BCELoss()(batch.progress, batch.progress)", "unsafe to autocast"),
         ("ramp(batch.progress)", "float('nan')", "stopped being finite"),
         ("ramp(batch.progress)", "len(vars(self).setdefault('seen', []).__iadd__([1]))", "register_buffer"),
