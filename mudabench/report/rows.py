@@ -78,6 +78,11 @@ class Row:
         return (self.method.source_digest or "built-in")[:8]
 
     @property
+    def is_own_method(self) -> bool:
+        """Made by this project, and not a plug-in of the same name."""
+        return self.method.name == "graph-ridge" and not self.method.source_digest
+
+    @property
     def standard(self) -> str:
         return STANDARDS[self.protocol]
 

@@ -11,6 +11,7 @@ from mudabench.methods.registry import find_method
 from mudabench.protocols.shift import split_classes
 from mudabench.protocols.suites import load_suite, shipped_suites
 from mudabench.report.tables.published import printed_rows
+from mudabench.store.spec import Recipe
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_a_shipped_suite_asks_only_for_what_exists(name):
         for method in (find_method(name).method for name in request.method):
             assert request.protocol in method.protocols
             assert (request.track or "full") in method.tracks
-            assert request.settings.keys() <= method.Config.model_fields.keys()
+            assert request.settings.keys() <= {*method.Config.model_fields, *Recipe.model_fields}
 
 
 def test_every_printed_row_but_sframe_is_in_its_tables_suite():

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import mudabench
 from making import cli, store_row
 from mudabench.methods.registry import registered_methods
@@ -54,3 +56,11 @@ def test_a_table_that_has_only_an_earlier_version_keeps_it_and_says_which(result
         ["mine (aaaaaaaa)"],
         ["mine (cccccccc)"],
     ]
+
+
+@pytest.mark.parametrize(("source_digest", "disclosed"), [(None, True), ("f" * 64, False)], ids=["built-in", "plug-in"])
+def test_tables_say_that_graph_ridge_was_developed_with_target_labels(results, source_digest, disclosed):
+    store_row(results, "source-only", [60, 61])
+    store_row(results, "graph-ridge", [70, 70], source_digest=source_digest)
+    texts = (mudabench.write_report(format="markdown"), mudabench.write_table(["source-only", "graph-ridge"]))
+    assert ["with target labels in view" in text for text in texts] == [disclosed] * 2

@@ -17,10 +17,10 @@ from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
     RULE_MEANINGS,
+    advantage_notes,
     budget,
     mark_best_two,
     metric_note,
-    single_best_notes,
     words,
 )
 from mudabench.text import counted
@@ -66,7 +66,7 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
             f"{standard}: {'; '.join(labels[row] for row in own)}."
             for standard, own in group_by(rows, lambda row: row.standard).items()
         ),
-        *single_best_notes(rows),
+        *advantage_notes(rows),
         budget([board]),
         *(f"Unequal budget: {row.own_budget}." for row in rows if row.own_budget),
         *(quotation_note(row, labels[row]) for row in chosen if isinstance(row, Printed)),

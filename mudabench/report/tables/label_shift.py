@@ -10,12 +10,12 @@ from mudabench.report.grids import headline_rows
 from mudabench.report.rows import BASELINE, Row
 from mudabench.report.tables.wording import (
     MISSING,
+    advantage_notes,
     average_entry,
     baseline_aside,
     caption,
     gain_entry,
     names,
-    single_best_notes,
     words,
 )
 
@@ -62,7 +62,7 @@ def label_shift_table(boards: Sequence[Board], rule: Rule) -> Table | None:
             f"Averages are over {'; '.join(labels)}. Gain: points over source-only under the same label shift and "
             "standard, unless another is named. Each shift keeps other images, so compare gains across the columns, "
             "and not accuracies. The tests are in each shift's own table.",
-            *single_best_notes(shown.values()),
+            *advantage_notes(shown.values()),
         ],
         rule=rule,
     )

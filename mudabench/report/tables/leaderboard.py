@@ -13,6 +13,7 @@ from mudabench.report.statistics import best_and_tied
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
+    advantage_notes,
     average_entry,
     baseline_aside,
     caption,
@@ -22,7 +23,6 @@ from mudabench.report.tables.wording import (
     mark_best_two,
     names,
     p_entry,
-    single_best_notes,
     words,
 )
 from mudabench.text import counted, some_of
@@ -76,7 +76,7 @@ def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast]
         notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
-    notes += [*single_best_notes(rows), *(f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget)]
+    notes += [*advantage_notes(rows), *(f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget)]
     if any(len({frozenset(row.cell(task, rule).accuracies) for task in board.tasks}) > 1 for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if any(row.trials > 1 for row in rows):
@@ -129,7 +129,7 @@ def ablation_table(board: Board, rule: Rule) -> Table | None:
         rows=[[*names(row), *accuracy_entries(board, row, rule), *change(row)] for row in rows],
         notes=[
             f"Change: points over the reference above it, on the tasks that both have. {_family_note(changes)}",
-            *single_best_notes(rows),
+            *advantage_notes(rows),
         ],
         rule=rule,
     )

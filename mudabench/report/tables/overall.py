@@ -17,12 +17,12 @@ from mudabench.report.statistics import ROUNDING
 from mudabench.report.tables.wording import (
     MISSING,
     RULE_MEANINGS,
+    advantage_notes,
     difference_entry,
     gain_entry,
     metric_note,
     names,
     signed,
-    single_best_notes,
     words,
 )
 from mudabench.text import counted, some_of
@@ -91,7 +91,7 @@ def overall_table(boards: Sequence[Board], rule: Rule, *, by_condition: bool = F
         notes=[
             *notes,
             *_unlike(compared, shared),
-            *single_best_notes(map(_row, standings.values() if by_condition else compared)),
+            *advantage_notes(map(_row, standings.values() if by_condition else compared)),
         ],
         rule=rule,
         conditions=[_condition(board, leaders, counts=board in shared) for board, leaders in best.items()],

@@ -7,11 +7,11 @@ from mudabench.report.rows import Row
 from mudabench.report.statistics import ROUNDING
 from mudabench.report.tables.wording import (
     MISSING,
+    advantage_notes,
     caption,
     difference_entry,
     names,
     sample_entry,
-    single_best_notes,
     words,
 )
 
@@ -31,7 +31,7 @@ def search_table(board: Board) -> Table | None:
             "Defaults is trial 0 at its last step. Within each seed, a rule picks a trial and a checkpoint. Beside its "
             "gain stand the share of the oracle's gain that it recovers, and the tasks on which it does worse than "
             "the defaults. Only the seeds that have both count.",
-            *single_best_notes(rows),
+            *advantage_notes(rows),
         ],
     )
 

@@ -12,12 +12,12 @@ from mudabench.report.rows import Row, Task, make_cell
 from mudabench.report.statistics import ROUNDING
 from mudabench.report.tables.wording import (
     MISSING,
+    advantage_notes,
     average_entry,
     caption,
     difference_entry,
     names,
     sample_entry,
-    single_best_notes,
     words,
 )
 
@@ -49,7 +49,7 @@ def selection_table(board: Board) -> Table | None:
         ],
         notes=[
             f"{FLATTERY}: the points that come from looking at target labels. {_ranking_change(by_last, by_oracle)}",
-            *single_best_notes(averages),
+            *advantage_notes(averages),
         ],
     )
 
@@ -100,7 +100,7 @@ def grid_table(board: Board) -> Table | None:
             "Within each seed that every setting has tried, a rule takes the setting and checkpoint that it scores "
             "highest. Shown is its commonest choice, and in how many seeds. The rule last has no score, so it keeps "
             "the defaults.",
-            *single_best_notes(grid[0] for grid in grids(board) if board.labelled),
+            *advantage_notes(grid[0] for grid in grids(board) if board.labelled),
         ],
     )
 

@@ -15,9 +15,13 @@ from mudabench.text import counted
 MISSING = "–"
 NO_TEST = "No test is made."
 MARKS = "Bold: the best mean in its column. Underlined: the second best."
-SINGLE_BEST_NOTE = (
+_SINGLE_BEST_NOTE = (
     "Single best names the source with the best mean. That choice uses target labels, on the very seeds that are "
     "reported and tested, which favours it."
+)
+_OWN_METHOD_NOTE = (
+    "Graph-ridge is mudabench's own method. It was developed on Office-31, PACS, Office-Caltech, digits-mini and "
+    "Amazon reviews with target labels in view, which favours it on those."
 )
 RULE_MEANINGS: dict[Rule, str] = {
     "last": "the final checkpoint",
@@ -151,8 +155,14 @@ def p_entry(found: Contrast) -> Entry:
     return Entry(text=p_text(found.p_holm), value=found.p_holm)
 
 
-def single_best_notes(rows: Iterable[Row]) -> list[str]:
-    return [SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []
+def advantage_notes(rows: Iterable[Row]) -> list[str]:
+    """On the rows that target labels have helped."""
+    rows = list(rows)
+    helped = {
+        _SINGLE_BEST_NOTE: any(row.protocol == "single-best" for row in rows),
+        _OWN_METHOD_NOTE: any(row.is_own_method for row in rows),
+    }
+    return [note for note, applies in helped.items() if applies]
 
 
 def interval_text(low: float, high: float) -> str:
