@@ -263,3 +263,16 @@ def test_the_manuals_transformers_backbone_runs_on_both_tracks(tree):
     for track in ("frozen", "full"):
         folder = run(tree, "dino", track=track, plugins=["dino.py"], settings={"batch_size": 2}, save_model=True)
         assert_model_stands_alone(folder, tree, plugins=["dino.py"])
+
+
+class MakesAFile:
+    def __reduce__(self):
+        return open, ("ran", "w")
+
+
+@pytest.mark.parametrize("architecture", ["resnet18", "alexnet"])
+def test_a_file_of_weights_cannot_run_code(architecture):
+    torch.save({"state_dict": {}, "extra": MakesAFile()}, "weights.pth")
+    with pytest.raises(mudabench.MudabenchError, match="does not hold weights"):
+        resolve_backbone(f"{architecture}=weights.pth", "sites")
+    assert not Path("ran").exists()
