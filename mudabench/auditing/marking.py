@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mudabench.auditing.sheet import Sheet, path_key
 from mudabench.errors import MudabenchError, UsageError
+from mudabench.grouping import group_by
 from mudabench.names import Rule
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.rows import Task
@@ -68,7 +69,23 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: Rule) -> list[Marks]:
         )
     if len(names := sorted({marks.board.description.dataset for marks in marked})) > 1:
         raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
+    _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
     return marked
+
+
+def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredRun, _Target]) -> None:
+    """A run keeps its images in the order of their content, so two runs of the same images agree on that order."""
+    alike = group_by(targets, lambda run: tuple(sorted(paths, key=targets[run].positions.__getitem__)))
+    if len(alike) > 1:
+        groups = (
+            f"\n  last run {max(run.record.environment.finished for run in runs)}: "
+            f"{some_of([run.record.run_id for run in runs], 10)}"
+            for runs in alike.values()
+        )
+        raise MudabenchError(
+            f"These groups of runs saw different images under the names in {sheet.file}, so its labels fit only one. "
+            f"Move the others' folders out of the results folder.{''.join(groups)}"
+        )
 
 
 def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _Target]]:

@@ -13,6 +13,8 @@ from mudabench.errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
 
+_HEADING_BYTES = 1000
+
 
 @click.command()
 @click.argument("run_dir", type=click.Path(path_type=Path))
@@ -28,8 +30,8 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, **options: 
     """
     from mudabench.runs import prediction
 
-    if options["sample"] is not None and output is not None and output.exists():
-        _refuse_filled_sheet(output)
+    if output is not None and output.is_file():
+        _refuse_filled_sheet(output, sampling=options["sample"] is not None)
     keep_freed_memory()
     try:
         _write(prediction.predict(run_dir, images, **options), output)
@@ -40,9 +42,12 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, **options: 
         raise click.ClickException(f"{error} The other {len(error.table):,} image(s) were predicted.") from error
 
 
-def _refuse_filled_sheet(output: Path) -> None:
-    """Labels are somebody's work. Only a sheet as `--sample` wrote it may be replaced."""
-    if not re.fullmatch(rb"(path,label\n(([^,\"\n]*|(\"[^\"]*\")+),\n)*)?", output.read_bytes()):
+def _refuse_filled_sheet(output: Path, *, sampling: bool) -> None:
+    """Labels are somebody's work. A new sheet replaces only a blank one, and predictions any file but a filled one."""
+    content = output.read_bytes()
+    blank = re.fullmatch(rb"(path,label\n(([^,\"\n]*|(\"[^\"]*\")+),\n)*)?", content)
+    headed = re.search(rb"(?i)\blabel\b", content[:_HEADING_BYTES]) and not content.startswith(b"path,predicted,")
+    if not blank and (sampling or headed):
         raise UsageError(f"{output} exists, and may hold labels. Give -o another name, or remove it.")
 
 

@@ -53,7 +53,30 @@ def test_a_filled_sheet_is_not_overwritten(runs):
         assert cli("predict", runs["dan", 0], "--sample", size, "-o", "labels.csv").exit_code == 0
     before = Path(sheet(TRUTH.items())).read_bytes()
     assert "may hold labels" in cli("predict", runs["dan", 0], "--sample", 5, "-o", "labels.csv").stderr
+    assert "may hold labels" in cli("predict", runs["dan", 0], "-o", "labels.csv").stderr
     assert Path("labels.csv").read_bytes() == before
+    assert [cli("predict", runs["dan", 0], "-o", "answers.csv").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_runs_that_saw_other_images_under_the_same_names_are_not_scored_together(tree):
+    def train():
+        options = {"track": "frozen", "backbone": "pixels", "steps": 2, "seed": 0, "quiet": True}
+        return mudabench.run(dataset=tree, protocol="source-combine", method="source-only", **options).run_id[0]
+
+    for index in range(12):
+        picture(tree / f"new/{index}.png")
+    first = train()
+    labels = sheet((f"new/{index}.png", "mug") for index in range(12))
+    picture(tree / "new/later.png")
+    train()
+    assert len(mudabench.audit(labels)) == 2  # one more image changes none of the sheet's
+
+    for index in range(12):
+        picture(tree / f"new/{index}.png", seed=index)
+    last = train()
+    with pytest.raises(mudabench.MudabenchError, match="saw different images") as refusal:
+        mudabench.audit(labels)
+    assert first in str(refusal.value) and last in str(refusal.value)
 
 
 def test_every_row_is_scored_on_the_labelled_lines(runs):
