@@ -1,21 +1,26 @@
-"""Rewrite the leaderboard, and the tables that the docs take from it: python -m scripts.leaderboard"""
+"""Rewrite the leaderboard, and all that the docs take from it: python -m scripts.leaderboard"""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
-from mudabench.report.boards import build_boards
 from mudabench.report.composition import compose
 from mudabench.report.document import Document, Place, Section
-from mudabench.report.figures.outcomes import forest
-from mudabench.report.formats.drawing import draw
 from mudabench.report.formats.html import to_html
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.store.results import Results, read_results
-from scripts.claims import OFFICE, Claims
+from scripts.claims import claim_blocks
+from scripts.graph_ridge import rivals_table
+from scripts.overview import findings, headline, inventory
+from scripts.published import DIGITS4, Published
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
+GRAPH_RIDGE_RUNS = ROOT / "docs/methods/graph-ridge.zip"
 
+_PAGE = "reports/leaderboard.html"
+_DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md")
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 # These grow with the rows, and the page is committed with every bundle. `mudabench report` draws them.
 _BULKY_FIGURES = ("classes", "heads", "losses")
@@ -26,10 +31,15 @@ _NOT_YET_RUN = (
 
 
 def _document(results: Results, *, for_page: bool) -> Document:
-    document = compose(results, "last", every_rule=for_page, with_figures=for_page, by_condition=for_page)
-    document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "office31")))
+    # Nobody else has the files of digits4, so nobody could rerun its table.
+    public = Results([run for run in results.runs if run.record.description.dataset != DIGITS4], results.left_out)
+    document = compose(public, "last", every_rule=for_page, with_figures=for_page, by_condition=for_page)
+    document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "pacs", "office31")))
     for section in document.sections:
         section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
+        for entry in (entry for table in section.tables for line in table.rows for entry in line):
+            if entry.names and entry.names.is_own_method:
+                entry.aside = "ours"
     if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):
         absent = dict.fromkeys(document.rules, _NOT_YET_RUN)
         place = Place("office31-full", "office31", "resnet50.tv_in1k, full", "no shift")
@@ -40,25 +50,30 @@ def _document(results: Results, *, for_page: bool) -> Document:
 
 def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
-    tables = Claims(build_boards(results.runs)).tables()
+    runs = Published(results)
+    blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
+    blocks["rivals"] = rivals_table(Results([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs], []))
 
     def refreshed(name: str) -> str:
         text = (ROOT / name).read_text(encoding="utf-8")
-        return _GENERATED.sub(lambda block: f"{block[1]}\n{tables[block[2]]()}\n\n{block[3]}", text)
+        return _GENERATED.sub(lambda block: f"{block[1]}\n{blocks[block[2]]}\n\n{block[3]}", text)
 
     return {
-        "reports/leaderboard.html": to_html(_document(results, for_page=True), title="leaderboard"),
+        _PAGE: to_html(_document(results, for_page=True), title="leaderboard"),
         "reports/leaderboard.md": to_markdown(_document(results, for_page=False)),
-        **{name: refreshed(name) for name in ("README.md", "docs/claims.md")},
+        **{name: refreshed(name) for name in _DOCS},
     }
 
 
 def main() -> None:
-    results = read_results(PUBLISHED)
-    for name, text in pages(results).items():
+    for name, text in pages(read_results(PUBLISHED)).items():
         (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
-    [gains] = forest(Claims(build_boards(results.runs)).boards[OFFICE], "last")
-    (ROOT / "reports/leaderboard.png").write_bytes(draw(gains, "png", dpi=130))
+    if browser := shutil.which("chromium"):
+        options = ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1400,940")
+        picture = f"--screenshot={ROOT / 'reports/leaderboard.png'}"
+        subprocess.run([browser, *options, picture, (ROOT / _PAGE).as_uri()], check=True, capture_output=True)
+    else:
+        print("reports/leaderboard.png is left as it is: a picture of the page needs Chromium.")
 
 
 if __name__ == "__main__":

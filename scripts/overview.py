@@ -1,0 +1,58 @@
+"""What the README and results/README.md show of the published runs."""
+
+from mudabench.report.rows import CONTROLS
+from mudabench.report.tables.wording import MISSING, sample_entry, signed
+from scripts import published as on
+from scripts.published import NOT_RUN, Published, grid, label
+
+_HEADLINE_TABLES = (on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS)
+_HEADLINE_ROWS = (
+    *(f"source-combine/{name}" for name in ("source-only", "bn-only", "dan", "d-coral", "revgrad", "mcc", "shot")),
+    *(f"multi-source/{name}" for name in ("source-only", "mfsan", "dctn", "decision", "graph-ridge")),
+)
+
+
+def findings(runs: Published) -> str:
+    """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
+    plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV)
+    core = (row for row in runs.board(on.PACS_TAIL).rows if row.method.name not in CONTROLS and not row.is_own_method)
+    gains = {row: [runs.contrast(table, row.name, plain).gain for table in (on.PACS, on.PACS_TAIL)] for row in core}
+    worst, *_, best = sorted(gains, key=gains.__getitem__)
+    below = sum(skewed < 0 for _, skewed in gains.values())
+    return "\n".join(
+        [
+            f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {gains[best][0]:.1f} points over "
+            f"training on the pooled sources alone, and {worst.label} loses {-gains[worst][0]:.1f}.",
+            "2. **The gains go when the target's class mix shifts.** With some classes made rare, "
+            f"{best.label}'s gain becomes {signed(gains[best][1])}, and {below} of {len(gains)} published methods "
+            "score less than not adapting.",
+            "3. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
+            f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The ResNet-50 of MFSAN's paper scores "
+            f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
+            f"with its best method, {label(leader)}.",
+        ]
+    )
+
+
+def headline(runs: Published) -> str:
+    def cell(table: str, name: str) -> str:
+        return sample_entry(runs.average(table, name)).text if runs.has(table, name) else MISSING
+
+    rows = (runs.row(on.PACS, name) for name in _HEADLINE_ROWS)
+    lines = ((row.standard, label(row), *(cell(table, row.name) for table in _HEADLINE_TABLES)) for row in rows)
+    return grid(("Protocol", "Method", *_HEADLINE_TABLES), lines)
+
+
+def inventory(runs: Published) -> str:
+    def line(table: str, suite: str) -> list[str]:
+        key = on.TABLES[table].key
+        named = [table, f"`leaderboard-{suite}`", f"`{key.backbone}`, {key.track}"]
+        if not runs.has(table):
+            return [*named, MISSING, MISSING, NOT_RUN]
+        board, best = runs.board(table), runs.best(table)
+        seeds = [count for row in board.rows if (count := len(row.common_seeds(board.tasks, "last")))]
+        span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
+        return [*named, str(len(seeds)), span, f"{label(best)}, {runs.average(table, best.name).mean:.1f}"]
+
+    lines = (line(table, suite) for table, (suite, _) in on.TABLES.items() if suite)
+    return grid(("Table", "Suite", "Backbone and track", "Complete rows", "Seeds", "Best row"), lines)

@@ -1,0 +1,91 @@
+"""How a claim is judged: its comparisons, corrected together, and the line that sums them up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from mudabench.grouping import group_by
+from mudabench.report.contrasts import Contrast
+from mudabench.report.statistics import ALPHA, Sample, Test, holm, welch
+from mudabench.report.tables.wording import MISSING, interval_text, p_text, signed
+from mudabench.text import counted
+from scripts.published import NOT_RUN, grid
+
+Verdict = Literal["holds", "the reverse", "not shown"]
+TEST_HEADER = ("Gain", "95% over seeds", "p (Holm)", "Verdict")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One comparison. The claim says that its gain is above zero."""
+
+    table: str
+    gain: float
+    test: Test | None
+    p_holm: float | None = None
+
+    @classmethod
+    def of(cls, table: str, found: Contrast) -> Self:
+        return cls(table, found.gain, found.over_seeds)
+
+    @classmethod
+    def between(cls, table: str, ours: Sample, theirs: Sample) -> Self:
+        return cls(table, ours.mean - theirs.mean, welch(ours, theirs))
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.p_holm is None or self.p_holm >= ALPHA:
+            return "not shown"
+        return "holds" if self.gain > 0 else "the reverse"
+
+    def emphasised(self, text: str) -> str:
+        return text if self.verdict == "not shown" else f"**{text}**"
+
+    def cells(self) -> list[str]:
+        """Under `TEST_HEADER`."""
+        p = "no test" if self.p_holm is None else p_text(self.p_holm)
+        return [signed(self.gain, 2), interval(self.test), p, self.emphasised(self.verdict)]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    findings: Sequence[Finding]
+    table: str  # as Markdown
+
+
+def interval(test: Test | None) -> str:
+    return interval_text(test.low, test.high) if test else "no test"
+
+
+def corrected(family: Sequence[Finding]) -> list[Finding]:
+    adjusted = holm([finding.test.p if finding.test else None for finding in family])
+    return [replace(finding, p_holm=p) for finding, p in zip(family, adjusted, strict=True)]
+
+
+def evidence(header: Sequence[str], lines: Sequence[tuple[Finding, Sequence[str]]]) -> Evidence:
+    """One family of comparisons, each with the cells that stand between its table's name and its test."""
+    family = corrected([finding for finding, _ in lines])
+    shown = ([found.table, *cells, *found.cells()] for found, (_, cells) in zip(family, lines, strict=True))
+    return Evidence(family, grid(["Table", *header, *TEST_HEADER], shown))
+
+
+def summary(findings: Sequence[Finding]) -> list[str]:
+    """The verdict on the whole claim, the tables where it holds, and those where the reverse does."""
+    by_table = group_by(findings, lambda finding: finding.table)
+
+    def where(verdict: Verdict) -> str:
+        counts = {table: sum(finding.verdict == verdict for finding in own) for table, own in by_table.items()}
+        sizes = {table: f" ({counts[table]} of {len(own)})" * (len(own) > 1) for table, own in by_table.items()}
+        return ", ".join(table + sizes[table] for table, count in counts.items() if count) or MISSING
+
+    tests = sum(finding.p_holm is not None for finding in findings)
+    holding, reverse = (sum(finding.verdict == each for finding in findings) for each in ("holds", "the reverse"))
+    if holding and reverse:
+        words = f"Mixed: holds in {holding} and the reverse in {reverse}, of {tests} tests"
+    elif holding or reverse:
+        words = f"{'Holds' if holding else 'The reverse'} in {holding or reverse} of {counted(tests, 'test')}"
+    elif tests:
+        words = f"Not shown in {counted(tests, 'test')}"
+    else:
+        words = "Too few seeds to test" if findings else NOT_RUN
+    return [words, where("holds"), where("the reverse")]

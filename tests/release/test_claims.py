@@ -1,0 +1,44 @@
+"""The claims page's tests and verdicts, on made-up runs whose answers are known."""
+
+import pytest
+from scipy.stats import ttest_ind, ttest_rel
+
+from making import store_row
+from mudabench.store.results import read_results
+from scripts import claims
+from scripts.published import PACS, TABLES, Published
+from scripts.verdicts import Finding, summary
+
+ON_PACS = {"dataset": TABLES[PACS].key.dataset, "backbone": TABLES[PACS].key.backbone}
+
+
+def test_a_claim_is_tested_on_the_tables_that_have_its_rows(results):
+    store_row(results, "mfsan", [60, 62, 61], **ON_PACS)
+    store_row(results, "dan", [70, 73, 71], protocol="source-combine", **ON_PACS)
+    runs = Published(read_results(results))
+    [found] = claims.mfsan(runs).findings
+    assert found.p_holm == pytest.approx(ttest_ind([60, 62, 61], [70, 73, 71], equal_var=False).pvalue)
+    assert summary([found]) == ["The reverse in 1 of 1 test", "–", "PACS"]
+    assert summary(claims.mining(runs).findings)[0] == "Not yet run"
+
+
+def test_a_search_is_paired_with_its_own_seeds_defaults(results):
+    defaults, chosen = [50, 70, 60], [58, 79, 68]
+    store_row(results, "dan", defaults, scores=[0.0], **ON_PACS)
+    store_row(results, "dan", chosen, scores=[1.0], trial=1, **ON_PACS)
+    found = claims.search(Published(read_results(results))).findings
+    assert [each.gain for each in found] == pytest.approx([25 / 3] * 3)
+    assert [each.p_holm for each in found] == pytest.approx([3 * ttest_rel(chosen, defaults).pvalue] * 3)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "expected"),
+    [
+        ([("a", 1, 0.01), ("a", 1, 0.05), ("b", -1, 0.2)], ["Holds in 1 of 3 tests", "a (1 of 2)", "–"]),
+        ([("a", 1, 0.01), ("b", -1, 0.01)], ["Mixed: holds in 1 and the reverse in 1, of 2 tests", "a", "b"]),
+        ([("a", 9, 0.3), ("b", 9, None)], ["Not shown in 1 test", "–", "–"]),
+        ([("a", 9, None)], ["Too few seeds to test", "–", "–"]),
+    ],
+)
+def test_a_verdict_counts_only_significant_findings(outcomes, expected):
+    assert summary([Finding(table, gain, None, p) for table, gain, p in outcomes]) == expected
