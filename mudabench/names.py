@@ -24,6 +24,7 @@ METRICS: tuple[Metric, ...] = get_args(Metric)
 
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
+FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
 
 

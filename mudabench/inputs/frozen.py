@@ -17,7 +17,7 @@ from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, plac
 from mudabench.inputs.pools import Part, Pool, upload
 from mudabench.inputs.scaling import domain_statistics, scaled
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
-from mudabench.names import Setting
+from mudabench.names import FROZEN_BACKBONE, Setting
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.stand_in import stand_in
 from mudabench.store.spec import Recipe
@@ -31,7 +31,7 @@ class FrozenTrack(Inputs):
 
     @classmethod
     def default_backbone(cls, kind: Kind, dataset: str) -> str:
-        return PIXELS if kind == "digits" else "resnet50.a1_in1k"
+        return PIXELS if kind == "digits" else FROZEN_BACKBONE
 
     @classmethod
     def accepted(cls, backbone: BackboneChoice) -> BackboneChoice:

@@ -1,12 +1,16 @@
 """Finding the rows that `[PROTOCOL/]METHOD[:VARIANT][@QUALIFIER]` names."""
 
+import logging
 from collections.abc import Sequence
 
 from mudabench.errors import MudabenchError, UsageError, unknown_name
-from mudabench.names import METHOD_ALIASES, PROTOCOLS, Setting, setting_text
+from mudabench.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
 from mudabench.report.boards import Board
 from mudabench.report.rows import Row
+from mudabench.store.folder import RunFolder
 from mudabench.text import printable
+
+log = logging.getLogger(__name__)
 
 
 def split_rows(text: str) -> list[str]:
@@ -55,15 +59,34 @@ def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
     if not (found := [board for board in found if board.labelled]):
         raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
-    if (
-        len({(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in found})
-        > 1
-    ):
+    meant = found if _count_filterable(found) == 1 else _most_likely_meant(found)
+    if _count_filterable(meant) > 1:
         raise UsageError(
             "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
             + "\n".join(f"  {printable(board.title)}" for board in found)
         )
-    return found
+    if meant != found:
+        log.warning(
+            "These rows are in %d tables. This is %s. A filter such as --backbone or --label-shift gives another.",
+            *(len(found), printable(meant[0].title)),
+        )
+    return meant
+
+
+def _count_filterable(boards: Sequence[Board]) -> int:
+    return len(
+        {(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in boards}
+    )
+
+
+def _most_likely_meant(boards: list[Board]) -> list[Board]:
+    """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
+    if own := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
+        return own
+    if len({(board.description.dataset, board.spec.track, board.spec.shift) for board in boards}) > 1:
+        return boards
+    unshifted = [board for board in boards if board.spec.label_shift == "none"] or boards
+    return [board for board in unshifted if board.spec.backbone == FROZEN_BACKBONE] or unshifted
 
 
 def one_row(name: str, board: Board) -> Row:

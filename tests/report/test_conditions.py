@@ -222,3 +222,42 @@ def test_with_shared_streams_the_paired_test_keeps_its_level_and_welchs_is_only_
     experiments = np.random.default_rng(0).multivariate_normal([0, 0], covariance, (3000, 3)).transpose(0, 2, 1)
     assert np.mean([paired(Sample.of(a - b)).p < ALPHA for a, b in experiments]) == pytest.approx(0.05, abs=0.012)
     assert np.mean([welch(Sample.of(a), Sample.of(b)).p < ALPHA for a, b in experiments]) < 0.05
+
+
+def publish(results, tmp_path, **condition):
+    """DAN loses 5 points in a table that lies in `results` only as a bundle."""
+    theirs = tmp_path / "-".join(["theirs", *condition.values()])
+    store_row(theirs, "source-only", [50, 52], **condition)
+    store_row(theirs, "dan", [45, 47], **condition)
+    mudabench.write_bundle(results / "published" / f"{theirs.name}.zip", results_dir=theirs)
+
+
+@pytest.mark.parametrize("condition", [{"label_shift": "tail"}, {"backbone": "resnet18"}, {"shift": "overlap"}])
+def test_a_published_table_does_not_change_a_command_on_your_own_runs(results, tmp_path, caplog, condition):
+    store_row(results, "source-only", [60, 62])
+    store_row(results, "dan", [70, 72])
+    before = mudabench.write_table(["source-only", "dan"])
+    publish(results, tmp_path, **condition)
+    assert mudabench.write_table(["source-only", "dan"]) == before
+    assert "in 2 tables. This is toy, frozen track, pixels." in caplog.text
+    assert list(mudabench.compare("dan", against="source-only").gain) == [10]
+    assert list(mudabench.compare("dan", against="source-only", **condition).gain) == [-5]
+
+
+def test_published_tables_that_the_defaults_do_not_tell_apart_need_a_filter(results, tmp_path):
+    publish(results, tmp_path, label_shift="tail")
+    publish(results, tmp_path, label_shift="half")
+    with pytest.raises(mudabench.UsageError, match="several tables"):
+        mudabench.compare("dan", against="source-only")
+
+
+@pytest.mark.parametrize(
+    ("filters", "defaults"),
+    [
+        ({"dataset": "office31", "shift": "none"}, {"backbone": "resnet50.a1_in1k"}),
+        ({"dataset": "digits-mini"}, {"label_shift": "none"}),
+    ],
+)
+def test_among_published_tables_a_missing_filter_means_the_default_of_run(filters, defaults):
+    rows = {"row": "mfsan", "against": "source-combine/dan", "results_dir": PUBLISHED}
+    assert mudabench.compare(**rows, **filters).equals(mudabench.compare(**rows, **filters, **defaults))
