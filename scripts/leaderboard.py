@@ -1,5 +1,6 @@
 """Rewrite the leaderboard, and all that the docs take from it: python -m scripts.leaderboard"""
 
+import os
 import re
 import shutil
 import subprocess
@@ -69,7 +70,9 @@ def main() -> None:
     for name, text in pages(read_results(PUBLISHED)).items():
         (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
     if browser := shutil.which("chromium"):
-        options = ("--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1400,940")
+        options = ["--headless", "--hide-scrollbars", "--window-size=1400,940", "--disable-background-networking"]
+        if hasattr(os, "geteuid") and os.geteuid() == 0:
+            options.append("--no-sandbox")  # as root, Chromium starts only without its sandbox
         picture = f"--screenshot={ROOT / 'reports/leaderboard.png'}"
         subprocess.run([browser, *options, picture, (ROOT / _PAGE).as_uri()], check=True, capture_output=True)
     else:

@@ -18,18 +18,21 @@ def findings(runs: Published) -> str:
     core = (row for row in runs.board(on.PACS_TAIL).rows if row.method.name not in CONTROLS and not row.is_own_method)
     gains = {row: [runs.contrast(table, row.name, plain).gain for table in (on.PACS, on.PACS_TAIL)] for row in core}
     worst, *_, best = sorted(gains, key=gains.__getitem__)
-    below = sum(skewed < 0 for _, skewed in gains.values())
+    on_pacs, on_digits = (
+        sum(runs.contrast(table, row.name, plain).gain < 0 for row in gains) for table in (on.PACS_TAIL, on.DIGITS_TAIL)
+    )
     return "\n".join(
         [
             f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {gains[best][0]:.1f} points over "
             f"training on the pooled sources alone, and {worst.label} loses {-gains[worst][0]:.1f}.",
-            "2. **The gains go when the target's class mix shifts.** With some classes made rare, "
-            f"{best.label}'s gain becomes {signed(gains[best][1])}, and {below} of {len(gains)} published methods "
-            "score less than not adapting.",
+            "2. **The gains go when the target's class mix shifts.** With some of PACS's classes made rare, "
+            f"{best.label}'s gain becomes {signed(gains[best][1])}, and {on_pacs} of {len(gains)} published methods "
+            f"score less than not adapting. On digits-mini skewed alike, {on_digits} of them do.",
             "3. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
-            f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The ResNet-50 of MFSAN's paper scores "
+            f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The original ResNet-50 scores "
             f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
-            f"with its best method, {label(leader)}.",
+            f"with its best method, {label(leader)}. With newer ResNet-50 weights, though, adapting reaches "
+            f"{runs.average(on.OFFICE_A1, runs.best(on.OFFICE_A1).name).mean:.1f}.",
         ]
     )
 
