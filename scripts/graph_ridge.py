@@ -27,7 +27,8 @@ _ROWS = {
 
 
 def rivals_table(results: Results) -> str:
-    boards = Published(Results([run for run in results.runs if run.record.seed == 0], [])).by_key
+    each_once = {run.record.run_id: run for run in results.runs if run.record.seed == 0}
+    boards = Published(Results(list(each_once.values()), [])).by_key
 
     def accuracies(name: str, key: Key) -> list[float]:
         """Under each shift that has the row."""
