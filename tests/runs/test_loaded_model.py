@@ -75,6 +75,14 @@ def test_what_is_no_image_is_refused(run, given, message):
         mudabench.load_model(run).predict(given)
 
 
+def test_the_advice_for_pixels_off_the_scale_can_be_followed_in_memory(run):
+    model, standardised = mudabench.load_model(run), np.random.default_rng(0).uniform(-1, 1, (12, 12, 3))
+    with pytest.raises(mudabench.MudabenchError, match=r"scale of 0 to 1 .* Bring them to that scale") as refusal:
+        model.predict(standardised)
+    assert "features" not in str(refusal.value)
+    assert len(model.predict((standardised + 1) / 2)) == 1
+
+
 def test_a_model_of_features_takes_rows(features, results):
     options = {"target": "c", "seed": 0, "settings": {"normalize": "zscore"}, "save_model": True, "quiet": True}
     runs = mudabench.run(protocol="multi-source", method="graph-ridge", dataset=features, **options)

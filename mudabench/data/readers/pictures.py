@@ -20,12 +20,13 @@ def as_pictures(
 ) -> NDArray[np.uint8]:
     """(n, height, width[, 3]). `lows` and `highs` are each sample's extremes, and `scale` is from the settings."""
     where = f"{where} has the shape {x.shape}"
+    as_features = f" {_AS_FEATURES}" * (reading.model_width is None)  # a saved model of images cannot take them
     if x.ndim == 4 and x.shape[3] not in (1, 3) and x.shape[1] in (1, 3):
         x = x.transpose(0, 2, 3, 1)
     if x.ndim == 4 and x.shape[3] == 1:
         x = x[..., 0]
     if x.shape[3:] not in ((), (3,)):
-        raise MudabenchError(f"{where}, and images have 1 or 3 channels. {_AS_FEATURES} Otherwise keep 1 or 3.")
+        raise MudabenchError(f"{where}, and images have 1 or 3 channels. Keep 1 or 3.{as_features}")
 
     low, high = float(lows.min()), float(highs.max())
     if x.dtype == np.uint8 and scale and scale[1] > 255:  # meant for another domain's deeper pixels
@@ -42,8 +43,8 @@ def as_pictures(
     beyond = scale is None and (low < 0 or high > max(used[1], 255))
     if beyond or 2 * misfits(lows, highs, *used).sum() > len(x):
         finding = (
-            f"{where}, and its {describe_misfit(low, high, used)}. For images, give black and white in "
-            f"{SETTINGS_FILE}, as in pixel_range = {likely_range(low, high)}. {_AS_FEATURES}"
+            f"{where}, and its {describe_misfit(low, high, used)}. Bring them to that scale or, for a file, give "
+            f"black and white in {SETTINGS_FILE}, as in pixel_range = {likely_range(low, high)}.{as_features}"
         )
         rounded = used[1] != 255 or not _whole(x[:_EXAMINED])  # small whole numbers are dark, but lose nothing
         if beyond or (rounded and scale is None and reading.model_width is None):
