@@ -8,6 +8,7 @@ from mudabench.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting,
 from mudabench.report.boards import Board
 from mudabench.report.rows import Row
 from mudabench.store.folder import RunFolder
+from mudabench.store.results import filterable
 from mudabench.text import printable
 
 log = logging.getLogger(__name__)
@@ -74,9 +75,7 @@ def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
 
 
 def _count_filterable(boards: Sequence[Board]) -> int:
-    return len(
-        {(b.description.dataset, b.spec.track, b.spec.backbone, b.spec.shift, b.spec.label_shift) for b in boards}
-    )
+    return len({tuple(filterable(board.description, board.spec).values()) for board in boards})
 
 
 def _most_likely_meant(boards: list[Board]) -> list[Board]:

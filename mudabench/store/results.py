@@ -15,7 +15,9 @@ from mudabench.store.bundle import BadBundle, unpack
 from mudabench.store.bundle_parts import is_bundle, missing_parts, read_parts, write_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
+from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun, describe
+from mudabench.store.spec import RunSpec
 from mudabench.text import counted, printable, some_of
 
 log = logging.getLogger(__name__)
@@ -44,7 +46,7 @@ class Results:
         for kind, name in wanted.items():
             if name is None:
                 continue
-            values = [_filterable(run)[kind] for run in runs]
+            values = [filterable(run.record.description, run.record.spec)[kind] for run in runs]
             matching = [run for run, value in zip(runs, values, strict=True) if name_key(value) == name_key(name)]
             if not matching:
                 raise UsageError(f"No stored run matches. {unknown_name(kind, name, sorted(set(values)))}")
@@ -64,11 +66,10 @@ class Results:
         return replace(self, runs=[view for view in scored.values() if view], left_out=[*self.left_out, *lost])
 
 
-def _filterable(run: StoredRun) -> dict[str, str]:
-    spec = run.record.spec
-    dataset = run.record.description.dataset
+def filterable(description: Description, spec: RunSpec) -> dict[str, str]:
+    """The value that each filter of `Results.only` looks at."""
     return {
-        "data set": dataset,
+        "data set": description.dataset,
         "track": spec.track,
         "backbone": spec.backbone,
         "shift": spec.shift,
