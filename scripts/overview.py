@@ -16,11 +16,10 @@ def findings(runs: Published) -> str:
     """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
     plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV)
     core = (row for row in runs.board(on.PACS_TAIL).rows if row.method.name not in CONTROLS and not row.is_own_method)
-    gains = {row: [runs.contrast(table, row.name, plain).gain for table in (on.PACS, on.PACS_TAIL)] for row in core}
+    tables = (on.PACS, on.PACS_TAIL, on.DIGITS_TAIL)
+    gains = {row: [runs.contrast(table, row.name, plain).gain for table in tables] for row in core}
     worst, *_, best = sorted(gains, key=gains.__getitem__)
-    on_pacs, on_digits = (
-        sum(runs.contrast(table, row.name, plain).gain < 0 for row in gains) for table in (on.PACS_TAIL, on.DIGITS_TAIL)
-    )
+    _, on_pacs, on_digits = (sum(gain < 0 for gain in column) for column in zip(*gains.values(), strict=True))
     return "\n".join(
         [
             f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {gains[best][0]:.1f} points over "
