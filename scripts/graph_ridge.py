@@ -1,11 +1,14 @@
-"""The table in docs/methods/graph-ridge.md: seed 0 of the leaderboard's runs, and of those made for that page."""
+"""The tables in docs/methods/graph-ridge.md: seed 0 of the leaderboard's runs, and of those made for that page."""
 
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from scipy.stats import rankdata
 
+from mudabench.report.boards import Board
 from mudabench.report.row_names import matching_rows
 from mudabench.store.results import Results
+from mudabench.store.runs import StoredRun
 from scripts.published import AMAZON, OFFICE_A1, PACS, TABLES, Key, Published, grid
 
 _RANKED = {
@@ -24,25 +27,59 @@ _ROWS = {
     "MFSAN": "multi-source/mfsan",
     "DCTN": "multi-source/dctn",
 }
+_ABLATIONS = {
+    "": "",
+    "power=1": "The root",
+    "offsets=false": "Step 2",
+    "smoothing=0": "The graph",
+    "rounds=0": "The refits",
+    "balance=0": "Any balancing",
+    "balance=1": "The limit on balancing",
+    "smoothing=0,rounds=0": "All adaptation",
+}
 
 
-def rivals_table(results: Results) -> str:
-    each_once = {run.record.run_id: run for run in results.runs if run.record.seed == 0}
-    boards = Published(Results(list(each_once.values()), [])).by_key
+def graph_ridge_blocks(runs: Iterable[StoredRun]) -> dict[str, str]:
+    first_seed = {run.record.run_id: run for run in runs if run.record.seed == 0}  # the two sources overlap
+    boards = Published(Results(list(first_seed.values()), [])).by_key
+    return {"rivals": _rivals(boards), "ablation": _ablation(boards)}
 
-    def accuracies(name: str, key: Key) -> list[float]:
-        """Under each shift that has the row."""
-        shifted = (boards[key._replace(label_shift=shift)] for shift in _SHIFTS)
-        means = (row.average(board.tasks, "last") for board in shifted for row in matching_rows(name, board.rows))
-        return [sample.mean for sample in means if sample]
 
-    def cell(name: str, key: Key) -> str:
-        found = accuracies(name, key)
-        return " / ".join(f"{value:.1f}" for value in found) if len(found) == len(_SHIFTS) else "not run"
+def _accuracies(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] = _SHIFTS) -> list[float]:
+    """Under each shift that has the row."""
+    shifted = (boards[key._replace(label_shift=shift)] for shift in shifts)
+    means = (row.average(board.tasks, "last") for board in shifted for row in matching_rows(name, board.rows))
+    return [sample.mean for sample in means if sample]
 
-    figures = [[-value for key in _RANKED.values() for value in accuracies(name, key)] for name in _ROWS.values()]
+
+def _cell(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] = _SHIFTS) -> str:
+    found = _accuracies(boards, name, key, shifts)
+    return " / ".join(f"{value:.1f}" for value in found) if len(found) == len(shifts) else "not run"
+
+
+def _rivals(boards: dict[Key, Board]) -> str:
+    figures = [
+        [-value for key in _RANKED.values() for value in _accuracies(boards, name, key)] for name in _ROWS.values()
+    ]
     lines = (
-        [title, *(cell(name, key) for key in _RANKED.values()), f"{fmean(ranks):.2f}", cell(name, TABLES[AMAZON].key)]
+        [
+            title,
+            *(_cell(boards, name, key) for key in _RANKED.values()),
+            f"{fmean(ranks):.2f}",
+            _cell(boards, name, TABLES[AMAZON].key),
+        ]
         for (title, name), ranks in zip(_ROWS.items(), rankdata(figures, axis=0), strict=True)
     )
     return grid(("Method", *_RANKED, "Mean rank", AMAZON), lines)
+
+
+def _ablation(boards: dict[Key, Board]) -> str:
+    lines = (
+        [
+            f"`{variant.replace(',', '`, `')}`" if variant else "The defaults",
+            without,
+            *(_cell(boards, f"graph-ridge:{variant}", key, ("none", "tail")) for key in _RANKED.values()),
+        ]
+        for variant, without in _ABLATIONS.items()
+    )
+    return grid(("Setting", "Without", *_RANKED), lines)

@@ -12,7 +12,7 @@ from mudabench.report.formats.html import to_html
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.store.results import Results, read_results
 from scripts.claims import claim_blocks
-from scripts.graph_ridge import rivals_table
+from scripts.graph_ridge import graph_ridge_blocks
 from scripts.overview import findings, headline, inventory
 from scripts.published import DIGITS4, Published
 
@@ -53,7 +53,7 @@ def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
     runs = Published(results)
     blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
-    blocks["rivals"] = rivals_table(Results([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs], []))
+    blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
 
     def refreshed(name: str) -> str:
         text = (ROOT / name).read_text(encoding="utf-8")
