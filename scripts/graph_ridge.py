@@ -1,12 +1,15 @@
 """The tables in docs/methods/graph-ridge.md: seed 0 of the leaderboard's runs, and of those made for that page."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from statistics import fmean
 
+import numpy as np
 from scipy.stats import rankdata
 
 from mudabench.report.boards import Board
 from mudabench.report.row_names import matching_rows
+from mudabench.report.tables.wording import MISSING
 from mudabench.store.results import Results
 from mudabench.store.runs import StoredRun
 from scripts.published import AMAZON, OFFICE_A1, PACS, TABLES, Key, Published, grid
@@ -45,22 +48,20 @@ def graph_ridge_blocks(runs: Iterable[StoredRun]) -> dict[str, str]:
     return {"rivals": _rivals(boards), "ablation": _ablation(boards)}
 
 
-def _accuracies(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] = _SHIFTS) -> list[float]:
-    """Under each shift that has the row."""
-    shifted = (boards[key._replace(label_shift=shift)] for shift in shifts)
-    means = (row.average(board.tasks, "last") for board in shifted for row in matching_rows(name, board.rows))
-    return [sample.mean for sample in means if sample]
+def _accuracy(boards: dict[Key, Board], name: str, key: Key, shift: str) -> float | None:
+    board = boards[key._replace(label_shift=shift)]
+    means = (row.average(board.tasks, "last") for row in matching_rows(name, board.rows))
+    return next((sample.mean for sample in means if sample), None)
 
 
 def _cell(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] = _SHIFTS) -> str:
-    found = _accuracies(boards, name, key, shifts)
-    return " / ".join(f"{value:.1f}" for value in found) if len(found) == len(shifts) else "not run"
+    found = (_accuracy(boards, name, key, shift) for shift in shifts)
+    return " / ".join(MISSING if value is None else f"{value:.1f}" for value in found)
 
 
 def _rivals(boards: dict[Key, Board]) -> str:
-    figures = [
-        [-value for key in _RANKED.values() for value in _accuracies(boards, name, key)] for name in _ROWS.values()
-    ]
+    conditions = list(product(_RANKED.values(), _SHIFTS))
+    figures = np.array([[_accuracy(boards, name, *each) for each in conditions] for name in _ROWS.values()], float)
     lines = (
         [
             title,
@@ -68,7 +69,7 @@ def _rivals(boards: dict[Key, Board]) -> str:
             f"{fmean(ranks):.2f}",
             _cell(boards, name, TABLES[AMAZON].key),
         ]
-        for (title, name), ranks in zip(_ROWS.items(), rankdata(figures, axis=0), strict=True)
+        for (title, name), ranks in zip(_ROWS.items(), rankdata(-figures, axis=0), strict=True)
     )
     return grid(("Method", *_RANKED, "Mean rank", AMAZON), lines)
 

@@ -26,7 +26,7 @@ def findings(runs: Published) -> str:
             f"training on the pooled sources alone, and {worst.label} loses {-gains[worst][0]:.1f}.",
             "2. **The gains go when the target's class mix shifts.** With some of PACS's classes made rare, "
             f"{best.label}'s gain becomes {signed(gains[best][1])}, and {on_pacs} of {len(gains)} published methods "
-            f"score less than not adapting. On digits-mini skewed alike, {on_digits} of them do.",
+            f"score less than the pooled sources alone. On digits-mini skewed alike, {on_digits} of them do.",
             "3. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
             f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The original ResNet-50 scores "
             f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
