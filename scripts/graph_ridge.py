@@ -62,6 +62,7 @@ def _cell(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] =
 def _rivals(boards: dict[Key, Board]) -> str:
     conditions = list(product(_RANKED.values(), _SHIFTS))
     figures = np.array([[_accuracy(boards, name, *each) for each in conditions] for name in _ROWS.values()], float)
+    all_ranks = rankdata(-figures, axis=0, nan_policy="raise")
     lines = (
         [
             title,
@@ -69,7 +70,7 @@ def _rivals(boards: dict[Key, Board]) -> str:
             f"{fmean(ranks):.2f}",
             _cell(boards, name, TABLES[AMAZON].key),
         ]
-        for (title, name), ranks in zip(_ROWS.items(), rankdata(-figures, axis=0), strict=True)
+        for (title, name), ranks in zip(_ROWS.items(), all_ranks, strict=True)
     )
     return grid(("Method", *_RANKED, "Mean rank", AMAZON), lines)
 
