@@ -12,6 +12,7 @@ from mudabench.cli import main
 from mudabench.protocols.recipes import resolve_recipe
 from mudabench.store.arrays import RunArrays, accuracy, digest_labels
 from mudabench.store.folder import RunFolder
+from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Curves, Description, Effort, Environment, EvalPoint, RunRecord
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import MethodSpec, RunSpec, SourceSpec
@@ -100,6 +101,7 @@ def store_run(
     labels=None,
     source_digest=None,
     finished="2026",
+    source_mix=None,
 ):
     """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
     sources = sources or [name for name in domains if name != target]
@@ -140,7 +142,7 @@ def store_run(
     ]
     chosen = choose_points(checkpoints) if status == "done" else {}
     record = RunRecord(
-        schema_version=1,
+        schema_version=NEWEST_FORMAT,
         spec=spec,
         spec_hash=spec.digest(),
         seed=seed,
@@ -176,6 +178,7 @@ def store_run(
         confidences={rule: np.ones(images) for rule in chosen},
         names=tuple(map(str, range(images))),
         labels=labels if labelled else None,
+        source_mix=None if source_mix is None else np.asarray(source_mix, float),
     )
     folder = RunFolder.of(results, record.run_id)
     folder.write(

@@ -28,6 +28,7 @@ from mudabench.runs.scoring import score, with_sources
 from mudabench.runs.tensorboard import LiveCurves
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
+from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Effort, RunRecord, Status
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.configs import make_config
@@ -195,7 +196,7 @@ def _record(job: Job, **outcome: Any) -> RunRecord:
     # After a crash the GPU may no longer answer, so a failure names the device as it was asked for.
     unstarted = environment(torch.device("cpu"), "eager", None).model_copy(update={"device": job.execution.device})
     return RunRecord(
-        schema_version=1,
+        schema_version=NEWEST_FORMAT,
         spec=job.spec,
         spec_hash=job.spec.digest(),
         seed=job.seed,

@@ -4,7 +4,7 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from mudabench.methods.registry import Registered, find_built_in, find_method
 from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
-from mudabench.store.formats import NewerFormat, Since, Versioned
+from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
 from mudabench.store.spec import MethodSpec, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.evaluation import Predict
@@ -42,9 +42,9 @@ class ModelCard(Versioned):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     width: int
-    origin: Annotated[str | None, Since(2)] = None  # as JSON, where the backbone's name is not enough to build it
-    pixel_range: Annotated[tuple[float, float] | None, Since(2)] = None  # the target's, from `dataset.toml`
-    feature_names: Annotated[tuple[str, ...], Since(2)] = ()  # from the header of the target's table
+    origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
+    pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
+    feature_names: tuple[str, ...] = ()  # from the header of the target's table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def encode_model(
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
     card = ModelCard(
-        schema_version=1,
+        schema_version=NEWEST_FORMAT,
         spec=spec,
         classes=context.class_names,
         source_classes=context.source_classes,
@@ -84,7 +84,7 @@ def encode_model(
         tensors["statistics"] = torch.tensor(statistics)
     if class_weights is not None:
         tensors |= on_host({"class_weights": class_weights})
-    return encode_tensors(tensors, _CARD, card.stamped().to_json())
+    return encode_tensors(tensors, _CARD, card.to_json())
 
 
 def _unusual_origin(origin: Origin | None) -> str | None:

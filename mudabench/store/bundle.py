@@ -5,6 +5,7 @@ are packed with xz, whose window spans many runs; the rest is plain JSON that an
 """
 
 import io
+import json
 import lzma
 import zipfile
 from collections.abc import Sequence
@@ -14,13 +15,14 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 
 from mudabench.errors import MudabenchError
 from mudabench.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
-from mudabench.store.formats import FormatNumber, NewerFormat, Stored
+from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
 from mudabench.store.runs import UNREADABLE, StoredRun, describe
 
@@ -28,17 +30,19 @@ MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"
 CURVES = "curves.jsonl"
 LABELS = "labels.json"
+SOURCE_MIXES = "source_mixes.jsonl"
 PREDICTIONS = "predictions.xz"
 
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 64 * MEGABYTE
 MAX_UNPACKED_BYTES = {MANIFEST: 8 * MEGABYTE, LABELS: 16 * MEGABYTE} | dict.fromkeys(
-    (RECORDS, CURVES, PREDICTIONS), 256 * MEGABYTE
+    (RECORDS, CURVES, SOURCE_MIXES, PREDICTIONS), 256 * MEGABYTE
 )
 
 # The default takes a second for each megabyte. This is about three times as quick, with the same window.
 _QUICK_XZ = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 8 * MEGABYTE, "depth": 2, "nice_len": 273}]
 _LABELS = TypeAdapter(dict[str, Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(fail_fast=True)]])
+_SOURCE_MIX: TypeAdapter[list[float] | None] = TypeAdapter(Annotated[list[float], Field(fail_fast=True)] | None)
 
 
 class BadBundle(MudabenchError):
@@ -83,7 +87,7 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
     runs = [run.unread() for run in runs]
     classes = max(len(run.record.description.classes) for run in runs)
     manifest = _Manifest(
-        format=max(run.record.schema_version for run in runs),
+        format=NEWEST_FORMAT,
         class_type="<u1" if classes <= 2**8 else "<u2" if classes <= 2**16 else "<u4",
         runs=[
             _Entry(
@@ -107,6 +111,9 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
         # The data's path is left out: it means nothing elsewhere, and often holds the user's name.
         RECORDS: _lines([_without_path(run) for run in runs]),
         CURVES: _lines([run.curves.to_json() if run.curves else "null" for run in runs]),
+        SOURCE_MIXES: _lines(
+            ["null" if run.source_mix is None else json.dumps(run.source_mix.tolist()) for run in runs]
+        ),
         LABELS: _LABELS.dump_json(
             {key: run.labels.tolist() for key, run in labelled.items() if run.labels is not None}
         ),
@@ -174,11 +181,13 @@ class _Bundle:
             raise BadBundle(f"it is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
         with zipfile.ZipFile(path) as archive:
             self.manifest = _Manifest.from_json(_member(archive, MANIFEST))
-            if len(archive.namelist()) > len(MAX_UNPACKED_BYTES):
-                raise BadBundle(f"it holds files other than {', '.join(MAX_UNPACKED_BYTES)}")
+            members = [name for name in MAX_UNPACKED_BYTES if name != SOURCE_MIXES or self.manifest.format >= 3]
+            if len(archive.namelist()) > len(members):
+                raise BadBundle(f"it holds files other than {', '.join(members)}")
             _check_size(PREDICTIONS, self.manifest.prediction_bytes)
             self.records = self._line_per_run(archive, RECORDS)
             self.curves = self._line_per_run(archive, CURVES)
+            self.source_mixes = self._line_per_run(archive, SOURCE_MIXES) if SOURCE_MIXES in members else None
             labels = _LABELS.validate_json(_member(archive, LABELS))
             self.labels = {digest: np.array(values, np.int32) for digest, values in labels.items()}
             self._packed_predictions = _member(archive, PREDICTIONS)
@@ -236,6 +245,12 @@ class _BundledFiles:
 
     def labels(self) -> ClassIndices | None:
         return self.bundle.labels.get(self.labels_digest or "")
+
+    def source_mix(self) -> NDArray[np.floating] | None:
+        if self.bundle.source_mixes is None:
+            return None
+        shares = _SOURCE_MIX.validate_json(self.bundle.source_mixes[self.position])
+        return None if shares is None else np.array(shares)
 
     def embeddings(self) -> None:
         return None

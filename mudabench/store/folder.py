@@ -125,7 +125,7 @@ class RunFolder:
                 (scratch / CURVES).write_text(curves.to_json(), encoding="utf-8")
             if arrays is not None:
                 aside._write_arrays(arrays)
-            aside._write_record(record.stamped(curves))
+            aside._write_record(record)
         if record.status != "crashed":  # a crashed run is retried, from its checkpoint
             (self.path / CHECKPOINT).unlink(missing_ok=True)
         self.settle()

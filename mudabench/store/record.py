@@ -1,11 +1,11 @@
 """The contents of `run.json` and `curves.json`. Accuracies are in percent, and None where the target has no labels."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from mudabench.names import Rule, Setting
-from mudabench.store.formats import Since, Stored, Versioned
+from mudabench.store.formats import Stored, Versioned
 from mudabench.store.spec import RunSpec
 
 Status = Literal["done", "diverged", "crashed"]
@@ -42,7 +42,7 @@ class Curves(Stored):
     losses: dict[str, list[tuple[int, float]]] = Field(description="(step, mean since the point before) for each term")
     checkpoints: list[EvalPoint]
     pseudo_labels: list[PseudoLabelRound]
-    logged: Annotated[dict[str, list[tuple[int, float]]], Since(2)] = Field(default={}, description="as `losses`")
+    logged: dict[str, list[tuple[int, float]]] = Field(default={}, description="as `losses`")
 
 
 class Effort(Stored):
@@ -81,7 +81,7 @@ class RunRecord(Versioned):
     selections: dict[Rule, EvalPoint] = Field(description="the point that each rule chose; empty if failed")
     effort: Effort | None
     environment: Environment
-    drawn: Annotated[dict[str, Setting], Since(2)] = Field(default={}, description="by the trial of a search")
+    drawn: dict[str, Setting] = Field(default={}, description="by the trial of a search")
 
     @property
     def run_id(self) -> str:

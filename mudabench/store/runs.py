@@ -9,6 +9,7 @@ from tokenize import TokenError
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from mudabench.errors import MudabenchError
@@ -38,6 +39,7 @@ class RunFiles(Protocol):
     def curves(self) -> Curves: ...
     def predictions(self) -> dict[Rule, ClassIndices]: ...
     def labels(self) -> ClassIndices | None: ...
+    def source_mix(self) -> NDArray[np.floating] | None: ...
     def embeddings(self) -> Embeddings | None: ...
 
 
@@ -71,6 +73,11 @@ class StoredRun:
         return self._read("labels", self._checked_labels) if self.record.labels_digest else None
 
     @cached_property
+    def source_mix(self) -> NDArray[np.floating] | None:
+        """Each class's share in the sources' batches. Runs of release 1 and bundles before format 3 lack it."""
+        return self._read("sources' class mix", self._checked_source_mix)
+
+    @cached_property
     def embeddings(self) -> Embeddings | None:
         return self._read("embeddings", self._checked_embeddings)
 
@@ -102,7 +109,7 @@ class StoredRun:
 
     def find_damage(self) -> list[str]:
         """Read every part that a bundle holds, and say what is wrong with them."""
-        _ = self.curves, self.predictions, self.labels
+        _ = self.curves, self.predictions, self.labels, self.source_mix
         return self.damage
 
     def _read(self, part: str, read: Callable[[], _Part]) -> _Part | None:
@@ -126,6 +133,14 @@ class StoredRun:
         if labels is None or digest_labels(labels) != self.record.labels_digest:
             raise DamagedRun("they are not the labels that the run was scored on")
         return self._classes(labels, (self.record.target_size,))
+
+    def _checked_source_mix(self) -> NDArray[np.floating] | None:
+        if (mix := self.files.source_mix()) is None:
+            return None
+        count = len(self.record.description.classes)
+        if mix.shape != (count,) or not ((mix >= 0).all() and np.isclose(mix.sum(), 1, atol=1e-4)):
+            raise DamagedRun(f"it is not {count} shares that add up to 1")
+        return mix.astype(np.float64)
 
     def _checked_embeddings(self) -> Embeddings | None:
         found = self.files.embeddings()

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from mudabench.errors import UsageError
 from mudabench.label_shifts import label_shift_name
 from mudabench.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
-from mudabench.store.formats import Since, Stored
+from mudabench.store.formats import Stored
 from mudabench.store.trials import Trial
 
 
@@ -35,17 +35,15 @@ class Recipe(Stored):
     crop: int = Field(ge=0, le=1024, description="the side of the square that the network sees")
     augment: bool = Field(description="random crop and horizontal flip in training")
     eval_view: Literal["crop", "resize"] = Field(description="predict on the centre crop, or on the whole image")
-    normalize: Annotated[Literal["backbone", "none", "histogram", "log", "zscore"], Since(2, ("log", "zscore"))] = (
-        Field(description="how pixels or feature files are scaled")
+    normalize: Literal["backbone", "none", "histogram", "log", "zscore"] = Field(
+        description="how pixels or feature files are scaled"
     )
-    optimizer: Annotated[OptimizerKind, Since(2)] = "sgd"
-    lr_schedule: Annotated[LrSchedule, Since(2)] = Field(default="anneal", description="how the rate falls")
-    warmup: Annotated[float, Since(2)] = Field(default=0.0, ge=0, description="in steps, or below 1 as a share of them")
-    clip_norm: Annotated[float, Since(2)] = Field(
-        default=0.0, ge=0, description="the gradient's largest norm; 0 is off"
-    )
-    resample: Annotated[bool, Since(2)] = Field(default=False, description="draw batches with all classes alike")
-    reweight: Annotated[bool, Since(2)] = Field(default=False, description="by an estimate of the target's class mix")
+    optimizer: OptimizerKind = "sgd"
+    lr_schedule: LrSchedule = Field(default="anneal", description="how the rate falls")
+    warmup: float = Field(default=0.0, ge=0, description="in steps, or below 1 as a share of them")
+    clip_norm: float = Field(default=0.0, ge=0, description="the gradient's largest norm; 0 is off")
+    resample: bool = Field(default=False, description="draw batches with all classes alike")
+    reweight: bool = Field(default=False, description="by an estimate of the target's class mix")
 
 
 class SourceSpec(Stored):
@@ -74,8 +72,8 @@ class RunSpec(Stored):
     recipe: Recipe
     precision: Precision
     method: MethodSpec
-    label_shift: Annotated[str, Since(2), AfterValidator(_stored_label_shift)] = "none"
-    trial: Annotated[Trial | None, Since(2)] = Field(default=None, description="it draws over `recipe` and `method`")
+    label_shift: Annotated[str, AfterValidator(_stored_label_shift)] = "none"
+    trial: Trial | None = Field(default=None, description="it draws over `recipe` and `method`")
 
     @property
     def trial_number(self) -> int:

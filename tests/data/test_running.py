@@ -87,10 +87,10 @@ def test_a_model_of_tables_finds_its_columns_by_name(tmp_path, results):
 
 
 @pytest.mark.parametrize(
-    ("normalize", "by_hand", "version"),
-    [("none", lambda x: x, 1), ("log", np.log1p, 2), ("zscore", lambda x: (x - x.mean(0)) / x.std(0).clip(1e-9), 2)],
+    ("normalize", "by_hand"),
+    [("none", lambda x: x), ("log", np.log1p), ("zscore", lambda x: (x - x.mean(0)) / x.std(0).clip(1e-9))],
 )
-def test_scaling_is_as_documented_whether_features_are_sparse_or_dense(tmp_path, normalize, by_hand, version):
+def test_scaling_is_as_documented_whether_features_are_sparse_or_dense(tmp_path, normalize, by_hand):
     dense = write_sites(tmp_path / "dense", save_npz, word_counts)
     sparse = write_sites(
         tmp_path / "sparse", lambda p, x, y: p.write_text("\n".join(svmlight_lines(x, y))), word_counts
@@ -99,7 +99,6 @@ def test_scaling_is_as_documented_whether_features_are_sparse_or_dense(tmp_path,
     run = trained(sparse, tmp_path / "a", **options)
     trained(dense, tmp_path / "b", **options)
     assert stored_predictions(tmp_path / "a") == stored_predictions(tmp_path / "b")
-    assert json.loads((run / "run.json").read_text())["schema_version"] == version
     assert_predicts_as_stored(run, sparse / "west")
 
     x, y = word_counts("west")

@@ -7,7 +7,6 @@ import shutil
 import sys
 import zipfile
 from pathlib import Path
-from typing import Annotated, Literal
 
 import pandas as pd
 import pytest
@@ -29,7 +28,7 @@ from mudabench.protocols.suites import load_suite
 from mudabench.runs.job import Execution
 from mudabench.runs.saved_model import ModelCard
 from mudabench.store import formats
-from mudabench.store.formats import Since, Stored, Versioned
+from mudabench.store.formats import Stored, Versioned
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.results import read_results
 from mudabench.store.spec import Recipe
@@ -92,7 +91,7 @@ def test_the_names_of_release_1_stay_reserved(name):
 
 @pytest.fixture
 def recipe_with_warmup(monkeypatch):
-    later = create_model("Recipe", __base__=Recipe, warmup=(Annotated[int, Since(2)], 0))
+    later = create_model("Recipe", __base__=Recipe, warmup=(int, 0))
     for module in (planning_settings, recipes, configs):
         monkeypatch.setattr(module, "Recipe", later)
 
@@ -190,29 +189,12 @@ def test_a_field_added_to_a_public_record_is_optional_and_keyword_only():
         record(**dict.fromkeys(names.split()))
 
 
-def test_a_file_takes_a_later_format_only_if_it_uses_what_that_added():
-    class Part(Stored):
-        scaling: Annotated[Literal["old", "new"], Since(2, values=("new",))]
-        added: Annotated[int, Since(3)] = 0
-
-    class File(Versioned):
-        parts: dict[str, Part]
-
-    def written(**part):
-        return json.loads(File(schema_version=1, parts={"one": Part(**part)}).stamped().to_json())
-
-    assert written(scaling="old", added=0) == {"schema_version": 1, "parts": {"one": {"scaling": "old"}}}
-    assert written(scaling="new")["schema_version"] == 2
-    assert written(scaling="old", added=1) == {"schema_version": 3, "parts": {"one": {"scaling": "old", "added": 1}}}
-    assert File(schema_version=1, parts={}).stamped(Part(scaling="new")).schema_version == 2
-
-
 def stored_classes(model):
     names = {model.__name__, *model.model_json_schema()["$defs"]}
     return [each for each in (*Stored.__subclasses__(), *Versioned.__subclasses__()) if each.__name__ in names]
 
 
-def test_all_that_was_added_to_format_1_is_marked():
+def test_all_that_was_added_to_format_1_has_a_default_and_no_choice_was_taken_away():
     released = json.loads((RELEASE / "fields.json").read_bytes())
     models = {model for top in (RunRecord, Curves, ModelCard) for model in stored_classes(top)}
     assert len(models) >= len(released)
@@ -220,33 +202,19 @@ def test_all_that_was_added_to_format_1_is_marked():
         if (first := released.get(RELEASED_AS.get(model.__name__, model.__name__))) is None:
             continue  # it is reached through an added field
         assert model.first_fields() == set(first)
-        for name, schema in model.model_json_schema()["properties"].items():
-            marks = [mark for mark in model.model_fields[name].metadata if isinstance(mark, Since)]
-            assert all(1 < mark.format <= formats.NEWEST_FORMAT for mark in marks)
-            if name in first:
-                assert set(schema.get("enum", ())) == {*(first[name] or ()), *(v for m in marks for v in m.values)}
-            else:
-                assert any(not mark.values for mark in marks)
+        properties = model.model_json_schema()["properties"]
+        for name, choices in first.items():
+            assert set(properties[name].get("enum", ())) >= set(choices or ())
 
 
-def test_runs_bundles_and_models_that_use_nothing_new_hold_only_the_fields_of_format_1():
-    def fields(value):
-        nested = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-        return {key: fields(inner) for key, inner in nested}
-
-    def files(results, bundle):
-        folder = results / "runs" / SHOT_ID
-        with zipfile.ZipFile(bundle) as archive:
-            manifest = json.loads(archive.read("manifest.json"))
-            [record] = [line for line in archive.read("records.jsonl").splitlines() if SHOT_ID[:16].encode() in line]
-        texts = [record, *((folder / name).read_bytes() for name in ("run.json", "curves.json"))]
-        found = [json.loads(text) for text in (*texts, read_tensors(folder / "model.safetensors", "mudabench")[1])]
-        versions = [manifest["format"], *(each.get("schema_version") for each in found)]
-        return versions, list(manifest), list(manifest["runs"][0]), fields(found)
-
+def test_runs_bundles_and_models_are_written_in_the_newest_format():
     assert cli(*THEIR_RUN, "--save-model").exit_code == 0
-    mudabench.write_bundle("now.zip")
-    assert files(Path("results"), "now.zip") == files(RELEASE / "results", RELEASE / "bundle.zip")
+    folder = Path("results/runs", SHOT_ID)
+    texts = (folder / "run.json").read_bytes(), read_tensors(folder / "model.safetensors", "mudabench")[1]
+    assert [json.loads(text)["schema_version"] for text in texts] == [formats.NEWEST_FORMAT] * 2
+    mudabench.write_bundle("now.zip", results_dir=RELEASE / "results")
+    with zipfile.ZipFile("now.zip") as archive:
+        assert json.loads(archive.read("manifest.json"))["format"] == formats.NEWEST_FORMAT
 
 
 def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):

@@ -45,13 +45,12 @@ def test_its_script_finds_every_run_already_stored():
     assert {path: path.read_bytes() for path in Path().glob("results/runs/*/run.json")} == records
 
 
-def test_its_script_makes_the_same_runs_afresh_and_in_the_same_format():
+def test_its_script_makes_the_same_runs_afresh():
     run_script(leaving_out=["results"])
     then, now = (read_results(root / "results").runs for root in (RELEASE, Path()))
     assert [run.record.run_id for run in now] == [run.record.run_id for run in then]
     for old, new in zip(then, now, strict=True):
         assert (new.record.status, new.record.description) == (old.record.status, old.record.description)
-        assert new.record.schema_version == 1
         if old.done:
             before, after = mudabench.predict(old.origin), mudabench.predict(new.origin)
             assert list(after.predicted) == list(before.predicted)

@@ -92,7 +92,7 @@ def test_an_unfair_comparison_is_flagged(bundle, results, options, flag):
     [
         ("manifest.json", lambda _: b" " * (9 << 20), "more than the limit of 8 MB"),
         ("manifest.json", lambda text: text.replace(b'"images":100', b'"images":9000000000', 1), "more than the limit"),
-        ("manifest.json", lambda text: text.replace(b'"format":1', b'"format":99'), "upgrade"),
+        ("manifest.json", lambda text: text.replace(b'"format":', b'"format":99'), "upgrade"),
         ("manifest.json", lambda _: b"[" * 100_000, "Invalid JSON"),
         ("records.jsonl", lambda text: text + text, "one line for each"),
         ("predictions.xz", lambda _: lzma.compress(bytes(5 << 20)), "does not unpack to what"),

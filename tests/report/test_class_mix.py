@@ -69,4 +69,3 @@ def test_a_run_records_the_mix_of_its_sources_batches(tmp_path, results):
     runs = read_results(results).runs
     first_class = {run.record.spec.protocol: run.files.source_mix()[0] for run in runs}
     assert first_class == pytest.approx({"multi-source": (0.8 + 0.25) / 2, "source-combine": 18 / 50})
-    assert {run.record.schema_version for run in runs} == {1}

@@ -176,7 +176,7 @@ def test_an_unlabelled_target_gets_scores_and_a_warning_of_collapse_but_no_accur
         lambda text: "[]",
         lambda text: text.replace('"steps": 100', '"steps": 99', 1),
         lambda text: text.replace('"accuracy": 99.0', '"accuracy": NaN'),
-        lambda text: text.replace('"schema_version": 1', '"schema_version": 99'),
+        lambda text: text.replace('"schema_version": ', '"schema_version": 99'),
     ],
 )
 def test_a_damaged_record_is_named_and_left_out(results, damage, caplog):

@@ -164,7 +164,6 @@ def test_a_logged_value_is_stored_apart_and_changes_no_result(features, results,
     logging, curves = outcome()
     assert (logging.selections, curves.losses) == (plain.selections, plain_curves.losses)
     assert (len(curves.logged["size"]), curves.logged["late"]) == (4, [(4, 7)])
-    assert (plain.schema_version, logging.schema_version) == (1, 2)
 
 
 def test_the_context_has_the_sources_class_names_and_shares_in_training_and_in_a_saved_model(tmp_path, results):
