@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from mudabench.cli.options import data_dir_option
+from mudabench.cli.options import data_dir_option, replace_option
 
 
 @click.group()
@@ -18,13 +18,14 @@ def data() -> None:
 @click.option("--dataset", metavar="NAME|PATH", help="The same as the argument, as `run` spells it.")
 @data_dir_option
 @click.option("-o", "--contact-sheet", metavar="FILE.png", help="Draw a few images of each class and domain.")
-def check(name: str | None, dataset: str | None, data_dir: str | None, contact_sheet: str | None) -> None:
+@replace_option
+def check(name: str | None, dataset: str | None, data_dir: str | None, contact_sheet: str | None, force: bool) -> None:
     """Say how the files are read, count the classes, and find bad files, duplicates, leaks and near-miss names."""
     from mudabench.data.check import check_data
 
     if name and dataset:
         raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
-    result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet)
+    result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet, force=force)
     totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
     click.echo(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
     click.echo(f"\n{result.counts.to_string()}\n\nIn all: {totals}.")

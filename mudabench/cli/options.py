@@ -54,6 +54,9 @@ plugin_option = click.option(
     "--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods or backbones."
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
+replace_option = click.option(
+    "--force", is_flag=True, help="Replace a file that is not an earlier output of this kind. Never an input."
+)
 set_option = click.option(
     "--set",
     "settings",

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from mudabench.cli.options import choice, filter_options, joined
+from mudabench.cli.options import choice, filter_options, joined, replace_option
 from mudabench.cli.progress import report_progress
+from mudabench.files import naming_failures
 from mudabench.names import FORMATS, METRICS, RULES
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
@@ -22,6 +23,7 @@ _metric = click.option(
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
+@replace_option
 @_metric
 @filter_options
 def report(output: str | None, **options: Any) -> None:
@@ -40,6 +42,7 @@ def report(output: str | None, **options: Any) -> None:
 @click.option("--format", type=choice(("latex", "markdown")), help="[default: markdown for FILE.md, or else latex]")
 @click.option("--selection", type=choice(RULES), default="last", show_default=True)
 @click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
+@replace_option
 @_metric
 @filter_options
 def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
@@ -55,7 +58,8 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
 
 def _deliver(text: str, output: str | None) -> None:
     if output is None:
-        click.echo(text.encode(), nl=False)  # as bytes, so that the result is UTF-8 whatever the locale
+        with naming_failures("standard output"):
+            click.echo(text.encode(), nl=False)  # as bytes, so that the result is UTF-8 whatever the locale
     else:
         click.echo(f"Wrote {output}.", err=True)
 
@@ -78,6 +82,7 @@ def compare(row: str, format: str, **options: Any) -> None:
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="FILE.zip")
+@replace_option
 @filter_options
 def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
+from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.findings import leaks
-from mudabench.data.load import load_dataset
+from mudabench.data.load import load_dataset, locate
+from mudabench.data.readers.tree import children, files_under, images_under
 from mudabench.errors import UsageError
+from mudabench.outputs import claim_output
 from mudabench.text import some_of
 
 UNLABELLED = "(no label)"
@@ -31,19 +33,28 @@ class DataCheck:
 
 
 def check_data(
-    dataset: str | Path = "digits-mini", *, data_dir: str | Path | None = None, contact_sheet: str | Path | None = None
+    dataset: str | Path = "digits-mini",
+    *,
+    data_dir: str | Path | None = None,
+    contact_sheet: str | Path | None = None,
+    force: bool = False,
 ) -> DataCheck:
     """Count a data set and find its faults. `contact_sheet` names a PNG file to draw examples of every class in."""
+    sheet = None
+    if contact_sheet is not None:
+        root, _ = locate(dataset, data_dir)
+        images = (image for folder in children(root)[0] for image in images_under(folder))
+        sheet = claim_output(contact_sheet, CONTACT_SHEET, inputs=images, data_files=files_under(root), force=force)
     loaded = load_dataset(dataset, data_dir=data_dir, skip_bad_images=True)
     parts = {
         domain.name + suffix: split
         for domain in loaded.domains
         for split, suffix in zip(domain.splits, ("", " (test)"), strict=False)
     }
-    if contact_sheet is not None:
+    if sheet is not None:
         if loaded.kind == "features":
             raise UsageError(f"{loaded.name} holds features, so there are no images for a contact sheet.")
-        draw_contact_sheet(loaded, Path(contact_sheet))
+        sheet.write(draw_contact_sheet(loaded))
     counts = pd.DataFrame(
         {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
     )

@@ -1,37 +1,55 @@
 """One picture with a few images of each class in each domain, where a wrong label or folder is plain to see."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from mudabench.data.dataset import Dataset
-from mudabench.files import atomic_path
+from mudabench.outputs import OutputKind
 
 THUMBNAIL_SIDE = 48
 
 _EXAMPLES = 4
 _MOST_CLASSES = 400
 _CELL, _GAP, _NAMES, _HEADING = THUMBNAIL_SIDE + 2, 12, 170, 24
+_BLOCK = _EXAMPLES * _CELL + _GAP
 
 
-def draw_contact_sheet(dataset: Dataset, output: Path) -> None:
-    """A row per class and a block of columns per domain. An unlabelled domain's images belong to no row."""
+def _is_contact_sheet(file: Path) -> bool:
+    """By its grid, and by the blank corner above the classes' names."""
+    try:
+        with Image.open(file, formats=["PNG"]) as image:
+            domains, spare_width = divmod(image.width - _NAMES, _BLOCK)
+            classes, spare_height = divmod(image.height - _HEADING, _CELL)
+            if image.mode != "RGB" or spare_width or spare_height or min(domains, classes) < 1:
+                return False
+            return bool(np.all(np.asarray(image.crop((0, 0, _NAMES - _GAP, _HEADING))) == 255))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False
+
+
+CONTACT_SHEET = OutputKind("an earlier contact sheet", _is_contact_sheet)
+
+
+def draw_contact_sheet(dataset: Dataset) -> bytes:
+    """A PNG with a row per class and a block of columns per domain. Unlabelled images belong to no row."""
     from matplotlib import get_data_path
 
-    classes, block = dataset.classes[:_MOST_CLASSES], _EXAMPLES * _CELL + _GAP
-    sheet = Image.new("RGB", (_NAMES + block * len(dataset.domains), _HEADING + _CELL * len(classes)), "white")
+    classes = dataset.classes[:_MOST_CLASSES]
+    sheet = Image.new("RGB", (_NAMES + _BLOCK * len(dataset.domains), _HEADING + _CELL * len(classes)), "white")
     pen = ImageDraw.Draw(sheet)
     pen.font = ImageFont.truetype(Path(get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
     for row, name in enumerate(classes):
         pen.text((4, _HEADING + _CELL * row + 16), name[:22], "black")
     for column, domain in enumerate(dataset.domains):
-        left, labels = _NAMES + block * column, domain.train.labels
+        left, labels = _NAMES + _BLOCK * column, domain.train.labels
         pen.text((left, 4), domain.name[:18] + " (no labels)" * (labels is None), "black")
         images = domain.train.samples.array(THUMBNAIL_SIDE)
         rows = np.arange(len(images)) // _EXAMPLES if labels is None else labels
         for row in range(len(classes)):
             for place, index in enumerate(np.flatnonzero(rows == row)[:_EXAMPLES]):
                 sheet.paste(Image.fromarray(images[index]), (left + _CELL * place, _HEADING + _CELL * row))
-    with atomic_path(output) as scratch:
-        sheet.save(scratch, "PNG")
+    sheet.save(content := io.BytesIO(), "PNG")
+    return content.getvalue()

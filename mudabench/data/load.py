@@ -26,18 +26,26 @@ def load_dataset(
     dataset: str | Path = DIGITS_MINI, *, data_dir: str | Path | None = None, skip_bad_images: bool = False
 ) -> Dataset:
     """A benchmark by name, a folder by path, or a folder by its name in the data folder."""
-    benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
-    if benchmark is None or (not benchmark.reserved and _is_own_folder(dataset, data_dir)):
-        root = _own_folder(dataset, data_dir)
+    root, benchmark = locate(dataset, data_dir)
+    if benchmark is None:
         found = read_folder(root)
         # A path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
         named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
         benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
         return assemble(benchmark.name if benchmark else root.name, root, found, benchmark, skip_bad_images)
     if benchmark.name == DIGITS_MINI:
-        return assemble(DIGITS_MINI, None, read_folder(Path(__file__).with_name("digits_mini")), benchmark, False)
-    root = _benchmark_folder(benchmark, data_dir)
+        return assemble(DIGITS_MINI, None, read_folder(root), benchmark, False)
     return assemble(benchmark.name, root, read_folder(root, benchmark), benchmark, skip_bad_images)
+
+
+def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benchmark | None]:
+    """A data set's folder, and the benchmark if it was asked for by that name."""
+    benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
+    if benchmark is None or (not benchmark.reserved and _is_own_folder(dataset, data_dir)):
+        return _own_folder(dataset, data_dir), None
+    if benchmark.name == DIGITS_MINI:
+        return Path(__file__).with_name("digits_mini"), benchmark
+    return _benchmark_folder(benchmark, data_dir), benchmark
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:

@@ -19,7 +19,7 @@ from mudabench.data.readers.rows import Origin, array_split
 from mudabench.data.readers.sample_files import format_of, read_sample_file
 from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import in_blocks
-from mudabench.data.settings import PixelRange, Settings, for_domain, read_settings
+from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings, for_domain, read_settings
 from mudabench.data.summary import pixel_misfit
 from mudabench.errors import UsageError
 from mudabench.text import some_of
@@ -165,9 +165,14 @@ def find_unlabelled(path: Path, wanted: Wanted) -> FoundSplit:
     return replace(split, pixel_range=for_domain(reading.settings.pixel_range, domain))
 
 
+def settings_near(path: Path) -> list[Path]:
+    """Where a `dataset.toml` is looked for, the nearest place first."""
+    return [folder / SETTINGS_FILE for folder in (path, *path.parents[:_LEVELS_ABOVE_AN_IMAGE])]
+
+
 def _reading_near(path: Path, wanted: Wanted) -> tuple[Reading, str]:
     """With the nearest settings, and the domain that the path is in under them."""
-    for folder in (path, *path.parents[:_LEVELS_ABOVE_AN_IMAGE]):
+    for folder in (file.parent for file in settings_near(path)):
         if settings := read_settings(folder):
             top = Path(*path.relative_to(folder).parts[:1])
             domain = (domain_and_part(top.stem)[0] if (folder / top).is_file() else top.name) or path.name

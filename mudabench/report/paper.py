@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from mudabench.errors import UsageError, unknown_name
-from mudabench.files import atomic_path, writable_file
 from mudabench.names import RULES, Metric, Rule, Shift, Track
+from mudabench.output_kinds import TABLE
+from mudabench.outputs import claim_output
 from mudabench.report.boards import Board, build_boards
 from mudabench.report.formats import latex, markdown
 from mudabench.report.row_names import boards_with, matching_rows, one_row
@@ -18,7 +19,7 @@ from mudabench.report.tables.published import QUOTED_PREFIX, Printed, matching_q
 from mudabench.report.tables.wording import why_absent
 from mudabench.report.verification import refuse_misstated
 from mudabench.report.versions import version_notes
-from mudabench.store.results import read_results
+from mudabench.store.results import files_read, read_results
 from mudabench.text import printable
 
 log = logging.getLogger(__name__)
@@ -39,13 +40,14 @@ def write_table(
     shift: Shift | None = None,
     label_shift: str | None = None,
     metric: Metric = "accuracy",
+    force: bool = False,
 ) -> str:
     """Return one table of `rows`, each written `ROW` or `ROW=LABEL`, and write it to `output` if that is given."""
     if format not in _WRITERS:
         raise unknown_name("format", format, list(_WRITERS))
     if selection not in RULES:
         raise unknown_name("selection rule", selection, RULES)
-    file = None if output is None else writable_file(output)
+    file = None if output is None else claim_output(output, TABLE, inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     results = read_results(results_dir).only(
         dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
@@ -80,8 +82,7 @@ def write_table(
 
     text = _WRITERS[format](chosen_table(board, chosen, selection)) + "\n"
     if file is not None:
-        with atomic_path(file) as scratch:
-            scratch.write_bytes(text.encode())
+        file.write(text.encode())
     return text
 
 

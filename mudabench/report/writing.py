@@ -1,16 +1,18 @@
 """The Python call behind `report`."""
 
+import functools
 import gc
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from mudabench.errors import UsageError, unknown_name
-from mudabench.files import atomic_path, writable_file
 from mudabench.names import FORMATS, RULES, Format, Metric, Rule, Shift, Track
+from mudabench.output_kinds import FIGURE, REPORT
+from mudabench.outputs import Output, claim_output
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
 from mudabench.report.formats.csv import to_csv
@@ -20,7 +22,7 @@ from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.report.frame import sorted_frame
 from mudabench.report.tables.wording import why_absent
-from mudabench.store.results import Results, read_results
+from mudabench.store.results import Results, files_read, read_results
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +41,13 @@ def write_report(
     shift: Shift | None = None,
     label_shift: str | None = None,
     metric: Metric = "accuracy",
+    force: bool = False,
 ) -> str:
     """Return the report as text, and write it to `output` if that is given.
 
     `selection` is `last` by default, except that CSV and JSON then hold every rule. HTML holds its figures; with
     `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files. `metric` is
-    that of the tables; the CSV has a column for each.
+    that of the tables; the CSV has a column for each. `force` replaces a file that is not an earlier report or figure.
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
@@ -52,7 +55,17 @@ def write_report(
         raise unknown_name("selection rule", str(selection), RULES)
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
-    file = None if output is None else writable_file(output)
+    if figures_dir is not None and Path(figures_dir).is_file():
+        raise UsageError(f"{figures_dir} is a file. Give --figures-dir a folder.")
+    file = None if output is None else claim_output(output, REPORT, inputs=files_read(results_dir), force=force)
+    save_figures = None
+    if figures_dir is not None:
+        save_figures = functools.partial(
+            _save_figures,
+            folder=Path(figures_dir),
+            beside=file.path.parent if file and not file.is_stream else Path(),
+            claim=lambda path: claim_output(path, FIGURE, inputs=files_read(results_dir), force=force),
+        )
     drawing = figures_dir is not None or (figures and format == "html")
     log.info("Reading %s", results_dir)
     with _no_garbage_collection() if figures_dir is None else nullcontext():  # matplotlib leaves cycles to collect
@@ -64,12 +77,10 @@ def write_report(
             selection,
             metric,
             drawing=drawing,
-            figures_dir=figures_dir,
-            beside=file.parent if file else Path(),
+            save_figures=save_figures,
         )
     if file is not None:
-        with atomic_path(file) as scratch:
-            scratch.write_bytes(text.encode())
+        file.write(text.encode())
     return text
 
 
@@ -80,8 +91,7 @@ def _render(
     metric: Metric,
     *,
     drawing: bool,
-    figures_dir: str | Path | None,
-    beside: Path,
+    save_figures: Callable[[Document], None] | None,
 ) -> str:
     scored = results.scored_by(metric)
 
@@ -89,8 +99,8 @@ def _render(
         composed = compose(
             scored, selection or "last", every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
         )
-        if figures_dir is not None:
-            _save_figures(composed, Path(figures_dir), beside=beside)
+        if save_figures is not None:
+            save_figures(composed)
         return composed
 
     if format == "html":
@@ -102,7 +112,7 @@ def _render(
         if selection != "last" and selection not in set(runs["selection"]):
             raise UsageError(why_absent(selection))
         runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
-    if format == "csv" and figures_dir is not None:
+    if format == "csv" and save_figures is not None:
         document(every_rule=False)
     return to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
 
@@ -119,7 +129,7 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _save_figures(document: Document, folder: Path, *, beside: Path) -> None:
+def _save_figures(document: Document, *, folder: Path, beside: Path, claim: Callable[[Path], Output]) -> None:
     from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
 
     every_figure = [
@@ -128,10 +138,13 @@ def _save_figures(document: Document, folder: Path, *, beside: Path) -> None:
         for figure in section.figures
         if figure.rule in (None, "last" if document.selection in section.absent else document.selection)
     ]
-    for number, figure in enumerate(every_figure, start=1):
+    stems = [
+        f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"
+        for number, figure in enumerate(every_figure, start=1)
+    ]
+    files = {(stem, kind): claim(folder / f"{stem}.{kind}") for stem in stems for kind in ("pdf", "png")}
+    for number, (figure, stem) in enumerate(zip(every_figure, stems, strict=True), start=1):
         log.info("Saving figure %d of %d", number, len(every_figure))
-        stem = f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"
         for kind in ("pdf", "png"):
-            with atomic_path(folder / f"{stem}.{kind}") as scratch:
-                scratch.write_bytes(draw(figure, kind))
+            files[stem, kind].write(draw(figure, kind))
         figure.saved_as = Path(os.path.relpath(folder / stem, beside)).as_posix()

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from mudabench.data.assemble import describe_bad_files
-from mudabench.data.unseen import Unseen, Wanted
+from mudabench.data.readers.tree import files_under, images_under
+from mudabench.data.unseen import Unseen, Wanted, settings_near
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.methods.plugins import load_plugins
 from mudabench.runs.saved_model import RestoredModel, restore_model
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
+from mudabench.store.results import run_files
 from mudabench.store.runs import UNREADABLE, describe
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
@@ -118,6 +120,33 @@ def predict(
     folder = RunFolder(run_dir)
     table = _own_target(folder)
     return _by_path(table) if sample is None else _sheet(table.path.drop(folder.in_sources()), sample)
+
+
+def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path]) -> Iterator[Path]:
+    """What `predict` is given, and the rest of its run. No output may replace these."""
+    yield run_dir
+    if (folder := _folder_of(run_dir)).has(RECORD) or run_dir.is_dir():
+        yield from run_files(folder.path)
+    for plugin in map(Path, plugins):
+        yield from (plugin, *plugin.rglob("*.py"))
+    if images is not None:
+        yield from images_under(images) if images.is_dir() else [images]
+        yield from settings_near(images.absolute())
+
+
+def data_files(run_dir: Path, images: Path | None) -> Iterator[Path]:
+    """All that lies in the folder to predict, and in that of the data set that the run was trained on."""
+    try:
+        trained_on = _folder_of(run_dir).record().environment.data_path
+    except (NewerFormat, *UNREADABLE):  # a model's file predicts without its run
+        trained_on = None
+    for folder in (images, trained_on):
+        if folder is not None and Path(folder).is_dir():
+            yield from files_under(Path(folder))
+
+
+def _folder_of(run_or_model: Path) -> RunFolder:
+    return RunFolder(run_or_model.resolve().parent if run_or_model.is_file() else run_or_model)
 
 
 def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:

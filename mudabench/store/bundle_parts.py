@@ -1,28 +1,78 @@
 """A bundle too large for one file: `runs.zip` is written as `runs.1of3.zip` to `runs.3of3.zip`, each a whole bundle."""
 
 import glob
+import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from mudabench.files import atomic_path
-from mudabench.store.bundle import BadBundle, TooLarge, bundle_order, pack, unpack
-from mudabench.store.runs import StoredRun
+from mudabench.errors import UsageError
+from mudabench.outputs import Output, OutputKind, claim_output, is_among
+from mudabench.store.bundle import (
+    MANIFEST,
+    MAX_UNPACKED_BYTES,
+    RECORDS,
+    BadBundle,
+    TooLarge,
+    bundle_order,
+    pack,
+    unpack,
+)
+from mudabench.store.runs import UNREADABLE, StoredRun
+
+log = logging.getLogger(__name__)
 
 _PART_STEM = re.compile(r"(.*)\.\d+of([1-9]\d*)")
 
 
-def write_parts(runs: Sequence[StoredRun], destination: Path) -> list[Path]:
-    """Replace the bundle of that name, in however many files it was and is. Return the files."""
-    contents = list(_packed(sorted(runs, key=bundle_order)))
-    files = [destination] if len(contents) == 1 else _part_names(destination, len(contents))
-    with ExitStack() as written:
-        for file, content in zip(files, contents, strict=True):
-            written.enter_context(atomic_path(file)).write_bytes(content)
-    for earlier in {destination, *_parts_on_disk(destination)} - set(files):
-        earlier.unlink(missing_ok=True)
-    return files
+def _has_only_a_bundles_members(file: Path) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return {MANIFEST, RECORDS} <= set(archive.namelist()) <= set(MAX_UNPACKED_BYTES)
+    except UNREADABLE:
+        return False
+
+
+_BUNDLE = OutputKind("an earlier bundle", _has_only_a_bundles_members)
+
+
+class BundleOutput:
+    """The place of a bundle, in however many files it was and will be. Making one applies the rule for outputs."""
+
+    def __init__(self, path: Path, inputs: Callable[[], Iterable[Path]], *, force: bool) -> None:
+        self._path, self._inputs, self._force = path, inputs, force
+        self._whole = self._claim(path)
+        self._earlier_parts = [] if self._whole.is_stream else list(filter(_BUNDLE.recognises, _parts_on_disk(path)))
+        for part in self._earlier_parts:
+            if is_among(part, inputs()):
+                raise UsageError(f"{part} is an input, and a part of {path}. Choose another name for the output.")
+
+    def write(self, runs: Sequence[StoredRun]) -> list[Path]:
+        """Replace the earlier bundle of this name, and return the files."""
+        contents = list(_packed(sorted(runs, key=bundle_order)))
+        if len(contents) > 1 and self._whole.is_stream:
+            raise UsageError(f"These runs need {len(contents)} files, so {self._path} cannot take them. Name a file.")
+        files = [self._path] if len(contents) == 1 else _part_names(self._path, len(contents))
+        outputs = [self._claim(file) for file in files]
+        with ExitStack() as written:
+            for output, content in zip(outputs, contents, strict=True):
+                written.enter_context(output.staged(content))
+        for earlier in (self._path, *self._earlier_parts):
+            if earlier not in files and earlier.exists():
+                earlier.unlink()
+                log.warning("Removed %s, which this bundle replaces.", earlier)
+        for stranger in sorted(_parts_on_disk(self._path).keys() - files):
+            log.warning("Warning: %s is named like a part of %s, but is none. Move it away.", stranger, self._path)
+        return files
+
+    def _claim(self, file: Path) -> Output:
+        return claim_output(file, _BUNDLE, inputs=self._inputs(), force=self._force)
+
+
+def bundle_files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else list(_parts_on_disk(path))
 
 
 def is_bundle(path: Path) -> bool:

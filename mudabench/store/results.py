@@ -1,18 +1,18 @@
 """Reading a results folder or a bundle, and bundling what was read."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from mudabench.errors import MudabenchError, UsageError, unknown_name
-from mudabench.files import writable_file
 from mudabench.grouping import group_by
 from mudabench.label_shifts import label_shift_name
 from mudabench.names import METRICS, Metric, Shift, Track
 from mudabench.spelling import name_key
 from mudabench.store.bundle import BadBundle, unpack
-from mudabench.store.bundle_parts import is_bundle, missing_parts, read_parts, write_parts
+from mudabench.store.bundle_parts import BundleOutput, bundle_files, is_bundle, missing_parts, read_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
@@ -109,6 +109,22 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
     return Results(runs, left_out)
 
 
+def run_files(folder: Path) -> Iterator[Path]:
+    return (file for file in folder.rglob("*") if file.suffix in (".json", ".npz", ".safetensors"))
+
+
+def files_read(location: str | Path, *, with_bundles: bool = True) -> Iterator[Path]:
+    """The files behind `read_results`, which no output may replace."""
+    location = Path(location)
+    if is_bundle(location):
+        yield from bundle_files(location)
+        return
+    for folder in location.glob("runs/*/"):
+        yield from run_files(folder)
+    if with_bundles:
+        yield from location.rglob("*.zip")
+
+
 def _each_once(runs: list[StoredRun], bundle_of: dict[StoredRun, Path]) -> tuple[list[StoredRun], list[str]]:
     """The first copy of each run that did not crash, and a line on each bundle that another bundle overrules."""
     kept, clashes = [], []
@@ -146,12 +162,15 @@ def write_bundle(
     backbone: str | None = None,
     shift: Shift | None = None,
     label_shift: str | None = None,
+    force: bool = False,
 ) -> int:
     """Pack a results folder's own runs, failed ones too, into one zip. Returns how many it holds.
 
     Bundles that lie in the folder are not packed again. A damaged run is named in a warning and left out. Runs that
-    pass a zip's limits are written in numbered parts, which readers find under the name `output`.
+    pass a zip's limits are written in numbered parts, which readers find under the name `output`. `force` replaces a
+    file that is not an earlier bundle.
     """
+    destination = BundleOutput(Path(output), lambda: files_read(results_dir, with_bundles=False), force=force)
     results = read_results(results_dir, with_bundles=False)
     runs = results.only(dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift).runs
     whole = [run for run in runs if not run.unread().find_damage()]
@@ -159,7 +178,7 @@ def write_bundle(
         log.warning("Left out: %s", printable(line))
     if not whole:
         raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
-    if len(files := write_parts(whole, writable_file(output))) > 1:
+    if len(files := destination.write(whole)) > 1:
         log.warning(
             "These runs are too many for one file, so %s is in %d parts, %s to %s. Keep them together: "
             "commands that are given %s read them all.",

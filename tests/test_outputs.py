@@ -1,0 +1,218 @@
+"""One rule for every file that a user asks for."""
+
+import os
+import shutil
+import stat
+import subprocess
+import threading
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mudabench
+from making import COMMAND, cli, picture, store_row
+from mudabench.output_kinds import BLANK_SHEET
+from mudabench.store import bundle, bundle_parts
+
+RELEASE = Path(__file__).parent / "release"
+COMMANDS = {
+    "page.html": ("report", "--no-figures"),
+    "report.md": ("report",),
+    "report.tex": ("report",),
+    "report.csv": ("report",),
+    "report.json": ("report",),
+    "table.tex": ("table", "dan"),
+    "table.md": ("table", "dan"),
+    "runs.zip": ("bundle",),
+    "answers.csv": ("predict", "RUN"),
+    "labels.csv": ("predict", "RUN", "--sample", 5),
+    "sheet.png": ("data", "check", "sites"),
+}
+every_output = pytest.mark.parametrize("name", COMMANDS)
+
+
+@pytest.fixture
+def write(results, tree):
+    store_row(results, "dan", [70, 72], targets=["webcam"])
+    Path("sites").symlink_to(tree)
+    run = min(results.glob("runs/*"))
+    return lambda name, output, *more: cli(*(run if a == "RUN" else a for a in COMMANDS[name]), "-o", output, *more)
+
+
+def contents(folder="."):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def assert_refused(message, *command):
+    before = contents()
+    outcome = cli(*command)
+    assert (outcome.exit_code, message in outcome.stderr) == (2, True), outcome.stderr
+    assert contents() == before
+
+
+@every_output
+def test_a_command_repeats_through_a_link_and_keeps_the_mode(write, name):
+    Path(name).symlink_to(real := Path("elsewhere", name))
+    assert write(name, name).exit_code == 0
+    first, inode = real.read_bytes(), real.stat().st_ino
+    real.chmod(0o640)
+    assert write(name, name).exit_code == 0
+    assert Path(name).is_symlink()
+    assert real.stat().st_ino != inode
+    assert (real.read_bytes(), stat.S_IMODE(real.stat().st_mode)) == (first, 0o640)
+    assert list(real.parent.iterdir()) == [real]
+
+
+@every_output
+def test_a_stranger_is_replaced_only_by_force(write, name):
+    Path(name).write_text("path,label\na.png,mug\n")
+    refused = write(name, name)
+    assert (refused.exit_code, "--force" in refused.stderr) == (2, True)
+    assert Path(name).read_text() == "path,label\na.png,mug\n"
+    assert write(name, name, "--force").exit_code == 0
+    assert b"a.png,mug" not in Path(name).read_bytes()
+
+
+def test_an_output_of_another_kind_is_a_stranger(write):
+    one_of_each = ["report.tex", "table.tex", "runs.zip", "answers.csv", "labels.csv", "sheet.png"]
+    assert {write(name, name).exit_code for name in one_of_each} == {0}
+    assert {write(name, other).exit_code for name in one_of_each for other in one_of_each if other != name} == {2}
+
+
+@pytest.mark.parametrize("name", ["table.tex", "table.md", "answers.csv", "labels.csv"])
+def test_an_output_that_somebody_added_to_is_kept(write, name):
+    write(name, name)
+    Path(name).write_text(Path(name).read_text() + "a.png,mug,0.5,wrong\n")
+    assert write(name, name).exit_code == 2
+
+
+def test_a_users_own_zip_picture_and_page_are_kept(write):
+    with zipfile.ZipFile("sites.zip", "w") as archive:
+        archive.writestr("manifest.json", "{}")
+    assert_refused("not an earlier bundle", "bundle", "-o", "sites.zip")
+    assert_refused("not an earlier contact sheet", "data", "check", "sites", "-o", picture(Path("holiday.png")))
+    Path("reports").mkdir()
+    Path("reports/index.html").write_text("<!doctype html>\n<title>mudabench and I</title>")
+    assert_refused("not an earlier report", "report")
+
+
+def test_what_earlier_releases_wrote_counts(write):
+    for earlier, name in (("release1/bundle.zip", "runs.zip"), ("release1/report.csv", "report.csv")):
+        shutil.copy(RELEASE / earlier, name)
+        assert write(name, name).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["report.csv", "table.tex", "runs.zip", "answers.csv"])
+def test_no_spelling_of_a_runs_file_is_replaced(write, results, name):
+    record = min(results.glob("runs/*")) / "run.json"
+    Path("link").symlink_to(record)
+    Path("twin").hardlink_to(record)
+    before = contents()
+    for spelling in (record, "link", "twin", Path("absent/..") / record.relative_to(Path.cwd())):
+        assert "is an input" in write(name, spelling, "--force").stderr
+    assert contents() == before
+
+
+def test_a_bundle_that_is_read_is_never_replaced(write):
+    assert [write("runs.zip", "results/published/mine.zip").exit_code for _ in range(2)] == [0, 0]
+    assert_refused("is an input", "report", "-o", "results/published/mine.zip", "--force")
+    write("runs.zip", "runs.zip")
+    for command in (["report"], ["table", "dan"], ["bundle"]):
+        assert_refused("is an input", *command, "--results-dir", "runs.zip", "-o", "./runs.zip", "--force")
+
+
+def test_a_data_sets_image_is_never_replaced_but_a_sheet_beside_it_is(write, tree):
+    assert "is an input" in write("sheet.png", tree / "dslr/mug/frame 0.png", "--force").stderr
+    assert [write("sheet.png", tree / "sheet.png").exit_code for _ in range(2)] == [0, 0]
+    with pytest.raises(mudabench.UsageError, match="is an input"):
+        mudabench.check_data(tree, contact_sheet="sites/dslr/mug/frame 1.png", force=True)
+
+
+def test_predict_replaces_neither_its_table_nor_its_model_nor_its_data(features):
+    shutil.copytree(features, "data")
+    options = {"protocol": "source-combine", "method": "source-only", "target": "a", "seeds": 1, "steps": 2}
+    mudabench.run(dataset="data", save_model=True, quiet=True, **options)
+    [run] = Path("results/runs").iterdir()
+    pd.DataFrame([[0.5] * 12] * 3).to_csv("new.csv", header=False, index=False)
+    for model in (run, run / "model.safetensors"):
+        for output in ("new.csv", run / "model.safetensors", run / "predictions.npz", "data/b.npz"):
+            assert_refused("is an input", "predict", model, "new.csv", "-o", output, "--force")
+    assert [cli("predict", run, "new.csv", "-o", "data/out.csv").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_the_refusal_comes_before_anything_is_read():
+    Path("mine").write_text("mine")
+    Path("empty").mkdir()
+    for command in (["report"], ["table", "dan"], ["bundle"], ["predict", "absent"], ["data", "check", "empty"]):
+        assert_refused("mine exists", *command, "-o", "mine")
+        assert_refused("is not a folder", *command, "-o", "mine/below")
+
+
+def test_figures_replace_only_figures(write):
+    command = ("report", "-o", "report.md", "--figures-dir", "figures")
+    assert [cli(*command).exit_code for _ in range(2)] == [0, 0]
+    picture(last := max(Path("figures").glob("*.png")))
+    assert_refused(f"{last} exists", *command)
+
+
+def test_a_pipe_is_written_and_stays(write):
+    os.mkfifo("pipe")
+    received = []
+    reader = threading.Thread(target=lambda: received.append(Path("pipe").read_text()), daemon=True)
+    reader.start()
+    assert write("answers.csv", "pipe").exit_code == 0
+    assert Path("pipe").is_fifo()
+    reader.join()
+    assert received[0].startswith("path,predicted,confidence\n")
+
+
+@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="there is no /dev/stdout")
+def test_standard_output_that_the_shell_sent_to_a_file_is_appended_to(write):
+    Path("log").write_text("before\n")
+    Path("out").symlink_to("/dev/stdout")  # so that a fault replaces this link, and not the system's
+    with Path("log").open("a") as log:
+        subprocess.run([*COMMAND, "table", "dan", "-o", "out"], stdout=log, check=True)
+    assert Path("log").read_text().startswith("before\n\\begin{table}")
+
+
+@given(st.lists(st.text('a ,"\n='), min_size=1))
+def test_a_sheet_is_blank_until_any_line_has_a_label(tmp_path_factory, names):
+    file = tmp_path_factory.mktemp("sheet") / "labels.csv"
+    for filled in (None, *range(len(names))):
+        labels = ["mug" if row == filled else "" for row in range(len(names))]
+        pd.DataFrame({"path": names, "label": labels}).to_csv(file, index=False)
+        assert BLANK_SHEET.recognises(file) == (filled is None)
+
+
+@pytest.fixture
+def in_parts(write, monkeypatch):
+    def bundle_in_two(*more):
+        with monkeypatch.context() as patch:
+            patch.setattr(bundle_parts, "_packed", lambda runs: (bundle.pack([run]) for run in runs))
+            return write("runs.zip", "all.zip", *more)
+
+    return bundle_in_two
+
+
+def test_earlier_parts_are_removed_aloud(write, in_parts, caplog):
+    assert [in_parts().exit_code for _ in range(2)] == [0, 0]
+    assert_refused("is an input", "bundle", "--results-dir", "all.1of2.zip", "-o", "all.zip", "--force")
+    assert_refused("is an input", "bundle", "--results-dir", "all.zip", "-o", "all.zip", "--force")
+    write("runs.zip", "all.zip")
+    assert list(Path().glob("all*")) == [Path("all.zip")]
+    assert "Removed all.1of2.zip" in caplog.text
+    assert "Removed all.2of2.zip" in caplog.text
+
+
+def test_what_is_only_named_like_a_part_is_kept(write, in_parts):
+    Path("all.2of2.zip").write_text("mine")
+    zipfile.ZipFile("all.1of3.zip", "w").close()
+    assert write("runs.zip", "all.zip", "--force").exit_code == 0
+    before = contents()
+    assert {Path("all.2of2.zip"), Path("all.1of3.zip")} <= before.keys()
+    assert "all.2of2.zip exists" in in_parts().stderr
+    assert contents() == before
