@@ -43,7 +43,7 @@ def karcher_mean(subspaces: Sequence[Matrix], iterations: int = 100) -> Matrix:
     mean = subspaces[0]
     for _ in range(iterations):
         paths = [Geodesic.between(mean, subspace) for subspace in subspaces]
-        tangent = np.mean([(path.normal * path.angles) @ path.start.T @ mean for path in paths], axis=0)
+        tangent = np.mean([(path.normal * path.angles) @ (path.start.T @ mean) for path in paths], axis=0)
         directions, angles, rotation = np.linalg.svd(tangent, full_matrices=False)
         if angles[0] < 1e-6:
             break

@@ -27,17 +27,26 @@ class TCA(NearestNeighbor):
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
         """Solve XᵀQX w = ν (XᵀLX + μI) w. L has rank one and Q only centres, so neither n×n matrix is formed."""
-        from scipy.linalg import eigh  # slow to import
+        from scipy.linalg import qr  # slow to import
 
         source, target = unit_rows(sources[0].x), unit_rows(target)
         gap = (source.mean(axis=0) - target.mean(axis=0)) / np.sqrt(1 / len(source) + 1 / len(target))
         rows = np.concatenate([source, target])
         rows -= rows.mean(axis=0)
+        if rows.shape[1] <= len(rows):
+            self.directions = self._solve(rows, gap)
+        else:  # the gap, and so every w with ν > 0, lies in the span of the rows, which is then the smaller space
+            basis, coordinates = qr(rows.T, mode="economic", overwrite_a=True)
+            self.directions = basis @ self._solve(coordinates.T, gap @ basis)
+
+    def _solve(self, rows: Matrix, gap: Matrix) -> Matrix:
+        from scipy.linalg import eigh
+
         width = rows.shape[1]
         largest = (max(0, width - self.config.components), width - 1)
-        self.directions = eigh(
-            rows.T @ rows, np.outer(gap, gap) + self.config.mu * np.eye(width), subset_by_index=largest
-        )[1]
+        penalty = np.outer(gap, gap) + self.config.mu * np.eye(width)
+        directions: Matrix = eigh(rows.T @ rows, penalty, subset_by_index=largest)[1]
+        return directions
 
     def embed(self, x: Matrix) -> Matrix:
         return unit_rows(x @ self.directions)

@@ -49,13 +49,15 @@ def test_the_karcher_mean_of_two_subspaces_is_their_midpoint():
     assert subspace_angles(karcher_mean(pair), Geodesic.between(*pair).at(0.5)) == pytest.approx(0, abs=1e-5)
 
 
-def test_tca_spans_the_solution_with_the_full_matrices():
-    model, source, target = fitted("tca", 30, components=4)
+@pytest.mark.parametrize("width", [16, 100])
+def test_tca_spans_the_solution_with_the_full_matrices(width):
+    model, source, target = fitted("tca", 30, width, components=4)
     x = np.concatenate([source, target])
     z, n = (x / np.linalg.norm(x, axis=1, keepdims=True)).T, len(x)
     e = np.concatenate([np.full(30, 1 / 30), np.full(37, -1 / 37)])
     gap = np.outer(e, e) / np.linalg.norm(np.outer(e, e))
-    values, vectors = eig(z @ (np.eye(n) - 1 / n) @ z.T, z @ gap @ z.T + np.eye(16))
+    values, vectors = eig(z @ (np.eye(n) - 1 / n) @ z.T, penalty := z @ gap @ z.T + np.eye(width))
+    assert model.directions.T @ penalty @ model.directions == pytest.approx(np.eye(4), abs=1e-9)
     assert subspace_angles(model.directions, vectors[:, np.argsort(-values.real)[:4]].real) == pytest.approx(
         0, abs=1e-6
     )
@@ -73,6 +75,17 @@ def test_memory_grows_linearly_with_the_samples(name):
 
     peak(50)  # the imports
     assert peak(8000) < 5 * peak(2000)  # an n×n matrix would make it 16
+
+
+@pytest.mark.parametrize("name", ["nearest-neighbor", "tca", "gfk", "sgf", "graph-ridge"])
+def test_wide_features_need_no_matrix_of_all_their_pairs(name):
+    fitted(name, 20)[0].predict(np.ones((1, 16)))  # the imports
+    tracemalloc.start()
+    model, _, target = fitted(name, 20, width=2000)
+    model.predict(target)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 2000**2 / 2
 
 
 @pytest.mark.slow
