@@ -21,6 +21,7 @@ _RANKED = {
     "digits-mini": Key("digits-mini", "pixels"),
 }
 _SHIFTS = ("none", "tail", "half")
+_SHIFTS_OF_TWO_CLASSES = ("none", "tail")  # `half` would leave one
 _ROWS = {
     "Graph-ridge": "multi-source/graph-ridge",
     "Source only": "source-combine/source-only",
@@ -68,7 +69,7 @@ def _rivals(boards: dict[Key, Board]) -> str:
             title,
             *(_cell(boards, name, key) for key in _RANKED.values()),
             f"{fmean(ranks):.2f}",
-            _cell(boards, name, TABLES[AMAZON].key),
+            _cell(boards, name, TABLES[AMAZON].key, _SHIFTS_OF_TWO_CLASSES),
         ]
         for (title, name), ranks in zip(_ROWS.items(), all_ranks, strict=True)
     )

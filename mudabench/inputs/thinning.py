@@ -60,7 +60,15 @@ def thinned(target: Domain, label_shift: str) -> Domain:
             raise UsageError(f"--label-shift {shift} leaves no image in a part of {target.name}. Take a milder one.")
         return Split(samples=Subset(target.splits[number].samples, rows), labels=own[rows])
 
-    return replace(target, train=part(0), test=part(1) if target.test else None)
+    shifted = replace(target, train=part(0), test=part(1) if target.test else None)
+    assert shifted.scored.labels is not None
+    if len(np.unique(shifted.scored.labels)) == 1:
+        advice = "Use tail, which keeps every class" if len(classes) > 1 else "Leave it out"
+        raise UsageError(
+            f"--label-shift {shift} leaves {target.name} with a single class to score, "
+            f"so a constant answer would get 100%. {advice}."
+        )
+    return shifted
 
 
 def _quota(shift: LabelShift, totals: Counts, random: np.random.Generator) -> Callable[[Counts], Counts]:

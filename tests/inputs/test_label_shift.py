@@ -1,5 +1,6 @@
 """Which images a label shift keeps, and that a run sees nothing else."""
 
+import contextlib
 import math
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from making import cli, feature_files, image_tree
 from mudabench.data.dataset import Domain, Split
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
+from mudabench.errors import UsageError
 from mudabench.inputs.thinning import thinned
 from mudabench.label_shifts import label_shift_name
 
@@ -44,7 +46,7 @@ def test_tail_keeps_each_ranks_share_and_thins_the_test_part_alike(classes, draw
     assert list(test[np.argsort(-train)]) == [round(400 * share) for share in shares]
 
 
-@given(SIZES, st.integers(0, 9))
+@given(SIZES.filter(lambda sizes: len(sizes) > 2), st.integers(0, 9))
 def test_half_keeps_whole_classes_and_tail_loses_none(sizes, draw):
     whole = domain(sizes, sizes)
     half = thinned(whole, f"half:{draw}")
@@ -60,13 +62,29 @@ def test_dirichlet_mixes_have_its_mean_and_variance_and_are_as_large_as_can_be(a
     sizes = np.array([1000, 600, 400])
     whole, shares, mixes = domain(list(sizes), list(sizes // 2)), sizes / sizes.sum(), []
     for draw in range(150):
-        kept = thinned(whole, f"dirichlet-{alpha}:{draw}")
+        try:
+            kept = thinned(whole, f"dirichlet-{alpha}:{draw}")
+        except UsageError:  # it left a single class
+            continue
         train, test = counts(kept.train, 3), counts(kept.test, 3)
         assert (sizes - train).min() in (0, 1)
         assert test / test.sum() == pytest.approx(train / train.sum(), abs=0.02)
         mixes.append(train / train.sum())
+    assert len(mixes) >= 148
     assert np.mean(mixes, axis=0) == pytest.approx(shares, abs=0.05)
     assert np.var(mixes, axis=0) == pytest.approx(shares * (1 - shares) / (3 * alpha + 1), rel=0.35)
+
+
+def test_half_of_two_classes_is_refused_before_anything_runs(tmp_path, results):
+    data = feature_files(tmp_path / "data", classes=2)
+    result = cli("run", "--dataset", data, "--protocol", "source-combine", "--method", "gfk", "--label-shift", "half")
+    assert (result.exit_code, "a single class" in result.stderr, results.exists()) == (2, True, False)
+
+
+@given(SIZES, st.sampled_from(["half", "dirichlet-0.01", "dirichlet-0.5"]), st.integers(0, 9))
+def test_no_shift_leaves_a_single_class_to_score(sizes, shift, draw):
+    with contextlib.suppress(UsageError):
+        assert len(set(thinned(domain([300] * len(sizes), sizes), f"{shift}:{draw}").scored.labels)) > 1
 
 
 def test_the_draw_and_the_targets_name_choose_the_images():
@@ -143,5 +161,5 @@ def test_three_sources_run_under_both_kinds_of_shift_at_once(tmp_path):
 def test_sparse_features_stay_sparse():
     names = list("abcdefgh")
     samples = ArrayRows(names, [name.encode() for name in names], SparseRows(scipy.sparse.eye(8, 10**9, format="csr")))
-    kept = thinned(Domain(name="a", abbreviation="A", train=Split(samples=samples, labels=np.arange(8) % 2)), "half")
+    kept = thinned(Domain(name="a", abbreviation="A", train=Split(samples=samples, labels=np.arange(8) % 4)), "half")
     assert list(kept.train.samples.array(0).matrix.indices) == list(map(names.index, kept.train.samples.names))
