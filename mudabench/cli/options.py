@@ -100,7 +100,11 @@ identity_options = together(
     ),
     plugin_option,
     device_option,
-    click.option("--precision", type=choice(PRECISIONS), help="[default: bf16 on CUDA, otherwise fp32]"),
+    click.option(
+        "--precision",
+        type=choice(PRECISIONS),
+        help="[default: bf16 to train a backbone on hardware that has it, otherwise fp32]",
+    ),
     click.option("--results-dir", default="results", show_default=True, metavar="DIR"),
 )
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, plac
 from mudabench.inputs.pools import Part, Pool, upload
 from mudabench.inputs.scaling import domain_statistics, scaled
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.names import FROZEN_BACKBONE, Setting
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.stand_in import stand_in
@@ -97,22 +97,8 @@ class FrozenTrack(Inputs):
         network = place(copy.deepcopy(self.network(self.recipe.crop)), self.device).eval().requires_grad_(False)
 
         def extract(images: Tensor) -> Tensor:
-            with _without_tf32():
+            with true_fp32():
                 pooled: Tensor = network(view.centred(images)).pooled
             return pooled
 
         return extract
-
-
-@contextmanager
-def _without_tf32() -> Iterator[None]:
-    """By default cuDNN rounds the inputs of an fp32 convolution to 10 bits."""
-    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision

@@ -34,6 +34,7 @@ class DCTN(HeadPerSource):
 
     title = "DCTN"
     citation = "Xu et al., 2018. Deep Cocktail Network: Multi-source Unsupervised Domain Adaptation with Category Shift"
+    version = 2
     protocols = ("multi-source",)
     classification_scale: ClassVar[float] = 1.0
 
@@ -84,7 +85,7 @@ class DCTN(HeadPerSource):
             adam = self._adam(self, PAPER_ADAM_LR)
         else:
             phases = [Phase(steps=round(config.pretraining * context.steps), updates=supervised)]
-            stretches = rounds_within(context.steps - phases[0].steps, config.rounds, config.adversarial)
+            stretches = rounds_within(context.steps - phases[0].steps, config.rounds, config.adversarial, context.steps)
             adam = self._adam(self.discriminators, config.discriminator_lr)
 
         classification = [Update(loss=self.classification_loss)] if config.pseudo_labels else supervised

@@ -13,6 +13,10 @@ _EPOCHS: dict[Activity, int] = {"classification": 10, "adversarial": 5}
 PAPER_PRETRAINING = ((400, 1e-3), (400, 2e-4), (400, 4e-5))
 PAPER_ADAM_LR = 1e-5
 
+# Under category shift, confusion is complete only once the whole target looks like one source's classes. So the
+# adversarial part, which has a fixed length in the released code, stops growing at this budget.
+ADVERSARIAL_BUDGET = 2000
+
 
 class Stretch(NamedTuple):
     activity: Activity
@@ -26,11 +30,19 @@ def _activities(rounds: int, adversarial: bool) -> list[Activity]:
     return (list(_EPOCHS) * rounds)[:-1]
 
 
-def rounds_within(steps: int, rounds: int, adversarial: bool) -> list[Stretch]:
-    """Share out exactly `steps`, in the released code's proportions. A round needs three, so few make fewer."""
+def rounds_within(steps: int, rounds: int, adversarial: bool, budget: int) -> list[Stretch]:
+    """Share out exactly `steps` of a run's `budget`, in the released code's proportions.
+
+    A round needs three steps, so few make fewer. What a long budget would add to an adversarial stretch goes to the
+    classification that follows it.
+    """
     activities = _activities(max(1, min(rounds, steps // 3)), adversarial)
     epochs = list(accumulate((_EPOCHS[activity] for activity in activities), initial=0))
     ends = [round(steps * done / epochs[-1]) for done in epochs]
+    kept_share = min(1, ADVERSARIAL_BUDGET / budget)
+    for i, activity in enumerate(activities):
+        if activity == "adversarial":
+            ends[i + 1] = ends[i] + round(kept_share * (ends[i + 1] - ends[i]))
     return [Stretch(activity, end - start) for activity, (start, end) in zip(activities, pairwise(ends), strict=True)]
 
 

@@ -14,7 +14,7 @@ from mudabench.inputs.backbones import BackboneChoice
 from mudabench.methods.base import ShallowMethod
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import Registered, find_method
-from mudabench.names import Setting, Track
+from mudabench.names import Precision, Setting, Track
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
 from mudabench.planning.search import plan_trials
@@ -22,11 +22,12 @@ from mudabench.planning.settings import SettingNames, method_grid, recipe_key
 from mudabench.protocols.request import Request
 from mudabench.protocols.tasks import DomainOutline, Transfer, plan_transfers
 from mudabench.runs.job import Execution, Job
+from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
 from mudabench.store.trials import Trial
 from mudabench.training.configs import default_settings, method_spec
-from mudabench.training.devices import default_precision
+from mudabench.training.devices import default_precisions
 
 
 @dataclass(kw_only=True)
@@ -36,15 +37,9 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def make_plan(requests: Sequence[Request], execution: Execution, device: torch.device) -> Plan:
-    """A run that several requests ask for appears once."""
-    resolved = execution.model_copy(
-        update={
-            "plugins": load_plugins(execution.plugins),
-            "device": str(device),
-            "precision": execution.precision or default_precision(device),
-        }
-    )
+def make_plan(requests: Sequence[Request], execution: Execution, device: torch.device, *, here: bool = True) -> Plan:
+    """A run that several requests ask for appears once. With `here` false the jobs will run on other machines."""
+    resolved = execution.model_copy(update={"plugins": load_plugins(execution.plugins), "device": str(device)})
     methods = [[find_method(name) for name in request.method] for request in requests]
     names = SettingNames(itertools.chain(*methods))
     for request, entries in zip(requests, methods, strict=True):
@@ -59,7 +54,7 @@ def make_plan(requests: Sequence[Request], execution: Execution, device: torch.d
             )
             plan.datasets[name] = dataset
             plan.warnings += dataset.warnings
-        plan.jobs += _jobs(request, entries, names, plan, typed=execution, execution=resolved)
+        plan.jobs += _jobs(request, entries, names, plan, typed=execution, execution=resolved, device=device, here=here)
     plan.jobs = list({job.run_id: job for job in plan.jobs}.values())
     plan.warnings = list(dict.fromkeys(plan.warnings))
     return plan
@@ -73,6 +68,8 @@ def _jobs(
     *,
     typed: Execution,
     execution: Execution,
+    device: torch.device,
+    here: bool,
 ) -> Iterator[Job]:
     dataset = plan.datasets[str(request.dataset)]
     track = request.track or default_track(dataset.kind)
@@ -82,8 +79,12 @@ def _jobs(
         warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, request.label_shift))
     ]
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
-    rows = [(entry, method_spec(entry, values)) for entry in entries for values in method_grid(request.settings, entry)]
+    rows = [(entry, values) for entry in entries for values in method_grid(request.settings, entry)]
     backbone = TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
+    defaults = default_precisions(
+        device, trains_backbone=TRACK_INPUTS[track].trains_backbone, pretrained=backbone.pretrained, here=here
+    )
+    precisions = (execution.precision,) if execution.precision else defaults
 
     for overrides in names.recipe_grid(request.settings):
         overrides |= {} if request.steps is None else {"steps": request.steps}
@@ -95,8 +96,9 @@ def _jobs(
         for transfer in transfers:
             refusals.refuse_tiny_domains(transfer, dataset, recipe, request.label_shift)
         changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
-        table = _Table(request, dataset, track, backbone, recipe, changed, typed, execution)
-        for (entry, method), transfer in itertools.product(rows, transfers):
+        table = _Table(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
+        methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
+        for (entry, method), transfer in itertools.product(methods, transfers):
             yield from table.cell(entry, method, transfer)
 
 
@@ -110,6 +112,7 @@ class _Table:
     backbone: BackboneChoice
     recipe: Recipe
     recipe_changes: dict[str, Setting]
+    precisions: tuple[Precision, ...]  # the first, unless a cell was begun in another
     typed: Execution  # as the user gave it, for the command
     execution: Execution
 
@@ -120,8 +123,9 @@ class _Table:
         changed, given = variant | self.recipe_changes, self.request.settings
         # A setting that was given at its default is no variant, but it does keep a search from drawing it.
         fixed = {name: value for name, value in (defaults | variant).items() if name in given}
+        precision = "fp32" if shallow else self._precision(method, transfer)
         for trial in plan_trials(self.request.search, entry, method, self.recipe, given):
-            spec = self._spec(method, transfer, shallow, trial)
+            spec = self._spec(method, transfer, precision, trial)
             settings = changed | fixed if trial else changed
             for seed in self.request.each_seed():
                 command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
@@ -136,7 +140,19 @@ class _Table:
                     execution=self.execution,
                 )
 
-    def _spec(self, method: MethodSpec, transfer: Transfer, shallow: bool, trial: Trial | None) -> RunSpec:
+    def _precision(self, method: MethodSpec, transfer: Transfer) -> Precision:
+        """A run's id holds its precision, and machines that share a results folder must find each other's runs."""
+
+        def is_begun(precision: Precision) -> bool:
+            folder = RunFolder.of(self.execution.results_dir, self._spec(method, transfer, precision, None).run_id(0))
+            any_seed = folder.path.name.removesuffix("0") + "*"
+            return any(folder.path.parent.glob(any_seed))
+
+        if len(self.precisions) == 1:
+            return self.precisions[0]
+        return next(filter(is_begun, self.precisions), self.precisions[0])
+
+    def _spec(self, method: MethodSpec, transfer: Transfer, precision: Precision, trial: Trial | None) -> RunSpec:
         return RunSpec(
             data=self.dataset.fingerprint,
             sources=transfer.sources,
@@ -147,7 +163,7 @@ class _Table:
             backbone=self.backbone.name,
             weights=self.backbone.digest,
             recipe=self.recipe,
-            precision="fp32" if shallow else self.execution.precision or "fp32",
+            precision=precision,
             method=method,
             label_shift=self.request.label_shift,
             trial=trial,

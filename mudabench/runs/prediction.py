@@ -18,6 +18,7 @@ from mudabench.data.readers.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.backbones import NO_BACKBONE
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.methods.plugins import load_plugins
 from mudabench.runs.saved_model import RestoredModel, restore_model
 from mudabench.store.folder import MODEL, RECORD, RunFolder
@@ -62,7 +63,7 @@ class Model:
             shares.extend(batch.numpy().tobytes() if probabilities else b"")
 
         for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
-            with torch.no_grad(), autocast(model.inputs.device, model.card.spec.precision):
+            with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
                 chosen, certainty = predict_all(model.predict, [x], model.context, keep)
             classes += chosen[0].tolist()
             confidence += certainty.tolist()

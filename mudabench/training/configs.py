@@ -6,6 +6,8 @@ from pydantic import ValidationError
 
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.methods.base import MethodConfig
+from mudabench.methods.dctn import DCTN
+from mudabench.methods.dctn_schedule import ADVERSARIAL_BUDGET
 from mudabench.methods.registry import Registered
 from mudabench.methods.released import FIRST_SETTINGS
 from mudabench.names import Setting
@@ -36,13 +38,21 @@ def make_config(entry: Registered, values: Mapping[str, Setting]) -> MethodConfi
         raise UsageError(f"{entry.name}: {explain(error)}") from error
 
 
-def method_spec(entry: Registered, values: Mapping[str, Setting]) -> MethodSpec:
+def method_version(entry: Registered, recipe: Recipe) -> int:
+    """The version that a run records. DCTN's second changed only long budgets, so the others keep their ids."""
+    method = entry.method
+    if issubclass(method, DCTN) and method.version == 2 and recipe.steps <= ADVERSARIAL_BUDGET:
+        return 1
+    return method.version
+
+
+def method_spec(entry: Registered, values: Mapping[str, Setting], recipe: Recipe) -> MethodSpec:
     """A setting that a built-in method gained later is left out at its default, so older runs keep their ids."""
     config, defaults = make_config(entry, values).model_dump(), default_settings(entry)
     always = FIRST_SETTINGS.get(entry.name, config) if entry.source_digest is None else config
     return MethodSpec(
         name=entry.name,
-        version=entry.method.version,
+        version=method_version(entry, recipe),
         config={name: value for name, value in config.items() if name in always or value != defaults[name]},
         source_digest=entry.source_digest,
     )

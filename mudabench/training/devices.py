@@ -68,11 +68,22 @@ def describe_device(device: torch.device) -> str:
     return line
 
 
-def default_precision(device: torch.device) -> Precision:
-    if device.type != "cuda":
-        return "fp32"
-    # Before Ampere bf16 is only emulated. A GPU on another machine is taken to be newer.
-    return "fp32" if torch.cuda.is_available() and not torch.cuda.is_bf16_supported(False) else "bf16"
+def default_precisions(
+    device: torch.device, *, trains_backbone: bool, pretrained: bool, here: bool = True
+) -> tuple[Precision, ...]:
+    """The default, and then any that another processor would have chosen. With `here` false the device is elsewhere."""
+    if not trains_backbone:  # features may have a large mean and a small spread, which bf16's 8 bits would erase
+        return ("fp32",)
+    if device.type == "cuda":
+        # Before Ampere bf16 is only emulated. A GPU on another machine is taken to be newer.
+        emulated = torch.cuda.is_available() and not torch.cuda.is_bf16_supported(False)
+        return ("fp32",) if emulated else ("bf16",)
+    if device.type == "cpu" and pretrained:
+        # Emulated bf16 is far slower than fp32, so a processor that cannot be asked is taken to have none.
+        capabilities = torch.cpu.get_capabilities()
+        native = here and (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+        return ("bf16", "fp32") if native else ("fp32", "bf16")
+    return ("fp32",)
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[Any]:

@@ -12,6 +12,7 @@ from mudabench.inputs.backbones import place
 from mudabench.inputs.pools import upload
 from mudabench.inputs.problem import DomainData, Problem
 from mudabench.inputs.streams import Stream, derive_seed
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.methods.base import DeepMethod, MethodConfig
 from mudabench.methods.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
 from mudabench.names import Precision
@@ -67,6 +68,7 @@ class Trainer:
         self._phase, self._phase_start, self._phase_end = self.phases[0], 0, 0
         self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
 
+    @true_fp32()
     def train(self, after_step: Callable[[], None] = lambda: None) -> None:
         """Train to the end. `after_step` is called where the state is whole, and so can be saved."""
         history = self.history
@@ -179,7 +181,7 @@ class Trainer:
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
-        with in_eval_mode(self.method), torch.no_grad(), autocast(self.problem.device, self.precision):
+        with in_eval_mode(self.method), torch.no_grad(), true_fp32(), autocast(self.problem.device, self.precision):
             yield
 
     def training_data(self) -> TrainingData:

@@ -1,0 +1,37 @@
+"""DCTN's adversarial part stops growing at 2,000 steps, and only longer runs have other ids for it."""
+
+from itertools import product
+
+import pytest
+import torch
+
+from mudabench.planning.plan import make_plan
+from mudabench.protocols.request import Request
+from mudabench.runs.job import Execution
+from trainers import small_trainer
+
+METHODS = ("dctn", "dctn-released")
+
+
+def adversarial_steps(name, steps, **settings):
+    trainer = small_trainer(name, (range(4), range(4)), steps=steps, **settings)
+    assert trainer.total_steps == steps
+    return [phase.steps for phase in trainer.phases if phase.before == trainer.method.start_adversarial]
+
+
+def test_up_to_2000_steps_the_adversarial_part_has_the_released_codes_share():
+    for steps in (400, 2000):
+        assert adversarial_steps("dctn", steps) == pytest.approx([0.7 * steps * 5 / 115] * 7, abs=1)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_longer_budget_adds_no_adversarial_steps(name):
+    for steps, settings in product((2001, 6000, 200_000), ({}, {"rounds": 2}, {"pretraining": 0.0, "rounds": 20})):
+        expected = adversarial_steps(name, 2000, **settings)
+        assert adversarial_steps(name, steps, **settings) == pytest.approx(expected, abs=1)
+
+
+@pytest.mark.parametrize(("steps", "version"), [(2000, 1), (2001, 2)])
+def test_only_a_longer_run_is_of_the_second_version(features, steps, version):
+    request = Request.parse({"dataset": features, "protocol": "multi-source", "method": METHODS, "steps": steps})
+    assert {job.spec.method.version for job in make_plan([request], Execution(), torch.device("cpu")).jobs} == {version}
