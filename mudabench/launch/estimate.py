@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -12,9 +13,11 @@ from mudabench.errors import MudabenchError
 from mudabench.inputs.problem import Problem, find_domain, target_of
 from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.inputs.track import Inputs
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.methods.base import DeepMethod
 from mudabench.methods.registry import find_method
 from mudabench.runs.job import Job
+from mudabench.store.spec import Recipe, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import set_up
@@ -26,23 +29,35 @@ _SECONDS_PER_PROBE = 0.1
 _SHALLOW_ROWS = 800
 _SMALL_BATCH = 2  # a pretrained network on a CPU costs seconds a step, in proportion to the batch
 
+Estimate = Callable[[Job], float]
 
+
+@true_fp32()
 def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: torch.device) -> list[float]:
     """Training and predicting on one worker. Filling the caches, and a method's hooks, are not counted."""
     set_up(device)
-    probes: dict[str, Callable[[Job], float]] = {}
+    probes: dict[Hashable, Estimate] = {}
     estimates = []
     for job in jobs:
         spec, dataset = job.spec, datasets[job.dataset]
         sources = len(spec.sources) if spec.protocol == "multi-source" else 1
-        kind = repr((spec.method, spec.recipe, spec.track, spec.backbone, spec.data, sources))
-        if kind not in probes:
-            try:
-                probes[kind] = (_probe_shallow if job.shallow else _probe_deep)(job, dataset, sources, device)
-            except Exception as error:
-                raise MudabenchError(explain_crash(error, spec.method.name)) from error
-        estimates.append(probes[kind](job))
+        try:
+            if (kind := (_kind_of_work(spec), sources)) not in probes:
+                probes[kind] = (_probe_shallow if job.shallow else _DeepProbe)(job, dataset, sources, device)
+            estimates.append(probes[kind](job))
+        except Exception as error:
+            raise MudabenchError(explain_crash(error, spec.method.name, spec)) from error
     return estimates
+
+
+def _kind_of_work(spec: RunSpec) -> Hashable:
+    """Runs of one kind have steps of the same cost, though not the same number of them.
+
+    A real-valued setting, such as a weight or a rate, changes what is computed and not how much, unless it is 0.
+    """
+    settings = (*spec.method.config.items(), *spec.recipe.model_dump(exclude={"steps", "eval_points"}).items())
+    costly = tuple((name, value != 0 if isinstance(value, float) else value) for name, value in settings)
+    return spec.method.name, costly, spec.track, spec.backbone, spec.data, spec.precision
 
 
 def _noise(inputs: Inputs, dataset: Dataset, sources: int, rows: int) -> Problem:
@@ -50,7 +65,7 @@ def _noise(inputs: Inputs, dataset: Dataset, sources: int, rows: int) -> Problem
     return synthetic_problem(inputs, [range(len(dataset.classes))] * sources, rows=rows, width=width)
 
 
-def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.device) -> Callable[[Job], float]:
+def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.device) -> Estimate:
     """Its time grows as some power of the number of rows, which two sizes show."""
     entry = find_method(job.spec.method.name)
     assert not issubclass(entry.method, DeepMethod)
@@ -69,38 +84,70 @@ def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.devic
     return estimate
 
 
-def _probe_deep(job: Job, dataset: Dataset, sources: int, device: torch.device) -> Callable[[Job], float]:
-    spec, entry = job.spec, find_method(job.spec.method.name)
-    assert issubclass(entry.method, DeepMethod)
-    config, recipe = make_config(entry, spec.method.config), spec.recipe
-    if device.type == "cpu" and job.fine_tunes:
-        recipe = recipe.model_copy(update={"batch_size": _SMALL_BATCH})
-    target = target_of(spec, dataset).train.samples
-    problem = _noise(replace(job.inputs(device), recipe=recipe), dataset, sources, recipe.batch_size)
+class _DeepProbe:
+    """Times each different step of one kind of work once, and counts the steps in each job's own schedule."""
 
-    # A schedule may depend on the target's size, so the numbers of steps come from the true one.
-    true_context = replace(problem.context, target_size=len(target), batch_size=spec.recipe.batch_size)
-    true_steps = [phase.steps for phase in build_deep(entry.method, config, true_context).phases() if phase.steps]
-    trainer = Trainer(entry.method, config, problem, recipe, seed=0, precision=spec.precision)
-    per_step: dict[tuple[object, ...], float] = {}
-    start, training = 0, 0.0
-    for phase, steps in zip(trainer.phases, true_steps, strict=False):
+    def __init__(self, job: Job, dataset: Dataset, sources: int, device: torch.device) -> None:
+        self._dataset, self._device = dataset, device
+        self._batch_size = job.spec.recipe.batch_size
+        if device.type == "cpu" and job.fine_tunes:
+            self._batch_size = _SMALL_BATCH
+        inputs = replace(job.inputs(device), recipe=self._timed_recipe(job.spec))
+        self._problem = _noise(inputs, dataset, sources, self._batch_size)
+        self._per_step: dict[Hashable, float] = {}
+        self._per_image = 0.0
+        self._training: dict[Hashable, float] = {}  # so that seeds and trials do not each build the network
 
-        def step(start: int = start) -> None:
-            trainer.history.steps = start
-            trainer.step()
+    def __call__(self, job: Job) -> float:
+        spec, target = job.spec, target_of(job.spec, self._dataset)
+        target_size = len(target.train.samples)
+        if (schedule := (repr(spec.method), spec.recipe, target_size)) not in self._training:
+            self._training[schedule] = self._training_seconds(spec, target_size)
+        return self._training[schedule] + self._per_image * spec.recipe.eval_points * len(target.scored.samples)
 
-        if (updates := tuple(repr(update.loss)[:80] for update in phase.updates)) not in per_step:
-            trainer.enter_phase_at(start)
-            per_step[updates] = _seconds_per_call(step, device)
-        start, training = start + phase.steps, training + steps * per_step[updates]
-    x = next(problem.batches(problem.scored))
-    with trainer.predicting():
-        per_image = _seconds_per_call(lambda: trainer.method.predict(x), device) / len(x)
-    training *= spec.recipe.batch_size / recipe.batch_size
-    return lambda each: (
-        training + per_image * spec.recipe.eval_points * len(target_of(each.spec, dataset).scored.samples)
-    )
+    def _timed_recipe(self, spec: RunSpec) -> Recipe:
+        return spec.recipe.model_copy(update={"batch_size": self._batch_size})
+
+    def _training_seconds(self, spec: RunSpec, target_size: int) -> float:
+        entry, recipe = find_method(spec.method.name), spec.recipe
+        assert issubclass(entry.method, DeepMethod)
+        config = make_config(entry, spec.method.config)
+        context = replace(self._problem.context, steps=recipe.steps)
+        # A schedule may depend on the target's size, so the numbers of steps come from the true one.
+        method = build_deep(
+            entry.method, config, replace(context, target_size=target_size, batch_size=recipe.batch_size)
+        )
+        phases = [phase for phase in method.phases() if phase.steps]
+        size = sum(parameter.numel() for parameter in method.parameters())  # a real-valued setting may be a width
+        kinds = [(size, *(_code_of(update.loss) for update in phase.updates)) for phase in phases]
+        if not self._per_step.keys() >= set(kinds):
+            problem, timed = replace(self._problem, context=context), self._timed_recipe(spec)
+            self._time(Trainer(entry.method, config, problem, timed, seed=0, precision=spec.precision), kinds)
+        seconds = sum(phase.steps * self._per_step.get(kind, 0) for phase, kind in zip(phases, kinds, strict=True))
+        return seconds * recipe.batch_size / self._batch_size
+
+    def _time(self, trainer: Trainer, kinds: Sequence[Hashable]) -> None:
+        start = 0
+        for phase, kind in zip(trainer.phases, kinds, strict=False):
+
+            def step(start: int = start) -> None:
+                trainer.history.steps = start
+                trainer.step()
+
+            if kind not in self._per_step:
+                trainer.enter_phase_at(start)
+                self._per_step[kind] = _seconds_per_call(step, self._device)
+            start += phase.steps
+        x = next(self._problem.batches(self._problem.scored))
+        with trainer.predicting():
+            self._per_image = _seconds_per_call(lambda: trainer.method.predict(x), self._device) / len(x)
+
+
+def _code_of(loss: object) -> Hashable:
+    """What a loss runs, whichever model it is bound to."""
+    if isinstance(loss, partial):
+        return tuple(map(_code_of, (loss.func, *loss.args)))
+    return getattr(loss, "__code__", type(loss))
 
 
 def _seconds_per_call(call: Callable[[], object], device: torch.device) -> float:

@@ -6,13 +6,17 @@ from pathlib import Path
 import torch
 
 from mudabench.errors import MudabenchError
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.backbones import NO_BACKBONE
+from mudabench.methods.base import DeepMethod
 from mudabench.methods.registry import find_method
+from mudabench.store.spec import RunSpec
 from mudabench.training.contract import BrokenMethod
 
 
-def explain_crash(error: Exception, method: str) -> str:
+def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, workers: int = 1) -> str:
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
-        return "out of memory. Use fewer --workers, a smaller --set batch_size=... or --backbone, or --track frozen"
+        return f"out of memory. Use {_ways_to_save_memory(spec, workers)}" if spec else "out of memory"
     if isinstance(error, BrokenMethod):
         return f"{find_method(method).file}: {error}"
     if isinstance(error, MudabenchError | OSError):
@@ -24,3 +28,16 @@ def explain_crash(error: Exception, method: str) -> str:
     own = [frame for frame in frames if frame.filename == file]
     place = f"{file}, line {own[-1].lineno}" if own else f"{file}, through {frame.filename}, line {frame.lineno}"
     return f"{place}: {type(error).__name__}: {str(error)[:500]}"
+
+
+def _ways_to_save_memory(spec: RunSpec, workers: int) -> str:
+    method, trains_backbone = find_method(spec.method.name).method, TRACK_INPUTS[spec.track].trains_backbone
+    applies = {
+        "fewer --workers": workers > 1,
+        "a smaller --set batch_size=...": issubclass(method, DeepMethod),
+        "a smaller --backbone": trains_backbone,
+        "--track frozen": trains_backbone and "frozen" in method.tracks,
+        "a --backbone with fewer features": not trains_backbone and spec.backbone != NO_BACKBONE,
+        "data with fewer rows or features": spec.backbone == NO_BACKBONE,
+    }
+    return ", or ".join(way for way, helps in applies.items() if helps)
