@@ -25,7 +25,7 @@ def naming_failures(destination: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if (error.errno in _NO_ROOM and error.filename is None) or PARTIAL_SUFFIX in str(error.filename):
+        if error.errno in _NO_ROOM and (error.filename is None or PARTIAL_SUFFIX in str(error.filename)):
             raise OSError(error.errno, error.strerror, str(destination)) from error
         raise
 

@@ -71,6 +71,8 @@ def claim_output(
             raise UsageError(f"{path} is an input, so it is never replaced. Choose another name for the output.")
         if not (earlier or force or redirected or file.stat().st_size == 0):
             raise UsageError(f"{path} exists, and is not {kind.name}. Choose another name, or replace it with --force.")
+    if not (redirected or os.access(above, os.W_OK)):
+        raise UsageError(f"{path} cannot be written, since you may not write in {above}.")
     return Output(path, is_stream=redirected)
 
 

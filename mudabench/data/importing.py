@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,7 +16,7 @@ from mudabench.data.readers.found import Found
 from mudabench.data.readers.layout import without_wrappers
 from mudabench.data.readers.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 from mudabench.errors import MudabenchError, UsageError, unknown_name
-from mudabench.files import PARTIAL_SUFFIX
+from mudabench.files import PARTIAL_SUFFIX, naming_failures, scratch_folder
 
 
 def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:
@@ -63,9 +62,10 @@ def _install(
     if name is not None:
         _destination(name, data_dir)
     home = data_home(data_dir)
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", suffix=PARTIAL_SUFFIX, dir=home) as scratch:
-        (staged := Path(scratch).resolve() / "data").mkdir()
+    for abandoned in list(home.glob(f".????????{PARTIAL_SUFFIX}/data")):  # earlier releases named their scratch so
+        shutil.rmtree(abandoned.parent, ignore_errors=True)
+    with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
+        (staged := scratch.resolve() / "data").mkdir()
         fill(staged)
         root = without_wrappers(staged)
         try:
@@ -114,7 +114,8 @@ def _copy(source: Path, folder: Path) -> None:
         logging.getLogger(__name__).warning("Warning: %s", line)
     for file in outside(strays, files_under(source)):
         (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
+        with file.open("rb") as original, copy.open("wb") as written:  # copyfile blames the source for a full disk
+            shutil.copyfileobj(original, written)
 
 
 def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
@@ -122,7 +123,8 @@ def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
 
     known_hash = sha256 and f"sha256:{sha256.strip().lower()}"
     try:
-        archive = Path(pooch.retrieve(url, known_hash, fname="download", path=folder.parent))
+        with naming_failures(folder.parent / "download"):
+            archive = Path(pooch.retrieve(url, known_hash, fname="download", path=folder.parent))
     except (OSError, ValueError) as error:
         raise MudabenchError(f"{url} could not be downloaded: {error}") from error
     try:
@@ -137,11 +139,12 @@ def _fetch_digits(folder: Path) -> None:
 
     raw = str(folder.parent / "raw")
     try:
-        sets = {
-            "mnist": [MNIST(raw, train=train, download=True) for train in (True, False)],
-            "svhn": [SVHN(raw, split=split, download=True) for split in ("train", "test")],
-            "usps": [USPS(raw, train=train, download=True) for train in (True, False)],
-        }
+        with naming_failures(raw):
+            sets = {
+                "mnist": [MNIST(raw, train=train, download=True) for train in (True, False)],
+                "svhn": [SVHN(raw, split=split, download=True) for split in ("train", "test")],
+                "usps": [USPS(raw, train=train, download=True) for train in (True, False)],
+            }
     except (OSError, RuntimeError) as error:
         raise MudabenchError(f"{DIGITS_THREE} could not be downloaded: {error}") from error
     for name, (train, test) in sets.items():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, Va
 
 from mudabench.errors import MudabenchError, unknown_name
 from mudabench.spelling import look_up, name_key
+from mudabench.toml_text import parse_toml
 
 SETTINGS_FILE = "dataset.toml"
 MOST_SETTINGS_BYTES = 2**20
@@ -115,13 +115,13 @@ def read_settings(folder: Path) -> Settings | None:
     if file.stat().st_size > MOST_SETTINGS_BYTES:
         raise MudabenchError(f"{file} is larger than {MOST_SETTINGS_BYTES // 2**20} MB, the limit for settings.")
     try:
-        return Settings.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return Settings.model_validate(parse_toml(file.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
         raise MudabenchError(f"{file} is not text in UTF-8. Save it again with that encoding.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise MudabenchError(f'{file} is not TOML: {error}. Write lines such as arrays = "features".') from error
     except ValidationError as error:
         raise MudabenchError(f"{file}: {_explain(error)}") from error
+    except ValueError as error:
+        raise MudabenchError(f'{file} is not TOML: {error}. Write lines such as arrays = "features".') from error
 
 
 def _explain(error: ValidationError) -> str:

@@ -1,6 +1,5 @@
 """Suites: TOML files that list the runs behind a table or figure."""
 
-import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from mudabench.errors import UsageError, unknown_name
 from mudabench.protocols.request import Request, plain_settings
+from mudabench.toml_text import parse_toml
 
 _LARGEST_SUITE = 1 << 20
 
@@ -41,8 +41,8 @@ def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, ge
     if path.stat().st_size > _LARGEST_SUITE:
         raise UsageError(f"{path} is larger than 1 MiB, the limit for a suite.")
     try:
-        shared = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        shared = parse_toml(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
 
     description, rows = shared.pop("description", ""), shared.pop("rows", [{}])

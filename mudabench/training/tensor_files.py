@@ -39,7 +39,7 @@ def read_tensors(path: Path, key: str) -> tuple[dict[str, Tensor], str]:
         with safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             metadata = file.metadata() or {}
-    except SafetensorError as error:
+    except (SafetensorError, RuntimeError, TypeError) as error:  # torch's, for a shape that it cannot make
         raise DamagedFile(str(error)) from error
     if key not in metadata or (_CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(tensors, metadata[key])):
         raise DamagedFile("its content does not match its checksum")
