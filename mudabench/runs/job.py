@@ -15,6 +15,7 @@ from mudabench.names import Precision, Setting, settings_text
 from mudabench.protocols.request import Options
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
+from mudabench.store.integrity import damaged_file
 from mudabench.store.record import Description, RunRecord
 from mudabench.store.spec import RunSpec
 from mudabench.store.status import State, folder_state
@@ -107,7 +108,13 @@ class Job(BaseModel):
         if asked.force or record is None or record.status == "crashed" or folder.has(CHECKPOINT):
             return True
         files = {MODEL: asked.save_model, EMBEDDINGS: asked.save_embeddings and not self.shallow}
-        return record.status == "done" and any(wanted and not folder.has(name) for name, wanted in files.items())
+        lacks_file = any(wanted and not folder.has(name) for name, wanted in files.items())
+        return record.status == "done" and (lacks_file or damaged_file(folder) is not None)
+
+    def damage(self) -> str | None:
+        """Of the files of a run that was stored as done."""
+        record = self.stored()
+        return damaged_file(self.folder) if record and record.status == "done" else None
 
     def state(self) -> tuple[State, str]:
         state, reason = folder_state(self.folder)

@@ -10,6 +10,7 @@ from mudabench.errors import UsageError
 from mudabench.names import settings_text
 from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
+from mudabench.store.integrity import damaged_file
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
 
@@ -45,7 +46,11 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
         return "missing", f"its record cannot be read: {error}"
     except DamagedRun as error:
         return "missing", f"its record is damaged: {error}"
-    return ("done", "") if record.status == "done" else ("failed", f"{record.status}: {record.error}")
+    if record.status != "done":
+        return "failed", f"{record.status}: {record.error}"
+    if fault := damaged_file(folder):
+        return "missing", f"its {fault}; repeating its command redoes it"
+    return "done", ""
 
 
 def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
