@@ -6,14 +6,14 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
 import mudabench.methods
 from mudabench.errors import MudabenchError, unknown_name
 from mudabench.methods.base import DeepMethod, ShallowMethod
 from mudabench.methods.released import RESERVED_NAMES
-from mudabench.methods.source_digest import source_digest
+from mudabench.methods.source_digest import is_typed_in, source_digest
 from mudabench.names import METHOD_ALIASES
 from mudabench.nn import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
@@ -28,6 +28,10 @@ class Registered:
     method: MethodClass
     file: str
     source_digest: str | None  # None for a built-in method, which has its version instead
+
+    @property
+    def defined(self) -> type:
+        return self.method
 
     @property
     def title(self) -> str:
@@ -51,6 +55,12 @@ class RegisteredBackbone:
     file: str
     source_digest: str
 
+    @property
+    def defined(self) -> type:
+        return self.backbone
+
+
+_Entry = TypeVar("_Entry", Registered, RegisteredBackbone)
 
 _OWN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
 
@@ -95,12 +105,23 @@ def _add_method(name: str, method: MethodClass, file: str) -> None:
 def _refuse_taken(
     name: str, file: str, taken: Mapping[str, Registered | RegisteredBackbone], reserved_for: str
 ) -> None:
-    if owner := taken[name.lower()].file if name.lower() in taken else reserved_for:
+    earlier = taken.get(name.lower())
+    if earlier and earlier.file == file == earlier.defined.__module__:
+        return  # neither has a file: a notebook's cell was run again
+    if owner := earlier.file if earlier else reserved_for:
         raise MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
 
 
 def find_backbone(name: str) -> RegisteredBackbone | None:
-    return _backbones.get(name.lower())
+    entry = _backbones.get(name.lower())
+    return None if entry is None else _as_it_is_now(entry)
+
+
+def _as_it_is_now(entry: _Entry) -> _Entry:
+    """What a typed-in class does changes with each later cell, so its hash at registration soon means nothing."""
+    if entry.source_digest is None or not is_typed_in(entry.defined):
+        return entry
+    return replace(entry, source_digest=source_digest(entry.defined))
 
 
 def registered_methods() -> list[Registered]:
@@ -112,7 +133,7 @@ def find_method(name: str) -> Registered:
     key = METHOD_ALIASES.get(key, key)
     if key not in methods:
         raise unknown_name("method", name, sorted(methods))
-    return methods[key]
+    return _as_it_is_now(methods[key])
 
 
 def find_built_in(name: str) -> Registered | None:

@@ -13,7 +13,7 @@ from mudabench.inputs.problem import find_domain, source_rows
 from mudabench.inputs.thinning import thinned
 from mudabench.methods.base import ShallowMethod
 from mudabench.methods.registry import Registered
-from mudabench.methods.source_digest import source_digest
+from mudabench.methods.source_digest import is_typed_in, source_digest
 from mudabench.names import Protocol, Track
 from mudabench.protocols.request import Request
 from mudabench.protocols.tasks import Transfer
@@ -25,7 +25,8 @@ MOST_RUNS = 100_000
 
 def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
     for entry in entries:
-        if entry.source_digest is not None and entry.source_digest != source_digest(entry.method):
+        from_file = entry.source_digest is not None and not is_typed_in(entry.method)
+        if from_file and entry.source_digest != source_digest(entry.method):
             raise MudabenchError(f"{entry.file} has changed since it was imported. Restart Python to run the new code.")
         if request.protocol not in (protocols := entry.method.protocols):
             raise UsageError(
