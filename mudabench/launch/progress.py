@@ -39,6 +39,7 @@ class ProgressDisplay:
         self._runs = self._finished = 0
         self._started = self._last_line = time.monotonic()
         self._warned_of_cpu = False
+        self._described_models: set[str] = set()
 
     def __enter__(self) -> Self:
         if not self._bars.disable:
@@ -98,6 +99,11 @@ class ProgressDisplay:
         if record.environment.execution.startswith("eager: "):
             outcome += f" (not compiled, {record.environment.execution})"
         self.say(f"[{self._finished}/{self._runs}] {job.label}: {outcome}" + (f"  ({left})" if left else ""))
+        if record.model_holds:
+            line = f"A saved model of {record.spec.method.name} holds {record.model_holds}"
+            if line not in self._described_models:
+                self._described_models.add(line)
+                self.say(line)
 
     def _show_overall(self) -> str:
         done = self._finished + sum(self._shares.values())

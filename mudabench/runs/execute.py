@@ -20,8 +20,10 @@ from mudabench.inputs.streams import derive_seed
 from mudabench.methods.base import DeepMethod, ShallowMethod
 from mudabench.methods.plugins import load_plugins
 from mudabench.methods.registry import find_method
+from mudabench.methods.source_digest import is_typed_in
 from mudabench.runs.embeddings import sample_embeddings
 from mudabench.runs.job import Job
+from mudabench.runs.model_contents import model_contents
 from mudabench.runs.provenance import environment
 from mudabench.runs.saved_model import encode_model
 from mudabench.runs.scoring import score, with_sources
@@ -95,7 +97,9 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     load_plugins(execution.plugins)
     entry = find_method(spec.method.name)
     dataset = job.load_dataset(datasets)
-    if dataset.fingerprint != spec.data or entry.source_digest != spec.method.source_digest:
+    # Typed-in code runs in the process that planned it, where only its own runs can have changed a global since.
+    edited = entry.source_digest != spec.method.source_digest and not is_typed_in(entry.method)
+    if dataset.fingerprint != spec.data or edited:
         changed = entry.file if dataset.fingerprint == spec.data else f"the data set {dataset.name}"
         raise MudabenchError(f"{changed} changed after this run was planned. Repeat the command")
 
@@ -132,11 +136,12 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     arrays = with_sources(arrays, spec, dataset, problem.context)
     if live:
         live.add_accuracies(curves)
-    model = None
+    model, contents = None, None
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
         model = encode_model(method, spec, inputs, target, weights)
+        contents = model_contents(method, problem, plugged_in=entry.source_digest is not None)
     record = _record(
         job,
         status="done",
@@ -153,6 +158,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
             seconds=round(history.seconds, 3),
         ),
         environment=environment(device, how, dataset.root),
+        model_holds=contents,
     )
     folder.write(record, curves, arrays, model)
     return record

@@ -82,6 +82,7 @@ class RunRecord(Versioned):
     effort: Effort | None
     environment: Environment
     drawn: dict[str, Setting] = Field(default={}, description="by the trial of a search")
+    model_holds: str | None = Field(default=None, description="in words, the data in the saved model")
 
     @property
     def run_id(self) -> str:
