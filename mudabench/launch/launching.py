@@ -13,10 +13,13 @@ from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
 from mudabench.methods.registry import find_backbone, find_method
+from mudabench.methods.source_digest import is_typed_in
 from mudabench.planning.plan import Plan
 from mudabench.runs.job import Execution, Job
+from mudabench.store.asked import note_asked
 from mudabench.store.record import RunRecord
 from mudabench.store.runs import UNREADABLE
+from mudabench.text import some_of
 from mudabench.training.devices import describe_device
 
 Launcher = Literal["local", "slurm"]
@@ -34,8 +37,11 @@ def launch(
     pending = [job for job in plan.jobs if job.needs_running()]
     pending_ids = {job.run_id for job in pending}
     records = {job.run_id: _reused(job, plan) for job in plan.jobs if job.run_id not in pending_ids}
+    _announce_plugins(plan.jobs, execution, display)
     if records:
         display.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
+    if damaged := [f"{job.run_id} ({fault})" for job in pending if (fault := job.damage())]:
+        display.say(f"Stored, but to be redone: {some_of(damaged, 3)}.")
     if pending:
         if launcher == "slurm" or execution.workers > 1:
             _refuse_classes_of_this_process(pending)
@@ -57,11 +63,25 @@ def launch(
     return [records[job.run_id] for job in plan.jobs]
 
 
+def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: ProgressDisplay) -> None:
+    """Say which version of each plug-in this is, and note it as the one for tables to show."""
+    digests = {job.spec.method.name: digest for job in jobs if (digest := job.spec.method.source_digest)}
+    for name, digest in digests.items():
+        display.say(f"Plug-in {name}@{digest[:8]}.")
+        try:
+            note_asked(execution.results_dir, digest)
+        except OSError as error:
+            display.say(
+                f"Warning: {execution.results_dir} cannot be written to ({error.strerror}), "
+                f"so its tables may show another version of {name}."
+            )
+
+
 def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
     classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
     classes |= {name: own.backbone for name in {job.spec.backbone for job in jobs} if (own := find_backbone(name))}
     for name, defined in classes.items():
-        if defined.__module__ == "__main__":
+        if defined.__module__ == "__main__" or is_typed_in(defined):
             raise UsageError(
                 f"{name} is defined in this script or notebook, which other processes cannot import. "
                 "Move it to a file of its own and pass that in plugins=, or run with one local worker."

@@ -10,31 +10,46 @@ from mudabench.text import counted
 def newest_versions(
     runs: Sequence[StoredRun], also: Sequence[str] = ()
 ) -> tuple[list[StoredRun], dict[str, list[str]]]:
-    """The runs of each plug-in's newest version and of the hashes in `also`, and by name the hashes left out.
+    """The runs of each plug-in's newest version and of the hashes in `also`, and by name the notes on the rest.
 
-    The newest is the one whose last run finished last. Versions that the clock cannot order all stay.
+    The newest is the one last asked for, among those with a finished run if any has one. Where that was not noted, the
+    time of its last run stands in. Versions that the clock cannot order all stay.
     """
-    earlier = {}
+    hidden: set[StoredRun] = set()
+    notes = {}
     plugged_in = (run for run in runs if run.record.spec.method.source_digest)
-    for name, own in group_by(plugged_in, lambda run: run.record.spec.method.name).items():
-        last = {
-            version: max(run.record.environment.finished for run in its)
-            for version, its in group_by(own, _version).items()
+    for name, plugin_runs in group_by(plugged_in, lambda run: run.record.spec.method.name).items():
+        versions = group_by(plugin_runs, _version)
+        asked = {
+            version: max(run.asked or run.record.environment.finished for run in its_runs)
+            for version, its_runs in versions.items()
         }
-        newest = max(last.values())
-        if old := [version for version in sorted(last, key=last.__getitem__) if last[version] < newest]:
-            earlier[name] = [version for version in old if version not in also]
-    kept = [run for run in runs if _version(run) not in earlier.get(run.record.spec.method.name, ())]
-    return kept, {name: versions for name, versions in earlier.items() if versions}
+        eligible = {_version(run) for run in plugin_runs if run.done} or set(versions)
+        newest = max(asked[version] for version in eligible)
+        shown = {*also, *(version for version in eligible if asked[version] == newest)}
+        if left_out := sorted(versions.keys() - shown, key=lambda version: (asked[version], version)):
+            hidden.update(run for version in left_out for run in versions[version])
+            earlier = [version for version in left_out if asked[version] < newest]
+            notes[name] = _notes(name, earlier, failed=left_out[len(earlier) :])
+    return [run for run in runs if run not in hidden], notes
 
 
 def _version(run: StoredRun) -> str:
     return (run.record.spec.method.source_digest or "")[:8]
 
 
-def version_notes(earlier: dict[str, list[str]]) -> list[str]:
-    return [
-        f"Not shown: {counted(len(versions), 'earlier version')} of the plug-in {name} ({', '.join(versions)}). "
-        "The CSV report keeps them all."
-        for name, versions in earlier.items()
+def _notes(name: str, earlier: list[str], failed: list[str]) -> list[str]:
+    notes = [
+        f"Warning: every run of a later version of the plug-in {name} ({version}) failed, so an earlier one is shown."
+        for version in failed
     ]
+    if earlier:
+        notes.append(
+            f"Not shown: {counted(len(earlier), 'earlier version')} of the plug-in {name} ({', '.join(earlier)}). "
+            "The CSV report keeps them all."
+        )
+    return notes
+
+
+def version_notes(earlier: dict[str, list[str]]) -> list[str]:
+    return [note for notes in earlier.values() for note in notes]

@@ -25,6 +25,7 @@ from mudabench.store.folder import DamagedRun, parse_record
 from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
 from mudabench.store.runs import UNREADABLE, StoredRun, describe
+from mudabench.store.sharing import for_sharing
 
 MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"
@@ -72,6 +73,7 @@ class _Manifest(Stored):
     format: FormatNumber
     class_type: Literal["<u1", "<u2", "<u4"]
     runs: list[_Entry] = Field(fail_fast=True)
+    asked: dict[str, str] = Field(default={}, description="`StoredRun.asked`, by the plug-in's digest")
 
     @property
     def prediction_bytes(self) -> int:
@@ -98,6 +100,7 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
             )
             for run in runs
         ],
+        asked={str(run.record.spec.method.source_digest): run.asked for run in runs if run.asked},
     )
 
     def refuse_beyond(limit: int, size: int) -> None:
@@ -108,8 +111,7 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
     labelled = {str(run.record.labels_digest): run for run in runs if run.record.labels_digest}
     members = {
         MANIFEST: manifest.to_json().encode(),
-        # The data's path is left out: it means nothing elsewhere, and often holds the user's name.
-        RECORDS: _lines([_without_path(run) for run in runs]),
+        RECORDS: _lines([for_sharing(run.record).to_json() for run in runs]),
         CURVES: _lines([run.curves.to_json() if run.curves else "null" for run in runs]),
         SOURCE_MIXES: _lines(
             ["null" if run.source_mix is None else json.dumps(run.source_mix.tolist()) for run in runs]
@@ -137,11 +139,6 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
             archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=9)
     refuse_beyond(MAX_FILE_BYTES, packed.tell())
     return packed.getvalue()
-
-
-def _without_path(run: StoredRun) -> str:
-    environment = run.record.environment.model_copy(update={"data_path": None})
-    return run.record.model_copy(update={"environment": environment}).to_json()
 
 
 def _lines(lines: Sequence[str]) -> bytes:
@@ -251,6 +248,9 @@ class _BundledFiles:
             return None
         shares = _SOURCE_MIX.validate_json(self.bundle.source_mixes[self.position])
         return None if shares is None else np.array(shares)
+
+    def asked(self, source_digest: str) -> str | None:
+        return self.bundle.manifest.asked.get(source_digest)
 
     def embeddings(self) -> None:
         return None

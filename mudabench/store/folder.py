@@ -16,6 +16,7 @@ from mudabench.errors import MudabenchError
 from mudabench.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
 from mudabench.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices, Embeddings, RunArrays
+from mudabench.store.asked import last_asked
 from mudabench.store.record import Curves, Description, RunRecord
 
 RECORD = "run.json"
@@ -93,6 +94,9 @@ class RunFolder:
 
     def source_mix(self) -> NDArray[np.floating] | None:
         return self._of_target("source_mix")
+
+    def asked(self, source_digest: str) -> str | None:
+        return last_asked(self.path.parent.parent, source_digest)
 
     def names(self) -> list[str]:
         with np.load(self.file(TARGET)) as arrays:

@@ -41,6 +41,7 @@ class RunFiles(Protocol):
     def labels(self) -> ClassIndices | None: ...
     def source_mix(self) -> NDArray[np.floating] | None: ...
     def embeddings(self) -> Embeddings | None: ...
+    def asked(self, source_digest: str) -> str | None: ...
 
 
 @dataclass(eq=False)
@@ -59,6 +60,12 @@ class StoredRun:
     @property
     def done(self) -> bool:
         return self.record.status == "done"
+
+    @cached_property
+    def asked(self) -> str | None:
+        """When its version of a plug-in was last asked to run, if that was noted."""
+        digest = self.record.spec.method.source_digest
+        return self.files.asked(digest) if digest else None
 
     @cached_property
     def curves(self) -> Curves | None:

@@ -1,0 +1,56 @@
+"""What a bundle keeps of a record's free text."""
+
+import json
+import zipfile
+
+import pytest
+
+import mudabench
+from making import store_run
+from mudabench.store.results import read_results
+
+
+def bundled(results, status="done", **changes):
+    file = store_run(results, status=status).path / "run.json"
+    record = json.loads(file.read_text())
+    for name, value in changes.items():
+        next(part for part in (record, record["environment"], record["description"]) if name in part)[name] = value
+    file.write_text(json.dumps(record))
+    mudabench.write_bundle("runs.zip")
+    with zipfile.ZipFile("runs.zip") as archive:
+        assert not any(b"alice" in archive.read(name) for name in archive.namelist())
+    [run] = read_results("runs.zip").runs
+    return run.record
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "kept"),
+    [
+        ("crashed", "/home/alice/mine.py, line 3: KeyError: 'alice.png'", "KeyError"),
+        ("crashed", "Cannot read ward 3: aliceError: alice smith.png", "the reason is only in the run's folder"),
+        ("crashed", "out of memory. Use fewer --workers", "out of memory"),
+        ("crashed", "Slurm task 7 ended without a result; see /home/alice/7.err", "its process ended without a result"),
+        ("diverged", "the term alice is not finite", "the loss stopped being finite"),
+    ],
+)
+def test_of_an_error_only_its_kind_is_kept(results, status, error, kept):
+    assert bundled(results, status, error=error).error == kept
+    mudabench.write_bundle("again.zip", results_dir="runs.zip")
+    assert read_results("again.zip").runs[0].record.error == kept
+
+
+def test_the_compilers_message_is_left_out(results):
+    assert bundled(results, execution="eager: no g++ in /home/alice/bin").environment.execution.startswith("eager: ")
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("--dataset '/home/alice/my sites' --plugin /home/alice/a.py", "--dataset 'my sites' --plugin a.py"),
+        ("--data-dir ../alice/data --backbone resnet50=/home/alice/w.pt", "--data-dir data --backbone resnet50=w.pt"),
+        (r"--dataset 'C:\Users\alice\sites' --backbone /home/alice/lr=1/net", "--dataset sites --backbone net"),
+        ("--dataset ./data/sites --backbone hf-hub:timm/x", "--dataset ./data/sites --backbone hf-hub:timm/x"),
+    ],
+)
+def test_a_commands_paths_outside_the_working_folder_keep_only_their_last_part(results, typed, kept):
+    assert bundled(results, command=f"mudabench run {typed}").description.command == f"mudabench run {kept}"
