@@ -1,16 +1,20 @@
 """The claims of docs/claims.md, and the comparisons that test each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
+from mudabench.analysis.baselines import board_gains
+from mudabench.analysis.heads import gap_between_heads, head_scores
+from mudabench.analysis.rows import BASELINE
+from mudabench.analysis.search import search_worth
+from mudabench.analysis.statistics import Difference, seed_means
 from mudabench.names import Rule
-from mudabench.report.contrasts import gains_over_baseline
-from mudabench.report.statistics import Sample, paired
-from mudabench.report.tables.heads import average_gap
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.published import NOT_RUN, Published, grid, label
-from scripts.verdicts import Evidence, Finding, corrected, evidence, interval, summary
+from scripts.verdicts import Evidence, Finding, corrected, evidence, summary
 
 _SOURCE_ONLY, _DAN = "source-combine/source-only", "source-combine/dan"
 _WITH_ABLATIONS = (on.OFFICE_A1, on.OFFICE_TV, on.PACS)
@@ -24,7 +28,7 @@ def _rows_compared(runs: Published, members: Sequence[tuple[str, str, str]]) -> 
     contrasts = [
         (table, runs.contrast(table, row, rival)) for table, row, rival in members if runs.has(table, row, rival)
     ]
-    lines = [(Finding.of(table, c), (f"`{c.row.name}`", f"`{c.against.name}`")) for table, c in contrasts]
+    lines = [(Finding(table, c.difference), (f"`{c.row.name}`", f"`{c.against.name}`")) for table, c in contrasts]
     return evidence(("Row", "Against"), lines)
 
 
@@ -42,9 +46,10 @@ def gap(runs: Published) -> Evidence:
     lines = []
     for table in (table for table in _WITH_ABLATIONS if runs.has(table, "mfsan-mmd")):
         tasks = runs.board(table).tasks
-        without, whole = (average_gap(runs.row(table, name), tasks, "last") for name in ("mfsan-mmd", "mfsan"))
-        assert without is not None and whole is not None
-        lines.append((Finding.between(table, without, whole), (f"{without.mean:.2f}", f"{whole.mean:.2f}")))
+        rows = [runs.row(table, name) for name in ("mfsan-mmd", "mfsan")]
+        without, whole = (head_scores(row, tasks, "last", gap_between_heads) for row in rows)
+        gaps = [f"{fmean(seed_means(scores).values()):.2f}" for scores in (without, whole)]
+        lines.append((Finding(table, Difference.between(without, whole)), gaps))
     return evidence(("Gap without it", "Gap with it"), lines)
 
 
@@ -67,9 +72,9 @@ def batch_norm(runs: Published) -> Evidence:
             if not runs.has(table, name, f"{protocol}/{control}"):
                 continue
             beyond = runs.contrast(table, name, f"{protocol}/{control}")
-            own = beyond.theirs.mean - runs.average(table, f"{protocol}/source-only").mean
-            oracle = runs.average(table, name, "oracle").mean - beyond.ours.mean
-            lines.append((Finding.of(table, beyond), (f"`{name}`", signed(oracle, 2), signed(own, 2))))
+            of_control = runs.contrast(table, f"{protocol}/{control}", _SOURCE_ONLY).gain
+            oracle = runs.average(table, name, "oracle").mean - runs.average(table, name).mean
+            lines.append((Finding(table, beyond.difference), (f"`{name}`", signed(oracle, 2), signed(of_control, 2))))
     return evidence(("Row", "The oracle adds", "The control's own gain"), lines)
 
 
@@ -80,17 +85,19 @@ def fine_tuned(runs: Published) -> Evidence:
 def class_mix(runs: Published) -> Evidence:
     """Each table's own gains and p-values. The claim is of a loss, so a finding has the opposite sign."""
     tables = (on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS, on.DIGITS_TAIL)
-    gains = {table: gains_over_baseline(runs.board(table), "last") for table in tables}
+    gains = {table: board_gains(runs.board(table), "last") for table in tables}
     losses = {
-        (table, row.name): Finding(table, -found.gain, None, found.p_holm)
-        for table, own in gains.items()
-        for row, found in own.items()
+        (table, row.name): Finding(table, replace(gain.difference, gain=-gain.gain), gain.p_holm)
+        for table, by_row in gains.items()
+        for row, gain in by_row.items()
+        if row.method.name != BASELINE
     }
 
     def cell(table: str, name: str) -> str:
         return found.emphasised(signed(-found.gain)) if (found := losses.get((table, name))) else "not run"
 
-    lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in gains[on.PACS_TAIL])
+    rows = [row for row in gains[on.PACS_TAIL] if row.method.name != BASELINE]
+    lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in rows)
     return Evidence(
         [found for found in losses.values() if found.table in _LABEL_SHIFTED], grid(("Method", *tables), lines)
     )
@@ -100,10 +107,11 @@ def corrections(runs: Published) -> Evidence:
     lines = []
     for row in runs.board(on.PACS_CORRECTED).rows if runs.has(on.PACS_CORRECTED) else []:
         plain, mended = (runs.average(table, row.name) for table in (on.PACS_TAIL, on.PACS_CORRECTED))
-        over_baseline = mended.mean - runs.average(on.PACS_TAIL, f"{row.protocol}/source-only").mean
+        over_baseline = mended.mean - runs.average(on.PACS_TAIL, _SOURCE_ONLY).mean
         by_class = [runs.by_class.average(table, row.name).mean for table in (on.PACS_TAIL, on.PACS_CORRECTED)]
         cells = (row.label, f"{plain.mean:.1f}", f"{mended.mean:.1f}", signed(over_baseline))
-        lines.append((Finding.between(on.PACS_TAIL, mended, plain), (*cells, signed(by_class[1] - by_class[0]))))
+        change = Difference.of_pairs(runs.scores(on.PACS_CORRECTED, row.name), runs.scores(on.PACS_TAIL, row.name))
+        lines.append((Finding(on.PACS_TAIL, change), (*cells, signed(by_class[1] - by_class[0]))))
     return evidence(("Method", "Plain", "Corrected", "Over plain source-only", "Change in class mean"), lines)
 
 
@@ -113,36 +121,32 @@ def backbone(runs: Published) -> Evidence:
         best = runs.best(table)
         ours, theirs = runs.average(better, _SOURCE_ONLY), runs.average(table, best.name)
         cells = (f"{label(best)}, {sample_entry(theirs).text}", f"{better}, {sample_entry(ours).text}")
-        lines.append((Finding.between(table, ours, theirs), cells))
+        lead = Difference.between(runs.scores(better, _SOURCE_ONLY), runs.scores(table, best.name))
+        lines.append((Finding(table, lead), cells))
     return evidence(("Its best row", "Source-only on"), lines)
 
 
 def search(runs: Published) -> Evidence:
-    """A seed's search holds that seed's defaults, so the two are paired."""
-    board = runs.board(on.PACS)
-    rows = [row for row in board.rows if row.trials > 1]
-    gains = {}
-    for row in rows:
-        defaults = row.seed_averages(board.tasks, "last")
-        for rule in (*_LABEL_FREE, "oracle"):
-            chosen = row.seed_averages(board.tasks, rule)
-            gains[row, rule] = Sample.of([chosen[seed] - defaults[seed] for seed in defaults])
+    """Each searched row against its defaults, with the same rule picking the checkpoint of both."""
+    rows = [row for row in runs.board(on.PACS).rows if row.trials > 1]
+    worth = {
+        (row, rule): gain for row in rows for rule in (*_LABEL_FREE, "oracle") if (gain := search_worth(row, rule))
+    }
     tested = [(row, rule) for row in rows for rule in _LABEL_FREE]
-    family = corrected([Finding(on.PACS, gains[each].mean, paired(gains[each])) for each in tested])
+    family = corrected([Finding(on.PACS, worth[each].difference) for each in tested])
     cells = {
-        each: f"{found.emphasised(signed(found.gain))} ({interval(found.test)})"
-        for each, found in zip(tested, family, strict=True)
+        each: f"{finding.emphasised(signed(finding.gain))} ({finding.interval})"
+        for each, finding in zip(tested, family, strict=True)
     }
     lines = (
         [
             row.title,
-            sample_entry(runs.average(on.PACS, row.name)).text,
             *(cells[row, rule] for rule in _LABEL_FREE),
-            signed(gains[row, "oracle"].mean),
+            signed(worth[row, "oracle"].gain),
         ]
         for row in rows
     )
-    return Evidence(family, grid(("Method", "Defaults", *(f"`{rule}`" for rule in (*_LABEL_FREE, "oracle"))), lines))
+    return Evidence(family, grid(("Method", *(f"`{rule}`" for rule in (*_LABEL_FREE, "oracle"))), lines))
 
 
 class Claim(NamedTuple):

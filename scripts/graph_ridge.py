@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import rankdata
 
-from mudabench.report.boards import Board
+from mudabench.analysis.boards import Board
 from mudabench.report.row_names import matching_rows
 from mudabench.report.tables.wording import MISSING
 from mudabench.store.results import Results

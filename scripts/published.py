@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.contrasts import Contrast, contrast
+from mudabench.analysis.rows import Row
+from mudabench.analysis.statistics import Sample, Scores
 from mudabench.names import Rule
-from mudabench.report.boards import Board, build_boards
-from mudabench.report.contrasts import Contrast, contrast
 from mudabench.report.row_names import matching_rows, one_row
-from mudabench.report.rows import Row
-from mudabench.report.statistics import Sample
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"
@@ -87,6 +87,9 @@ class Published:
         found = self.row(table, name).average(self.board(table).tasks, rule)
         assert found is not None, f"{name} has not finished {table}"
         return found
+
+    def scores(self, table: str, name: str) -> Scores:
+        return self.row(table, name).scores(self.board(table).tasks, "last")
 
     def contrast(self, table: str, name: str, against: str, rule: Rule = "last") -> Contrast:
         tasks = self.board(table).tasks

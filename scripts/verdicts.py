@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal
 
+from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, Difference, holm
 from mudabench.grouping import group_by
-from mudabench.report.contrasts import Contrast
-from mudabench.report.statistics import ALPHA, Sample, Test, holm, welch
 from mudabench.report.tables.wording import MISSING, interval_text, p_text, signed
 from mudabench.text import counted
 from scripts.published import NOT_RUN, grid
 
 Verdict = Literal["holds", "the reverse", "not shown"]
-TEST_HEADER = ("Gain", "95% over seeds", "p (Holm)", "Verdict")
+TEST_HEADER = ("Gain", "95% over seeds", "p (Holm)", "Verdict", "Could find; seeds needed")
 
 
 @dataclass(frozen=True)
@@ -20,17 +19,12 @@ class Finding:
     """One comparison. The claim says that its gain is above zero."""
 
     table: str
-    gain: float
-    test: Test | None
+    difference: Difference
     p_holm: float | None = None
 
-    @classmethod
-    def of(cls, table: str, found: Contrast) -> Self:
-        return cls(table, found.gain, found.over_seeds)
-
-    @classmethod
-    def between(cls, table: str, ours: Sample, theirs: Sample) -> Self:
-        return cls(table, ours.mean - theirs.mean, welch(ours, theirs))
+    @property
+    def gain(self) -> float:
+        return self.difference.gain
 
     @property
     def verdict(self) -> Verdict:
@@ -44,7 +38,19 @@ class Finding:
     def cells(self) -> list[str]:
         """Under `TEST_HEADER`."""
         p = "no test" if self.p_holm is None else p_text(self.p_holm)
-        return [signed(self.gain, 2), interval(self.test), p, self.emphasised(self.verdict)]
+        return [signed(self.gain, 2), self.interval, p, self.emphasised(self.verdict), self.reach]
+
+    @property
+    def interval(self) -> str:
+        return interval_text(*interval) if (interval := self.difference.interval) else "no test"
+
+    @property
+    def reach(self) -> str:
+        """Where nothing is shown: the gain that these seeds could find, and the seeds that the gain seen needs."""
+        smallest = self.difference.smallest_findable
+        if self.verdict != "not shown" or smallest is None:
+            return MISSING
+        return f"{smallest:.1f}; {self.difference.seeds_needed or f'over {MOST_SEEDS:,}'}"
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,8 @@ class Evidence:
     table: str  # as Markdown
 
 
-def interval(test: Test | None) -> str:
-    return interval_text(test.low, test.high) if test else "no test"
-
-
 def corrected(family: Sequence[Finding]) -> list[Finding]:
-    adjusted = holm([finding.test.p if finding.test else None for finding in family])
+    adjusted = holm([finding.difference.p for finding in family])
     return [replace(finding, p_holm=p) for finding, p in zip(family, adjusted, strict=True)]
 
 

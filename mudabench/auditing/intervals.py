@@ -5,12 +5,21 @@ the same mean, so they are summed and treated as counts.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc, betaincinv
 
-from mudabench.report.statistics import ALPHA, Test
+from mudabench.analysis.statistics import ALPHA
+
+
+class PairedTest(NamedTuple):
+    """A two-sided p-value, and the 95% interval of the difference."""
+
+    p: float
+    low: float
+    high: float
 
 
 def share_interval(count: float, total: int) -> tuple[float, float]:
@@ -20,7 +29,7 @@ def share_interval(count: float, total: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def paired_difference(differences: NDArray[np.floating]) -> Test:
+def paired_difference(differences: NDArray[np.floating]) -> PairedTest:
     """McNemar's exact test, and an interval for the share won less the share lost, by Zou and Donner's MOVER."""
     total, wins, losses = len(differences), float(differences.clip(min=0).sum()), -float(differences.clip(max=0).sum())
     won, lost = wins / total, losses / total
@@ -32,7 +41,7 @@ def paired_difference(differences: NDArray[np.floating]) -> Test:
         return math.sqrt(first**2 + second**2 + 2 * opposition * first * second)
 
     fewer, more = sorted((wins, losses))
-    return Test(
+    return PairedTest(
         p=min(1, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1,
         low=max(-1, won - lost - reach(won - won_low, lost_high - lost)),
         high=min(1, won - lost + reach(won_high - won, lost - lost_low)),

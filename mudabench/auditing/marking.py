@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.analysis.answers import Candidate, candidates
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.rows import Task
 from mudabench.auditing.sheet import Sheet, path_key
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board, build_boards
-from mudabench.report.rows import Task
-from mudabench.report.tables.unlabelled import Candidate, candidates
 from mudabench.report.tables.wording import why_absent
 from mudabench.store.folder import RunFolder
 from mudabench.store.runs import UNREADABLE, StoredRun, describe

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from mudabench.analysis.answers import Candidate, baseline_among
+from mudabench.analysis.rows import BASELINE
+from mudabench.analysis.statistics import ALPHA, holm
 from mudabench.auditing.intervals import paired_difference, share_interval
 from mudabench.auditing.marking import Marks, mark
 from mudabench.auditing.sheet import Sheet
 from mudabench.errors import unknown_name
 from mudabench.names import RULES, Rule, Shift, Track
-from mudabench.report.rows import BASELINE
-from mudabench.report.statistics import ALPHA, holm
-from mudabench.report.tables.unlabelled import Candidate, baseline_among
 from mudabench.report.tables.wording import p_text, signed
 from mudabench.store.results import read_results
 from mudabench.text import counted, printable
@@ -45,14 +45,16 @@ def audit(
 
 def _lines(marks: Marks, rule: Rule) -> Iterator[dict[str, object]]:
     scores = marks.scores
-    baselines = {row: baseline for row in scores if (baseline := baseline_among(list(scores), row))}
+    # Only where source-only has never seen all the sources does each single source have a baseline of its own.
+    references = {row: baseline_among(list(scores)) or baseline_among(list(scores), row.source) for row in scores}
+    baselines = {row: baseline for row, baseline in references.items() if baseline and baseline is not row}
     tests = {row: paired_difference(scores[row] - scores[baseline]) for row, baseline in baselines.items()}
     adjusted = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
     beaten_by = _beaten_by(marks)
     for row, own in scores.items():
         low, high = share_interval(float(own.sum()), len(own))
         paired: dict[str, object] = dict.fromkeys(_PAIRED)
-        verdict = "baseline" if row.row.method.name == BASELINE else "no source-only run"
+        verdict = "baseline" if references[row] is row else "no source-only run"
         if test := tests.get(row):
             gain, p = 100 * float((own - scores[baselines[row]]).mean()), adjusted[row]
             paired = dict(zip(_PAIRED, (gain, 100 * test.low, 100 * test.high, p), strict=True))
@@ -104,6 +106,7 @@ def _block(table: pd.DataFrame) -> str:
         f"{first.task} of {first.table}; selection {first.selection}",
         f"Scored on {counted(int(first.n), 'image')}; {counted(int(first.blank), 'blank label')} skipped.",
         *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells),
+        *(f"The baseline is {name}." for name in table.row[table.verdict == "baseline"]),
         *_conclusions(table),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)

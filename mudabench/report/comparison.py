@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.contrasts import Contrast, contrast, correct_together
+from mudabench.analysis.rows import Row
+from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, ROUNDING
 from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.names import RULES, Metric, Rule, Shift, Track
-from mudabench.report.boards import Board, build_boards
-from mudabench.report.contrasts import Contrast, contrast, correct_together
 from mudabench.report.row_names import boards_with, one_row, split_rows
-from mudabench.report.rows import Row
-from mudabench.report.statistics import ALPHA, ROUNDING
-from mudabench.report.tables.wording import interval_text, p_text, signed, why_absent
+from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_absent, why_untested
 from mudabench.report.verification import refuse_misstated
 from mudabench.store.results import read_results
 from mudabench.text import printable
@@ -52,7 +52,9 @@ def compare(
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
         correct_together(family)
         lines += [_line(found, board) for found in family]
-    return pd.DataFrame(lines).astype(dict.fromkeys(_FIGURES, float))
+    return pd.DataFrame(lines).astype(
+        dict.fromkeys((*_FIGURES, "smallest_findable"), "float") | {"seeds_needed": "Int64"}
+    )
 
 
 def _contrast(ours: Row, other: Row, board: Board, rule: Rule) -> Contrast:
@@ -63,58 +65,56 @@ def _contrast(ours: Row, other: Row, board: Board, rule: Rule) -> Contrast:
     raise MudabenchError(f"{ours.name} and {other.name} have not finished any task in common. Run the missing ones.")
 
 
-def _line(found: Contrast, board: Board) -> dict[str, object]:
-    seeds, images = found.over_seeds, found.over_images
+def _line(test: Contrast, board: Board) -> dict[str, object]:
+    difference, (ours, theirs) = test.difference, test.seeds
     figures = (
-        found.gain,
-        *((seeds.low, seeds.high) if seeds else (None, None)),
-        *((images.low, images.high) if images else (None, None)),
-        seeds and seeds.p,
-        found.p_holm,
-        found.gain_in_images,
+        test.gain,
+        *(difference.interval or (None, None)),
+        *(test.over_images or (None, None)),
+        difference.p,
+        test.p_holm,
+        test.gain_in_images,
     )
     return {
-        "method": found.row.name,
-        "against": found.against.name,
+        "method": test.row.name,
+        "against": test.against.name,
         **dict(zip(_FIGURES, figures, strict=True)),
-        "images": found.images,
-        "seeds": found.ours.n,
-        "seeds_against": found.theirs.n,
-        "tasks": "; ".join(task.label for task in found.tasks),
-        "selection": found.rule,
+        "images": test.images,
+        "seeds": len(ours),
+        "seeds_against": len(theirs),
+        "tasks": "; ".join(task.label for task in test.tasks),
+        "selection": test.rule,
         "table": board.title,
-        "verdict": _verdict(found, board),
+        "verdict": _verdict(test, board),
         "metric": board.metric,
-        "test": "paired" if found.paired else "welch",
+        "test": "paired" if test.paired else "welch",
+        "smallest_findable": difference.smallest_findable,
+        "seeds_needed": difference.seeds_needed,
     }
 
 
-def _verdict(found: Contrast, board: Board) -> str:
-    ours, theirs = found.row.name, found.against.name
-    size = f"{abs(found.gain):.{1 if abs(found.gain) >= 0.1 else 2}f} points"
-    standing = "level with" if abs(found.gain) < ROUNDING else f"{size} {'above' if found.gain > 0 else 'below'}"
-    if found.p_holm is None:
-        reason = (
-            "one seed allows no test"
-            if found.untestable == "one seed"
-            else f"{'the gap never' if found.paired else 'neither'} varies, so no test is possible"
-        )
-        sentence = f"{ours} is {standing} {theirs}, but {reason}"
-    elif found.p_holm >= ALPHA:
+def _verdict(test: Contrast, board: Board) -> str:
+    ours, theirs, size = test.row.name, test.against.name, points(test.gain)
+    standing = "level with" if abs(test.gain) < ROUNDING else f"{size} {'above' if test.gain > 0 else 'below'}"
+    if test.p_holm is None:
+        sentence = f"{ours} is {standing} {theirs}, but {why_untested(test)}"
+    elif not test.significant:
         sentence = f"{ours} cannot be told apart from {theirs} with these seeds, on which it is {standing} it"
     else:
-        sentence = f"{ours} is {'better' if found.gain > 0 else 'worse'} than {theirs} by {size}, beyond seed noise"
-        if found.over_images and found.over_images.p >= ALPHA:
+        sentence = f"{ours} is {'better' if test.gain > 0 else 'worse'} than {theirs} by {size}, beyond seed noise"
+        if (images := test.over_images) and images.low <= 0 <= images.high:
             sentence += ", though another sample of images might not show it"
 
-    rows = (found.row, found.against)
-    failed = sum(row.cell(task, found.rule).failed for row in rows for task in found.tasks)
+    rows = (test.row, test.against)
+    failed = sum(row.cell(task, test.rule).failed for row in rows for task in test.tasks)
+    is_ours = any(row.is_own_method for row in rows)
     caveats = {
-        "checkpoints were chosen with target labels": found.rule == "oracle",
+        "checkpoints were chosen with target labels": test.rule == "oracle",
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
+        "graph-ridge is our own, developed with target labels on the leaderboard's data sets": is_ours,
         f"{failed} failed run(s) are not counted": failed > 0,
-        f"on only {len(found.tasks)} of the table's {len(board.tasks)} tasks": len(found.tasks) < len(board.tasks),
-        "one was searched more than the other": found.row.trials != found.against.trials and not found.paired,
+        f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks": len(test.tasks) < len(board.tasks),
+        "one was searched more than the other": test.row.trials != test.against.trials and not test.paired,
         **{str(row.own_budget): bool(row.own_budget) for row in rows},
     }
     applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
@@ -140,6 +140,10 @@ def as_text(table: pd.DataFrame) -> str:
             if pd.isna(line.p)
             else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}",
         }
+        if line.p_holm >= ALPHA:
+            needed = f"over {MOST_SEEDS:,}" if pd.isna(line.seeds_needed) else line.seeds_needed
+            facts["could find"] = f"a gain of {line.smallest_findable:.2f} or more, four times in five"
+            facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
         blocks.append("".join(f"{printable(row)}\n" for row in (*rows, line.verdict)))
     return "\n".join(blocks)

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
+from mudabench.analysis.boards import Board, build_boards, conditions, shift_words
 from mudabench.errors import UsageError
 from mudabench.grouping import group_by
 from mudabench.names import RULES, Rule
-from mudabench.report.boards import Board, build_boards, conditions, shift_words
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.places import place_beside, place_of
-from mudabench.report.tables.class_mix import with_class_mix
+from mudabench.report.tables.class_mix import class_mix_table
 from mudabench.report.tables.heads import heads_table
 from mudabench.report.tables.label_shift import label_shift_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
@@ -20,7 +20,7 @@ from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables
 from mudabench.report.tables.unlabelled import unlabelled_table
-from mudabench.report.tables.wording import shared_title, why_absent
+from mudabench.report.tables.wording import advantage_notes, shared_title, why_absent
 from mudabench.report.versions import version_notes
 from mudabench.store.results import Results
 
@@ -61,16 +61,23 @@ def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> S
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
         tables += [selection_table(board), search_table(board)]
-    tables = with_class_mix(tables, board, present)
-    tables += [grid_table(board), *published_tables(board)]
-    for table in tables:
-        if table and table.kind in ("leaderboard", "unlabelled"):
+    class_mix = {rule: table for rule in present if (table := class_mix_table(board, rule))}
+    tables += [*class_mix.values(), grid_table(board), *published_tables(board)]
+    for table in filter(None, tables):
+        if board.labelled:
+            table.notes += advantage_notes(table.named_rows)
+        if table.kind == "unlabelled" and table.rule in class_mix:  # the scores open the page, and would mislead
+            table.warnings[:0] = class_mix[table.rule].warnings
+        if table.kind in ("leaderboard", "unlabelled"):
             table.notes += version_notes(board.earlier_versions)
+    figures = list(_figures(board, present or ["last"])) if with_figures else []
+    for figure in figures:
+        figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])
     return Section(
         title=board.title,
         place=place_of(board),
         tables=[table for table in tables if table],
-        figures=list(_figures(board, present or ["last"])) if with_figures else [],
+        figures=figures,
         absent={rule: why_absent(rule) for rule in rules if rule not in present},
     )
 
@@ -94,6 +101,8 @@ def _side_by_side(boards: Sequence[Board], rules: Sequence[Rule]) -> Iterator[Se
 
 
 def _section(title: str, place: Place, tables: list[Table], rules: Sequence[Rule]) -> Section:
+    for table in tables:
+        table.notes += advantage_notes(table.named_rows)
     present = {table.rule for table in tables}
     return Section(
         title=title,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from mudabench.analysis.rows import Row, Task
 from mudabench.names import Rule
-from mudabench.report.rows import Row, Task
 
 
 @dataclass(kw_only=True)
@@ -19,7 +19,7 @@ class Entry:
     opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
     rule: Rule | None = None  # that the figure was read under, which need not be its table's
     names: Row | None = None  # the row whose method it names
-    is_gain: bool = False  # over source-only
+    is_gain: bool = False  # over its table's baseline
 
     def aside_without(self, said: str) -> str:
         return ", ".join(part for part in self.aside.split(", ") if part != said)
@@ -58,10 +58,21 @@ class Table:
     header: list[str]
     rows: list[list[Entry]]
     text_columns: int = 2  # how many, from the left, hold names. The first one groups the rows
+    headline: str = ""  # stands above the table
+    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rule: Rule | None = None  # None if it is the same under every rule
     conditions: list[Condition] = field(default_factory=list)  # the last columns
     highlights: list[Highlight] = field(default_factory=list)
+
+    @property
+    def named_rows(self) -> list[Row]:
+        return list(dict.fromkeys(entry.names for line in self.rows for entry in line if entry.names))
+
+    @property
+    def footnotes(self) -> list[str]:
+        """For a format that gives warnings no place of their own."""
+        return [*self.warnings, *self.notes]
 
     @property
     def common_aside(self) -> str:
@@ -99,6 +110,7 @@ class Figure:
     caption: str
     panels: list[Panel]
     rule: Rule | None = None  # None if it is the same under every rule
+    scored_rows: list[Row] = field(default_factory=list)  # those whose accuracy it shows
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
 

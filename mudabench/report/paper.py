@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.rows import Row
 from mudabench.errors import UsageError, unknown_name
 from mudabench.names import RULES, Metric, Rule, Shift, Track
 from mudabench.output_kinds import TABLE
 from mudabench.outputs import claim_output
-from mudabench.report.boards import Board, build_boards
 from mudabench.report.formats import latex, markdown
 from mudabench.report.row_names import boards_with, matching_rows, one_row
-from mudabench.report.rows import Row
 from mudabench.report.tables.chosen import chosen_table
 from mudabench.report.tables.published import QUOTED_PREFIX, Printed, matching_quotations, one_quotation, printed_rows
 from mudabench.report.tables.wording import why_absent

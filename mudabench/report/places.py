@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from mudabench.report.boards import Board, shift_words
+from mudabench.analysis.boards import Board, shift_words
 from mudabench.report.document import Place
 
 

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import Row
 from mudabench.errors import MudabenchError, UsageError, unknown_name
 from mudabench.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
-from mudabench.report.boards import Board
-from mudabench.report.rows import Row
 from mudabench.store.folder import RunFolder
 from mudabench.store.results import filterable
 from mudabench.text import printable

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.grids import unequal_searches
+from mudabench.analysis.rows import Row, by_source
 from mudabench.errors import MudabenchError, UsageError
 from mudabench.grouping import group_by
 from mudabench.names import settings_text
-from mudabench.report.boards import Board, build_boards
-from mudabench.report.grids import unequal_searches
-from mudabench.report.rows import Row, by_source
 from mudabench.store.bundle_parts import is_bundle, read_parts
 from mudabench.store.record import EvalPoint
 from mudabench.store.runs import StoredRun

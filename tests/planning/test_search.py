@@ -13,10 +13,10 @@ from scipy.stats import kstest
 import mudabench
 from making import cli, stored_predictions
 from mudabench import Search
+from mudabench.analysis.boards import build_boards
 from mudabench.methods.dan import DAN
 from mudabench.methods.registry import registered_methods
 from mudabench.planning.search import declared_ranges
-from mudabench.report.boards import build_boards
 from mudabench.store.results import read_results
 from mudabench.store.trials import Range, Trial
 

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import mudabench
 from making import cli, store_row, store_run
-from mudabench.report.statistics import ALPHA, Sample, paired, welch, within_classes
+from mudabench.analysis.statistics import ALPHA, Sample, paired, welch, within_classes
 from mudabench.store.results import read_results
 from reading import leaderboard, tables
 

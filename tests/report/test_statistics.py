@@ -9,7 +9,7 @@ from scipy import stats
 
 import mudabench
 from making import DOMAINS, cli, store_row
-from mudabench.report.statistics import Sample, best_and_tied, holm, welch
+from mudabench.analysis.statistics import Sample, best_and_tied, holm, welch
 from mudabench.store.folder import RunFolder
 
 accuracies = st.lists(st.integers(0, 1000).map(lambda tenths: tenths / 10), min_size=2, max_size=8)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.report.boards import Board
+from mudabench.analysis.boards import Board
+from mudabench.analysis.grids import headline_rows
+from mudabench.analysis.rows import BASELINE, Row, Task
 from mudabench.report.document import Figure, Panel, Series
-from mudabench.report.grids import headline_rows
-from mudabench.report.rows import BASELINE, Row, Task
 from mudabench.report.tables.wording import caption
 from mudabench.store.arrays import Embeddings
 from mudabench.store.runs import StoredRun

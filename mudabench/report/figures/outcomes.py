@@ -5,33 +5,33 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.analysis.answers import candidates, class_counts
+from mudabench.analysis.baselines import board_gains
+from mudabench.analysis.boards import Board
+from mudabench.analysis.grids import grids, headline_rows
+from mudabench.analysis.rows import Row, Task, setting_order
+from mudabench.analysis.statistics import Interval
 from mudabench.grouping import group_by
 from mudabench.names import Rule, setting_text
-from mudabench.report.boards import Board
-from mudabench.report.contrasts import gains_over_baseline
 from mudabench.report.document import Figure, Panel, Series
-from mudabench.report.grids import grids, headline_rows
-from mudabench.report.rows import Row, Task, setting_order
-from mudabench.report.statistics import Test
-from mudabench.report.tables.unlabelled import candidates, class_counts
 from mudabench.report.tables.wording import caption
 
 _MOST_CLASSES = 65
 
 
 def forest(board: Board, rule: Rule) -> Iterator[Figure]:
-    gains = gains_over_baseline(board, rule)
+    gains = board_gains(board, rule)
     if not gains:
         return
 
-    def spans(tests: Sequence[Test | None]) -> dict[str, list[float]]:
-        ends = [(end, place) for place, test in enumerate(tests) if test for end in (test.low, test.high)]
+    def spans(intervals: Sequence[Interval | None]) -> dict[str, list[float]]:
+        ends = [(end, place) for place, interval in enumerate(intervals) if interval for end in interval]
         return {"x": [end for end, _ in ends], "y": [place for _, place in ends]}
 
     found = list(gains.values())
     series = [
         Series(shape="faint spans", label="seeds and images", **spans([gain.over_images for gain in found])),
-        Series(shape="spans", label="seeds", **spans([gain.over_seeds for gain in found])),
+        Series(shape="spans", label="seeds", **spans([gain.difference.interval for gain in found])),
         Series(shape="dots", label="gain", x=[gain.gain for gain in found], y=list(range(len(found)))),
     ]
     names = [f"{row.label}, {row.protocol}" for row in gains]
@@ -39,9 +39,10 @@ def forest(board: Board, rule: Rule) -> Iterator[Figure]:
     yield Figure(
         kind="forest",
         title="Gains over source-only",
-        caption=caption([board], "Gain in average accuracy over source-only", rule, intervals),
+        caption=caption([board], f"Gain in average accuracy over {found[0].against.name}", rule, intervals),
         panels=[Panel(title="", x_label="points", series=series, y_names=names, zero_line=True)],
         rule=rule,
+        scored_rows=list(gains),
     )
 
 
@@ -61,6 +62,7 @@ def sensitivity(board: Board, rule: Rule) -> Iterator[Figure]:
                     caption=caption([board], what, rule),
                     panels=panels,
                     rule=rule,
+                    scored_rows=grid,
                 )
 
 
@@ -112,7 +114,8 @@ def per_class_accuracy(board: Board, rule: Rule) -> Iterator[Figure]:
         if panels:
             what = f"Target accuracy by class (at most the {_MOST_CLASSES} hardest), mean over seeds"
             title = f"Accuracy by class: {standard}"
-            yield Figure(kind="classes", title=title, caption=caption([board], what, rule), panels=panels, rule=rule)
+            text = caption([board], what, rule)
+            yield Figure(kind="classes", title=title, caption=text, panels=panels, rule=rule, scored_rows=rows)
 
 
 def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
@@ -121,7 +124,7 @@ def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
         shares = {
             f"{candidate.label}, {candidate.row.protocol}": 100 * class_counts(board, pooled) / len(pooled)
             for candidate in candidates(board, task, rule)
-            if (answers := candidate.answers(rule)) and len(pooled := np.concatenate(answers))
+            if (answers := candidate.answers) and len(pooled := np.concatenate(answers))
         }
         if shares:
             panels.append(_class_panel(board, task, "share of the target (%)", shares, largest=True))

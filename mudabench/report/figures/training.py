@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
+from mudabench.analysis.boards import Board
+from mudabench.analysis.grids import headline_rows
+from mudabench.analysis.rows import Row, Task
 from mudabench.grouping import group_by
-from mudabench.report.boards import Board
 from mudabench.report.document import Figure, Panel, Series
-from mudabench.report.grids import headline_rows
-from mudabench.report.rows import Row, Task
 from mudabench.report.tables.wording import caption
 from mudabench.spelling import look_up
 from mudabench.store.record import Curves

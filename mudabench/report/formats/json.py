@@ -18,11 +18,12 @@ def to_json(document: Document, runs: pd.DataFrame) -> str:
 
 
 def _table(section: str, table: Table) -> dict[str, object]:
-    described = {name: getattr(table, name) for name in ("kind", "title", "caption", "header", "notes")}
+    described = {name: getattr(table, name) for name in ("kind", "title", "headline", "caption", "header")}
     return {
         "section": section,
         "selection": table.rule,
         **described,
+        "notes": table.footnotes,
         "rows": [list(map(_entry, r)) for r in table.rows],
     }
 

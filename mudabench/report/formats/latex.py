@@ -109,7 +109,11 @@ def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Ite
 
 
 def _head(table: Table, implied: str, prefix: str = "") -> str:
-    caption = prefix + table.caption + f" Every mean has {implied}." * bool(implied)
+    caption = prefix + table.caption
+    if implied:
+        caption += f" Every mean has {implied}."
+    if table.headline:
+        caption += f" {table.headline}"
     lines = (
         f"\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -125,8 +129,10 @@ def _line(cells: Sequence[str]) -> str:
 
 
 def _foot(table: Table) -> str:
-    notes = f"\n\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {' '.join(map(escape, table.notes))}}}"
-    return "\\bottomrule\n\\end{tabular}}" + notes * bool(table.notes)
+    end = "\\bottomrule\n\\end{tabular}}"
+    if notes := " ".join(map(escape, table.footnotes)):
+        end += f"\n\\par\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {notes}}}"
+    return end
 
 
 def _cell(entry: Entry, implied: str) -> str:

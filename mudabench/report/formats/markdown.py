@@ -28,7 +28,10 @@ def _blocks(document: Document) -> Iterator[str]:
         yield f"## {escape(section.title)}"
         yield from map(escape, section.absent.values())
         for table in section.tables:
-            yield from (f"### {escape(table.title)}", escape(table.caption), grid(table), *map(escape, table.notes))
+            yield f"### {escape(table.title)}"
+            if table.headline:
+                yield escape(table.headline)
+            yield from (escape(table.caption), grid(table), *map(escape, table.footnotes))
         for figure in section.figures:
             picture = f"![{escape(figure.title)}]({quote(figure.saved_as)}.png)"
             yield from (f"### {escape(figure.title)}", picture, escape(figure.caption))

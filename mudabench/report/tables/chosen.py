@@ -4,18 +4,19 @@ from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 
+from mudabench.analysis.baselines import find_baseline, gains_over
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import family_size
+from mudabench.analysis.rows import Row, Task
 from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board
-from mudabench.report.contrasts import gains_over_baseline
 from mudabench.report.document import Entry, Table
-from mudabench.report.rows import BASELINE, Row, Task
-from mudabench.report.statistics import ALPHA
 from mudabench.report.tables.leaderboard import WELCH, accuracy_entries
 from mudabench.report.tables.published import Printed, quotation_note
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
+    NO_TEST,
     RULE_MEANINGS,
     advantage_notes,
     budget,
@@ -35,11 +36,9 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
     for column in zip(*figures.values(), strict=True):
         mark_best_two(column)
 
-    # Source-only is the baseline even if it is not named.
-    baselines = [row for row in whole.rows if row.method.name == BASELINE and row not in rows]
-    gains = gains_over_baseline(replace(board, rows=[*rows, *baselines]), rule)
-    tested = {row: found for row, found in gains.items() if found.p_holm is not None}
-    significant = [row for row, found in tested.items() if found.gain > 0 and (found.p_holm or 0) < ALPHA]
+    baseline = find_baseline(whole.rows, tasks, rule)  # even if it is not named
+    gains = gains_over(baseline, rows, tasks, rule)
+    significant = [row for row, gain in gains.items() if gain.gain > 0 and gain.significant]
     for row in significant:
         figures[row][-1].mark = "†"
 
@@ -50,18 +49,14 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
             asides = [f"n={entry.n}"] * (len(counts) > 1) + [f"{failed} failed"] * bool(failed)
             entry.aside = ", ".join(asides) if entry.n else ""
 
-    test = f"({WELCH} over {counted(len(tested), 'row')}, at the 5% level)"
-    notes = [MARKS] * (len(rows) > 1)
-    if significant:
-        notes.append(f"† Significant gain over source-only {test}.")
+    tests = family_size(gains.values())
+    notes = [MARKS] if len(rows) > 1 else []
+    if baseline and tests:
+        outcome = "† Significant gain" if significant else "No significant gain"
+        notes.append(f"{outcome} over {baseline.name} ({WELCH} over {counted(tests, 'row')}, at the 5% level).")
     else:
-        notes.append(f"No gain over source-only is significant {test}." if tested else "No test is made.")
+        notes.append(NO_TEST)
     notes += [
-        *(
-            f"{labels[row]} is tested against {found.against.name}."
-            for row, found in tested.items()
-            if found.against.protocol != row.protocol
-        ),
         *(
             f"{standard}: {'; '.join(labels[row] for row in own)}."
             for standard, own in group_by(rows, lambda row: row.standard).items()

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from mudabench.analysis.baselines import find_baseline
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import contrast
+from mudabench.analysis.grids import headline_rows
+from mudabench.analysis.rows import Row
 from mudabench.names import Rule
-from mudabench.report.boards import Board
-from mudabench.report.contrasts import contrast
 from mudabench.report.document import Entry, Table
-from mudabench.report.grids import headline_rows
-from mudabench.report.rows import BASELINE, Row
 from mudabench.report.tables.wording import (
     MISSING,
-    advantage_notes,
     average_entry,
-    baseline_aside,
+    baseline_notes,
     caption,
     gain_entry,
     names,
@@ -31,16 +31,20 @@ def label_shift_table(boards: Sequence[Board], rule: Rule) -> Table | None:
         identity: row for rows in by_identity for identity, row in rows.items() if any(identity in s for s in shifted)
     }
 
+    tasks = {board: [task for task in board.tasks if task.label in labels] for board in boards}
+    baselines = {board: find_baseline(board.rows, tasks[board], rule) for board in boards}
+
     def entries(board: Board, row: Row | None) -> list[Entry]:
         if row is None:
             return [words("not run"), words(MISSING)]
-        tasks = [task for task in board.tasks if task.label in labels]
-        average, baseline = average_entry(row, tasks, rule), board.baseline(row, tasks, rule)
-        if row.method.name == BASELINE:
+        average, baseline = average_entry(row, tasks[board], rule), baselines[board]
+        if row is baseline:
             return [average, words("baseline")]
-        if average.value is None or baseline is None or not (found := contrast(row, baseline, tasks, rule)):
-            return [average, words(MISSING if average.value is None else "no source-only run")]
-        return [average, gain_entry(found.gain, baseline_aside(row, baseline))]
+        if not row.common_seeds(tasks[board], rule):
+            return [average, words(MISSING)]
+        if baseline is None or not (gain := contrast(row, baseline, tasks[board], rule)):
+            return [average, words("no source-only run")]
+        return [average, gain_entry(gain.gain)]
 
     return Table(
         kind="label-shift",
@@ -59,10 +63,10 @@ def label_shift_table(boards: Sequence[Board], rule: Rule) -> Table | None:
             for identity, row in shown.items()
         ],
         notes=[
-            f"Averages are over {'; '.join(labels)}. Gain: points over source-only under the same label shift and "
-            "standard, unless another is named. Each shift keeps other images, so compare gains across the columns, "
-            "and not accuracies. The tests are in each shift's own table.",
-            *advantage_notes(shown.values()),
+            f"Averages are over {'; '.join(labels)}. Gain: points over the baseline under the same label shift. Each "
+            "shift keeps other images, so compare gains across the columns, and not accuracies. The tests are in each "
+            "shift's own table.",
+            *baseline_notes({board.spec.label_shift: baseline for board, baseline in baselines.items()}),
         ],
         rule=rule,
     )

@@ -1,21 +1,20 @@
 """The papers' main table, and its ablations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from mudabench.analysis.baselines import board_gains, find_baseline
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import Contrast, family_size
+from mudabench.analysis.grids import ablation_changes, ablations, headline_rows, unequal_searches
+from mudabench.analysis.leader import Leader, find_leader
+from mudabench.analysis.rows import Row
 from mudabench.names import Rule
-from mudabench.report.boards import Board
-from mudabench.report.contrasts import Contrast, contrast, correct_together, gains_over_baseline
 from mudabench.report.document import Entry, Table
-from mudabench.report.grids import ablations, headline_rows, unequal_searches
-from mudabench.report.rows import BASELINE, Row
-from mudabench.report.statistics import best_and_tied
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
-    advantage_notes,
     average_entry,
-    baseline_aside,
     caption,
     cell_entry,
     difference_entry,
@@ -23,26 +22,44 @@ from mudabench.report.tables.wording import (
     mark_best_two,
     names,
     p_entry,
+    p_text,
+    points,
+    why_untested,
     words,
 )
 from mudabench.text import counted, some_of
 
-WELCH = "Welch's t-test on each seed's average over the tasks, with Holm's correction"
+WELCH = "Welch's t-test, with the seeds' variance taken within each task, and Holm's correction"
 PAIRS = "Variants of one method share their random streams, so with the same seeds they are tested as pairs."
 
 
 def leaderboard(board: Board, rule: Rule) -> Table:
-    rows, gains = headline_rows(board), gains_over_baseline(board, rule)
+    rows, gains, leader = headline_rows(board), board_gains(board, rule), find_leader(board, rule)
+    baseline = find_baseline(board.rows, board.tasks, rule)
     figures = [accuracy_entries(board, row, rule) for row in rows]
     for column in zip(*figures, strict=True):
         mark_best_two(column)
+
+    def gain(row: Row) -> list[Entry]:
+        if row not in gains:
+            return [words("baseline" if row is baseline else MISSING), words(MISSING)]
+        return [gain_entry(gains[row].gain), p_entry(gains[row])]
+
+    notes = [f"{MARKS} Neither is a test."]
+    if leader:
+        notes += _rivals_notes(leader)
+    if baseline is None:
+        notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
+    elif gains:
+        notes.append(f"Gain: points of Avg over the baseline, {baseline.name}. {_family_note(gains.values())}")
     return Table(
         kind="leaderboard",
         title="Accuracy",
+        headline=_headline(leader) if leader else "",
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
-        rows=[[*names(row), *entries, *_gain(row, gains.get(row))] for row, entries in zip(rows, figures, strict=True)],
-        notes=_leaderboard_notes(board, rows, gains, rule),
+        rows=[[*names(row), *entries, *gain(row)] for row, entries in zip(rows, figures, strict=True)],
+        notes=[*notes, *_notes_on_rows(board, rows, rule)],
         rule=rule,
     )
 
@@ -51,32 +68,43 @@ def accuracy_entries(board: Board, row: Row, rule: Rule) -> list[Entry]:
     return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
 
 
-def _rivals_note(board: Board, rows: Sequence[Row], rule: Rule) -> list[str]:
+def _with_protocol(row: Row) -> str:
+    return f"{row.label} ({row.protocol})"
+
+
+def _headline(leader: Leader) -> str:
+    lead = leader.leads[0]
+    if lead.p_holm is None:
+        verdict = why_untested(lead)
+    else:
+        outcome = "that is beyond seed noise" if lead.significant else "these seeds cannot tell the two apart"
+        verdict = f"{outcome} (Holm's p: {p_text(lead.p_holm)})"
+    runner_up = _with_protocol(lead.against)
+    return f"{_with_protocol(leader.row)} has the best Avg, {points(lead.gain)} above {runner_up}; {verdict}."
+
+
+def _rivals_notes(leader: Leader) -> list[str]:
     """In words and not as a mark, since noise alone can put a low row among them."""
-    best, tied = best_and_tied([row.average(board.tasks, rule) for row in rows])
-    rivals = some_of([f"{rows[place].label} ({rows[place].protocol})" for place in sorted(tied)], 10)
-    return [
-        f"These seeds cannot tell the best Avg from that of {rivals}, at the 5% level corrected over all pairs. "
-        "That is no ranking: a low row is among them if it is noisy."
-    ] * bool(best and tied)
+
+    def listed(rows: Sequence[Row]) -> str:
+        return some_of([_with_protocol(row) for row in rows], 10)
+
+    notes = []
+    if leader.tied:
+        notes.append(
+            f"These seeds cannot tell the best Avg from that of {listed(leader.tied)}, at the 5% level with Holm's "
+            "correction. That is no ranking: a low row is among them if it is noisy."
+        )
+    if 0 < len(leader.untested) < len(leader.leads):
+        notes.append(f"One seed, or no variance, allows no test of the best Avg against {listed(leader.untested)}.")
+    return notes
 
 
-def _gain(row: Row, found: Contrast | None) -> list[Entry]:
-    if found is None:
-        return [words("baseline" if row.method.name == BASELINE else MISSING), words(MISSING)]
-    return [gain_entry(found.gain, baseline_aside(row, found.against)), p_entry(found)]
-
-
-def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast], rule: Rule) -> list[str]:
-    notes = [f"{MARKS} Neither is a test.", *_rivals_note(board, rows, rule)]
-    if gains:
-        what = "Gain: points of Avg over source-only under the same standard, unless another is named."
-        notes.append(f"{what} {_family_note(gains)}")
-    elif not any(row.method.name == BASELINE and row.average(board.tasks, rule) for row in rows):
-        notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
+def _notes_on_rows(board: Board, rows: list[Row], rule: Rule) -> list[str]:
+    notes = []
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
-    notes += [*advantage_notes(rows), *(f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget)]
+    notes += [f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget]
     if any(len({frozenset(row.cell(task, rule).accuracies) for task in board.tasks}) > 1 for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if any(row.trials > 1 for row in rows):
@@ -94,31 +122,24 @@ def _leaderboard_notes(board: Board, rows: list[Row], gains: dict[Row, Contrast]
     return notes
 
 
-def _family_note(family: dict[Row, Contrast]) -> str:
-    return f"p is corrected over {counted(sum(found.p_holm is not None for found in family.values()), 'such test')}."
+def _family_note(family: Iterable[Contrast]) -> str:
+    return f"p is corrected over {counted(family_size(family), 'such test')}."
 
 
 def ablation_table(board: Board, rule: Rule) -> Table | None:
-    families = ablations(board)
-    changes = {
-        row: found
-        for whole, changed in families.items()
-        for row in changed
-        if (found := contrast(row, whole, board.tasks, rule))
-    }
-    correct_together(list(changes.values()))
+    families, changes = ablations(board), ablation_changes(board, rule)
+    rows = [row for whole, changed in families.items() for row in (whole, *changed)]
+    if not rows:
+        return None
 
     def change(row: Row) -> list[Entry]:
         if row not in changes:
             return [words("reference" if row in families else MISSING), words(MISSING)]
-        found, entry = changes[row], difference_entry(changes[row].gain)
-        if len(found.tasks) < len(board.tasks):
-            entry.aside = f"on {'; '.join(task.label for task in found.tasks)}"
-        return [entry, p_entry(found)]
+        entry = difference_entry(changes[row].gain)
+        if len(changes[row].tasks) < len(board.tasks):
+            entry.aside = f"on {'; '.join(task.label for task in changes[row].tasks)}"
+        return [entry, p_entry(changes[row])]
 
-    rows = [row for whole, changed in families.items() for row in (whole, *changed)]
-    if not rows:
-        return None
     return Table(
         kind="ablation",
         title="Ablations and variants",
@@ -128,8 +149,7 @@ def ablation_table(board: Board, rule: Rule) -> Table | None:
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Change", "p (Holm)"],
         rows=[[*names(row), *accuracy_entries(board, row, rule), *change(row)] for row in rows],
         notes=[
-            f"Change: points over the reference above it, on the tasks that both have. {_family_note(changes)}",
-            *advantage_notes(rows),
+            f"Change: points over the reference above it, on the tasks that both have. {_family_note(changes.values())}"
         ],
         rule=rule,
     )

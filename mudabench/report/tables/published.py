@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import STANDARDS
 from mudabench.errors import UsageError, unknown_name
 from mudabench.grouping import group_by
 from mudabench.names import METHOD_ALIASES
-from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
-from mudabench.report.rows import STANDARDS
 from mudabench.report.tables.wording import MISSING, difference_entry, words
 
 QUOTED_PREFIX = "quoted/"

@@ -1,18 +1,16 @@
 """What each selection rule gives, over checkpoints and over a grid, and how much the oracle flatters."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 
+from mudabench.analysis.boards import Board
+from mudabench.analysis.grids import choose_settings, grids
+from mudabench.analysis.rows import Row, Task, make_cell
+from mudabench.analysis.statistics import ranks
 from mudabench.names import Rule, settings_text
-from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
-from mudabench.report.grids import choose_settings, grids
-from mudabench.report.rows import Row, Task, make_cell
-from mudabench.report.statistics import ROUNDING
 from mudabench.report.tables.wording import (
     MISSING,
-    advantage_notes,
     average_entry,
     caption,
     difference_entry,
@@ -49,15 +47,13 @@ def selection_table(board: Board) -> Table | None:
         ],
         notes=[
             f"{FLATTERY}: the points that come from looking at target labels. {_ranking_change(by_last, by_oracle)}",
-            *advantage_notes(averages),
         ],
     )
 
 
 def _ranks(means: dict[Row, float]) -> dict[Row, int]:
-    """Equal means share a rank."""
-    ascending = sorted(means.values())
-    return {row: 1 + len(means) - bisect_right(ascending, mean + ROUNDING) for row, mean in means.items()}
+    """Equal means share the first of their places."""
+    return {row: first for row, (first, _) in zip(means, ranks(list(means.values())), strict=True)}
 
 
 def _ranking_change(by_last: dict[Row, int], by_oracle: dict[Row, int]) -> str:
@@ -65,8 +61,8 @@ def _ranking_change(by_last: dict[Row, int], by_oracle: dict[Row, int]) -> str:
     if not moved:
         return "The oracle leaves the ranking as it is."
     before, after = (
-        " and ".join(f"{row.label} ({row.protocol})" for row, rank in ranks.items() if rank == 1)
-        for ranks in (by_last, by_oracle)
+        " and ".join(f"{row.label} ({row.protocol})" for row, rank in places.items() if rank == 1)
+        for places in (by_last, by_oracle)
     )
     first = f"{before} stays first" if before == after else f"first place goes from {before} to {after}"
     return f"The oracle changes the rank of {moved} of {len(by_last)} rows; {first}."
@@ -100,7 +96,6 @@ def grid_table(board: Board) -> Table | None:
             "Within each seed that every setting has tried, a rule takes the setting and checkpoint that it scores "
             "highest. Shown is its commonest choice, and in how many seeds. The rule last has no score, so it keeps "
             "the defaults.",
-            *advantage_notes(grid[0] for grid in grids(board) if board.labelled),
         ],
     )
 

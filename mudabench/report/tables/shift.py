@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from mudabench.analysis.baselines import AS_IN_DCTN, find_baseline
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import Row, Task
 from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board
 from mudabench.report.document import Entry, Table
-from mudabench.report.rows import Row, Task
-from mudabench.report.tables.wording import baseline_aside, caption, cell_entry, difference_entry, names, words
+from mudabench.report.tables.wording import baseline_notes, caption, cell_entry, difference_entry, names, words
 from mudabench.spelling import name_key
 
 
@@ -29,12 +30,18 @@ def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rul
             text_columns=3,
             notes=[
                 "Degraded Accuracy: points over the same method and standard without the shift. Transfer Gain: points "
-                "over source-only under the same shift and standard, unless another is named."
+                "over multi-source source-only under the same shift, as in DCTN's paper, if that has run. So it can "
+                "differ from the gain in each shift's own table, which is over the pooled source-only.",
+                *baseline_notes({board.spec.shift: _baseline(board, task, rule) for board, task in found}),
             ],
             rule=rule,
         )
         for label, found in group_by(columns, lambda column: column[1].label).items()
     ]
+
+
+def _baseline(board: Board, task: Task, rule: Rule) -> Row | None:
+    return find_baseline(board.rows, [task], rule, AS_IN_DCTN)
 
 
 def _line(board: Board, row: Row, task: Task, unshifted: Sequence[Board], rule: Rule) -> list[Entry]:
@@ -46,9 +53,8 @@ def _line(board: Board, row: Row, task: Task, unshifted: Sequence[Board], rule: 
         known = reference.value if reference else None
         return difference_entry(None if known is None else accuracy.value - known, otherwise)
 
-    baseline = board.baseline(row, [task], rule)
+    baseline = _baseline(board, task, rule)
     gain = over(cell_entry(board, baseline, task, rule) if baseline else None, "no source-only run")
-    gain.aside, gain.is_gain = baseline_aside(row, baseline) if baseline else "", True
     degraded = over(_without_shift(row, task, unshifted, rule), "no unshifted run")
     return [words(board.spec.shift.capitalize()), *names(row), accuracy, degraded, gain]
 

@@ -1,14 +1,15 @@
 """The entries, captions and notes that several tables share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+from mudabench.analysis.boards import Board, shift_words
+from mudabench.analysis.contrasts import Contrast
+from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.statistics import Sample
+from mudabench.grouping import group_by
 from mudabench.names import Rule, setting_text, settings_text
-from mudabench.report.boards import Board, shift_words
-from mudabench.report.contrasts import Contrast
 from mudabench.report.document import Entry
-from mudabench.report.rows import Row, Task
-from mudabench.report.statistics import Sample
 from mudabench.spelling import look_up
 from mudabench.text import counted
 
@@ -140,8 +141,13 @@ def difference_entry(value: float | None, otherwise: str = MISSING) -> Entry:
     return words(otherwise) if value is None else Entry(text=signed(value), value=value)
 
 
-def gain_entry(gain: float, aside: str = "") -> Entry:
-    return Entry(text=signed(gain), aside=aside, value=gain, is_gain=True)
+def gain_entry(gain: float) -> Entry:
+    return Entry(text=signed(gain), value=gain, is_gain=True)
+
+
+def points(gain: float) -> str:
+    """The size of a gain, with a second decimal where the first is 0."""
+    return f"{abs(gain):.{1 if abs(gain) >= 0.1 else 2}f} points"
 
 
 def p_text(p: float) -> str:
@@ -149,10 +155,27 @@ def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < 0.05 else f"{p:.3f}"
 
 
-def p_entry(found: Contrast) -> Entry:
-    if found.p_holm is None:
-        return words(str(found.untestable))
-    return Entry(text=p_text(found.p_holm), value=found.p_holm)
+def p_entry(test: Contrast) -> Entry:
+    if test.p_holm is None:
+        return words(str(test.difference.untestable))
+    return Entry(text=p_text(test.p_holm), value=test.p_holm)
+
+
+def why_untested(test: Contrast) -> str:
+    if test.difference.untestable == "one seed":
+        return "one seed allows no test"
+    return f"{'the gap never' if test.paired else 'neither'} varies, so no test is possible"
+
+
+def baseline_notes(baselines: Mapping[str, Row | None]) -> list[str]:
+    """Names the baseline of a table that joins several others, which are given by name."""
+    known = {place: row.name for place, row in baselines.items() if row}
+    by_baseline = group_by(known, known.__getitem__)
+    if not by_baseline:
+        return []
+    usual, *others = sorted(by_baseline, key=lambda name: -len(by_baseline[name]))
+    exceptions = "".join(f", but {name} for {'; '.join(by_baseline[name])}" for name in others)
+    return [f"The baseline is {usual}{exceptions}."]
 
 
 def advantage_notes(rows: Iterable[Row]) -> list[str]:
@@ -167,8 +190,3 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
 
 def interval_text(low: float, high: float) -> str:
     return f"{signed(low, 2)} to {signed(high, 2)}"
-
-
-def baseline_aside(row: Row, baseline: Row) -> str:
-    """Names the baseline of a gain, unless it is plain source-only under the row's own protocol."""
-    return "" if baseline.protocol == row.protocol and baseline.label == baseline.title else f"over {baseline.name}"

@@ -1,7 +1,7 @@
 """The runs behind each figure, as the page shows them when a cell is opened."""
 
+from mudabench.analysis.rows import Row, Task
 from mudabench.names import RULES, settings_text
-from mudabench.report.rows import Row, Task
 from mudabench.store.runs import StoredRun
 
 

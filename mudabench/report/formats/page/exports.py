@@ -18,7 +18,7 @@ def exports(table: Table) -> dict[str, tuple[str, list[str], str]]:
         "md": (
             f"{markdown.escape(table.caption)}\n\n{headings}\n{alignment}",
             lines,
-            "".join(f"\n{markdown.escape(note)}\n" for note in table.notes).rstrip(),
+            "".join(f"\n{markdown.escape(note)}\n" for note in table.footnotes).rstrip(),
         ),
         "tex": latex.table_parts(table),
     }

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from mudabench.analysis.rows import Row
 from mudabench.report.citations import built_in_methods
 from mudabench.report.document import Document
-from mudabench.report.rows import Row
 
 
 class MethodEntry(NamedTuple):

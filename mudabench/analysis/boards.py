@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from mudabench.analysis.rows import CONTROLS, Row, Task, setting_order
 from mudabench.grouping import group_by
 from mudabench.label_shifts import LabelShift
 from mudabench.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
-from mudabench.report.rows import BASELINE, CONTROLS, Row, Task, setting_order
 from mudabench.report.versions import newest_versions
 from mudabench.spelling import name_key
 from mudabench.store.record import Description
@@ -75,25 +75,6 @@ class Board:
     def rules(self) -> list[Rule]:
         recorded = {"last", *(rule for run in self.runs for rule in run.record.selections)}
         return [rule for rule in RULES if rule in recorded]
-
-    @cached_property
-    def _baselines(self) -> list[Row]:
-        return [row for row in self.rows if row.method.name == BASELINE]
-
-    def baseline(self, row: Row, tasks: Sequence[Task], rule: Rule) -> Row | None:
-        """Source-only under the row's own protocol, so that a gain is adaptation's alone; failing that, another's."""
-        preference = (row.protocol, "source-combine", "multi-source", "single-best")
-        return min(
-            (other for other in self._baselines if other.common_seeds(tasks, rule)),
-            key=lambda other: (
-                preference.index(other.protocol),
-                other.trials != row.trials,
-                len(other.variant),
-                -other.method.version,
-                -len(other.common_seeds(tasks, rule)),
-            ),
-            default=None,
-        )
 
 
 def shift_words(spec: RunSpec) -> list[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import Contrast, contrast, correct_together
+from mudabench.analysis.rows import Row, Task, by_source, preferred
 from mudabench.grouping import group_by
 from mudabench.names import Rule
-from mudabench.report.boards import Board
-from mudabench.report.rows import Row, Task, by_source, preferred
 from mudabench.store.runs import StoredRun
 from mudabench.text import counted, some_of
 
@@ -60,6 +61,14 @@ def ablations(board: Board) -> dict[Row, list[Row]]:
         if whole and changed:
             found[max(whole, key=lambda row: (row.method.version, _run_count(row)))] = changed
     return found
+
+
+def ablation_changes(board: Board, rule: Rule) -> dict[Row, Contrast]:
+    """Each changed row against its whole method, as one family."""
+    pairs = [(row, whole) for whole, changed in ablations(board).items() for row in changed]
+    changes = {row: change for row, whole in pairs if (change := contrast(row, whole, board.tasks, rule))}
+    correct_together(changes.values())
+    return changes
 
 
 def headline_rows(board: Board) -> list[Row]:

@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import fmean
 
+from mudabench.analysis.statistics import Sample, Scores, seed_means
 from mudabench.grouping import group_by
 from mudabench.names import Protocol, Rule, Setting, settings_text
-from mudabench.report.statistics import Sample
 from mudabench.spelling import name_key
 from mudabench.store.runs import StoredRun
 from mudabench.store.spec import MethodSpec
@@ -69,6 +68,11 @@ class Row:
         return self.protocol, self.method.model_dump_json(), self.trials, searched
 
     @property
+    def family(self) -> tuple[Protocol, str]:
+        """The same for the variants of one method."""
+        return self.protocol, self.method.name
+
+    @property
     def label(self) -> str:
         details = [*(settings_text({key: value}) for key, value in sorted(self.variant.items())), *self.qualifiers]
         return f"{self.title} ({', '.join(details)})" if details else self.title
@@ -112,13 +116,19 @@ class Row:
     def common_seeds(self, tasks: Sequence[Task], rule: Rule) -> list[int]:
         return sorted(set.intersection(*(set(self.cell(task, rule).accuracies) for task in tasks))) if tasks else []
 
-    def seed_averages(self, tasks: Sequence[Task], rule: Rule) -> dict[int, float]:
-        """Each seed's mean over the tasks. Only a seed that finished every task has one."""
-        cells = [self.cell(task, rule) for task in tasks]
-        return {seed: fmean([cell.accuracies[seed] for cell in cells]) for seed in self.common_seeds(tasks, rule)}
+    def scores(self, tasks: Sequence[Task], rule: Rule) -> Scores:
+        """Each task's accuracy by seed. Only a seed that finished every task counts."""
+        seeds = self.common_seeds(tasks, rule)
+        return [{seed: self.cell(task, rule).accuracies[seed] for seed in seeds} for task in tasks]
 
     def average(self, tasks: Sequence[Task], rule: Rule) -> Sample | None:
-        return Sample.of(means.values()) if (means := self.seed_averages(tasks, rule)) else None
+        """Over seeds, of each seed's mean over the tasks."""
+        if not self.common_seeds(tasks, rule):
+            return None
+        return Sample.of(seed_means(self.scores(tasks, rule)).values())
+
+    def counted_runs(self, tasks: Sequence[Task], rule: Rule) -> frozenset[StoredRun]:
+        return frozenset(run for task in tasks for run in self.cell(task, rule).runs.values())
 
 
 def make_cell(runs: Sequence[StoredRun], rule: Rule, trials: int = 1) -> Cell:

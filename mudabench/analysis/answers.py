@@ -1,0 +1,136 @@
+"""What rows answer on a target, judged without its labels: collapse, agreement and the class mix."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.analysis.baselines import baseline_order
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import BASELINE, Row, Task, by_source, make_cell
+from mudabench.analysis.statistics import Sample
+from mudabench.names import Rule
+from mudabench.store.runs import StoredRun
+
+FAR_PULL = 10  # in points of the target's images
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A row on one task under one rule, or one source of a single-best row: with no labels there is no best."""
+
+    row: Row
+    source: str | None
+    rule: Rule
+    runs: list[StoredRun]
+    failed: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.row.label} from {self.source}" if self.source else self.row.label
+
+    @property
+    def name(self) -> str:
+        return f"{self.row.name} from {self.source}" if self.source else self.row.name
+
+    @property
+    def answers(self) -> list[NDArray[np.integer]]:
+        """Each seed's classes."""
+        size = self.runs[0].record.target_size if self.runs else 0
+        whole = (run.predictions for run in self.runs if run.record.target_size == size)
+        return [predictions[self.rule][0] for predictions in whole if predictions]
+
+    def score(self, name: Rule) -> Sample | None:
+        """A label-free score, at the checkpoints that the candidate's rule chose."""
+        chosen = [run.record.selections[self.rule].scores for run in self.runs]
+        values = [scores[name] for scores in chosen if name in scores]
+        return Sample.of(values) if values else None
+
+
+def candidates(board: Board, task: Task, rule: Rule) -> Iterator[Candidate]:
+    for row in board.rows:
+        for source, runs in by_source(row.runs.get(task, [])).items():
+            finished = list(make_cell(runs, rule, row.trials).runs.values())
+            yield Candidate(row, source, rule, finished, sum(not run.done for run in runs))
+
+
+def baseline_among(rivals: Sequence[Candidate], source: str | None = None) -> Candidate | None:
+    """Source-only on all the sources, or on that one alone."""
+    finished = [
+        rival for rival in rivals if rival.row.method.name == BASELINE and rival.source == source and rival.runs
+    ]
+    return min(finished, key=lambda rival: baseline_order(rival.row), default=None)
+
+
+def class_counts(board: Board, answers: NDArray[np.integer]) -> NDArray[np.int64]:
+    classes = len(board.description.classes)
+    return np.bincount(answers, minlength=classes)[:classes]
+
+
+def collapsed(counts: NDArray[np.int64], known_classes: int) -> bool:
+    """Whether one class is more than halfway from an even share to all, or under half the classes are ever used."""
+    images = int(counts.sum())
+    crowded = counts.max() / images > (1 + 1 / known_classes) / 2
+    return bool(crowded or np.count_nonzero(counts) < min(known_classes, images) / 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spread:
+    """How a candidate's answers spread over the classes."""
+
+    known_classes: int
+    classes_used: list[int]  # by each seed
+    largest_share: float  # in percent, and within each seed, since seeds may crowd into different classes
+    largest_classes: list[str]
+    agreement: float | None  # the percentage of images that two seeds give the same class
+    collapsed_seeds: int
+
+
+def spread_of(board: Board, candidate: Candidate) -> Spread | None:
+    answers = candidate.answers
+    counts = [class_counts(board, seed) for seed in answers]
+    if not counts or not all(seed.any() for seed in counts):
+        return None
+    known = max(1, len({name for source in candidate.runs[0].record.spec.sources for name in source.classes}))
+    agreements = [100 * float(np.mean(a == b)) for a, b in combinations(answers, 2)]
+    return Spread(
+        known_classes=known,
+        classes_used=[int(np.count_nonzero(seed)) for seed in counts],
+        largest_share=fmean(100 * float(seed.max() / seed.sum()) for seed in counts),
+        largest_classes=list(dict.fromkeys(board.description.classes[int(seed.argmax())] for seed in counts)),
+        agreement=fmean(agreements) if agreements else None,
+        collapsed_seeds=sum(collapsed(seed, known) for seed in counts),
+    )
+
+
+@dataclass(frozen=True)
+class Pull:
+    """How much closer to the sources' class mix a candidate's answers are than the baseline's, in total variation."""
+
+    points: float
+    far: bool
+
+
+NoPull = Literal["baseline", "no source-only run", "unknown"]
+
+
+def pull_of(board: Board, rivals: Sequence[Candidate], candidate: Candidate) -> Pull | NoPull:
+    baseline = baseline_among(rivals, candidate.source)
+    if candidate is baseline:
+        return "baseline"
+    mix = next((run.source_mix for run in candidate.runs if run.source_mix is not None), None)
+    if mix is None or not (ours := candidate.answers):
+        return "unknown"
+    if baseline is None or not (theirs := baseline.answers):
+        return "no source-only run"
+    before, after = (
+        fmean(np.abs(class_counts(board, seed) / len(seed) - mix).sum() / 2 for seed in seeds)
+        for seeds in (theirs, ours)
+    )
+    points = 100 * (before - after)
+    return Pull(points, far=points >= max(FAR_PULL, 100 / math.sqrt(len(ours[0]))))  # a small target moves by chance
