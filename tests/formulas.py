@@ -1,6 +1,7 @@
 """The papers' formulas in float64 NumPy, written the slow and literal way."""
 
 import numpy as np
+from scipy import stats
 from scipy.special import softmax
 
 
@@ -48,3 +49,17 @@ def target_operator(heads, scores, owned):
             owners = [j for j, own in enumerate(owned) if c in own]
             result[i, c] = sum(scores[j, i] * heads[j, i, c] for j in owners) / sum(scores[j, i] for j in owners)
     return result
+
+
+def per_task_test(*rows):
+    """For tasks × seeds accuracies of two rows, or the paired differences of one: gain, standard error and df."""
+    rows = [np.asarray(row, float) for row in rows]
+    terms = [(task.var(ddof=1) / len(task) / len(row) ** 2, len(task) - 1) for row in rows for task in row]
+    variance = sum(term for term, _ in terms)
+    gain = rows[0].mean() - sum(row.mean() for row in rows[1:])
+    return gain, np.sqrt(variance), variance**2 / sum(term**2 / freedom for term, freedom in terms)
+
+
+def per_task_p(*rows):
+    gain, error, freedom = per_task_test(*rows)
+    return 2 * stats.t.sf(abs(gain) / error, freedom)

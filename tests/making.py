@@ -187,6 +187,12 @@ def store_run(
     return folder
 
 
+def store_tasks(results, method, by_task, **options):
+    """The number right on each target, by seed."""
+    for target, by_seed in zip(DOMAINS, by_task, strict=False):
+        store_row(results, method, by_seed, [target], **options)
+
+
 def store_row(results, method, by_seed, targets=DOMAINS, **options):
     """The same number right on every target."""
     for target in targets:

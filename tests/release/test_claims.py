@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import ttest_ind, ttest_rel
 
 from making import store_row
+from mudabench.analysis.statistics import Difference
 from mudabench.store.results import read_results
 from scripts import claims
 from scripts.published import PACS, TABLES, Published
@@ -13,8 +14,8 @@ ON_PACS = {"dataset": TABLES[PACS].key.dataset, "backbone": TABLES[PACS].key.bac
 
 
 def test_a_claim_is_tested_on_the_tables_that_have_its_rows(results):
-    store_row(results, "mfsan", [60, 62, 61], **ON_PACS)
-    store_row(results, "dan", [70, 73, 71], protocol="source-combine", **ON_PACS)
+    store_row(results, "mfsan", [60, 62, 61], ["dslr"], **ON_PACS)
+    store_row(results, "dan", [70, 73, 71], ["dslr"], protocol="source-combine", **ON_PACS)
     runs = Published(read_results(results))
     [found] = claims.mfsan(runs).findings
     assert found.p_holm == pytest.approx(ttest_ind([60, 62, 61], [70, 73, 71], equal_var=False).pvalue)
@@ -41,4 +42,4 @@ def test_a_search_is_paired_with_its_own_seeds_defaults(results):
     ],
 )
 def test_a_verdict_counts_only_significant_findings(outcomes, expected):
-    assert summary([Finding(table, gain, None, p) for table, gain, p in outcomes]) == expected
+    assert summary([Finding(table, Difference(gain, ()), p) for table, gain, p in outcomes]) == expected

@@ -10,10 +10,18 @@ from mudabench.report.tables.class_mix import class_mix_table
 from mudabench.store.results import read_results
 
 
-def store_mix(results, method, counts, labelled=False):
+def store_mix(results, method, counts, labelled=False, source_mix=(1 / 3, 1 / 3, 1 / 3)):
     """A run that predicts each class so often."""
     answers = np.repeat(np.arange(3), counts)
-    store_run(results, method, [len(answers)], images=len(answers), labels=answers, labelled=labelled)
+    store_run(
+        results,
+        method,
+        [len(answers)],
+        images=len(answers),
+        labels=answers,
+        labelled=labelled,
+        source_mix=source_mix and np.array(source_mix),
+    )
 
 
 def table(results):
@@ -51,13 +59,20 @@ def test_a_small_target_needs_a_larger_move(results):
     assert [(row[3].value, row[3].emphasis) for row in table(results).rows][1] == (pytest.approx(100 * 3 / 16), None)
 
 
-def test_the_sources_own_mix_is_recorded_and_used(results):
-    store_mix(results, "source-only", (100, 100, 100))
-    store_mix(results, "dan", (240, 30, 30))
-    assert table(results).rows[1][3].emphasis is None
-    for file in results.glob("runs/*/target.npz"):
-        np.savez(file, **dict(np.load(file)), source_mix=[0.8, 0.1, 0.1])
-    assert table(results).rows[1][3].emphasis == "warning"
+@pytest.mark.parametrize(("mix", "warns"), [((0.8, 0.1, 0.1), True), ((0.3, 0.3, 0.4), False)])
+def test_the_sources_own_mix_is_used_in_a_folder_and_in_its_bundle(results, mix, warns):
+    store_mix(results, "source-only", (100, 100, 100), source_mix=mix)
+    store_mix(results, "dan", (240, 30, 30), source_mix=mix)
+    mudabench.write_bundle("runs.zip")
+    assert [bool(table(place).warnings) for place in (results, "runs.zip")] == [warns, warns]
+
+
+def test_where_the_mix_is_unknown_nothing_is_shown(results):
+    store_mix(results, "source-only", (240, 30, 30), source_mix=None)
+    store_mix(results, "dan", (100, 100, 100), source_mix=None)
+    assert table(results) is None
+    store_mix(results, "mcc", (100, 100, 100))
+    assert [row[3].text for row in table(results).rows] == ["baseline", "–", "+46.7"]
 
 
 def test_a_run_records_the_mix_of_its_sources_batches(tmp_path, results):

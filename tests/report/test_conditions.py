@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import mudabench
 from making import cli, store_row, store_run
-from mudabench.analysis.statistics import ALPHA, Sample, paired, welch, within_classes
+from mudabench.analysis.statistics import ALPHA, Difference, within_classes
 from mudabench.store.results import read_results
 from reading import leaderboard, tables
 
@@ -122,7 +122,7 @@ def test_the_report_says_what_each_rule_recovers_and_where_it_loses():
     [table] = tables("search")
     row = table["Multi-source", "dan (search=4)"]
     assert values(row, "Defaults", "oracle", "im") == [60.5, 30, 7]
-    assert row["im"]["aside"] == "23% recovered, worse on A,D→W"
+    assert row["im"]["aside"] == "from 60.5, 23% recovered, worse on A,D→W"
     assert sorted(set(mudabench.load_results().query("method == 'dan'").trial)) == [0, 1, 2, 3]
 
 
@@ -184,7 +184,7 @@ def test_the_overall_table_ranks_and_averages_gains_over_the_tables_that_its_row
         method: pytest.approx([ranks[i], gains[i].mean(), gains[i].min()]) for i, method in enumerate(accuracies)
     }
     assert {row[1]["text"]: [entry["value"] for entry in row[2:]] for row in table["rows"]} == expected
-    counted, other_tables, other_rows = table["notes"]
+    counted, other_tables, other_rows, _ = table["notes"]
     assert ("other," in counted, "tail" in counted, "half" in counted, "half" in other_tables) == (
         True,
         True,
@@ -202,14 +202,14 @@ def test_the_overall_table_names_unequal_searches_and_a_baseline_of_another_stan
             store_row(results, method, [60], ["dslr"], label_shift=shift, trial=trial)
     overall = mudabench.write_report(format="markdown", selection="im").split("\n## ")[1]
     assert "2 trials for multi-source/dan; 1 trial for" in overall
-    assert "multi-source/mcc over source-combine/source-only in" in overall
+    assert "The baseline is multi-source/source-only, but source-combine/source-only for toy, " in overall
 
 
 def test_variants_of_one_method_are_tested_as_pairs_and_other_rows_are_not(results):
     whole, changed = [60, 70, 80], [62, 71, 83]
-    store_row(results, "dan", whole, defaults={"weight": 1})
-    store_row(results, "dan", changed, variant={"weight": 2})
-    store_row(results, "mcc", whole)
+    store_row(results, "dan", whole, ["dslr"], defaults={"weight": 1})
+    store_row(results, "dan", changed, ["dslr"], variant={"weight": 2})
+    store_row(results, "mcc", whole, ["dslr"])
     pair, other = mudabench.compare("dan:weight=2", against="dan,mcc").itertuples()
     reference = ttest_rel(changed, whole)
     assert [pair.p, pair.ci_low, pair.ci_high] == pytest.approx([reference.pvalue, *reference.confidence_interval()])
@@ -220,8 +220,9 @@ def test_variants_of_one_method_are_tested_as_pairs_and_other_rows_are_not(resul
 def test_with_shared_streams_the_paired_test_keeps_its_level_and_welchs_is_only_cautious(correlation):
     covariance = [[1, correlation], [correlation, 1]]
     experiments = np.random.default_rng(0).multivariate_normal([0, 0], covariance, (3000, 3)).transpose(0, 2, 1)
-    assert np.mean([paired(Sample.of(a - b)).p < ALPHA for a, b in experiments]) == pytest.approx(0.05, abs=0.012)
-    assert np.mean([welch(Sample.of(a), Sample.of(b)).p < ALPHA for a, b in experiments]) < 0.05
+    pairs = [([dict(enumerate(a))], [dict(enumerate(b))]) for a, b in experiments.tolist()]
+    assert np.mean([Difference.of_pairs(*pair).p < ALPHA for pair in pairs]) == pytest.approx(0.05, abs=0.012)
+    assert np.mean([Difference.between(*pair).p < ALPHA for pair in pairs]) < 0.05
 
 
 def publish(results, tmp_path, **condition):

@@ -19,8 +19,8 @@ def points(panel):
 
 
 def test_the_forest_plot_has_welchs_interval(results):
-    store_row(results, "source-only", [60, 62, 64])
-    store_row(results, "dan", [70, 71, 75])
+    store_row(results, "source-only", [60, 62, 64], ["dslr"])
+    store_row(results, "dan", [70, 71, 75], ["dslr"])
     found = points(panel(results, "forest"))
     assert found["dots", "gain"][0] == [10]
     expected = ttest_ind([70, 71, 75], [60, 62, 64], equal_var=False).confidence_interval()

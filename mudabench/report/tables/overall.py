@@ -107,6 +107,8 @@ def _highlights(standings: Standings) -> list[Highlight]:
         detail = f"{text(first)}, {first.row.standard.lower()}"
         if level:
             detail += f", level with {counted(len(level), 'other row')}"
+        if not first.adapts and (methods := best_of(standings.adapting, figure)):
+            detail += f"; of the rows that adapt, {methods[0].row.label} with {text(methods[0])}"
         return Highlight(question, first.row.label, detail)
 
     return [

@@ -1,0 +1,139 @@
+"""The page's cards and headlines and the README's findings, worked out again from the CSV with pandas alone."""
+
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from formulas import per_task_p
+from making import cli
+
+ROOT = Path(__file__).parents[2]
+TABLE = ["dataset", "track", "backbone", "shift", "label_shift", "recipe"]
+ROW = ["protocol", "method", "variant"]
+BASELINE = ("source-combine", "source-only", "")
+PAGE = (ROOT / "reports/leaderboard.html").read_text(encoding="utf-8")
+TITLES = {name: html.unescape(title) for name, title in re.findall(r'href="#method-([\w-]+)">([^<(]+?)(?: \(|<)', PAGE)}
+
+
+@pytest.fixture(scope="module")
+def cells(tmp_path_factory):
+    """By table and row, the accuracies at the last step as tasks × seeds, for the rows that have every task."""
+    file = tmp_path_factory.mktemp("csv") / "runs.csv"
+    cli("report", "--results-dir", ROOT / "results/published", "--selection", "last", "-o", file)
+    runs = pd.read_csv(file, keep_default_na=False).query("trial == 0 and dataset != 'digits4'")
+    tables = {}
+    for table, of_table in runs.groupby(TABLE):
+        tables[table] = {}
+        for row, of_row in of_table.groupby(ROW):
+            by_source = of_row.pivot(index=["target", "sources"], columns="seed", values="accuracy")
+            by_task = by_source.loc[by_source.mean(axis=1).groupby("target").idxmax()].dropna(axis=1)
+            if len(by_task) == of_table.target.nunique():
+                tables[table][row] = by_task.to_numpy()
+    return tables
+
+
+@pytest.fixture(scope="module")
+def averages(cells):
+    """Rows × tables."""
+    return pd.DataFrame({table: {row: x.mean() for row, x in rows.items()} for table, rows in cells.items()})
+
+
+def signed(value):
+    return f"{value:+z.1f}".replace("-", "−")
+
+
+def label(row):
+    _, method, variant = row
+    return f"{TITLES[method]} ({variant})" if variant else TITLES[method]
+
+
+def test_the_cards(averages):
+    ranked = averages.loc[:, averages.count() >= 16].dropna()
+    gains = ranked - ranked.loc[BASELINE]
+    mean_rank, mean_gain, worst = ranked.rank(ascending=False).mean(axis=1), gains.mean(axis=1), gains.min(axis=1)
+    adapting = worst.drop("source-only", level=1)
+    cards = dict(re.findall(r"<dt>([^<]+)</dt><dd><strong>(.+?)</dd>", PAGE))
+    expected = {
+        "Best mean rank": f"{label(mean_rank.idxmin())}</strong> {mean_rank.min():.1f},",
+        "Largest mean gain": f"{label(mean_gain.idxmax())}</strong> {signed(mean_gain.max())} points,",
+        "Best worst case": f"{label(worst.idxmax())}</strong> {signed(worst.max())} points,",
+        "Below source-only": (
+            f"{(adapting.round(1) < 0).sum()} of {len(adapting)} rows</strong> "
+            f"in at least one of the {ranked.shape[1]} ranked tables"
+        ),
+    }
+    assert {question: card[: len(expected[question])] for question, card in cards.items()} == expected
+    assert f"{label(adapting.idxmax())}" in cards["Best worst case"]
+    assert f"{signed(adapting.max())} points" in cards["Best worst case"]
+
+
+def test_the_largest_gain_of_each_table(averages):
+    gains = (averages - averages.loc[BASELINE]).round(1)
+    shown = re.findall(r'title="Open the table[^>]*>(.+?)</a> <small>(.+?)</small>', PAGE.replace("<wbr>", ""))
+    adapted = [table for table in gains if gains[table].drop("source-only", level=1).count()]
+    expected = []
+    for column in (gains[table] for table in adapted):
+        first, *level = sorted({label(row) for row in column.index[column == column.max()]})
+        expected.append((f"{first} and {len(level)} more" if level else first, signed(column.max())))
+    assert sorted(shown) == sorted(expected)
+
+
+def holm_p(family, member):
+    """`family` holds raw p-values by name."""
+    ascending = np.sort(list(family.values()))
+    return min(1, max((len(ascending) - place) * p for place, p in enumerate(ascending) if p <= family[member]))
+
+
+def p_values(rows, reference):
+    def p(row):
+        paired = row[:2] == reference[:2] and rows[row].shape == rows[reference].shape
+        compared = [rows[row] - rows[reference]] if paired else [rows[row], rows[reference]]
+        testable = min(x.shape[1] for x in compared) > 1 and any(np.ptp(x, axis=1).any() for x in compared)
+        return per_task_p(*compared) if testable else None
+
+    return {row: value for row in rows if row != reference and (value := p(row)) is not None}
+
+
+def test_the_sentence_above_each_table(cells):
+    expected = []
+    for rows in (rows for rows in cells.values() if len(rows) > 1):
+        best, second, *_ = sorted(rows, key=lambda row: -rows[row].mean())
+        lead = rows[best].mean() - rows[second].mean()
+        verdict = "one seed allows no test"
+        if second in (family := p_values(rows, best)):
+            p = holm_p(p_values(rows, BASELINE), best) if second == BASELINE else holm_p(family, second)
+            outcome = "that is beyond seed noise" if p < 0.05 else "these seeds cannot tell the two apart"
+            verdict = f"{outcome} (Holm's p: {'<0.001' if p < 0.001 else f'{p:.3f}'})"
+        expected.append(
+            f"{label(best)} ({best[0]}) has the best Avg, {lead:.{1 if lead >= 0.1 else 2}f} points above "
+            f"{label(second)} ({second[0]}); {verdict}."
+        )
+    assert sorted(map(html.unescape, re.findall(r'<p class="headline">(.+?)</p>', PAGE))) == sorted(expected)
+
+
+def test_the_findings_of_the_readme(averages):
+    def column(dataset, backbone, label_shift="none", track="frozen"):
+        alike = averages[dataset, track, backbone, "none", label_shift]
+        return alike[alike.count().idxmax()].dropna()
+
+    pacs, tail = (column("pacs", "resnet18.tv_in1k", shift) for shift in ("none", "tail"))
+    digits = column("digits-mini", "cnn-mini", "tail", "full")
+    methods = tail.drop(["source-only", "bn-only", "graph-ridge"], level=1).index
+    on_pacs, on_tail, on_digits = (table[methods] - table[BASELINE] for table in (pacs, tail, digits))
+    best, worst = on_pacs.idxmax(), on_pacs.idxmin()
+    backbones = ("vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k", "resnet50.a1_in1k")
+    dino, original, newer = (column("office31", backbone) for backbone in backbones)
+
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    findings = re.findall(r"^\d\. \*\*.+?\*\* (.+)", readme, re.MULTILINE)
+    assert [re.findall(r"(?<= )[−+]?\d+(?:\.\d)?\b", finding) for finding in findings] == [
+        [f"{on_pacs[best]:.1f}", f"{-on_pacs[worst]:.1f}"],
+        [signed(on_tail[best]), str((on_tail < 0).sum()), str(len(methods)), str((on_digits < 0).sum())],
+        [f"{value:.1f}" for value in (dino[BASELINE], original[BASELINE], original.max(), newer.max())],
+    ]
+    assert f"{label(best)} gains" in findings[0] and f"{label(worst)} loses" in findings[0]
+    assert f"its best method, {label(original.idxmax())}." in findings[2]
