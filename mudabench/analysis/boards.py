@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mudabench.analysis.rows import CONTROLS, Row, Task, setting_order
+from mudabench.analysis.versions import HiddenVersions, newest_versions
 from mudabench.grouping import group_by
 from mudabench.label_shifts import LabelShift
 from mudabench.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
-from mudabench.report.versions import newest_versions
 from mudabench.spelling import name_key
 from mudabench.store.record import Description
 from mudabench.store.runs import StoredRun
@@ -44,7 +44,7 @@ class Board:
     rows: list[Row]
     labelled: bool
     distinction: tuple[str, ...] = ()  # what tells it from boards of the same data set, track and backbone
-    earlier_versions: dict[str, list[str]] = field(default_factory=dict)  # the hashes left out, by plug-in
+    hidden_versions: dict[str, HiddenVersions] = field(default_factory=dict)  # by plug-in
 
     @property
     def title(self) -> str:
@@ -94,8 +94,8 @@ def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None 
     )
     boards = []
     for group in groups.values():
-        shown, earlier = (group, {}) if newest_and is None else newest_versions(group, newest_and)
-        boards += _boards_of(shown, earlier)
+        shown, hidden = (group, {}) if newest_and is None else newest_versions(group, newest_and)
+        boards += _boards_of(shown, hidden)
     boards.sort(
         key=lambda board: (
             board.description.dataset,
@@ -116,7 +116,7 @@ def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None 
     return boards
 
 
-def _boards_of(runs: list[StoredRun], earlier: dict[str, list[str]]) -> list[Board]:
+def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list[Board]:
     # Copies of one data set may lie in folders of different names. The commonest gives the title.
     record = max(group_by(runs, lambda run: run.record.description.dataset).values(), key=len)[0].record
     spec, description = record.spec, record.description
@@ -133,7 +133,7 @@ def _boards_of(runs: list[StoredRun], earlier: dict[str, list[str]]) -> list[Boa
         chosen = [tasks[key] for key in columns]
         boards.append(
             Board(
-                spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled, earlier_versions=earlier
+                spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled, hidden_versions=hidden
             )
         )
     return boards

@@ -65,7 +65,7 @@ def _timm_config(folder: Path) -> dict[str, Any] | None:
         return None
     try:
         config = json.loads((folder / "config.json").read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{folder / 'config.json'} is not JSON: {error}") from error
     if not isinstance(config, dict) or not isinstance(config.get("architecture"), str):
         return None

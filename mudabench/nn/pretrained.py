@@ -74,10 +74,9 @@ def blueprint_of(name: str, own: Mapping[str, Any] | None) -> Blueprint:
         name = architecture
     usual = timm.get_pretrained_cfg(name)
     given = (own or {}).get("pretrained_cfg", own or {})  # older files have no inner table
-    reserved = {*inspect.signature(timm.create_model).parameters, "num_classes"}
     return Blueprint(
         name=f"{architecture}.{usual.tag}" if usual and usual.tag else name,
-        arguments={key: value for key, value in (own or {}).get("model_args", {}).items() if key not in reserved},
+        arguments=_of_architecture((own or {}).get("model_args", {})),
         config={
             key: value
             for key in _IMAGE_SETTINGS
@@ -148,8 +147,14 @@ def _refuse_other_patches(network: Any, file: Path) -> None:
             raise Misfitting(f"its patches are {tensor.shape[-1]} pixels wide, not {own[key][-1]}")
 
 
+def _of_architecture(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A file may shape the network, but not tell timm to download weights or to read another file."""
+    reserved = {*inspect.signature(timm.create_model).parameters, "num_classes"}
+    return {key: value for key, value in arguments.items() if key not in reserved}
+
+
 def _create(blueprint: Blueprint, side: int | None, name: str, **options: Any) -> Any:
-    arguments: dict[str, Any] = blueprint.arguments | ({"img_size": side} if side else {})
+    arguments = _of_architecture(blueprint.arguments) | ({"img_size": side} if side else {})
     return timm.create_model(name, num_classes=0, **options, **arguments)
 
 

@@ -20,8 +20,7 @@ from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables
 from mudabench.report.tables.unlabelled import unlabelled_table
-from mudabench.report.tables.wording import advantage_notes, shared_title, why_absent
-from mudabench.report.versions import version_notes
+from mudabench.report.tables.wording import advantage_notes, shared_title, version_notes, version_warnings, why_absent
 from mudabench.store.results import Results
 
 log = logging.getLogger(__name__)
@@ -69,7 +68,8 @@ def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> S
         if table.kind == "unlabelled" and table.rule in class_mix:  # the scores open the page, and would mislead
             table.warnings[:0] = class_mix[table.rule].warnings
         if table.kind in ("leaderboard", "unlabelled"):
-            table.notes += version_notes(board.earlier_versions)
+            table.warnings += version_warnings(board.hidden_versions)
+            table.notes += version_notes(board.hidden_versions)
     figures = list(_figures(board, present or ["last"])) if with_figures else []
     for figure in figures:
         figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])

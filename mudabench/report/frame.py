@@ -1,6 +1,7 @@
 """Runs as one long table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from mudabench.names import RULES, Shift, Track, settings_text
 from mudabench.store.results import read_results
 from mudabench.store.runs import StoredRun
+from mudabench.store.sharing import for_sharing
 
 _COLUMNS = (
     *("dataset", "backbone", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed"),
@@ -50,6 +52,8 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
 
 
 def sorted_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
+    """For a report, which may be passed on, and so names only the kind of each failure."""
+    runs = [replace(run, record=for_sharing(run.record)) if run.record.error else run for run in runs]
     order = [*_COLUMNS[:4], "label_shift", *_COLUMNS[4:6], "trial", *_COLUMNS[6:10], "run_id"]
     return results_frame(runs).sort_values(order, kind="stable", ignore_index=True)
 

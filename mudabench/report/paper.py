@@ -16,9 +16,8 @@ from mudabench.report.formats import latex, markdown
 from mudabench.report.row_names import boards_with, matching_rows, one_row
 from mudabench.report.tables.chosen import chosen_table
 from mudabench.report.tables.published import QUOTED_PREFIX, Printed, matching_quotations, one_quotation, printed_rows
-from mudabench.report.tables.wording import why_absent
+from mudabench.report.tables.wording import version_notes, version_warnings, why_absent
 from mudabench.report.verification import refuse_misstated
-from mudabench.report.versions import version_notes
 from mudabench.store.results import files_read, read_results
 from mudabench.text import printable
 
@@ -77,7 +76,8 @@ def write_table(
     measured = [row for row in chosen if isinstance(row, Row)]
     refuse_misstated(measured)
     shown = {row.method.name for row in measured}
-    for note in version_notes({name: old for name, old in board.earlier_versions.items() if name in shown}):
+    hidden = {name: versions for name, versions in board.hidden_versions.items() if name in shown}
+    for note in (*version_warnings(hidden), *version_notes(hidden)):
         log.warning("%s", printable(note))
 
     text = _WRITERS[format](chosen_table(board, chosen, selection)) + "\n"

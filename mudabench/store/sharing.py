@@ -1,4 +1,4 @@
-"""What a bundle keeps of a record.
+"""What a bundle keeps of a record, and a report of a failure.
 
 A message may name any path or image, in a form that no pattern finds. So none of its words are kept: it only chooses
 one of a few fixed phrases.
@@ -12,6 +12,7 @@ from pathlib import PureWindowsPath
 from mudabench.store.record import RunRecord
 
 _EXCEPTIONS = {name for name in vars(builtins) if name.endswith("Error")}
+_ASK_STATUS = "for the reason, run mudabench status on its folder"
 _PATH_OPTIONS = ("--dataset", "--data-dir", "--plugin", "--backbone")
 
 
@@ -21,7 +22,7 @@ def for_sharing(record: RunRecord) -> RunRecord:
         execution = "eager: compilation failed"
     return record.model_copy(
         update={
-            "error": record.error and _kind_of_failure(record.status, record.error),
+            "error": kind_of_failure(record),
             "model_holds": None,
             "environment": record.environment.model_copy(update={"data_path": None, "execution": execution}),
             "description": record.description.model_copy(update={"command": _command(record.description.command)}),
@@ -29,8 +30,10 @@ def for_sharing(record: RunRecord) -> RunRecord:
     )
 
 
-def _kind_of_failure(status: str, error: str) -> str:
-    if status == "diverged":
+def kind_of_failure(record: RunRecord) -> str | None:
+    if (error := record.error) is None:
+        return None
+    if record.status == "diverged":
         return (
             "the predictions are not finite" if error.startswith("the predictions") else "the loss stopped being finite"
         )
@@ -38,7 +41,7 @@ def _kind_of_failure(status: str, error: str) -> str:
         return "out of memory"
     if error.startswith(("its worker process", "its process", "Slurm task")):
         return "its process ended without a result"
-    return next((part for part in error.split(": ") if part in _EXCEPTIONS), "the reason is only in the run's folder")
+    return next((part for part in error.split(": ") if part in _EXCEPTIONS), _ASK_STATUS)
 
 
 def _command(command: str) -> str:

@@ -27,7 +27,11 @@ def bundled(results, status="done", **changes):
     ("status", "error", "kept"),
     [
         ("crashed", "/home/alice/mine.py, line 3: KeyError: 'alice.png'", "KeyError"),
-        ("crashed", "Cannot read ward 3: aliceError: alice smith.png", "the reason is only in the run's folder"),
+        (
+            "crashed",
+            "Cannot read ward 3: aliceError: alice smith.png",
+            "for the reason, run mudabench status on its folder",
+        ),
         ("crashed", "out of memory. Use fewer --workers", "out of memory"),
         ("crashed", "Slurm task 7 ended without a result; see /home/alice/7.err", "its process ended without a result"),
         ("diverged", "the term alice is not finite", "the loss stopped being finite"),

@@ -7,6 +7,7 @@ from mudabench.analysis.boards import Board, shift_words
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample
+from mudabench.analysis.versions import HiddenVersions
 from mudabench.grouping import group_by
 from mudabench.names import Rule, setting_text, settings_text
 from mudabench.report.document import Entry
@@ -186,6 +187,23 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
         _OWN_METHOD_NOTE: any(row.is_own_method for row in rows),
     }
     return [note for note, applies in helped.items() if applies]
+
+
+def version_warnings(hidden: Mapping[str, HiddenVersions]) -> list[str]:
+    return [
+        f"Warning: every run of a later version of the plug-in {name} ({version}) failed, so an earlier one is shown."
+        for name, versions in hidden.items()
+        for version in versions.failed
+    ]
+
+
+def version_notes(hidden: Mapping[str, HiddenVersions]) -> list[str]:
+    return [
+        f"Not shown: {counted(len(earlier), 'earlier version')} of the plug-in {name} ({', '.join(earlier)}). "
+        "The CSV report keeps them all."
+        for name, (earlier, _) in hidden.items()
+        if earlier
+    ]
 
 
 def interval_text(low: float, high: float) -> str:

@@ -3,6 +3,7 @@
 from mudabench.analysis.rows import Row, Task
 from mudabench.names import RULES, settings_text
 from mudabench.store.runs import StoredRun
+from mudabench.store.sharing import kind_of_failure
 
 
 class Cells:
@@ -50,7 +51,7 @@ def _run(run: StoredRun, row: Row, task: Task) -> dict[str, object]:
         "id": record.run_id,
         "seed": record.seed,
         "sources": "+".join(source.name for source in record.spec.sources),
-        "failure": None if record.status == "done" else f"{record.status}: {record.error}",
+        "failure": None if record.status == "done" else f"{record.status}: {kind_of_failure(record)}",
         "points": {rule: [at.accuracy and round(at.accuracy, 4), at.step] for rule, at in record.selections.items()},
         "countsUnder": [rule for rule, cell in cells.items() if cell.sample and cell.runs.get(record.seed) is run],
         "trial": record.spec.trial and f"{record.spec.trial.number}: {settings_text(record.drawn, ' ')}",
