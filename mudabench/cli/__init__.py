@@ -8,6 +8,7 @@ import click
 
 from mudabench.cli import audit, data, methods, predict, report, run
 from mudabench.errors import MudabenchError, UsageError
+from mudabench.store.version import __version__
 
 
 class _Commands(click.Group):
@@ -26,7 +27,7 @@ class _Misuse(click.ClickException):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
-@click.version_option(package_name="mudabench")
+@click.version_option(__version__)
 def main() -> None:
     """Benchmark multi-source unsupervised domain adaptation, and turn the runs into tables."""
     # A pipe or a file on Windows gets the system's code page, which has no arrows and few of the world's names.

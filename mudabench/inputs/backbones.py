@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib.metadata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from mudabench.names import HUB_PREFIX
 from mudabench.nn.backbone import PretrainedBackbone, measured
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.digits import DIGITS_NETWORKS
+from mudabench.store.version import version_of
 
 PIXELS = "pixels"  # on the frozen track: the image itself is the feature vector
 NO_BACKBONE = "none"  # for feature files
@@ -131,9 +131,7 @@ def resolve_backbone(option: str, dataset: str) -> BackboneChoice:
 
 
 def _published(what: str) -> str:
-    return (
-        f"backbone {what} {[importlib.metadata.version(library) for library in ('mudabench', 'timm', 'torchvision')]}"
-    )
+    return f"backbone {what} {[version_of(library) for library in ('mudabench', 'timm', 'torchvision')]}"
 
 
 def _choice(origin: Origin) -> BackboneChoice:

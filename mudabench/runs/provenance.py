@@ -13,6 +13,7 @@ import torch
 
 import mudabench
 from mudabench.store.record import Environment
+from mudabench.store.version import version_of
 from mudabench.training.devices import device_name
 
 _LIBRARIES = ("mudabench", "torch", "torchvision", "timm", "numpy", "scikit-learn", "pillow")
@@ -32,7 +33,7 @@ def environment(device: torch.device, execution: str, data_path: Path | None) ->
 
 @functools.cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version()} | {name: version_of(name) for name in _LIBRARIES}
 
 
 @functools.cache
@@ -42,6 +43,10 @@ def _commit() -> str | None:
     if (root / ".git").exists() and shutil.which("git"):
         describe = ["git", "-C", str(root), "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=12"]
         return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or None
-    origin = json.loads(importlib.metadata.distribution("mudabench").read_text("direct_url.json") or "{}")
+    # Only metadata that lies beside this code speaks of it.
+    installed = next(iter(importlib.metadata.distributions(name="mudabench", path=[str(root)])), None)
+    if installed is None:
+        return None
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
     commit: str | None = origin.get("vcs_info", {}).get("commit_id")
     return commit

@@ -1,0 +1,14 @@
+"""The versions of the software. mudabench's own is written here, since a checkout has no metadata to ask."""
+
+import importlib.metadata
+
+__version__ = "0.1.0"
+
+
+def version_of(distribution: str) -> str:
+    if distribution == "mudabench":
+        return __version__
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:  # not needed by this run, or built under another name
+        return "unknown"
