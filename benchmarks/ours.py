@@ -14,13 +14,13 @@ import torch
 
 import mudabench
 from benchmarks.measuring import Figures, peak_gigabytes
-from mudabench.allocator import keep_freed_memory
+from mudabench.core.allocator import keep_freed_memory
+from mudabench.execution.job import Execution
 from mudabench.inputs.problem import build_problem
 from mudabench.methods.mfsan import MFSAN
 from mudabench.nn.stand_in import SharedProduct
 from mudabench.planning.plan import make_plan
-from mudabench.protocols.request import Request
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request
 from mudabench.training.devices import choose_device, set_up
 from mudabench.training.trainer import Trainer
 

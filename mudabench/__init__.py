@@ -8,45 +8,45 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
-    "auditing.verdicts": ("audit",),
+    "api.auditing": ("audit",),
+    "api.checking": ("check_method",),
+    "api.comparison": ("compare",),
+    "api.data_check": ("check_data",),
+    "api.experiments": ("run", "status", "sweep"),
+    "api.importing": ("download_data", "import_data"),
+    "api.listing": ("list_methods", "list_suites"),
+    "api.paper": ("write_table",),
+    "api.prediction": ("load_model", "predict"),
+    "api.reports": ("write_report",),
+    "analysis.verification": ("verify_bundle",),
+    "core.errors": ("MudabenchError", "UsageError"),
     "data.catalog": ("list_datasets",),
-    "data.check": ("check_data",),
-    "data.importing": ("download_data", "import_data"),
-    "training.method_check": ("check_method",),
-    "runs.prediction": ("load_model", "predict"),
-    "errors": ("MudabenchError", "UsageError"),
-    "listing": ("list_methods", "list_suites"),
-    "methods.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
-    "methods.registry": ("register",),
-    "methods.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
-    "report.comparison": ("compare",),
+    "interface.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
+    "interface.registry": ("register",),
+    "interface.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
     "report.frame": ("load_results",),
-    "report.paper": ("write_table",),
-    "report.verification": ("verify_bundle",),
-    "report.writing": ("write_report",),
-    "running": ("run", "status", "sweep"),
     "store.results": ("write_bundle",),
 }
 
 if TYPE_CHECKING:
-    from mudabench.auditing.verdicts import audit
+    from mudabench.analysis.verification import verify_bundle
+    from mudabench.api.auditing import audit
+    from mudabench.api.checking import check_method
+    from mudabench.api.comparison import compare
+    from mudabench.api.data_check import check_data
+    from mudabench.api.experiments import run, status, sweep
+    from mudabench.api.importing import download_data, import_data
+    from mudabench.api.listing import list_methods, list_suites
+    from mudabench.api.paper import write_table
+    from mudabench.api.prediction import load_model, predict
+    from mudabench.api.reports import write_report
+    from mudabench.core.errors import MudabenchError, UsageError
     from mudabench.data.catalog import list_datasets
-    from mudabench.data.check import check_data
-    from mudabench.data.importing import download_data, import_data
-    from mudabench.errors import MudabenchError, UsageError
-    from mudabench.listing import list_methods, list_suites
-    from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
-    from mudabench.methods.registry import register
-    from mudabench.methods.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
-    from mudabench.report.comparison import compare
+    from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
+    from mudabench.interface.registry import register
+    from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
     from mudabench.report.frame import load_results
-    from mudabench.report.paper import write_table
-    from mudabench.report.verification import verify_bundle
-    from mudabench.report.writing import write_report
-    from mudabench.running import run, status, sweep
-    from mudabench.runs.prediction import load_model, predict
     from mudabench.store.results import write_bundle
-    from mudabench.training.method_check import check_method
 else:
 
     def __getattr__(name: str) -> Any:

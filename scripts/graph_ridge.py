@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import rankdata
 
 from mudabench.analysis.boards import Board
-from mudabench.report.row_names import matching_rows
+from mudabench.analysis.row_names import matching_rows
 from mudabench.report.tables.wording import MISSING
 from mudabench.store.results import Results
-from mudabench.store.runs import StoredRun
+from mudabench.store.stored_run import StoredRun
 from scripts.published import AMAZON, OFFICE_A1, PACS, TABLES, Key, Published, grid
 
 _RANKED = {

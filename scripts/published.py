@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from mudabench.analysis.boards import Board, build_boards
 from mudabench.analysis.contrasts import Contrast, contrast
+from mudabench.analysis.row_names import matching_rows, one_row
 from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import Sample, Scores
-from mudabench.names import Rule
-from mudabench.report.row_names import matching_rows, one_row
+from mudabench.core.names import Rule
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, Difference, holm
-from mudabench.grouping import group_by
+from mudabench.core.grouping import group_by
+from mudabench.core.text import counted
 from mudabench.report.tables.wording import MISSING, interval_text, p_text, signed
-from mudabench.text import counted
 from scripts.published import NOT_RUN, grid
 
 Verdict = Literal["holds", "the reverse", "not shown"]

@@ -53,7 +53,7 @@ def features(tmp_path_factory):
 @pytest.fixture
 def own_registry(monkeypatch):
     """Forget the plug-ins that a test loads."""
-    from mudabench.methods import registry
+    from mudabench.interface import registry
 
     registry.registered_methods()
     monkeypatch.setattr(registry, "_built_ins", dict(registry._built_ins))

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from mudabench.cli import main
-from mudabench.protocols.recipes import resolve_recipe
+from mudabench.inputs.recipes import resolve_recipe
 from mudabench.store.arrays import RunArrays, accuracy, digest_labels
 from mudabench.store.folder import RunFolder
 from mudabench.store.formats import NEWEST_FORMAT

@@ -8,12 +8,12 @@ import click
 
 import mudabench
 import mudabench.nn
+from mudabench.api.data_check import DataCheck
+from mudabench.api.prediction import Model
 from mudabench.cli import main
-from mudabench.data.check import DataCheck
-from mudabench.methods.registry import registered_methods
-from mudabench.methods.schedule import SourceBatch, TargetBatch
+from mudabench.interface.registry import registered_methods
+from mudabench.interface.schedule import SourceBatch, TargetBatch
 from mudabench.report.frame import results_frame
-from mudabench.runs.prediction import Model
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.status import states_frame
 from trainers import small_trainer

@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 
 import mudabench
 from mudabench.data.settings import read_settings
-from mudabench.protocols.suites import load_suite
-from mudabench.runs.allocation import AllocationLimit
+from mudabench.execution.allocation import AllocationLimit
+from mudabench.planning.suites import load_suite
 
 NESTED = {
     "arrays": "description = " + "[" * 5000 + "]" * 5000,

@@ -7,8 +7,8 @@ import pytest
 
 import mudabench
 from making import cli
+from mudabench.execution import provenance
 from mudabench.inputs import backbones
-from mudabench.runs import provenance
 
 
 @pytest.fixture(autouse=True)

@@ -10,13 +10,13 @@ import pytest
 
 import mudabench
 from making import store_row, store_run
-from mudabench.files import atomic_path, scratch_folder
+from mudabench.core.files import atomic_path, scratch_folder
 
 resource = pytest.importorskip("resource")
 
 KILLED_IMPORT = """
 import os, sys, mudabench
-from mudabench.data import importing
+from mudabench.api import importing
 importing.assemble = lambda *arguments, **options: os._exit(9)
 mudabench.import_data(sys.argv[1], data_dir="home")
 """

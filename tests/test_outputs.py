@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import mudabench
 from making import COMMAND, cli, picture, store_row
-from mudabench.output_kinds import BLANK_SHEET
+from mudabench.core.output_kinds import BLANK_SHEET
 from mudabench.store import bundle, bundle_parts
 
 RELEASE = Path(__file__).parent / "release"

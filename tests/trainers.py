@@ -2,9 +2,9 @@
 
 import torch
 
+from mudabench.checking.synthetic import synthetic_problem
 from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.synthetic import synthetic_problem
-from mudabench.methods.registry import find_method
+from mudabench.interface.registry import find_method
 from mudabench.training.trainer import Trainer
 
 

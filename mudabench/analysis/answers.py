@@ -14,8 +14,8 @@ from mudabench.analysis.baselines import baseline_order
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import BASELINE, Row, Task, by_source, make_cell
 from mudabench.analysis.statistics import Sample
-from mudabench.names import Rule
-from mudabench.store.runs import StoredRun
+from mudabench.core.names import Rule
+from mudabench.store.stored_run import StoredRun
 
 FAR_PULL = 10  # in points of the target's images
 

@@ -6,7 +6,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.names import Protocol, Rule
+from mudabench.core.names import Protocol, Rule
 
 POOLED_FIRST: tuple[Protocol, ...] = ("source-combine", "multi-source", "single-best")
 AS_IN_DCTN: tuple[Protocol, ...] = ("multi-source", "source-combine", "single-best")

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from mudabench.analysis.rows import CONTROLS, Row, Task, setting_order
 from mudabench.analysis.versions import HiddenVersions, newest_versions
-from mudabench.grouping import group_by
-from mudabench.label_shifts import LabelShift
-from mudabench.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
-from mudabench.spelling import name_key
+from mudabench.core.grouping import group_by
+from mudabench.core.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
+from mudabench.core.spelling import name_key
+from mudabench.core.text import counted
+from mudabench.protocols.label_shift import LabelShift
 from mudabench.store.record import Description
-from mudabench.store.runs import StoredRun
 from mudabench.store.spec import RunSpec
-from mudabench.text import counted
+from mudabench.store.stored_run import StoredRun
 
 
 class _Source(NamedTuple):

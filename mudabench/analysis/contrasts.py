@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import ALPHA, Difference, Interval, holm, image_noise, seed_means, within_classes
-from mudabench.grouping import group_by
-from mudabench.names import Rule
-from mudabench.store.runs import StoredRun
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule
+from mudabench.store.stored_run import StoredRun
 
 
 @dataclass(kw_only=True, eq=False)

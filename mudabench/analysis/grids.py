@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.rows import Row, Task, by_source, preferred
-from mudabench.grouping import group_by
-from mudabench.names import Rule
-from mudabench.store.runs import StoredRun
-from mudabench.text import counted, some_of
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule
+from mudabench.core.text import counted, some_of
+from mudabench.store.stored_run import StoredRun
 
 ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
 

@@ -5,8 +5,8 @@ from statistics import fmean
 
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample, Scores, seed_means
-from mudabench.names import Rule
-from mudabench.spelling import look_up
+from mudabench.core.names import Rule
+from mudabench.core.spelling import look_up
 
 Measure = Callable[[dict[str, float]], float | None]  # of one run's accuracies by head
 

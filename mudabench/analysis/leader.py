@@ -7,8 +7,8 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.grids import ablation_changes, headline_rows
 from mudabench.analysis.rows import Row
-from mudabench.grouping import group_by
-from mudabench.names import Rule
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mudabench.analysis.statistics import Sample, Scores, seed_means
-from mudabench.grouping import group_by
-from mudabench.names import Protocol, Rule, Setting, settings_text
-from mudabench.spelling import name_key
-from mudabench.store.runs import StoredRun
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Protocol, Rule, Setting, settings_text
+from mudabench.core.spelling import name_key
 from mudabench.store.spec import MethodSpec
+from mudabench.store.stored_run import StoredRun
 
 BASELINE = "source-only"
 CONTROLS = (BASELINE, "bn-only")

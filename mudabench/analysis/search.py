@@ -5,7 +5,7 @@ from dataclasses import replace
 from mudabench.analysis.contrasts import Contrast, contrast
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import ROUNDING
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 
 
 def search_worth(row: Row, rule: Rule) -> Contrast | None:

@@ -12,7 +12,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import BASELINE, Row
 from mudabench.analysis.statistics import ranks
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 
 _Rival = TypeVar("_Rival")
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mudabench.grouping import group_by
-from mudabench.store.runs import StoredRun
+from mudabench.core.grouping import group_by
+from mudabench.store.stored_run import StoredRun
 
 
 class HiddenVersions(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from mudabench.cli import audit, data, methods, predict, report, run
-from mudabench.errors import MudabenchError, UsageError
+from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.store.version import __version__
 
 

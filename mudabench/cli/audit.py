@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from mudabench.cli.options import choice, filter_options
-from mudabench.names import RULES
+from mudabench.core.names import RULES
 
 
 @click.command()
@@ -15,8 +15,8 @@ from mudabench.names import RULES
 @filter_options
 def audit(labels: str, format: str, **options: Any) -> None:
     """Score every stored run of a target on a sheet from `predict --sample` that you have labelled."""
-    from mudabench.auditing import verdicts
+    from mudabench.api import auditing
     from mudabench.report.formats.csv import to_csv
 
-    table = verdicts.audit(labels, **options)
-    click.echo((to_csv(table) if format == "csv" else verdicts.as_text(table)).encode(), nl=False)
+    table = auditing.audit(labels, **options)
+    click.echo((to_csv(table) if format == "csv" else auditing.as_text(table)).encode(), nl=False)

@@ -21,7 +21,7 @@ def data() -> None:
 @replace_option
 def check(name: str | None, dataset: str | None, data_dir: str | None, contact_sheet: str | None, force: bool) -> None:
     """Say how the files are read, count the classes, and find bad files, duplicates, leaks and near-miss names."""
-    from mudabench.data.check import check_data
+    from mudabench.api.data_check import check_data
 
     if name and dataset:
         raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
@@ -50,7 +50,7 @@ def check(name: str | None, dataset: str | None, data_dir: str | None, contact_s
 @data_dir_option
 def import_(source: str, name: str | None, data_dir: str | None) -> None:
     """Unpack a zip or tar, or copy a folder, into the data folder."""
-    from mudabench.data.importing import import_data
+    from mudabench.api.importing import import_data
 
     _say_ready(import_data(source, name=name, data_dir=data_dir), data_dir)
 
@@ -62,7 +62,7 @@ def import_(source: str, name: str | None, data_dir: str | None) -> None:
 @data_dir_option
 def download(name: str, url: str | None, sha256: str | None, data_dir: str | None) -> None:
     """Fetch a data set, or say where to get it."""
-    from mudabench.data.importing import download_data
+    from mudabench.api.importing import download_data
 
     _say_ready(download_data(name, url=url, sha256=sha256, data_dir=data_dir), data_dir)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from mudabench.cli.options import plugin_option, set_option
-from mudabench.names import settings_text
+from mudabench.core.names import settings_text
 
 
 @click.group("list")
@@ -17,7 +17,7 @@ def list_group() -> None:
 @plugin_option
 def methods(plugins: Sequence[str]) -> None:
     """Each method's protocols, tracks, default settings and citation."""
-    from mudabench.listing import list_methods
+    from mudabench.api.listing import list_methods
 
     for method in list_methods(plugins=plugins).itertuples():
         details = {
@@ -41,7 +41,7 @@ def datasets() -> None:
 @list_group.command()
 def suites() -> None:
     """The suites that `sweep` knows by name."""
-    from mudabench.listing import list_suites
+    from mudabench.api.listing import list_suites
 
     for suite in list_suites().itertuples():
         click.echo(f"{suite.name:<20}{suite.description}")
@@ -54,7 +54,7 @@ def suites() -> None:
 @click.option("--backbone", metavar="NAME", help="Try it on this backbone, as `run` names it.  [default: a tiny CNN]")
 def check_method(name: str, plugins: Sequence[str], settings: dict[str, str], backbone: str | None) -> None:
     """Try a method on tiny problems, and say what to change."""
-    from mudabench.training import method_check
+    from mudabench.api import checking
 
-    checks = method_check.check_method(name, plugins=plugins, settings=settings, backbone=backbone)
+    checks = checking.check_method(name, plugins=plugins, settings=settings, backbone=backbone)
     click.echo("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mudabench.names import PRECISIONS, SHIFTS, TRACKS
+from mudabench.core.names import PRECISIONS, SHIFTS, TRACKS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mudabench.allocator import keep_freed_memory
 from mudabench.cli.options import device_option, plugin_option, replace_option
-from mudabench.files import naming_failures
-from mudabench.output_kinds import BLANK_SHEET, PREDICTIONS
-from mudabench.outputs import Output, claim_output
+from mudabench.core.allocator import keep_freed_memory
+from mudabench.core.files import naming_failures
+from mudabench.core.output_kinds import BLANK_SHEET, PREDICTIONS
+from mudabench.core.outputs import Output, claim_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
 
     Unreadable images are named and left out, and the exit status is then 1.
     """
-    from mudabench.runs import prediction
+    from mudabench.api import prediction
 
     file = None
     if output is not None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import click
 
-from mudabench.text import printable
+from mudabench.core.text import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 1
 _CLEAR_LINE = "\r\x1b[K"

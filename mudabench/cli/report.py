@@ -7,8 +7,8 @@ import click
 
 from mudabench.cli.options import choice, filter_options, joined, replace_option
 from mudabench.cli.progress import report_progress
-from mudabench.files import naming_failures
-from mudabench.names import FORMATS, METRICS, RULES
+from mudabench.core.files import naming_failures
+from mudabench.core.names import FORMATS, METRICS, RULES
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
@@ -28,7 +28,7 @@ _metric = click.option(
 @filter_options
 def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
-    from mudabench.report.writing import write_report
+    from mudabench.api.reports import write_report
 
     options["format"] = options["format"] or _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "html")
     output = output or ("reports/index.html" if options["format"] == "html" else None)
@@ -50,7 +50,7 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
 
     A ROW is [PROTOCOL/]METHOD[:VARIANT], or for a paper's own figures quoted/[PROTOCOL/]METHOD[@PAPER].
     """
-    from mudabench.report.paper import write_table
+    from mudabench.api.paper import write_table
 
     options["format"] = options["format"] or ("markdown" if Path(output or "").suffix.lower() == ".md" else "latex")
     _deliver(write_table(rows, output, **options), output)
@@ -73,7 +73,7 @@ def _deliver(text: str, output: str | None) -> None:
 @filter_options
 def compare(row: str, format: str, **options: Any) -> None:
     """Test whether one row of a table beats others."""
-    from mudabench.report import comparison
+    from mudabench.api import comparison
     from mudabench.report.formats.csv import to_csv
 
     table = comparison.compare(row, **options)
@@ -95,8 +95,8 @@ def bundle(output: str, **options: Any) -> None:
 @click.argument("file", metavar="FILE.zip")
 def verify(file: str) -> None:
     """Recompute a bundle's accuracies from its predictions, and flag unfair comparisons."""
-    from mudabench.report.verification import verify_bundle
-    from mudabench.text import printable
+    from mudabench.analysis.verification import verify_bundle
+    from mudabench.core.text import printable
 
     findings = verify_bundle(file)
     for finding in findings.itertuples():

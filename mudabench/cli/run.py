@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mudabench.allocator import keep_freed_memory
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
-from mudabench.errors import MudabenchError
-from mudabench.names import PROTOCOLS
+from mudabench.core.allocator import keep_freed_memory
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import PROTOCOLS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,9 +51,9 @@ def status(suite: str | None, **options: Any) -> None:
 
 
 def _api() -> Any:
-    from mudabench import running
+    from mudabench.api import experiments
 
-    return running
+    return experiments
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.spelling import abbreviations, key_order, name_key, usual_spellings
+from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.findings import count_differences, findings
@@ -17,9 +20,6 @@ from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDom
 from mudabench.data.samples import Ordered, order_by_content
 from mudabench.data.settings import SETTINGS_FILE, Settings, for_domain
 from mudabench.data.summary import pixel_misfit, summarise
-from mudabench.errors import MudabenchError
-from mudabench.spelling import abbreviations, key_order, name_key, usual_spellings
-from mudabench.text import some_of
 
 _LARGEST_DIGIT_SIDE = 32
 

@@ -16,8 +16,8 @@ import platformdirs
 from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
-from mudabench.errors import MudabenchError
-from mudabench.files import PARTIAL_SUFFIX, atomic_path
+from mudabench.core.errors import MudabenchError
+from mudabench.core.files import PARTIAL_SUFFIX, atomic_path
 
 Fill = Callable[[], Iterable[NDArray[Any]]]
 

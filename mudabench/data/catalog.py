@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mudabench.spelling import name_key
+from mudabench.core.spelling import name_key
 
 DIGITS_MINI = "digits-mini"
 DIGITS_THREE = "digits3"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from mudabench.core.outputs import OutputKind
 from mudabench.data.dataset import Dataset
-from mudabench.outputs import OutputKind
 
 THUMBNAIL_SIDE = 48
 

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
+from mudabench.core.spelling import close_key, name_key
+from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.settings import SETTINGS_FILE
-from mudabench.spelling import close_key, name_key
-from mudabench.text import some_of
 
 
 def findings(dataset: Dataset) -> Iterator[str]:

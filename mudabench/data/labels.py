@@ -5,12 +5,12 @@ import unicodedata
 from collections import Counter
 from itertools import combinations
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
 from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, Settings, by_domain, for_domain
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
-from mudabench.spelling import name_key
-from mudabench.text import some_of
 
 _Domains = dict[str, FoundDomain]
 

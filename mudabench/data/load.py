@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.spelling import name_key
 from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset
@@ -13,8 +15,6 @@ from mudabench.data.readers import digit_five
 from mudabench.data.readers.found import Found, Reading
 from mudabench.data.readers.layout import read_layout, without_wrappers
 from mudabench.data.readers.tree import children
-from mudabench.errors import UsageError, unknown_name
-from mudabench.spelling import name_key
 
 
 def data_home(data_dir: str | Path | None) -> Path:

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
 from mudabench.data.images import BadImage, Facts, decode, examine, read_file, resized
 from mudabench.data.readers.found import FoundSplit
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import PixelRange
-from mudabench.errors import MudabenchError
 
 _Result = TypeVar("_Result")
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
 
-from mudabench.errors import MudabenchError, unknown_name
-from mudabench.spelling import look_up, name_key
-from mudabench.toml_text import parse_toml
+from mudabench.core.errors import MudabenchError, unknown_name
+from mudabench.core.spelling import look_up, name_key
+from mudabench.core.toml_text import parse_toml
 
 SETTINGS_FILE = "dataset.toml"
 MOST_SETTINGS_BYTES = 2**20

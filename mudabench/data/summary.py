@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.text import counted, some_of
 from mudabench.data.dataset import Kind
 from mudabench.data.levels import describe_misfit, likely_range, misfits
 from mudabench.data.readers.found import FoundSplit
 from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE, PixelRange, by_domain
-from mudabench.text import counted, some_of
 
 
 def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordered]], classes: Sequence[str]) -> str:

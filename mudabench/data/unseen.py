@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
+from mudabench.core.errors import UsageError
+from mudabench.core.text import some_of
 from mudabench.data.images import BadImage, Facts, decode, read_file, resized
 from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
@@ -21,8 +23,6 @@ from mudabench.data.readers.tree import children, describe_strays, images_under,
 from mudabench.data.samples import in_blocks
 from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings, for_domain, read_settings
 from mudabench.data.summary import pixel_misfit
-from mudabench.errors import UsageError
-from mudabench.text import some_of
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,10 @@
 """From a data set, a backbone and a track to tensors. Only the classes named here know one track from another."""
 
+from mudabench.core.names import Track
 from mudabench.data.dataset import Kind
 from mudabench.inputs.frozen import FrozenTrack
 from mudabench.inputs.full import FullTrack
 from mudabench.inputs.track import Inputs
-from mudabench.names import Track
 
 TRACK_INPUTS: dict[Track, type[Inputs]] = {"full": FullTrack, "frozen": FrozenTrack}
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel, ConfigDict
 
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import HUB_PREFIX
 from mudabench.data.cache import cached_text, forget
-from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.pools import image_layout
 from mudabench.inputs.weight_files import local_weights
-from mudabench.methods.registry import find_backbone
-from mudabench.names import HUB_PREFIX
+from mudabench.interface.registry import find_backbone
 from mudabench.nn.backbone import PretrainedBackbone, measured
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.digits import DIGITS_NETWORKS

@@ -9,15 +9,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.core.errors import UsageError
+from mudabench.core.names import FROZEN_BACKBONE, Setting
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Kind, Samples
-from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
 from mudabench.inputs.pools import Part, Pool, upload
 from mudabench.inputs.scaling import domain_statistics, scaled
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
 from mudabench.inputs.true_fp32 import true_fp32
-from mudabench.names import FROZEN_BACKBONE, Setting
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.stand_in import stand_in
 from mudabench.store.spec import Recipe

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.core.errors import UsageError
+from mudabench.core.names import Setting
 from mudabench.data.dataset import Kind, Samples
-from mudabench.errors import UsageError
 from mudabench.inputs.backbones import PIXELS, BackboneChoice, digits_network
 from mudabench.inputs.pools import PixelView, upload
+from mudabench.inputs.recipes import FINE_TUNING, FROM_SCRATCH
 from mudabench.inputs.track import Inputs, OnProgress, Statistics
-from mudabench.names import Setting
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
-from mudabench.protocols.recipes import FINE_TUNING, FROM_SCRATCH
 from mudabench.store.spec import Recipe
 
 

@@ -14,7 +14,7 @@ from mudabench.data.dataset import Dataset, Domain, Samples, Split
 from mudabench.inputs.pools import Part, PixelView, Pool, resident_limit
 from mudabench.inputs.thinning import thinned, whole_and_rows
 from mudabench.inputs.track import Inputs
-from mudabench.methods.base import Context
+from mudabench.interface.base import Context
 from mudabench.store.spec import RunSpec, SourceSpec
 
 _PREDICTION_BATCHES = 4  # with no gradients to keep, a chunk can be this many training batches

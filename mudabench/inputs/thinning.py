@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.errors import UsageError
+from mudabench.core.spelling import name_key
 from mudabench.data.dataset import Domain, Samples, Split
 from mudabench.data.readers.sparse import SparseRows
-from mudabench.errors import UsageError
 from mudabench.inputs.streams import derive_seed
-from mudabench.label_shifts import LabelShift
-from mudabench.spelling import name_key
+from mudabench.protocols.label_shift import LabelShift
 
 Counts = NDArray[np.int64]
 

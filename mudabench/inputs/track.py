@@ -10,14 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.core.errors import UsageError
+from mudabench.core.names import Setting
 from mudabench.data.dataset import Kind, Samples
-from mudabench.errors import UsageError
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, resolve_backbone
 from mudabench.inputs.pools import PixelView
-from mudabench.methods.base import Context
-from mudabench.names import Setting
+from mudabench.inputs.recipes import resolve_recipe
+from mudabench.interface.base import Context
 from mudabench.nn.backbone import Backbone
-from mudabench.protocols.recipes import resolve_recipe
 from mudabench.store.spec import Recipe
 
 Statistics = NDArray[Any] | None  # of one domain, if the recipe scales each domain by its own

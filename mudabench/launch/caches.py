@@ -7,9 +7,9 @@ import torch
 
 from mudabench.data.cache import NotCached, only_looking
 from mudabench.data.dataset import Dataset
+from mudabench.execution.job import Job
 from mudabench.inputs.problem import find_domain
 from mudabench.launch.progress import ProgressDisplay
-from mudabench.runs.job import Job
 
 
 def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:

@@ -8,15 +8,15 @@ from functools import partial
 
 import torch
 
+from mudabench.checking.synthetic import synthetic_problem
+from mudabench.core.errors import MudabenchError
 from mudabench.data.dataset import Dataset
-from mudabench.errors import MudabenchError
+from mudabench.execution.job import Job
 from mudabench.inputs.problem import Problem, find_domain, target_of
-from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.inputs.track import Inputs
 from mudabench.inputs.true_fp32 import true_fp32
-from mudabench.methods.base import DeepMethod
-from mudabench.methods.registry import find_method
-from mudabench.runs.job import Job
+from mudabench.interface.base import DeepMethod
+from mudabench.interface.registry import find_method
 from mudabench.store.spec import Recipe, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.crashes import explain_crash
@@ -143,7 +143,7 @@ class _DeepProbe:
             self._per_image = _seconds_per_call(lambda: trainer.method.predict(x), self._device) / len(x)
 
 
-def _code_of(loss: object) -> Hashable:
+def _code_of(loss: object) -> object:
     """What a loss runs, whichever model it is bound to."""
     if isinstance(loss, partial):
         return tuple(map(_code_of, (loss.func, *loss.args)))

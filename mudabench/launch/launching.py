@@ -6,20 +6,20 @@ from typing import Literal
 
 import torch
 
-from mudabench.errors import UsageError
+from mudabench.core.errors import UsageError
+from mudabench.core.text import some_of
+from mudabench.execution.job import Execution, Job
 from mudabench.inputs.problem import target_of
+from mudabench.interface.registry import find_backbone, find_method
+from mudabench.interface.source_digest import is_typed_in
 from mudabench.launch.caches import fill_caches
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
-from mudabench.methods.registry import find_backbone, find_method
-from mudabench.methods.source_digest import is_typed_in
 from mudabench.planning.plan import Plan
-from mudabench.runs.job import Execution, Job
 from mudabench.store.asked import note_asked
 from mudabench.store.record import RunRecord
-from mudabench.store.runs import UNREADABLE
-from mudabench.text import some_of
+from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.devices import describe_device
 
 Launcher = Literal["local", "slurm"]

@@ -17,10 +17,10 @@ import torch
 from filelock import Timeout
 
 from mudabench.data.dataset import Dataset
+from mudabench.execution.execute import execute, store_failure
+from mudabench.execution.job import Job
 from mudabench.launch import worker as worker_main
 from mudabench.launch.progress import ProgressDisplay
-from mudabench.runs.execute import execute, store_failure
-from mudabench.runs.job import Job
 from mudabench.store.record import RunRecord
 
 Outcomes = Iterator[tuple[Job, RunRecord]]

@@ -6,7 +6,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from mudabench.runs.job import Job
+from mudabench.execution.job import Job
 from mudabench.store.record import RunRecord
 
 _SECONDS_BETWEEN_LOG_LINES = 60

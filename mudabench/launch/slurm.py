@@ -11,18 +11,18 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from mudabench.allocator import keep_freed_memory
+from mudabench.core.allocator import keep_freed_memory
+from mudabench.core.errors import MudabenchError
+from mudabench.core.files import atomic_path, require_locks
 from mudabench.data.cache import cache_dir
 from mudabench.data.dataset import Dataset
-from mudabench.errors import MudabenchError
-from mudabench.files import atomic_path, require_locks
+from mudabench.execution.execute import execute
+from mudabench.execution.job import Job
+from mudabench.interface.plugins import load_plugins
 from mudabench.launch.caches import are_filled, fill_caches, one_per_cache
 from mudabench.launch.local import Outcomes, record_death
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm_options import SlurmOptions, parameters
-from mudabench.methods.plugins import load_plugins
-from mudabench.runs.execute import execute
-from mudabench.runs.job import Job
 from mudabench.store.record import RunRecord
 from mudabench.training.devices import choose_device
 

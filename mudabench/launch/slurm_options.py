@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-from mudabench.errors import UsageError
+from mudabench.core.errors import UsageError
 
 SlurmOptions = Mapping[str, str | int]
 

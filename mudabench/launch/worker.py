@@ -21,10 +21,10 @@ def serve() -> None:
 
     sys.path += [folder for folder in json.loads(sys.stdin.readline() or "[]") if folder not in sys.path]
 
-    from mudabench.allocator import keep_freed_memory
+    from mudabench.core.allocator import keep_freed_memory
     from mudabench.data.dataset import Dataset
-    from mudabench.runs.execute import execute
-    from mudabench.runs.job import Job
+    from mudabench.execution.execute import execute
+    from mudabench.execution.job import Job
 
     def refuse_breakpoint(*_: object, **__: object) -> None:
         raise RuntimeError("a worker has no terminal for breakpoint(); run with --debug")

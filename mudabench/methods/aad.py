@@ -6,9 +6,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from mudabench.methods.base import Context, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
+from mudabench.interface.base import Context, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.methods.shot import SourceFree, SourceFreeConfig
 from mudabench.nn import in_float32
 

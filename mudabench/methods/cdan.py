@@ -3,11 +3,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from mudabench.methods.base import Context
-from mudabench.methods.registry import register
+from mudabench.interface.base import Context
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch
+from mudabench.interface.single_head import SingleHead
 from mudabench.methods.revgrad import RevGrad, discriminator_for
-from mudabench.methods.schedule import Batch
-from mudabench.methods.single_head import SingleHead
 from mudabench.nn import entropy, ramp, reverse_gradient
 
 _LARGEST_OUTER_PRODUCT = 4096

@@ -6,10 +6,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch
-from mudabench.methods.single_head import SingleHead
+from mudabench.interface.base import MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch
+from mudabench.interface.single_head import SingleHead
 from mudabench.nn import coral, in_float32, mmd, ramp
 
 

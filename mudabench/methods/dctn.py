@@ -7,10 +7,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
-from mudabench.methods.base import Context, MethodConfig, Search
+from mudabench.interface.base import Context, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.methods.dctn_schedule import PAPER_ADAM_LR, PAPER_PRETRAINING, paper_rounds, rounds_within
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.methods.source_only import HeadPerSource
 from mudabench.nn import Prediction, binary_loss, in_float32, reestimate_batch_norm
 

@@ -2,10 +2,10 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from mudabench.methods.base import Context
+from mudabench.interface.base import Context
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, TrainingData, Update
 from mudabench.methods.dctn import DCTN
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, TrainingData, Update
 from mudabench.nn import in_float32
 
 

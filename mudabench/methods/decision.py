@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Logged, Optimizer, Phase, Terms, TrainingData, Update
+from mudabench.interface.base import Context, DeepMethod
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, Terms, TrainingData, Update
 from mudabench.methods.shot import (
     ROWS_AT_ONCE,
     SHOT,

@@ -6,10 +6,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from mudabench.methods.base import Context, MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Phase, Update
-from mudabench.methods.single_head import SingleHead
+from mudabench.interface.base import Context, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Phase, Update
+from mudabench.interface.single_head import SingleHead
 
 
 def image_decoder(width: int, side: int) -> nn.Module:

@@ -6,10 +6,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Logged, Phase, Terms, Update
-from mudabench.methods.single_head import SingleHead
+from mudabench.interface.base import MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Logged, Phase, Terms, Update
+from mudabench.interface.single_head import SingleHead
 
 
 def masked_cross_entropy(logits: Tensor, labels: Tensor, kept: Tensor) -> Tensor:

@@ -4,10 +4,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, MethodConfig, Search, SourceFeatures
-from mudabench.methods.grassmann import Geodesic, principal_subspaces
+from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
+from mudabench.interface.registry import register
 from mudabench.methods.nearest_neighbor import NearestNeighbor
-from mudabench.methods.registry import register
+from mudabench.nn.grassmann import Geodesic, principal_subspaces
 
 
 def flow_kernel_root(path: Geodesic) -> Matrix:

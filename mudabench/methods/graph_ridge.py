@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
-from mudabench.methods.registry import register
+from mudabench.core.names import PROTOCOLS
+from mudabench.interface.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
+from mudabench.interface.registry import register
 from mudabench.methods.tca import unit_rows
-from mudabench.names import PROTOCOLS
 
 Labels = NDArray[np.int64]
 

@@ -1,6 +1,6 @@
+from mudabench.interface.registry import register
 from mudabench.methods.cdan import CDAN
 from mudabench.methods.iwdan import IWDAN, ClassWeighted
-from mudabench.methods.registry import register
 
 
 @register("iwcdan")

@@ -8,12 +8,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot, softplus
 
-from mudabench.methods.base import Context, Matrix
-from mudabench.methods.registry import register
+from mudabench.interface.base import Context, Matrix
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Phase, TrainingData, Update
+from mudabench.interface.single_head import SingleHead
 from mudabench.methods.revgrad import RevGrad
-from mudabench.methods.schedule import Batch, Phase, TrainingData, Update
 from mudabench.methods.shot import round_length, weighted_sums
-from mudabench.methods.single_head import SingleHead
 from mudabench.nn import in_float32, ramp, reverse_gradient
 
 

@@ -6,9 +6,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from mudabench.methods.base import Context, MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Phase, Update
+from mudabench.interface.base import Context, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Phase, Update
 from mudabench.methods.source_only import HeadPerSource
 from mudabench.nn import SourceHeads, disagreement, in_float32
 

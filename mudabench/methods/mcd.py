@@ -6,10 +6,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
-from mudabench.methods.registry import register
+from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Phase, Update
 from mudabench.methods.revgrad import adversary_width
-from mudabench.methods.schedule import Batch, Phase, Update
 from mudabench.nn import Backbone, dense_block, disagreement
 
 

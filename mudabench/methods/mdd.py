@@ -5,10 +5,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
-from mudabench.methods.registry import register
+from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch
 from mudabench.methods.revgrad import adversary_width
-from mudabench.methods.schedule import Batch
 from mudabench.nn import in_float32, ramp, reverse_gradient
 
 _BOTTLENECK_WIDTH = 1024

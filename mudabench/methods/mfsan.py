@@ -7,10 +7,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
-from mudabench.methods.registry import register
+from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Optimizer, Phase, Update
 from mudabench.methods.revgrad import discriminator_for, reversed_domain_loss
-from mudabench.methods.schedule import Batch, Optimizer, Phase, Update
 from mudabench.nn import (
     Backbone,
     Prediction,

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mudabench.methods.base import Matrix, ShallowMethod, SourceFeatures
-from mudabench.methods.registry import register
+from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.interface.registry import register
 
 
 @register("nearest-neighbor")

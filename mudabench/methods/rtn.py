@@ -5,10 +5,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch
-from mudabench.methods.single_head import SingleHead
+from mudabench.interface.base import Context, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch
+from mudabench.interface.single_head import SingleHead
 from mudabench.nn import entropy, in_float32, mmd_from_gram, ramp
 
 

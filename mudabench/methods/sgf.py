@@ -4,11 +4,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, Search, SourceFeatures
+from mudabench.interface.base import Matrix, Search, SourceFeatures
+from mudabench.interface.registry import register
 from mudabench.methods.gfk import GFK
-from mudabench.methods.grassmann import Geodesic, karcher_mean, principal_subspaces
 from mudabench.methods.nearest_neighbor import NearestNeighbor
-from mudabench.methods.registry import register
+from mudabench.nn.grassmann import Geodesic, karcher_mean, principal_subspaces
 
 
 @register("sgf")

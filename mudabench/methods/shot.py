@@ -9,9 +9,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize, one_hot, pad
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig, Search
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Optimizer, Phase, TrainingData, Update
+from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.nn import Backbone, entropy, in_float32
 
 _BOTTLENECK_WIDTH = 256

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
-from mudabench.methods.registry import register
-from mudabench.methods.schedule import Batch, Phase, TrainingData, Update
+from mudabench.interface.base import Context, DeepMethod, MethodConfig
+from mudabench.interface.registry import register
+from mudabench.interface.schedule import Batch, Phase, TrainingData, Update
 from mudabench.nn import Prediction, SourceHeads, reestimate_batch_norm
 
 

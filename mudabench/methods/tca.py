@@ -4,9 +4,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from mudabench.methods.base import Matrix, MethodConfig, Search, SourceFeatures
+from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
+from mudabench.interface.registry import register
 from mudabench.methods.nearest_neighbor import NearestNeighbor
-from mudabench.methods.registry import register
 
 
 def unit_rows(x: Matrix) -> Matrix:

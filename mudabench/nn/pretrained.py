@@ -10,12 +10,12 @@ import torch
 import torchvision
 from torch import Tensor
 
-from mudabench.errors import MudabenchError, UsageError
-from mudabench.names import HUB_PREFIX
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import HUB_PREFIX
+from mudabench.core.text import some_of
 from mudabench.nn.backbone import Features, PretrainedBackbone, measured
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.weights import Misfitting, watching_loads
-from mudabench.text import some_of
 
 ALEXNET = "alexnet"
 
@@ -154,7 +154,7 @@ def _of_architecture(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _create(blueprint: Blueprint, side: int | None, name: str, **options: Any) -> Any:
-    arguments = _of_architecture(blueprint.arguments) | ({"img_size": side} if side else {})
+    arguments: dict[str, Any] = _of_architecture(blueprint.arguments) | ({"img_size": side} if side else {})
     return timm.create_model(name, num_classes=0, **options, **arguments)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from torch import nn
 from torch.nn.modules.module import register_module_module_registration_hook
 
-from mudabench.text import counted, some_of
+from mudabench.core.text import counted, some_of
 
 
 class Misfitting(Exception):

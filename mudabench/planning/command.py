@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Mapping
 
+from mudabench.core.names import Setting, setting_text
+from mudabench.execution.job import Execution
 from mudabench.inputs.backbones import BackboneChoice
-from mudabench.names import Setting, setting_text
-from mudabench.protocols.request import Request, join_list
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request, join_list
 from mudabench.store.spec import RunSpec
 
 

@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from mudabench.core.names import Precision, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
+from mudabench.execution.job import Execution, Job
 from mudabench.inputs import TRACK_INPUTS, default_track
 from mudabench.inputs.backbones import BackboneChoice
-from mudabench.methods.base import ShallowMethod
-from mudabench.methods.plugins import load_plugins
-from mudabench.methods.registry import Registered, find_method
-from mudabench.names import Precision, Setting, Track
+from mudabench.interface.base import ShallowMethod
+from mudabench.interface.plugins import load_plugins
+from mudabench.interface.registry import Registered, find_method
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
+from mudabench.planning.request import Request
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid, recipe_key
-from mudabench.protocols.request import Request
-from mudabench.protocols.tasks import DomainOutline, Transfer, plan_transfers
-from mudabench.runs.job import Execution, Job
+from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
 from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec

@@ -5,20 +5,20 @@ from typing import cast
 
 import numpy as np
 
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import Protocol, Track
+from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE
-from mudabench.errors import MudabenchError, UsageError
 from mudabench.inputs.problem import find_domain, source_rows
 from mudabench.inputs.thinning import thinned
-from mudabench.methods.base import ShallowMethod
-from mudabench.methods.registry import Registered
-from mudabench.methods.source_digest import is_typed_in, source_digest
-from mudabench.names import Protocol, Track
-from mudabench.protocols.request import Request
-from mudabench.protocols.tasks import Transfer
+from mudabench.interface.base import ShallowMethod
+from mudabench.interface.registry import Registered
+from mudabench.interface.source_digest import is_typed_in, source_digest
+from mudabench.planning.request import Request
+from mudabench.planning.tasks import Transfer
 from mudabench.store.spec import Recipe
-from mudabench.text import some_of
 
 MOST_RUNS = 100_000
 

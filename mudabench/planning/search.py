@@ -3,10 +3,10 @@
 import math
 from collections.abc import Collection
 
-from mudabench.errors import MudabenchError, UsageError
-from mudabench.methods.base import DeepMethod, Search
-from mudabench.methods.registry import Registered
-from mudabench.names import RECIPE_PREFIX, Setting
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import RECIPE_PREFIX, Setting
+from mudabench.interface.base import DeepMethod, Search
+from mudabench.interface.registry import Registered
 from mudabench.store.spec import MethodSpec, Recipe
 from mudabench.store.trials import Range, Trial
 from mudabench.training.configs import default_settings, make_config

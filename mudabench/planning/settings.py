@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
-from mudabench.errors import unknown_name
-from mudabench.methods.registry import Registered
-from mudabench.names import RECIPE_PREFIX, Setting
+from mudabench.core.errors import unknown_name
+from mudabench.core.names import RECIPE_PREFIX, Setting
+from mudabench.interface.registry import Registered
 from mudabench.store.spec import Recipe
 from mudabench.training.configs import default_settings
 

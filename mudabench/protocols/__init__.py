@@ -1,1 +1,1 @@
-"""From what was asked for to the tasks and recipe of each run. Never imports torch."""
+"""How a benchmark is set and judged: protocols, conditions, selection rules and metrics. Never imports torch."""

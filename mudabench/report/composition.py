@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from mudabench.analysis.boards import Board, build_boards, conditions, shift_words
-from mudabench.errors import UsageError
-from mudabench.grouping import group_by
-from mudabench.names import RULES, Rule
+from mudabench.core.errors import UsageError
+from mudabench.core.grouping import group_by
+from mudabench.core.names import RULES, Rule, why_absent
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.places import place_beside, place_of
@@ -20,7 +20,7 @@ from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.shift import shift_tables
 from mudabench.report.tables.unlabelled import unlabelled_table
-from mudabench.report.tables.wording import advantage_notes, shared_title, version_notes, version_warnings, why_absent
+from mudabench.report.tables.wording import advantage_notes, shared_title, version_notes, version_warnings
 from mudabench.store.results import Results
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 
 
 @dataclass(kw_only=True)

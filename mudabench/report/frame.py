@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from mudabench.names import RULES, Shift, Track, settings_text
+from mudabench.core.names import RULES, Shift, Track, settings_text
 from mudabench.store.results import read_results
-from mudabench.store.runs import StoredRun
 from mudabench.store.sharing import for_sharing
+from mudabench.store.stored_run import StoredRun
 
 _COLUMNS = (
     *("dataset", "backbone", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed"),

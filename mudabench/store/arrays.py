@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.names import Metric, Rule
+from mudabench.core.names import Metric, Rule
 
 ClassIndices = NDArray[np.integer]
 

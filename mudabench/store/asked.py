@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mudabench.files import atomic_path
+from mudabench.core.files import atomic_path
 
 
 def note_asked(results_dir: Path, source_digest: str) -> None:

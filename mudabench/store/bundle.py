@@ -18,14 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 
-from mudabench.errors import MudabenchError
-from mudabench.names import RULES, Rule
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
 from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
-from mudabench.store.runs import UNREADABLE, StoredRun, describe
 from mudabench.store.sharing import for_sharing
+from mudabench.store.stored_run import UNREADABLE, StoredRun, describe
 
 MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"

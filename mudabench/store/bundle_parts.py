@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from mudabench.errors import UsageError
-from mudabench.outputs import Output, OutputKind, claim_output, is_among
+from mudabench.core.errors import UsageError
+from mudabench.core.outputs import Output, OutputKind, claim_output, is_among
 from mudabench.store.bundle import (
     MANIFEST,
     MAX_UNPACKED_BYTES,
@@ -20,7 +20,7 @@ from mudabench.store.bundle import (
     pack,
     unpack,
 )
-from mudabench.store.runs import UNREADABLE, StoredRun
+from mudabench.store.stored_run import UNREADABLE, StoredRun
 
 log = logging.getLogger(__name__)
 

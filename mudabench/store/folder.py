@@ -12,9 +12,9 @@ from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from mudabench.errors import MudabenchError
-from mudabench.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
-from mudabench.names import RULES, Rule
+from mudabench.core.errors import MudabenchError
+from mudabench.core.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
+from mudabench.core.names import RULES, Rule
 from mudabench.store.arrays import ClassIndices, Embeddings, RunArrays
 from mudabench.store.asked import last_asked
 from mudabench.store.record import Curves, Description, RunRecord

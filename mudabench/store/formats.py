@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from mudabench.errors import MudabenchError
+from mudabench.core.errors import MudabenchError
 
 NEWEST_FORMAT = 3
 

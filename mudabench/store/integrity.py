@@ -7,7 +7,7 @@ from safetensors import SafetensorError, safe_open
 
 from mudabench.store.folder import CONFIDENCES, CURVES, EMBEDDINGS, MODEL, PREDICTIONS, TARGET, RunFolder
 from mudabench.store.record import Curves
-from mudabench.store.runs import UNREADABLE
+from mudabench.store.stored_run import UNREADABLE
 
 
 def damaged_file(folder: RunFolder) -> str | None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mudabench.names import Rule, Setting
+from mudabench.core.names import Rule, Setting
 from mudabench.store.formats import Stored, Versioned
 from mudabench.store.spec import RunSpec
 

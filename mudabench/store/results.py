@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from mudabench.errors import MudabenchError, UsageError, unknown_name
-from mudabench.grouping import group_by
-from mudabench.label_shifts import label_shift_name
-from mudabench.names import METRICS, Metric, Shift, Track
-from mudabench.spelling import name_key
+from mudabench.core.errors import MudabenchError, UsageError, unknown_name
+from mudabench.core.grouping import group_by
+from mudabench.core.names import METRICS, Metric, Shift, Track
+from mudabench.core.spelling import name_key
+from mudabench.core.text import counted, printable, some_of
+from mudabench.protocols.label_shift import label_shift_name
 from mudabench.store.bundle import BadBundle, unpack
 from mudabench.store.bundle_parts import BundleOutput, bundle_files, is_bundle, missing_parts, read_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
-from mudabench.store.runs import StoredRun, describe
 from mudabench.store.spec import RunSpec
-from mudabench.text import counted, printable, some_of
+from mudabench.store.stored_run import StoredRun, describe
 
 log = logging.getLogger(__name__)
 

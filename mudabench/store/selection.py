@@ -1,6 +1,6 @@
 """Which evaluation point each selection rule takes."""
 
-from mudabench.names import RULES, Rule
+from mudabench.core.names import RULES, Rule
 from mudabench.store.record import EvalPoint
 
 

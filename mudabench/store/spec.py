@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
-from mudabench.errors import UsageError
-from mudabench.label_shifts import label_shift_name
-from mudabench.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
+from mudabench.core.errors import UsageError
+from mudabench.core.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
+from mudabench.protocols.label_shift import label_shift_name
 from mudabench.store.formats import Stored
 from mudabench.store.trials import Trial
 

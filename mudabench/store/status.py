@@ -6,8 +6,8 @@ from typing import Literal
 
 import pandas as pd
 
-from mudabench.errors import UsageError
-from mudabench.names import settings_text
+from mudabench.core.errors import UsageError
+from mudabench.core.names import settings_text
 from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mudabench.names import Setting
+from mudabench.core.names import Setting
 from mudabench.store.formats import Stored
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from mudabench.files import atomic_path
+from mudabench.core.files import atomic_path
 from mudabench.training.evaluation import Snapshot
 from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
 from mudabench.training.trainer import Trainer

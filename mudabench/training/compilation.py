@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._functorch import config as functorch_config
 
-from mudabench.methods.schedule import Batch, Terms
+from mudabench.interface.schedule import Batch, Terms
 
 Loss = Callable[[Batch], Terms]
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from mudabench.errors import MudabenchError, UsageError
-from mudabench.methods.base import MethodConfig
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import Setting
+from mudabench.core.options import explain
+from mudabench.interface.base import MethodConfig
+from mudabench.interface.registry import Registered
+from mudabench.interface.released import FIRST_SETTINGS
 from mudabench.methods.dctn import DCTN
 from mudabench.methods.dctn_schedule import ADVERSARIAL_BUDGET
-from mudabench.methods.registry import Registered
-from mudabench.methods.released import FIRST_SETTINGS
-from mudabench.names import Setting
-from mudabench.protocols.request import explain
 from mudabench.store.spec import MethodSpec, Recipe
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mudabench.errors import MudabenchError
-from mudabench.methods.base import Context
-from mudabench.methods.schedule import Logged, Optimizer, Phase, Update
-from mudabench.names import LrSchedule, OptimizerKind
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import LrSchedule, OptimizerKind
+from mudabench.interface.base import Context
+from mudabench.interface.schedule import Logged, Optimizer, Phase, Update
 from mudabench.nn import Prediction
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from mudabench.errors import MudabenchError
+from mudabench.core.errors import MudabenchError
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE
-from mudabench.methods.base import DeepMethod
-from mudabench.methods.registry import find_method
+from mudabench.interface.base import DeepMethod
+from mudabench.interface.registry import find_method
 from mudabench.store.spec import RunSpec
 from mudabench.training.contract import BrokenMethod
 

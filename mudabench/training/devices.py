@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from mudabench.errors import UsageError
-from mudabench.names import Precision
-from mudabench.text import counted
+from mudabench.core.errors import UsageError
+from mudabench.core.names import Precision
+from mudabench.core.text import counted
 
 
 def choose_device(name: str | None, *, here: bool = True) -> torch.device:

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.core.names import Rule
 from mudabench.inputs.problem import Problem
-from mudabench.methods.base import Context
-from mudabench.names import Rule
+from mudabench.interface.base import Context
 from mudabench.store.arrays import accuracy
 from mudabench.training.contract import check_probabilities, checked_prediction
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from mudabench.methods.schedule import Optimizer, Phase, Trained
-from mudabench.names import LrSchedule
+from mudabench.core.names import LrSchedule
+from mudabench.interface.schedule import Optimizer, Phase, Trained
 from mudabench.nn import Backbone
 from mudabench.nn.schedules import anneal
 from mudabench.store.spec import Recipe

@@ -7,8 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from mudabench.methods.base import Context, DeepMethod, MethodConfig
-from mudabench.methods.schedule import Batch, Phase, Terms, TrainingData, Update
+from mudabench.interface.base import Context, DeepMethod, MethodConfig
+from mudabench.interface.schedule import Batch, Phase, Terms, TrainingData, Update
 from mudabench.nn import Prediction, combine_heads
 from mudabench.nn.heads import class_ownership
 from mudabench.training.contract import BrokenMethod, checked_prediction

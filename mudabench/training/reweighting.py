@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
-from mudabench.methods.base import Context
+from mudabench.interface.base import Context
 from mudabench.nn import Prediction
 from mudabench.training.contract import checked_prediction
 from mudabench.training.evaluation import Predict, predict_all

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
-from mudabench.methods.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History

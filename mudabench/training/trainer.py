@@ -8,14 +8,14 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from mudabench.core.names import Precision
 from mudabench.inputs.backbones import place
 from mudabench.inputs.pools import upload
 from mudabench.inputs.problem import DomainData, Problem
 from mudabench.inputs.streams import Stream, derive_seed
 from mudabench.inputs.true_fp32 import true_fp32
-from mudabench.methods.base import DeepMethod, MethodConfig
-from mudabench.methods.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
-from mudabench.names import Precision
+from mudabench.interface.base import DeepMethod, MethodConfig
+from mudabench.interface.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
 from mudabench.training.compilation import Loss, call_compiled

@@ -7,9 +7,9 @@ from PIL import Image
 
 import mudabench
 from making import CLASSES, DOMAINS, cli, image_tree, picture
+from mudabench.core.spelling import name_key
 from mudabench.data.images import decode
 from mudabench.data.load import load_dataset
-from mudabench.spelling import name_key
 
 
 def labels_by_name(dataset):

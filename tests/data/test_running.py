@@ -25,7 +25,7 @@ from data_making import (
     write_sites,
 )
 from making import cli, image_tree, stored_predictions
-from mudabench.runs.saved_model import restore_model
+from mudabench.execution.saved_model import restore_model
 
 QUICK = {"protocol": "source-combine", "method": "source-only", "target": "west", "seed": 0, "steps": 3, "quiet": True}
 PIXELS = {"track": "frozen", "backbone": "pixels"}

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import mudabench
 from making import cli, feature_files, image_tree
+from mudabench.core.errors import UsageError
 from mudabench.data.dataset import Domain, Split
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
-from mudabench.errors import UsageError
 from mudabench.inputs.thinning import thinned
-from mudabench.label_shifts import label_shift_name
+from mudabench.protocols.label_shift import label_shift_name
 
 SIZES = st.lists(st.integers(1, 300), min_size=2, max_size=12)
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import mudabench
+from mudabench.execution.job import Execution
 from mudabench.launch import estimate
 from mudabench.planning.plan import make_plan
-from mudabench.protocols.request import Request
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request
 from mudabench.training.crashes import explain_crash
 from mudabench.training.trainer import Trainer
 

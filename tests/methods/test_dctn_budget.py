@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 import torch
 
+from mudabench.execution.job import Execution
 from mudabench.planning.plan import make_plan
-from mudabench.protocols.request import Request
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request
 from trainers import small_trainer
 
 METHODS = ("dctn", "dctn-released")

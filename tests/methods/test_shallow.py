@@ -6,9 +6,9 @@ from scipy.integrate import quad_vec
 from scipy.linalg import eig, orth, subspace_angles
 
 import mudabench
+from mudabench.interface.registry import find_method
 from mudabench.methods.gfk import flow_kernel_root
-from mudabench.methods.grassmann import Geodesic, karcher_mean
-from mudabench.methods.registry import find_method
+from mudabench.nn.grassmann import Geodesic, karcher_mean
 
 
 def subspaces(count):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mudabench
-from mudabench.methods.registry import find_backbone, find_method
+from mudabench.interface.registry import find_backbone, find_method
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 

@@ -14,8 +14,8 @@ import mudabench
 from making import cli, stored_predictions
 from mudabench import Search
 from mudabench.analysis.boards import build_boards
+from mudabench.interface.registry import registered_methods
 from mudabench.methods.dan import DAN
-from mudabench.methods.registry import registered_methods
 from mudabench.planning.search import declared_ranges
 from mudabench.store.results import read_results
 from mudabench.store.trials import Range, Trial

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 import mudabench
 from making import cli
 from mudabench.data.catalog import find_benchmark
-from mudabench.methods.registry import find_method
-from mudabench.protocols.shift import split_classes
-from mudabench.protocols.suites import load_suite, shipped_suites
+from mudabench.interface.registry import find_method
+from mudabench.planning.suites import load_suite, shipped_suites
+from mudabench.protocols.category_shift import split_classes
 from mudabench.report.tables.published import printed_rows
 from mudabench.store.spec import Recipe
 

@@ -15,18 +15,17 @@ from pydantic import create_model
 
 import mudabench
 from making import cli
-from mudabench.inputs import TRACK_INPUTS
-from mudabench.methods import registry
+from mudabench.core.names import TRACKS
+from mudabench.execution.job import Execution
+from mudabench.execution.saved_model import ModelCard
+from mudabench.inputs import TRACK_INPUTS, recipes
+from mudabench.interface import registry
+from mudabench.interface.released import FIRST_SETTINGS
+from mudabench.interface.schedule import SourceBatch, TargetBatch
 from mudabench.methods.dan import DAN
-from mudabench.methods.released import FIRST_SETTINGS
-from mudabench.methods.schedule import SourceBatch, TargetBatch
-from mudabench.names import TRACKS
 from mudabench.planning import settings as planning_settings
 from mudabench.planning.plan import make_plan
-from mudabench.protocols import recipes
-from mudabench.protocols.suites import load_suite
-from mudabench.runs.job import Execution
-from mudabench.runs.saved_model import ModelCard
+from mudabench.planning.suites import load_suite
 from mudabench.store import formats
 from mudabench.store.formats import Stored, Versioned
 from mudabench.store.record import Curves, RunRecord

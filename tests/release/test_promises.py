@@ -13,9 +13,9 @@ import pytest
 import torch
 
 import mudabench
+from mudabench.execution.job import Execution
 from mudabench.planning.plan import make_plan
-from mudabench.protocols.request import Request
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request
 from mudabench.store.results import read_results
 from surface import surface
 

@@ -6,7 +6,7 @@ import pytest
 
 import mudabench
 from making import cli, store_row
-from mudabench.methods.registry import registered_methods
+from mudabench.interface.registry import registered_methods
 from mudabench.report.citations import built_in_methods
 from reading import leaderboard, tables
 

@@ -9,7 +9,7 @@ import pytest
 
 import mudabench
 from making import DOMAINS, cli, store_row, store_run
-from mudabench.names import FORMATS
+from mudabench.core.names import FORMATS
 from mudabench.report.tables.published import printed_rows
 from reading import leaderboard, tables, unpacked
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
+from mudabench.interface.schedule import Batch, SourceBatch
 from mudabench.methods.dan import DAN
-from mudabench.methods.schedule import Batch, SourceBatch
 from mudabench.nn import mmd
 from mudabench.training.compilation import call_compiled
 from mudabench.training.devices import autocast

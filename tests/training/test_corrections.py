@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy.optimize import differential_evolution
 
 import mudabench
+from mudabench.checking.synthetic import synthetic_problem
 from mudabench.inputs import FrozenTrack
 from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.problem import DomainData, Problem
-from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.methods.dctn import DCTN
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.reweighting import class_weights, rlls

@@ -20,7 +20,7 @@ from making import cli, cli_process, store_row
 from mudabench.data.load import load_dataset
 from mudabench.inputs import FrozenTrack, pools
 from mudabench.inputs.backbones import BackboneChoice
-from mudabench.methods.registry import registered_methods
+from mudabench.interface.registry import registered_methods
 from mudabench.nn import Backbone, Features
 from mudabench.training import devices
 from trainers import small_trainer

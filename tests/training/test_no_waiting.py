@@ -11,7 +11,7 @@ from torchvision.transforms.v2 import functional
 
 from mudabench import DeepMethod
 from mudabench.inputs import strong
-from mudabench.methods.registry import registered_methods
+from mudabench.interface.registry import registered_methods
 from trainers import small_trainer
 
 DEEP = [entry.name for entry in registered_methods() if issubclass(entry.method, DeepMethod)]

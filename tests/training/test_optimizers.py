@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from mudabench import DeepMethod, MethodConfig, Optimizer, Phase, Update
+from mudabench.checking.synthetic import synthetic_problem
 from mudabench.inputs import FrozenTrack
-from mudabench.inputs.synthetic import synthetic_problem
 from mudabench.training.trainer import Trainer
 
 STEPS = 12

@@ -8,10 +8,10 @@ import torch
 import torchvision
 
 import mudabench
+from mudabench.execution.job import Execution
 from mudabench.methods.source_only import SourceOnly
 from mudabench.planning.plan import make_plan
-from mudabench.protocols.request import Request
-from mudabench.runs.job import Execution
+from mudabench.planning.request import Request
 
 ROW = {"protocol": "source-combine", "method": "source-only", "seed": 0}
 

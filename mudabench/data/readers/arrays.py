@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.text import some_of
 from mudabench.data.readers.found import TEST_NAMES, FoundDomain, Part, Reading
 from mudabench.data.readers.rows import Origin, array_split
-from mudabench.errors import MudabenchError
-from mudabench.text import some_of
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MOST_ARRAY_BYTES = 8 * 2**30

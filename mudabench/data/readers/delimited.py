@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines, read_lines
-from mudabench.errors import MudabenchError
 
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.arrays import load_arrays
 from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, Part, Reading
 from mudabench.data.readers.rows import Origin, array_split
-from mudabench.errors import MudabenchError
 
 MARKER = "mnist_data.mat"
 DRAWN: dict[Part, int] = {"train": 25_000, "test": 9_000}

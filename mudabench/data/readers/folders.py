@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.readers.found import TEST_NAMES, TRAIN_NAMES, FoundDomain, FoundSplit, Part, Reading, image_split
 from mudabench.data.readers.tree import (
     children,
@@ -16,9 +19,6 @@ from mudabench.data.readers.tree import (
     unwrapped,
 )
 from mudabench.data.settings import SPELLINGS_ADVICE
-from mudabench.errors import MudabenchError
-from mudabench.spelling import name_key
-from mudabench.text import some_of
 
 _UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".nef", ".psd", ".svg")
 

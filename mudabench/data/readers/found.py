@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
 
 Part = Literal["train", "test"]
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.text import some_of
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES
 from mudabench.data.readers.folders import read_folders, unread_images
@@ -13,8 +15,6 @@ from mudabench.data.readers.manifest import named_manifest, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under
 from mudabench.data.settings import SETTINGS_FILE, read_settings
-from mudabench.errors import MudabenchError
-from mudabench.text import some_of
 
 _TABLES = (".csv", ".tsv")
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)

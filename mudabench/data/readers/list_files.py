@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.images import IMAGE_SUFFIXES
 from mudabench.data.readers.found import PART_NAME, PART_NAMES, Reading, domain_and_part
 from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.text import first_lines
 from mudabench.data.readers.tree import children, files_under, image_folders, is_image
 from mudabench.data.settings import SETTINGS_FILE, quoted
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
-from mudabench.spelling import name_key
-from mudabench.text import some_of
 
 SEPARATORS = " \t\u00a0,;|"
 _IMAGE = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)

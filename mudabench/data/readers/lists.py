@@ -6,6 +6,9 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.readers.folders import read_folders
 from mudabench.data.readers.found import (
     TEST_NAMES,
@@ -21,9 +24,6 @@ from mudabench.data.readers.list_files import ENTRY, SEPARATORS, SEVERAL_LABELS,
 from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.text import MOST_LIST_BYTES, read_lines
 from mudabench.data.settings import SETTINGS_FILE
-from mudabench.errors import MudabenchError
-from mudabench.spelling import name_key
-from mudabench.text import some_of
 
 _MISTYPED_ENTRY = re.compile(rf"[/\\]\S*[{SEPARATORS}]+\d+$|\w\.[a-z]\w+[{SEPARATORS}]+\d+$", re.IGNORECASE)
 

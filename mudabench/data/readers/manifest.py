@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key, usual_spellings
+from mudabench.core.text import some_of
 from mudabench.data.readers.found import Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
 from mudabench.data.readers.text import MOST_LIST_BYTES, Header, possible_headers, read_lines, rows_below
 from mudabench.data.readers.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
-from mudabench.spelling import name_key, usual_spellings
-from mudabench.text import some_of
 
 _REQUIRED = ("path", "label", "domain")
 _ROLES = (*_REQUIRED, "split")

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.spelling import name_key
 from mudabench.data.readers.tree import image_folders, images_under
-from mudabench.errors import MudabenchError
-from mudabench.spelling import name_key
 
 _Parts = tuple[str, ...]
 _SHOWN = 20

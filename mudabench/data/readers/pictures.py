@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.levels import describe_misfit, eight_bit, likely_range, misfits, usual_white
 from mudabench.data.readers.found import Reading
 from mudabench.data.settings import SETTINGS_FILE, PixelRange
-from mudabench.errors import MudabenchError
 
 _AS_FEATURES = f'To read each sample as one row of features, write arrays = "features" in {SETTINGS_FILE}.'
 _SMALLEST_SIDE = 8

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.found import FoundSplit, Reading
 from mudabench.data.readers.pictures import as_pictures
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
-from mudabench.errors import MudabenchError
 
 LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
 MOST_SPARSE_FEATURES = 2_000_000

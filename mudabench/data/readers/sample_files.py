@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file
 from mudabench.data.readers.delimited import reads_as_table
 from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Part, Reading, choose_files, domain_and_part
 from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
 from mudabench.data.readers.tables import read_tables
 from mudabench.data.readers.tree import children, is_image
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
-from mudabench.spelling import name_key
-from mudabench.text import some_of
 
 _Contents = dict[Path, dict[str, FoundDomain]]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.errors import MudabenchError
+from mudabench.core.errors import MudabenchError
 
 MOST_DENSE_BYTES = 8 * 2**30
 

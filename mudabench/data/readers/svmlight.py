@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundSplit, Reading
 from mudabench.data.readers.rows import Origin, array_split
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines, read_lines
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
-from mudabench.errors import MudabenchError
-from mudabench.text import some_of
 
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")

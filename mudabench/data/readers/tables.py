@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key, usual_spellings
+from mudabench.core.text import some_of
 from mudabench.data.readers.delimited import LABEL_NAMES, Table, read_table
 from mudabench.data.readers.found import FoundDomain, Reading, choose_rows
 from mudabench.data.readers.rows import Origin, array_split
 from mudabench.data.settings import SETTINGS_FILE, find_column, quoted
-from mudabench.errors import MudabenchError
-from mudabench.grouping import group_by
-from mudabench.spelling import name_key, usual_spellings
-from mudabench.text import some_of
 
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 _FEWEST_COUNTED = 8

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mudabench.errors import MudabenchError
+from mudabench.core.errors import MudabenchError
 
 MOST_LIST_BYTES = 256 * 2**20
 MOST_FEATURE_TEXT_BYTES = 1024 * 2**20

@@ -12,7 +12,7 @@ from mudabench.analysis.rows import BASELINE, Row, Task
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
 from mudabench.store.arrays import Embeddings
-from mudabench.store.runs import StoredRun
+from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 

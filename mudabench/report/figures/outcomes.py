@@ -11,8 +11,8 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import grids, headline_rows
 from mudabench.analysis.rows import Row, Task, setting_order
 from mudabench.analysis.statistics import Interval
-from mudabench.grouping import group_by
-from mudabench.names import Rule, setting_text
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule, setting_text
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
 

@@ -7,10 +7,10 @@ from statistics import fmean
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import Row, Task
-from mudabench.grouping import group_by
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import look_up
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
-from mudabench.spelling import look_up
 from mudabench.store.record import Curves
 
 

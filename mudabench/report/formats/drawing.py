@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from mudabench.core.text import printable
 from mudabench.report.document import Figure, Panel
-from mudabench.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c564b", "#7b52ab", "#999")

@@ -4,8 +4,8 @@ import functools
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from mudabench.core.text import printable
 from mudabench.report.document import Document, Entry, Figure, Table
-from mudabench.text import printable
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from mudabench.core.text import printable
 from mudabench.report.document import Document, Entry, Table
-from mudabench.text import printable
 
 _EMPHASIS = {None: "{}", "best": "**{}**", "warning": "**{}**", "second": "<ins>{}</ins>", "quoted": "*{}*"}
 

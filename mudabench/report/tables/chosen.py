@@ -8,8 +8,9 @@ from mudabench.analysis.baselines import find_baseline, gains_over
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import family_size
 from mudabench.analysis.rows import Row, Task
-from mudabench.grouping import group_by
-from mudabench.names import Rule
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule
+from mudabench.core.text import counted
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.leaderboard import WELCH, accuracy_entries
 from mudabench.report.tables.published import Printed, quotation_note
@@ -24,7 +25,6 @@ from mudabench.report.tables.wording import (
     metric_note,
     words,
 )
-from mudabench.text import counted
 
 
 def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Rule) -> Table:

@@ -3,7 +3,7 @@
 from mudabench.analysis.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words
 

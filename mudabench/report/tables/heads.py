@@ -3,11 +3,11 @@
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.heads import gap_between_heads, head_average, mean_of_heads, one_head
-from mudabench.names import Rule
+from mudabench.core.names import Rule
+from mudabench.core.spelling import name_key
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.leaderboard import accuracy_entries
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
-from mudabench.spelling import name_key
 
 
 def heads_table(board: Board, rule: Rule) -> Table | None:

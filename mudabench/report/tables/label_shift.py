@@ -7,7 +7,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import contrast
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import Row
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import (
     MISSING,

@@ -9,7 +9,8 @@ from mudabench.analysis.contrasts import Contrast, family_size
 from mudabench.analysis.grids import ablation_changes, ablations, headline_rows, unequal_searches
 from mudabench.analysis.leader import Leader, find_leader
 from mudabench.analysis.rows import Row
-from mudabench.names import Rule
+from mudabench.core.names import Rule
+from mudabench.core.text import counted, some_of
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import (
     MARKS,
@@ -27,7 +28,6 @@ from mudabench.report.tables.wording import (
     why_untested,
     words,
 )
-from mudabench.text import counted, some_of
 
 WELCH = "Welch's t-test, with the seeds' variance taken within each task, and Holm's correction"
 PAIRS = "Variants of one method share their random streams, so with the same seeds they are tested as pairs."

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import unequal_searches
 from mudabench.analysis.standings import Entrant, Ranked, Standings, best_of, find_standings
-from mudabench.names import Rule
+from mudabench.core.names import Rule
+from mudabench.core.text import counted, some_of
 from mudabench.report.document import Condition, Entry, Highlight, Table
 from mudabench.report.places import place_of
 from mudabench.report.tables.wording import (
@@ -19,7 +20,6 @@ from mudabench.report.tables.wording import (
     signed,
     words,
 )
-from mudabench.text import counted, some_of
 
 _BY_CONDITION = (
     "Bold: the largest gain in its column. The four answers above, the rank, the mean gain and the worst gain cover "

@@ -10,9 +10,9 @@ from statistics import fmean
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import STANDARDS
-from mudabench.errors import UsageError, unknown_name
-from mudabench.grouping import group_by
-from mudabench.names import METHOD_ALIASES
+from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.grouping import group_by
+from mudabench.core.names import METHOD_ALIASES
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, difference_entry, words
 

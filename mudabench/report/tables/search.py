@@ -5,7 +5,7 @@ from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row
 from mudabench.analysis.search import search_worth, share_recovered, tasks_made_worse
 from mudabench.analysis.statistics import ROUNDING
-from mudabench.names import Rule
+from mudabench.core.names import Rule
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, difference_entry, names, sample_entry, words
 

@@ -7,7 +7,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import choose_settings, grids
 from mudabench.analysis.rows import Row, Task, make_cell
 from mudabench.analysis.statistics import ranks
-from mudabench.names import Rule, settings_text
+from mudabench.core.names import Rule, settings_text
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import (
     MISSING,

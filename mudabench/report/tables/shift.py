@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from mudabench.analysis.baselines import AS_IN_DCTN, find_baseline
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Row, Task
-from mudabench.grouping import group_by
-from mudabench.names import Rule
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule
+from mudabench.core.spelling import name_key
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import baseline_notes, caption, cell_entry, difference_entry, names, words
-from mudabench.spelling import name_key
 
 
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rule) -> list[Table]:

@@ -5,10 +5,10 @@ from statistics import fmean
 from mudabench.analysis.answers import Candidate, Spread, candidates, spread_of
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Task
-from mudabench.names import Rule
+from mudabench.core.names import Rule
+from mudabench.core.text import some_of
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
-from mudabench.text import some_of
 
 SCORES: tuple[Rule, ...] = ("entropy", "im", "bnm", "source-val")
 _SPREAD_HEADER = ("Classes used", "Largest class (%)", "Seeds agree (%)", "Collapse")

@@ -8,11 +8,11 @@ from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample
 from mudabench.analysis.versions import HiddenVersions
-from mudabench.grouping import group_by
-from mudabench.names import Rule, setting_text, settings_text
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule, setting_text, settings_text
+from mudabench.core.spelling import look_up
+from mudabench.core.text import counted
 from mudabench.report.document import Entry
-from mudabench.spelling import look_up
-from mudabench.text import counted
 
 MISSING = "–"
 NO_TEST = "No test is made."
@@ -34,14 +34,6 @@ RULE_MEANINGS: dict[Rule, str] = {
     "oracle": "the checkpoint with the best target accuracy, which uses target labels",
 }
 _OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
-
-
-def why_absent(rule: Rule) -> str:
-    remedies = {
-        "source-val": " It needs a source hold-out: run with --set holdout=0.1.",
-        "oracle": " It needs a target with labels.",
-    }
-    return f"These runs do not record the selection rule {rule}.{remedies.get(rule, '')}"
 
 
 def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "none"], test: str = NO_TEST) -> str:

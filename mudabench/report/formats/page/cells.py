@@ -1,9 +1,9 @@
 """The runs behind each figure, as the page shows them when a cell is opened."""
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.names import RULES, settings_text
-from mudabench.store.runs import StoredRun
+from mudabench.core.names import RULES, settings_text
 from mudabench.store.sharing import kind_of_failure
+from mudabench.store.stored_run import StoredRun
 
 
 class Cells:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from mudabench.grouping import group_by
-from mudabench.names import Rule
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule, why_absent
 from mudabench.report.document import Condition, Figure, Place, Section, Table
-from mudabench.report.tables.wording import why_absent
 
 # A plot stands under the table that it draws. The others have views of their own.
 _UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}

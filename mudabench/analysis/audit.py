@@ -1,0 +1,128 @@
+"""Which stored runs a sheet can judge, and which of its images each row gets right."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.analysis.answers import Candidate, candidates
+from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.rows import Task
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.grouping import group_by
+from mudabench.core.names import Rule, why_absent
+from mudabench.core.text import counted, printable, some_of
+from mudabench.data.label_sheet import Sheet, path_key
+from mudabench.store.folder import RunFolder
+from mudabench.store.stored_run import UNREADABLE, StoredRun, describe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Target:
+    positions: dict[str, int]  # of the sheet's images, by their paths' keys
+    taught: set[str]  # those of them that a source holds too
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marks:
+    """One task of one table."""
+
+    board: Board
+    task: Task
+    scores: dict[Candidate, NDArray[np.float64]]  # for each image, the share of seeds that are right
+    blank: int
+
+
+def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: Rule) -> list[Marks]:
+    targets = dict(_targets(sheet, runs))
+    sheet = sheet.located({path for target in targets.values() for path in target.positions})
+    labelled = {line.path for line in sheet.lines if line.label}
+    whole = [run for run, target in targets.items() if labelled <= target.positions.keys() and run.predictions]
+    for line in (line for run in targets for line in run.damage):
+        log.warning("Left out: %s", printable(line))
+    if not whole:
+        raise MudabenchError(f"No one run has all the images of {sheet.file}. Keep one sheet for each target.")
+    sites = {(run.record.description.dataset, run.record.spec.target) for run in whole}
+    kin = [run for run in runs if run.done and (run.record.description.dataset, run.record.spec.target) in sites]
+    if lacking := [run.record.run_id for run in kin if run not in whole and not run.damage]:
+        log.warning(
+            "Warning: %s of this target cannot be scored on the sheet: %s. A run needs its own folder, and all the "
+            "sheet's images in its target. If those have become a source, draw a new sample from that run.",
+            *(counted(len(lacking), "run"), some_of(lacking, 3)),
+        )
+
+    failed = [run for run in runs if not run.done]  # a search counts them among its trials
+    cells = [(board, task) for board in build_boards([*whole, *failed]) for task in board.tasks]
+    cells = [(board, task) for board, task in cells if any(each.runs for each in candidates(board, task, rule))]
+    if not cells:
+        raise UsageError(why_absent(rule))
+    marked = [marks for board, task in cells if (marks := _mark_task(sheet, board, task, rule, targets))]
+    if not marked:
+        raise MudabenchError(
+            f"Every labelled image of {sheet.file} is also in a source, so the runs were trained on its label. "
+            "Draw a new sample with `mudabench predict RUN_DIR --sample N`."
+        )
+    if len(names := sorted({marks.board.description.dataset for marks in marked})) > 1:
+        raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
+    _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
+    return marked
+
+
+def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredRun, _Target]) -> None:
+    """A run keeps its images in the order of their content, so two runs of the same images agree on that order."""
+    alike = group_by(targets, lambda run: tuple(sorted(paths, key=targets[run].positions.__getitem__)))
+    if len(alike) > 1:
+        groups = (
+            f"\n  last run {max(run.record.environment.finished for run in runs)}: "
+            f"{some_of([run.record.run_id for run in runs], 10)}"
+            for runs in alike.values()
+        )
+        raise MudabenchError(
+            f"These groups of runs saw different images under the names in {sheet.file}, so its labels fit only one. "
+            f"Move the others' folders out of the results folder.{''.join(groups)}"
+        )
+
+
+def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _Target]]:
+    """A bundle holds no paths, so only runs in folders have one."""
+    written = sheet.possible_keys()
+    folders = {run: run.files for run in runs if run.done and isinstance(run.files, RunFolder)}
+    if not folders:
+        raise UsageError("No finished run has a folder here, and a bundle holds no paths. Give another --results-dir.")
+    for run, folder in folders.items():
+        try:
+            keys = list(map(path_key, folder.names()))
+            taught = {keys[position] for position in folder.in_sources()}
+        except UNREADABLE as error:
+            log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), describe(error))
+            continue
+        if positions := {key: position for position, key in enumerate(keys) if key in written}:
+            yield run, _Target(positions, taught & written)
+
+
+def _mark_task(sheet: Sheet, board: Board, task: Task, rule: Rule, targets: dict[StoredRun, _Target]) -> Marks | None:
+    rows = [candidate for candidate in candidates(board, task, rule) if candidate.runs]
+    truth = sheet.truth(board.description.classes)
+    blank = len({line.path for line in sheet.lines} - truth.keys())
+    # For all rows alike, or they would not be paired.
+    taught = {path for row in rows for run in row.runs for path in targets[run].taught if path in truth}
+    if taught:
+        log.warning(
+            "Warning: in %s, a source holds %s of the sheet. Those were trained on, so they are left out: lines %s.",
+            printable(f"{task.label} of {board.title}"),
+            counted(len(taught), "image"),
+            some_of([str(line.number) for line in sheet.lines if line.path in taught], 10),
+        )
+    if not (paths := [path for path in truth if path not in taught]):
+        return None
+
+    def right(run: StoredRun) -> NDArray[np.bool]:
+        assert run.predictions is not None
+        return np.equal(run.predictions[rule][0, [targets[run].positions[p] for p in paths]], [truth[p] for p in paths])
+
+    scores = {row: np.mean([right(run) for run in row.runs], axis=0) for row in rows}
+    return Marks(board=board, task=task, scores=scores, blank=blank)

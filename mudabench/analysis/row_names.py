@@ -1,0 +1,111 @@
+"""Finding the rows that `[PROTOCOL/]METHOD[:VARIANT][@QUALIFIER]` names."""
+
+import logging
+from collections.abc import Sequence
+
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import Row
+from mudabench.core.errors import MudabenchError, UsageError, unknown_name
+from mudabench.core.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
+from mudabench.core.text import printable
+from mudabench.store.folder import RunFolder
+from mudabench.store.results import filterable
+
+log = logging.getLogger(__name__)
+
+
+def split_rows(text: str) -> list[str]:
+    """At commas, except those between a variant's settings: `mfsan:a=1,b=2,dan` is two rows."""
+    rows: list[str] = []
+    for piece in filter(None, map(str.strip, text.split(","))):
+        if rows and ":" in rows[-1] and ":" not in piece and piece.find("=") > 0:
+            rows[-1] += f",{piece}"
+        else:
+            rows.append(piece)
+    return rows
+
+
+def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
+    """A name with no variant means the default settings, if they were run."""
+    head, *qualifiers = name.strip().split("@")
+    head, _, variant = head.partition(":")
+    protocol, _, method = head.lower().rpartition("/")
+    if protocol and protocol not in PROTOCOLS:
+        raise unknown_name("protocol", protocol, PROTOCOLS)
+    pairs = [setting.partition("=") for setting in variant.split(",") if setting.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise UsageError(f"In {name!r}, write the variant as KEY=VALUE, as in mfsan:weight=0.5.")
+    settings = {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
+
+    found = [
+        row
+        for row in rows
+        if row.method.name == METHOD_ALIASES.get(method, method)
+        and protocol in ("", row.protocol)
+        and set(qualifiers) <= {*row.qualifiers, row.origin}
+        and _has(row.method.config | row.variant, settings)
+    ]
+    exact = [row for row in found if row.variant.keys() <= settings.keys()]
+    return exact if exact or settings else [row for row in found if row.trials == 1] or found
+
+
+def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
+    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+    every_row = [row for board in boards for row in board.rows]
+    for name in names:
+        if not matching_rows(name, every_row):
+            raise unknown_name("row", name, sorted({row.name for row in every_row}))
+    found = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
+    if not found:
+        raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
+    if not (found := [board for board in found if board.labelled]):
+        raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
+    meant = found if _count_filterable(found) == 1 else _most_likely_meant(found)
+    if _count_filterable(meant) > 1:
+        raise UsageError(
+            "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
+            + "\n".join(f"  {printable(board.title)}" for board in found)
+        )
+    if meant != found:
+        log.warning(
+            "These rows are in %d tables. This is %s. A filter such as --backbone or --label-shift gives another.",
+            *(len(found), printable(meant[0].title)),
+        )
+    return meant
+
+
+def _count_filterable(boards: Sequence[Board]) -> int:
+    return len({tuple(filterable(board.description, board.spec).values()) for board in boards})
+
+
+def _most_likely_meant(boards: list[Board]) -> list[Board]:
+    """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
+    if own := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
+        return own
+    if len({(board.description.dataset, board.spec.track, board.spec.shift) for board in boards}) > 1:
+        return boards
+    unshifted = [board for board in boards if board.spec.label_shift == "none"] or boards
+    return [board for board in unshifted if board.spec.backbone == FROZEN_BACKBONE] or unshifted
+
+
+def one_row(name: str, board: Board) -> Row:
+    rows = matching_rows(name, board.rows)
+    if len(rows) > 1:
+        raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
+    return rows[0]
+
+
+def _candidate(row: Row) -> str:
+    latest = max(run.record.environment.finished for runs in row.runs.values() for run in runs)
+    return f"{row.name} (last run {latest})" if row.qualifiers else row.name
+
+
+def _has(own: dict[str, Setting], typed: dict[str, str]) -> bool:
+    return all(key in own and _same(own[key], value) for key, value in typed.items())
+
+
+def _same(value: Setting, typed: str) -> bool:
+    try:
+        return value == float(typed)
+    except ValueError:
+        return setting_text(value).casefold() == typed.casefold()

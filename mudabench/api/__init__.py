@@ -1,0 +1,1 @@
+"""Every public call. The package `mudabench` exports them."""

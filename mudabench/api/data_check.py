@@ -1,0 +1,105 @@
+"""Looking a data set over before any training."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mudabench.core.errors import UsageError
+from mudabench.core.outputs import claim_output
+from mudabench.core.text import some_of
+from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
+from mudabench.data.dataset import Dataset, Split
+from mudabench.data.findings import leaks
+from mudabench.data.load import load_dataset, locate
+from mudabench.data.readers.tree import children, files_under, images_under
+
+UNLABELLED = "(no label)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataCheck:
+    name: str
+    fingerprint: str  # of the readable files; two copies with the same one give the same runs
+    counts: pd.DataFrame  # a row per class, and a column per domain or test part
+    bad_files: dict[str, str]  # why each cannot be read
+    duplicates: list[list[str]]  # groups of identical samples within a domain
+    warnings: list[str]
+    summary: str = ""  # what the files were taken to be: layout, images or features, shape, range and classes
+
+
+def check_data(
+    dataset: str | Path = "digits-mini",
+    *,
+    data_dir: str | Path | None = None,
+    contact_sheet: str | Path | None = None,
+    force: bool = False,
+) -> DataCheck:
+    """Count a data set and find its faults. `contact_sheet` names a PNG file to draw examples of every class in."""
+    sheet = None
+    if contact_sheet is not None:
+        root, _ = locate(dataset, data_dir)
+        images = (image for folder in children(root)[0] for image in images_under(folder))
+        sheet = claim_output(contact_sheet, CONTACT_SHEET, inputs=images, data_files=files_under(root), force=force)
+    loaded = load_dataset(dataset, data_dir=data_dir, skip_bad_images=True)
+    parts = {
+        domain.name + suffix: split
+        for domain in loaded.domains
+        for split, suffix in zip(domain.splits, ("", " (test)"), strict=False)
+    }
+    if sheet is not None:
+        if loaded.kind == "features":
+            raise UsageError(f"{loaded.name} holds features, so there are no images for a contact sheet.")
+        sheet.write(draw_contact_sheet(loaded))
+    counts = pd.DataFrame(
+        {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
+    )
+    return DataCheck(
+        name=loaded.name,
+        fingerprint=loaded.fingerprint,
+        counts=counts[counts.any(axis=1)],
+        bad_files=dict(sorted(loaded.bad_files.items())),
+        duplicates=sorted(group for split in parts.values() for group in _duplicates(split)),
+        warnings=[*loaded.warnings, *_lone_classes(loaded, counts), *_resaved_copies(loaded, parts)],
+        summary=loaded.summary,
+    )
+
+
+def _counts(split: Split, dataset: Dataset) -> list[int]:
+    labels = np.full(len(split.samples), len(dataset.classes)) if split.labels is None else split.labels
+    return list(np.bincount(labels, minlength=len(dataset.classes) + 1).tolist())
+
+
+def _duplicates(split: Split) -> list[list[str]]:
+    groups = defaultdict(list)
+    for digest, name in zip(split.samples.digests, split.samples.names, strict=True):
+        groups[digest].append(name)
+    return [sorted(names) for names in groups.values() if len(names) > 1]
+
+
+def _lone_classes(dataset: Dataset, counts: pd.DataFrame) -> Iterator[str]:
+    present = counts.iloc[:-1][[domain.name for domain in dataset.domains if domain.train.labels is not None]] > 0
+    for domain in present if present.shape[1] > 1 else []:
+        if lone := list(present.index[present[domain] & (present.sum(axis=1) == 1)]):
+            yield f"Only {domain} has {some_of(lone)}. With it as the target, no source can teach those."
+
+
+def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
+    """Leaks that comparing bytes misses: the same pixels in another format, or with other metadata."""
+    if dataset.kind == "features":
+        return
+    by_pixels: dict[str, dict[bytes, str]] = {name: {} for name in parts}
+    seen: set[bytes] = set()
+    for name, split in parts.items():
+        samples = split.samples
+        for thumbnail, digest, sample in zip(
+            samples.array(THUMBNAIL_SIDE), samples.digests, samples.names, strict=True
+        ):
+            if digest not in seen:
+                by_pixels[name][hashlib.sha256(thumbnail.tobytes()).digest()] = sample
+        seen.update(samples.digests)
+    yield from leaks(by_pixels, "picture(s) saved in different ways")

@@ -1,0 +1,152 @@
+"""Putting a data set where `--dataset NAME` finds it."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from mudabench.core.errors import MudabenchError, UsageError, unknown_name
+from mudabench.core.files import PARTIAL_SUFFIX, naming_failures, scratch_folder
+from mudabench.data.archives import unpack
+from mudabench.data.assemble import assemble
+from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
+from mudabench.data.load import data_home, has_domains_of, how_to_get, read_folder
+from mudabench.data.readers.found import Found
+from mudabench.data.readers.layout import without_wrappers
+from mudabench.data.readers.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
+
+
+def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:
+    """Copy a zip, a tar or a folder into the data folder, and return its place there.
+
+    Without `name` it is named after the benchmark whose domains it has, or else after the source.
+    """
+    source = Path(source).expanduser()
+    if not source.exists():
+        raise UsageError(f"{source} does not exist. Give a zip, a tar or a folder.")
+    if source.is_dir() and data_home(data_dir).resolve().is_relative_to(source.resolve()):
+        raise UsageError(f"The data folder lies inside {source}. Use it in place with --dataset {source}.")
+    fill = _copy if source.is_dir() else unpack
+    stem = source.resolve().name if source.is_dir() else source.stem.removesuffix(".tar")
+    return _install(lambda folder: fill(source, folder), str(source), name, stem, data_dir)
+
+
+def download_data(
+    name: str, *, url: str | None = None, sha256: str | None = None, data_dir: str | Path | None = None
+) -> Path:
+    """Fetch a data set that has direct links, or an archive from `url`, and import it as `name`."""
+    if url is not None:
+        if urlsplit(url).scheme not in ("http", "https"):
+            raise UsageError(f"{url!r} is not an http or https link. For a file here, use `mudabench data import`.")
+        return _install(lambda folder: _fetch_archive(url, sha256, folder), url, name, name, data_dir)
+    if sha256 is not None:
+        raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
+    if (benchmark := find_benchmark(name)) is None:
+        raise unknown_name("data set", name, (benchmark.name for benchmark in BENCHMARKS))
+    if benchmark.name != DIGITS_THREE:
+        _destination(benchmark.name, data_dir)
+        raise MudabenchError(
+            f"{benchmark.name} has no direct link. {how_to_get(benchmark)} That puts it in "
+            f"{data_home(data_dir) / benchmark.name}. If you know a mirror, pass --url."
+        )
+    return _install(_fetch_digits, DIGITS_THREE, DIGITS_THREE, DIGITS_THREE, data_dir)
+
+
+def _install(
+    fill: Callable[[Path], None], source: str, name: str | None, fallback_name: str, data_dir: str | Path | None
+) -> Path:
+    """Everything is done in a hidden folder, and only a data set that loads is renamed into place."""
+    if name is not None:
+        _destination(name, data_dir)
+    home = data_home(data_dir)
+    for abandoned in list(home.glob(f".????????{PARTIAL_SUFFIX}/data")):  # earlier releases named their scratch so
+        shutil.rmtree(abandoned.parent, ignore_errors=True)
+    with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
+        (staged := scratch.resolve() / "data").mkdir()
+        fill(staged)
+        root = without_wrappers(staged)
+        try:
+            benchmark = find_benchmark(name or fallback_name)
+            found = read_folder(root, benchmark if name and benchmark and benchmark.reserved else None)
+            if benchmark and not benchmark.reserved and not has_domains_of(found, benchmark):
+                benchmark = None
+            if name is None:
+                twins = [known for known in BENCHMARKS if known.name != DIGITS_MINI and _is_copy_of(found, known)]
+                benchmark = twins[0] if twins else benchmark
+                found = read_folder(root, benchmark) if benchmark else found
+            assemble(fallback_name, root, found, benchmark, skip_bad_images=True)
+        except MudabenchError as error:
+            raise MudabenchError(f"Nothing was imported. {str(error).replace(str(staged), source)}") from error
+        return root.rename(_destination(benchmark.name if benchmark else name or fallback_name, data_dir))
+
+
+def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
+    """Anyone's sites may be called by single letters, so those must have the published sizes too."""
+    sizes = {name: sum(len(split.names) for split in parts.values()) for name, parts in found.domains.items()}
+    return has_domains_of(found, benchmark) and all(
+        len(name.strip()) > 1 or any(size == known.images for known in benchmark.domains)
+        for name, size in sizes.items()
+    )
+
+
+def _destination(name: str, data_dir: str | Path | None) -> Path:
+    benchmark = find_benchmark(name)
+    if benchmark and benchmark.name == DIGITS_MINI:
+        raise UsageError(f"{DIGITS_MINI} is built in, and needs no download or import.")
+    if Path(name).name != name or not name or is_clutter(name):
+        raise UsageError(f"{name!r} cannot name a data set. Give --name a plain folder name.")
+    destination = data_home(data_dir) / (benchmark.name if benchmark else name)
+    if destination.exists():
+        raise MudabenchError(f"{destination} already exists. Remove it first, or choose another --name.")
+    return destination
+
+
+def _copy(source: Path, folder: Path) -> None:
+    strays = stray_links(source, folders := children(source)[0])
+    # A domain may rightly be a link into another folder, such as raw/amazon.
+    strays = {
+        link: why for link, why in strays.items() if link not in folders or link.resolve().parent == source.resolve()
+    }
+    for line in describe_strays(source, strays):
+        logging.getLogger(__name__).warning("Warning: %s", line)
+    for file in outside(strays, files_under(source)):
+        (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        with file.open("rb") as original, copy.open("wb") as written:  # copyfile blames the source for a full disk
+            shutil.copyfileobj(original, written)
+
+
+def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
+    import pooch
+
+    known_hash = sha256 and f"sha256:{sha256.strip().lower()}"
+    try:
+        with naming_failures(folder.parent / "download"):
+            archive = Path(pooch.retrieve(url, known_hash, fname="download", path=folder.parent))
+    except (OSError, ValueError) as error:
+        raise MudabenchError(f"{url} could not be downloaded: {error}") from error
+    try:
+        unpack(archive, folder)
+    except MudabenchError as error:
+        raise MudabenchError(str(error).replace(str(archive), f"The file at {url}")) from error
+
+
+def _fetch_digits(folder: Path) -> None:
+    """MNIST, SVHN and USPS, from the links and checksums that torchvision keeps."""
+    from torchvision.datasets import MNIST, SVHN, USPS
+
+    raw = str(folder.parent / "raw")
+    try:
+        with naming_failures(raw):
+            sets = {
+                "mnist": [MNIST(raw, train=train, download=True) for train in (True, False)],
+                "svhn": [SVHN(raw, split=split, download=True) for split in ("train", "test")],
+                "usps": [USPS(raw, train=train, download=True) for train in (True, False)],
+            }
+    except (OSError, RuntimeError) as error:
+        raise MudabenchError(f"{DIGITS_THREE} could not be downloaded: {error}") from error
+    for name, (train, test) in sets.items():
+        y_train, y_test = (part.labels if name == "svhn" else part.targets for part in (train, test))
+        np.savez(folder / f"{name}.npz", x_train=train.data, y_train=y_train, x_test=test.data, y_test=y_test)

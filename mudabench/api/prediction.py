@@ -1,0 +1,188 @@
+"""Predictions per image, from a stored run or its saved model."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.data.assemble import describe_bad_files
+from mudabench.data.readers.tree import files_under, images_under
+from mudabench.data.unseen import Unseen, Wanted, settings_near
+from mudabench.execution.saved_model import RestoredModel, restore_model
+from mudabench.inputs.backbones import NO_BACKBONE
+from mudabench.inputs.true_fp32 import true_fp32
+from mudabench.interface.plugins import load_plugins
+from mudabench.store.folder import MODEL, RECORD, RunFolder
+from mudabench.store.formats import NewerFormat
+from mudabench.store.results import run_files
+from mudabench.store.stored_run import UNREADABLE, describe
+from mudabench.training.devices import autocast, choose_device, set_up
+from mudabench.training.evaluation import predict_all
+
+Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Image | ArrayLike]
+
+
+class UnreadableImages(MudabenchError):
+    """Raised once all the others are predicted."""
+
+    table: pd.DataFrame
+
+
+class Model:
+    """A saved model, ready to predict. `load_model` makes it."""
+
+    def __init__(self, restored: RestoredModel) -> None:
+        card, inputs = restored.card, restored.inputs
+        width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
+        self.classes = card.classes
+        self._restored = restored
+        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side)
+        self._feed = inputs.feeder(restored.statistics)
+
+    def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
+        """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
+
+        `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
+        sorted by path. Others keep their order, and what has no path is named by its position.
+        """
+        model, unseen = self._restored, Unseen(self._wanted)
+        classes: list[int] = []
+        confidence: list[float] = []
+        shares = bytearray()
+
+        def keep(batch: torch.Tensor) -> None:
+            shares.extend(batch.numpy().tobytes() if probabilities else b"")
+
+        for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
+            with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
+                chosen, certainty = predict_all(model.predict, [x], model.context, keep)
+            classes += chosen[0].tolist()
+            confidence += certainty.tolist()
+        table = _table(unseen.names, self.classes, classes, np.array(confidence, np.float32))
+        if probabilities:
+            every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
+            table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
+        path = Path(images) if isinstance(images, str | os.PathLike) else None
+        table = _by_path(table) if path else table
+
+        if unseen.bad_files:
+            message = describe_bad_files(unseen.bad_files, path and (path if path.is_dir() else path.absolute().parent))
+            if not skip_bad_images:
+                error = UnreadableImages(f"{message}\nMend or remove them.")
+                error.table = table
+                raise error
+            logging.getLogger(__name__).warning("Warning: %s\nThey are left out.", message)
+        return table
+
+
+def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: str | None = None) -> Model:
+    """The model that `save_model` stored, from its run's folder or from its own file."""
+    path = Path(path)
+    file = path if path.is_file() else RunFolder(path).file(MODEL)
+    if not file.is_file():
+        _require_run(RunFolder(path))
+        raise UsageError(f"{path} has no saved model. Repeat its command with --save-model.")
+    load_plugins(plugins)
+    chosen = choose_device(device)
+    set_up(chosen)
+    return Model(restore_model(file, chosen))
+
+
+def predict(
+    run_dir: str | Path,
+    images: Images | None = None,
+    *,
+    plugins: Iterable[str | Path] = (),
+    device: str | None = None,
+    sample: int | None = None,
+    skip_bad_images: bool = False,
+) -> pd.DataFrame:
+    """Return the columns `path`, `predicted` and `confidence`, as of the run's last step, sorted by path.
+
+    Without `images` these are the stored predictions for the run's own target. With them, this is `load_model` and
+    its `predict`. With `sample` it is a sheet for `audit`: that many of the target's paths, each with an empty `label`.
+    """
+    run_dir = Path(run_dir)
+    if images is not None:
+        if sample is not None:
+            raise UsageError("--sample draws from the run's own target. Leave out the images.")
+        return load_model(run_dir, plugins=plugins, device=device).predict(images, skip_bad_images=skip_bad_images)
+    if run_dir.is_file():
+        raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
+    folder = RunFolder(run_dir)
+    table = _own_target(folder)
+    return _by_path(table) if sample is None else _sheet(table.path.drop(folder.in_sources()), sample)
+
+
+def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path]) -> Iterator[Path]:
+    """What `predict` is given, and the rest of its run. No output may replace these."""
+    yield run_dir
+    if (folder := _folder_of(run_dir)).has(RECORD) or run_dir.is_dir():
+        yield from run_files(folder.path)
+    for plugin in map(Path, plugins):
+        yield from (plugin, *plugin.rglob("*.py"))
+    if images is not None:
+        yield from images_under(images) if images.is_dir() else [images]
+        yield from settings_near(images.absolute())
+
+
+def data_files(run_dir: Path, images: Path | None) -> Iterator[Path]:
+    """All that lies in the folder to predict, and in that of the data set that the run was trained on."""
+    try:
+        trained_on = _folder_of(run_dir).record().environment.data_path
+    except (NewerFormat, *UNREADABLE):  # a model's file predicts without its run
+        trained_on = None
+    for folder in (images, trained_on):
+        if folder is not None and Path(folder).is_dir():
+            yield from files_under(Path(folder))
+
+
+def _folder_of(run_or_model: Path) -> RunFolder:
+    return RunFolder(run_or_model.resolve().parent if run_or_model.is_file() else run_or_model)
+
+
+def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
+    """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
+    shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
+    if not 1 <= size <= len(shuffled):
+        raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
+    return pd.DataFrame({"path": shuffled[:size], "label": ""})
+
+
+def _require_run(folder: RunFolder) -> None:
+    if not folder.has(RECORD):
+        raise UsageError(f"{folder.path} is not a finished run. Give a folder such as results/runs/RUN_ID.")
+
+
+def _own_target(folder: RunFolder) -> pd.DataFrame:
+    _require_run(folder)
+    try:
+        if (record := folder.record()).status == "done":
+            predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
+            return _table(folder.names(), record.description.classes, predicted, confidence)
+    except NewerFormat as error:
+        raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
+    except UNREADABLE as error:
+        raise MudabenchError(
+            f"{folder.path} cannot be read: {describe(error)}. Repeat its run with --force."
+        ) from error
+    raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
+
+
+def _table(
+    names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
+) -> pd.DataFrame:
+    return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
+
+
+def _by_path(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("path", kind="stable", ignore_index=True)

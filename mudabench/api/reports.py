@@ -1,0 +1,149 @@
+"""The Python call behind `report`."""
+
+import functools
+import gc
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.names import FORMATS, RULES, Format, Metric, Rule, Shift, Track, why_absent
+from mudabench.core.output_kinds import FIGURE, REPORT
+from mudabench.core.outputs import Output, claim_output
+from mudabench.report.composition import compose
+from mudabench.report.document import Document
+from mudabench.report.formats.csv import to_csv
+from mudabench.report.formats.html import to_html
+from mudabench.report.formats.json import to_json
+from mudabench.report.formats.latex import to_latex
+from mudabench.report.formats.markdown import to_markdown
+from mudabench.report.frame import sorted_frame
+from mudabench.store.results import Results, files_read, read_results
+
+log = logging.getLogger("mudabench.report")
+
+
+def write_report(
+    output: str | Path | None = None,
+    *,
+    format: Format = "html",
+    results_dir: str | Path = "results",
+    selection: Rule | None = None,
+    figures: bool = True,
+    figures_dir: str | Path | None = None,
+    dataset: str | None = None,
+    track: Track | None = None,
+    backbone: str | None = None,
+    shift: Shift | None = None,
+    label_shift: str | None = None,
+    metric: Metric = "accuracy",
+    force: bool = False,
+) -> str:
+    """Return the report as text, and write it to `output` if that is given.
+
+    `selection` is `last` by default, except that CSV and JSON then hold every rule. HTML holds its figures; with
+    `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files. `metric` is
+    that of the tables; the CSV has a column for each. `force` replaces a file that is not an earlier report or figure.
+    """
+    if format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    if selection not in (None, *RULES):
+        raise unknown_name("selection rule", str(selection), RULES)
+    if figures_dir is not None and not figures:
+        raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
+    if figures_dir is not None and Path(figures_dir).is_file():
+        raise UsageError(f"{figures_dir} is a file. Give --figures-dir a folder.")
+    file = None if output is None else claim_output(output, REPORT, inputs=files_read(results_dir), force=force)
+    save_figures = None
+    if figures_dir is not None:
+        save_figures = functools.partial(
+            _save_figures,
+            folder=Path(figures_dir),
+            beside=file.path.parent if file and not file.is_stream else Path(),
+            claim=lambda path: claim_output(path, FIGURE, inputs=files_read(results_dir), force=force),
+        )
+    drawing = figures_dir is not None or (figures and format == "html")
+    log.info("Reading %s", results_dir)
+    with _no_garbage_collection() if figures_dir is None else nullcontext():  # matplotlib leaves cycles to collect
+        text = _render(
+            read_results(results_dir).only(
+                dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
+            ),
+            format,
+            selection,
+            metric,
+            drawing=drawing,
+            save_figures=save_figures,
+        )
+    if file is not None:
+        file.write(text.encode())
+    return text
+
+
+def _render(
+    results: Results,
+    format: Format,
+    selection: Rule | None,
+    metric: Metric,
+    *,
+    drawing: bool,
+    save_figures: Callable[[Document], None] | None,
+) -> str:
+    scored = results.scored_by(metric)
+
+    def document(*, every_rule: bool) -> Document:
+        composed = compose(
+            scored, selection or "last", every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
+        )
+        if save_figures is not None:
+            save_figures(composed)
+        return composed
+
+    if format == "html":
+        return to_html(document(every_rule=True))
+    if format in ("markdown", "latex"):
+        return (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
+    runs = sorted_frame(results.runs)
+    if selection is not None:
+        if selection != "last" and selection not in set(runs["selection"]):
+            raise UsageError(why_absent(selection))
+        runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
+    if format == "csv" and save_figures is not None:
+        document(every_rule=False)
+    return to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Records and tables all stay alive. With thousands of runs, rescanning them takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _save_figures(document: Document, *, folder: Path, beside: Path, claim: Callable[[Path], Output]) -> None:
+    from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
+
+    every_figure = [
+        figure
+        for section in document.sections
+        for figure in section.figures
+        if figure.rule in (None, "last" if document.selection in section.absent else document.selection)
+    ]
+    stems = [
+        f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"
+        for number, figure in enumerate(every_figure, start=1)
+    ]
+    files = {(stem, kind): claim(folder / f"{stem}.{kind}") for stem in stems for kind in ("pdf", "png")}
+    for number, (figure, stem) in enumerate(zip(every_figure, stems, strict=True), start=1):
+        log.info("Saving figure %d of %d", number, len(every_figure))
+        for kind in ("pdf", "png"):
+            files[stem, kind].write(draw(figure, kind))
+        figure.saved_as = Path(os.path.relpath(folder / stem, beside)).as_posix()

@@ -1,1 +1,0 @@
-"""Scoring stored runs on a few of the target's images that were labelled afterwards. It needs no torch."""

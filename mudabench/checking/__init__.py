@@ -1,0 +1,1 @@
+"""Trying a method before it runs: made-up problems and simulated CUDA."""

@@ -1,0 +1,218 @@
+"""Trying a method on tiny made-up problems, and saying what to change."""
+
+import tempfile
+from bdb import BdbQuit
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mudabench.checking.fake_cuda import try_on_fake_cuda
+from mudabench.checking.synthetic import synthetic_problem
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import Setting, Shift, Track
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.problem import Problem
+from mudabench.inputs.track import Inputs
+from mudabench.interface.base import DeepMethod, MethodConfig
+from mudabench.interface.registry import Registered
+from mudabench.protocols.category_shift import split_classes
+from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
+from mudabench.training.configs import make_config
+from mudabench.training.contract import BrokenMethod, Diverged
+from mudabench.training.crashes import explain_crash
+from mudabench.training.evaluation import Snapshot
+from mudabench.training.shallow import fit_shallow, require_restorable
+from mudabench.training.trainer import Trainer
+
+_CLASSES = range(6)
+_BATCH, _WIDTH = 8, 20
+_BATCH_WITH_BACKBONE = 2  # a real network takes a CPU some time for each image
+_SHORT, _LONG = 3, 12  # budgets: enough to see shapes, and enough to pass through several phases
+
+
+class MethodCheckFailed(MudabenchError):
+    """Some of `check_method`'s checks failed. `checks` has a row for each that was tried."""
+
+    def __init__(self, name: str, checks: pd.DataFrame) -> None:
+        failed = checks[~checks["passed"]].groupby("advice", sort=False)["check"].agg("; ".join)
+        super().__init__("\n".join([f"{name} failed:", *(f"- {which}: {advice}" for advice, which in failed.items())]))
+        self.checks = checks
+
+
+def run_checks(
+    entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
+) -> pd.DataFrame:
+    """A row per check. Raises `MethodCheckFailed` if any fails."""
+    trials = _trials(entry, config, backbone, recipe)
+    rows = []
+    for check, attempt in _checks(trials):
+        try:
+            attempt()
+            advice = ""
+        except BdbQuit:
+            raise KeyboardInterrupt from None
+        except Diverged as error:
+            advice = f"{entry.file}: {error}; guard each division, root and logarithm"
+        except Exception as error:
+            advice = explain_crash(error, entry.name)
+        rows.append({"check": check, "passed": not advice, "advice": advice})
+    checks = pd.DataFrame(rows)
+    if not checks["passed"].all():
+        raise MethodCheckFailed(entry.name, checks)
+    return checks
+
+
+@dataclass(frozen=True)
+class _Trial:
+    entry: Registered
+    config: MethodConfig
+    track: Track
+    backbone: str | Path | None
+    recipe: Mapping[str, Setting]
+    sources: int = 1
+    shift: Shift = "none"
+    steps: int = _SHORT
+    device: str = "cpu"
+
+    def inputs(self) -> Inputs:
+        recipe = {"batch_size": _BATCH_WITH_BACKBONE if self.backbone else _BATCH, **self.recipe, "steps": self.steps}
+        return TRACK_INPUTS[self.track].toy(recipe, torch.device(self.device), self.backbone)
+
+    def problem(self) -> Problem:
+        owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
+        if self.shift != "none":
+            owned = split_classes(_CLASSES, self.shift, self.sources)
+        inputs = self.inputs()
+        return synthetic_problem(inputs, owned, rows=3 * inputs.recipe.batch_size, width=inputs.feature_width or _WIDTH)
+
+    def trainer(self) -> Trainer:
+        assert issubclass(self.entry.method, DeepMethod)
+        return Trainer(self.entry.method, self.config, self.problem(), self.inputs().recipe, seed=0)
+
+    def cause(self, error: Exception) -> str:
+        return explain_crash(error, self.entry.name).removeprefix(f"{self.entry.file}, ").splitlines()[0]
+
+    def run(self) -> Snapshot:
+        if not issubclass(self.entry.method, DeepMethod):
+            problem = self.problem()
+            return fit_shallow(self.entry.method(self.config, problem.context), problem, seed=0).snapshots[-1]
+        trainer = self.trainer()
+        trainer.train()
+        return trainer.history.snapshots[-1]
+
+
+def _trials(
+    entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
+) -> list[_Trial]:
+    """One for each of the method's tracks that takes the backbone and the recipe."""
+    trials, refusals = [], []
+    for track in entry.method.tracks:
+        try:
+            (trial := _Trial(entry, config, track, backbone, recipe)).inputs()
+            trials.append(trial)
+        except UsageError as error:
+            refusals.append(error)
+    if not trials:
+        raise refusals[0]
+    return trials
+
+
+def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object]]]:
+    entry = trials[0].entry
+    method = entry.method
+    kept_apart = "multi-source" in method.protocols
+    for base in trials:
+        track = base.track
+        for sources in (1, 2, 5) if kept_apart else (1,):
+            yield f"{track} track, {sources} source(s)", replace(base, sources=sources).run
+        for shift in ("overlap", "disjoint") if kept_apart else ():
+            yield f"{track} track, {shift} shift", replace(base, sources=2, shift=shift).run
+
+        longer = replace(base, sources=1 + (kept_apart and getattr(method, "multi_source", True)), steps=_LONG)
+        yield f"{track} track, determinism", partial(_check_determinism, longer)
+        if issubclass(method, DeepMethod):
+            yield f"{track} track, resume", partial(_check_resume, longer)
+            yield f"{track} track, meta device", partial(_check_on_meta, replace(longer, device="meta"))
+            yield f"{track} track, simulated CUDA", partial(_check_on_fake_cuda, longer)
+        else:
+            yield f"{track} track, saving", partial(_check_saving, longer)
+    if issubclass(method, DeepMethod):
+        yield "budget", partial(_check_budget, replace(trials[0], config=make_config(entry, {}), steps=101))
+
+
+def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
+    if not (np.array_equal(first.classes, second.classes) and np.array_equal(first.confidence, second.confidence)):
+        raise BrokenMethod(advice)
+
+
+def _check_determinism(trial: _Trial) -> None:
+    advice = "one seed gave two results; draw random numbers from torch alone, and keep no state on the class or module"
+    _require_equal(trial.run(), trial.run(), advice)
+
+
+def _check_resume(trial: _Trial) -> None:
+    unbroken = trial.trainer()
+    with tempfile.TemporaryDirectory() as folder:
+        # Neighbouring steps, so that a counter kept outside the buffers shows whatever its period.
+        paths = {step: Path(folder, str(step)) for step in (unbroken.total_steps // 2 + offset for offset in (0, 1))}
+
+        def save() -> None:
+            if path := paths.get(unbroken.history.steps):
+                save_checkpoint(unbroken, path)
+
+        unbroken.train(save)
+        for path in filter(Path.exists, paths.values()):
+            resumed = trial.trainer()
+            restore_checkpoint(resumed, path)
+            resumed.train()
+            advice = "a resumed run ends differently; keep all that changes in parameters or in register_buffer()"
+            _require_equal(unbroken.history.snapshots[-1], resumed.history.snapshots[-1], advice)
+
+
+def _check_on_meta(trial: _Trial) -> None:
+    """Meta tensors have shapes and no values, so this fails wherever a GPU would stall or mix devices."""
+    trainer, start = trial.trainer(), 0
+    try:
+        for phase in trainer.phases:
+            trainer.enter_phase_at(start)
+            trainer.history.steps = start
+            for _ in range(min(phase.steps, len(phase.updates) if phase.updates_per_step else 1)):
+                trainer.step()
+            start += phase.steps
+    except (RuntimeError, NotImplementedError) as error:
+        raise BrokenMethod(
+            f"{trial.cause(error)} A step must not read a tensor's value (item(), if, a boolean index): "
+            "mask with torch.where. Make new tensors on their inputs' device, and keep layers in nn.ModuleList, "
+            "not in a list"
+        ) from error
+
+
+def _check_on_fake_cuda(trial: _Trial) -> None:
+    trainer = trial.trainer()
+    try:
+        try_on_fake_cuda(trainer)
+    except Exception as error:
+        raise BrokenMethod(
+            f"{trial.cause(error)} It would fail on a GPU. Make new tensors on their inputs' device, "
+            "keep lasting ones in register_buffer(), and give logits to binary_cross_entropy_with_logits"
+        ) from error
+
+
+def _check_saving(trial: _Trial) -> None:
+    method, problem = trial.entry.method, trial.problem()
+    assert not issubclass(method, DeepMethod)
+    fitted = method(trial.config, problem.context)
+    fit_shallow(fitted, problem, seed=0)
+    require_restorable(fitted, problem)
+
+
+def _check_budget(trial: _Trial) -> None:
+    if (total := trial.trainer().total_steps) != trial.steps:
+        raise BrokenMethod(
+            f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps"
+        )

@@ -1,0 +1,101 @@
+"""The sheet of paths and labels, as a spreadsheet saved it."""
+
+import unicodedata
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import close_key, name_key
+from mudabench.core.text import counted, printable, some_of
+from mudabench.data.readers.paths import written_parts
+from mudabench.data.readers.text import possible_headers, read_lines, rows_below
+
+MOST_SHEET_BYTES = 16 * 2**20
+
+_COLUMNS = ("path", "label")
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_FAULTS_SHOWN = 20
+
+
+class Line(NamedTuple):
+    number: int
+    path: str
+    label: str
+
+
+def path_key(path: str) -> str:
+    return unicodedata.normalize("NFC", "/".join(written_parts(path.strip())))
+
+
+def _readings(cell: str) -> tuple[str, str]:
+    """A leading apostrophe is part of the name, or else the guard that kept it from being run as a formula."""
+    return cell, cell.removeprefix("'").strip()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: Path
+    lines: list[Line]
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        if not file.is_file():
+            raise UsageError(f"{file} is not a file. Make one with `mudabench predict RUN_DIR --sample N -o FILE`.")
+        if file.suffix.lower() in _WORKBOOKS:
+            raise UsageError(f"{file} is a workbook. Save it as CSV in UTF-8.")
+        text = read_lines(file, MOST_SHEET_BYTES)
+        for header in possible_headers(text):
+            if set(_COLUMNS) <= set(names := [name.casefold() for name in header.names]):
+                break
+        else:
+            raise MudabenchError(f"{file} has no header line with the columns path and label. Put that line back.")
+        if twice := [column for column in _COLUMNS if names.count(column) > 1]:
+            raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
+        rows = rows_below(file, text, header, {column: names.index(column) for column in _COLUMNS})
+        lines = [Line(number, row["path"], row["label"]) for number, row in rows]
+        if not any(line.label for line in lines):
+            raise MudabenchError(f"{file} has no labels yet. Write each image's class in the column label.")
+        return cls(file, lines)
+
+    def possible_keys(self) -> set[str]:
+        return {path_key(path) for line in self.lines for path in _readings(line.path)}
+
+    def located(self, known: Container[str]) -> Self:
+        """With each path as the key, among `known`, that it stands for."""
+        keys = [next((key for key in map(path_key, _readings(line.path)) if key in known), "") for line in self.lines]
+        self._refuse(
+            [f"line {line.number}: {line.path!r}" for line, key in zip(self.lines, keys, strict=True) if not key],
+            "whose path is in no stored run's target",
+            "Leave the paths as `predict --sample` wrote them. Images that have become a source cannot serve here; "
+            "draw a new sample.",
+        )
+        return type(self)(self.file, [line._replace(path=key) for line, key in zip(self.lines, keys, strict=True)])
+
+    def truth(self, classes: Sequence[str]) -> dict[str, int]:
+        """Each labelled path's class, as a position in `classes`."""
+        exact = {name: number for number, name in enumerate(classes)}
+        loose = {key: exact[own[0]] for key, own in group_by(classes, name_key).items() if len(own) == 1}
+        first: dict[str, tuple[Line, int]] = {}
+        unknown: list[str] = []
+        clashing: list[str] = []
+        for line in (line for line in self.lines if line.label):
+            written = _readings(line.label)
+            matches = (*map(exact.get, written), *(loose.get(name_key(label)) for label in written))
+            if (number := next((match for match in matches if match is not None), None)) is None:
+                close = close_key(name_key(line.label), loose) if len(unknown) < _FAULTS_SHOWN else None
+                hint = f"; did you mean {classes[loose[close]]!r}?" if close else ""
+                unknown.append(f"line {line.number}: {line.label!r}{hint}")
+            elif (earlier := first.setdefault(line.path, (line, number)))[1] != number:
+                clashing.append(f"line {line.number}: {line.path!r} has another on line {earlier[0].number}")
+        self._refuse(unknown, "with an unknown class", f"Choose from: {some_of(classes, 100)}.")
+        self._refuse(clashing, "that give an image a second class", "Keep one line for each image.")
+        return {path: number for path, (_, number) in first.items()}
+
+    def _refuse(self, faults: Sequence[str], what: str, remedy: str) -> None:
+        if faults:
+            more = [f"and {len(faults) - _FAULTS_SHOWN:,} more"] * (len(faults) > _FAULTS_SHOWN)
+            listed = "".join(f"  {fault}\n" for fault in (*faults[:_FAULTS_SHOWN], *more))
+            raise MudabenchError(f"{self.file} has {counted(len(faults), 'line')} {what}:\n{listed}{printable(remedy)}")

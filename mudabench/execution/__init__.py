@@ -1,0 +1,1 @@
+"""From one job to one stored run, and saved models."""

@@ -1,0 +1,121 @@
+"""One run, with all that another process needs to carry it out."""
+
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import Precision, Setting, settings_text
+from mudabench.core.options import Options
+from mudabench.data.dataset import Dataset
+from mudabench.data.load import load_dataset
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.backbones import BackboneChoice
+from mudabench.inputs.track import Inputs
+from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
+from mudabench.store.formats import NewerFormat
+from mudabench.store.integrity import damaged_file
+from mudabench.store.record import Description, RunRecord
+from mudabench.store.spec import RunSpec
+from mudabench.store.status import State, folder_state
+
+
+class Execution(Options):
+    """How and where to run. Of these only the data, the plug-ins and the precision are part of a run's identity."""
+
+    data_dir: Path | None = None
+    skip_bad_images: bool = False
+    plugins: tuple[str | Path, ...] = ()
+    device: str | None = None
+    precision: Precision | None = None
+    compile: bool = False
+    workers: int = Field(default=1, ge=1, le=256)
+    save_model: bool = False
+    save_embeddings: bool = False
+    checkpoint_every: float = Field(default=60, ge=0)
+    results_dir: Path = Path("results")
+    force: bool = False
+    dry_run: bool = False
+    quiet: bool = False
+    tensorboard: Path | None = None
+    debug: bool = False
+
+
+class Job(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    spec: RunSpec
+    seed: int
+    description: Description
+    changed: dict[str, Setting]  # the settings, of the method and of the recipe, that tell it from the rest of a grid
+    dataset: str
+    backbone: BackboneChoice
+    shallow: bool
+    execution: Execution
+
+    @property
+    def run_id(self) -> str:
+        return self.spec.run_id(self.seed)
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder.of(self.execution.results_dir, self.run_id)
+
+    @property
+    def label(self) -> str:
+        spec, short = self.spec, self.description.domains
+        variant = settings_text(self.changed)
+        task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
+        shift = "".join(f" {name}" for name in (spec.shift, spec.label_shift) if name != "none")
+        trial = f" trial {spec.trial.number}" if spec.trial else ""
+        return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}{trial}"
+
+    @property
+    def fine_tunes(self) -> bool:
+        """Whether it trains a pretrained network, which on a CPU takes seconds a step."""
+        return self.backbone.pretrained and TRACK_INPUTS[self.spec.track].trains_backbone
+
+    def load_dataset(self, loaded: dict[str, Dataset]) -> Dataset:
+        """`loaded` holds the data sets that this process has, and gains this one."""
+        if self.dataset not in loaded:
+            asked = self.execution
+            loaded[self.dataset] = load_dataset(
+                self.dataset, data_dir=asked.data_dir, skip_bad_images=asked.skip_bad_images
+            )
+        return loaded[self.dataset]
+
+    def inputs(self, device: torch.device) -> Inputs:
+        spec, backbone = self.spec, self.backbone
+        return TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=backbone.load)
+
+    def with_execution(self, **changes: object) -> "Job":
+        return self.model_copy(update={"execution": self.execution.model_copy(update=changes)})
+
+    def stored(self) -> RunRecord | None:
+        try:
+            return self.folder.record()
+        except (FileNotFoundError, DamagedRun):
+            return None
+        except NewerFormat as error:
+            if self.execution.force:
+                return None
+            raise MudabenchError(f"{self.folder.path}: {error}, or replace the run with --force.") from error
+
+    def needs_running(self) -> bool:
+        """False if the stored outcome stands. A crash is retried; a divergence would only happen again."""
+        folder, record, asked = self.folder, self.stored(), self.execution
+        if asked.force or record is None or record.status == "crashed" or folder.has(CHECKPOINT):
+            return True
+        files = {MODEL: asked.save_model, EMBEDDINGS: asked.save_embeddings and not self.shallow}
+        lacks_file = any(wanted and not folder.has(name) for name, wanted in files.items())
+        return record.status == "done" and (lacks_file or damaged_file(folder) is not None)
+
+    def damage(self) -> str | None:
+        """Of the files of a run that was stored as done."""
+        record = self.stored()
+        return damaged_file(self.folder) if record and record.status == "done" else None
+
+    def state(self) -> tuple[State, str]:
+        state, reason = folder_state(self.folder)
+        return ("missing", "stored, but to be redone") if state == "done" and self.needs_running() else (state, reason)

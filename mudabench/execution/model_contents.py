@@ -1,0 +1,46 @@
+"""Saying what data a saved model holds. It is told from the tensors' shapes, so a method declares nothing."""
+
+from torch import Tensor, nn
+
+from mudabench.inputs.problem import Problem
+from mudabench.interface.base import DeepMethod, ShallowMethod
+from mudabench.nn import Backbone
+from mudabench.training.shallow import fitted_arrays
+
+# Their tensors are weights, even where a width happens to equal the number of samples.
+_LAYERS = (Backbone, nn.Linear, nn.LayerNorm, nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase)
+
+
+def model_contents(method: DeepMethod | ShallowMethod, problem: Problem, *, plugged_in: bool) -> str:
+    """The words after "A saved model holds"."""
+    sources, target = [len(source.prediction) for source in problem.sources], len(problem.target.prediction)
+    sizes = {
+        "source": {*sources, sum(sources)},
+        "target": {target},
+        "source and target": {sum(sources) + target},
+    }
+    arrays = _beside_layers(method) if isinstance(method, DeepMethod) else fitted_arrays(method)
+    per_sample = {
+        domains: [name for name, tensor in arrays.items() if counts & set(tensor.shape)]
+        for domains, counts in sizes.items()
+    }
+    held = [f"each {domains} sample ({_listed(names)})" for domains, names in per_sample.items() if names]
+    if held:
+        words = f"values for {' and for '.join(held)}. Share it only as you would share that data."
+    else:
+        words = "what was learnt from the data, and no array with an entry for each sample."
+    others = [name for name in arrays if not any(name in names for names in per_sample.values())]
+    if plugged_in and others:  # it may keep only some of the samples, which no shape shows
+        words += f" These arrays of the plug-in may hold samples: {_listed(others)}."
+    return words
+
+
+def _beside_layers(method: DeepMethod) -> dict[str, Tensor]:
+    layers = tuple(
+        f"{name}." for name, module in method.named_modules(remove_duplicate=False) if isinstance(module, _LAYERS)
+    )
+    return {name: tensor for name, tensor in method.state_dict().items() if not name.startswith(layers)}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in names))

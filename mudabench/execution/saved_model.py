@@ -1,0 +1,232 @@
+"""A trained model as one safetensors file, with its class names and preprocessing."""
+
+import functools
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from numpy.typing import NDArray
+from pydantic import ValidationError, model_validator
+
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.text import printable
+from mudabench.data.dataset import Domain
+from mudabench.execution.allocation import AllocationLimit
+from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
+from mudabench.inputs.track import Inputs
+from mudabench.interface.base import Context, DeepMethod, ShallowMethod
+from mudabench.interface.registry import Registered, find_built_in, find_method
+from mudabench.nn import Backbone
+from mudabench.nn.blueprint import Blueprint
+from mudabench.nn.heads import class_ownership
+from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
+from mudabench.store.spec import MethodSpec, RunSpec
+from mudabench.training.configs import make_config
+from mudabench.training.contract import BrokenMethod, checked_prediction
+from mudabench.training.devices import autocast
+from mudabench.training.evaluation import Predict
+from mudabench.training.per_source import build_deep
+from mudabench.training.reweighting import reweighted
+from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
+from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
+
+_CARD = "mudabench"
+_MOST_SOURCES_TIMES_CLASSES = 2**24
+_LARGEST_SIDE = 1024  # as in a recipe
+# Building may make a backbone several times over, and layers that are then dropped.
+_BUILDS, _SPARE_NUMBERS, _SPARE_NUMBERS_OF_A_PLUGIN = 6, 2**26, 2**28
+
+
+class ModelCard(Versioned):
+    spec: RunSpec
+    classes: tuple[str, ...]
+    source_classes: tuple[tuple[int, ...], ...]
+    target_size: int
+    input_shape: tuple[int, ...]
+    side: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    width: int
+    origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
+    pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
+    feature_names: tuple[str, ...] = ()  # from the header of the target's table
+
+    @model_validator(mode="after")
+    def _has_possible_sizes(self) -> Self:
+        if not 0 < len(self.source_classes) * len(self.classes) <= _MOST_SOURCES_TIMES_CLASSES:
+            raise ValueError("the numbers of sources and classes are impossible")
+        if not all(0 <= label < len(self.classes) for owned in self.source_classes for label in owned):
+            raise ValueError("a source has a class that the model lacks")
+        if len(self.input_shape) not in (1, 3) or min(self.input_shape) < 1:
+            raise ValueError("the input's shape is impossible")
+        if self.origin and (plan := Origin.model_validate_json(self.origin).blueprint):
+            sizes = (plan.config.get("input_size"), plan.arguments.get("img_size"))
+            sides = [side for size in sizes for side in (size if isinstance(size, list) else [size])]
+            if any(isinstance(side, int | float) and side > _LARGEST_SIDE for side in sides):
+                raise ValueError("the backbone's image size is impossible")
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoredModel:
+    card: ModelCard
+    context: Context
+    inputs: Inputs
+    statistics: NDArray[Any] | None  # the target's, if the recipe z-scores each domain
+    predict: Predict
+
+
+def encode_model(
+    method: DeepMethod | ShallowMethod,
+    spec: RunSpec,
+    inputs: Inputs,
+    target: Domain,
+    class_weights: torch.Tensor | None,
+) -> bytes:
+    """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
+    context, backbone = method.context, inputs.backbone
+    card = ModelCard(
+        schema_version=NEWEST_FORMAT,
+        spec=spec,
+        classes=context.class_names,
+        source_classes=context.source_classes,
+        target_size=context.target_size,
+        input_shape=context.input_shape,
+        origin=_unusual_origin(backbone.origin),
+        pixel_range=target.pixel_range,
+        feature_names=target.feature_names,
+        **backbone.model_dump(include={"side", "mean", "std", "width"}),
+    )
+    state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
+    tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
+    tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
+    if (statistics := inputs.statistics(target.train.samples)) is not None:
+        tensors["statistics"] = torch.tensor(statistics)
+    if class_weights is not None:
+        tensors |= on_host({"class_weights": class_weights})
+    return encode_tensors(tensors, _CARD, card.to_json())
+
+
+def _unusual_origin(origin: Origin | None) -> str | None:
+    if origin is None:
+        return None
+    plan = origin.blueprint
+    usual = plan and not (plan.arguments or plan.config) and origin.name in (plan.name, plan.name.partition(".")[0])
+    return None if usual else origin.model_dump_json(exclude={"file"})
+
+
+def _maker(method: MethodSpec, path: Path) -> Registered:
+    """The method that trained a model. Other code might load its tensors, and yet predict otherwise."""
+    if method.source_digest is None:
+        entry = find_built_in(method.name)
+        if (
+            entry is None
+            or entry.method.version < method.version
+            or not method.config.keys() <= entry.method.Config.model_fields.keys()
+        ):
+            raise NewerFormat(f"{path} was made by a newer {method.name} than this mudabench has. Upgrade mudabench.")
+        if method.version < (version := entry.method.version):
+            logging.getLogger(__name__).warning(
+                "Warning: %s was trained by version %d of %s, which has since been corrected and is now at version %d. "
+                "It may predict otherwise than it did; train it again.",
+                *(path, method.version, method.name, version),
+            )
+        return entry
+    try:
+        entry = find_method(method.name)
+    except UsageError:
+        entry = None
+    if entry is None or entry.source_digest is None:
+        raise UsageError(f"This model was made by the plug-in method {method.name}. Load it with --plugin.")
+    if entry.source_digest != method.source_digest:
+        raise MudabenchError(
+            f"{entry.file} has changed since this model was trained, and may predict otherwise. "
+            "Pass the plug-in as it was, or train again."
+        )
+    return entry
+
+
+def restore_model(path: Path, device: torch.device) -> RestoredModel:
+    try:
+        tensors, text = read_tensors(path, _CARD)
+        card = ModelCard.from_json(text)
+    except NewerFormat as error:
+        raise NewerFormat(f"{path} cannot be read: {error}.") from error
+    except (DamagedFile, ValidationError) as error:
+        raise _damaged(path, error) from error
+    entry = _maker(card.spec.method, path)
+    spare = _SPARE_NUMBERS if entry.source_digest is None else _SPARE_NUMBERS_OF_A_PLUGIN
+    try:
+        with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):
+            model = _build(card, entry, tensors, device)
+            sample = _made_up_input(model)
+        with torch.no_grad(), autocast(device, card.spec.precision):  # a shallow method's arrays show a misfit only now
+            checked_prediction(model.predict(sample), len(sample), model.context)
+    except BrokenMethod as error:
+        raise _damaged(path, error) from error
+    except (MudabenchError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:  # methods, timm and torch have no error type in common
+        raise _damaged(path, error) from error
+    return model
+
+
+def _damaged(path: Path, error: Exception) -> MudabenchError:
+    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else " ".join(str(error).split())
+    return MudabenchError(
+        f"{path} is damaged, or is not a model that mudabench saved ({printable(cause[:200])}). "
+        "Repeat its run with --save-model --force."
+    )
+
+
+def _made_up_input(model: RestoredModel) -> torch.Tensor:
+    card, side = model.card, model.inputs.prediction_side
+    if card.spec.backbone == NO_BACKBONE:
+        raw = torch.ones(1, *card.input_shape)
+    else:
+        raw = torch.ones(1, side, side, 3, dtype=torch.uint8)
+    sample = model.inputs.feeder(model.statistics)(raw.numpy())
+    if sample.shape[1:] != card.input_shape:
+        raise ValueError("its input's shape does not fit its backbone")
+    return sample
+
+
+def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor], device: torch.device) -> RestoredModel:
+    spec = card.spec
+
+    @functools.cache
+    def network(side: int) -> Backbone:
+        named = Origin(name=spec.backbone, blueprint=Blueprint(name=spec.backbone))
+        architecture = (Origin.model_validate_json(card.origin) if card.origin else named).build(
+            side, with_weights=False
+        )
+        if fixed := with_prefix(tensors, "extractor."):
+            architecture.load_state_dict(fixed)
+        return architecture
+
+    backbone = BackboneChoice(
+        name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
+    )
+    inputs = TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=network)
+    # A model of release 1 holds no shares, and its method asks for none.
+    shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
+    if shares.shape != (len(card.source_classes), len(card.classes)):
+        raise ValueError("its sources and classes do not fit its tensors")
+    context = inputs.context(card.classes, card.source_classes, shares, card.target_size, card.input_shape)
+    config, state = make_config(entry, spec.method.config), with_prefix(tensors, "method.")
+    if issubclass(entry.method, DeepMethod):
+        deep = build_deep(entry.method, config, context)
+        deep.load_state_dict(state)
+        place(deep, device).eval()
+        predict: Predict = deep.predict
+        if "class_weights" in tensors:
+            predict = reweighted(predict, tensors["class_weights"].to(device), context)
+    else:
+        shallow = entry.method(config, context)
+        restore_arrays(shallow, state)
+        predict = on_tensors(shallow)
+    statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
+    return RestoredModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)

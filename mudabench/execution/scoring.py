@@ -1,0 +1,61 @@
+"""Joining the target's labels to what training emitted. This is the only place where they are read."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.core.names import Rule
+from mudabench.data.dataset import Dataset, Domain
+from mudabench.inputs.problem import find_domain, source_classes, target_of
+from mudabench.interface.base import Context
+from mudabench.store.arrays import Embeddings, RunArrays, accuracy
+from mudabench.store.record import Curves, EvalPoint, PseudoLabelRound
+from mudabench.store.selection import choose_points
+from mudabench.store.spec import RunSpec
+from mudabench.training.history import History
+
+
+def score(
+    history: History, target: Domain, known: NDArray[np.int64], heads: tuple[str, ...], embeddings: Embeddings | None
+) -> tuple[dict[Rule, EvalPoint], Curves, RunArrays]:
+    """`known` maps the method's classes to the data set's. A target class that no source has counts as wrong."""
+    labels = target.scored.labels
+    predictions = [known[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
+    points = [
+        EvalPoint(
+            step=snapshot.step,
+            scores=snapshot.scores,
+            accuracy=None if labels is None else accuracy(classes[0], labels),
+            head_accuracy={} if labels is None else {h: accuracy(classes[i], labels) for i, h in enumerate(heads, 1)},
+        )
+        for snapshot, classes in zip(history.snapshots, predictions, strict=True)
+    ]
+
+    rounds = []
+    for step, guessed in history.pseudo_labels:
+        kept, truth = guessed >= 0, target.train.labels
+        correct = accuracy(known[guessed[kept]], truth[kept]) if truth is not None and kept.any() else None
+        rounds.append(PseudoLabelRound(step=step, kept=int(kept.sum()), accuracy=correct))
+
+    chosen = choose_points(points)
+    arrays = RunArrays(
+        predictions={rule: predictions[position] for rule, position in chosen.items()},
+        confidences={rule: history.snapshots[position].confidence for rule, position in chosen.items()},
+        names=target.scored.samples.names,
+        labels=None if labels is None else labels.astype(np.int32),
+        embeddings=embeddings,
+    )
+    logged = {name: curve for name, curve in history.losses.items() if name in history.logged}
+    losses = {name: curve for name, curve in history.losses.items() if name not in logged}
+    curves = Curves(losses=losses, checkpoints=points, pseudo_labels=rounds, logged=logged)
+    return {rule: points[position] for rule, position in chosen.items()}, curves, arrays
+
+
+def with_sources(arrays: RunArrays, spec: RunSpec, dataset: Dataset, context: Context) -> RunArrays:
+    """Add what `audit` and a report need to know of the sources, since neither reads the data."""
+    taught = {digest for source in spec.sources for digest in find_domain(dataset, source.name).train.samples.digests}
+    in_sources = np.flatnonzero([digest in taught for digest in target_of(spec, dataset).scored.samples.digests])
+    mix = np.zeros(len(dataset.classes))
+    mix[source_classes(spec, dataset.classes)] = np.mean(context.source_shares, axis=0)
+    return replace(arrays, in_sources=in_sources, source_mix=mix)

@@ -1,0 +1,1 @@
+"""What a method is written against: base classes, the schedule, the registry and plug-ins."""

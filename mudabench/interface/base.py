@@ -1,0 +1,136 @@
+"""The classes that a method derives from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+
+from mudabench.core.names import PROTOCOLS, TRACKS, Protocol, Setting, Track
+from mudabench.interface.schedule import Batch, Phase, Terms, TrainingData, Update
+from mudabench.nn import Backbone, Prediction
+
+Matrix = NDArray[np.float64]
+
+
+class MethodConfig(BaseModel):
+    """A method's settings. Each is a bool, int, float or str with a default, and `--set` can change it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where `--search` draws a setting from, as in `weight: Annotated[float, Search(0.1, 10, log=True)] = 1.0`."""
+
+    low: float = 0
+    high: float = 0
+    _: KW_ONLY
+    log: bool = False
+    choices: tuple[Setting, ...] = ()  # in place of the two ends
+
+    def __post_init__(self) -> None:
+        ranged = self.low < self.high and (self.low > 0 or not self.log)
+        if len(self.choices) < 2 if self.choices else not ranged:
+            raise ValueError("Search takes low < high, both above 0 with log=True, or at least two choices")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a method may know of its run."""
+
+    num_classes: int
+    source_classes: tuple[tuple[int, ...], ...]  # pooled sources count as one
+    target_size: int
+    input_shape: tuple[int, ...]  # of one sample: (3, side, side), or (width,) on the frozen track
+    steps: int  # the budget T
+    batch_size: int
+    new_backbone: Callable[[], Backbone]
+    class_names: tuple[str, ...] = ()
+    source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training batches
+
+    @property
+    def num_sources(self) -> int:
+        return len(self.source_classes)
+
+
+class Method:
+    """What deep and shallow methods both declare.
+
+    This class and its two subclasses never gain a name, since a plug-in may already use it for something else. A new
+    hook or declaration is a field of a keyword-only record, such as `Phase`.
+    """
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+    title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
+    citation: ClassVar[str] = ""
+    version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
+    protocols: ClassVar[tuple[Protocol, ...]]
+    tracks: ClassVar[tuple[Track, ...]]
+
+    config: Any
+    context: Context
+
+
+class DeepMethod(nn.Module, Method):
+    """A network with a loss. Keep all state in parameters and buffers, and read no tensor's value in a loss."""
+
+    protocols: ClassVar[tuple[Protocol, ...]] = PROTOCOLS
+    tracks: ClassVar[tuple[Track, ...]] = TRACKS
+    # True: one model is given all sources. False: the multi-source protocol trains a model per source.
+    multi_source: ClassVar[bool] = False
+    joint_batch_norm: ClassVar[bool] = False  # declares that the domains pass through the backbone as one batch
+
+    def __init__(self, config: MethodConfig, context: Context) -> None:
+        super().__init__()
+        self.config = config
+        self.context = context
+        self.backbone = context.new_backbone()
+
+    def loss(self, batch: Batch) -> Terms:
+        """Named scalar terms, whose sum is minimised."""
+        raise NotImplementedError("define loss(self, batch), or phases(self)")
+
+    def predict(self, x: Tensor) -> Tensor | Prediction:
+        """Class probabilities, one row per image."""
+        raise NotImplementedError("define predict(self, x)")
+
+    def phases(self) -> Sequence[Phase]:
+        """The schedule. By default, the whole budget on `loss`."""
+        return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss)])]
+
+    def before_prediction(self, data: TrainingData) -> None:
+        """A hook that runs each time before the target is predicted."""
+
+    def embed(self, x: Tensor) -> Tensor:
+        """The features that t-SNE shows."""
+        pooled: Tensor = self.backbone(x).pooled
+        return pooled
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceFeatures:
+    x: Matrix
+    y: NDArray[np.int64]
+
+
+class ShallowMethod(Method):
+    """A method fitted in one go on frozen features. Keep what `predict` needs in NumPy array attributes."""
+
+    protocols: ClassVar[tuple[Protocol, ...]] = ("single-best", "source-combine")
+    tracks = ("frozen",)
+
+    def __init__(self, config: MethodConfig, context: Context) -> None:
+        self.config = config
+        self.context = context
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Learn from the sources, of which there is one unless the protocol is multi-source."""
+        raise NotImplementedError("define fit(self, sources, target)")
+
+    def predict(self, x: Matrix) -> Matrix:
+        """Class probabilities, one row per sample."""
+        raise NotImplementedError("define predict(self, x)")

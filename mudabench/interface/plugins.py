@@ -1,0 +1,86 @@
+"""Importing plug-ins, which register their methods as they load."""
+
+import functools
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import sys
+import traceback
+from bdb import BdbQuit
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from mudabench.core.errors import MudabenchError, UsageError
+
+ENTRY_POINT_GROUP = "mudabench.methods"
+
+
+def load_plugins(plugins: Iterable[str | Path]) -> tuple[str, ...]:
+    """Import the installed plug-ins and these files, folders or modules. Return names that work from any folder."""
+    _load_installed()
+    return tuple(_load(str(plugin)) for plugin in plugins)
+
+
+@functools.cache
+def _load_installed() -> None:
+    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        _explain_failure(entry_point.value, entry_point.load)
+
+
+def _load(plugin: str) -> str:
+    path = Path(plugin).expanduser().resolve()
+    if path.is_dir():
+        files = sorted(file for file in path.glob("*.py") if not file.name.startswith(("_", ".")))
+        if not files:
+            raise UsageError(f"The plug-in folder {plugin} holds no .py file.")
+    elif path.is_file():
+        files = [path]
+    elif plugin.endswith(".py") or not all(part.isidentifier() for part in plugin.split(".")):
+        raise UsageError(f"The plug-in {plugin} does not exist. Give a .py file, a folder of them, or a module's name.")
+    else:
+        _explain_failure(plugin, functools.partial(importlib.import_module, plugin))
+        return plugin
+    for file in files:
+        _explain_failure(str(file), functools.partial(_import_file, file))
+    return str(path)
+
+
+def _import_file(file: Path) -> None:
+    if any(getattr(module, "__dict__", {}).get("__file__") == str(file) for module in list(sys.modules.values())):
+        return
+    # Last on the path: a plug-in can import its neighbours, but they cannot hide an installed module.
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    importlib.invalidate_caches()
+    # Under its own name if that is free, so that a neighbour's import does not register its methods a second time.
+    name = file.stem
+    found = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
+    if found is None or found.origin != str(file):
+        name = f"mudabench_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None:
+        raise UsageError(f"The plug-in {file} is not a .py file.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        # Compiled from the text: cached bytecode can miss a quick edit, and would then run under the new hash.
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+
+
+def _explain_failure(plugin: str, load: Callable[[], object]) -> None:
+    try:
+        load()
+    except MudabenchError:
+        raise
+    except BdbQuit:
+        raise KeyboardInterrupt from None
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        where = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+        if isinstance(error, SyntaxError):
+            where = f" ({error.filename}, line {error.lineno})"
+        cause = f"{type(error).__name__}: {getattr(error, 'msg', None) or error}"
+        raise MudabenchError(f"The plug-in {plugin} failed to import{where}: {cause}") from error

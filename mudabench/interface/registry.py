@@ -1,0 +1,152 @@
+"""Methods, and the backbones of plug-ins, by name."""
+
+import importlib
+import logging
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
+
+from mudabench.core.errors import MudabenchError, unknown_name
+from mudabench.core.names import METHOD_ALIASES
+from mudabench.interface.base import DeepMethod, ShallowMethod
+from mudabench.interface.released import RESERVED_NAMES
+from mudabench.interface.source_digest import is_typed_in, source_digest
+from mudabench.nn import Backbone
+from mudabench.nn.digits import DIGITS_NETWORKS
+
+MethodClass = type[DeepMethod] | type[ShallowMethod]
+_Class = TypeVar("_Class", bound=MethodClass | type[Backbone])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registered:
+    name: str
+    method: MethodClass
+    file: str
+    source_digest: str | None  # None for a built-in method, which has its version instead
+
+    @property
+    def defined(self) -> type:
+        return self.method
+
+    @property
+    def title(self) -> str:
+        # An inherited title would show a subclass under its parent's name.
+        return str(vars(self.method).get("title") or self.name)
+
+    @property
+    def warnings(self) -> list[str]:
+        hides = self.source_digest is not None and find_built_in(self.name) is not None
+        advice = "The plug-in is used. To run both, register it under another name."
+        return [f"{self.name} is a built-in method, and also a plug-in from {self.file}. {advice}"] * hides
+
+    def log_warnings(self) -> None:
+        for warning in self.warnings:
+            logging.getLogger(__name__).warning("Warning: %s", warning)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegisteredBackbone:
+    backbone: type[Backbone]
+    file: str
+    source_digest: str
+
+    @property
+    def defined(self) -> type:
+        return self.backbone
+
+
+_Entry = TypeVar("_Entry", Registered, RegisteredBackbone)
+
+_BUILT_IN_PACKAGE = "mudabench.methods"  # by name, since it imports this module
+_OWN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
+
+_backbones: dict[str, RegisteredBackbone] = {}
+_built_ins: dict[str, Registered] = {}
+_plugins: dict[str, Registered] = {}
+
+
+def register(name: str) -> Callable[[_Class], _Class]:
+    """Make a subclass of `DeepMethod`, `ShallowMethod` or `nn.Backbone` available under `name`, in any letter case."""
+    if not isinstance(name, str) or not re.fullmatch(r"[^\s,/:@]+", name):
+        raise MudabenchError(f'A method needs a name with no spaces or , / : @, as in @register("my-method"): {name!r}')
+
+    def add(defined: _Class) -> _Class:
+        file = getattr(sys.modules.get(defined.__module__), "__file__", None) or defined.__module__
+        if issubclass(defined, DeepMethod | ShallowMethod):
+            _add_method(name, cast(MethodClass, defined), file)
+        elif issubclass(defined, Backbone):
+            _refuse_taken(name, file, _backbones, "a built-in backbone" * (name.lower() in _OWN_BACKBONES))
+            _backbones[name.lower()] = RegisteredBackbone(
+                backbone=cast(type[Backbone], defined), file=file, source_digest=source_digest(defined)
+            )
+        else:
+            raise MudabenchError(f"{file}: {defined.__name__} must derive from DeepMethod, ShallowMethod or Backbone.")
+        return defined
+
+    return add
+
+
+def _add_method(name: str, method: MethodClass, file: str) -> None:
+    key, built_in = name.lower(), method.__module__.startswith(f"{_BUILT_IN_PACKAGE}.")
+    home, reserved = (
+        _built_ins if built_in else _plugins,
+        not built_in and METHOD_ALIASES.get(key, key) in RESERVED_NAMES,
+    )
+    _refuse_taken(name, file, home, "a built-in method" * reserved)
+    home[key] = Registered(
+        name=key, method=method, file=file, source_digest=None if built_in else source_digest(method)
+    )
+
+
+def _refuse_taken(
+    name: str, file: str, taken: Mapping[str, Registered | RegisteredBackbone], reserved_for: str
+) -> None:
+    earlier = taken.get(name.lower())
+    if earlier and earlier.file == file == earlier.defined.__module__:
+        return  # neither has a file: a notebook's cell was run again
+    if owner := earlier.file if earlier else reserved_for:
+        raise MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
+
+
+def find_backbone(name: str) -> RegisteredBackbone | None:
+    entry = _backbones.get(name.lower())
+    return None if entry is None else _as_it_is_now(entry)
+
+
+def _as_it_is_now(entry: _Entry) -> _Entry:
+    """What a typed-in class does changes with each later cell, so its hash at registration soon means nothing."""
+    if entry.source_digest is None or not is_typed_in(entry.defined):
+        return entry
+    return replace(entry, source_digest=source_digest(entry.defined))
+
+
+def registered_methods() -> list[Registered]:
+    return [entry for _, entry in sorted(_by_name().items())]
+
+
+def find_method(name: str) -> Registered:
+    methods, key = _by_name(), name.strip().lower()
+    key = METHOD_ALIASES.get(key, key)
+    if key not in methods:
+        raise unknown_name("method", name, sorted(methods))
+    return _as_it_is_now(methods[key])
+
+
+def find_built_in(name: str) -> Registered | None:
+    """Even where a plug-in has its name."""
+    _import_built_ins()
+    return _built_ins.get(name)
+
+
+def _by_name() -> dict[str, Registered]:
+    _import_built_ins()
+    return _built_ins | _plugins
+
+
+def _import_built_ins() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(_BUILT_IN_PACKAGE).__path__):
+        importlib.import_module(f"{_BUILT_IN_PACKAGE}.{module.name}")

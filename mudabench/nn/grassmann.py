@@ -1,0 +1,52 @@
+"""Subspaces, each given by a basis of orthonormal columns, and the shortest paths between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+_SAME_DIRECTION = 1e-7  # arccos cannot resolve a smaller angle
+
+
+def principal_subspaces(domains: Sequence[Matrix], dimensions: int) -> list[Matrix]:
+    """PCA bases of one size: `dimensions`, unless that is over half the width or a domain has too few rows."""
+    size = max(1, min(dimensions, domains[0].shape[1] // 2, *(len(rows) - 1 for rows in domains)))
+    return [np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][:size].T for rows in domains]
+
+
+@dataclass(frozen=True)
+class Geodesic:
+    """Φ(t) = start · cos(tθ) + normal · sin(tθ), which spans the first subspace at t = 0 and the second at t = 1."""
+
+    start: Matrix
+    normal: Matrix
+    angles: Matrix
+
+    @classmethod
+    def between(cls, first: Matrix, second: Matrix) -> "Geodesic":
+        left, cosines, right = np.linalg.svd(first.T @ second)
+        angles, start = np.arccos(cosines.clip(0, 1)), first @ left
+        away = second @ right.T - start * cosines
+        return cls(
+            start, np.divide(away, np.sin(angles), out=np.zeros_like(away), where=angles > _SAME_DIRECTION), angles
+        )
+
+    def at(self, t: float) -> Matrix:
+        basis: Matrix = self.start * np.cos(t * self.angles) + self.normal * np.sin(t * self.angles)
+        return basis
+
+
+def karcher_mean(subspaces: Sequence[Matrix], iterations: int = 100) -> Matrix:
+    """The subspace with the least sum of squared geodesic distances to the given ones."""
+    mean = subspaces[0]
+    for _ in range(iterations):
+        paths = [Geodesic.between(mean, subspace) for subspace in subspaces]
+        tangent = np.mean([(path.normal * path.angles) @ (path.start.T @ mean) for path in paths], axis=0)
+        directions, angles, rotation = np.linalg.svd(tangent, full_matrices=False)
+        if angles[0] < 1e-6:
+            break
+        mean = Geodesic(mean @ rotation.T, directions, angles).at(1)
+    return mean

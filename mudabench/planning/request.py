@@ -1,0 +1,82 @@
+"""One request for runs, as the command line, a suite or a Python call words it."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from mudabench.core.errors import UsageError
+from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Shift, Track
+from mudabench.core.options import Options
+from mudabench.protocols.label_shift import label_shift_name
+from mudabench.store.spec import Recipe
+
+
+def split_list(text: str) -> list[str]:
+    """Split at commas. A name that holds a comma goes in double quotes."""
+    return [
+        item.strip() for row in csv.reader(io.StringIO(text), skipinitialspace=True) for item in row if item.strip()
+    ]
+
+
+def join_list(items: Iterable[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(items)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return split_list(value)
+    return [value] if isinstance(value, bool | int | float) else value
+
+
+def plain_settings(settings: Any) -> Any:
+    """One spelling for each setting. TOML reads `recipe.lr = 1` as a table, and `lr` can mean nothing else."""
+    if not isinstance(settings, Mapping):
+        return settings
+    plain = {}
+    for key, value in settings.items():
+        nested = key == "recipe" and isinstance(value, Mapping)
+        for name, values in ({f"{RECIPE_PREFIX}{n}": v for n, v in value.items()} if nested else {key: value}).items():
+            if (bare := str(name).removeprefix(RECIPE_PREFIX)) in Recipe.first_fields():
+                name = bare
+            if name in plain:
+                raise UsageError(f"{name} is set twice, with and without '{RECIPE_PREFIX}'. Keep one.")
+            plain[name] = values
+    return plain
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Values = Annotated[tuple[Setting, ...], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class Request(Options):
+    protocol: Protocol
+    method: Annotated[Names, Field(min_length=1)]
+    dataset: str | Path = "digits-mini"
+    target: Names = ()
+    sources: Names = ()
+    shift: Shift = "none"
+    label_shift: Annotated[str, AfterValidator(label_shift_name)] = "none"
+    search: int = Field(default=1, ge=1, le=1000)
+    track: Track | None = None
+    backbone: str | Path | None = None
+    seeds: int | None = Field(default=None, ge=1, le=1000)
+    seed: int | None = Field(default=None, ge=0, lt=2**32)
+    steps: int | None = None
+    settings: Annotated[dict[str, Values], BeforeValidator(plain_settings)] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if self.seeds is not None and self.seed is not None:
+            raise ValueError("Give --seeds (how many) or --seed (which one), not both")
+        if self.steps is not None and "steps" in self.settings:
+            raise ValueError("Give --steps or --set steps=..., not both")
+        return self
+
+    def each_seed(self) -> list[int]:
+        return [self.seed] if self.seed is not None else list(range(self.seeds or 3))

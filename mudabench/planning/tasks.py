@@ -1,0 +1,88 @@
+"""Which sources, with which classes, meet which target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.spelling import name_key
+from mudabench.planning.request import Request
+from mudabench.protocols.category_shift import split_classes
+from mudabench.store.spec import SourceSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class DomainOutline:
+    name: str
+    abbreviation: str
+    classes: tuple[str, ...] | None  # None if it has no labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """What one run learns from, and for. Under single-best, a table's task has one for each source."""
+
+    sources: tuple[SourceSpec, ...]
+    target: str
+
+
+def plan_transfers(
+    request: Request, domains: Sequence[DomainOutline], classes: Sequence[str], default_targets: Sequence[str]
+) -> list[Transfer]:
+    if request.protocol == "single-best" and request.shift != "none":
+        raise UsageError(
+            "--shift divides the classes between the sources, but single-best trains on one at a time. "
+            "Use --protocol multi-source or source-combine."
+        )
+    named_sources = _find(request.sources, domains)
+    targets = _find(request.target, domains) or [d for d in _find(default_targets, domains) if d not in named_sources]
+    if not targets:
+        raise UsageError("--sources leaves none of the usual targets. Name one with --target.")
+    for source in named_sources:
+        if source.classes is None:
+            raise UsageError(f"{source.name!r} has no labels, so it cannot be a source. Use it as the --target.")
+        if source in targets:
+            raise UsageError(f"{source.name!r} is both a source and a target. Take it out of --sources or --target.")
+
+    transfers = []
+    for target in targets:
+        sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
+        if not sources:
+            raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
+        # Only a shift gives the order a meaning. Otherwise "D,A" and "A,D" are the same run.
+        specs = _with_classes(named_sources if named_sources and request.shift != "none" else sources, classes, request)
+        groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
+        transfers += [Transfer(sources=group, target=target.name) for group in groups]
+    return transfers
+
+
+def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:
+    owned = [set(source.classes or ()) for source in sources]
+    if request.shift != "none":
+        if len(sources) < 2:
+            raise UsageError(
+                f"--shift {request.shift} needs two sources or more, and this task has only {sources[0].name}."
+            )
+        parts = split_classes(
+            [name for name in classes if any(name in have for have in owned)], request.shift, len(owned)
+        )
+        owned = [have & set(part) for have, part in zip(owned, parts, strict=True)]
+        if empty := [source.name for source, have in zip(sources, owned, strict=True) if not have]:
+            raise UsageError(f"--shift {request.shift} gives {empty[0]} only classes that it lacks. Reorder --sources.")
+    return tuple(
+        SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have))
+        for source, have in zip(sources, owned, strict=True)
+    )
+
+
+def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[DomainOutline]:
+    """Domains by name or abbreviation, however it is spelled or spaced; an exact name wins."""
+    by_key = {name_key(domain.name): domain for domain in domains}
+    known = {domain.abbreviation.casefold(): domain for domain in domains}
+    known |= {domain.name.casefold(): domain for domain in domains} | {domain.name: domain for domain in domains}
+    found = []
+    for name in names:
+        if (domain := known.get(name) or known.get(name.casefold()) or by_key.get(name_key(name))) is None:
+            quoted = (f"'\"{domain.name}\"'" if "," in domain.name else domain.name for domain in domains)
+            raise unknown_name("domain", name, quoted)
+        found.append(domain)
+    return list(dict.fromkeys(found))

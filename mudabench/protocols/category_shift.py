@@ -1,0 +1,25 @@
+"""DCTN's category shifts. The paper does not publish its rounding, so the exact splits are ours."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from mudabench.core.errors import UsageError
+from mudabench.core.names import Shift
+
+_Class = TypeVar("_Class")
+
+
+def split_classes(classes: Sequence[_Class], shift: Shift, sources: int = 2) -> tuple[list[_Class], ...]:
+    """The classes of each source, in order.
+
+    Disjoint deals them into blocks as equal as can be, the larger first. Overlap gives the middle ones to all, and
+    deals the first and the last third (each rounded down) in the same way.
+    """
+    count = len(classes)
+    if shift != "none" and count < (least := 3 if shift == "overlap" else sources):
+        raise UsageError(f"--shift {shift} needs at least {least} classes, and the sources have {count}.")
+    shared = {"none": range(count), "overlap": range(count // 3, count - count // 3), "disjoint": range(0)}[shift]
+    blocks = np.array_split([place for place in range(count) if place not in shared], sources)
+    return tuple([classes[place] for place in sorted([*shared, *block.tolist()])] for block in blocks)

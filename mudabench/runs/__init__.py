@@ -1,1 +1,0 @@
-"""From one job to one stored run."""

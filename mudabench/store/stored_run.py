@@ -1,0 +1,206 @@
+"""A finished run as a reader sees it, whether it lies in a folder or in a bundle."""
+
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from tokenize import TokenError
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import Metric, Rule
+from mudabench.store.arrays import MEASURES, ClassIndices, Embeddings, digest_labels
+from mudabench.store.folder import DamagedRun
+from mudabench.store.record import Curves, RunRecord
+
+_Part = TypeVar("_Part")
+
+# What zipfile, NumPy and pydantic raise on a file that is cut short or holds something else.
+UNREADABLE = (
+    MudabenchError,
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    TypeError,
+    RuntimeError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+class RunFiles(Protocol):
+    def curves(self) -> Curves: ...
+    def predictions(self) -> dict[Rule, ClassIndices]: ...
+    def labels(self) -> ClassIndices | None: ...
+    def source_mix(self) -> NDArray[np.floating] | None: ...
+    def embeddings(self) -> Embeddings | None: ...
+    def asked(self, source_digest: str) -> str | None: ...
+
+
+@dataclass(eq=False)
+class StoredRun:
+    """The bulky parts are read on first use. One that is damaged reads as None, and `damage` says why."""
+
+    record: RunRecord
+    origin: str
+    files: RunFiles
+    damage: list[str] = field(default_factory=list)
+    metric: Metric = "accuracy"  # of the accuracies in `record.selections`
+
+    def __post_init__(self) -> None:
+        _check_record(self.record)
+
+    @property
+    def done(self) -> bool:
+        return self.record.status == "done"
+
+    @cached_property
+    def asked(self) -> str | None:
+        """When its version of a plug-in was last asked to run, if that was noted."""
+        digest = self.record.spec.method.source_digest
+        return self.files.asked(digest) if digest else None
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return self._read("curves", self.files.curves)
+
+    @cached_property
+    def predictions(self) -> dict[Rule, ClassIndices] | None:
+        return self._read("predictions", self._checked_predictions)
+
+    @cached_property
+    def labels(self) -> ClassIndices | None:
+        return self._read("labels", self._checked_labels) if self.record.labels_digest else None
+
+    @cached_property
+    def source_mix(self) -> NDArray[np.floating] | None:
+        """Each class's share in the sources' batches. Runs of release 1 and bundles before format 3 lack it."""
+        return self._read("sources' class mix", self._checked_source_mix)
+
+    @cached_property
+    def embeddings(self) -> Embeddings | None:
+        return self._read("embeddings", self._checked_embeddings)
+
+    def measured(self, metric: Metric) -> dict[Rule, list[float]] | None:
+        """From the predictions, for each rule: the answer's score, and then each head's. None if that cannot be."""
+        if self.predictions is None or (labels := self.labels) is None:
+            return None
+        return {rule: [MEASURES[metric](row, labels) for row in rows] for rule, rows in self.predictions.items()}
+
+    def scored_by(self, metric: Metric) -> Self | None:
+        """With that metric in place of the stored accuracies, or None if its predictions are damaged."""
+        if metric == self.metric:
+            return self
+        if self.record.labels_digest is None:
+            return replace(self, metric=metric)
+        if (scores := self.measured(metric)) is None:
+            return None
+        selections = {
+            rule: self.record.selections[rule].model_copy(
+                update={"accuracy": answer, "head_accuracy": dict(zip(self.record.heads, heads, strict=True))}
+            )
+            for rule, (answer, *heads) in scores.items()
+        }
+        return replace(self, record=self.record.model_copy(update={"selections": selections}), metric=metric)
+
+    def unread(self) -> Self:
+        """A copy that shares `damage`. What is read through it is freed with it, and not kept for this run's life."""
+        return replace(self)
+
+    def find_damage(self) -> list[str]:
+        """Read every part that a bundle holds, and say what is wrong with them."""
+        _ = self.curves, self.predictions, self.labels, self.source_mix
+        return self.damage
+
+    def _read(self, part: str, read: Callable[[], _Part]) -> _Part | None:
+        if not self.done:
+            return None
+        try:
+            return read()
+        except UNREADABLE as error:
+            self.damage.append(f"{self.origin}: its {part} cannot be used: {describe(error)}")
+            return None
+
+    def _checked_predictions(self) -> dict[Rule, ClassIndices]:
+        predictions = self.files.predictions()
+        if predictions.keys() != self.record.selections.keys():
+            raise DamagedRun("they are for other selection rules than the record's")
+        shape = (1 + len(self.record.heads), self.record.target_size)
+        return {rule: self._classes(classes, shape) for rule, classes in predictions.items()}
+
+    def _checked_labels(self) -> ClassIndices:
+        labels = self.files.labels()
+        if labels is None or digest_labels(labels) != self.record.labels_digest:
+            raise DamagedRun("they are not the labels that the run was scored on")
+        return self._classes(labels, (self.record.target_size,))
+
+    def _checked_source_mix(self) -> NDArray[np.floating] | None:
+        if (mix := self.files.source_mix()) is None:
+            return None
+        count = len(self.record.description.classes)
+        if mix.shape != (count,) or not ((mix >= 0).all() and np.isclose(mix.sum(), 1, atol=1e-4)):
+            raise DamagedRun(f"it is not {count} shares that add up to 1")
+        return mix.astype(np.float64)
+
+    def _checked_embeddings(self) -> Embeddings | None:
+        found = self.files.embeddings()
+        if found is not None and not (
+            found.features.ndim == 2
+            and found.domains.shape == found.labels.shape == found.features.shape[:1]
+            and np.isfinite(found.features).all()
+        ):
+            raise DamagedRun("they are not one finite vector for each sample")
+        return found
+
+    def _classes(self, classes: ClassIndices, shape: tuple[int, ...]) -> ClassIndices:
+        count = len(self.record.description.classes)
+        if classes.shape != shape:
+            raise DamagedRun(f"they have shape {classes.shape}, and the record implies {shape}")
+        if classes.dtype.kind not in "iu" or classes.min() < 0 or classes.max() >= count:
+            raise DamagedRun(f"they name a class beyond the data set's {count}")
+        return classes.astype(np.min_scalar_type(count), copy=False)
+
+
+def describe(error: Exception) -> str:
+    """One line on why a file could not be read."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+
+
+def _check_record(record: RunRecord) -> None:
+    """Refuse a record whose fields are each valid but contradict one another."""
+    spec, description = record.spec, record.description
+    if not {spec.target, *(source.name for source in spec.sources)} <= description.domains.keys():
+        raise DamagedRun("it uses a domain that its data set lacks")
+    if not {name for source in spec.sources for name in source.classes} <= set(description.classes):
+        raise DamagedRun("it uses a class that its data set lacks")
+    if spec.protocol == "single-best" and len(spec.sources) != 1:
+        raise DamagedRun("a single-best run has one source, and this has several")
+    if not description.variant.items() <= spec.method.config.items():
+        raise DamagedRun("the variant that it shows is not among its settings")
+    if record.drawn != spec.drawn(record.seed):
+        raise DamagedRun("its drawn settings are not those that its seed and trial give")
+    if record.status != "done":
+        if record.selections:
+            raise DamagedRun("it failed, yet it has results")
+        return
+    if "last" not in record.selections or not record.target_size:
+        raise DamagedRun("it is marked as done, yet it has no result")
+    labelled = record.labels_digest is not None
+    for rule, chosen in record.selections.items():
+        accuracies = [*([] if chosen.accuracy is None else [chosen.accuracy]), *chosen.head_accuracy.values()]
+        if (chosen.accuracy is not None) != labelled or set(chosen.head_accuracy) != set(record.heads * labelled):
+            raise DamagedRun(f"its accuracies under {rule} do not fit its labels and heads")
+        if not all(0 <= value <= 100 for value in accuracies):
+            raise DamagedRun(f"an accuracy under {rule} is not between 0 and 100")
+        if rule != "last" and not (labelled if rule == "oracle" else rule in chosen.scores):
+            raise DamagedRun(f"it lacks the score by which {rule} chose")
