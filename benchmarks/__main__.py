@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import new_site, scaling, training
+from benchmarks import new_site, precision, scaling, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -14,7 +14,7 @@ BENCHMARKS = {
     "frozen": training.frozen,
     "sharing": training.sharing,
     "full": training.full,
-    "precision": training.precision,
+    "precision": precision.precision,
     "repeat": training.repeat,
     "workers": training.workers,
     "report": scaling.report,

@@ -21,10 +21,10 @@ from benchmarks.generated import CLASSES
 from benchmarks.measuring import Figures, peak_gigabytes
 
 
-def batches(folder: str, workers: int, device: str) -> Iterator[list[Tensor]]:
+def batches(folder: str, size: int, workers: int, device: str) -> Iterator[list[Tensor]]:
     steps = [transforms.Resize((256, 256)), transforms.RandomCrop(224), transforms.RandomHorizontalFlip()]
     images = datasets.ImageFolder(folder, transforms.Compose([*steps, transforms.ToTensor()]))
-    loader = DataLoader(images, 32, shuffle=True, drop_last=True, num_workers=workers, pin_memory=device == "cuda")
+    loader = DataLoader(images, size, shuffle=True, drop_last=True, num_workers=workers, pin_memory=device == "cuda")
     while True:
         yield from ([tensor.to(device) for tensor in batch] for batch in loader)
 
@@ -48,7 +48,7 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
     return kernel[:half, :half].mean() + kernel[half:, half:].mean() - 2 * kernel[:half, half:].mean()
 
 
-def measure(images: str, weights: str, steps: int, workers: int) -> Figures:
+def measure(images: str, weights: str, steps: int, workers: int, batch_size: int = 32) -> Figures:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     resnet = models.resnet50()
     resnet.load_state_dict(load_file(weights))
@@ -57,7 +57,8 @@ def measure(images: str, weights: str, steps: int, workers: int) -> Figures:
     heads = nn.ModuleList(nn.Linear(256, CLASSES) for _ in range(2)).to(device)
     groups = [{"params": backbone.parameters(), "lr": 1e-3}, {"params": [*necks.parameters(), *heads.parameters()]}]
     optimizer = torch.optim.SGD(groups, lr=1e-2, momentum=0.9, weight_decay=5e-4)  # type: ignore[arg-type]
-    *sources, target = (batches(f"{images}/{name}", workers, device) for name in ("dslr", "webcam", "amazon"))
+    domains = ("dslr", "webcam", "amazon")
+    *sources, target = (batches(f"{images}/{name}", batch_size, workers, device) for name in domains)
 
     for count in (max(1, steps // 5), steps):  # the first stretch warms up
         started = time.perf_counter()

@@ -35,13 +35,20 @@ def peak_gigabytes() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
+def described(figures: Figures) -> str:
+    return ", ".join(f"{value:.5g} {unit}" for unit, value in figures.items())
+
+
 def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rounds: int) -> None:
     """Print each figure's median, and the median and range of its ratio to the first contestant's in the same round."""
     turns: list[dict[str, Figures]] = [{} for _ in range(rounds)]
     failed: list[str] = []
     for turn, (name, measure) in itertools.product(turns, contestants.items()):
+        if name in failed:
+            continue
         try:
-            turn |= {} if name in failed else {name: measure()}
+            turn[name] = measure()
+            print(f"{name}: {described(turn[name])}", file=sys.stderr, flush=True)
         except subprocess.CalledProcessError:  # which must not cost the others their figures
             failed.append(name)
     finished = [name for name in contestants if name not in failed]

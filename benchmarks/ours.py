@@ -17,6 +17,7 @@ from benchmarks.measuring import Figures, peak_gigabytes
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.execution.job import Execution
 from mudabench.inputs.problem import build_problem
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.methods.mfsan import MFSAN
 from mudabench.nn.stand_in import SharedProduct
 from mudabench.planning.plan import make_plan
@@ -37,15 +38,18 @@ def frozen(features: str, row: str, shared: bool) -> Figures:
     return {"ms a step": 1000 * effort["seconds"] / effort["steps"]}
 
 
-def full(images: str, weights: str, steps: int, compile: bool) -> Figures:
-    """The first steps of a default run."""
+@true_fp32()  # as Trainer.train is
+def full(images: str, weights: str, steps: int, compile: bool, batch_size: int = 32) -> Figures:
+    """The first steps of a default run, in the precision that it would have on this machine."""
     device = choose_device(None)
     set_up(device)
     request = {"protocol": "multi-source", "method": "mfsan", "dataset": images, "target": "amazon"}
-    plan = make_plan([Request.parse(request | {"backbone": f"resnet50={weights}"})], Execution(), device)
+    network = {"backbone": f"resnet50={weights}", "settings": {"batch_size": batch_size}}
+    plan = make_plan([Request.parse({**request, **network})], Execution(), device)
     spec = plan.jobs[0].spec
     problem = build_problem(spec, plan.datasets[images], plan.jobs[0].inputs(device))
     trainer = Trainer(MFSAN, MFSAN.Config(), problem, spec.recipe, seed=0, precision=spec.precision, compile=compile)
+    print(f"mudabench trains in {spec.precision}.", file=sys.stderr)
     trainer.enter_phase_at(0)
     for count in (max(1, steps // 5), steps):  # the first stretch warms up
         started = time.perf_counter()

@@ -53,28 +53,6 @@ def full(scratch: Path, rounds: int) -> None:
     take_turns(f"MFSAN on ResNet-50, {torch.cuda.get_device_name() if gpu else 'CPU'}", contestants, rounds)
 
 
-def precision(scratch: Path, _rounds: int) -> None:
-    """Five seeds of MFSAN on digits-mini, each averaged over the three tasks."""
-    from scipy.stats import ttest_rel
-
-    import mudabench
-
-    means = {}
-    for name, compiled in {"eager fp32": False, "compiled bf16": True}.items():
-        runs = mudabench.run(
-            protocol="multi-source",
-            method="mfsan",
-            seeds=5,
-            precision="bf16" if compiled else "fp32",
-            compile=compiled,
-            results_dir=scratch,
-            quiet=True,
-        )
-        means[name] = runs[runs.selection == "last"].groupby("seed").accuracy.mean()
-        print(f"{name}: {means[name].mean():.1f} ± {means[name].std():.1f}, {set(runs.status)}", flush=True)
-    print(f"Paired p = {ttest_rel(*means.values()).pvalue:.3f}")
-
-
 def repeat(scratch: Path, rounds: int) -> None:
     """It needs the published weights, since local ones are read and hashed each time."""
     data = generated.photographs(scratch / "photographs", side=300)

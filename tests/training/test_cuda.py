@@ -3,12 +3,15 @@ import torch
 
 import mudabench
 from making import stored_predictions
+from mudabench.methods.registry import registered_methods
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from trainers import small_trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA device")
 
-SIX = ("source-only", "dan", "d-coral", "revgrad", "mfsan", "dctn")
+METHODS = {entry.name: entry.method for entry in registered_methods()}
+DEEP = [name for name, method in METHODS.items() if issubclass(method, mudabench.DeepMethod)]
+SHALLOW = [name for name in METHODS if name not in DEEP]
 TWO = [range(3), range(1, 4)]
 
 
@@ -16,14 +19,21 @@ def on_cuda(name, steps=12, **options):
     return small_trainer(name, TWO, track="full", steps=steps, device="cuda", options=options)
 
 
-@pytest.mark.parametrize("name", SIX)
+@pytest.mark.parametrize("name", DEEP)
 def test_a_method_learns_digits_in_bf16(name):
     runs = mudabench.run(protocol="multi-source", method=name, target="optdigits", seed=0, device="cuda", quiet=True)
     assert set(runs.precision) == {"bf16"}
     assert runs.accuracy.min() > 40
 
 
-@pytest.mark.parametrize("name", SIX)
+@pytest.mark.parametrize("name", SHALLOW)
+def test_a_shallow_method_runs_beside_a_gpu(name):
+    method, task = METHODS[name], {"target": "optdigits", "seed": 0, "device": "cuda", "quiet": True}
+    runs = mudabench.run(protocol=method.protocols[-1], track=method.tracks[0], method=name, **task)
+    assert set(runs.status) == {"done"}
+
+
+@pytest.mark.parametrize("name", DEEP)
 def test_a_step_never_waits_for_the_gpu(name):
     trainer, start = on_cuda(name, steps=100, precision="bf16"), 0
     for phase in trainer.phases:

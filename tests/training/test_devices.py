@@ -14,8 +14,8 @@ import torchgen
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import mudabench
-from benchmarks.gpu import work_through
 from benchmarks.measuring import python, take_turns
+from benchmarks.slices import work_through
 from making import cli, cli_process, store_row
 from mudabench.data.load import load_dataset
 from mudabench.inputs import FrozenTrack, pools
