@@ -6,9 +6,9 @@ import click
 
 from benchmarks import baseline_mfsan, generated, ours
 from benchmarks.measuring import described
-from mudabench.allocator import keep_freed_memory
+from mudabench.core.allocator import keep_freed_memory
+from mudabench.core.files import atomic_path
 from mudabench.data.cache import cache_dir
-from mudabench.files import atomic_path
 from mudabench.training.devices import choose_device, device_name
 
 

@@ -3,7 +3,7 @@ import torch
 
 import mudabench
 from making import stored_predictions
-from mudabench.methods.registry import registered_methods
+from mudabench.interface.registry import registered_methods
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from trainers import small_trainer
 
