@@ -147,7 +147,8 @@ def _code_of(loss: object) -> object:
     """What a loss runs, whichever model it is bound to."""
     if isinstance(loss, partial):
         return tuple(map(_code_of, (loss.func, *loss.args)))
-    return getattr(loss, "__code__", type(loss))
+    code: object = getattr(loss, "__code__", None)
+    return code or type(loss).__qualname__
 
 
 def _seconds_per_call(call: Callable[[], object], device: torch.device) -> float:
