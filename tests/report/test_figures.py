@@ -6,6 +6,9 @@ from scipy.stats import ttest_ind
 
 from making import CLASSES, store_row, store_run
 from mudabench.report.composition import compose
+from mudabench.report.document import Figure, Panel, Series
+from mudabench.report.formats import drawing
+from mudabench.report.formats.plot_layout import lay_out
 from mudabench.store.results import read_results
 
 
@@ -46,3 +49,29 @@ def test_accuracy_by_class(results):
     found = panel(results, "classes")
     assert found.y_names == list(CLASSES)
     assert found.series[0].x == pytest.approx([100 * np.mean(predicted[labels == c] == c) for c in range(3)])
+
+
+def painted(*panels):
+    return drawing._paint(lay_out(Figure(kind="losses", title="", caption="", panels=list(panels))))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_saved_figure_shows_every_point_and_its_ticks_say_where_they_are(seed):
+    random = np.random.default_rng(seed)
+    x, y = random.normal(size=(2, 9)) * 10.0 ** random.integers(-3, 5, size=(2, 1))
+    [axes] = painted(Panel(title="", series=[Series(shape="line", x=list(x), y=list(y), label="a")])).axes
+    for axis, values in ((axes.xaxis, x), (axes.yaxis, y)):
+        low, high = axis.get_view_interval()
+        assert low < values.min() and values.max() < high
+        written = [float(label.get_text().replace("−", "-").replace(",", "")) for label in axis.get_ticklabels()]
+        assert written == pytest.approx(list(axis.get_ticklocs()), abs=1e-9 * (high - low))
+
+
+def test_a_saved_figure_lists_names_from_the_top_and_counts_what_its_legend_leaves_out():
+    series = [Series(shape="dots", x=[1.0], y=[0.0], label=f"_{number}") for number in range(43)]
+    canvas = painted(Panel(title="", series=series, y_names=["top", "bottom"]), Panel(title="", series=series[5:6]))
+    first, second = canvas.axes
+    assert first.get_ylim() == (1.5, -0.5)
+    assert [label.get_text() for label in first.get_yticklabels()] == ["top", "bottom"]
+    assert second.lines[0].get_color() == first.lines[5].get_color() != first.lines[0].get_color()
+    assert [text.get_text() for text in canvas.legends[0].get_texts()][-2:] == ["_39", "and 3 more"]

@@ -18,6 +18,7 @@ from mudabench.report.formats.page.cells import Cells
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
 from mudabench.report.formats.page.views import by_backbone, gain_shade, navigation, views
+from mudabench.report.formats.plot_layout import lay_out
 from mudabench.report.tables.wording import RULE_MEANINGS
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def to_html(document: Document, title: str = "report") -> str:
         cell_numbers=cells.numbers,
         method_address=method_address,
         gain_shade=gain_shade,
+        lay_out=lay_out,
         plots=plots,
         by_backbone=by_backbone,
     )

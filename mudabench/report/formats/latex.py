@@ -95,7 +95,7 @@ def _lines(document: Document) -> Iterator[str]:
 
 def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Iterator[str]:
     implied = table.common_aside
-    yield f"\n\\begin{{table}}[!htbp]\n{_head(table, implied, 'Continued. ' * continued)}"
+    yield f"\n\\begin{{table}}[!htbp]\n{_head(table, implied, continued=continued)}"
     group = None
     for row in rows:
         cells = [_cell(entry, implied) for entry in row]
@@ -108,8 +108,8 @@ def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Ite
     yield f"{_foot(table)}\n\\end{{table}}"
 
 
-def _head(table: Table, implied: str, prefix: str = "") -> str:
-    caption = prefix + table.caption
+def _head(table: Table, implied: str, *, continued: bool = False) -> str:
+    caption = f"Continued. {table.caption}" if continued else table.caption
     if implied:
         caption += f" Every mean has {implied}."
     if table.headline:
@@ -124,7 +124,7 @@ def _head(table: Table, implied: str, prefix: str = "") -> str:
 
 
 def _line(cells: Sequence[str]) -> str:
-    guard = "{}" * cells[0].startswith("(")  # a rule above would read the bracket as its argument
+    guard = "{}" if cells[0].startswith("(") else ""  # a rule above would read the bracket as its argument
     return f"{guard}{' & '.join(cells)} \\\\"
 
 

@@ -10,7 +10,8 @@ _WHOLE = "Marks, ranks and corrections are those of the whole table, whichever o
 
 def exports(table: Table) -> dict[str, tuple[str, list[str], str]]:
     """By format: what comes before the rows, a line for each row, and what comes after."""
-    table = replace(table, notes=[*table.notes, *[_WHOLE] * (table.kind in ("leaderboard", "ablation", "overall"))])
+    if table.kind in ("leaderboard", "ablation", "overall"):
+        table = replace(table, notes=[*table.notes, _WHOLE])
     header, *records = csv.table_lines(table)
     headings, alignment, *lines = markdown.grid(table).split("\n")
     return {

@@ -18,7 +18,7 @@ class MethodEntry(NamedTuple):
 def method_address(row: Row) -> str:
     """A plug-in never shares the entry of a built-in method whose name it has."""
     name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else f"_{ord(c):x}_" for c in row.method.name)
-    return f"method-{name}" + f".{row.origin}" * bool(row.method.source_digest)
+    return f"method-{name}.{row.origin}" if row.method.source_digest else f"method-{name}"
 
 
 def method_entries(document: Document) -> list[MethodEntry]:
