@@ -18,9 +18,8 @@ def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
     for job in jobs:
         spec = job.spec
         for name in (spec.target, *(source.name for source in spec.sources)):
-            if (
-                key := (job.dataset, name, name == spec.target, spec.track, spec.backbone, spec.weights, spec.recipe)
-            ) not in seen:
+            key = job.dataset, name, name == spec.target, spec.track, spec.backbone, spec.weights, spec.recipe
+            if key not in seen:
                 seen.add(key)
                 yield job, name, name == spec.target
 

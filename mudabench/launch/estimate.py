@@ -77,9 +77,8 @@ def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.devic
 
     def estimate(each: Job) -> float:
         domains = [target_of(each.spec, dataset), *(find_domain(dataset, source.name) for source in each.spec.sources)]
-        return float(
-            seconds[2] * (sum(len(d.train.samples) for d in domains) / (_SHALLOW_ROWS * (sources + 1))) ** power
-        )
+        rows = sum(len(domain.train.samples) for domain in domains)
+        return float(seconds[2] * (rows / (_SHALLOW_ROWS * (sources + 1))) ** power)
 
     return estimate
 

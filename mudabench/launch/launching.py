@@ -79,7 +79,7 @@ def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: Progre
 
 def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
     classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
-    classes |= {name: own.backbone for name in {job.spec.backbone for job in jobs} if (own := find_backbone(name))}
+    classes |= {name: entry.backbone for name in {job.spec.backbone for job in jobs} if (entry := find_backbone(name))}
     for name, defined in classes.items():
         if defined.__module__ == "__main__" or is_typed_in(defined):
             raise UsageError(

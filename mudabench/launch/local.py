@@ -154,7 +154,9 @@ def _outcome(worker: _Worker, message: Any) -> RunRecord | None:
         return message["record"] and RunRecord.model_validate(message["record"])
     code = worker.process.wait()
     cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-    return record_death(worker.job, f"its worker process {cause}" + ", perhaps for lack of memory" * (code == -9))
+    if code == -9:
+        cause += ", perhaps for lack of memory"
+    return record_death(worker.job, f"its worker process {cause}")
 
 
 def record_death(job: Job, cause: str) -> RunRecord | None:

@@ -42,12 +42,12 @@ class ProgressDisplay:
         self._described_models: set[str] = set()
 
     def __enter__(self) -> Self:
-        if not self._bars.disable:
+        if self._drawn:
             self._bars.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if not self._bars.disable:
+        if self._drawn:
             self._bars.stop()
 
     def say(self, message: str) -> None:
@@ -65,8 +65,11 @@ class ProgressDisplay:
             self._running[label] = (self._bars.add_task(label, total=total, left=""), now, done)
         bar, since, first = self._running[label]
         left = (now - since) * (total - done) / (done - first) if done - first >= _STEPS_BEFORE_ESTIMATE else None
-        text = f"{done}/{total}" + ("" if loss is None else f", loss {loss:.3g}")
-        text += "" if left is None else f", {duration(left)} left"
+        text = f"{done}/{total}"
+        if loss is not None:
+            text += f", loss {loss:.3g}"
+        if left is not None:
+            text += f", {duration(left)} left"
         self._bars.update(bar, completed=done, left=text)
         if not self._drawn and now - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
             self.say(f"{label}: {text}")

@@ -101,11 +101,9 @@ def run_on_slurm(
 
 class _Queue:
     def __init__(self, job: Job, options: SlurmOptions, display: ProgressDisplay) -> None:
-        self._logs, self._display, self._pause = (
-            job.execution.results_dir.resolve() / "slurm",
-            display,
-            _FIRST_POLL_SECONDS,
-        )
+        self._logs = job.execution.results_dir.resolve() / "slurm"
+        self._display = display
+        self._pause = _FIRST_POLL_SECONDS
         self._parameters = parameters(options, gpu=(job.execution.device or "").startswith("cuda"))
 
     @contextmanager

@@ -63,6 +63,8 @@ def parameters(options: SlurmOptions, *, gpu: bool) -> dict[str, Any]:
 
 def _most_cpus(partition: object) -> int:
     """Slurm refuses a task that no node could hold."""
-    command = ["sinfo", "--noheader", "--exact", "--format=%c", *[f"--partition={partition}"] * bool(partition)]
+    command = ["sinfo", "--noheader", "--exact", "--format=%c"]
+    if partition:
+        command.append(f"--partition={partition}")
     listing = subprocess.run(command, capture_output=True, text=True).stdout if shutil.which("sinfo") else ""
     return max(map(int, re.findall(r"\d+", listing)), default=_CPUS)

@@ -7,8 +7,9 @@ from mudabench.interface.base import Context
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch
 from mudabench.interface.single_head import SingleHead
-from mudabench.methods.revgrad import RevGrad, discriminator_for
+from mudabench.methods.revgrad import RevGrad
 from mudabench.nn import entropy, ramp, reverse_gradient
+from mudabench.nn.adversarial import discriminator_for
 
 _LARGEST_OUTER_PRODUCT = 4096
 _RANDOM_WIDTH = 1024
@@ -30,13 +31,12 @@ class CDAN(SingleHead):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        self.randomised = self.width * context.num_classes > _LARGEST_OUTER_PRODUCT
+        product_width = self.width * context.num_classes
+        self.randomised = product_width > _LARGEST_OUTER_PRODUCT
         if self.randomised:
             self.register_buffer("feature_projection", torch.randn(self.width, _RANDOM_WIDTH))
             self.register_buffer("class_projection", torch.randn(context.num_classes, _RANDOM_WIDTH))
-        self.discriminator = discriminator_for(
-            self.backbone, _RANDOM_WIDTH if self.randomised else self.width * context.num_classes
-        )
+        self.discriminator = discriminator_for(self.backbone, _RANDOM_WIDTH if self.randomised else product_width)
 
     def condition(self, features: Tensor, probabilities: Tensor) -> Tensor:
         """z⊗p, or a random map that keeps its inner products in expectation."""

@@ -60,11 +60,12 @@ class DAEL(HeadPerSource):
         with torch.no_grad():
             confidence, labels = self.experts(batch.target.x).softmax(dim=-1).amax(dim=0).max(dim=1)
         kept = confidence >= self.config.threshold
-        own = [self.heads(features, j).float() for j, features in enumerate(self.embed_sources(batch))]
-        supervised = [cross_entropy(logits, source.y) for logits, source in zip(own, batch.sources, strict=True)]
+        expert_logits = [self.heads(features, j).float() for j, features in enumerate(self.embed_sources(batch))]
+        supervised = [cross_entropy(expert_logits[j], source.y) for j, source in enumerate(batch.sources)]
         terms: dict[str, Tensor | Logged] = {"classification": torch.stack(supervised).mean()}
-        if len(own) > 1:
-            terms["collaboration"] = torch.stack([self._teach_peers(j, own[j], batch) for j in range(len(own))]).mean()
+        if len(expert_logits) > 1:
+            lessons = [self._teach_peers(j, logits, batch) for j, logits in enumerate(expert_logits)]
+            terms["collaboration"] = torch.stack(lessons).mean()
         pseudo = ensemble_cross_entropy(self.experts(batch.target.strong), self.heads.owns, labels, kept)
         return terms | {"pseudo-label": self.config.weight * pseudo, "share kept": Logged(kept.float().mean())}
 

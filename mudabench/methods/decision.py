@@ -8,20 +8,12 @@ from torch.nn.functional import cross_entropy
 from mudabench.interface.base import Context, DeepMethod
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, Terms, TrainingData, Update
-from mudabench.methods.shot import (
-    ROWS_AT_ONCE,
-    SHOT,
-    Classifier,
-    class_means,
-    information_loss,
-    nearest_centroid,
-    round_length,
-    smoothed_cross_entropy,
-    source_phase,
-    survey,
-)
+from mudabench.methods.shot import SHOT, source_phase
 from mudabench.nn import Prediction, in_float32
+from mudabench.nn.centroids import ROWS_AT_ONCE, Classifier, class_means, nearest_centroid, survey
 from mudabench.nn.heads import class_ownership
+from mudabench.nn.losses import information_loss, smoothed_cross_entropy
+from mudabench.nn.schedules import round_length
 
 
 def mixing_weights(trust: Tensor, owns: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from pydantic import Field
 from mudabench.core.names import PROTOCOLS
 from mudabench.interface.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
 from mudabench.interface.registry import register
-from mudabench.methods.tca import unit_rows
+from mudabench.nn.grassmann import unit_rows
 
 Labels = NDArray[np.int64]
 
@@ -61,8 +61,8 @@ class GraphRidge(ShallowMethod):
         for _ in range(config.rounds):
             guessed, share = self.beliefs.argmax(axis=1), config.target_share
             weights = _balanced(self.beliefs.max(axis=1), guessed, config.balance)
-            own_gram, own_moments = _normal_equations(z, guessed, weights, classes)
-            mixed = (1 - share) * gram + share * own_gram + ridge, (1 - share) * moments + share * own_moments
+            target_gram, target_moments = _normal_equations(z, guessed, weights, classes)
+            mixed = (1 - share) * gram + share * target_gram + ridge, (1 - share) * moments + share * target_moments
             self._classify(z, graph, np.linalg.solve(*mixed))
 
     def predict(self, x: Matrix) -> Matrix:
@@ -70,8 +70,8 @@ class GraphRidge(ShallowMethod):
         z, say = self._reduced(x), self.config.smoothing
         cosines, nearest = self._nearest(self._placed(z))
         edges = _edge_weights(cosines) * (cosines >= self.reach[nearest] - _TOLERANCE)
-        own = (1 - say) * (1 + edges.sum(axis=1, keepdims=True)) * self._probabilities(z)
-        mixed = own + say * np.einsum("nk,nkc->nc", edges, self.beliefs[nearest])
+        alone = (1 - say) * (1 + edges.sum(axis=1, keepdims=True)) * self._probabilities(z)
+        mixed = alone + say * np.einsum("nk,nkc->nc", edges, self.beliefs[nearest])
         return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))
 
     def _tamed(self, x: Matrix) -> Matrix:
@@ -112,8 +112,8 @@ class GraphRidge(ShallowMethod):
     def _nearest(self, points: NDArray[np.float32]) -> tuple[Matrix, Labels]:
         """The cosines and positions of each point's nearest nodes. A point that is a node is not its own neighbour."""
         count = min(self.config.neighbors + 1, len(self.nodes))
-        found = [torch.from_numpy(block @ self.nodes.T).topk(count) for block in _blocks(points)]
-        cosines, nearest = (torch.cat(parts).numpy() for parts in zip(*found, strict=True))
+        by_block = [torch.from_numpy(block @ self.nodes.T).topk(count) for block in _blocks(points)]
+        cosines, nearest = (torch.cat(parts).numpy() for parts in zip(*by_block, strict=True))
         kept = np.arange(count - 1) + (cosines[:, :1] > 1 - _TOLERANCE)
         return np.take_along_axis(cosines, kept, axis=1).astype(np.float64), np.take_along_axis(nearest, kept, axis=1)
 
@@ -121,9 +121,9 @@ class GraphRidge(ShallowMethod):
         """Adopt a fit, and spread its probabilities over the graph."""
         self.coefficients, say = coefficients, self.config.smoothing
         self.temperature = np.array([_TEMPERATURE * np.sqrt(self.context.num_classes) * self._scores(z).std() + 1e-12])
-        self.beliefs = own = self._probabilities(z)
+        self.beliefs = unsmoothed = self._probabilities(z)
         for _ in range(_SMOOTHING_ROUNDS):
-            self.beliefs = say * (graph @ self.beliefs) + (1 - say) * own
+            self.beliefs = say * (graph @ self.beliefs) + (1 - say) * unsmoothed
 
     def _scores(self, z: Matrix) -> Matrix:
         scores: Matrix = z @ self.coefficients[:-1] + self.coefficients[-1]

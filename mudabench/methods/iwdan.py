@@ -13,8 +13,9 @@ from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Phase, TrainingData, Update
 from mudabench.interface.single_head import SingleHead
 from mudabench.methods.revgrad import RevGrad
-from mudabench.methods.shot import round_length, weighted_sums
 from mudabench.nn import in_float32, ramp, reverse_gradient
+from mudabench.nn.centroids import weighted_sums
+from mudabench.nn.schedules import round_length
 
 
 def balanced_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor, shares: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch.nn.functional import cross_entropy
 from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Phase, Update
-from mudabench.methods.revgrad import adversary_width
 from mudabench.nn import Backbone, dense_block, disagreement
+from mudabench.nn.adversarial import adversary_width
 
 
 def _head(backbone: Backbone, num_classes: int) -> nn.Module:
@@ -68,9 +68,8 @@ class MCD(DeepMethod):
 
     def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self._outputs(batch)
-        return self._supervised(batch, source, target) | {
-            "disc (heads)": -self.config.weight * disagreement(target[0], target[1])
-        }
+        terms = self._supervised(batch, source, target)
+        return terms | {"disc (heads)": -self.config.weight * disagreement(target[0], target[1])}
 
     def features_loss(self, batch: Batch) -> dict[str, Tensor]:
         _, (first, second) = self._outputs(batch)

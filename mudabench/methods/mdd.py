@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch
-from mudabench.methods.revgrad import adversary_width
 from mudabench.nn import in_float32, ramp, reverse_gradient
+from mudabench.nn.adversarial import adversary_width
 
 _BOTTLENECK_WIDTH = 1024
 

@@ -10,17 +10,8 @@ from torch.nn.functional import cross_entropy
 from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Optimizer, Phase, Update
-from mudabench.methods.revgrad import discriminator_for, reversed_domain_loss
-from mudabench.nn import (
-    Backbone,
-    Prediction,
-    SourceHeads,
-    coral,
-    dense_block,
-    disagreement,
-    mmd,
-    ramp,
-)
+from mudabench.nn import Backbone, Prediction, SourceHeads, coral, dense_block, disagreement, mmd, ramp
+from mudabench.nn.adversarial import discriminator_for, reversed_domain_loss
 
 NECK_WIDTH = 256
 

@@ -1,6 +1,5 @@
 from typing import Annotated
 
-import torch
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -9,25 +8,8 @@ from mudabench.interface.base import Context, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch
 from mudabench.interface.single_head import SingleHead
-from mudabench.nn import Backbone, binary_loss, domain_discriminator, ramp, reverse_gradient
-
-
-def adversary_width(backbone: Backbone) -> int:
-    """The usual 1,024 hidden units suit a pretrained backbone, which learns at a tenth of their rate.
-
-    Against a small network that learns at the full rate they make the game oscillate, so there the two are as wide.
-    """
-    return 1024 if backbone.pretrained else backbone.width
-
-
-def discriminator_for(backbone: Backbone, width: int) -> torch.nn.Module:
-    return domain_discriminator(width, adversary_width(backbone))
-
-
-def reversed_domain_loss(discriminator: torch.nn.Module, source: Tensor, target: Tensor, scale: Tensor) -> Tensor:
-    """The discriminator's mean loss on the two domains. `scale` weighs only the reversed gradient."""
-    logits = discriminator(reverse_gradient(torch.cat([source, target]), scale))
-    return binary_loss(logits[: len(source)], logits[len(source) :]) / 2
+from mudabench.nn import ramp
+from mudabench.nn.adversarial import discriminator_for, reversed_domain_loss
 
 
 @register("revgrad")

@@ -1,99 +1,19 @@
 """SHOT, and what the source-free methods share with it."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, normalize, one_hot, pad
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
-from mudabench.nn import Backbone, entropy, in_float32
-
-_BOTTLENECK_WIDTH = 256
-_SMOOTHING = 0.1
-ROWS_AT_ONCE = 1024  # so that no table of all target images by all classes is ever made
-
-
-def smoothed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """CE against 0.9 · onehot(y) + 0.1 / K."""
-    return cross_entropy(logits, labels, label_smoothing=_SMOOTHING)
-
-
-@in_float32
-def information_loss(logits: Tensor) -> Tensor:
-    """mean_i H(P_i) − H(mean_i P_i): least when each prediction is sure, and all classes are predicted alike."""
-    pooled = logits.log_softmax(dim=-1).logsumexp(dim=0)  # logits whose softmax is mean_i P_i, with no ln 0
-    return entropy(logits).mean() - entropy(pooled)
-
-
-class Classifier(nn.Module):
-    """A bottleneck with batch norm and no ReLU, and a linear head whose rows have a direction and a length."""
-
-    def __init__(self, backbone: Backbone, num_classes: int) -> None:
-        super().__init__()
-        self.bottleneck: nn.Module = nn.Identity()
-        self.width, self.num_classes = backbone.width, num_classes
-        if backbone.pretrained:
-            self.width = _BOTTLENECK_WIDTH
-            self.bottleneck = nn.Sequential(
-                nn.Linear(backbone.width, self.width, bias=False), nn.BatchNorm1d(self.width)
-            )
-        self.directions = nn.Parameter(nn.init.xavier_normal_(torch.empty(num_classes, self.width)))
-        self.lengths = nn.Parameter(self.directions.detach().norm(dim=1, keepdim=True))
-        self.bias = nn.Parameter(torch.zeros(num_classes))
-
-    def head(self, features: Tensor) -> Tensor:
-        return linear(features, self.lengths * normalize(self.directions), self.bias)
-
-
-class Survey(NamedTuple):
-    points: Tensor  # (images, width + 1): each image's (z, 1), at unit length
-    centroids: Tensor  # (classes, width + 1): Σ_i P_ic · point_i, of which only the direction matters
-    predicted: Tensor  # (classes,): whether the head gives the class to any image
-
-
-def survey(backbone: Backbone, classifier: Classifier, batches: Iterable[Tensor], images: int) -> Survey:
-    """One pass over the target."""
-    points = classifier.bias.new_empty(images, classifier.width + 1)
-    centroids = points.new_zeros(classifier.num_classes, classifier.width + 1)
-    predicted, start = torch.zeros_like(classifier.bias, dtype=torch.bool), 0
-    for x in batches:
-        features = classifier.bottleneck(backbone(x).pooled)
-        probabilities, rows = classifier.head(features).float().softmax(dim=-1), points[start : start + len(x)]
-        rows.copy_(normalize(pad(features.float(), (0, 1), value=1)))
-        centroids += weighted_sums(probabilities, rows)
-        predicted[probabilities.argmax(dim=1)] = True
-        start += len(x)
-    return Survey(points, centroids, predicted)
-
-
-@in_float32
-def weighted_sums(memberships: Tensor, rows: Tensor) -> Tensor:
-    """Σ_i memberships_ic · rows_i, for each class c."""
-    return memberships.to(rows.dtype).T @ rows
-
-
-@in_float32
-def nearest_centroid(points: Tensor, centroids: Tensor, allowed: Tensor) -> Tensor:
-    """For each point, the nearest by cosine of the classes that the mask allows."""
-    directions = normalize(centroids).T
-    labels = points.new_empty(len(points), dtype=torch.long)
-    for rows, found in zip(points.split(ROWS_AT_ONCE), labels.split(ROWS_AT_ONCE), strict=True):
-        found.copy_(torch.where(allowed, rows @ directions, -torch.inf).argmax(dim=1))
-    return labels
-
-
-def class_means(points: Tensor, labels: Tensor, num_classes: int) -> Tensor:
-    """The mean point of each class, and 0 for a class with none."""
-    sums = points.new_zeros(num_classes, points.shape[1])
-    for rows, classes in zip(points.split(ROWS_AT_ONCE), labels.split(ROWS_AT_ONCE), strict=True):
-        sums += weighted_sums(one_hot(classes, num_classes), rows)
-    return sums / labels.bincount(minlength=num_classes).clamp_min(1)[:, None]
+from mudabench.nn.centroids import Classifier, class_means, nearest_centroid, survey
+from mudabench.nn.losses import information_loss, smoothed_cross_entropy
+from mudabench.nn.schedules import round_length
 
 
 class SourceFreeConfig(MethodConfig):
@@ -104,11 +24,6 @@ def source_phase(method: DeepMethod, updates: Sequence[Update]) -> Phase:
     """The only phase that sees a source. It has a whole schedule of its own, as a run that made a model would."""
     steps = max(1, round(method.config.pretraining * method.context.steps))
     return Phase(steps=steps, updates=updates, optimizers=[Optimizer(kind=None, trains=[method], restart=True)])
-
-
-def round_length(steps: int, rounds: int) -> int:
-    """The fewest steps that make no more than so many rounds."""
-    return max(1, math.ceil(steps / rounds))
 
 
 class SourceFree(DeepMethod):

@@ -7,11 +7,7 @@ from pydantic import Field
 from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.interface.registry import register
 from mudabench.methods.nearest_neighbor import NearestNeighbor
-
-
-def unit_rows(x: Matrix) -> Matrix:
-    scaled: Matrix = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
-    return scaled
+from mudabench.nn.grassmann import unit_rows
 
 
 @register("tca")

@@ -1,8 +1,10 @@
 """The pieces of domain-adversarial training."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from mudabench.nn.backbone import Backbone
 from mudabench.nn.heads import dense_block
 from mudabench.nn.losses import in_float32
 
@@ -25,3 +27,21 @@ def domain_discriminator(width: int, hidden: int = 1024) -> nn.Module:
     Give it both domains in one batch: on separate ones its batch norm removes the difference that it must find.
     """
     return nn.Sequential(dense_block(width, hidden), dense_block(hidden, hidden), nn.Linear(hidden, 1), nn.Flatten(0))
+
+
+def adversary_width(backbone: Backbone) -> int:
+    """The usual 1,024 hidden units suit a pretrained backbone, which learns at a tenth of their rate.
+
+    Against a small network that learns at the full rate they make the game oscillate, so there the two are as wide.
+    """
+    return 1024 if backbone.pretrained else backbone.width
+
+
+def discriminator_for(backbone: Backbone, width: int) -> nn.Module:
+    return domain_discriminator(width, adversary_width(backbone))
+
+
+def reversed_domain_loss(discriminator: nn.Module, source: Tensor, target: Tensor, scale: Tensor) -> Tensor:
+    """The discriminator's mean loss on the two domains. `scale` weighs only the reversed gradient."""
+    logits = discriminator(reverse_gradient(torch.cat([source, target]), scale))
+    return binary_loss(logits[: len(source)], logits[len(source) :]) / 2

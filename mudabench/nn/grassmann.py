@@ -1,4 +1,4 @@
-"""Subspaces, each given by a basis of orthonormal columns, and the shortest paths between them."""
+"""Unit vectors, subspaces that are given by orthonormal columns, and the shortest paths between subspaces."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,9 +30,8 @@ class Geodesic:
         left, cosines, right = np.linalg.svd(first.T @ second)
         angles, start = np.arccos(cosines.clip(0, 1)), first @ left
         away = second @ right.T - start * cosines
-        return cls(
-            start, np.divide(away, np.sin(angles), out=np.zeros_like(away), where=angles > _SAME_DIRECTION), angles
-        )
+        normal = np.divide(away, np.sin(angles), out=np.zeros_like(away), where=angles > _SAME_DIRECTION)
+        return cls(start, normal, angles)
 
     def at(self, t: float) -> Matrix:
         basis: Matrix = self.start * np.cos(t * self.angles) + self.normal * np.sin(t * self.angles)
@@ -50,3 +49,8 @@ def karcher_mean(subspaces: Sequence[Matrix], iterations: int = 100) -> Matrix:
             break
         mean = Geodesic(mean @ rotation.T, directions, angles).at(1)
     return mean
+
+
+def unit_rows(x: Matrix) -> Matrix:
+    scaled: Matrix = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+    return scaled

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn.functional import cross_entropy
 
 _Loss = TypeVar("_Loss", bound=Callable[..., Tensor])
 
@@ -97,3 +98,15 @@ def entropy(logits: Tensor) -> Tensor:
     """−Σ_c p_c ln p_c of each row's softmax."""
     log_probabilities = logits.log_softmax(dim=-1)
     return -(log_probabilities.exp() * log_probabilities).sum(dim=-1)
+
+
+def smoothed_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """CE against 0.9 · onehot(y) + 0.1 / K."""
+    return cross_entropy(logits, labels, label_smoothing=0.1)
+
+
+@in_float32
+def information_loss(logits: Tensor) -> Tensor:
+    """mean_i H(P_i) − H(mean_i P_i): least when each prediction is sure, and all classes are predicted alike."""
+    pooled = logits.log_softmax(dim=-1).logsumexp(dim=0)  # logits whose softmax is mean_i P_i, with no ln 0
+    return entropy(logits).mean() - entropy(pooled)

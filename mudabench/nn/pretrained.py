@@ -58,8 +58,8 @@ class AlexNet(PretrainedBackbone):
         return Features(map=pool5, pooled=self.dense(pool5.flatten(1)))
 
 
-def blueprint_of(name: str, own: Mapping[str, Any] | None) -> Blueprint:
-    """For a name, which gains timm's default tag if it has none, and perhaps the model's `own` config.json."""
+def blueprint_of(name: str, model_config: Mapping[str, Any] | None) -> Blueprint:
+    """For a name, which gains timm's default tag if it has none, and perhaps the model's config.json."""
     if name == ALEXNET:
         return Blueprint(name=name)
     architecture, _, tag = name.partition(".")
@@ -69,14 +69,15 @@ def blueprint_of(name: str, own: Mapping[str, Any] | None) -> Blueprint:
             "cnn-mini, cnn-small, cnn-digits5, or ARCHITECTURE=PATH for local weights. A plug-in's needs --plugin."
         )
     if tag and name not in (tagged := timm.list_pretrained(f"{architecture}.*")):
-        if own is None:
+        if model_config is None:
             raise UsageError(f"timm has no weights named {name!r}. Choose from: {', '.join(tagged)}.")
         name = architecture
     usual = timm.get_pretrained_cfg(name)
-    given = (own or {}).get("pretrained_cfg", own or {})  # older files have no inner table
+    model_config = model_config or {}
+    given = model_config.get("pretrained_cfg", model_config)  # older files have no inner table
     return Blueprint(
         name=f"{architecture}.{usual.tag}" if usual and usual.tag else name,
-        arguments=_of_architecture((own or {}).get("model_args", {})),
+        arguments=_of_architecture(model_config.get("model_args", {})),
         config={
             key: value
             for key in _IMAGE_SETTINGS
@@ -141,10 +142,12 @@ def _load(blueprint: Blueprint, weights: Path | str | None, side: int | None) ->
 
 def _refuse_other_patches(network: Any, file: Path) -> None:
     """timm would resample the patch embedding of a /16 transformer for a /32 one, whose other shapes it shares."""
-    own = {key: t.shape for key, t in network.state_dict().items() if key.startswith("patch_embed.") and t.ndim == 4}
-    for key, tensor in timm.models.load_state_dict(str(file)).items() if own and file.suffix != ".npz" else ():
-        if key in own and tensor.ndim == 4 and tensor.shape[2:] != own[key][2:]:
-            raise Misfitting(f"its patches are {tensor.shape[-1]} pixels wide, not {own[key][-1]}")
+    shapes = {key: t.shape for key, t in network.state_dict().items() if key.startswith("patch_embed.") and t.ndim == 4}
+    if not shapes or file.suffix == ".npz":
+        return
+    for key, tensor in timm.models.load_state_dict(str(file)).items():
+        if key in shapes and tensor.ndim == 4 and tensor.shape[2:] != shapes[key][2:]:
+            raise Misfitting(f"its patches are {tensor.shape[-1]} pixels wide, not {shapes[key][-1]}")
 
 
 def _of_architecture(arguments: dict[str, Any]) -> dict[str, Any]:

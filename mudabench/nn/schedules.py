@@ -1,5 +1,7 @@
 """Schedules over the progress p of a run, which goes from 0 to 1."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -12,3 +14,8 @@ def ramp(progress: Tensor) -> Tensor:
 def anneal(progress: float) -> float:
     """(1 + 10p)^−0.75: the factor on the learning rate, falling from 1 to 0.166."""
     return float((1 + 10 * progress) ** -0.75)
+
+
+def round_length(steps: int, rounds: int) -> int:
+    """The fewest steps that make no more than so many rounds."""
+    return max(1, math.ceil(steps / rounds))

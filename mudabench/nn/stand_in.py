@@ -41,8 +41,9 @@ class SharedProduct(nn.Linear):
 @contextmanager
 def sharing_products(layers: Sequence[SharedProduct], batches: Sequence[Tensor]) -> Iterator[None]:
     """Tell the layers which batches one loss may pass through them."""
-    for layer in layers if len(batches) > 1 else ():
-        layer._expected.extend((batch, batch._version) for batch in batches)
+    if len(batches) > 1:
+        for layer in layers:
+            layer._expected.extend((batch, batch._version) for batch in batches)
     try:
         yield
     finally:
