@@ -17,11 +17,13 @@ from scipy.special import expit, softmax
 
 from formulas import array
 from mudabench import Logged
-from mudabench.methods import decision, shot
+from mudabench.methods import decision
 from mudabench.methods.aad import attraction, dispersion
 from mudabench.methods.iwdan import solve_class_weights
 from mudabench.methods.mdd import agreement_loss
+from mudabench.nn import centroids
 from mudabench.nn.digits import DIGITS_NETWORKS
+from mudabench.nn.losses import information_loss, smoothed_cross_entropy
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from trainers import halfway_batch, small_trainer
 
@@ -100,8 +102,8 @@ def test_the_losses_on_logits(seed, images, classes, scale):
     labels = torch.tensor(random.integers(classes, size=images))
     near, p = torch.tensor(random.dirichlet(np.ones(classes), (images, 3))), probabilities(logits)
     pairs = {
-        "smoothed": (shot.smoothed_cross_entropy(logits, labels), smoothed_loss(p, labels.tolist())),
-        "information": (shot.information_loss(logits), information(p)),
+        "smoothed": (smoothed_cross_entropy(logits, labels), smoothed_loss(p, labels.tolist())),
+        "information": (information_loss(logits), information(p)),
         "attraction": (attraction(logits.softmax(dim=1), near), attract(p, near)),
         "dispersion": (dispersion(logits.softmax(dim=1)), disperse(p)),
         "agreement": (agreement_loss(logits, labels), agree(p, labels)),
@@ -111,7 +113,7 @@ def test_the_losses_on_logits(seed, images, classes, scale):
 
 def test_the_losses_stay_finite_when_every_image_is_surely_of_one_class():
     logits = torch.tensor([[500.0, -500, 0]] * 4, requires_grad=True)
-    loss = shot.information_loss(logits) + agreement_loss(logits, torch.zeros(4, dtype=torch.long))
+    loss = information_loss(logits) + agreement_loss(logits, torch.zeros(4, dtype=torch.long))
     assert loss.item() == pytest.approx(-np.log(1e-6))
     assert torch.autograd.grad(loss, logits)[0].isfinite().all()
 
@@ -142,7 +144,7 @@ def nearest(points, centroids, classes):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    for module in (shot, decision):
+    for module in (centroids, decision):
         monkeypatch.setattr(module, "ROWS_AT_ONCE", 7)
 
 
@@ -188,7 +190,7 @@ def test_shot_im_never_labels_the_target():
 def test_after_a_pretrained_backbone_shots_bottleneck_has_batch_norm_and_no_relu():
     backbone = DIGITS_NETWORKS["cnn-mini"].build()
     backbone.pretrained = True
-    features = shot.Classifier(backbone, 4).bottleneck(torch.randn(16, backbone.width))
+    features = centroids.Classifier(backbone, 4).bottleneck(torch.randn(16, backbone.width))
     torch.testing.assert_close(features.mean(dim=0), torch.zeros(256))
 
 
