@@ -16,9 +16,11 @@ from mudabench.checking.synthetic import synthetic_problem
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import Setting, Shift, Track
 from mudabench.inputs import TRACK_INPUTS
+from mudabench.inputs.backbones import PIXELS
 from mudabench.inputs.problem import Problem
 from mudabench.inputs.track import Inputs
 from mudabench.interface.base import DeepMethod, MethodConfig
+from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import Registered
 from mudabench.protocols.category_shift import split_classes
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
@@ -81,7 +83,8 @@ class _Trial:
 
     def inputs(self) -> Inputs:
         recipe = {"batch_size": _BATCH_WITH_BACKBONE if self.backbone else _BATCH, **self.recipe, "steps": self.steps}
-        return TRACK_INPUTS[self.track].toy(recipe, torch.device(self.device), self.backbone)
+        backbone = PIXELS if issubclass(self.entry.method, PixelMethod) else self.backbone
+        return TRACK_INPUTS[self.track].toy(recipe, torch.device(self.device), backbone)
 
     def problem(self) -> Problem:
         owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources

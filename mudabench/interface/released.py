@@ -24,6 +24,7 @@ _LATER = {
     "aad": "pretraining neighbors beta",
     "graph-ridge": "components power offsets penalty neighbors smoothing rounds target_share balance",
     "mdd": "weight margin",
+    "sframe": "templates wavelets rounds examples cost",
 }
 
 # The settings of each method in its first release. They are in every run's hash, and later ones only where changed.

@@ -16,6 +16,7 @@ from mudabench.inputs.problem import Problem, find_domain, target_of
 from mudabench.inputs.track import Inputs
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import DeepMethod
+from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import find_method
 from mudabench.store.spec import Recipe, RunSpec
 from mudabench.training.configs import make_config
@@ -27,6 +28,7 @@ from mudabench.training.trainer import Trainer
 
 _SECONDS_PER_PROBE = 0.1
 _SHALLOW_ROWS = 800
+_PIXEL_ROWS = 20  # of two classes: hundreds of images would take minutes
 _SMALL_BATCH = 2  # a pretrained network on a CPU costs seconds a step, in proportion to the batch
 
 Estimate = Callable[[Job], float]
@@ -70,15 +72,20 @@ def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.devic
     entry = find_method(job.spec.method.name)
     assert not issubclass(entry.method, DeepMethod)
     config, seconds = make_config(entry, job.spec.method.config), []
-    for rows in (_SHALLOW_ROWS // 2, _SHALLOW_ROWS // 2, _SHALLOW_ROWS):  # the first pays for imports
-        problem = _noise(job.inputs(device), dataset, sources, max(rows, len(dataset.classes)))
+    if issubclass(entry.method, PixelMethod):
+        inputs, probed_rows, power = job.inputs(device), _PIXEL_ROWS, 1.0
+        problem = synthetic_problem(inputs, [range(2)] * sources, rows=probed_rows, width=inputs.feature_width)
         seconds.append(fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds)
-    power = min(max(math.log2(seconds[2] / seconds[1]), 0.5), 3)
+    else:
+        for rows in (_SHALLOW_ROWS // 2, _SHALLOW_ROWS // 2, _SHALLOW_ROWS):  # the first pays for imports
+            problem = _noise(job.inputs(device), dataset, sources, max(rows, len(dataset.classes)))
+            seconds.append(fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds)
+        probed_rows, power = _SHALLOW_ROWS, min(max(math.log2(seconds[2] / seconds[1]), 0.5), 3)
 
     def estimate(each: Job) -> float:
         domains = [target_of(each.spec, dataset), *(find_domain(dataset, source.name) for source in each.spec.sources)]
         rows = sum(len(domain.train.samples) for domain in domains)
-        return float(seconds[2] * (rows / (_SHALLOW_ROWS * (sources + 1))) ** power)
+        return float(seconds[-1] * (rows / (probed_rows * (sources + 1))) ** power)
 
     return estimate
 

@@ -7,17 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from mudabench.core.errors import UsageError
+from mudabench.core.grouping import group_by
 from mudabench.core.names import Precision, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
 from mudabench.inputs import TRACK_INPUTS, default_track
-from mudabench.inputs.backbones import BackboneChoice
+from mudabench.inputs.backbones import PIXELS, BackboneChoice
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import Registered, find_method
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
+from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid, recipe_key
@@ -55,6 +58,8 @@ def make_plan(requests: Sequence[Request], execution: Execution, device: torch.d
             plan.datasets[name] = dataset
             plan.warnings += dataset.warnings
         plan.jobs += _jobs(request, entries, names, plan, typed=execution, execution=resolved, device=device, here=here)
+    if not plan.jobs:  # every method was left out
+        raise UsageError(plan.warnings[-1])
     plan.jobs = list({job.run_id: job for job in plan.jobs}.values())
     plan.warnings = list(dict.fromkeys(plan.warnings))
     return plan
@@ -73,33 +78,39 @@ def _jobs(
 ) -> Iterator[Job]:
     dataset = plan.datasets[str(request.dataset)]
     track = request.track or default_track(dataset.kind)
+    if left_out := lacking_pixels(entries, dataset):
+        plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
+        entries = [entry for entry in entries if entry not in left_out]
     refusals.refuse_track(entries, track)
     transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
     plan.warnings += [
         warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, request.label_shift))
     ]
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
-    rows = [(entry, values) for entry in entries for values in method_grid(request.settings, entry)]
-    backbone = TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
-    defaults = default_precisions(
-        device, trains_backbone=TRACK_INPUTS[track].trains_backbone, pretrained=backbone.pretrained, here=here
-    )
-    precisions = (execution.precision,) if execution.precision else defaults
+    for pixels, group in group_by(entries, lambda entry: pixel_backbone(entry, dataset)).items():
+        if pixels and str(request.backbone or PIXELS).lower() != PIXELS:
+            plan.warnings += [f"{each.name} works on pixels, so it does not use {request.backbone}." for each in group]
+        rows = [(entry, values) for entry in group for values in method_grid(request.settings, entry)]
+        backbone = pixels or TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
+        defaults = default_precisions(
+            device, trains_backbone=TRACK_INPUTS[track].trains_backbone, pretrained=backbone.pretrained, here=here
+        )
+        precisions = (execution.precision,) if execution.precision else defaults
 
-    for overrides in names.recipe_grid(request.settings):
-        overrides |= {} if request.steps is None else {"steps": request.steps}
-        recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
-        plan.warnings += refusals.narrow_crop(recipe, overrides)
-        plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
-        refusals.refuse_corrections(recipe, entries)
-        refusals.refuse_dense_copies(dataset, recipe, entries)
-        for transfer in transfers:
-            refusals.refuse_tiny_domains(transfer, dataset, recipe, request.label_shift)
-        changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
-        table = _Table(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
-        methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
-        for (entry, method), transfer in itertools.product(methods, transfers):
-            yield from table.cell(entry, method, transfer)
+        for overrides in names.recipe_grid(request.settings):
+            overrides |= {} if request.steps is None else {"steps": request.steps}
+            recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
+            plan.warnings += refusals.narrow_crop(recipe, overrides)
+            plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
+            refusals.refuse_corrections(recipe, group)
+            refusals.refuse_dense_copies(dataset, recipe, group)
+            for transfer in transfers:
+                refusals.refuse_tiny_domains(transfer, dataset, recipe, request.label_shift)
+            changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
+            table = _Table(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
+            methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
+            for (entry, method), transfer in itertools.product(methods, transfers):
+                yield from table.cell(entry, method, transfer)
 
 
 @dataclass(frozen=True)

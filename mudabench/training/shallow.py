@@ -1,14 +1,17 @@
 """Fitting a shallow method, with the same history as training gives."""
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.interface.pixel_method import PixelMethod, SourceImages
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
@@ -23,17 +26,24 @@ def on_tensors(method: ShallowMethod) -> Predict:
 
 
 def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
+    def read(pool: Pool, rows: NDArray[np.int64]) -> Matrix:
+        return _matrix(pool.fetch(rows))
+
     def whole(pool: Pool) -> Matrix:
-        return _matrix(pool.fetch(np.arange(len(pool))))
+        return read(pool, np.arange(len(pool)))
 
     started = time.perf_counter()
     torch.manual_seed(seed)
     np.random.seed(seed % 2**32)  # scikit-learn draws from NumPy's global generator unless told otherwise
-    sources = [SourceFeatures(x=whole(s.prediction), y=s.labels) for s in problem.sources if s.labels is not None]
-    target = whole(problem.target.prediction)
-    method.fit(sources, target)
+    sources = [(source.prediction, source.labels) for source in problem.sources if source.labels is not None]
+    images = sum(len(pool) for pool, _ in sources)
+    if isinstance(method, PixelMethod):
+        method.fit_images([SourceImages(read=partial(read, pool), y=y) for pool, y in sources])
+    else:
+        method.fit([SourceFeatures(x=whole(pool), y=y) for pool, y in sources], whole(problem.target.prediction))
+        images += len(problem.target.prediction)
     return History(
-        images=len(target) + sum(len(source.y) for source in sources),
+        images=images,
         snapshots=[take_snapshot(on_tensors(method), problem, step=0)],
         seconds=time.perf_counter() - started,
     )

@@ -71,14 +71,15 @@ def test_a_shipped_suite_asks_only_for_what_exists(name):
             assert request.settings.keys() <= {*method.Config.model_fields, *Recipe.model_fields}
 
 
-def test_every_printed_row_but_sframe_is_in_its_tables_suite():
+def test_every_printed_row_is_a_built_in_method_in_its_tables_suite():
     for row in printed_rows():
         title = row.method.partition(":")[0].replace("ResNet", "Source only")
         method = title.lower().replace(" ", "-").replace("_", "-")
         protocol = row.protocol.replace("unstated", "multi-source")
         requests = load_suite(f"{row.paper}-table{row.table}").requests
         asked = {(each.dataset, each.shift, each.protocol, name) for each in requests for name in each.method}
-        assert ((row.dataset, row.shift, protocol, method) in asked) == (method != "sframe"), row
+        assert (row.dataset, row.shift, protocol, method) in asked, row
+        assert protocol in find_method(method).method.protocols, row
 
 
 def suite_file(features, methods="dan", name="suite.toml"):
