@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 _HOMES = {
     "api.auditing": ("audit",),
+    "api.bundles": ("verify_bundle", "write_bundle"),
     "api.checking": ("check_method",),
     "api.comparison": ("compare",),
     "api.data_check": ("check_data",),
@@ -17,20 +18,17 @@ _HOMES = {
     "api.listing": ("list_methods", "list_suites"),
     "api.paper": ("write_table",),
     "api.prediction": ("load_model", "predict"),
-    "api.reports": ("write_report",),
-    "analysis.verification": ("verify_bundle",),
+    "api.reports": ("load_results", "write_report"),
     "core.errors": ("MudabenchError", "UsageError"),
     "data.catalog": ("list_datasets",),
     "interface.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
     "interface.registry": ("register",),
     "interface.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
-    "report.frame": ("load_results",),
-    "store.results": ("write_bundle",),
 }
 
 if TYPE_CHECKING:
-    from mudabench.analysis.verification import verify_bundle
     from mudabench.api.auditing import audit
+    from mudabench.api.bundles import verify_bundle, write_bundle
     from mudabench.api.checking import check_method
     from mudabench.api.comparison import compare
     from mudabench.api.data_check import check_data
@@ -39,14 +37,12 @@ if TYPE_CHECKING:
     from mudabench.api.listing import list_methods, list_suites
     from mudabench.api.paper import write_table
     from mudabench.api.prediction import load_model, predict
-    from mudabench.api.reports import write_report
+    from mudabench.api.reports import load_results, write_report
     from mudabench.core.errors import MudabenchError, UsageError
     from mudabench.data.catalog import list_datasets
     from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
     from mudabench.interface.registry import register
     from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
-    from mudabench.report.frame import load_results
-    from mudabench.store.results import write_bundle
 else:
 
     def __getattr__(name: str) -> Any:

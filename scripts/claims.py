@@ -10,7 +10,7 @@ from mudabench.analysis.heads import gap_between_heads, head_scores
 from mudabench.analysis.rows import BASELINE
 from mudabench.analysis.search import search_worth
 from mudabench.analysis.statistics import Difference, seed_means
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.published import NOT_RUN, Published, grid, label
@@ -21,7 +21,7 @@ _WITH_ABLATIONS = (on.OFFICE_A1, on.OFFICE_TV, on.PACS)
 _UNSHIFTED = (on.OFFICE_A1, on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.SKETCH, on.AMAZON, on.DIGITS, on.DIGITS4)
 _CATEGORY_SHIFTED = (on.OFFICE_OVERLAP, on.OFFICE_DISJOINT, on.PACS_DISJOINT)
 _LABEL_SHIFTED = (on.PACS_TAIL, on.PACS_HALF, on.DIGITS_TAIL)
-_LABEL_FREE: tuple[Rule, ...] = ("entropy", "im", "bnm")
+_LABEL_FREE: tuple[RuleName, ...] = ("entropy", "im", "bnm")
 
 
 def _rows_compared(runs: Published, members: Sequence[tuple[str, str, str]]) -> Evidence:
@@ -164,7 +164,7 @@ CLAIMS = (
     Claim("Methods gain more than batch norm does alone", "Ours", batch_norm),
     Claim("With fine-tuning, MFSAN and DCTN beat bn-only", "Ours", fine_tuned),
     Claim("Methods fall under source-only when the class mix shifts", "Ours", class_mix),
-    Claim("The corrections of RLSbench help", "Ours", corrections),
+    Claim("Resampling and re-weighting help", "Ours", corrections),
     Claim("A better backbone is worth more than the best method", "Ours", backbone),
     Claim("Search under a label-free rule beats the defaults", "Ours", search),
 )

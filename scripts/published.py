@@ -9,7 +9,7 @@ from mudabench.analysis.contrasts import Contrast, contrast
 from mudabench.analysis.row_names import matching_rows, one_row
 from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import Sample, Scores
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"
@@ -83,7 +83,7 @@ class Published:
     def row(self, table: str, name: str) -> Row:
         return one_row(name, self.board(table))
 
-    def average(self, table: str, name: str, rule: Rule = "last") -> Sample:
+    def average(self, table: str, name: str, rule: RuleName = "last") -> Sample:
         found = self.row(table, name).average(self.board(table).tasks, rule)
         assert found is not None, f"{name} has not finished {table}"
         return found
@@ -91,7 +91,7 @@ class Published:
     def scores(self, table: str, name: str) -> Scores:
         return self.row(table, name).scores(self.board(table).tasks, "last")
 
-    def contrast(self, table: str, name: str, against: str, rule: Rule = "last") -> Contrast:
+    def contrast(self, table: str, name: str, against: str, rule: RuleName = "last") -> Contrast:
         tasks = self.board(table).tasks
         found = contrast(self.row(table, name), self.row(table, against), tasks, rule)
         assert found is not None and len(found.tasks) == len(tasks), f"{name} or {against} has not finished {table}"

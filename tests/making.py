@@ -10,7 +10,8 @@ from PIL import Image
 
 from mudabench.cli import main
 from mudabench.inputs.recipes import resolve_recipe
-from mudabench.store.arrays import RunArrays, accuracy, digest_labels
+from mudabench.protocols.metrics import accuracy
+from mudabench.store.arrays import RunArrays, digest_labels
 from mudabench.store.folder import RunFolder
 from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Curves, Description, Effort, Environment, EvalPoint, RunRecord

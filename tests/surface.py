@@ -8,12 +8,12 @@ import click
 
 import mudabench
 import mudabench.nn
+from mudabench.analysis.frame import results_frame
 from mudabench.api.data_check import DataCheck
 from mudabench.api.prediction import Model
 from mudabench.cli import main
 from mudabench.interface.registry import registered_methods
 from mudabench.interface.schedule import SourceBatch, TargetBatch
-from mudabench.report.frame import results_frame
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.status import states_frame
 from trainers import small_trainer

@@ -1,4 +1,4 @@
-"""What rows answer on a target, judged without its labels: collapse, agreement and the class mix."""
+"""What rows answer on a target, class by class: collapse, agreement and the class mix."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from mudabench.analysis.baselines import baseline_order
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import BASELINE, Row, Task, by_source, make_cell
 from mudabench.analysis.statistics import Sample
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.store.stored_run import StoredRun
 
 FAR_PULL = 10  # in points of the target's images
@@ -26,7 +26,7 @@ class Candidate:
 
     row: Row
     source: str | None
-    rule: Rule
+    rule: RuleName
     runs: list[StoredRun]
     failed: int
 
@@ -45,14 +45,14 @@ class Candidate:
         whole = (run.predictions for run in self.runs if run.record.target_size == size)
         return [predictions[self.rule][0] for predictions in whole if predictions]
 
-    def score(self, name: Rule) -> Sample | None:
+    def score(self, name: RuleName) -> Sample | None:
         """A label-free score, at the checkpoints that the candidate's rule chose."""
         chosen = [run.record.selections[self.rule].scores for run in self.runs]
         values = [scores[name] for scores in chosen if name in scores]
         return Sample.of(values) if values else None
 
 
-def candidates(board: Board, task: Task, rule: Rule) -> Iterator[Candidate]:
+def candidates(board: Board, task: Task, rule: RuleName) -> Iterator[Candidate]:
     for row in board.rows:
         for source, runs in by_source(row.runs.get(task, [])).items():
             finished = list(make_cell(runs, rule, row.trials).runs.values())
@@ -70,6 +70,26 @@ def baseline_among(rivals: Sequence[Candidate], source: str | None = None) -> Ca
 def class_counts(board: Board, answers: NDArray[np.integer]) -> NDArray[np.int64]:
     classes = len(board.description.classes)
     return np.bincount(answers, minlength=classes)[:classes]
+
+
+def predicted_shares(board: Board, candidate: Candidate) -> NDArray[np.floating]:
+    """In percent, over all seeds."""
+    pooled = np.concatenate(candidate.answers)
+    return 100 * class_counts(board, pooled) / len(pooled)
+
+
+def accuracy_by_class(board: Board, row: Row, task: Task, rule: RuleName) -> NDArray[np.floating] | None:
+    """Over all seeds, and NaN for a class that the target lacks."""
+    scored = [(run.predictions, run.labels) for run in row.cell(task, rule).runs.values()]
+    seeds = [
+        (class_counts(board, labels[predictions[rule][0] == labels]), class_counts(board, labels))
+        for predictions, labels in scored
+        if predictions and labels is not None
+    ]
+    if not seeds:
+        return None
+    right, total = np.sum(seeds, axis=0)
+    return np.where(total > 0, 100 * right / np.maximum(total, 1), np.nan)
 
 
 def collapsed(counts: NDArray[np.int64], known_classes: int) -> bool:

@@ -12,9 +12,10 @@ from mudabench.analysis.boards import Board, build_boards
 from mudabench.analysis.rows import Task
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule, why_absent
+from mudabench.core.names import RuleName
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.label_sheet import Sheet, path_key
+from mudabench.protocols.rules import not_recorded
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE, StoredRun, describe
 
@@ -37,7 +38,7 @@ class Marks:
     blank: int
 
 
-def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: Rule) -> list[Marks]:
+def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
     targets = dict(_targets(sheet, runs))
     sheet = sheet.located({path for target in targets.values() for path in target.positions})
     labelled = {line.path for line in sheet.lines if line.label}
@@ -59,7 +60,7 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: Rule) -> list[Marks]:
     cells = [(board, task) for board in build_boards([*whole, *failed]) for task in board.tasks]
     cells = [(board, task) for board, task in cells if any(each.runs for each in candidates(board, task, rule))]
     if not cells:
-        raise UsageError(why_absent(rule))
+        raise not_recorded(rule)
     marked = [marks for board, task in cells if (marks := _mark_task(sheet, board, task, rule, targets))]
     if not marked:
         raise MudabenchError(
@@ -104,7 +105,9 @@ def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
             yield run, _Target(positions, taught & written)
 
 
-def _mark_task(sheet: Sheet, board: Board, task: Task, rule: Rule, targets: dict[StoredRun, _Target]) -> Marks | None:
+def _mark_task(
+    sheet: Sheet, board: Board, task: Task, rule: RuleName, targets: dict[StoredRun, _Target]
+) -> Marks | None:
     rows = [candidate for candidate in candidates(board, task, rule) if candidate.runs]
     truth = sheet.truth(board.description.classes)
     blank = len({line.path for line in sheet.lines} - truth.keys())

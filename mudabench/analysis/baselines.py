@@ -6,10 +6,9 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.core.names import Protocol, Rule
+from mudabench.core.names import Protocol, RuleName
 
 POOLED_FIRST: tuple[Protocol, ...] = ("source-combine", "multi-source", "single-best")
-AS_IN_DCTN: tuple[Protocol, ...] = ("multi-source", "source-combine", "single-best")
 
 
 def baseline_order(row: Row, protocols: Sequence[Protocol] = POOLED_FIRST) -> tuple[int, ...]:
@@ -18,7 +17,7 @@ def baseline_order(row: Row, protocols: Sequence[Protocol] = POOLED_FIRST) -> tu
 
 
 def find_baseline(
-    rows: Iterable[Row], tasks: Sequence[Task], rule: Rule, protocols: Sequence[Protocol] = POOLED_FIRST
+    rows: Iterable[Row], tasks: Sequence[Task], rule: RuleName, protocols: Sequence[Protocol] = POOLED_FIRST
 ) -> Row | None:
     """Among the source-only rows that have finished all the tasks."""
     finished = [row for row in rows if row.method.name == BASELINE and row.common_seeds(tasks, rule)]
@@ -27,7 +26,7 @@ def find_baseline(
     )
 
 
-def gains_over(baseline: Row | None, rows: Iterable[Row], tasks: Sequence[Task], rule: Rule) -> dict[Row, Contrast]:
+def gains_over(baseline: Row | None, rows: Iterable[Row], tasks: Sequence[Task], rule: RuleName) -> dict[Row, Contrast]:
     """Of each other row that has finished all the tasks, as one family."""
     if baseline is None:
         return {}
@@ -37,6 +36,6 @@ def gains_over(baseline: Row | None, rows: Iterable[Row], tasks: Sequence[Task],
     return gains
 
 
-def board_gains(board: Board, rule: Rule) -> dict[Row, Contrast]:
+def board_gains(board: Board, rule: RuleName) -> dict[Row, Contrast]:
     """The gains and p-values of a board's main table."""
     return gains_over(find_baseline(board.rows, board.tasks, rule), headline_rows(board), board.tasks, rule)

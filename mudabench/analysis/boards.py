@@ -11,10 +11,11 @@ from typing import NamedTuple
 from mudabench.analysis.rows import CONTROLS, Row, Task, setting_order
 from mudabench.analysis.versions import HiddenVersions, newest_versions
 from mudabench.core.grouping import group_by
-from mudabench.core.names import PROTOCOLS, RULES, SHIFTS, Metric, Rule, setting_text
+from mudabench.core.names import PROTOCOLS, MetricName, RuleName, setting_text
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted
-from mudabench.protocols.label_shift import LabelShift
+from mudabench.protocols.conditions import CONDITIONS, InForce, in_force, orders_sources, titles
+from mudabench.protocols.rules import LAST, RULES
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
@@ -32,7 +33,7 @@ _TaskKey = tuple[str, tuple[_Source, ...]]
 
 @dataclass(eq=False, kw_only=True)
 class Board:
-    """Runs that share data, weights, track, shifts and recipe.
+    """Runs that share data, weights, track, conditions and recipe.
 
     Tasks with another number of sources, or with no labels, get a board of their own. Otherwise one stray run would
     add a column that every other row lacks, and so take away all their averages.
@@ -48,10 +49,14 @@ class Board:
 
     @property
     def title(self) -> str:
-        return self.title_with(*shift_words(self.spec))
+        return self.title_with(*titles(self.conditions))
+
+    @cached_property
+    def conditions(self) -> InForce:
+        return in_force(self.spec)
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> MetricName:
         return self.runs[0].metric
 
     def title_with(self, *words: str) -> str:
@@ -72,26 +77,19 @@ class Board:
         return list(dict.fromkeys(f"{title}: {words}" for title, words in described if words))
 
     @cached_property
-    def rules(self) -> list[Rule]:
-        recorded = {"last", *(rule for run in self.runs for rule in run.record.selections)}
+    def rules(self) -> list[RuleName]:
+        recorded = {LAST, *(rule for run in self.runs for rule in run.record.selections)}
         return [rule for rule in RULES if rule in recorded]
 
 
-def shift_words(spec: RunSpec) -> list[str]:
-    shifts = {f"{spec.shift} shift": spec.shift, f"label shift {spec.label_shift}": spec.label_shift}
-    return [words for words, name in shifts.items() if name != "none"]
-
-
-def conditions(spec: RunSpec) -> Hashable:
-    """All that the runs of a board share, but for the two kinds of shift."""
+def footing(spec: RunSpec) -> Hashable:
+    """All that the runs of a board share, but for their conditions."""
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
 def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None = ()) -> list[Board]:
     """Of an edited plug-in, a board has the newest version and the hashes in `newest_and`, or with None them all."""
-    groups = group_by(
-        runs, lambda run: (conditions(run.record.spec), run.record.spec.shift, run.record.spec.label_shift)
-    )
+    groups = group_by(runs, lambda run: (footing(run.record.spec), *in_force(run.record.spec).items()))
     boards = []
     for group in groups.values():
         shown, hidden = (group, {}) if newest_and is None else newest_versions(group, newest_and)
@@ -104,8 +102,7 @@ def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None 
             board.spec.data,
             board.spec.weights or "",
             [setting_order(value) for _, value in board.spec.recipe],
-            LabelShift.parse(board.spec.label_shift).order,
-            SHIFTS.index(board.spec.shift),
+            [condition.order(getattr(board.spec, name)) for name, condition in reversed(CONDITIONS.items())],
             -len(board.tasks[0].sources),
             board.labelled,
         )
@@ -158,8 +155,8 @@ def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
     for trials in by_ranges.values():
         searched = group_by(trials, lambda run: (_task_key(run), run.record.seed))
         runs = [run for run in plain if (_task_key(run), run.record.seed) in searched] + trials
-        tried = [{run.record.spec.trial_number for run in own} for own in searched.values()]
-        finished = next(number for number in itertools.count(1) if not all(number in own for own in tried))
+        tried = [{run.record.spec.trial_number for run in of_seed} for of_seed in searched.values()]
+        finished = next(number for number in itertools.count(1) if not all(number in numbers for numbers in tried))
         if 1 < finished <= max(map(max, tried)):  # a larger search that is under way must not hide this one
             yield [run for run in runs if run.record.spec.trial_number < finished]
         yield runs
@@ -179,7 +176,7 @@ def _task_key(run: StoredRun) -> _TaskKey:
     spec, classes = run.record.spec, run.record.description.classes
     number = {name: position for position, name in enumerate(classes)}
     sources = [_Source(name_key(s.name), tuple(number[name] for name in s.classes)) for s in spec.sources]
-    return _target_key(run), tuple(sorted(sources) if spec.shift == "none" else sources)
+    return _target_key(run), tuple(sources if orders_sources(in_force(spec)) else sorted(sources))
 
 
 def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, Task]:
@@ -190,20 +187,20 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
             spelled.setdefault(name_key(name), (name, short))
     domains = list(spelled)
     targets = [*map(name_key, shown.targets), *domains]
-    shifted = groups[0][0].record.spec.shift != "none"
+    ordered = orders_sources(in_force(groups[0][0].record.spec))
     keys: set[_TaskKey] = set()
     for group in groups:
-        own = set(map(_task_key, group))
+        of_group = set(map(_task_key, group))
         if group[0].record.spec.protocol != "single-best":
-            keys |= own
+            keys |= of_group
             continue
-        for target, candidates in group_by(own, lambda key: key[0]).items():
+        for target, candidates in group_by(of_group, lambda key: key[0]).items():
             sources = {source for _, (source,) in candidates}
             keys.add((target, tuple(sorted(sources))))
 
     def in_order(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
         places = [(domains.index(source.key), source.classes) for source in key[1]]
-        return places if shifted else sorted(places)
+        return places if ordered else sorted(places)
 
     tasks = {}
     seen: Counter[str] = Counter()
@@ -225,7 +222,7 @@ def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
         parts = [(source,) for source in sources] if record.spec.protocol == "single-best" else [sources]
         if all((target, part) in by_task for part in parts):
             runs[task] = [run for part in parts for run in by_task[target, part]]
-    trials = 1 + max((run.record.spec.trial_number for own in runs.values() for run in own), default=0)
+    trials = 1 + max((run.record.spec.trial_number for cell in runs.values() for run in cell), default=0)
     variant = record.description.variant | ({"search": trials} if trials > 1 else {})
     return Row(record.spec.protocol, record.spec.method, record.description.title, variant, runs, trials)
 
@@ -284,5 +281,6 @@ def _tell_apart(boards: list[Board]) -> None:
     for board, words in zip(boards, traits, strict=True):
         board.distinction = (*(words[i] for i in differing), *([] if board.labelled else ["unlabelled target"]))
     for alike in group_by(boards, lambda board: board.title).values():
-        for board in alike if len(alike) > 1 else []:
-            board.distinction += (counted(len(board.tasks[0].sources), "source"),)
+        if len(alike) > 1:
+            for board in alike:
+                board.distinction += (counted(len(board.tasks[0].sources), "source"),)

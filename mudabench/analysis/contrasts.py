@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.analysis.statistics import ALPHA, Difference, Interval, holm, image_noise, seed_means, within_classes
+from mudabench.analysis.statistics import ALPHA, Difference, Interval, holm, image_noise, seed_means
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
+from mudabench.protocols.metrics import METRICS
+from mudabench.protocols.rules import LAST
 from mudabench.store.stored_run import StoredRun
 
 
@@ -19,7 +21,7 @@ class Contrast:
     row: Row
     against: Row
     tasks: Sequence[Task]
-    rule: Rule
+    rule: RuleName
     p_holm: float | None = None  # once `correct_together` has seen its family
 
     @property
@@ -44,7 +46,7 @@ class Contrast:
     def difference(self) -> Difference:
         rows = (self.row, self.against)
         # All tasks of a seed draw the same trials, so a search's tasks are not independent. They count as one.
-        as_one = [row.trials > 1 and self.rule != "last" for row in rows]
+        as_one = [row.trials > 1 and self.rule != LAST for row in rows]
         if self.paired:
             as_one = [any(as_one)] * 2
         scores = [row.scores(self.tasks, self.rule) for row in rows]
@@ -53,15 +55,11 @@ class Contrast:
 
     @property
     def over_images(self) -> Interval | None:
-        if not self._by_image:
+        runs = [self._any_run(task) for task in self.tasks]
+        if not self._by_image or (image_terms := METRICS[runs[0].metric].image_terms) is None:
             return None
-        differences = []
-        for task, by_image in zip(self.tasks, self._by_image, strict=True):
-            run = self._any_run(task)
-            if run.metric == "class-mean" and run.labels is not None:
-                by_image = within_classes(by_image, run.labels)
-            differences.append(by_image)
-        return self.difference.interval_with(image_noise(differences))
+        labels = [run.labels for run in runs if run.labels is not None]
+        return self.difference.interval_with(image_noise(list(map(image_terms, self._by_image, labels))))
 
     @property
     def gain_in_images(self) -> float | None:
@@ -97,7 +95,7 @@ class Contrast:
         return 100 * np.mean(hits, axis=0) if len({len(seed) for seed in hits}) == 1 else None
 
 
-def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: Rule) -> Contrast | None:
+def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: RuleName) -> Contrast | None:
     """Over those of the tasks that both rows have. None if that leaves either without a seed."""
     shared = [task for task in tasks if row.cell(task, rule).sample and against.cell(task, rule).sample]
     if not (row.common_seeds(shared, rule) and against.common_seeds(shared, rule)):

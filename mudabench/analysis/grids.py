@@ -1,14 +1,11 @@
-"""Grids of settings and ablations: the rows that are versions of one method, and a rule's choice among them."""
-
-from collections.abc import Sequence
+"""Grids of settings and ablations: the rows that are versions of one method."""
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
-from mudabench.analysis.rows import Row, Task, by_source, preferred
+from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
-from mudabench.store.stored_run import StoredRun
 
 ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
 
@@ -31,23 +28,6 @@ def _run_count(row: Row) -> int:
     return sum(map(len, row.runs.values()))
 
 
-def choose_settings(grid: Sequence[Row], task: Task, rule: Rule) -> list[StoredRun]:
-    """For each seed (and each source of single-best), the run that the rule prefers.
-
-    Choosing within a seed keeps the seeds independent. A seed takes part only if every setting has tried it. `last`
-    has no score, so it keeps the defaults. A tie goes to the setting that is listed first.
-    """
-    rows = [row for row in grid if task in row.runs]
-    if rule == "last":
-        return [run for row in rows if not row.variant for run in row.runs[task]]
-    chosen = []
-    for runs in by_source(run for row in rows for run in row.runs[task]).values():
-        for rivals in group_by(runs, lambda run: run.record.seed).values():
-            if len(rivals) == len(rows) and (best := preferred(rivals, rule)):
-                chosen.append(best)
-    return chosen
-
-
 def ablations(board: Board) -> dict[Row, list[Row]]:
     """Each method with its default settings, and the rows that change or drop a part of it."""
     families = group_by(
@@ -63,7 +43,7 @@ def ablations(board: Board) -> dict[Row, list[Row]]:
     return found
 
 
-def ablation_changes(board: Board, rule: Rule) -> dict[Row, Contrast]:
+def ablation_changes(board: Board, rule: RuleName) -> dict[Row, Contrast]:
     """Each changed row against its whole method, as one family."""
     pairs = [(row, whole) for whole, changed in ablations(board).items() for row in changed]
     changes = {row: change for row, whole in pairs if (change := contrast(row, whole, board.tasks, rule))}

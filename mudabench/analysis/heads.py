@@ -5,7 +5,7 @@ from statistics import fmean
 
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample, Scores, seed_means
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.spelling import look_up
 
 Measure = Callable[[dict[str, float]], float | None]  # of one run's accuracies by head
@@ -23,7 +23,7 @@ def gap_between_heads(accuracies: dict[str, float]) -> float:
     return max(accuracies.values()) - min(accuracies.values())
 
 
-def head_scores(row: Row, tasks: Sequence[Task], rule: Rule, measure: Measure) -> Scores:
+def head_scores(row: Row, tasks: Sequence[Task], rule: RuleName, measure: Measure) -> Scores:
     """For the seeds that have the measure on every task."""
     by_task = []
     for task in tasks:
@@ -34,6 +34,6 @@ def head_scores(row: Row, tasks: Sequence[Task], rule: Rule, measure: Measure) -
     return [{seed: task[seed] for seed in seeds} for task in by_task]
 
 
-def head_average(row: Row, tasks: Sequence[Task], rule: Rule, measure: Measure) -> Sample | None:
+def head_average(row: Row, tasks: Sequence[Task], rule: RuleName, measure: Measure) -> Sample | None:
     means = seed_means(head_scores(row, tasks, rule, measure))
     return Sample.of(means.values()) if means else None

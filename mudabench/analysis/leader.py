@@ -8,7 +8,7 @@ from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.grids import ablation_changes, headline_rows
 from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Leader:
         return [lead.against for lead in self.leads if lead.p_holm is None]
 
 
-def find_leader(board: Board, rule: Rule) -> Leader | None:
+def find_leader(board: Board, rule: RuleName) -> Leader | None:
     """None unless two rows have an average. A row that repeats another's runs is no rival of it."""
     means = {row: average.mean for row in headline_rows(board) if (average := row.average(board.tasks, rule))}
     distinct = [first for first, *_ in group_by(means, lambda row: row.counted_runs(board.tasks, rule)).values()]

@@ -8,8 +8,9 @@ from mudabench.analysis.rows import Row
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
 from mudabench.core.text import printable
+from mudabench.protocols.conditions import CATEGORY_SHIFT
 from mudabench.store.folder import RunFolder
-from mudabench.store.results import filterable
+from mudabench.store.results import FILTERS, filter_value
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         raise UsageError(f"In {name!r}, write the variant as KEY=VALUE, as in mfsan:weight=0.5.")
     settings = {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
 
-    found = [
+    matching = [
         row
         for row in rows
         if row.method.name == METHOD_ALIASES.get(method, method)
@@ -45,8 +46,8 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         and set(qualifiers) <= {*row.qualifiers, row.origin}
         and _has(row.method.config | row.variant, settings)
     ]
-    exact = [row for row in found if row.variant.keys() <= settings.keys()]
-    return exact if exact or settings else [row for row in found if row.trials == 1] or found
+    exact = [row for row in matching if row.variant.keys() <= settings.keys()]
+    return exact if exact or settings else [row for row in matching if row.trials == 1] or matching
 
 
 def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
@@ -55,37 +56,38 @@ def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
     for name in names:
         if not matching_rows(name, every_row):
             raise unknown_name("row", name, sorted({row.name for row in every_row}))
-    found = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
-    if not found:
+    holding = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
+    if not holding:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
-    if not (found := [board for board in found if board.labelled]):
+    if not (holding := [board for board in holding if board.labelled]):
         raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
-    meant = found if _count_filterable(found) == 1 else _most_likely_meant(found)
+    meant = holding if _count_filterable(holding) == 1 else _most_likely_meant(holding)
     if _count_filterable(meant) > 1:
+        options = ", ".join(f"--{name.replace('_', '-')}" for name in FILTERS)
         raise UsageError(
-            "These rows are in several tables. Choose with --dataset, --track, --backbone, --shift or --label-shift:\n"
-            + "\n".join(f"  {printable(board.title)}" for board in found)
+            f"These rows are in several tables. Choose with one of {options}:\n"
+            + "\n".join(f"  {printable(board.title)}" for board in holding)
         )
-    if meant != found:
+    if meant != holding:
         log.warning(
             "These rows are in %d tables. This is %s. A filter such as --backbone or --label-shift gives another.",
-            *(len(found), printable(meant[0].title)),
+            *(len(holding), printable(meant[0].title)),
         )
     return meant
 
 
 def _count_filterable(boards: Sequence[Board]) -> int:
-    return len({tuple(filterable(board.description, board.spec).values()) for board in boards})
+    return len({tuple(filter_value(board.description, board.spec, name) for name in FILTERS) for board in boards})
 
 
 def _most_likely_meant(boards: list[Board]) -> list[Board]:
     """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
-    if own := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
-        return own
+    if local := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
+        return local
     if len({(board.description.dataset, board.spec.track, board.spec.shift) for board in boards}) > 1:
         return boards
-    unshifted = [board for board in boards if board.spec.label_shift == "none"] or boards
-    return [board for board in unshifted if board.spec.backbone == FROZEN_BACKBONE] or unshifted
+    plain = [board for board in boards if board.conditions.keys() <= {CATEGORY_SHIFT}] or boards
+    return [board for board in plain if board.spec.backbone == FROZEN_BACKBONE] or plain
 
 
 def one_row(name: str, board: Board) -> Row:
@@ -100,8 +102,8 @@ def _candidate(row: Row) -> str:
     return f"{row.name} (last run {latest})" if row.qualifiers else row.name
 
 
-def _has(own: dict[str, Setting], typed: dict[str, str]) -> bool:
-    return all(key in own and _same(own[key], value) for key, value in typed.items())
+def _has(settings: dict[str, Setting], typed: dict[str, str]) -> bool:
+    return all(key in settings and _same(settings[key], value) for key, value in typed.items())
 
 
 def _same(value: Setting, typed: str) -> bool:

@@ -6,8 +6,10 @@ from functools import cached_property
 
 from mudabench.analysis.statistics import Sample, Scores, seed_means
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Protocol, Rule, Setting, settings_text
+from mudabench.core.names import Protocol, RuleName, Setting, row_name, settings_text
 from mudabench.core.spelling import name_key
+from mudabench.protocols.rules import LAST
+from mudabench.store.selection import merit
 from mudabench.store.spec import MethodSpec
 from mudabench.store.stored_run import StoredRun
 
@@ -52,13 +54,11 @@ class Row:
     runs: dict[Task, list[StoredRun]]
     trials: int = 1  # more for a search, whose `runs` hold every trial and whose `variant` has `search`
     qualifiers: tuple[str, ...] = ()  # what tells it from a row of the same name: version, source digest, precision
-    _cells: dict[tuple[Task, Rule], Cell] = field(default_factory=dict, init=False)
+    _cells: dict[tuple[Task, RuleName], Cell] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
-        """As `compare` takes it."""
-        variant = f":{settings_text(self.variant)}" if self.variant else ""
-        return f"{self.protocol}/{self.method.name}{variant}{''.join(f'@{word}' for word in self.qualifiers)}"
+        return "@".join([row_name(self.protocol, self.method.name, settings_text(self.variant)), *self.qualifiers])
 
     @cached_property
     def identity(self) -> Hashable:
@@ -78,6 +78,10 @@ class Row:
         return f"{self.title} ({', '.join(details)})" if details else self.title
 
     @property
+    def with_protocol(self) -> str:
+        return f"{self.label} ({self.protocol})"
+
+    @property
     def origin(self) -> str:
         return (self.method.source_digest or "built-in")[:8]
 
@@ -95,8 +99,8 @@ class Row:
         """Words on a schedule that is not the table's. A shallow method takes no steps."""
         records = [run.record for runs in self.runs.values() for run in runs]
         budget = records[0].spec.recipe.steps
-        if own := {record.effort.steps for record in records if record.effort} - {0, budget}:
-            return f"{self.name} follows its own schedule, and takes up to {max(own):,} steps, not {budget:,}"
+        if others := {record.effort.steps for record in records if record.effort} - {0, budget}:
+            return f"{self.name} follows its own schedule, and takes up to {max(others):,} steps, not {budget:,}"
         return None
 
     @cached_property
@@ -108,39 +112,40 @@ class Row:
             dict.fromkeys(" ".join([kind, *(w for w in rest if w.startswith("lr="))]) for kind, *rest in described)
         )
 
-    def cell(self, task: Task, rule: Rule) -> Cell:
+    def cell(self, task: Task, rule: RuleName) -> Cell:
         if (task, rule) not in self._cells:
             self._cells[task, rule] = make_cell(self.runs.get(task, []), rule, self.trials)
         return self._cells[task, rule]
 
-    def common_seeds(self, tasks: Sequence[Task], rule: Rule) -> list[int]:
+    def common_seeds(self, tasks: Sequence[Task], rule: RuleName) -> list[int]:
         return sorted(set.intersection(*(set(self.cell(task, rule).accuracies) for task in tasks))) if tasks else []
 
-    def scores(self, tasks: Sequence[Task], rule: Rule) -> Scores:
+    def scores(self, tasks: Sequence[Task], rule: RuleName) -> Scores:
         """Each task's accuracy by seed. Only a seed that finished every task counts."""
         seeds = self.common_seeds(tasks, rule)
         return [{seed: self.cell(task, rule).accuracies[seed] for seed in seeds} for task in tasks]
 
-    def average(self, tasks: Sequence[Task], rule: Rule) -> Sample | None:
+    def average(self, tasks: Sequence[Task], rule: RuleName) -> Sample | None:
         """Over seeds, of each seed's mean over the tasks."""
         if not self.common_seeds(tasks, rule):
             return None
         return Sample.of(seed_means(self.scores(tasks, rule)).values())
 
-    def counted_runs(self, tasks: Sequence[Task], rule: Rule) -> frozenset[StoredRun]:
+    def counted_runs(self, tasks: Sequence[Task], rule: RuleName) -> frozenset[StoredRun]:
         return frozenset(run for task in tasks for run in self.cell(task, rule).runs.values())
 
 
-def make_cell(runs: Sequence[StoredRun], rule: Rule, trials: int = 1) -> Cell:
+def make_cell(runs: Sequence[StoredRun], rule: RuleName, trials: int = 1) -> Cell:
     """Single-best takes the source with the best mean over seeds. Other protocols have one candidate.
 
-    In a search the rule picks a trial within each seed that has tried them all.
+    Among a search's trials or a grid's settings, the rule picks within each seed that has tried them all. That keeps
+    the seeds independent.
     """
     failed = sum(not run.done for run in runs)
     candidates = []
     for source, group in by_source(runs).items():
         rivals = group_by(sorted(group, key=lambda run: run.record.spec.trial_number), lambda run: run.record.seed)
-        picks = {seed: preferred(own, rule) for seed, own in rivals.items() if len(own) >= trials}
+        picks = {seed: preferred(tried, rule) for seed, tried in rivals.items() if len(tried) >= trials}
         counted = {seed: run for seed, run in picks.items() if run}
         scored = {seed: run.record.selections[rule].accuracy for seed, run in counted.items()}
         accuracies = {seed: value for seed, value in scored.items() if value is not None}
@@ -148,15 +153,10 @@ def make_cell(runs: Sequence[StoredRun], rule: Rule, trials: int = 1) -> Cell:
     return max(candidates, key=lambda cell: cell.sample.mean if cell.sample else -1, default=Cell({}, {}, 0, None))
 
 
-def preferred(rivals: Sequence[StoredRun], rule: Rule) -> StoredRun | None:
+def preferred(rivals: Sequence[StoredRun], rule: RuleName) -> StoredRun | None:
     """The first of the finished runs that the rule scores highest. `last` has no score, and takes the first."""
-
-    def score(run: StoredRun) -> float:
-        point = run.record.selections[rule]
-        return (point.accuracy or 0.0) if rule == "oracle" else point.scores.get(rule, 0.0)
-
-    eligible = rivals[:1] if rule == "last" else rivals
-    return max((run for run in eligible if rule in run.record.selections), key=score, default=None)
+    eligible = [run for run in (rivals[:1] if rule == LAST else rivals) if rule in run.record.selections]
+    return max(eligible, key=lambda run: merit(rule, run.record.selections[rule]) or 0.0, default=None)
 
 
 def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:

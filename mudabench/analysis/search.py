@@ -5,13 +5,14 @@ from dataclasses import replace
 from mudabench.analysis.contrasts import Contrast, contrast
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import ROUNDING
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
+from mudabench.protocols.rules import LAST
 
 
-def search_worth(row: Row, rule: Rule) -> Contrast | None:
+def search_worth(row: Row, rule: RuleName) -> Contrast | None:
     """On the row's own tasks, and on the seeds that count both with and without the search."""
     tasks = list(row.runs)
-    seeds = set(row.common_seeds(tasks, rule)) & set(row.common_seeds(tasks, "last"))
+    seeds = set(row.common_seeds(tasks, rule)) & set(row.common_seeds(tasks, LAST))
     runs = {task: [run for run in row.runs[task] if run.record.seed in seeds] for task in tasks}
     first_trials = {task: [run for run in runs[task] if not run.record.spec.trial] for task in tasks}
     return contrast(replace(row, runs=runs), replace(row, runs=first_trials, trials=1), tasks, rule)

@@ -12,7 +12,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import BASELINE, Row
 from mudabench.analysis.statistics import ranks
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 
 _Rival = TypeVar("_Rival")
 
@@ -73,7 +73,7 @@ def best_of(rivals: Sequence[_Rival], figure: Callable[[_Rival], float]) -> list
     return [rival for rival in rivals if round(figure(rival), 1) == best]
 
 
-def find_standings(boards: Sequence[Board], rule: Rule) -> Standings | None:
+def find_standings(boards: Sequence[Board], rule: RuleName) -> Standings | None:
     """None unless two rows have finished two boards that have a baseline."""
     labelled = [board for board in boards if board.labelled]
     baselines = {board: row for board in labelled if (row := find_baseline(board.rows, board.tasks, rule))}
@@ -91,7 +91,7 @@ def find_standings(boards: Sequence[Board], rule: Rule) -> Standings | None:
     )
 
 
-def _entrants(baselines: dict[Board, Row], rule: Rule) -> list[Entrant]:
+def _entrants(baselines: dict[Board, Row], rule: RuleName) -> list[Entrant]:
     rows: dict[Hashable, Row] = {}
     gains: dict[Hashable, dict[Board, float]] = defaultdict(dict)
     for board, baseline in baselines.items():

@@ -152,15 +152,6 @@ def image_noise(differences: Sequence[NDArray[np.floating]]) -> list[Noise]:
     return [Noise(float(task.var(ddof=1)) / len(differences) ** 2, len(task)) for task in differences if len(task) > 1]
 
 
-def within_classes(differences: NDArray[np.floating], labels: NDArray[np.integer]) -> NDArray[np.floating]:
-    """Values whose s²/n is the variance of a class mean, Σ_c s_c²/n_c over K². A class's lone image counts whole."""
-    counts = np.bincount(labels)
-    sizes = counts[labels]
-    means = np.bincount(labels, differences)[labels] / sizes
-    residuals = np.where(sizes > 1, (differences - means) * np.sqrt(sizes / np.maximum(sizes - 1, 1)), differences)
-    return np.asarray(residuals * math.sqrt(len(labels) * (len(labels) - 1)) / (np.count_nonzero(counts) * sizes))
-
-
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's adjusted p-values. A comparison that had no test is no member of the family."""
     tested = np.array([p for p in p_values if p is not None])
@@ -177,3 +168,13 @@ def ranks(values: Sequence[float]) -> list[tuple[int, int]]:
     above = len(values) - np.searchsorted(ascending, array + ROUNDING, side="right")
     not_below = len(values) - np.searchsorted(ascending, array - ROUNDING, side="left")
     return list(zip((above + 1).tolist(), not_below.tolist(), strict=True))
+
+
+def podium(samples: Sequence[Sample | None]) -> list[Literal["best", "second"] | None]:
+    """By the means to one decimal, so that figures that read the same are marked the same. One alone gets no mark."""
+    means = [round(sample.mean, 1) if sample else None for sample in samples]
+    present = [mean for mean in means if mean is not None]
+    if len(present) < 2:
+        return [None] * len(means)
+    best, second, *_ = *sorted(set(present), reverse=True), math.inf
+    return ["best" if mean == best else "second" if mean == second else None for mean in means]

@@ -4,42 +4,35 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from mudabench.analysis.boards import Board, build_boards
 from mudabench.analysis.grids import unequal_searches
 from mudabench.analysis.rows import Row, by_source
-from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.names import settings_text
 from mudabench.core.text import counted, printable
-from mudabench.store.bundle_parts import is_bundle, read_parts
+from mudabench.protocols.conditions import in_force
+from mudabench.protocols.rules import LAST
+from mudabench.store.bundle_parts import read_parts
 from mudabench.store.record import EvalPoint
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
 
-_CONDITIONS: dict[str, Callable[[RunSpec], str]] = {
+_FOOTING: dict[str, Callable[[RunSpec], str]] = {
     "data": lambda spec: spec.data[:12],
     "backbones": lambda spec: f"{spec.backbone} ({(spec.weights or 'no weights')[:12]}, {spec.track})",
     "budgets": lambda spec: counted(spec.recipe.steps, "step"),
 }
 
 
-def verify_bundle(file: str | Path) -> pd.DataFrame:
-    """A row per finding, with its `message` and `level`.
-
-    An "error" is a figure that does not follow from the predictions, or a damaged run. A "flag" is a reason why a
-    comparison may be unfair. The last row is "ok" if there is no error.
-    """
-    path = Path(file)
-    if not is_bundle(path):
-        raise UsageError(f"{path} is not a file. Give a zip that `mudabench bundle` wrote.")
+def check_bundle(path: Path) -> list[tuple[str, str]]:
+    """The level and the message of each finding."""
     runs, errors = read_parts(path)
     errors += [line for run in runs for line in _contradictions(run)]
     errors += _disagreements(runs)
     boards = build_boards(runs, newest_and=None)
-    flags = [*_unequal_conditions(runs), *(line for board in boards for line in _gaps(board))]
+    flags = [*_unequal_footing(runs), *(line for board in boards for line in _gaps(board))]
     flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
 
     findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
@@ -48,12 +41,12 @@ def verify_bundle(file: str | Path) -> pd.DataFrame:
         summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
         summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."
         findings.append(("ok", f"{summary} That shows consistency, not honesty."))
-    return pd.DataFrame(findings, columns=["level", "message"])
+    return findings
 
 
 def _accuracies(chosen: EvalPoint, heads: Sequence[str] | None = None) -> list[float]:
-    own = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy] if chosen.head_accuracy else []
-    return [] if chosen.accuracy is None else [chosen.accuracy, *own]
+    of_heads = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy] if chosen.head_accuracy else []
+    return [] if chosen.accuracy is None else [chosen.accuracy, *of_heads]
 
 
 def refuse_misstated(rows: Sequence[Row]) -> None:
@@ -66,11 +59,11 @@ def _misstated_accuracies(run: StoredRun) -> Iterator[str]:
     record = run.record
     names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
     for rule, measured in (run.measured(run.metric) or {}).items():
-        for name, stated, found in zip(
+        for name, stated, actual in zip(
             names, _accuracies(record.selections[rule], record.heads), measured, strict=True
         ):
-            if not math.isclose(stated, found, abs_tol=1e-9):
-                yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {found:g}"
+            if not math.isclose(stated, actual, abs_tol=1e-9):
+                yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {actual:g}"
 
 
 def _contradictions(run: StoredRun) -> Iterator[str]:
@@ -85,7 +78,7 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
             expected = {}
         if expected != record.selections:
             yield f"{run.origin}: its selected checkpoints are not those that the rules take from its curves"
-    if run.done and (not record.effort or record.effort.steps != record.selections["last"].step):
+    if run.done and (not record.effort or record.effort.steps != record.selections[LAST].step):
         yield f"{run.origin}: its last checkpoint is not at the end of its training"
 
 
@@ -94,17 +87,21 @@ def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
         if len(copies) > 1:
             yield f"Run {run_id} is in the bundle {len(copies)} times"
     done = [run.record for run in runs if run.done]
-    for (*_, target), records in group_by(done, lambda r: (r.spec.data, r.spec.label_shift, r.spec.target)).items():
+    for (target, *_), records in group_by(done, lambda record: _scored_on(record.spec)).items():
         if len({(record.labels_digest, record.target_size) for record in records}) > 1:
             yield f"Runs on the same data were scored on different labels for {target}"
 
 
-def _unequal_conditions(runs: Sequence[StoredRun]) -> Iterator[str]:
+def _scored_on(spec: RunSpec) -> tuple[object, ...]:
+    return spec.target, spec.data, *((each, value) for each, value in in_force(spec).items() if each.thin_target)
+
+
+def _unequal_footing(runs: Sequence[StoredRun]) -> Iterator[str]:
     for dataset, members in group_by(runs, lambda run: run.record.description.dataset).items():
         specs = [run.record.spec for run in members]
         recipes = [spec.recipe.model_dump(exclude={"steps"}) for spec in specs]
         varying = [name for name in recipes[0] if len({recipe[name] for recipe in recipes}) > 1]
-        values = {what: list(map(measure, specs)) for what, measure in _CONDITIONS.items()}
+        values = {what: list(map(measure, specs)) for what, measure in _FOOTING.items()}
         values["recipes"] = [settings_text({name: recipe[name] for name in varying}) for recipe in recipes]
         for what, each in values.items():
             users = group_by(zip(each, specs, strict=True), lambda pair: pair[0])
@@ -129,7 +126,7 @@ def _gaps(board: Board) -> Iterator[str]:
                     where = task.label + (f" from {source}" if source else "")
                     yield f"Missing seeds in {board.title}: {row.name} on {where} lacks {', '.join(map(str, missing))}"
             lacking = group_by(runs, lambda run: (run.record.seed, run.record.spec.sources)).values()
-            if short := sorted({own[0].record.seed for own in lacking if len(own) < row.trials}):
+            if short := sorted({tried[0].record.seed for tried in lacking if len(tried) < row.trials}):
                 yield f"Missing trials in {board.title}: {row.name} on {task.label}, seed {', '.join(map(str, short))}"
         if row.own_budget:
             yield f"Unequal budgets in {board.title}: {row.own_budget}"

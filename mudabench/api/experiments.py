@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
+from mudabench.analysis.frame import results_frame
 from mudabench.core.errors import UsageError, unknown_name
-from mudabench.core.names import Precision, Protocol, Setting, Shift, Track
+from mudabench.core.names import Precision, Protocol, Setting, Track
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
 from mudabench.launch.estimate import estimate_seconds
@@ -17,7 +18,7 @@ from mudabench.launch.slurm_options import require_slurm
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 from mudabench.planning.suites import load_suite
-from mudabench.report.frame import results_frame
+from mudabench.protocols.conditions import ConditionOptions
 from mudabench.store.status import folder_states, state_row, states_frame
 from mudabench.store.stored_run import StoredRun
 from mudabench.training.devices import choose_device
@@ -34,8 +35,6 @@ def run(
     data_dir: str | Path | None = None,
     target: str | Sequence[str] = (),
     sources: str | Sequence[str] = (),
-    shift: Shift = "none",
-    label_shift: str = "none",
     search: int | None = None,
     track: Track | None = None,
     backbone: str | Path | None = None,
@@ -58,46 +57,30 @@ def run(
     quiet: bool = False,
     tensorboard: str | Path | None = None,
     debug: bool = False,
+    **conditions: Unpack[ConditionOptions],
 ) -> pd.DataFrame:
-    """Run what is not stored yet, and return a row per run and selection rule. Options are those of `mudabench run`.
+    """Run what is not stored yet, and return a row per run and selection rule. A failed run shows in its `status`.
 
-    A failed run raises nothing: its row has a `status` other than "done". With `dry_run` nothing trains, and the rows
-    are those of `status`, with an estimate in `seconds`.
+    protocol, method: how the sources are used, and one method's name or several.
+    dataset, data_dir: a benchmark's name or a folder, and where the benchmarks are kept.
+    target, sources: domains. By default each is the target in turn, and all the others are its sources.
+    conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
+    track, backbone: "full" trains the network, and "frozen" takes its cached features.
+    seeds, seed: how many seeds, 3 by default, or which one.
+    steps, settings, search: the budget; values for a method or the recipe, where a list makes a grid; trials.
+    plugins: files, folders or modules to load first.
+    skip_bad_images: leave out unreadable images, and do not stop.
+    device, precision, compile, workers: where and how to train, and in how many processes.
+    save_model, save_embeddings: keep the model for `predict`, and features for t-SNE.
+    checkpoint_every: the seconds between the saves from which a run resumes.
+    results_dir, force: where runs are stored, and whether to redo those that are.
+    dry_run: train nothing, and return the rows of `status` with an estimate in `seconds`.
+    quiet, tensorboard, debug: hide the progress; a folder for live curves; show tracebacks and allow breakpoints.
+
+    >>> mudabench.run(protocol="source-combine", method=["bn-only", "dan"], settings={"weight": [0.1, 1]}, seeds=2)
     """
-    request = {
-        "protocol": protocol,
-        "method": method,
-        "dataset": dataset,
-        "target": target,
-        "sources": sources,
-        "shift": shift,
-        "label_shift": label_shift,
-        "search": search,
-        "track": track,
-        "backbone": backbone,
-        "seeds": seeds,
-        "seed": seed,
-        "steps": steps,
-        "settings": settings,
-    }
-    execution = {
-        "data_dir": data_dir,
-        "skip_bad_images": skip_bad_images,
-        "plugins": plugins,
-        "device": device,
-        "precision": precision,
-        "compile": compile,
-        "workers": workers,
-        "save_model": save_model,
-        "save_embeddings": save_embeddings,
-        "checkpoint_every": checkpoint_every,
-        "results_dir": results_dir,
-        "force": force,
-        "dry_run": dry_run,
-        "quiet": quiet,
-        "tensorboard": tensorboard,
-        "debug": debug,
-    }
+    options = dict(locals())  # so far only the arguments
+    request, execution = _split(options.pop("conditions") | options)
     return _carry_out([Request.parse(request)], Execution.parse(execution))
 
 
@@ -109,7 +92,15 @@ def sweep(
     shard: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """`run` for all rows of a suite. `options` are `run`'s and override the suite's; `slurm` holds sbatch options."""
+    """`run` for all rows of a suite.
+
+    suite: a shipped suite's name, or a TOML file.
+    launcher, slurm: "slurm" submits the runs, with these sbatch options.
+    shard: "I/N" runs only the I-th of N equal parts.
+    options: those of `run`. They override the suite's.
+
+    >>> mudabench.sweep("leaderboard-digits-mini", seeds=1, workers=2)
+    """
     requests, execution = _from_suite(suite, options)
     if launcher not in ("local", "slurm"):
         raise unknown_name("launcher", launcher, ("local", "slurm"))
@@ -123,7 +114,9 @@ def sweep(
 def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
     """A row per run with its `state` (done, running, failed or missing) and the `reason`.
 
-    With a suite, and the options that `sweep` was given, these are the suite's runs. Without, all in `results_dir`.
+    suite, options: what `sweep` was given, for the suite's runs. With no suite, all runs in `results_dir` are listed.
+
+    >>> mudabench.status("leaderboard-digits-mini", seeds=1).state.value_counts()
     """
     if suite is None:
         return folder_states(Execution.parse(_split(options)[1]).results_dir)
@@ -161,12 +154,13 @@ def _carry_out(
         if launcher != "local":
             raise UsageError("--debug runs in this process. Leave out --launcher slurm.")
         execution = execution.model_copy(update={"workers": 1, "compile": False})
-    plan = make_plan(requests, execution, device)
+    plan = make_plan(requests, execution, device, here=launcher == "local")
     if shard is not None:
         plan.jobs = shard_of(plan.jobs, shard)
     with ProgressDisplay(quiet=execution.quiet, bars=not execution.debug) as display:
-        for dataset in plan.datasets.values() if not execution.quiet else ():
-            display.say(f"{dataset.name}: {dataset.summary}")
+        for dataset in plan.datasets.values():
+            if not execution.quiet:  # a summary reads the data
+                display.say(f"{dataset.name}: {dataset.summary}")
         for warning in plan.warnings:
             display.say(f"Warning: {warning}")
         if not execution.dry_run:

@@ -4,22 +4,23 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack
 
 from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.published import QUOTED_PREFIX, Printed, matching_quotations, one_quotation, printed_rows
 from mudabench.analysis.row_names import boards_with, matching_rows, one_row
 from mudabench.analysis.rows import Row
 from mudabench.analysis.verification import refuse_misstated
 from mudabench.core.errors import UsageError, unknown_name
-from mudabench.core.names import RULES, Metric, Rule, Shift, Track, why_absent
+from mudabench.core.names import MetricName, RuleName
 from mudabench.core.output_kinds import TABLE
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
+from mudabench.protocols.rules import not_recorded, require_rule
 from mudabench.report.formats import latex, markdown
 from mudabench.report.tables.chosen import chosen_table
-from mudabench.report.tables.published import QUOTED_PREFIX, Printed, matching_quotations, one_quotation, printed_rows
 from mudabench.report.tables.wording import version_notes, version_warnings
-from mudabench.store.results import files_read, read_results
+from mudabench.store.results import Filters, files_read, read_results
 
 log = logging.getLogger(__name__)
 
@@ -32,25 +33,25 @@ def write_table(
     *,
     format: Literal["latex", "markdown"] = "latex",
     results_dir: str | Path = "results",
-    selection: Rule = "last",
-    dataset: str | None = None,
-    track: Track | None = None,
-    backbone: str | None = None,
-    shift: Shift | None = None,
-    label_shift: str | None = None,
-    metric: Metric = "accuracy",
+    selection: RuleName = "last",
+    metric: MetricName = "accuracy",
     force: bool = False,
+    **filters: Unpack[Filters],
 ) -> str:
-    """Return one table of `rows`, each written `ROW` or `ROW=LABEL`, and write it to `output` if that is given."""
+    """Return one table for a paper, in the given `format`.
+
+    rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
+    output, force: a file to write it to, and whether to replace one that is not an earlier table.
+    results_dir, selection, metric, filters: as for `compare`.
+
+    >>> mudabench.write_table(["source-combine/bn-only", "source-combine/dan=Ours"], "table.tex")
+    """
     if format not in _WRITERS:
         raise unknown_name("format", format, list(_WRITERS))
-    if selection not in RULES:
-        raise unknown_name("selection rule", selection, RULES)
+    require_rule(selection)
     file = None if output is None else claim_output(output, TABLE, inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
-    results = read_results(results_dir).only(
-        dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
-    )
+    results = read_results(results_dir).only(**filters)
     named_versions = re.findall("@([0-9a-f]{8})", " ".join(texts))
     boards = build_boards(results.scored_by(metric).runs, newest_and=named_versions)
     every_row = [row for board in boards for row in board.rows]
@@ -66,7 +67,7 @@ def write_table(
     labelled = [_name_and_label(text, is_row) for text in texts]
     board = _board_with([name for name, _ in labelled if not _is_quoted(name)], boards)
     if selection not in board.rules:
-        raise UsageError(why_absent(selection))
+        raise not_recorded(selection)
     chosen: dict[Row | Printed, str | None] = {}
     for name, label in labelled:
         row = one_quotation(name, board) if _is_quoted(name) else one_row(name, board)
@@ -111,12 +112,12 @@ def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
         rows = (row for name in names for row in matching_rows(name, board.rows))
         return sum(len(runs) for row in rows for runs in row.runs.values()), board.spec.recipe.steps
 
-    found = boards_with(names, boards)
-    board = max(found, key=effort)
-    if len(found) > 1:
+    holding = boards_with(names, boards)
+    board = max(holding, key=effort)
+    if len(holding) > 1:
         log.warning(
             "Warning: these rows are in %d tables that no filter tells apart. This is the one with most of their runs, "
             "or else the most steps: %s. For another, keep its runs in a folder of their own.",
-            *(len(found), printable(board.title)),
+            *(len(holding), printable(board.title)),
         )
     return board

@@ -1,4 +1,4 @@
-"""The Python call behind `report`."""
+"""The Python calls behind `report`."""
 
 import functools
 import gc
@@ -8,11 +8,16 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Unpack
 
+import pandas as pd
+
+from mudabench.analysis.frame import sorted_frame
 from mudabench.core.errors import UsageError, unknown_name
-from mudabench.core.names import FORMATS, RULES, Format, Metric, Rule, Shift, Track, why_absent
+from mudabench.core.names import FORMATS, Format, MetricName, RuleName
 from mudabench.core.output_kinds import FIGURE, REPORT
 from mudabench.core.outputs import Output, claim_output
+from mudabench.protocols.rules import LAST, not_recorded, require_rule
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
 from mudabench.report.formats.csv import to_csv
@@ -20,10 +25,20 @@ from mudabench.report.formats.html import to_html
 from mudabench.report.formats.json import to_json
 from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
-from mudabench.report.frame import sorted_frame
-from mudabench.store.results import Results, files_read, read_results
+from mudabench.store.results import Filters, Results, files_read, read_results
 
 log = logging.getLogger("mudabench.report")
+
+
+def load_results(results_dir: str | Path = "results", **filters: Unpack[Filters]) -> pd.DataFrame:
+    """A row per run and selection rule, as `report --format csv` gives them.
+
+    results_dir: a results folder, with any bundles in it, or one bundle.
+    filters: `dataset`, `track`, `backbone`, `shift` or `label_shift`, to keep only the runs that match.
+
+    >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
+    """
+    return sorted_frame(read_results(results_dir).only(**filters).runs)
 
 
 def write_report(
@@ -31,27 +46,27 @@ def write_report(
     *,
     format: Format = "html",
     results_dir: str | Path = "results",
-    selection: Rule | None = None,
+    selection: RuleName | None = None,
     figures: bool = True,
     figures_dir: str | Path | None = None,
-    dataset: str | None = None,
-    track: Track | None = None,
-    backbone: str | None = None,
-    shift: Shift | None = None,
-    label_shift: str | None = None,
-    metric: Metric = "accuracy",
+    metric: MetricName = "accuracy",
     force: bool = False,
+    **filters: Unpack[Filters],
 ) -> str:
-    """Return the report as text, and write it to `output` if that is given.
+    """Return the report as text.
 
-    `selection` is `last` by default, except that CSV and JSON then hold every rule. HTML holds its figures; with
-    `figures_dir` they are also saved there as PDF and PNG, and Markdown and LaTeX point to those files. `metric` is
-    that of the tables; the CSV has a column for each. `force` replaces a file that is not an earlier report or figure.
+    output, force: a file to write it to, and whether to replace files that are not an earlier report or its figures.
+    format: "html", "markdown", "latex", "csv" or "json".
+    results_dir, filters: as for `load_results`.
+    selection: the rule, by default "last", except that CSV and JSON then hold every rule.
+    figures, figures_dir: whether HTML holds figures; a folder to save them in, to which Markdown and LaTeX point.
+    metric: that of the tables. The CSV has a column for each.
+
+    >>> mudabench.write_report("reports/index.html", dataset="digits-mini")
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
-    if selection not in (None, *RULES):
-        raise unknown_name("selection rule", str(selection), RULES)
+    require_rule(selection or LAST)
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
     if figures_dir is not None and Path(figures_dir).is_file():
@@ -69,9 +84,7 @@ def write_report(
     log.info("Reading %s", results_dir)
     with _no_garbage_collection() if figures_dir is None else nullcontext():  # matplotlib leaves cycles to collect
         text = _render(
-            read_results(results_dir).only(
-                dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift
-            ),
+            read_results(results_dir).only(**filters),
             format,
             selection,
             metric,
@@ -86,8 +99,8 @@ def write_report(
 def _render(
     results: Results,
     format: Format,
-    selection: Rule | None,
-    metric: Metric,
+    selection: RuleName | None,
+    metric: MetricName,
     *,
     drawing: bool,
     save_figures: Callable[[Document], None] | None,
@@ -96,7 +109,7 @@ def _render(
 
     def document(*, every_rule: bool) -> Document:
         composed = compose(
-            scored, selection or "last", every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
+            scored, selection or LAST, every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
         )
         if save_figures is not None:
             save_figures(composed)
@@ -108,8 +121,8 @@ def _render(
         return (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
     runs = sorted_frame(results.runs)
     if selection is not None:
-        if selection != "last" and selection not in set(runs["selection"]):
-            raise UsageError(why_absent(selection))
+        if selection != LAST and selection not in set(runs["selection"]):
+            raise not_recorded(selection)
         runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
     if format == "csv" and save_figures is not None:
         document(every_rule=False)
@@ -135,7 +148,7 @@ def _save_figures(document: Document, *, folder: Path, beside: Path, claim: Call
         figure
         for section in document.sections
         for figure in section.figures
-        if figure.rule in (None, "last" if document.selection in section.absent else document.selection)
+        if figure.rule in (None, LAST if document.selection in section.absent else document.selection)
     ]
     stems = [
         f"{number:02}-{'-'.join(re.findall('[a-z0-9]+', figure.title.lower()))[:60]}"

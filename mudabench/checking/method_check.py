@@ -14,7 +14,7 @@ import torch
 from mudabench.checking.fake_cuda import try_on_fake_cuda
 from mudabench.checking.synthetic import synthetic_problem
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import Setting, Shift, Track
+from mudabench.core.names import Setting, Track
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import PIXELS
 from mudabench.inputs.problem import Problem
@@ -77,7 +77,7 @@ class _Trial:
     backbone: str | Path | None
     recipe: Mapping[str, Setting]
     sources: int = 1
-    shift: Shift = "none"
+    shift: str = "none"
     steps: int = _SHORT
     device: str = "cpu"
 

@@ -4,19 +4,19 @@ from typing import Any
 
 import click
 
-from mudabench.cli.options import choice, filter_options
-from mudabench.core.names import RULES
+from mudabench.cli.options import choice, filter_options, selection_option
 
 
 @click.command()
 @click.argument("labels", metavar="LABELS.csv")
 @click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
-@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@selection_option
 @filter_options
 def audit(labels: str, format: str, **options: Any) -> None:
     """Score every stored run of a target on a sheet from `predict --sample` that you have labelled."""
     from mudabench.api import auditing
+    from mudabench.report.audit import audit_text
     from mudabench.report.formats.csv import to_csv
 
     table = auditing.audit(labels, **options)
-    click.echo((to_csv(table) if format == "csv" else auditing.as_text(table)).encode(), nl=False)
+    click.echo((to_csv(table) if format == "csv" else audit_text(table)).encode(), nl=False)

@@ -1,17 +1,19 @@
 """Options that several commands share. Their names are those of the Python calls' arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
-from mudabench.core.names import PRECISIONS, SHIFTS, TRACKS
+from mudabench.core.names import PRECISIONS, TRACKS
+from mudabench.protocols.conditions import CONDITIONS
+from mudabench.protocols.rules import LAST, RULES
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def choice(values: tuple[str, ...]) -> click.Choice[str]:
-    return click.Choice(values, case_sensitive=False)
+def choice(values: Iterable[str]) -> click.Choice[str]:
+    return click.Choice(list(values), case_sensitive=False)
 
 
 def joined(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -21,13 +23,13 @@ def joined(_context: click.Context, _option: click.Parameter, values: tuple[str,
 
 def pairs(_context: click.Context, _option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
     """KEY=VALUE items. A key given twice gets both values, as a list."""
-    found: dict[str, str] = {}
+    values: dict[str, str] = {}
     for item in items:
         key, equals, value = (part.strip() for part in item.partition("="))
         if not (key and equals and value):
             raise click.BadParameter(f"{item!r} is not of the form KEY=VALUE.")
-        found[key] = f"{found[key]},{value}" if key in found else value
-    return found
+        values[key] = f"{values[key]},{value}" if key in values else value
+    return values
 
 
 def _settings(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
@@ -65,14 +67,16 @@ set_option = click.option(
     metavar="KEY=VALUE[,VALUE...]",
     help="Change a setting of a method or of the recipe. Several values make a grid.",
 )
+selection_option = click.option(
+    "--selection", type=choice(RULES), default=LAST, show_default=True, help="The rule that picks each checkpoint."
+)
 
 filter_options = together(
     click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
     click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
     click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
     click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
-    click.option("--shift", type=choice(SHIFTS), help="Only runs under this category shift."),
-    click.option("--label-shift", metavar="SHIFT", help="Only runs under this label shift."),
+    *(click.option(c.option, metavar="NAME", help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
 )
 
 identity_options = together(
@@ -81,10 +85,7 @@ identity_options = together(
     click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping."),
     click.option("--target", multiple=True, callback=joined, metavar="D[,D...]", help="[default: each in turn]"),
     click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
-    click.option("--shift", type=choice(SHIFTS), help="Give the sources different classes.  [default: none]"),
-    click.option(
-        "--label-shift", metavar="SHIFT", help="Thin the target: tail, half or dirichlet-ALPHA.  [default: none]"
-    ),
+    *(click.option(c.option, metavar="NAME", help=f"{c.help}  [default: none]") for c in CONDITIONS.values()),
     click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
     click.option(
         "--backbone",

@@ -5,10 +5,12 @@ from typing import Any
 
 import click
 
-from mudabench.cli.options import choice, filter_options, joined, replace_option
+from mudabench.cli.options import choice, filter_options, joined, replace_option, selection_option
 from mudabench.cli.progress import report_progress
 from mudabench.core.files import naming_failures
-from mudabench.core.names import FORMATS, METRICS, RULES
+from mudabench.core.names import FORMATS
+from mudabench.protocols.metrics import METRICS
+from mudabench.protocols.rules import RULES
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
@@ -40,7 +42,7 @@ def report(output: str | None, **options: Any) -> None:
 @click.command()
 @click.argument("rows", nargs=-1, required=True, metavar="ROW[=LABEL]...")
 @click.option("--format", type=choice(("latex", "markdown")), help="[default: markdown for FILE.md, or else latex]")
-@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@selection_option
 @click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
 @replace_option
 @_metric
@@ -68,16 +70,17 @@ def _deliver(text: str, output: str | None) -> None:
 @click.argument("row", metavar="[PROTOCOL/]METHOD[:VARIANT]")
 @click.option("--against", multiple=True, callback=joined, required=True, metavar="ROW[,ROW...]")
 @click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
-@click.option("--selection", type=choice(RULES), default="last", show_default=True)
+@selection_option
 @_metric
 @filter_options
 def compare(row: str, format: str, **options: Any) -> None:
     """Test whether one row of a table beats others."""
     from mudabench.api import comparison
+    from mudabench.report.comparison import comparison_text
     from mudabench.report.formats.csv import to_csv
 
     table = comparison.compare(row, **options)
-    click.echo(to_csv(table) if format == "csv" else comparison.as_text(table), nl=False)
+    click.echo(to_csv(table) if format == "csv" else comparison_text(table), nl=False)
 
 
 @click.command()
@@ -86,7 +89,7 @@ def compare(row: str, format: str, **options: Any) -> None:
 @filter_options
 def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
-    from mudabench.store.results import write_bundle
+    from mudabench.api.bundles import write_bundle
 
     click.echo(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
 
@@ -95,7 +98,7 @@ def bundle(output: str, **options: Any) -> None:
 @click.argument("file", metavar="FILE.zip")
 def verify(file: str) -> None:
     """Recompute a bundle's accuracies from its predictions, and flag unfair comparisons."""
-    from mudabench.analysis.verification import verify_bundle
+    from mudabench.api.bundles import verify_bundle
     from mudabench.core.text import printable
 
     findings = verify_bundle(file)

@@ -10,7 +10,8 @@ import click
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import PROTOCOLS
+from mudabench.core.names import PROTOCOLS, row_name
+from mudabench.protocols.conditions import CONDITIONS, NONE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +74,7 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
         advice = "Finished runs are kept, and the others resume from their last checkpoints."
         if options.get("launcher") == "slurm":
             advice = "Submitted Slurm tasks go on; end them with scancel."
-        without = " without --force" * options["force"]
+        without = " without --force" if options["force"] else ""
         raise click.ClickException(f"Interrupted. {advice} To go on, repeat the command{without}.") from None
 
     if options["dry_run"]:
@@ -98,12 +99,12 @@ def _where(options: dict[str, Any]) -> str:
 
 def _show_states(table: "pd.DataFrame") -> None:
     """A line per row of a table, and under it each failure or interruption."""
-    keys = ["dataset", "track", "shift", "label_shift", "protocol", "method", "variant"]
-    for (dataset, track, shift, label_shift, protocol, method, variant), runs in table.groupby(keys, sort=False):
-        row = f"{protocol}/{method}{':' * bool(variant)}{variant}"
-        shifts = "".join(f" {name}" for name in (shift, label_shift) if name != "none")
-        trials = f" ({runs['trial'].max() + 1} trials)" * bool(runs["trial"].max())
-        click.echo(f"{dataset} {track}{shifts} {row}{trials}: {_counts(runs)}")
+    keys = ["dataset", "track", *CONDITIONS, "protocol", "method", "variant"]
+    for (dataset, track, *conditions, protocol, method, variant), runs in table.groupby(keys, sort=False):
+        parts = [dataset, track, *(value for value in conditions if value != NONE), row_name(protocol, method, variant)]
+        if last_trial := runs["trial"].max():
+            parts.append(f"({last_trial + 1} trials)")
+        click.echo(f"{' '.join(parts)}: {_counts(runs)}")
         for each in runs[~runs["reason"].isin(["", "not run yet"])].itertuples():
             click.echo(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():

@@ -4,36 +4,24 @@ from collections.abc import Mapping
 from typing import Literal, get_args
 
 Protocol = Literal["single-best", "source-combine", "multi-source"]
-Shift = Literal["none", "overlap", "disjoint"]
 Track = Literal["full", "frozen"]
 Precision = Literal["fp32", "bf16"]
-Rule = Literal["last", "entropy", "im", "bnm", "source-val", "oracle"]
+RuleName = str  # see protocols/rules.py
 Format = Literal["html", "markdown", "latex", "csv", "json"]
-Metric = Literal["accuracy", "class-mean"]
+MetricName = str  # see protocols/metrics.py
 OptimizerKind = Literal["sgd", "adam", "adamw"]
 LrSchedule = Literal["anneal", "cosine", "constant"]
 Setting = bool | int | float | str
 
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
-SHIFTS: tuple[Shift, ...] = get_args(Shift)
 TRACKS: tuple[Track, ...] = get_args(Track)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
-RULES: tuple[Rule, ...] = get_args(Rule)
 FORMATS: tuple[Format, ...] = get_args(Format)
-METRICS: tuple[Metric, ...] = get_args(Metric)
 
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
-
-
-def why_absent(rule: Rule) -> str:
-    remedies = {
-        "source-val": " It needs a source hold-out: run with --set holdout=0.1.",
-        "oracle": " It needs a target with labels.",
-    }
-    return f"These runs do not record the selection rule {rule}.{remedies.get(rule, '')}"
 
 
 def setting_text(value: Setting) -> str:
@@ -45,3 +33,8 @@ def setting_text(value: Setting) -> str:
 
 def settings_text(settings: Mapping[str, Setting], separator: str = ",") -> str:
     return separator.join(f"{key}={setting_text(value)}" for key, value in sorted(settings.items()))
+
+
+def row_name(protocol: str, method: str, variant: str) -> str:
+    """As `compare` takes it."""
+    return f"{protocol}/{method}:{variant}" if variant else f"{protocol}/{method}"

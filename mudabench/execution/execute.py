@@ -14,6 +14,7 @@ import torch
 from filelock import Timeout
 
 from mudabench.core.errors import MudabenchError
+from mudabench.core.seeds import derive_seed
 from mudabench.data.dataset import Dataset
 from mudabench.execution.embeddings import sample_embeddings
 from mudabench.execution.job import Job
@@ -23,7 +24,6 @@ from mudabench.execution.saved_model import encode_model
 from mudabench.execution.scoring import score, with_sources
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
-from mudabench.inputs.streams import derive_seed
 from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
@@ -73,7 +73,8 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *pr
                 traceback.print_exception(error)
             if isinstance(error, Diverged):
                 return store_failure(job, "diverged", f"{error}; try a smaller --set lr=...")
-            return store_failure(job, "crashed", explain_crash(error, job.spec.method.name))
+            reason = explain_crash(error, job.spec.method.name, job.spec, job.execution.workers)
+            return store_failure(job, "crashed", reason)
 
 
 def store_failure(job: Job, status: Status, error: str) -> RunRecord:

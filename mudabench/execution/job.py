@@ -6,13 +6,14 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import Precision, Setting, settings_text
+from mudabench.core.names import Precision, Setting, row_name, settings_text
 from mudabench.core.options import Options
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import BackboneChoice
 from mudabench.inputs.track import Inputs
+from mudabench.protocols.conditions import in_force
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file
@@ -65,11 +66,10 @@ class Job(BaseModel):
     @property
     def label(self) -> str:
         spec, short = self.spec, self.description.domains
-        variant = settings_text(self.changed)
         task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
-        shift = "".join(f" {name}" for name in (spec.shift, spec.label_shift) if name != "none")
-        trial = f" trial {spec.trial.number}" if spec.trial else ""
-        return f"{spec.protocol}/{spec.method.name}{':' * bool(variant)}{variant} {task}{shift} seed {self.seed}{trial}"
+        parts = [row_name(spec.protocol, spec.method.name, settings_text(self.changed)), task, *in_force(spec).values()]
+        parts.append(f"seed {self.seed} trial {spec.trial.number}" if spec.trial else f"seed {self.seed}")
+        return " ".join(parts)
 
     @property
     def fine_tunes(self) -> bool:

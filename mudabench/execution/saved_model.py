@@ -23,8 +23,8 @@ from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
 from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
-from mudabench.store.spec import MethodSpec, RunSpec
-from mudabench.training.configs import make_config
+from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.training.configs import make_config, method_version
 from mudabench.training.contract import BrokenMethod, checked_prediction
 from mudabench.training.devices import autocast
 from mudabench.training.evaluation import Predict
@@ -118,7 +118,7 @@ def _unusual_origin(origin: Origin | None) -> str | None:
     return None if usual else origin.model_dump_json(exclude={"file"})
 
 
-def _maker(method: MethodSpec, path: Path) -> Registered:
+def _maker(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
     """The method that trained a model. Other code might load its tensors, and yet predict otherwise."""
     if method.source_digest is None:
         entry = find_built_in(method.name)
@@ -128,7 +128,7 @@ def _maker(method: MethodSpec, path: Path) -> Registered:
             or not method.config.keys() <= entry.method.Config.model_fields.keys()
         ):
             raise NewerFormat(f"{path} was made by a newer {method.name} than this mudabench has. Upgrade mudabench.")
-        if method.version < (version := entry.method.version):
+        if method.version < (version := method_version(entry, recipe)):
             logging.getLogger(__name__).warning(
                 "Warning: %s was trained by version %d of %s, which has since been corrected and is now at version %d. "
                 "It may predict otherwise than it did; train it again.",
@@ -157,7 +157,7 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
         raise NewerFormat(f"{path} cannot be read: {error}.") from error
     except (DamagedFile, ValidationError) as error:
         raise _damaged(path, error) from error
-    entry = _maker(card.spec.method, path)
+    entry = _maker(card.spec.method, card.spec.recipe, path)
     spare = _SPARE_NUMBERS if entry.source_digest is None else _SPARE_NUMBERS_OF_A_PLUGIN
     try:
         with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):

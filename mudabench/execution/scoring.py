@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.data.dataset import Dataset, Domain
 from mudabench.inputs.problem import find_domain, source_classes, target_of
 from mudabench.interface.base import Context
-from mudabench.store.arrays import Embeddings, RunArrays, accuracy
+from mudabench.protocols.metrics import accuracy
+from mudabench.store.arrays import Embeddings, RunArrays
 from mudabench.store.record import Curves, EvalPoint, PseudoLabelRound
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
@@ -18,7 +19,7 @@ from mudabench.training.history import History
 
 def score(
     history: History, target: Domain, known: NDArray[np.int64], heads: tuple[str, ...], embeddings: Embeddings | None
-) -> tuple[dict[Rule, EvalPoint], Curves, RunArrays]:
+) -> tuple[dict[RuleName, EvalPoint], Curves, RunArrays]:
     """`known` maps the method's classes to the data set's. A target class that no source has counts as wrong."""
     labels = target.scored.labels
     predictions = [known[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
@@ -26,8 +27,8 @@ def score(
         EvalPoint(
             step=snapshot.step,
             scores=snapshot.scores,
-            accuracy=None if labels is None else accuracy(classes[0], labels),
-            head_accuracy={} if labels is None else {h: accuracy(classes[i], labels) for i, h in enumerate(heads, 1)},
+            accuracy=None if labels is None else accuracy(labels, classes[0]),
+            head_accuracy={} if labels is None else {h: accuracy(labels, classes[i]) for i, h in enumerate(heads, 1)},
         )
         for snapshot, classes in zip(history.snapshots, predictions, strict=True)
     ]
@@ -35,7 +36,7 @@ def score(
     rounds = []
     for step, guessed in history.pseudo_labels:
         kept, truth = guessed >= 0, target.train.labels
-        correct = accuracy(known[guessed[kept]], truth[kept]) if truth is not None and kept.any() else None
+        correct = accuracy(truth[kept], known[guessed[kept]]) if truth is not None and kept.any() else None
         rounds.append(PseudoLabelRound(step=step, kept=int(kept.sum()), accuracy=correct))
 
     chosen = choose_points(points)

@@ -15,6 +15,7 @@ from mudabench.inputs.pools import Part, PixelView, Pool, resident_limit
 from mudabench.inputs.thinning import thinned, whole_and_rows
 from mudabench.inputs.track import Inputs
 from mudabench.interface.base import Context
+from mudabench.protocols.conditions import in_force
 from mudabench.store.spec import RunSpec, SourceSpec
 
 _PREDICTION_BATCHES = 4  # with no gradients to keep, a chunk can be this many training batches
@@ -62,7 +63,7 @@ def find_domain(dataset: Dataset, name: str) -> Domain:
 
 
 def target_of(spec: RunSpec, dataset: Dataset) -> Domain:
-    return thinned(find_domain(dataset, spec.target), spec.label_shift)
+    return thinned(find_domain(dataset, spec.target), in_force(spec))
 
 
 def source_rows(

@@ -1,7 +1,5 @@
 """Endless shuffled batches from a pool."""
 
-import hashlib
-import json
 from typing import Any
 
 import numpy as np
@@ -12,11 +10,6 @@ from torch import Tensor
 from mudabench.inputs.pools import PixelView, Pool, upload
 
 _BATCHES_PER_BLOCK = 256
-
-
-def derive_seed(*parts: object) -> int:
-    """A 63-bit seed from JSON values; different parts give unrelated streams."""
-    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8]) >> 1
 
 
 class Stream:

@@ -7,6 +7,7 @@ from mudabench.core.names import Setting, setting_text
 from mudabench.execution.job import Execution
 from mudabench.inputs.backbones import BackboneChoice
 from mudabench.planning.request import Request, join_list
+from mudabench.protocols.conditions import in_force
 from mudabench.store.spec import RunSpec
 
 
@@ -29,8 +30,7 @@ def repeat_command(
         ("method", join_list([spec.method.name])),
         ("sources", join_list(source.name for source in spec.sources)),
         ("target", join_list([spec.target])),
-        ("shift", None if spec.shift == "none" else spec.shift),
-        ("label-shift", None if spec.label_shift == "none" else spec.label_shift),
+        *((condition.option.removeprefix("--"), value) for condition, value in in_force(spec).items()),
         ("search", spec.trial and spec.trial.number + 1),
         ("steps", spec.recipe.steps),
         ("precision", spec.precision),
@@ -43,4 +43,6 @@ def repeat_command(
         ),
     ]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
-    return shlex.join(["mudabench", "run", *words, *["--skip-bad-images"] * typed.skip_bad_images])
+    if typed.skip_bad_images:
+        words.append("--skip-bad-images")
+    return shlex.join(["mudabench", "run", *words])

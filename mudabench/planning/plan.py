@@ -25,6 +25,7 @@ from mudabench.planning.request import Request
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid, recipe_key
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
+from mudabench.protocols.conditions import CONDITIONS, in_force
 from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
@@ -84,7 +85,7 @@ def _jobs(
     refusals.refuse_track(entries, track)
     transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
     plan.warnings += [
-        warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, request.label_shift))
+        warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, in_force(request)))
     ]
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
     for pixels, group in group_by(entries, lambda entry: pixel_backbone(entry, dataset)).items():
@@ -105,16 +106,16 @@ def _jobs(
             refusals.refuse_corrections(recipe, group)
             refusals.refuse_dense_copies(dataset, recipe, group)
             for transfer in transfers:
-                refusals.refuse_tiny_domains(transfer, dataset, recipe, request.label_shift)
+                refusals.refuse_tiny_domains(transfer, dataset, recipe, in_force(request))
             changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
-            table = _Table(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
+            shared = _Group(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
             methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
             for (entry, method), transfer in itertools.product(methods, transfers):
-                yield from table.cell(entry, method, transfer)
+                yield from shared.cell(entry, method, transfer)
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Group:
     """What the runs of one request and one recipe share."""
 
     request: Request
@@ -169,15 +170,14 @@ class _Table:
             sources=transfer.sources,
             target=transfer.target,
             protocol=self.request.protocol,
-            shift=self.request.shift,
             track=self.track,
             backbone=self.backbone.name,
             weights=self.backbone.digest,
             recipe=self.recipe,
             precision=precision,
             method=method,
-            label_shift=self.request.label_shift,
             trial=trial,
+            **self.request.model_dump(include=set(CONDITIONS)),
         )
 
     def _description(self, entry: Registered, variant: dict[str, Setting], command: str) -> Description:

@@ -18,6 +18,7 @@ from mudabench.interface.registry import Registered
 from mudabench.interface.source_digest import is_typed_in, source_digest
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
+from mudabench.protocols.conditions import InForce
 from mudabench.store.spec import Recipe
 
 MOST_RUNS = 100_000
@@ -42,9 +43,9 @@ def refuse_track(entries: Sequence[Registered], track: Track) -> None:
             raise UsageError(f"{entry.name} cannot run on the {track} track, only on {other}. Use --track {other}.")
 
 
-def unseen_classes(transfer: Transfer, dataset: Dataset, label_shift: str) -> str | None:
+def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) -> str | None:
     """A warning on the target's classes that no source has, or a refusal if that is all of them."""
-    labels = thinned(find_domain(dataset, transfer.target), label_shift).scored.labels
+    labels = thinned(find_domain(dataset, transfer.target), conditions).scored.labels
     owned = {name for source in transfer.sources for name in source.classes}
     unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
     if labels is None or not unseen:
@@ -88,21 +89,23 @@ def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol
         "reweight=true can do harm where the sources have different classes: each head is sure of one of its own, "
         "and small errors in the weights then decide between the heads."
     )
-    return [warning] * (recipe.reweight and unlike and protocol == "multi-source")
+    return [warning] if recipe.reweight and unlike and protocol == "multi-source" else []
 
 
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
     """Shallow methods and z-scores take sparse features whole."""
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
-    needing += [f"normalize={recipe.normalize}"] * (recipe.normalize in ("histogram", "zscore"))
-    for domain in dataset.domains if needing and dataset.kind == "features" else ():
-        for split in domain.splits:
-            if isinstance(rows := cast(object, split.samples.array(0)), SparseRows):
-                rows.require_dense(needing[0])
+    if recipe.normalize in ("histogram", "zscore"):
+        needing.append(f"normalize={recipe.normalize}")
+    if not needing or dataset.kind != "features":
+        return
+    for split in (split for domain in dataset.domains for split in domain.splits):
+        if isinstance(rows := cast(object, split.samples.array(0)), SparseRows):
+            rows.require_dense(needing[0])
 
 
-def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, label_shift: str) -> None:
-    sizes = {transfer.target: len(thinned(find_domain(dataset, transfer.target), label_shift).train.samples)}
+def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, conditions: InForce) -> None:
+    sizes = {transfer.target: len(thinned(find_domain(dataset, transfer.target), conditions).train.samples)}
     for source in transfer.sources:
         split = find_domain(dataset, source.name).train
         sizes[source.name] = len(source_rows(split, source, dataset.classes, recipe.holdout)[0])

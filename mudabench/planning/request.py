@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Shift, Track
+from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Track
 from mudabench.core.options import Options
-from mudabench.protocols.label_shift import label_shift_name
+from mudabench.protocols.conditions import CONDITIONS
 from mudabench.store.spec import Recipe
 
 
@@ -60,8 +60,8 @@ class Request(Options):
     dataset: str | Path = "digits-mini"
     target: Names = ()
     sources: Names = ()
-    shift: Shift = "none"
-    label_shift: Annotated[str, AfterValidator(label_shift_name)] = "none"
+    shift: str = "none"
+    label_shift: str = "none"
     search: int = Field(default=1, ge=1, le=1000)
     track: Track | None = None
     backbone: str | Path | None = None
@@ -69,6 +69,11 @@ class Request(Options):
     seed: int | None = Field(default=None, ge=0, lt=2**32)
     steps: int | None = None
     settings: Annotated[dict[str, Values], BeforeValidator(plain_settings)] = Field(default_factory=dict)
+
+    @field_validator(*CONDITIONS)
+    @classmethod
+    def _spelled(cls, value: str, field: ValidationInfo) -> str:
+        return CONDITIONS[str(field.field_name)].spelled(value)
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.spelling import name_key
 from mudabench.planning.request import Request
-from mudabench.protocols.category_shift import split_classes
+from mudabench.protocols.conditions import in_force, orders_sources
 from mudabench.store.spec import SourceSpec
 
 
@@ -28,11 +28,6 @@ class Transfer:
 def plan_transfers(
     request: Request, domains: Sequence[DomainOutline], classes: Sequence[str], default_targets: Sequence[str]
 ) -> list[Transfer]:
-    if request.protocol == "single-best" and request.shift != "none":
-        raise UsageError(
-            "--shift divides the classes between the sources, but single-best trains on one at a time. "
-            "Use --protocol multi-source or source-combine."
-        )
     named_sources = _find(request.sources, domains)
     targets = _find(request.target, domains) or [d for d in _find(default_targets, domains) if d not in named_sources]
     if not targets:
@@ -48,8 +43,9 @@ def plan_transfers(
         sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
         if not sources:
             raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
-        # Only a shift gives the order a meaning. Otherwise "D,A" and "A,D" are the same run.
-        specs = _with_classes(named_sources if named_sources and request.shift != "none" else sources, classes, request)
+        if named_sources and orders_sources(in_force(request)):
+            sources = named_sources
+        specs = _with_classes(sources, classes, request)
         groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
         transfers += [Transfer(sources=group, target=target.name) for group in groups]
     return transfers
@@ -57,17 +53,17 @@ def plan_transfers(
 
 def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:
     owned = [set(source.classes or ()) for source in sources]
-    if request.shift != "none":
-        if len(sources) < 2:
-            raise UsageError(
-                f"--shift {request.shift} needs two sources or more, and this task has only {sources[0].name}."
-            )
-        parts = split_classes(
-            [name for name in classes if any(name in have for have in owned)], request.shift, len(owned)
-        )
+    names = [source.name for source in sources]
+    for condition, value in in_force(request).items():
+        if condition.divide_classes is None:
+            continue
+        present = [name for name in classes if any(name in have for have in owned)]
+        parts = condition.divide_classes(value, request.protocol, names, present)
         owned = [have & set(part) for have, part in zip(owned, parts, strict=True)]
-        if empty := [source.name for source, have in zip(sources, owned, strict=True) if not have]:
-            raise UsageError(f"--shift {request.shift} gives {empty[0]} only classes that it lacks. Reorder --sources.")
+        if empty := [name for name, have in zip(names, owned, strict=True) if not have]:
+            raise UsageError(
+                f"{condition.option} {value} gives {empty[0]} only classes that it lacks. Reorder --sources."
+            )
     return tuple(
         SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have))
         for source, have in zip(sources, owned, strict=True)

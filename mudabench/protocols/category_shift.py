@@ -5,13 +5,33 @@ from typing import TypeVar
 
 import numpy as np
 
-from mudabench.core.errors import UsageError
-from mudabench.core.names import Shift
+from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.names import Protocol
 
+SHIFTS = ("none", "overlap", "disjoint")
 _Class = TypeVar("_Class")
 
 
-def split_classes(classes: Sequence[_Class], shift: Shift, sources: int = 2) -> tuple[list[_Class], ...]:
+def spelled(text: str) -> str:
+    if (shift := text.strip().lower()) not in SHIFTS:
+        raise unknown_name("shift", text, SHIFTS)
+    return shift
+
+
+def divide_classes(
+    shift: str, protocol: Protocol, sources: Sequence[str], classes: Sequence[str]
+) -> tuple[list[str], ...]:
+    if protocol == "single-best":
+        raise UsageError(
+            "--shift divides the classes between the sources, but single-best trains on one at a time. "
+            "Use --protocol multi-source or source-combine."
+        )
+    if len(sources) < 2:
+        raise UsageError(f"--shift {shift} needs two sources or more, and this task has only {sources[0]}.")
+    return split_classes(classes, shift, len(sources))
+
+
+def split_classes(classes: Sequence[_Class], shift: str, sources: int = 2) -> tuple[list[_Class], ...]:
     """The classes of each source, in order.
 
     Disjoint deals them into blocks as equal as can be, the larger first. Overlap gives the middle ones to all, and

@@ -3,45 +3,47 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from mudabench.analysis.boards import Board, build_boards, conditions, shift_words
-from mudabench.core.errors import UsageError
+from mudabench.analysis.boards import Board, build_boards, footing
 from mudabench.core.grouping import group_by
-from mudabench.core.names import RULES, Rule, why_absent
+from mudabench.core.names import RuleName
+from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles
+from mudabench.protocols.rules import LAST, RULES, not_recorded
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.places import place_beside, place_of
+from mudabench.report.tables.category_shift import shift_tables
 from mudabench.report.tables.class_mix import class_mix_table
 from mudabench.report.tables.heads import heads_table
-from mudabench.report.tables.label_shift import label_shift_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
 from mudabench.report.tables.overall import overall_table
 from mudabench.report.tables.published import published_tables
 from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
-from mudabench.report.tables.shift import shift_tables
+from mudabench.report.tables.side_by_side import side_by_side_table
 from mudabench.report.tables.unlabelled import unlabelled_table
-from mudabench.report.tables.wording import advantage_notes, shared_title, version_notes, version_warnings
+from mudabench.report.tables.wording import advantage_notes, version_notes, version_warnings
 from mudabench.store.results import Results
 
 log = logging.getLogger(__name__)
 
 
 def compose(
-    results: Results, selection: Rule, *, every_rule: bool, with_figures: bool, by_condition: bool = False
+    results: Results, selection: RuleName, *, every_rule: bool, with_figures: bool, by_condition: bool = False
 ) -> Document:
     boards = build_boards(results.runs)
     recorded = [rule for rule in RULES if any(rule in board.rules for board in boards)]
     if selection not in recorded:
-        raise UsageError(why_absent(selection))
+        raise not_recorded(selection)
     rules = recorded if every_rule else [selection]
 
     overall = [table for rule in rules if (table := overall_table(boards, rule, by_condition=by_condition))]
     sections = [_section("Overall", Place("overall", "Overall"), overall, rules)] if overall else []
-    for alike in group_by(boards, lambda board: conditions(board.spec)).values():
+    for alike in group_by(boards, lambda board: footing(board.spec)).values():
         for board in alike:
             log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
             sections.append(_board_section(board, rules, with_figures))
-        sections += _side_by_side([board for board in alike if board.labelled], rules)
+        for condition in CONDITIONS.values():
+            sections += _side_by_side([board for board in alike if board.labelled], condition, rules)
     damage = [line for run in results.runs for line in run.damage]
     return Document(
         sections=sections,
@@ -52,7 +54,7 @@ def compose(
     )
 
 
-def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> Section:
+def _board_section(board: Board, rules: Sequence[RuleName], with_figures: bool) -> Section:
     present = [rule for rule in rules if rule in board.rules]
     tables: list[Table | None] = [
         unlabelled_table(board, task, rule) for rule in present for task in board.tasks if not board.labelled
@@ -70,7 +72,7 @@ def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> S
         if table.kind in ("leaderboard", "unlabelled"):
             table.warnings += version_warnings(board.hidden_versions)
             table.notes += version_notes(board.hidden_versions)
-    figures = list(_figures(board, present or ["last"])) if with_figures else []
+    figures = list(_figures(board, present or [LAST])) if with_figures else []
     for figure in figures:
         figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])
     return Section(
@@ -78,29 +80,33 @@ def _board_section(board: Board, rules: Sequence[Rule], with_figures: bool) -> S
         place=place_of(board),
         tables=[table for table in tables if table],
         figures=figures,
-        absent={rule: why_absent(rule) for rule in rules if rule not in present},
+        absent={rule: str(not_recorded(rule)) for rule in rules if rule not in present},
     )
 
 
-def _side_by_side(boards: Sequence[Board], rules: Sequence[Rule]) -> Iterator[Section]:
-    """Each kind of shift is followed while the other stays as it is."""
-    for alike in group_by(boards, lambda board: board.spec.label_shift).values():
-        if shifted := [board for board in alike if board.spec.shift != "none"]:
-            unshifted = [board for board in alike if board.spec.shift == "none"]
-            tables = [
-                table for rule in rules if rule in shifted[0].rules for table in shift_tables(shifted, unshifted, rule)
-            ]
-            words = [*shift_words(shifted[0].spec)[1:], "category shifts side by side"]
-            yield _section(shifted[0].title_with(*words), place_beside(shifted[0], ", ".join(words)), tables, rules)
-    for (shift, sources), alike in group_by(boards, lambda b: (b.spec.shift, len(b.tasks[0].sources))).items():
-        found = (label_shift_table(alike, rule) for rule in rules if rule in alike[0].rules and len(alike) > 1)
-        if tables := [table for table in found if table]:
-            words = [*[f"{shift} shift"] * (shift != "none"), "label shifts side by side"]
-            place = place_beside(alike[0], ", ".join(words), sources)
-            yield _section(shared_title(alike, words[-1]), place, tables, rules)
+def _side_by_side(boards: Sequence[Board], condition: Condition, rules: Sequence[RuleName]) -> Iterator[Section]:
+    """One condition is followed while the others stay as they are. Category shift has the table of DCTN's paper."""
+
+    def held(board: Board) -> tuple[tuple[str, ...], tuple[int, ...]]:
+        others = titles({other: value for other, value in board.conditions.items() if other is not condition})
+        return tuple(others), () if condition is CATEGORY_SHIFT else (len(board.tasks[0].sources),)
+
+    for (others, sources), alike in group_by(boards, held).items():
+        if not (changed := [board for board in alike if condition in board.conditions]):
+            continue
+        tables: list[Table] = []
+        for rule in (rule for rule in rules if rule in changed[0].rules):
+            if condition is CATEGORY_SHIFT:
+                tables += shift_tables(changed, [board for board in alike if board not in changed], rule)
+            elif len(alike) > 1 and (table := side_by_side_table(alike, condition, rule)):
+                tables.append(table)
+        if tables:
+            words = [*others, f"{condition.noun}s side by side"]
+            place = place_beside(changed[0], ", ".join(words), *sources)
+            yield _section(changed[0].title_with(*words), place, tables, rules)
 
 
-def _section(title: str, place: Place, tables: list[Table], rules: Sequence[Rule]) -> Section:
+def _section(title: str, place: Place, tables: list[Table], rules: Sequence[RuleName]) -> Section:
     for table in tables:
         table.notes += advantage_notes(table.named_rows)
     present = {table.rule for table in tables}
@@ -108,12 +114,12 @@ def _section(title: str, place: Place, tables: list[Table], rules: Sequence[Rule
         title=title,
         place=place,
         tables=tables,
-        absent={rule: why_absent(rule) for rule in rules if rule not in present},
+        absent={rule: str(not_recorded(rule)) for rule in rules if rule not in present},
     )
 
 
-def _figures(board: Board, rules: Sequence[Rule]) -> Iterator[Figure]:
-    def under_each(build: Callable[[Board, Rule], Iterator[Figure]]) -> Iterator[Figure]:
+def _figures(board: Board, rules: Sequence[RuleName]) -> Iterator[Figure]:
+    def under_each(build: Callable[[Board, RuleName], Iterator[Figure]]) -> Iterator[Figure]:
         for rule in rules:
             log.info("Figures under the rule %s: %s", rule, board.title)
             yield from build(board, rule)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 
 
 @dataclass(kw_only=True)
@@ -17,7 +17,7 @@ class Entry:
     emphasis: Literal["best", "second", "quoted", "warning"] | None = None
     mark: str = ""  # points to one of the table's notes
     opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
-    rule: Rule | None = None  # that the figure was read under, which need not be its table's
+    rule: RuleName | None = None  # that the figure was read under, which need not be its table's
     names: Row | None = None  # the row whose method it names
     is_gain: bool = False  # over its table's baseline
 
@@ -34,7 +34,7 @@ class Place(NamedTuple):
     condition: str = ""
 
 
-class Condition(NamedTuple):
+class SectionColumn(NamedTuple):
     """A column that stands for a whole section."""
 
     place: Place
@@ -61,8 +61,8 @@ class Table:
     headline: str = ""  # stands above the table
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    rule: Rule | None = None  # None if it is the same under every rule
-    conditions: list[Condition] = field(default_factory=list)  # the last columns
+    rule: RuleName | None = None  # None if it is the same under every rule
+    conditions: list[SectionColumn] = field(default_factory=list)  # the last columns
     highlights: list[Highlight] = field(default_factory=list)
 
     @property
@@ -109,7 +109,7 @@ class Figure:
     title: str
     caption: str
     panels: list[Panel]
-    rule: Rule | None = None  # None if it is the same under every rule
+    rule: RuleName | None = None  # None if it is the same under every rule
     scored_rows: list[Row] = field(default_factory=list)  # those whose accuracy it shows
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
@@ -120,13 +120,13 @@ class Section:
     place: Place
     tables: list[Table]
     figures: list[Figure] = field(default_factory=list)
-    absent: dict[Rule, str] = field(default_factory=dict)  # why a rule has nothing to show here
+    absent: dict[RuleName, str] = field(default_factory=dict)  # why a rule has nothing to show here
 
 
 @dataclass(kw_only=True)
 class Document:
     sections: list[Section]
-    selection: Rule
-    rules: list[Rule]  # those that it holds tables for
+    selection: RuleName
+    rules: list[RuleName]  # those that it holds tables for
     run_count: int
     problems: list[str]

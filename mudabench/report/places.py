@@ -3,14 +3,14 @@
 import hashlib
 import re
 
-from mudabench.analysis.boards import Board, shift_words
+from mudabench.analysis.boards import Board
+from mudabench.protocols.conditions import titles
 from mudabench.report.document import Place
 
 
 def place_of(board: Board) -> Place:
-    spec, sources = board.spec, len(board.tasks[0].sources)
-    condition = ", ".join(shift_words(spec)) or "no shift"
-    return place_beside(board, condition, sources, board.labelled)
+    condition = ", ".join(titles(board.conditions)) or "no shift"
+    return place_beside(board, condition, len(board.tasks[0].sources), board.labelled)
 
 
 def place_beside(board: Board, condition: str, *more: object) -> Place:

@@ -1,15 +1,13 @@
-"""The per-image arrays of a run, and the one definition of each metric."""
+"""The per-image arrays of a run."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.core.names import Metric, Rule
-
-ClassIndices = NDArray[np.integer]
+from mudabench.core.names import RuleName
+from mudabench.protocols.metrics import ClassIndices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,30 +23,13 @@ class Embeddings:
 class RunArrays:
     """Everything per image, in the target's content order. Classes index `Description.classes`."""
 
-    predictions: dict[Rule, ClassIndices]  # (1 + heads, images): the method's answer, then each head's
-    confidences: dict[Rule, NDArray[np.floating]]  # (images,)
+    predictions: dict[RuleName, ClassIndices]  # (1 + heads, images): the method's answer, then each head's
+    confidences: dict[RuleName, NDArray[np.floating]]  # (images,)
     names: tuple[str, ...]
     labels: ClassIndices | None
     embeddings: Embeddings | None = None
     in_sources: NDArray[np.integer] | None = None  # the positions of the images that a source holds too
     source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
-
-
-def accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:
-    """Top-1 accuracy in percent."""
-    return 100 * int(np.count_nonzero(predicted == labels)) / len(labels)
-
-
-def class_accuracy(predicted: ClassIndices, labels: ClassIndices) -> float:
-    """The mean of each class's accuracy in percent, over the classes that `labels` has."""
-    counts = np.bincount(labels)
-    return float(100 * np.mean(np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]))
-
-
-MEASURES: dict[Metric, Callable[[ClassIndices, ClassIndices], float]] = {
-    "accuracy": accuracy,
-    "class-mean": class_accuracy,
-}
 
 
 def digest_labels(labels: ClassIndices) -> str:

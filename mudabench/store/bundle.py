@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import RULES, Rule
-from mudabench.store.arrays import ClassIndices
+from mudabench.core.names import RuleName
+from mudabench.protocols.metrics import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
 from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
@@ -60,7 +60,7 @@ class _Entry(Stored):
     """Where a run's predictions lie, kept apart from its record so that one damaged record shifts no other run."""
 
     run_id: str
-    rules: tuple[Rule, ...]
+    rules: tuple[RuleName, ...]
     rows: int = Field(ge=0)
     images: int = Field(ge=0)
 
@@ -94,7 +94,7 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
         runs=[
             _Entry(
                 run_id=run.record.run_id,
-                rules=tuple(rule for rule in RULES if rule in run.record.selections),
+                rules=tuple(run.record.selections),
                 rows=1 + len(run.record.heads),
                 images=run.record.target_size,
             )
@@ -233,7 +233,7 @@ class _BundledFiles:
     def curves(self) -> Curves:
         return Curves.model_validate_json(self.bundle.curves[self.position])
 
-    def predictions(self) -> dict[Rule, ClassIndices]:
+    def predictions(self) -> dict[RuleName, ClassIndices]:
         if self.bundle.predictions is None:
             raise DamagedRun(f"{PREDICTIONS} does not unpack to what {MANIFEST} lists")
         entry = self.bundle.manifest.runs[self.position]

@@ -14,8 +14,9 @@ from pydantic import ValidationError
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
-from mudabench.core.names import RULES, Rule
-from mudabench.store.arrays import ClassIndices, Embeddings, RunArrays
+from mudabench.core.names import RuleName
+from mudabench.protocols.metrics import ClassIndices
+from mudabench.store.arrays import Embeddings, RunArrays
 from mudabench.store.asked import last_asked
 from mudabench.store.record import Curves, Description, RunRecord
 
@@ -78,10 +79,10 @@ class RunFolder:
     def curves(self) -> Curves:
         return Curves.model_validate_json(self.file(CURVES).read_bytes())
 
-    def predictions(self) -> dict[Rule, ClassIndices]:
+    def predictions(self) -> dict[RuleName, ClassIndices]:
         return self._by_rule(PREDICTIONS)
 
-    def confidences(self) -> dict[Rule, NDArray[np.floating]]:
+    def confidences(self) -> dict[RuleName, NDArray[np.floating]]:
         return self._by_rule(CONFIDENCES)
 
     def labels(self) -> ClassIndices | None:
@@ -188,6 +189,6 @@ class RunFolder:
         with atomic_path(self.file(name)) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, **arrays)
 
-    def _by_rule(self, name: str) -> dict[Rule, NDArray[Any]]:
+    def _by_rule(self, name: str) -> dict[RuleName, NDArray[Any]]:
         with np.load(self.file(name)) as arrays:
-            return {rule: arrays[rule] for rule in RULES if rule in arrays}
+            return dict(arrays)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mudabench.core.names import Rule, Setting
+from mudabench.core.names import RuleName, Setting
 from mudabench.store.formats import Stored, Versioned
 from mudabench.store.spec import RunSpec
 
@@ -27,7 +27,7 @@ class EvalPoint(Stored):
     """The target as predicted after `step` steps."""
 
     step: int
-    scores: dict[Rule, float] = Field(description="each label-free rule's score; higher is better")
+    scores: dict[RuleName, float] = Field(description="each label-free rule's score; higher is better")
     accuracy: float | None
     head_accuracy: dict[str, float] = Field(description="by head, which is named after its source")
 
@@ -78,7 +78,7 @@ class RunRecord(Versioned):
     heads: tuple[str, ...] = Field(description="empty for a method with one head")
     target_size: int = Field(ge=0, description="images predicted and scored")
     labels_digest: str | None = Field(description="see `digest_labels`; None for a failed run or unlabelled target")
-    selections: dict[Rule, EvalPoint] = Field(description="the point that each rule chose; empty if failed")
+    selections: dict[RuleName, EvalPoint] = Field(description="the point that each rule chose; empty if failed")
     effort: Effort | None
     environment: Environment
     drawn: dict[str, Setting] = Field(default={}, description="by the trial of a search")

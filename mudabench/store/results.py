@@ -1,19 +1,20 @@
-"""Reading a results folder or a bundle, and bundling what was read."""
+"""Reading a results folder or a bundle."""
 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, Unpack
 
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.grouping import group_by
-from mudabench.core.names import METRICS, Metric, Shift, Track
+from mudabench.core.names import MetricName
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, printable, some_of
-from mudabench.protocols.label_shift import label_shift_name
+from mudabench.protocols.conditions import CONDITIONS, ConditionOptions
+from mudabench.protocols.metrics import METRICS
 from mudabench.store.bundle import BadBundle, unpack
-from mudabench.store.bundle_parts import BundleOutput, bundle_files, is_bundle, missing_parts, read_parts
+from mudabench.store.bundle_parts import bundle_files, is_bundle, missing_parts, read_parts
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
@@ -23,40 +24,42 @@ from mudabench.store.stored_run import StoredRun, describe
 log = logging.getLogger(__name__)
 
 
+class Filters(ConditionOptions, total=False):
+    dataset: str | None
+    track: str | None
+    backbone: str | None
+
+
+FILTERS = ("dataset", "track", "backbone", *CONDITIONS)
+
+
 @dataclass(frozen=True)
 class Results:
     runs: list[StoredRun]
     left_out: list[str]  # a line on each record or bundle that could not be read
 
-    def only(
-        self,
-        *,
-        dataset: str | None = None,
-        track: Track | None = None,
-        backbone: str | None = None,
-        shift: Shift | None = None,
-        label_shift: str | None = None,
-    ) -> Self:
+    def only(self, **filters: Unpack[Filters]) -> Self:
         """The runs that match every filter given, in any usual spelling."""
+        wanted = {name: str(value) for name, value in filters.items() if value is not None}
+        if unknown := [name for name in filters if name not in FILTERS]:
+            raise unknown_name("option", unknown[0], FILTERS)
+        if "dataset" in wanted and Path(wanted["dataset"]).is_dir():  # `run` names such data after its folder
+            wanted["dataset"] = Path(wanted["dataset"]).resolve().name
         runs = self.runs
-        if dataset is not None and Path(dataset).is_dir():  # as given to `run`, which names the data after its folder
-            dataset = Path(dataset).resolve().name
-        wanted = {"data set": dataset, "track": track, "backbone": backbone, "shift": shift}
-        wanted["label shift"] = label_shift and label_shift_name(label_shift)
-        for kind, name in wanted.items():
-            if name is None:
-                continue
-            values = [filterable(run.record.description, run.record.spec)[kind] for run in runs]
-            matching = [run for run, value in zip(runs, values, strict=True) if name_key(value) == name_key(name)]
+        for name in filter(wanted.__contains__, FILTERS):
+            value = CONDITIONS[name].spelled(wanted[name]) if name in CONDITIONS else wanted[name]
+            stored = [filter_value(run.record.description, run.record.spec, name) for run in runs]
+            matching = [run for run, has in zip(runs, stored, strict=True) if name_key(has) == name_key(value)]
             if not matching:
-                raise UsageError(f"No stored run matches. {unknown_name(kind, name, sorted(set(values)))}")
-            if kind == "data set":  # a copy in a folder of another name is the same data, and shares its tables
+                noun = "data set" if name == "dataset" else name.replace("_", " ")
+                raise UsageError(f"No stored run matches. {unknown_name(noun, value, sorted(set(stored)))}")
+            if name == "dataset":  # a copy in a folder of another name is the same data, and shares its tables
                 data = {run.record.spec.data for run in matching}
                 matching = [run for run in runs if run.record.spec.data in data]
             runs = matching
         return replace(self, runs=runs)
 
-    def scored_by(self, metric: Metric) -> Self:
+    def scored_by(self, metric: MetricName) -> Self:
         if metric not in METRICS:
             raise unknown_name("metric", metric, METRICS)
         scored = {run: run.scored_by(metric) for run in self.runs}
@@ -66,15 +69,8 @@ class Results:
         return replace(self, runs=[view for view in scored.values() if view], left_out=[*self.left_out, *lost])
 
 
-def filterable(description: Description, spec: RunSpec) -> dict[str, str]:
-    """The value that each filter of `Results.only` looks at."""
-    return {
-        "data set": description.dataset,
-        "track": spec.track,
-        "backbone": spec.backbone,
-        "shift": spec.shift,
-        "label shift": spec.label_shift,
-    }
+def filter_value(description: Description, spec: RunSpec, name: str) -> str:
+    return description.dataset if name == "dataset" else str(getattr(spec, name))
 
 
 def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
@@ -151,37 +147,3 @@ def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
         except (DamagedRun, NewerFormat, OSError) as error:
             damaged.append(f"{path / RECORD}: {describe(error)}")
     return runs, damaged
-
-
-def write_bundle(
-    output: str | Path,
-    *,
-    results_dir: str | Path = "results",
-    dataset: str | None = None,
-    track: Track | None = None,
-    backbone: str | None = None,
-    shift: Shift | None = None,
-    label_shift: str | None = None,
-    force: bool = False,
-) -> int:
-    """Pack a results folder's own runs, failed ones too, into one zip. Returns how many it holds.
-
-    Bundles that lie in the folder are not packed again. A damaged run is named in a warning and left out. Runs that
-    pass a zip's limits are written in numbered parts, which readers find under the name `output`. `force` replaces a
-    file that is not an earlier bundle.
-    """
-    destination = BundleOutput(Path(output), lambda: files_read(results_dir, with_bundles=False), force=force)
-    results = read_results(results_dir, with_bundles=False)
-    runs = results.only(dataset=dataset, track=track, backbone=backbone, shift=shift, label_shift=label_shift).runs
-    whole = [run for run in runs if not run.unread().find_damage()]
-    for line in (line for run in runs for line in run.damage):
-        log.warning("Left out: %s", printable(line))
-    if not whole:
-        raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
-    if len(files := destination.write(whole)) > 1:
-        log.warning(
-            "These runs are too many for one file, so %s is in %d parts, %s to %s. Keep them together: "
-            "commands that are given %s read them all.",
-            *(output, len(files), files[0].name, files[-1].name, output),
-        )
-    return len(whole)

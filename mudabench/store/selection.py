@@ -1,12 +1,22 @@
 """Which evaluation point each selection rule takes."""
 
-from mudabench.core.names import RULES, Rule
+from mudabench.core.names import RuleName
+from mudabench.protocols.rules import LAST, RULES
 from mudabench.store.record import EvalPoint
 
 
-def choose_points(points: list[EvalPoint]) -> dict[Rule, int]:
+def merit(rule: RuleName, point: EvalPoint) -> float | None:
+    """The rule takes the point where this is highest. None if it cannot judge the point."""
+    if rule == LAST:
+        return point.step
+    return point.accuracy if rule in RULES and RULES[rule].uses_labels else point.scores.get(rule)
+
+
+def choose_points(points: list[EvalPoint]) -> dict[RuleName, int]:
     """The position of the point that each applicable rule prefers. A tie goes to the later one."""
-    values: dict[Rule, list[float]] = {rule: [c.scores[rule] for c in points] for rule in points[0].scores}
-    values["last"] = [point.step for point in points]
-    values["oracle"] = [point.accuracy for point in points if point.accuracy is not None]
-    return {rule: max(zip(values[rule], range(len(points)), strict=True))[1] for rule in RULES if values.get(rule)}
+    chosen = {}
+    for rule in dict.fromkeys([*RULES, *points[0].scores]):
+        merits = [(value, place) for place, point in enumerate(points) if (value := merit(rule, point)) is not None]
+        if merits:
+            chosen[rule] = max(merits)[1]
+    return chosen

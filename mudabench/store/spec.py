@@ -2,22 +2,15 @@
 
 import hashlib
 import json
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Shift, Track
-from mudabench.protocols.label_shift import label_shift_name
+from mudabench.core.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Track
+from mudabench.protocols.conditions import CONDITIONS
 from mudabench.store.formats import Stored
 from mudabench.store.trials import Trial
-
-
-def _stored_label_shift(name: str) -> str:
-    try:
-        return label_shift_name(name)
-    except UsageError as error:
-        raise ValueError("no label shift has that name") from error
 
 
 class Recipe(Stored):
@@ -65,15 +58,23 @@ class RunSpec(Stored):
     sources: tuple[SourceSpec, ...] = Field(min_length=1)
     target: str
     protocol: Protocol
-    shift: Shift
+    shift: str
     track: Track
     backbone: str
     weights: str | None = Field(description="SHA-256 of the pretrained tensors; None when there are none")
     recipe: Recipe
     precision: Precision
     method: MethodSpec
-    label_shift: Annotated[str, AfterValidator(_stored_label_shift)] = "none"
+    label_shift: str = "none"
     trial: Trial | None = Field(default=None, description="it draws over `recipe` and `method`")
+
+    @field_validator(*CONDITIONS)
+    @classmethod
+    def _is_known(cls, value: str, field: ValidationInfo) -> str:
+        try:
+            return CONDITIONS[str(field.field_name)].spelled(value)
+        except UsageError as error:
+            raise ValueError("no such condition is known") from error
 
     @property
     def trial_number(self) -> int:

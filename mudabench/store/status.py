@@ -8,6 +8,7 @@ import pandas as pd
 
 from mudabench.core.errors import UsageError
 from mudabench.core.names import settings_text
+from mudabench.protocols.conditions import CONDITIONS
 from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file
@@ -16,22 +17,8 @@ from mudabench.store.spec import RunSpec
 
 State = Literal["done", "running", "failed", "missing"]
 
-_COLUMNS = (
-    "run_id",
-    "state",
-    "reason",
-    "dataset",
-    "track",
-    "shift",
-    "protocol",
-    "method",
-    "variant",
-    "sources",
-    "target",
-    "seed",
-    "label_shift",
-    "trial",
-)
+_USUAL_COLUMNS = "run_id state reason dataset track shift protocol method variant sources target seed label_shift trial"
+_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS.split(), *CONDITIONS]))
 
 
 def folder_state(folder: RunFolder) -> tuple[State, str]:
@@ -54,16 +41,22 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
 
 
 def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
-    variant = settings_text(description.variant)
-    sources = "+".join(source.name for source in spec.sources)
-    task = (description.dataset, spec.track, spec.shift, spec.protocol, spec.method.name, variant, sources, spec.target)
-    return dict(
-        zip(_COLUMNS, (spec.run_id(seed), state, reason, *task, seed, spec.label_shift, spec.trial_number), strict=True)
-    )
+    return {
+        **spec.model_dump(include={"track", "protocol", "target", *CONDITIONS}),
+        "run_id": spec.run_id(seed),
+        "state": state,
+        "reason": reason,
+        "dataset": description.dataset,
+        "method": spec.method.name,
+        "variant": settings_text(description.variant),
+        "sources": "+".join(source.name for source in spec.sources),
+        "seed": seed,
+        "trial": spec.trial_number,
+    }
 
 
 def states_frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(_COLUMNS)).astype({"seed": "Int64", "trial": "Int64"})
+    return pd.DataFrame(list(rows), columns=_COLUMNS).astype({"seed": "Int64", "trial": "Int64"})
 
 
 def folder_states(results_dir: Path) -> pd.DataFrame:

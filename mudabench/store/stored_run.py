@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import Metric, Rule
-from mudabench.store.arrays import MEASURES, ClassIndices, Embeddings, digest_labels
+from mudabench.core.names import MetricName, RuleName
+from mudabench.protocols.metrics import ACCURACY, METRICS, ClassIndices
+from mudabench.protocols.rules import LAST
+from mudabench.store.arrays import Embeddings, digest_labels
 from mudabench.store.folder import DamagedRun
 from mudabench.store.record import Curves, RunRecord
+from mudabench.store.selection import merit
 
 _Part = TypeVar("_Part")
 
@@ -37,7 +40,7 @@ UNREADABLE = (
 
 class RunFiles(Protocol):
     def curves(self) -> Curves: ...
-    def predictions(self) -> dict[Rule, ClassIndices]: ...
+    def predictions(self) -> dict[RuleName, ClassIndices]: ...
     def labels(self) -> ClassIndices | None: ...
     def source_mix(self) -> NDArray[np.floating] | None: ...
     def embeddings(self) -> Embeddings | None: ...
@@ -52,7 +55,7 @@ class StoredRun:
     origin: str
     files: RunFiles
     damage: list[str] = field(default_factory=list)
-    metric: Metric = "accuracy"  # of the accuracies in `record.selections`
+    metric: MetricName = ACCURACY  # of the accuracies in `record.selections`
 
     def __post_init__(self) -> None:
         _check_record(self.record)
@@ -72,7 +75,7 @@ class StoredRun:
         return self._read("curves", self.files.curves)
 
     @cached_property
-    def predictions(self) -> dict[Rule, ClassIndices] | None:
+    def predictions(self) -> dict[RuleName, ClassIndices] | None:
         return self._read("predictions", self._checked_predictions)
 
     @cached_property
@@ -88,13 +91,13 @@ class StoredRun:
     def embeddings(self) -> Embeddings | None:
         return self._read("embeddings", self._checked_embeddings)
 
-    def measured(self, metric: Metric) -> dict[Rule, list[float]] | None:
+    def measured(self, metric: MetricName) -> dict[RuleName, list[float]] | None:
         """From the predictions, for each rule: the answer's score, and then each head's. None if that cannot be."""
         if self.predictions is None or (labels := self.labels) is None:
             return None
-        return {rule: [MEASURES[metric](row, labels) for row in rows] for rule, rows in self.predictions.items()}
+        return {rule: [METRICS[metric].measure(labels, row) for row in rows] for rule, rows in self.predictions.items()}
 
-    def scored_by(self, metric: Metric) -> Self | None:
+    def scored_by(self, metric: MetricName) -> Self | None:
         """With that metric in place of the stored accuracies, or None if its predictions are damaged."""
         if metric == self.metric:
             return self
@@ -128,7 +131,7 @@ class StoredRun:
             self.damage.append(f"{self.origin}: its {part} cannot be used: {describe(error)}")
             return None
 
-    def _checked_predictions(self) -> dict[Rule, ClassIndices]:
+    def _checked_predictions(self) -> dict[RuleName, ClassIndices]:
         predictions = self.files.predictions()
         if predictions.keys() != self.record.selections.keys():
             raise DamagedRun("they are for other selection rules than the record's")
@@ -193,7 +196,7 @@ def _check_record(record: RunRecord) -> None:
         if record.selections:
             raise DamagedRun("it failed, yet it has results")
         return
-    if "last" not in record.selections or not record.target_size:
+    if LAST not in record.selections or not record.target_size:
         raise DamagedRun("it is marked as done, yet it has no result")
     labelled = record.labels_digest is not None
     for rule, chosen in record.selections.items():
@@ -202,5 +205,5 @@ def _check_record(record: RunRecord) -> None:
             raise DamagedRun(f"its accuracies under {rule} do not fit its labels and heads")
         if not all(0 <= value <= 100 for value in accuracies):
             raise DamagedRun(f"an accuracy under {rule} is not between 0 and 100")
-        if rule != "last" and not (labelled if rule == "oracle" else rule in chosen.scores):
+        if merit(rule, chosen) is None:
             raise DamagedRun(f"it lacks the score by which {rule} chose")

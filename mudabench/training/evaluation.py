@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Context
-from mudabench.store.arrays import accuracy
+from mudabench.protocols.metrics import accuracy
+from mudabench.protocols.rules import RULES, TargetView
 from mudabench.training.contract import check_probabilities, checked_prediction
 
 Predict = Callable[[Tensor], object]
@@ -24,14 +26,13 @@ class Snapshot:
     step: int
     classes: NDArray[np.int32]  # (1 + heads, images)
     confidence: NDArray[np.float32]
-    scores: dict[Rule, float]
+    scores: dict[RuleName, float]
 
 
-class LabelFreeScores:
-    """The scores of a matrix P of probabilities that is given some rows at a time, and is never held whole.
+class Tally:
+    """What rules need of a matrix P of probabilities that is given some rows at a time, and is never held whole.
 
-    entropy: −mean_i H(P_i).  im: H(mean_i P_i) − mean_i H(P_i).  bnm: the sum of P's singular values, over n.
-    Higher is better. Rows are first scaled to sum to 1, which under category shift they need not.
+    Rows are first scaled to sum to 1, which under category shift they need not.
     """
 
     def __init__(self, rows: int, classes: int) -> None:
@@ -54,13 +55,32 @@ class LabelFreeScores:
             self._buffer[self._filled : self._filled + taken] = rows[:taken]
             self._filled, rows = self._filled + taken, rows[taken:]
 
-    def result(self) -> dict[Rule, float]:
-        uncertainty = self._uncertainty / self._rows
-        return {
-            "entropy": -uncertainty,
-            "im": torch.special.entr(self._totals / self._rows).sum().item() - uncertainty,
-            "bnm": torch.linalg.svdvals(self._buffer[: self._filled]).sum().item() / self._rows,
-        }
+    def view(self, source_accuracy: float | None, predict_again: Callable[[], Tensor]) -> TargetView:
+        return _View(
+            mean_entropy=self._uncertainty / self._rows,
+            entropy_of_mean=torch.special.entr(self._totals / self._rows).sum().item(),
+            nuclear_norm=torch.linalg.svdvals(self._buffer[: self._filled]).sum().item() / self._rows,
+            source_accuracy=source_accuracy,
+            predict_again=predict_again,
+        )
+
+
+@dataclass(kw_only=True)
+class _View:
+    mean_entropy: float
+    entropy_of_mean: float
+    nuclear_norm: float
+    source_accuracy: float | None
+    predict_again: Callable[[], Tensor]
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        return self.predict_again()
+
+
+def rule_scores(view: TargetView) -> dict[RuleName, float]:
+    scores = {name: rule.score(view) for name, rule in RULES.items() if rule.score}
+    return {name: float(score) for name, score in scores.items() if score is not None}
 
 
 def predict_all(
@@ -85,16 +105,22 @@ def predict_all(
 
 def take_snapshot(predict: Predict, problem: Problem, step: int, on_target: Predict | None = None) -> Snapshot:
     """`on_target` takes the place of `predict` for the target alone."""
-    label_free = LabelFreeScores(len(problem.scored), problem.context.num_classes)
-    classes, confidence = predict_all(
-        on_target or predict, problem.batches(problem.scored), problem.context, label_free.add
-    )
-    scores = label_free.result()
+    context = problem.context
+
+    def predict_target(observe: Callable[[Tensor], None]) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        return predict_all(on_target or predict, problem.batches(problem.scored), context, observe)
+
+    def whole_matrix() -> Tensor:
+        parts: list[Tensor] = []
+        predict_target(parts.append)
+        return torch.nn.functional.normalize(torch.cat(parts), p=1)
+
+    tally = Tally(len(problem.scored), context.num_classes)
+    classes, confidence = predict_target(tally.add)
     held_out = [
-        accuracy(predict_all(predict, problem.batches(source.prediction), problem.context)[0][0], source.labels)
+        accuracy(source.labels, predict_all(predict, problem.batches(source.prediction), context)[0][0])
         for source in problem.held_out
         if source.labels is not None
     ]
-    if held_out:
-        scores["source-val"] = float(np.mean(held_out))
-    return Snapshot(step=step, classes=classes, confidence=confidence, scores=scores)
+    view = tally.view(float(np.mean(held_out)) if held_out else None, whole_matrix)
+    return Snapshot(step=step, classes=classes, confidence=confidence, scores=rule_scores(view))

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from mudabench.core.names import Precision
+from mudabench.core.seeds import derive_seed
 from mudabench.inputs.backbones import place
 from mudabench.inputs.pools import upload
 from mudabench.inputs.problem import DomainData, Problem
-from mudabench.inputs.streams import Stream, derive_seed
+from mudabench.inputs.streams import Stream
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import DeepMethod, MethodConfig
 from mudabench.interface.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update

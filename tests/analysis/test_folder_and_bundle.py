@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import mudabench
 from making import DOMAINS, store_run
-from mudabench.core.names import FORMATS, METRICS
+from mudabench.core.names import FORMATS
+from mudabench.protocols.metrics import METRICS
 from reading import unpacked
 
 RUNS = st.fixed_dictionaries(

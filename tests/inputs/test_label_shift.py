@@ -17,10 +17,14 @@ from mudabench.core.errors import UsageError
 from mudabench.data.dataset import Domain, Split
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
-from mudabench.inputs.thinning import thinned
-from mudabench.protocols.label_shift import label_shift_name
+from mudabench.inputs import thinning
+from mudabench.protocols.conditions import CONDITIONS
 
 SIZES = st.lists(st.integers(1, 300), min_size=2, max_size=12)
+
+
+def thinned(target, shift):
+    return thinning.thinned(target, {CONDITIONS["label_shift"]: shift})
 
 
 def domain(sizes, test_sizes=None, name="site"):
@@ -105,7 +109,7 @@ def test_the_draw_and_the_targets_name_choose_the_images():
     ],
 )
 def test_a_shift_has_one_stored_name(typed, stored):
-    assert label_shift_name(typed) == stored
+    assert CONDITIONS["label_shift"].spelled(typed) == stored
 
 
 def predictions(data, **options):

@@ -173,7 +173,7 @@ def test_a_workers_death_costs_one_run_which_is_retried(trouble):
 def test_running_out_of_memory_gets_advice(trouble):
     result = cli(*trouble, "--seeds", 1, "--set", "kind=memory")
     assert result.exit_code == 1
-    assert ("out of memory" in result.stderr, "--workers" in result.stderr) == (True, False)
+    assert "out of memory. Use a smaller --set batch_size=..., or data with fewer rows or features" in result.stderr
 
 
 def test_a_dry_run_lists_and_estimates_but_trains_nothing(features, results):

@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 import torch
 
+import mudabench
 from mudabench.execution.job import Execution
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
@@ -35,3 +36,10 @@ def test_a_longer_budget_adds_no_adversarial_steps(name):
 def test_only_a_longer_run_is_of_the_second_version(features, steps, version):
     request = Request.parse({"dataset": features, "protocol": "multi-source", "method": METHODS, "steps": steps})
     assert {job.spec.method.version for job in make_plan([request], Execution(), torch.device("cpu")).jobs} == {version}
+
+
+def test_a_model_of_a_short_budget_is_not_called_outdated(features, caplog):
+    options = {"protocol": "multi-source", "target": "c", "seed": 0, "steps": 4, "quiet": True}
+    runs = mudabench.run(dataset=features, method="dctn", save_model=True, **options)
+    mudabench.load_model(f"results/runs/{runs.run_id[0]}")
+    assert "corrected" not in caplog.text

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from mudabench.training import evaluation
-from mudabench.training.evaluation import LabelFreeScores, take_snapshot
+from mudabench.training.evaluation import Tally, rule_scores, take_snapshot
 from trainers import small_trainer
 
 
@@ -32,10 +32,10 @@ def test_the_scores_match_their_formulas(rows, classes, piece, sharpness):
     # Under category shift a row need not sum to 1.
     p = softmax(sharpness * random.standard_normal((rows, classes)), axis=1) * random.uniform(0.5, 2, (rows, 1))
     with mock.patch.object(evaluation, "_PROBABILITIES_PER_FOLD", 30):
-        scores = LabelFreeScores(rows, classes)
+        scores = Tally(rows, classes)
     for part in torch.tensor(p).split(piece):
         scores.add(part)
-    assert scores.result() == pytest.approx(by_formula(p), abs=1e-12)
+    assert rule_scores(scores.view(None, None)) == pytest.approx(by_formula(p), abs=1e-12)
 
 
 @pytest.mark.parametrize("piece", [1, 40, 10**6])

@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
+from mudabench.analysis.projection import project
 from mudabench.analysis.rows import BASELINE, Row, Task
+from mudabench.protocols.rules import LAST
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
-from mudabench.store.arrays import Embeddings
 from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
-
-_ROWS_PER_DOMAIN = 250  # t-SNE takes seconds, and a report may hold dozens
 
 
 def embeddings(board: Board) -> Iterator[Figure]:
@@ -34,20 +33,20 @@ def embeddings(board: Board) -> Iterator[Figure]:
             yield Figure(
                 kind="t-sne",
                 title=f"t-SNE: {row.label}, {row.protocol}, {task.label}",
-                caption=caption([board], what, "last"),
+                caption=caption([board], what, LAST),
                 panels=[panels[shown][view] for view in range(2) for shown in dict.fromkeys((before, row))],
             )
 
 
 def _first_with_embeddings(row: Row, task: Task) -> StoredRun | None:
-    return next((run for run in row.cell(task, "last").runs.values() if run.embeddings), None)
+    return next((run for run in row.cell(task, LAST).runs.values() if run.embeddings), None)
 
 
 def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
     assert run.embeddings is not None
     spec, title = run.record.spec, run.record.description.title
     log.info("t-SNE of %s on %s", title, spec.target)
-    kept, points = _project(run.embeddings)
+    kept, points = project(run.embeddings)
 
     def panel(view: str, groups: NDArray[np.integer], names: Sequence[str]) -> Panel:
         series = [
@@ -62,13 +61,3 @@ def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
         panel("domain", run.embeddings.domains[kept], [*(s.name for s in spec.sources), f"{spec.target} (target)"]),
         panel("class", np.where(labels < 0, len(classes), labels), [*classes, "no label"]),
     )
-
-
-def _project(found: Embeddings) -> tuple[NDArray[np.integer], NDArray[np.floating]]:
-    from sklearn.manifold import TSNE  # slow to import
-
-    kept = np.concatenate([np.flatnonzero(found.domains == d)[:_ROWS_PER_DOMAIN] for d in np.unique(found.domains)])
-    features = found.features[kept]
-    if min(features.shape) < 2 or not np.ptp(features, axis=0).any():  # collapsed onto one point
-        return kept, np.zeros((len(kept), 2))
-    return kept, TSNE(perplexity=min(30, (len(kept) - 1) / 3), max_iter=500, random_state=0).fit_transform(features)

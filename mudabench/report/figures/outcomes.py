@@ -5,21 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.analysis.answers import candidates, class_counts
+from mudabench.analysis.answers import accuracy_by_class, candidates, predicted_shares
 from mudabench.analysis.baselines import board_gains
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import grids, headline_rows
 from mudabench.analysis.rows import Row, Task, setting_order
 from mudabench.analysis.statistics import Interval
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule, setting_text
+from mudabench.core.names import RuleName, setting_text
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
 
 _MOST_CLASSES = 65
 
 
-def forest(board: Board, rule: Rule) -> Iterator[Figure]:
+def forest(board: Board, rule: RuleName) -> Iterator[Figure]:
     gains = board_gains(board, rule)
     if not gains:
         return
@@ -28,25 +28,25 @@ def forest(board: Board, rule: Rule) -> Iterator[Figure]:
         ends = [(end, place) for place, interval in enumerate(intervals) if interval for end in interval]
         return {"x": [end for end, _ in ends], "y": [place for _, place in ends]}
 
-    found = list(gains.values())
+    tests = list(gains.values())
     series = [
-        Series(shape="faint spans", label="seeds and images", **spans([gain.over_images for gain in found])),
-        Series(shape="spans", label="seeds", **spans([gain.difference.interval for gain in found])),
-        Series(shape="dots", label="gain", x=[gain.gain for gain in found], y=list(range(len(found)))),
+        Series(shape="faint spans", label="seeds and images", **spans([gain.over_images for gain in tests])),
+        Series(shape="spans", label="seeds", **spans([gain.difference.interval for gain in tests])),
+        Series(shape="dots", label="gain", x=[gain.gain for gain in tests], y=list(range(len(tests)))),
     ]
     names = [f"{row.label}, {row.protocol}" for row in gains]
     intervals = "Bars: Welch's 95% intervals, not corrected for the number of rows. One seed gives none."
     yield Figure(
         kind="forest",
         title="Gains over source-only",
-        caption=caption([board], f"Gain in average accuracy over {found[0].against.name}", rule, intervals),
+        caption=caption([board], f"Gain in average accuracy over {tests[0].against.name}", rule, intervals),
         panels=[Panel(title="", x_label="points", series=series, y_names=names, zero_line=True)],
         rule=rule,
         scored_rows=list(gains),
     )
 
 
-def sensitivity(board: Board, rule: Rule) -> Iterator[Figure]:
+def sensitivity(board: Board, rule: RuleName) -> Iterator[Figure]:
     """A figure for each setting that was varied while the others stayed as they were."""
     for grid in grids(board):
         for setting in dict.fromkeys(name for row in grid for name in row.variant):
@@ -71,7 +71,7 @@ def _label_without(row: Row, setting: str) -> str:
     return " ".join([row.title, *others])
 
 
-def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: Rule) -> Panel:
+def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: RuleName) -> Panel:
     lines = {
         label: {
             row.method.config.get(setting, "default"): sample for row in rows if (sample := row.cell(task, rule).sample)
@@ -92,24 +92,18 @@ def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: R
     return Panel(title=task.label, x_label=setting, y_label="accuracy (%)", series=series, x_names=names)
 
 
-def per_class_accuracy(board: Board, rule: Rule) -> Iterator[Figure]:
-    def by_class(row: Row, task: Task) -> NDArray[np.floating] | None:
-        scored = [(run.predictions, run.labels) for run in row.cell(task, rule).runs.values()]
-        seeds = [
-            (class_counts(board, labels[predictions[rule][0] == labels]), class_counts(board, labels))
-            for predictions, labels in scored
-            if predictions and labels is not None
-        ]
-        if not seeds:
-            return None
-        right, total = np.sum(seeds, axis=0)
-        return np.where(total > 0, 100 * right / np.maximum(total, 1), np.nan)
-
+def per_class_accuracy(board: Board, rule: RuleName) -> Iterator[Figure]:
     for standard, rows in group_by(headline_rows(board), lambda row: row.standard).items():
         panels = [
-            _class_panel(board, task, "accuracy (%)", found, largest=False)
+            _class_panel(board, task, "accuracy (%)", by_row, largest=False)
             for task in board.tasks
-            if (found := {row.label: values for row in rows if (values := by_class(row, task)) is not None})
+            if (
+                by_row := {
+                    row.label: values
+                    for row in rows
+                    if (values := accuracy_by_class(board, row, task, rule)) is not None
+                }
+            )
         ]
         if panels:
             what = f"Target accuracy by class (at most the {_MOST_CLASSES} hardest), mean over seeds"
@@ -118,13 +112,13 @@ def per_class_accuracy(board: Board, rule: Rule) -> Iterator[Figure]:
             yield Figure(kind="classes", title=title, caption=text, panels=panels, rule=rule, scored_rows=rows)
 
 
-def predicted_classes(board: Board, rule: Rule) -> Iterator[Figure]:
+def predicted_classes(board: Board, rule: RuleName) -> Iterator[Figure]:
     panels = []
     for task in board.tasks:
         shares = {
-            f"{candidate.label}, {candidate.row.protocol}": 100 * class_counts(board, pooled) / len(pooled)
+            f"{candidate.label}, {candidate.row.protocol}": predicted_shares(board, candidate)
             for candidate in candidates(board, task, rule)
-            if (answers := candidate.answers) and len(pooled := np.concatenate(answers))
+            if candidate.answers
         }
         if shares:
             panels.append(_class_panel(board, task, "share of the target (%)", shares, largest=True))
@@ -142,8 +136,8 @@ def _class_panel(
     ranked = np.argsort(-means if largest else means)[:_MOST_CLASSES]
     shown = sorted(label for label in ranked.tolist() if np.isfinite(means[label]))
     series = [
-        Series(shape="dots", label=label, x=own[shown].tolist(), y=list(range(len(shown))))
-        for label, own in values.items()
+        Series(shape="dots", label=label, x=of_row[shown].tolist(), y=list(range(len(shown))))
+        for label, of_row in values.items()
     ]
     return Panel(
         title=task.label, x_label=x_label, series=series, y_names=[board.description.classes[i] for i in shown]

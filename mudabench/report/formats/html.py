@@ -12,6 +12,7 @@ from pathlib import Path
 
 import jinja2
 
+from mudabench.protocols.rules import RULES
 from mudabench.report.document import Document
 from mudabench.report.formats.page import plots
 from mudabench.report.formats.page.cells import Cells
@@ -19,7 +20,6 @@ from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
 from mudabench.report.formats.page.views import by_backbone, gain_shade, navigation, views
 from mudabench.report.formats.plot_layout import lay_out
-from mudabench.report.tables.wording import RULE_MEANINGS
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,6 @@ def to_html(document: Document, title: str = "report") -> str:
         sections=sections,
         navigation=navigation(document.sections),
         methods=method_entries(document),
-        meanings=RULE_MEANINGS,
+        meanings={name: rule.meaning for name, rule in RULES.items()},
         packed=base64.b64encode(gzip.compress(packed, 6, mtime=0)).decode(),
     )

@@ -2,39 +2,37 @@
 
 from collections import Counter
 from dataclasses import replace
-from statistics import fmean
 
 from mudabench.analysis.baselines import find_baseline, gains_over
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import family_size
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.published import Printed
+from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.text import counted
+from mudabench.protocols.conditions import orders_sources
 from mudabench.report.document import Entry, Table
-from mudabench.report.tables.leaderboard import WELCH, accuracy_entries
-from mudabench.report.tables.published import Printed, quotation_note
+from mudabench.report.tables.leaderboard import WELCH
+from mudabench.report.tables.published import quotation_note
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
     NO_TEST,
-    RULE_MEANINGS,
     advantage_notes,
     budget,
-    mark_best_two,
-    metric_note,
+    marked_entries,
+    selection_note,
     words,
 )
 
 
-def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Rule) -> Table:
+def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: RuleName) -> Table:
     """`chosen` gives each row's label, or None for its usual one. The columns are the tasks that any of them ran."""
     rows = [row for row in chosen if isinstance(row, Row)]
     tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
     board, labels = replace(whole, tasks=tasks, rows=rows), _labels(chosen)
-    figures = {row: accuracy_entries(board, row, rule) for row in rows}
-    for column in zip(*figures.values(), strict=True):
-        mark_best_two(column)
+    figures = marked_entries(board, rows, rule)
 
     baseline = find_baseline(whole.rows, tasks, rule)  # even if it is not named
     gains = gains_over(baseline, rows, tasks, rule)
@@ -42,12 +40,16 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
     for row in significant:
         figures[row][-1].mark = "†"
 
-    counts = {entry.n for line in figures.values() for entry in line if entry.n}
-    for row, line in figures.items():
-        for entry, task in zip(line, [*tasks, None], strict=True):
-            failed = row.cell(task, rule).failed if task else 0
-            asides = [f"n={entry.n}"] * (len(counts) > 1) + [f"{failed} failed"] * bool(failed)
-            entry.aside = ", ".join(asides) if entry.n else ""
+    columns = [*([task] for task in tasks), tasks]
+    seeds = {row: [len(row.common_seeds(column, rule)) for column in columns] for row in rows}
+    counts = {count for line in seeds.values() for count in line if count}
+    for row in rows:
+        failures = [*(row.cell(task, rule).failed for task in tasks), 0]
+        for entry, count, failed in zip(figures[row], seeds[row], failures, strict=True):
+            asides = [f"n={count}"] if len(counts) > 1 else []
+            if failed:
+                asides.append(f"{failed} failed")
+            entry.aside = ", ".join(asides) if count else ""
 
     tests = family_size(gains.values())
     notes = [MARKS] if len(rows) > 1 else []
@@ -58,8 +60,8 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
         notes.append(NO_TEST)
     notes += [
         *(
-            f"{standard}: {'; '.join(labels[row] for row in own)}."
-            for standard, own in group_by(rows, lambda row: row.standard).items()
+            f"{standard}: {'; '.join(labels[row] for row in members)}."
+            for standard, members in group_by(rows, lambda row: row.standard).items()
         ),
         *advantage_notes(rows),
         budget([board]),
@@ -70,10 +72,7 @@ def chosen_table(whole: Board, chosen: dict[Row | Printed, str | None], rule: Ru
     return Table(
         kind="chosen",
         title=board.title,
-        caption=(
-            f"Target accuracy (%), {over}: {board.title}. Selection: {rule} ({RULE_MEANINGS[rule]})."
-            + metric_note(board)
-        ),
+        caption=f"Target accuracy (%), {over}: {board.title}. {selection_note(board, rule)}",
         header=["Method", *(task.label for task in tasks), "Avg"],
         rows=[
             [words(labels[row]), *figures[row]] if isinstance(row, Row) else _quoted(row, labels[row], board)
@@ -95,12 +94,7 @@ def _labels(chosen: dict[Row | Printed, str | None]) -> dict[Row | Printed, str]
 
 
 def _quoted(row: Printed, label: str, board: Board) -> list[Entry]:
-    def figure(task: Task) -> float | None:
-        return row.figure(task.label, any_order=board.spec.shift == "none")
-
-    values = list(map(figure, board.tasks))
-    known = [value for value in values if value is not None]
-    values.append(fmean(known) if len(known) == len(values) else None)
+    values = row.figures([task.label for task in board.tasks], any_order=not orders_sources(board.conditions))
     return [
         Entry(text=label, aside="quoted"),
         *(words(MISSING) if v is None else Entry(text=f"{v:.1f}", value=v, emphasis="quoted") for v in values),

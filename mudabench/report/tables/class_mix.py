@@ -3,7 +3,7 @@
 from mudabench.analysis.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words
 
@@ -14,7 +14,7 @@ _ASSUMPTIONS = {
 }
 
 
-def class_mix_table(board: Board, rule: Rule) -> Table | None:
+def class_mix_table(board: Board, rule: RuleName) -> Table | None:
     """None where no run records its sources' mix. Where labels give the accuracy, it is shown only to warn."""
     if all(run.source_mix is None for run in board.runs):
         return None

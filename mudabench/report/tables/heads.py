@@ -3,14 +3,13 @@
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.heads import gap_between_heads, head_average, mean_of_heads, one_head
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.spelling import name_key
 from mudabench.report.document import Entry, Table
-from mudabench.report.tables.leaderboard import accuracy_entries
-from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
+from mudabench.report.tables.wording import MISSING, accuracy_entries, caption, sample_entry, words
 
 
-def heads_table(board: Board, rule: Rule) -> Table | None:
+def heads_table(board: Board, rule: RuleName) -> Table | None:
     columns = [*([task] for task in board.tasks), board.tasks]
     lines = []
     for row in headline_rows(board):

@@ -9,18 +9,17 @@ from mudabench.analysis.contrasts import Contrast, family_size
 from mudabench.analysis.grids import ablation_changes, ablations, headline_rows, unequal_searches
 from mudabench.analysis.leader import Leader, find_leader
 from mudabench.analysis.rows import Row
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
-    average_entry,
+    accuracy_entries,
     caption,
-    cell_entry,
     difference_entry,
     gain_entry,
-    mark_best_two,
+    marked_entries,
     names,
     p_entry,
     p_text,
@@ -33,12 +32,10 @@ WELCH = "Welch's t-test, with the seeds' variance taken within each task, and Ho
 PAIRS = "Variants of one method share their random streams, so with the same seeds they are tested as pairs."
 
 
-def leaderboard(board: Board, rule: Rule) -> Table:
+def leaderboard(board: Board, rule: RuleName) -> Table:
     rows, gains, leader = headline_rows(board), board_gains(board, rule), find_leader(board, rule)
     baseline = find_baseline(board.rows, board.tasks, rule)
-    figures = [accuracy_entries(board, row, rule) for row in rows]
-    for column in zip(*figures, strict=True):
-        mark_best_two(column)
+    figures = marked_entries(board, rows, rule)
 
     def gain(row: Row) -> list[Entry]:
         if row not in gains:
@@ -58,18 +55,10 @@ def leaderboard(board: Board, rule: Rule) -> Table:
         headline=_headline(leader) if leader else "",
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
         header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
-        rows=[[*names(row), *entries, *gain(row)] for row, entries in zip(rows, figures, strict=True)],
+        rows=[[*names(row), *figures[row], *gain(row)] for row in rows],
         notes=[*notes, *_notes_on_rows(board, rows, rule)],
         rule=rule,
     )
-
-
-def accuracy_entries(board: Board, row: Row, rule: Rule) -> list[Entry]:
-    return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
-
-
-def _with_protocol(row: Row) -> str:
-    return f"{row.label} ({row.protocol})"
 
 
 def _headline(leader: Leader) -> str:
@@ -79,15 +68,15 @@ def _headline(leader: Leader) -> str:
     else:
         outcome = "that is beyond seed noise" if lead.significant else "these seeds cannot tell the two apart"
         verdict = f"{outcome} (Holm's p: {p_text(lead.p_holm)})"
-    runner_up = _with_protocol(lead.against)
-    return f"{_with_protocol(leader.row)} has the best Avg, {points(lead.gain)} above {runner_up}; {verdict}."
+    runner_up = lead.against.with_protocol
+    return f"{leader.row.with_protocol} has the best Avg, {points(lead.gain)} above {runner_up}; {verdict}."
 
 
 def _rivals_notes(leader: Leader) -> list[str]:
     """In words and not as a mark, since noise alone can put a low row among them."""
 
     def listed(rows: Sequence[Row]) -> str:
-        return some_of([_with_protocol(row) for row in rows], 10)
+        return some_of([row.with_protocol for row in rows], 10)
 
     notes = []
     if leader.tied:
@@ -100,7 +89,7 @@ def _rivals_notes(leader: Leader) -> list[str]:
     return notes
 
 
-def _notes_on_rows(board: Board, rows: list[Row], rule: Rule) -> list[str]:
+def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
     notes = []
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
@@ -126,7 +115,7 @@ def _family_note(family: Iterable[Contrast]) -> str:
     return f"p is corrected over {counted(family_size(family), 'such test')}."
 
 
-def ablation_table(board: Board, rule: Rule) -> Table | None:
+def ablation_table(board: Board, rule: RuleName) -> Table | None:
     families, changes = ablations(board), ablation_changes(board, rule)
     rows = [row for whole, changed in families.items() for row in (whole, *changed)]
     if not rows:

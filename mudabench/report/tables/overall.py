@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import unequal_searches
 from mudabench.analysis.standings import Entrant, Ranked, Standings, best_of, find_standings
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
-from mudabench.report.document import Condition, Entry, Highlight, Table
+from mudabench.report.document import Entry, Highlight, SectionColumn, Table
 from mudabench.report.places import place_of
 from mudabench.report.tables.wording import (
     MISSING,
-    RULE_MEANINGS,
     baseline_notes,
     difference_entry,
     gain_entry,
-    metric_note,
     names,
+    selection_note,
     signed,
     words,
 )
@@ -27,7 +26,7 @@ _BY_CONDITION = (
 )
 
 
-def overall_table(boards: Sequence[Board], rule: Rule, *, by_condition: bool = False) -> Table | None:
+def overall_table(boards: Sequence[Board], rule: RuleName, *, by_condition: bool = False) -> Table | None:
     """`by_condition` adds a column of gains for every table, and under the ranked rows those that lack a table."""
     if (standings := find_standings(boards, rule)) is None:
         return None
@@ -49,8 +48,7 @@ def overall_table(boards: Sequence[Board], rule: Rule, *, by_condition: bool = F
         caption=(
             f"{counted(len(standings.ranked), 'row')} over the {counted(len(standings.counted), 'table')} that they "
             "share. Rank is by Avg among these rows, and a tie shares its places. Gain is points of Avg over each "
-            f"table's baseline. Selection: {rule} ({RULE_MEANINGS[rule]}).{metric_note(standings.counted[0])} "
-            "No test is made."
+            f"table's baseline. {selection_note(standings.counted[0], rule)} No test is made."
         ),
         header=["Standards", "Method", "Mean rank", "Mean gain", "Worst gain", *(board.title for board in columns)],
         rows=[line(entrant) for entrant in (standings.entrants if by_condition else standings.ranked)],
@@ -95,10 +93,10 @@ def _what_counts(standings: Standings) -> list[str]:
     return notes
 
 
-def _condition(board: Board, leaders: Sequence[Entrant], *, counts: bool) -> Condition:
-    shifts = [name for name in (board.spec.shift, board.spec.label_shift) if name != "none"]
+def _condition(board: Board, leaders: Sequence[Entrant], *, counts: bool) -> SectionColumn:
+    name = ", ".join(board.conditions.values()) or "no shift"
     leader = some_of(list(dict.fromkeys(entrant.row.label for entrant in leaders)), 1)
-    return Condition(place_of(board), ", ".join(shifts) or "no shift", counts, leader, signed(leaders[0].gains[board]))
+    return SectionColumn(place_of(board), name, counts, leader, signed(leaders[0].gains[board]))
 
 
 def _highlights(standings: Standings) -> list[Highlight]:

@@ -4,8 +4,8 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row
 from mudabench.analysis.search import search_worth, share_recovered, tasks_made_worse
-from mudabench.analysis.statistics import ROUNDING
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
+from mudabench.protocols.rules import LAST, ORACLE, RULES
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, difference_entry, names, sample_entry, words
 
@@ -14,7 +14,7 @@ def search_table(board: Board) -> Table | None:
     rows = [row for row in board.rows if row.trials > 1]
     if not rows:
         return None
-    rules: list[Rule] = ["oracle", *(rule for rule in board.rules if rule not in ("last", "oracle"))]
+    rules = [ORACLE, *(name for name in board.rules if RULES[name].score)]
     return Table(
         kind="search",
         title="What the search is worth",
@@ -25,20 +25,20 @@ def search_table(board: Board) -> Table | None:
             "Defaults is trial 0 at its last step. Within each seed, a rule picks a trial and a checkpoint. Its gain "
             "is over trial 0 with the checkpoint that the same rule picks, whose figure follows “from”. Then come the "
             "share of the oracle's gain that it recovers, and the tasks on which the search does harm. Only the seeds "
-            "that have both count."
+            "that have both count. Bold: a loss."
         ],
     )
 
 
-def _entries(board: Board, row: Row, rules: list[Rule]) -> list[Entry]:
+def _entries(board: Board, row: Row, rules: list[RuleName]) -> list[Entry]:
     tasks = list(row.runs)
-    if (average := row.average(tasks, "last")) is None:
+    if (average := row.average(tasks, LAST)) is None:
         return [words("incomplete"), *(words(MISSING) for _ in rules)]
     defaults = sample_entry(average)
     if len(tasks) < len(board.tasks):
         defaults.aside += f", on {'; '.join(task.label for task in tasks)}"
     worth = {rule: search_worth(row, rule) for rule in rules}
-    return [defaults, *(_worth_entry(worth[rule], worth["oracle"]) for rule in rules)]
+    return [defaults, *(_worth_entry(worth[rule], worth[ORACLE]) for rule in rules)]
 
 
 def _worth_entry(worth: Contrast | None, with_labels: Contrast | None) -> Entry:
@@ -51,6 +51,6 @@ def _worth_entry(worth: Contrast | None, with_labels: Contrast | None) -> Entry:
         asides.append(f"worse on {'; '.join(task.label for task in worse)}")
     entry = difference_entry(worth.gain)
     entry.aside = ", ".join(asides)
-    if worth.gain < -ROUNDING:
+    if round(worth.gain, 1) < 0:
         entry.emphasis = "warning"
     return entry

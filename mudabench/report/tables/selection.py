@@ -1,36 +1,20 @@
 """What each selection rule gives, over checkpoints and over a grid, and how much the oracle flatters."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import choose_settings, grids
-from mudabench.analysis.rows import Row, Task, make_cell
-from mudabench.analysis.statistics import ranks
-from mudabench.core.names import Rule, settings_text
+from mudabench.analysis.grids import grids
+from mudabench.analysis.rows import Cell, Row
+from mudabench.analysis.selection import Flattery, commonest_setting, flattery, gap, grid_cell
+from mudabench.core.names import RuleName
+from mudabench.protocols.rules import LAST, ORACLE
 from mudabench.report.document import Entry, Table
-from mudabench.report.tables.wording import (
-    MISSING,
-    average_entry,
-    caption,
-    difference_entry,
-    names,
-    sample_entry,
-    words,
-)
+from mudabench.report.tables.wording import average_entry, caption, difference_entry, names, sample_entry, words
 
 FLATTERY = "Oracle − last"
 
 
 def selection_table(board: Board) -> Table | None:
-    averages = {
-        row: (last.mean, oracle.mean)
-        for row in board.rows
-        if (last := row.average(board.tasks, "last")) and (oracle := row.average(board.tasks, "oracle"))
-    }
-    if not averages:
+    if not (by_row := flattery(board)):
         return None
-    by_last, by_oracle = (_ranks({row: means[i] for row, means in averages.items()}) for i in range(2))
     return Table(
         kind="selection",
         title="Selection rules",
@@ -40,32 +24,23 @@ def selection_table(board: Board) -> Table | None:
             [
                 *names(row),
                 *(average_entry(row, board.tasks, rule) for rule in board.rules),
-                difference_entry(oracle - last),
-                Entry(text=f"{by_last[row]} → {by_oracle[row]}", value=by_last[row]),
+                difference_entry(points),
+                Entry(text=f"{by_last} → {by_oracle}", value=by_last),
             ]
-            for row, (last, oracle) in averages.items()
+            for row, (points, by_last, by_oracle) in by_row.items()
         ],
-        notes=[
-            f"{FLATTERY}: the points that come from looking at target labels. {_ranking_change(by_last, by_oracle)}",
-        ],
+        notes=[f"{FLATTERY}: the points that come from looking at target labels. {_ranking_change(by_row)}"],
     )
 
 
-def _ranks(means: dict[Row, float]) -> dict[Row, int]:
-    """Equal means share the first of their places."""
-    return {row: first for row, (first, _) in zip(means, ranks(list(means.values())), strict=True)}
-
-
-def _ranking_change(by_last: dict[Row, int], by_oracle: dict[Row, int]) -> str:
-    moved = sum(by_last[row] != by_oracle[row] for row in by_last)
+def _ranking_change(by_row: dict[Row, Flattery]) -> str:
+    moved = sum(each.rank_by_last != each.rank_by_oracle for each in by_row.values())
     if not moved:
         return "The oracle leaves the ranking as it is."
-    before, after = (
-        " and ".join(f"{row.label} ({row.protocol})" for row, rank in places.items() if rank == 1)
-        for places in (by_last, by_oracle)
-    )
+    before = " and ".join(row.with_protocol for row, each in by_row.items() if each.rank_by_last == 1)
+    after = " and ".join(row.with_protocol for row, each in by_row.items() if each.rank_by_oracle == 1)
     first = f"{before} stays first" if before == after else f"first place goes from {before} to {after}"
-    return f"The oracle changes the rank of {moved} of {len(by_last)} rows; {first}."
+    return f"The oracle changes the rank of {moved} of {len(by_row)} rows; {first}."
 
 
 def grid_table(board: Board) -> Table | None:
@@ -75,13 +50,11 @@ def grid_table(board: Board) -> Table | None:
             size = sum(task in row.runs for row in grid)
             if size < 2:
                 continue
-            entries = {rule: _choice(grid, task, rule) for rule in board.rules}
             method = Entry(text=grid[0].title, aside=f"{size} settings", names=grid[0])
-            line = [words(grid[0].standard), method, words(task.label), *entries.values()]
+            choices = [_choice(grid_cell(grid, task, rule), rule) for rule in board.rules]
             if board.labelled:
-                last, oracle = entries["last"].value, entries.get("oracle", words(MISSING)).value
-                line.append(difference_entry(None if last is None or oracle is None else oracle - last))
-            lines.append(line)
+                choices.append(difference_entry(gap(*(grid_cell(grid, task, rule).sample for rule in (ORACLE, LAST)))))
+            lines.append([words(grid[0].standard), method, words(task.label), *choices])
     if not lines:
         return None
     what = "Target accuracy (%) when a rule also chooses the setting" if board.labelled else "Each rule's setting"
@@ -95,17 +68,16 @@ def grid_table(board: Board) -> Table | None:
         notes=[
             "Within each seed that every setting has tried, a rule takes the setting and checkpoint that it scores "
             "highest. Shown is its commonest choice, and in how many seeds. The rule last has no score, so it keeps "
-            "the defaults.",
+            "the defaults."
         ],
     )
 
 
-def _choice(grid: Sequence[Row], task: Task, rule: Rule) -> Entry:
-    chosen = choose_settings(grid, task, rule)
-    cell = make_cell(chosen, rule)
-    runs = list(cell.runs.values()) if cell.sample else [run for run in chosen if run.done]
-    if not runs:
-        return words("failed" if chosen else "defaults not run" if rule == "last" else "no common seed")
-    [(setting, times)] = Counter(settings_text(run.record.description.variant) for run in runs).most_common(1)
-    choice = (setting or "defaults") + (f" in {times}" if times < len(runs) else "")
-    return sample_entry(cell.sample, choice) if cell.sample else Entry(text=choice, aside=f"n={len(runs)}")
+def _choice(cell: Cell, rule: RuleName) -> Entry:
+    if not cell.runs:
+        return words("failed" if cell.failed else "defaults not run" if rule == LAST else "no common seed")
+    setting, seeds = commonest_setting(cell)
+    choice = setting or "defaults"
+    if seeds < len(cell.runs):
+        choice += f" in {seeds}"
+    return sample_entry(cell.sample, choice) if cell.sample else Entry(text=choice, aside=f"n={len(cell.runs)}")

@@ -5,17 +5,17 @@ from statistics import fmean
 from mudabench.analysis.answers import Candidate, Spread, candidates, spread_of
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Task
-from mudabench.core.names import Rule
+from mudabench.core.names import RuleName
 from mudabench.core.text import some_of
+from mudabench.protocols.rules import RULES
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
 
-SCORES: tuple[Rule, ...] = ("entropy", "im", "bnm", "source-val")
 _SPREAD_HEADER = ("Classes used", "Largest class (%)", "Seeds agree (%)", "Collapse")
 
 
-def unlabelled_table(board: Board, task: Task, rule: Rule) -> Table:
-    scores = [score for score in SCORES if score in board.rules]
+def unlabelled_table(board: Board, task: Task, rule: RuleName) -> Table:
+    scores = [name for name in board.rules if RULES[name].score]
     lines, collapsed = [], []
     for candidate in candidates(board, task, rule):
         method = Entry(text=candidate.label, aside=f"{candidate.failed} failed" if candidate.failed else "")
@@ -46,7 +46,7 @@ def unlabelled_table(board: Board, task: Task, rule: Rule) -> Table:
     )
 
 
-def _score(candidate: Candidate, name: Rule) -> Entry:
+def _score(candidate: Candidate, name: RuleName) -> Entry:
     return sample_entry(score, digits=3) if (score := candidate.score(name)) else words(MISSING)
 
 

@@ -1,17 +1,19 @@
 """The entries, captions and notes that several tables share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
 
-from mudabench.analysis.boards import Board, shift_words
+from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row, Task
-from mudabench.analysis.statistics import Sample
+from mudabench.analysis.statistics import Sample, podium
 from mudabench.analysis.versions import HiddenVersions
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule, setting_text, settings_text
+from mudabench.core.names import RuleName, setting_text, settings_text
 from mudabench.core.spelling import look_up
 from mudabench.core.text import counted
+from mudabench.protocols.conditions import titles
+from mudabench.protocols.metrics import ACCURACY, METRICS
+from mudabench.protocols.rules import RULES
 from mudabench.report.document import Entry
 
 MISSING = "–"
@@ -25,27 +27,24 @@ _OWN_METHOD_NOTE = (
     "Graph-ridge is mudabench's own method. It was developed on Office-31, PACS, Office-Caltech, digits-mini and "
     "Amazon reviews with target labels in view, which favours it on those."
 )
-RULE_MEANINGS: dict[Rule, str] = {
-    "last": "the final checkpoint",
-    "entropy": "the checkpoint with the least prediction entropy",
-    "im": "the checkpoint with the most mutual information",
-    "bnm": "the checkpoint with the largest nuclear norm",
-    "source-val": "the checkpoint that is best on held-out source images",
-    "oracle": "the checkpoint with the best target accuracy, which uses target labels",
-}
 _OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
 
-def caption(boards: Sequence[Board], what: str, rule: Rule | Literal["each", "none"], test: str = NO_TEST) -> str:
-    """All that a reader needs in order to quote the table on its own."""
+def caption(boards: Sequence[Board], what: str, rule: RuleName, test: str = NO_TEST) -> str:
+    """All that a reader needs in order to quote the table on its own. `rule` may also be "each" or "none"."""
     seeds = sorted({seed for board in boards for seed in board.seeds})
     title = shared_title(boards)
-    selections = {"each": "as each column says; oracle uses target labels", "none": "none"}
-    selection = (selections | {name: f"{name} ({meaning})" for name, meaning in RULE_MEANINGS.items()})[rule]
-    return (
-        f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). {budget(boards)} "
-        f"Selection: {selection}.{metric_note(boards[0]) * (rule != 'none')} {test}"
-    )
+    if rule == "none":
+        selection = "Selection: none."
+    elif rule == "each":
+        selection = f"Selection: as each column says; oracle uses target labels.{_metric_note(boards[0])}"
+    else:
+        selection = selection_note(boards[0], rule)
+    return f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). {budget(boards)} {selection} {test}"
+
+
+def selection_note(board: Board, rule: RuleName) -> str:
+    return f"Selection: {rule} ({RULES[rule].meaning}).{_metric_note(board)}"
 
 
 def budget(boards: Sequence[Board]) -> str:
@@ -54,24 +53,26 @@ def budget(boards: Sequence[Board]) -> str:
 
 
 def shared_title(boards: Sequence[Board], *more: str) -> str:
-    """With those of the shifts that all the boards have."""
-    shifts = [words for words in shift_words(boards[0].spec) if all(words in shift_words(b.spec) for b in boards)]
-    return boards[0].title_with(*shifts, *more)
+    """With the conditions that all the boards have."""
+    shared = [title for title in titles(boards[0].conditions) if all(title in titles(b.conditions) for b in boards)]
+    return boards[0].title_with(*shared, *more)
 
 
-def metric_note(board: Board) -> str:
-    note = " Metric: the mean of each class's accuracy; the oracle still picks a checkpoint by plain accuracy."
-    return note * (board.metric == "class-mean")
+def _metric_note(board: Board) -> str:
+    if board.metric == ACCURACY:
+        return ""
+    return f" Metric: {METRICS[board.metric].meaning}; the oracle still picks a checkpoint by plain accuracy."
 
 
 def _optimizers(boards: Sequence[Board]) -> str:
     """The recipe's, and the methods that it does not describe."""
     recipe = boards[0].spec.recipe
-    changed = recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True)
     text = f"{_OPTIMIZER_NAMES[recipe.optimizer]} at learning rate {setting_text(recipe.lr)}"
-    text += f" ({settings_text(changed, ', ')})" * bool(changed)
-    own = dict.fromkeys(words for board in boards for words in board.own_optimizers)
-    return text + f", except where a method has its own optimiser ({'; '.join(own)})" * bool(own)
+    if changed := recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True):
+        text += f" ({settings_text(changed, ', ')})"
+    if declared := dict.fromkeys(words for board in boards for words in board.own_optimizers):
+        text += f", except where a method has its own optimiser ({'; '.join(declared)})"
+    return text
 
 
 def seeds_text(seeds: Sequence[int]) -> str:
@@ -98,7 +99,7 @@ def sample_entry(sample: Sample, *asides: str, digits: int = 1) -> Entry:
     )
 
 
-def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
+def cell_entry(board: Board, row: Row, task: Task, rule: RuleName) -> Entry:
     if task not in row.runs:
         return words("not run")
     cell = row.cell(task, rule)
@@ -110,7 +111,7 @@ def cell_entry(board: Board, row: Row, task: Task, rule: Rule) -> Entry:
     return entry
 
 
-def average_entry(row: Row, tasks: Sequence[Task], rule: Rule) -> Entry:
+def average_entry(row: Row, tasks: Sequence[Task], rule: RuleName) -> Entry:
     if average := row.average(tasks, rule):
         entry = sample_entry(average)
         entry.opens, entry.rule = (row, *tasks), rule
@@ -118,12 +119,17 @@ def average_entry(row: Row, tasks: Sequence[Task], rule: Rule) -> Entry:
     return words("no common seed" if all(row.cell(task, rule).sample for task in tasks) else "incomplete")
 
 
-def mark_best_two(column: Sequence[Entry]) -> None:
-    """By the means as they are printed, so that figures that read the same are marked the same."""
-    printed = [(round(entry.value, 1), entry) for entry in column if entry.value is not None]
-    best, second, *_ = *sorted({mean for mean, _ in printed}, reverse=True), None, None
-    for mean, entry in printed if len(printed) > 1 else []:
-        entry.emphasis = "best" if mean == best else "second" if mean == second else None
+def accuracy_entries(board: Board, row: Row, rule: RuleName) -> list[Entry]:
+    return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
+
+
+def marked_entries(board: Board, rows: Sequence[Row], rule: RuleName) -> dict[Row, list[Entry]]:
+    """With the best two of each column emphasised."""
+    lines = {row: accuracy_entries(board, row, rule) for row in rows}
+    for column, tasks in enumerate([*([task] for task in board.tasks), board.tasks]):
+        for row, mark in zip(rows, podium([row.average(tasks, rule) for row in rows]), strict=True):
+            lines[row][column].emphasis = mark
+    return lines
 
 
 def signed(value: float, digits: int = 1) -> str:

@@ -1,7 +1,8 @@
 """The runs behind each figure, as the page shows them when a cell is opened."""
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.core.names import RULES, settings_text
+from mudabench.core.names import settings_text
+from mudabench.protocols.rules import RULES
 from mudabench.store.sharing import kind_of_failure
 from mudabench.store.stored_run import StoredRun
 
@@ -35,10 +36,11 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
         "Own optimisers": effort and "; ".join(effort.optimizers),
         "Batch norm": effort and effort.joint_batch_norm and "source and target pass as one batch",
     }
+    choices = {"source": row.protocol == "single-best", "trial": row.trials > 1}
     return {
         "row": f"{row.label}, {row.protocol}",
         "task": task.label,
-        "choice": " and ".join(["source"] * (row.protocol == "single-best") + ["trial"] * (row.trials > 1)),
+        "choice": " and ".join(what for what, is_chosen in choices.items() if is_chosen),
         "facts": [pair for pair in facts.items() if pair[1]],
         "runs": [_run(run, row, task) for run in row.runs[task]],
     }

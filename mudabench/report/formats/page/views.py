@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Rule, why_absent
-from mudabench.report.document import Condition, Figure, Place, Section, Table
+from mudabench.core.names import RuleName
+from mudabench.protocols.rules import not_recorded
+from mudabench.report.document import Figure, Place, Section, SectionColumn, Table
 
 # A plot stands under the table that it draws. The others have views of their own.
 _UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}
@@ -36,15 +37,15 @@ class Content:
 @dataclass
 class View:
     title: str
-    by_rule: dict[Rule | None, Content]
+    by_rule: dict[RuleName | None, Content]
 
     @property
     def follows_rule(self) -> bool:
         return None not in self.by_rule
 
 
-def views(section: Section, rules: Sequence[Rule]) -> list[View]:
-    found: dict[str, dict[Rule | None, Content]] = {}
+def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
+    found: dict[str, dict[RuleName | None, Content]] = {}
     titles = {}
     for table in section.tables:
         titles[table.kind] = _SHORT_TITLES.get(
@@ -57,7 +58,7 @@ def views(section: Section, rules: Sequence[Rule]) -> list[View]:
     made = [View(title, contents) for title, contents in (found or {"Accuracy": {}}).items()]
     for view in made:
         for rule in rules if view.follows_rule else []:
-            view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or why_absent(rule)))
+            view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or str(not_recorded(rule))))
     return sorted(made, key=lambda view: view.title.startswith("Quoted:"))
 
 
@@ -67,7 +68,7 @@ def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]
     return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
 
 
-def by_backbone(conditions: Sequence[Condition]) -> list[list[Condition]]:
+def by_backbone(conditions: Sequence[SectionColumn]) -> list[list[SectionColumn]]:
     """Neighbours that share a data set and a backbone, and count alike."""
     return [
         list(own) for _, own in groupby(conditions, lambda each: (each.counts, each.place.dataset, each.place.backbone))

@@ -1,0 +1,55 @@
+"""The calls behind `bundle` and `verify`."""
+
+import logging
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from mudabench.analysis.verification import check_bundle
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.text import printable
+from mudabench.store.bundle_parts import BundleOutput, is_bundle
+from mudabench.store.results import Filters, files_read, read_results
+
+log = logging.getLogger(__name__)
+
+
+def write_bundle(
+    output: str | Path, *, results_dir: str | Path = "results", force: bool = False, **filters: Unpack[Filters]
+) -> int:
+    """Pack a results folder's own runs, failed ones too, and return how many. A damaged run is named and left out.
+
+    output: the zip. Runs that pass its limits are written in numbered parts, which readers find under this name.
+    results_dir, filters: as for `load_results`, but bundles that lie in the folder are not packed again.
+    force: replace a file that is not an earlier bundle.
+
+    >>> mudabench.write_bundle("runs.zip", dataset="digits-mini")
+    """
+    destination = BundleOutput(Path(output), lambda: files_read(results_dir, with_bundles=False), force=force)
+    runs = read_results(results_dir, with_bundles=False).only(**filters).runs
+    whole = [run for run in runs if not run.unread().find_damage()]
+    for line in (line for run in runs for line in run.damage):
+        log.warning("Left out: %s", printable(line))
+    if not whole:
+        raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
+    if len(files := destination.write(whole)) > 1:
+        log.warning(
+            "These runs are too many for one file, so %s is in %d parts, %s to %s. Keep them together: "
+            "commands that are given %s read them all.",
+            *(output, len(files), files[0].name, files[-1].name, output),
+        )
+    return len(whole)
+
+
+def verify_bundle(file: str | Path) -> pd.DataFrame:
+    """Recompute the accuracies of the bundle `file`, and return a row per finding, with its `level` and `message`.
+
+    An "error" is a figure that does not follow from the predictions, or a damaged run. A "flag" is a reason why a
+    comparison may be unfair. The last row is "ok" if there is no error.
+
+    >>> mudabench.verify_bundle("runs.zip").query("level == 'error'")
+    """
+    if not is_bundle(Path(file)):
+        raise UsageError(f"{file} is not a file. Give a zip that `mudabench bundle` wrote.")
+    return pd.DataFrame(check_bundle(Path(file)), columns=["level", "message"])

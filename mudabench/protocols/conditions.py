@@ -1,0 +1,84 @@
+"""Conditions: what is done to a task to make it harder. Runs under different conditions never share a table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from mudabench.core.names import Protocol
+from mudabench.protocols import category_shift, label_shift
+from mudabench.protocols.label_shift import LabelShift, Rows, Target
+
+NONE = "none"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Condition:
+    """Each callable first takes the condition's value, such as `tail:2`."""
+
+    name: str  # of its option, its filter, its CSV column, and its field in `Request` and `RunSpec`
+    noun: str
+    help: str
+    title: str  # its part of a table's title, with {} for the value
+    spelled: Callable[[str], str]  # the one spelling that is stored; a bad value raises UsageError
+    order: Callable[[str], Any]  # of its tables
+    remark: str = ""  # under the table that sets its values side by side
+    # Given the protocol, the sources' names and their classes: the classes that each source keeps.
+    divide_classes: Callable[[str, Protocol, Sequence[str], Sequence[str]], Sequence[Sequence[str]]] | None = None
+    thin_target: Callable[[str, Target], list[Rows]] | None = None  # the rows that each of its parts keeps
+
+    @property
+    def option(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+
+CATEGORY_SHIFT = Condition(
+    name="shift",
+    noun="category shift",
+    help="Give the sources different classes: overlap or disjoint.",
+    title="{} shift",
+    spelled=category_shift.spelled,
+    order=category_shift.SHIFTS.index,
+    divide_classes=category_shift.divide_classes,
+)
+CONDITIONS = {
+    condition.name: condition
+    for condition in (
+        CATEGORY_SHIFT,
+        Condition(
+            name="label_shift",
+            noun="label shift",
+            help="Thin the target: tail, half or dirichlet-ALPHA.",
+            title="label shift {}",
+            spelled=lambda text: str(LabelShift.parse(text)),
+            order=lambda text: LabelShift.parse(text).order,
+            remark="Each shift keeps other images, so compare gains across the columns, and not accuracies. "
+            "The tests are in each shift's own table.",
+            thin_target=label_shift.thin_target,
+        ),
+    )
+}
+
+
+class ConditionOptions(TypedDict, total=False):
+    """The same names, as the keyword arguments of public calls."""
+
+    shift: str | None
+    label_shift: str | None
+
+
+InForce = dict[Condition, str]
+
+
+def in_force(settled: object) -> InForce:
+    """The conditions of a request or a spec that are not `none`, with their values."""
+    values = {condition: getattr(settled, name) for name, condition in CONDITIONS.items()}
+    return {condition: value for condition, value in values.items() if value != NONE}
+
+
+def titles(conditions: InForce) -> list[str]:
+    return [condition.title.format(value) for condition, value in conditions.items()]
+
+
+def orders_sources(conditions: InForce) -> bool:
+    """Whether the sources' order has a meaning. Otherwise D,A and A,D are one task."""
+    return any(condition.divide_classes for condition in conditions)

@@ -1,0 +1,102 @@
+"""What `compare` says of a contrast: a line of figures, a verdict, and both as text."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import Contrast
+from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, ROUNDING
+from mudabench.core.text import printable
+from mudabench.protocols.rules import RULES
+from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_untested
+
+_FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
+
+
+def comparison_frame(tests: Sequence[tuple[Contrast, Board]]) -> pd.DataFrame:
+    types = dict.fromkeys((*_FIGURES, "smallest_findable"), "float") | {"seeds_needed": "Int64"}
+    return pd.DataFrame([_line(test, board) for test, board in tests]).astype(types)
+
+
+def _line(test: Contrast, board: Board) -> dict[str, object]:
+    difference, (ours, theirs) = test.difference, test.seeds
+    figures = (
+        test.gain,
+        *(difference.interval or (None, None)),
+        *(test.over_images or (None, None)),
+        difference.p,
+        test.p_holm,
+        test.gain_in_images,
+    )
+    return {
+        "method": test.row.name,
+        "against": test.against.name,
+        **dict(zip(_FIGURES, figures, strict=True)),
+        "images": test.images,
+        "seeds": len(ours),
+        "seeds_against": len(theirs),
+        "tasks": "; ".join(task.label for task in test.tasks),
+        "selection": test.rule,
+        "table": board.title,
+        "verdict": _verdict(test, board),
+        "metric": board.metric,
+        "test": "paired" if test.paired else "welch",
+        "smallest_findable": difference.smallest_findable,
+        "seeds_needed": difference.seeds_needed,
+    }
+
+
+def _verdict(test: Contrast, board: Board) -> str:
+    ours, theirs, size = test.row.name, test.against.name, points(test.gain)
+    standing = "level with" if abs(test.gain) < ROUNDING else f"{size} {'above' if test.gain > 0 else 'below'}"
+    if test.p_holm is None:
+        sentence = f"{ours} is {standing} {theirs}, but {why_untested(test)}"
+    elif not test.significant:
+        sentence = f"{ours} cannot be told apart from {theirs} with these seeds, on which it is {standing} it"
+    else:
+        sentence = f"{ours} is {'better' if test.gain > 0 else 'worse'} than {theirs} by {size}, beyond seed noise"
+        if (images := test.over_images) and images.low <= 0 <= images.high:
+            sentence += ", though another sample of images might not show it"
+
+    rows = (test.row, test.against)
+    failed = sum(row.cell(task, test.rule).failed for row in rows for task in test.tasks)
+    is_ours = any(row.is_own_method for row in rows)
+    caveats = {
+        "checkpoints were chosen with target labels": RULES[test.rule].uses_labels,
+        "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
+        "graph-ridge is our own, developed with target labels on the leaderboard's data sets": is_ours,
+        f"{failed} failed run(s) are not counted": failed > 0,
+        f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks": len(test.tasks) < len(board.tasks),
+        "one was searched more than the other": test.row.trials != test.against.trials and not test.paired,
+        **{str(row.own_budget): bool(row.own_budget) for row in rows},
+    }
+    applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
+    return f"{sentence} ({applying})." if applying else f"{sentence}."
+
+
+def comparison_text(table: pd.DataFrame) -> str:
+    def interval(low: float, high: float) -> str:
+        return "none" if pd.isna(low) else interval_text(low, high)
+
+    blocks = []
+    for line in table.itertuples():
+        pooled = "unknown" if pd.isna(line.gain_images) else f"{signed(line.gain_images)} of {line.images:,}"
+        p = "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}"
+        facts = {
+            "table": f"{line.table}; selection {line.selection}; metric {line.metric}",
+            "tasks": line.tasks,
+            "seeds": f"{line.seeds} against {line.seeds_against}",
+            "gain": f"{signed(line.gain, 2)} points, with each task weighing the same",
+            "gain in images": f"{pooled}, with all tasks pooled",
+            "95% over seeds": interval(line.ci_low, line.ci_high),
+            "and over images": interval(line.ci_images_low, line.ci_images_high),
+            "paired p" if line.test == "paired" else "Welch's p": p,
+        }
+        if line.p_holm >= ALPHA:
+            needed = f"over {MOST_SEEDS:,}" if pd.isna(line.seeds_needed) else line.seeds_needed
+            facts["could find"] = f"a gain of {line.smallest_findable:.2f} or more, four times in five"
+            facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
+        rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
+        blocks.append("".join(f"{printable(row)}\n" for row in (*rows, line.verdict)))
+    return "\n".join(blocks)
