@@ -15,12 +15,11 @@ _HOMES = {
     "api.data_check": ("check_data",),
     "api.experiments": ("run", "status", "sweep"),
     "api.importing": ("download_data", "import_data"),
-    "api.listing": ("list_methods", "list_suites"),
+    "api.listing": ("list_datasets", "list_methods", "list_suites"),
     "api.paper": ("write_table",),
     "api.prediction": ("load_model", "predict"),
     "api.reports": ("load_results", "write_report"),
     "core.errors": ("MudabenchError", "UsageError"),
-    "data.catalog": ("list_datasets",),
     "interface.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
     "interface.registry": ("register",),
     "interface.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
@@ -34,12 +33,11 @@ if TYPE_CHECKING:
     from mudabench.api.data_check import check_data
     from mudabench.api.experiments import run, status, sweep
     from mudabench.api.importing import download_data, import_data
-    from mudabench.api.listing import list_methods, list_suites
+    from mudabench.api.listing import list_datasets, list_methods, list_suites
     from mudabench.api.paper import write_table
     from mudabench.api.prediction import load_model, predict
     from mudabench.api.reports import load_results, write_report
     from mudabench.core.errors import MudabenchError, UsageError
-    from mudabench.data.catalog import list_datasets
     from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
     from mudabench.interface.registry import register
     from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update

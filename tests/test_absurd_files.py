@@ -42,7 +42,7 @@ def model(request, features, tmp_path_factory):
 
 
 def rewritten(model, **changes):
-    """With no checksum, as release 1 wrote it."""
+    """With no checksum, as format 1 allows."""
     with safe_open(model, "pt") as file:
         card = json.loads(file.metadata()["mudabench"])
     save_file(load_file(model), "changed.safetensors", {"mudabench": json.dumps(card | changes)})

@@ -37,7 +37,6 @@ def no_room():
 def test_the_next_import_clears_what_a_killed_one_left(tree):
     assert subprocess.run([sys.executable, "-c", KILLED_IMPORT, tree], check=False).returncode == 9
     assert list(Path("home").rglob("*.png"))
-    Path("home/.k3j_x9ab.partial/data").mkdir(parents=True)  # an earlier release's
     Path("home/.mine.partial/data").mkdir(parents=True)
     mudabench.import_data(tree, data_dir="home")
     assert {path.name for path in Path("home").iterdir()} == {"office31", ".mine.partial"}

@@ -100,8 +100,8 @@ def test_a_users_own_zip_picture_and_page_are_kept(write):
     assert_refused("not an earlier report", "report")
 
 
-def test_what_earlier_releases_wrote_counts(write):
-    for earlier, name in (("release1/bundle.zip", "runs.zip"), ("release1/report.csv", "report.csv")):
+def test_what_earlier_versions_wrote_counts(write):
+    for earlier, name in (("format1/bundle.zip", "runs.zip"), ("format1/report.csv", "report.csv")):
         shutil.copy(RELEASE / earlier, name)
         assert write(name, name).exit_code == 0
 

@@ -13,11 +13,12 @@ from mudabench.analysis.rows import Task
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
+from mudabench.core.options import explain
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.label_sheet import Sheet, path_key
 from mudabench.protocols.rules import not_recorded
 from mudabench.store.folder import RunFolder
-from mudabench.store.stored_run import UNREADABLE, StoredRun, describe
+from mudabench.store.stored_run import UNREADABLE, StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
             keys = list(map(path_key, folder.names()))
             taught = {keys[position] for position in folder.in_sources()}
         except UNREADABLE as error:
-            log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), describe(error))
+            log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), explain(error))
             continue
         if positions := {key: position for position, key in enumerate(keys) if key in written}:
             yield run, _Target(positions, taught & written)

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.checking.method_check import run_checks
-from mudabench.core.names import RECIPE_PREFIX, Setting
+from mudabench.core.names import Setting
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
 from mudabench.planning.request import plain_settings
-from mudabench.store.spec import Recipe
-from mudabench.training.configs import default_settings, make_config
+from mudabench.planning.settings import SettingNames, method_grid
+from mudabench.training.configs import make_config
 
 
 def check_method(
@@ -31,9 +31,9 @@ def check_method(
     """
     load_plugins(plugins)
     entry = find_method(name)
-    defaults = default_settings(entry)
     entry.log_warnings()
-    given = plain_settings(settings or {})
-    of_recipe = [key for key in given if key.removeprefix(RECIPE_PREFIX) in Recipe.model_fields]
-    recipe = {key.removeprefix(RECIPE_PREFIX): given.pop(key) for key in of_recipe if key not in defaults}
-    return run_checks(entry, make_config(entry, given), backbone, recipe)
+    given = {key: [value] for key, value in plain_settings(settings or {}).items()}
+    names = SettingNames([entry])
+    names.refuse_unknown(given)
+    [recipe], [values] = names.recipe_grid(given), method_grid(given, entry)
+    return run_checks(entry, make_config(entry, values), backbone, recipe)

@@ -39,7 +39,14 @@ def check_data(
     contact_sheet: str | Path | None = None,
     force: bool = False,
 ) -> DataCheck:
-    """Count a data set and find its faults. `contact_sheet` names a PNG file to draw examples of every class in."""
+    """Count a data set, given by name or path, and find its faults.
+
+    data_dir: the data folder, in place of `MUDABENCH_DATA`.
+    contact_sheet: a PNG file to draw examples of every class in.
+    force: replace that file even if it is no earlier contact sheet.
+
+    >>> mudabench.check_data("digits-mini").counts
+    """
     sheet = None
     if contact_sheet is not None:
         root, _ = locate(dataset, data_dir)
@@ -83,7 +90,9 @@ def _duplicates(split: Split) -> list[list[str]]:
 
 def _lone_classes(dataset: Dataset, counts: pd.DataFrame) -> Iterator[str]:
     present = counts.iloc[:-1][[domain.name for domain in dataset.domains if domain.train.labels is not None]] > 0
-    for domain in present if present.shape[1] > 1 else []:
+    if present.shape[1] < 2:
+        return
+    for domain in present:
         if lone := list(present.index[present[domain] & (present.sum(axis=1) == 1)]):
             yield f"Only {domain} has {some_of(lone)}. With it as the target, no source can teach those."
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
-from mudabench.core.files import PARTIAL_SUFFIX, naming_failures, scratch_folder
+from mudabench.core.files import naming_failures, scratch_folder
 from mudabench.data.archives import unpack
 from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
@@ -22,7 +22,10 @@ from mudabench.data.readers.tree import children, describe_strays, files_under, 
 def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:
     """Copy a zip, a tar or a folder into the data folder, and return its place there.
 
-    Without `name` it is named after the benchmark whose domains it has, or else after the source.
+    name: what `--dataset` will call it; by default the benchmark whose domains it has, or else the source's name.
+    data_dir: the data folder, in place of `MUDABENCH_DATA`.
+
+    >>> mudabench.import_data("PACS.zip")
     """
     source = Path(source).expanduser()
     if not source.exists():
@@ -37,7 +40,13 @@ def import_data(source: str | Path, *, name: str | None = None, data_dir: str | 
 def download_data(
     name: str, *, url: str | None = None, sha256: str | None = None, data_dir: str | Path | None = None
 ) -> Path:
-    """Fetch a data set that has direct links, or an archive from `url`, and import it as `name`."""
+    """Fetch a data set that has direct links, or an archive from `url`, and import it as `name`.
+
+    sha256: the checksum that the file at `url` must have.
+    data_dir: the data folder, in place of `MUDABENCH_DATA`.
+
+    >>> mudabench.download_data("digits3")
+    """
     if url is not None:
         if urlsplit(url).scheme not in ("http", "https"):
             raise UsageError(f"{url!r} is not an http or https link. For a file here, use `mudabench data import`.")
@@ -62,17 +71,13 @@ def _install(
     if name is not None:
         _destination(name, data_dir)
     home = data_home(data_dir)
-    for abandoned in list(home.glob(f".????????{PARTIAL_SUFFIX}/data")):  # earlier releases named their scratch so
-        shutil.rmtree(abandoned.parent, ignore_errors=True)
     with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
         (staged := scratch.resolve() / "data").mkdir()
         fill(staged)
         root = without_wrappers(staged)
         try:
             benchmark = find_benchmark(name or fallback_name)
-            found = read_folder(root, benchmark if name and benchmark and benchmark.reserved else None)
-            if benchmark and not benchmark.reserved and not has_domains_of(found, benchmark):
-                benchmark = None
+            found = read_folder(root, benchmark if name else None)
             if name is None:
                 twins = [known for known in BENCHMARKS if known.name != DIGITS_MINI and _is_copy_of(found, known)]
                 benchmark = twins[0] if twins else benchmark

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.readers.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
@@ -24,7 +25,7 @@ from mudabench.interface.plugins import load_plugins
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
-from mudabench.store.stored_run import UNREADABLE, describe
+from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
 
@@ -60,7 +61,8 @@ class Model:
         shares = bytearray()
 
         def keep(batch: torch.Tensor) -> None:
-            shares.extend(batch.numpy().tobytes() if probabilities else b"")
+            if probabilities:
+                shares.extend(batch.numpy().tobytes())
 
         for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
@@ -85,7 +87,13 @@ class Model:
 
 
 def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: str | None = None) -> Model:
-    """The model that `save_model` stored, from its run's folder or from its own file."""
+    """The model that `save_model` stored, from its run's folder or from its own file.
+
+    plugins: the files, folders or modules that it was trained with.
+    device: such as "cpu" or "cuda"; by default a GPU if there is one.
+
+    >>> mudabench.load_model("results/runs/RUN_ID").predict("more-images/0001.jpg")
+    """
     path = Path(path)
     file = path if path.is_file() else RunFolder(path).file(MODEL)
     if not file.is_file():
@@ -108,8 +116,12 @@ def predict(
 ) -> pd.DataFrame:
     """Return the columns `path`, `predicted` and `confidence`, as of the run's last step, sorted by path.
 
-    Without `images` these are the stored predictions for the run's own target. With them, this is `load_model` and
-    its `predict`. With `sample` it is a sheet for `audit`: that many of the target's paths, each with an empty `label`.
+    images: what the saved model is to predict, as for `Model.predict`; by default the run's own target, as stored.
+    plugins, device: as for `load_model`.
+    sample: return a sheet for `audit` instead: that many of the target's paths, each with an empty `label`.
+    skip_bad_images: leave out unreadable images with a warning, and not an error.
+
+    >>> mudabench.predict("results/runs/RUN_ID", "more-images")
     """
     run_dir = Path(run_dir)
     if images is not None:
@@ -172,9 +184,7 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
     except NewerFormat as error:
         raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
     except UNREADABLE as error:
-        raise MudabenchError(
-            f"{folder.path} cannot be read: {describe(error)}. Repeat its run with --force."
-        ) from error
+        raise MudabenchError(f"{folder.path} cannot be read: {explain(error)}. Repeat its run with --force.") from error
     raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
 
 

@@ -128,15 +128,17 @@ def _trials(
 def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object]]]:
     entry = trials[0].entry
     method = entry.method
-    kept_apart = "multi-source" in method.protocols
     for base in trials:
         track = base.track
-        for sources in (1, 2, 5) if kept_apart else (1,):
-            yield f"{track} track, {sources} source(s)", replace(base, sources=sources).run
-        for shift in ("overlap", "disjoint") if kept_apart else ():
-            yield f"{track} track, {shift} shift", replace(base, sources=2, shift=shift).run
-
-        longer = replace(base, sources=1 + (kept_apart and getattr(method, "multi_source", True)), steps=_LONG)
+        yield f"{track} track, 1 source(s)", base.run
+        longer = replace(base, steps=_LONG)
+        if "multi-source" in method.protocols:
+            for sources in (2, 5):
+                yield f"{track} track, {sources} source(s)", replace(base, sources=sources).run
+            for shift in ("overlap", "disjoint"):
+                yield f"{track} track, {shift} shift", replace(base, sources=2, shift=shift).run
+            if getattr(method, "multi_source", True):
+                longer = replace(longer, sources=2)
         yield f"{track} track, determinism", partial(_check_determinism, longer)
         if issubclass(method, DeepMethod):
             yield f"{track} track, resume", partial(_check_resume, longer)

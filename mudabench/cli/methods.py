@@ -33,7 +33,7 @@ def methods(plugins: Sequence[str]) -> None:
 @list_group.command()
 def datasets() -> None:
     """The named benchmarks."""
-    from mudabench.data.catalog import list_datasets
+    from mudabench.api.listing import list_datasets
 
     click.echo(list_datasets().to_string(index=False))
 

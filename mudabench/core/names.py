@@ -21,6 +21,8 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs
+BASELINE = "source-only"
+CONTROLS = (BASELINE, "bn-only")
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
 
 

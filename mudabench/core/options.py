@@ -1,11 +1,14 @@
-"""Validating what a user gave, and saying in one line what is wrong with it."""
+"""Validating what a user gave, and saying in one line what is wrong with that or with a file."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mudabench.core.errors import UsageError, unknown_name
+
+_UNION_MEMBERS = ("bool", "int", "float", "str")  # pydantic puts the one that it tried in an error's location
 
 
 class Options(BaseModel):
@@ -20,15 +23,22 @@ class Options(BaseModel):
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            raise UsageError(where + explain(error)) from error
+            raise UsageError(f"{where}{explain(error)}.") from error
 
 
-def explain(error: ValidationError) -> str:
-    """The first problem, in one line."""
+def explain(error: Exception) -> str:
+    """The cause, with no full stop. Of pydantic's problems, only the first."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    if not isinstance(error, ValidationError):
+        return str(error) or type(error).__name__
     problem = error.errors()[0]
     message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return f"{message}."
+    place = ".".join(part for part in problem["loc"] if isinstance(part, str) and part not in _UNION_MEMBERS)
+    if not place:
+        return message
     if problem["type"] == "missing":
-        return f"{problem['loc'][0]} is required."
-    return f"Bad value {problem['input']!r} for {problem['loc'][0]}: {message[0].lower()}{message[1:]}."
+        return f"{place} is required"
+    if problem["type"] == "extra_forbidden":
+        return f"{place} is unknown"
+    return f"Bad value {reprlib.repr(problem['input'])} for {place}: {message[0].lower()}{message[1:]}"

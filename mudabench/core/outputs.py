@@ -16,7 +16,7 @@ _STANDARD_STREAMS = (Path("/dev/stdout"), Path("/dev/stderr"))
 @dataclass(frozen=True)
 class OutputKind:
     name: str  # completes "is not ..."
-    recognises: Callable[[Path], bool]  # by content, whichever release wrote it
+    recognises: Callable[[Path], bool]  # by content, whichever version wrote it
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from mudabench.data.findings import count_differences, findings
 from mudabench.data.labels import settle_labels
 from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.samples import Ordered, order_by_content
-from mudabench.data.settings import SETTINGS_FILE, Settings, for_domain
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
 from mudabench.data.summary import pixel_misfit, summarise
 
 _LARGEST_DIGIT_SIDE = 32
@@ -138,7 +138,7 @@ def _refuse_parts_as_domains(names: Iterable[str]) -> None:
             )
 
 
-def _spellings_in(domain: FoundDomain, settings: Settings) -> set[str]:
+def _spellings_in(domain: FoundDomain, settings: DatasetSettings) -> set[str]:
     """Where a folder has a class's name, its spelling stands for every way that a list or manifest typed it."""
     key = settings.class_key
     spellings = usual_spellings((label for split in domain.values() for label in split.labels if label), key)
@@ -148,14 +148,15 @@ def _spellings_in(domain: FoundDomain, settings: Settings) -> set[str]:
 
 def _kind(domains: dict[str, FoundDomain]) -> Kind:
     arrays = {name: [s for s in domain.values() if s.shape] for name, domain in domains.items()}
-    splits = [split for own in arrays.values() for split in own]
+    splits = [split for parts in arrays.values() for split in parts]
     every = {split.content.shape[1:] for split in splits if not isinstance(split.content, list)}
     if any(len(shape) == 1 for shape in every):
         # (62, 5) and (5, 62) flatten to one width, in different orders.
         grids = {grid for split in splits if len(grid := tuple(side for side in split.shape if side > 1)) > 1}
         if len(every) > 1 or len(grids) > 1:
-            found = ", ".join(f"{name} {' and '.join({str(s.shape): 0 for s in own})}" for name, own in arrays.items())
-            raise MudabenchError(f"All domains need features of one width, and their shapes are: {found}.")
+            shapes = {name: dict.fromkeys(str(split.shape) for split in parts) for name, parts in arrays.items()}
+            listed = ", ".join(f"{name} {' and '.join(shapes[name])}" for name in arrays)
+            raise MudabenchError(f"All domains need features of one width, and their shapes are: {listed}.")
         return "features"
     return "digits" if every and max(map(max, every)) <= _LARGEST_DIGIT_SIDE else "objects"
 

@@ -59,7 +59,7 @@ def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill)
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not _is_whole(path, size):
-                    if path.exists() and path.stat().st_size != size:  # release 1 wrote no checksum
+                    if path.exists():
                         logging.getLogger(__name__).warning(
                             "Warning: the cache's %s is damaged. Making it again.", path
                         )
@@ -92,8 +92,8 @@ def _path(key: str) -> Path:
 def _is_whole(path: Path, size: int) -> bool:
     if not path.is_file():
         return False
-    found = path.stat()
-    return found.st_size == size + _CHECKSUM_BYTES and _checksum_holds(path, size, (found.st_ino, found.st_ctime_ns))
+    stat = path.stat()
+    return stat.st_size == size + _CHECKSUM_BYTES and _checksum_holds(path, size, (stat.st_ino, stat.st_ctime_ns))
 
 
 @functools.cache

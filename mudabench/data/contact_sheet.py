@@ -45,7 +45,8 @@ def draw_contact_sheet(dataset: Dataset) -> bytes:
         pen.text((4, _HEADING + _CELL * row + 16), name[:22], "black")
     for column, domain in enumerate(dataset.domains):
         left, labels = _NAMES + _BLOCK * column, domain.train.labels
-        pen.text((left, 4), domain.name[:18] + " (no labels)" * (labels is None), "black")
+        remark = " (no labels)" if labels is None else ""
+        pen.text((left, 4), domain.name[:18] + remark, "black")
         images = domain.train.samples.array(THUMBNAIL_SIDE)
         rows = np.arange(len(images)) // _EXAMPLES if labels is None else labels
         for row in range(len(classes)):

@@ -70,9 +70,9 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
         only = dataset.classes[classes.pop()]
         yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
     elif classes and elsewhere and not classes & elsewhere:
-        own = some_of([dataset.classes[label] for label in sorted(classes)])
+        listed = some_of([dataset.classes[label] for label in sorted(classes)])
         yield (
-            f"No other domain has any of {domain.name}'s classes: {own}. If those are not classes, put its images "
+            f"No other domain has any of {domain.name}'s classes: {listed}. If those are not classes, put its images "
             f"directly in its folder. If they are other names for the same classes, use relabel in {SETTINGS_FILE}."
         )
     for split in domain.splits:

@@ -77,7 +77,7 @@ class Sheet:
     def truth(self, classes: Sequence[str]) -> dict[str, int]:
         """Each labelled path's class, as a position in `classes`."""
         exact = {name: number for number, name in enumerate(classes)}
-        loose = {key: exact[own[0]] for key, own in group_by(classes, name_key).items() if len(own) == 1}
+        loose = {key: exact[alike[0]] for key, alike in group_by(classes, name_key).items() if len(alike) == 1}
         first: dict[str, tuple[Line, int]] = {}
         unknown: list[str] = []
         clashing: list[str] = []

@@ -10,7 +10,7 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
-from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, Settings, by_domain, for_domain
+from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, DatasetSettings, by_domain, for_domain
 
 _Domains = dict[str, FoundDomain]
 
@@ -20,8 +20,9 @@ _SLIP = 0.2  # a spelling with less of its class's samples than this is a typing
 def settle_labels(domains: _Domains, reading: Reading) -> None:
     settings = reading.settings
     for name, domain in domains.items():
-        for split in domain.values() if settings.spellings is None else ():
-            _check_spellings(name, split, reading.warnings)
+        if settings.spellings is None:
+            for split in domain.values():
+                _check_spellings(name, split, reading.warnings)
         _relabel(name, domain, settings)
     _drop_placeholders(domains, reading.warnings)
     if isinstance(settings.first_label, dict):
@@ -38,9 +39,12 @@ def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> Non
     slips: list[str] = []
     for key, spellings in group_by(sorted(filter(None, counts)), name_key).items():
         if len(spellings) > 1 and not _in_one_class_folder(split, written, key):
-            own = [counts[spelling] for spelling in spellings]
+            uses = [counts[spelling] for spelling in spellings]
             shown = " / ".join(map(repr, spellings))
-            (slips if max(own) > (1 - _SLIP) * sum(own) else doubtful).append(shown)
+            if max(uses) > (1 - _SLIP) * sum(uses):
+                slips.append(shown)
+            else:
+                doubtful.append(shown)
     if doubtful:
         raise MudabenchError(f"{domain} has labels that look alike: {some_of(doubtful + slips)}. {SPELLINGS_ADVICE}")
     if slips:
@@ -50,12 +54,12 @@ def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> Non
 def _in_one_class_folder(split: FoundSplit, written: list[str], key: str) -> bool:
     """Whether the samples with these spellings, and no others, lie in the folder of their class."""
     folders = [name.rpartition("/")[0].rpartition("/")[2] for name in split.names]
-    own = [name_key(label) == key for label in written]
-    folder, label = folders[own.index(True)], split.labels[own.index(True)]
-    return name_key(folder) == name_key(label) and own == [other == folder for other in folders]
+    in_class = [name_key(label) == key for label in written]
+    folder, label = folders[in_class.index(True)], split.labels[in_class.index(True)]
+    return name_key(folder) == name_key(label) and in_class == [other == folder for other in folders]
 
 
-def _relabel(name: str, domain: FoundDomain, settings: Settings) -> None:
+def _relabel(name: str, domain: FoundDomain, settings: DatasetSettings) -> None:
     if given := for_domain(settings.relabel, name):
         key = settings.class_key
         present = {key(label) for split in domain.values() for label in set(split.labels)}
@@ -75,7 +79,8 @@ def _drop_placeholders(domains: _Domains, warnings: list[str]) -> None:
     real = set().union(*(classes for classes in keys.values() if len(classes) > 1))
     for name, domain in domains.items():
         for split in domain.values():
-            if real and len(own := set(map(name_key, split.labels))) == 1 and not own & real and split.labels[0]:
+            labels = set(map(name_key, split.labels))
+            if real and len(labels) == 1 and not labels & real and split.labels[0]:
                 warnings.append(f"{name}'s only label, {split.labels[0]!r}, is no class elsewhere, and is ignored.")
                 split.labels = [""] * len(split.labels)
 
@@ -93,12 +98,13 @@ def _numbers(*splits: FoundSplit) -> set[int]:
 
 def _renumber(domains: _Domains, firsts: dict[str, int]) -> None:
     """Move the domains that are named onto the numbering of the rest."""
-    rest = [min(own) for n, d in domains.items() if for_domain(firsts, n) is None and (own := _numbers(*d.values()))]
+    unmoved = [_numbers(*domain.values()) for name, domain in domains.items() if for_domain(firsts, name) is None]
+    rest = [min(numbers) for numbers in unmoved if numbers]
     start = min(rest or firsts.values(), default=0)
     for name, domain in domains.items():
         if (first := for_domain(firsts, name)) is not None and any(any(split.labels) for split in domain.values()):
-            if not (own := _numbers(*domain.values())) or min(own) < first:
-                fault = f"has the label {min(own)}" if own else "has names for labels"
+            if not (numbers := _numbers(*domain.values())) or min(numbers) < first:
+                fault = f"has the label {min(numbers)}" if numbers else "has names for labels"
                 raise MudabenchError(f"{SETTINGS_FILE} gives {name} a first_label of {first}, but it {fault}.")
             for split in domain.values():
                 split.labels = [label and str((_number(label) or 0) - first + start) for label in split.labels]
@@ -106,7 +112,7 @@ def _renumber(domains: _Domains, firsts: dict[str, int]) -> None:
 
 def _check_numbering(domains: _Domains, reading: Reading) -> None:
     labelled = [name for name, domain in domains.items() if any(any(split.labels) for split in domain.values())]
-    numbered = {name: own for name in labelled if (own := _numbers(*domains[name].values()))}
+    numbered = {name: numbers for name in labelled if (numbers := _numbers(*domains[name].values()))}
     _refuse_shifted_parts({name: domains[name] for name in numbered})
     if len(numbered) > 1:
         _refuse_signs(numbered)
@@ -136,8 +142,8 @@ def _refuse_shifted_parts(domains: _Domains) -> None:
 
 
 def _refuse_signs(numbered: dict[str, set[int]]) -> None:
-    signed = [name for name, own in numbered.items() if own == {-1, 1}]
-    plain = [name for name, own in numbered.items() if own in ({0, 1}, {1, 2})]
+    signed = [name for name, numbers in numbered.items() if numbers == {-1, 1}]
+    plain = [name for name, numbers in numbered.items() if numbers in ({0, 1}, {1, 2})]
     if signed and plain and len(signed) + len(plain) == len(numbered):
         low, high = sorted(numbered[plain[0]])
         raise MudabenchError(
@@ -146,28 +152,30 @@ def _refuse_signs(numbered: dict[str, set[int]]) -> None:
         )
 
 
-def _refuse_shift(numbered: dict[str, set[int]], settings: Settings) -> None:
+def _refuse_shift(numbered: dict[str, set[int]], settings: DatasetSettings) -> None:
     """Some domains have the lowest number, the others one more at the top, and none has both."""
     every = set().union(*numbered.values())
     lowest, highest = min(every), max(every)
-    low, high = ([name for name, own in numbered.items() if end in own] for end in (lowest, highest))
+    low, high = ([name for name, ours in numbered.items() if end in ours] for end in (lowest, highest))
     below, above = (set().union(*(numbered[name] for name in side)) for side in (low, high))
     if set(low) & set(high) or (min(above), max(below)) != (lowest + 1, highest - 1) or len(every) < 3:
         return
-    (odd, own), (rest, theirs) = sorted([(high, above), (low, below)], key=lambda side: len(side[0]))
+    (odd, ours), (rest, theirs) = sorted([(high, above), (low, below)], key=lambda side: len(side[0]))
     if any(for_domain(settings.first_label, name) is None for name in odd):
-        swap = f"{{ {min(own - theirs)} = {min(theirs - own)} }}"
+        swap = f"{{ {min(ours - theirs)} = {min(theirs - ours)} }}"
         raise MudabenchError(
-            f"The labels of {some_of(odd)} run from {_span(own)}, and those of {some_of(rest)} from {_span(theirs)}: a "
-            f"shift by one. In {SETTINGS_FILE}, write {by_domain('first_label', odd, min(own))} to line them up, or "
-            f"first_label = {lowest} if a number already means the same class everywhere. If only one label differs, "
-            f"as where 10 is the digit 0, write {by_domain('relabel', odd, swap)}."
+            f"The labels of {some_of(odd)} run from {_span(ours)}, and those of {some_of(rest)} from {_span(theirs)}: "
+            f"a shift by one. In {SETTINGS_FILE}, write {by_domain('first_label', odd, min(ours))} to line them up, "
+            f"or first_label = {lowest} if a number already means the same class everywhere. If only one label "
+            f"differs, as where 10 is the digit 0, write {by_domain('relabel', odd, swap)}."
         )
 
 
-def _doubts(numbered: dict[str, set[int]], settings: Settings) -> list[str]:
+def _doubts(numbered: dict[str, set[int]], settings: DatasetSettings) -> list[str]:
     """Patterns that domains with different classes also make."""
-    open_domains = {name: own for name, own in numbered.items() if for_domain(settings.first_label, name) is None}
+    open_domains = {
+        name: numbers for name, numbers in numbered.items() if for_domain(settings.first_label, name) is None
+    }
     every = set().union(*numbered.values())
     advice = f"If a number means the same class everywhere, write first_label = {min(every)} in {SETTINGS_FILE}"
     doubts = [
@@ -179,6 +187,6 @@ def _doubts(numbered: dict[str, set[int]], settings: Settings) -> list[str]:
     return doubts + [
         f"{name} has no label 0, which other domains have, and may count from 1. {advice}; if not, "
         f"{by_domain('first_label', [name], 1)}."
-        for name, own in open_domains.items()
-        if min(every) == 0 and min(own) == 1 and len(own) > 1
+        for name, numbers in open_domains.items()
+        if min(every) == 0 and min(numbers) == 1 and len(numbers) > 1
     ]

@@ -41,11 +41,17 @@ def load_dataset(
 def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benchmark | None]:
     """A data set's folder, and the benchmark if it was asked for by that name."""
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
-    if benchmark is None or (not benchmark.reserved and _is_own_folder(dataset, data_dir)):
+    if benchmark is None:
         return _own_folder(dataset, data_dir), None
     if benchmark.name == DIGITS_MINI:
         return Path(__file__).with_name("digits_mini"), benchmark
-    return _benchmark_folder(benchmark, data_dir), benchmark
+    if folder := _benchmark_folder(benchmark, data_dir):
+        return folder, benchmark
+    if Path(dataset).is_dir():
+        return Path(dataset).resolve(), None
+    raise UsageError(
+        f"{benchmark.name} is not in {data_home(data_dir)}. {how_to_get(benchmark)} Or point --data-dir at it."
+    )
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
@@ -54,10 +60,6 @@ def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
 
 def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
     return len(found.domains) == len(benchmark.domains) and all(map(benchmark.domain, found.domains))
-
-
-def _is_own_folder(dataset: str | Path, data_dir: str | Path | None) -> bool:
-    return Path(dataset).is_dir() or (data_home(data_dir) / dataset).is_dir()
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
@@ -75,26 +77,24 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
     raise UsageError(f"{error} Or give the path of a folder.")
 
 
-def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path:
+def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path | None:
     home = data_home(data_dir)
     if data_dir is not None and not home.is_dir():
         raise UsageError(
             f"The data folder {home} does not exist. Give --data-dir the folder that holds {benchmark.name}."
         )
-    folders = children(home)[0] if home.is_dir() else []
-    named = [folder for folder in folders if find_benchmark(folder.name) is benchmark]
+    if not home.is_dir():
+        return None
+    named = [folder for folder in children(home)[0] if find_benchmark(folder.name) is benchmark]
     named.sort(key=lambda folder: name_key(folder.name) != name_key(benchmark.name))
     if named:
         return without_wrappers(named[0]).resolve()
-    if home.is_dir():
-        root = without_wrappers(home)
-        stems = [
-            re.split("[_.]", path.name)[0] if path.is_file() else path.name for part in children(root) for path in part
-        ]
-        if any(map(benchmark.domain, stems)) or (benchmark.name == DIGITS_FIVE and (root / digit_five.MARKER).exists()):
-            return root.resolve()
-    hint = f" For the folder here, write --dataset ./{benchmark.name}." if Path(benchmark.name).is_dir() else ""
-    raise UsageError(f"{benchmark.name} is not in {home}. {how_to_get(benchmark)} Or point --data-dir at it.{hint}")
+    root = without_wrappers(home)  # the data folder may be the benchmark's own
+    folders, files = children(root)
+    stems = [folder.name for folder in folders] + [re.split("[_.]", file.name)[0] for file in files]
+    if any(map(benchmark.domain, stems)) or (benchmark.name == DIGITS_FIVE and (root / digit_five.MARKER).exists()):
+        return root.resolve()
+    return None
 
 
 def how_to_get(benchmark: Benchmark) -> str:

@@ -3,14 +3,15 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
 
 from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.spelling import look_up, name_key
+from mudabench.core.text import some_of
 from mudabench.core.toml_text import parse_toml
 
 SETTINGS_FILE = "dataset.toml"
@@ -30,16 +31,28 @@ PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
 Column = str | StrictInt
 
 
-class _Table(BaseModel):
+class _Section(BaseModel):
     """A field's description completes the sentence `NAME must be ...`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    prefix: ClassVar[str] = ""
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _as_described(cls, value: object, validate: Callable[[object], object], info: Any) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            description = cls.model_fields[info.field_name].description
+            raise MudabenchError(f"{cls.prefix}{info.field_name} must be {description}.") from error
 
 
 _COLUMN = 'a column\'s name in quotes, its number from 1, "first", "last", or "" for none'
 
 
-class Columns(_Table):
+class Columns(_Section):
+    prefix = "columns."
+
     path: Column | None = Field(default=None, description=_COLUMN)
     label: Column | None = Field(default=None, description=_COLUMN)
     domain: Column | None = Field(default=None, description=_COLUMN)
@@ -47,7 +60,7 @@ class Columns(_Table):
     ignore: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
 
 
-class Settings(_Table):
+class DatasetSettings(_Section):
     arrays: Literal["images", "features"] | None = Field(default=None, description='"images" or "features"')
     pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
         default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
@@ -73,7 +86,9 @@ class Settings(_Table):
     def refuse_unknown_domains(self, domains: Iterable[str]) -> None:
         known = {name_key(name): name for name in domains}
         for setting, value in self:
-            for name in value if isinstance(value, dict) else ():
+            if not isinstance(value, dict):
+                continue
+            for name in value:
                 if name_key(name) not in known:
                     raise MudabenchError(f"{SETTINGS_FILE}, {setting}: {unknown_name('domain', name, known.values())}")
 
@@ -101,38 +116,39 @@ def find_column(column: Column, names: list[str], file: Path) -> int:
         return keys.index(key)
     number = column if isinstance(column, int) else {"first": 1, "last": -1}.get(key, 0)
     if not 1 <= abs(number) <= len(names):
-        shown = f": {', '.join(names[:12])}{', ...' * (len(names) > 12)}" * any(names)
+        shown = f": {some_of(names, 12)}" if any(names) else ""
         raise MudabenchError(
             f"{SETTINGS_FILE} names the column {column!r}, but {file} has {len(names)} columns{shown}."
         )
     return number - 1 if number > 0 else len(names) + number
 
 
-def read_settings(folder: Path) -> Settings | None:
+def read_settings(folder: Path) -> DatasetSettings | None:
     file = folder / SETTINGS_FILE
     if not file.is_file():
         return None
     if file.stat().st_size > MOST_SETTINGS_BYTES:
         raise MudabenchError(f"{file} is larger than {MOST_SETTINGS_BYTES // 2**20} MB, the limit for settings.")
     try:
-        return Settings.model_validate(parse_toml(file.read_text(encoding="utf-8-sig")))
+        given = parse_toml(file.read_text(encoding="utf-8-sig"))
+        _refuse_unknown_names(given, DatasetSettings)
+        return DatasetSettings.model_validate(given)
     except UnicodeDecodeError as error:
         raise MudabenchError(f"{file} is not text in UTF-8. Save it again with that encoding.") from error
-    except ValidationError as error:
-        raise MudabenchError(f"{file}: {_explain(error)}") from error
+    except MudabenchError as error:
+        raise MudabenchError(f"{file}: {error}") from error
     except ValueError as error:
         raise MudabenchError(f'{file} is not TOML: {error}. Write lines such as arrays = "features".') from error
 
 
-def _explain(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    place = list(map(str, problem["loc"]))
-    prefix, table = ("columns.", Columns) if place[0] == "columns" and place[1:] else ("", Settings)
-    name = place[bool(prefix)]
-    if name in table.model_fields:
-        return f"{prefix}{name} must be {table.model_fields[name].description}."
-    if prefix and name in Settings.model_fields:
-        return f"{name} stands under [columns]. Move it above that line."
-    if name in Columns.model_fields:
-        return f"{name} names a column, so write columns.{name}."
-    return str(unknown_name("setting", prefix + name, (prefix + known for known in table.model_fields)))
+def _refuse_unknown_names(given: Mapping[str, object], section: type[_Section]) -> None:
+    for name, value in given.items():
+        if name in section.model_fields:
+            if name == "columns" and isinstance(value, Mapping):
+                _refuse_unknown_names(value, Columns)
+        elif name in DatasetSettings.model_fields:
+            raise MudabenchError(f"{name} stands under [columns]. Move it above that line.")
+        elif name in Columns.model_fields:
+            raise MudabenchError(f"{name} names a column, so write columns.{name}.")
+        else:
+            raise unknown_name("setting", section.prefix + name, (section.prefix + key for key in section.model_fields))

@@ -16,10 +16,10 @@ from mudabench.data.settings import SETTINGS_FILE, PixelRange, by_domain
 def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordered]], classes: Sequence[str]) -> str:
     shapes: set[tuple[int, ...]] = set()
     extremes: list[float] = []
-    for found, ordered in splits:
+    for split, ordered in splits:
         if ordered.facts is None:
-            shapes.add(found.shape)
-            extremes += found.extremes
+            shapes.add(split.shape)
+            extremes += split.extremes
         else:
             shapes |= {
                 (height, width) for width, height in np.unique(ordered.facts[:, :2], axis=0).astype(int).tolist()
@@ -28,10 +28,12 @@ def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordere
     written = ["×".join(map(str, shape)) for shape in sorted(shapes)]
     if kind == "features":
         width = int(np.prod(min(shapes)))
-        content = counted(width, "feature") + f" (stored as {some_of(written, 2)})" * (written != [str(width)])
+        content = counted(width, "feature")
+        if written != [str(width)]:
+            content += f" (stored as {some_of(written, 2)})"
     else:
         content = f"images of {' or '.join(written)}" if len(written) <= 3 else f"images of {len(written):,} sizes"
-    scales = sorted({found.pixel_range for found, _ in splits if found.pixel_range and kind != "features"})
+    scales = sorted({split.pixel_range for split, _ in splits if split.pixel_range and kind != "features"})
     scale = "".join(f", scaled from {black:g} to {white:g}" for black, white in scales)
     return (
         f"Read from {layout}: {counted(sum(len(ordered.samples) for _, ordered in splits), 'sample')}; {content}; "

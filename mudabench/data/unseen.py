@@ -17,11 +17,11 @@ from mudabench.core.text import some_of
 from mudabench.data.images import BadImage, Facts, decode, read_file, resized
 from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
-from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.sample_files import format_of, read_sample_file
 from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import in_blocks
-from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings, for_domain, read_settings
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, for_domain, read_settings
 from mudabench.data.summary import pixel_misfit
 
 log = logging.getLogger(__name__)
@@ -38,16 +38,23 @@ class Wanted(NamedTuple):
     pixel_range: PixelRange | None = None  # holds unless a `dataset.toml` beside or above the files gives one
     side: int = 0
 
-    def reading(self, root: Path, settings: Settings | None = None, domain: str = "") -> Reading:
-        settings = settings or Settings()
+    def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
+        settings = settings or DatasetSettings()
         scale = for_domain(settings.pixel_range, domain) or self.pixel_range
         settings = settings.model_copy(update={"pixel_range": scale})
-        return Reading(root=root, settings=settings, model_width=self.width, model_features=self.feature_names)
+        return Reading(
+            root=root,
+            settings=settings,
+            kind="features" if self.width else "images",
+            feature_count=self.width or None,
+            feature_names=self.feature_names,
+            divides_rows=False,
+        )
 
     def require(self, width: int, given: object) -> None:
-        wanted, found = (f"rows of {count} features" if count else "images" for count in (self.width, width))
-        if found != wanted:
-            raise UsageError(f"This model takes {wanted}, but {given} holds {found}.")
+        wanted, held = (f"rows of {count} features" if count else "images" for count in (self.width, width))
+        if held != wanted:
+            raise UsageError(f"This model takes {wanted}, but {given} holds {held}.")
 
 
 class _Picture(NamedTuple):
@@ -106,7 +113,7 @@ class Unseen:
         if not self.wanted.width and x.ndim == 4 and x.shape[3] == 4 and x.dtype == np.uint8:
             x = np.array([decode(Image.fromarray(transparent))[0] for transparent in x])
         reading = self.wanted.reading(Path())
-        split = array_split(reading, Origin(Path("The array"), ""), x, None)
+        split = array_split(reading, ArrayPlace(Path("The array"), ""), x, None)
         _warn(reading.warnings)
         return replace(split, names=list(map(str, range(len(split.names)))))
 
@@ -138,7 +145,7 @@ class Unseen:
         for block in in_blocks(read, len(pictures)):
             if good := [(name, *outcome) for outcome, name in zip(block, names, strict=False) if outcome]:
                 self.names += [name for name, _, _ in good]
-                facts += [own for _, _, own in good]
+                facts += [image_facts for _, _, image_facts in good]
                 yield np.stack([pixels for _, pixels, _ in good])
         if facts:
             _warn([pixel_misfit(place, self.names, np.array(facts, float), pictures[0].scale)[0]])

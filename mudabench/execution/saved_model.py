@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.options import explain
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
 from mudabench.execution.allocation import AllocationLimit
@@ -151,7 +152,7 @@ def _maker(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
 
 def restore_model(path: Path, device: torch.device) -> RestoredModel:
     try:
-        tensors, text = read_tensors(path, _CARD)
+        tensors, text = read_tensors(path, _CARD, needs_checksum=False)  # a model of format 1 may have none
         card = ModelCard.from_json(text)
     except NewerFormat as error:
         raise NewerFormat(f"{path} cannot be read: {error}.") from error
@@ -175,7 +176,7 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
 
 
 def _damaged(path: Path, error: Exception) -> MudabenchError:
-    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else " ".join(str(error).split())
+    cause = " ".join(explain(error).split())
     return MudabenchError(
         f"{path} is damaged, or is not a model that mudabench saved ({printable(cause[:200])}). "
         "Repeat its run with --save-model --force."
@@ -211,7 +212,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
     )
     inputs = TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=network)
-    # A model of release 1 holds no shares, and its method asks for none.
+    # A model of format 1 may hold no shares, and then its method asks for none.
     shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
     if shares.shape != (len(card.source_classes), len(card.classes)):
         raise ValueError("its sources and classes do not fit its tensors")

@@ -40,7 +40,7 @@ def resolve_recipe(defaults: Mapping[str, Setting], overrides: Mapping[str, Sett
     try:
         recipe = Recipe.model_validate({**_COMMON, **defaults, **overrides})
     except ValidationError as error:
-        raise UsageError(explain(error)) from error
+        raise UsageError(f"{explain(error)}.") from error
     if "eval_points" not in overrides:  # a trial of a few steps should not spend its time predicting
         points = min(_EVAL_POINTS, math.ceil(recipe.steps / _LEAST_STEPS_PER_EVAL))
         recipe = recipe.model_copy(update={"eval_points": points})

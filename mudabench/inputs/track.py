@@ -57,7 +57,8 @@ class Inputs(ABC):
     @classmethod
     def toy(cls, overrides: Mapping[str, Setting], device: torch.device, option: object = None) -> Self:
         """Inputs for trying a method on noise: the smallest of this track, unless `option` names a backbone."""
-        kind: Kind = "objects" if option else "features" if cls.takes_features else "digits"
+        smallest: Kind = "features" if cls.takes_features else "digits"
+        kind: Kind = "objects" if option else smallest
         backbone = cls.choose_backbone(option, kind, "digits-mini")
         recipe = cls.choose_recipe(overrides, kind, backbone)
         return cls(recipe=recipe, backbone=backbone, device=device, network=backbone.load)

@@ -58,11 +58,7 @@ class Context:
 
 
 class Method:
-    """What deep and shallow methods both declare.
-
-    This class and its two subclasses never gain a name, since a plug-in may already use it for something else. A new
-    hook or declaration is a field of a keyword-only record, such as `Phase`.
-    """
+    """What deep and shallow methods both declare."""
 
     Config: ClassVar[type[MethodConfig]] = MethodConfig
     title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
@@ -73,6 +69,11 @@ class Method:
 
     config: Any
     context: Context
+
+    @classmethod
+    def version_for_budget(cls, steps: int) -> int:
+        """The version that a run records. Override it if a correction left some budgets' results as they were."""
+        return cls.version
 
 
 class DeepMethod(nn.Module, Method):

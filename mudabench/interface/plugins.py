@@ -55,8 +55,8 @@ def _import_file(file: Path) -> None:
     importlib.invalidate_caches()
     # Under its own name if that is free, so that a neighbour's import does not register its methods a second time.
     name = file.stem
-    found = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
-    if found is None or found.origin != str(file):
+    by_name = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
+    if by_name is None or by_name.origin != str(file):
         name = f"mudabench_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None:

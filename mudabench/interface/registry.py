@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
 from mudabench.core.errors import MudabenchError, unknown_name
-from mudabench.core.names import METHOD_ALIASES
+from mudabench.core.names import CONTROLS, METHOD_ALIASES
 from mudabench.interface.base import DeepMethod, ShallowMethod
-from mudabench.interface.released import RESERVED_NAMES
 from mudabench.interface.source_digest import is_typed_in, source_digest
 from mudabench.nn import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
@@ -39,9 +38,10 @@ class Registered:
 
     @property
     def warnings(self) -> list[str]:
-        hides = self.source_digest is not None and find_built_in(self.name) is not None
+        if self.source_digest is None or find_built_in(self.name) is None:
+            return []
         advice = "The plug-in is used. To run both, register it under another name."
-        return [f"{self.name} is a built-in method, and also a plug-in from {self.file}. {advice}"] * hides
+        return [f"{self.name} is a built-in method, and also a plug-in from {self.file}. {advice}"]
 
     def log_warnings(self) -> None:
         for warning in self.warnings:
@@ -59,10 +59,10 @@ class RegisteredBackbone:
         return self.backbone
 
 
-_Entry = TypeVar("_Entry", Registered, RegisteredBackbone)
+_Registration = TypeVar("_Registration", Registered, RegisteredBackbone)
 
 _BUILT_IN_PACKAGE = "mudabench.methods"  # by name, since it imports this module
-_OWN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
+_BUILT_IN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
 
 _backbones: dict[str, RegisteredBackbone] = {}
 _built_ins: dict[str, Registered] = {}
@@ -70,7 +70,13 @@ _plugins: dict[str, Registered] = {}
 
 
 def register(name: str) -> Callable[[_Class], _Class]:
-    """Make a subclass of `DeepMethod`, `ShallowMethod` or `nn.Backbone` available under `name`, in any letter case."""
+    """Make a subclass of `DeepMethod`, `ShallowMethod` or `nn.Backbone` available under `name`, in any letter case.
+
+    name: what `--method` or `--backbone` calls it.
+
+    >>> @mudabench.register("mine")
+    ... class Mine(mudabench.DeepMethod): ...
+    """
     if not isinstance(name, str) or not re.fullmatch(r"[^\s,/:@]+", name):
         raise MudabenchError(f'A method needs a name with no spaces or , / : @, as in @register("my-method"): {name!r}')
 
@@ -79,10 +85,7 @@ def register(name: str) -> Callable[[_Class], _Class]:
         if issubclass(defined, DeepMethod | ShallowMethod):
             _add_method(name, cast(MethodClass, defined), file)
         elif issubclass(defined, Backbone):
-            _refuse_taken(name, file, _backbones, "a built-in backbone" * (name.lower() in _OWN_BACKBONES))
-            _backbones[name.lower()] = RegisteredBackbone(
-                backbone=cast(type[Backbone], defined), file=file, source_digest=source_digest(defined)
-            )
+            _add_backbone(name, cast(type[Backbone], defined), file)
         else:
             raise MudabenchError(f"{file}: {defined.__name__} must derive from DeepMethod, ShallowMethod or Backbone.")
         return defined
@@ -91,25 +94,34 @@ def register(name: str) -> Callable[[_Class], _Class]:
 
 
 def _add_method(name: str, method: MethodClass, file: str) -> None:
-    key, built_in = name.lower(), method.__module__.startswith(f"{_BUILT_IN_PACKAGE}.")
-    home, reserved = (
-        _built_ins if built_in else _plugins,
-        not built_in and METHOD_ALIASES.get(key, key) in RESERVED_NAMES,
-    )
-    _refuse_taken(name, file, home, "a built-in method" * reserved)
-    home[key] = Registered(
-        name=key, method=method, file=file, source_digest=None if built_in else source_digest(method)
-    )
+    key = name.lower()
+    if method.__module__.startswith(f"{_BUILT_IN_PACKAGE}."):
+        _refuse_taken(name, file, _built_ins)
+        _built_ins[key] = Registered(name=key, method=method, file=file, source_digest=None)
+        return
+    # Gains are measured against the controls, and an alias always leads to its built-in method.
+    if key in CONTROLS or key in METHOD_ALIASES:
+        raise _name_in_use(name, file, "a built-in method")
+    _refuse_taken(name, file, _plugins)
+    _plugins[key] = Registered(name=key, method=method, file=file, source_digest=source_digest(method))
 
 
-def _refuse_taken(
-    name: str, file: str, taken: Mapping[str, Registered | RegisteredBackbone], reserved_for: str
-) -> None:
+def _add_backbone(name: str, backbone: type[Backbone], file: str) -> None:
+    if name.lower() in _BUILT_IN_BACKBONES:
+        raise _name_in_use(name, file, "a built-in backbone")
+    _refuse_taken(name, file, _backbones)
+    _backbones[name.lower()] = RegisteredBackbone(backbone=backbone, file=file, source_digest=source_digest(backbone))
+
+
+def _refuse_taken(name: str, file: str, taken: Mapping[str, Registered | RegisteredBackbone]) -> None:
     earlier = taken.get(name.lower())
-    if earlier and earlier.file == file == earlier.defined.__module__:
-        return  # neither has a file: a notebook's cell was run again
-    if owner := earlier.file if earlier else reserved_for:
-        raise MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
+    # Where neither has a file, a notebook's cell was run again.
+    if earlier and not earlier.file == file == earlier.defined.__module__:
+        raise _name_in_use(name, file, earlier.file)
+
+
+def _name_in_use(name: str, file: str, owner: str) -> MudabenchError:
+    return MudabenchError(f"{file}: the name {name!r} is already used by {owner}. Register another name.")
 
 
 def find_backbone(name: str) -> RegisteredBackbone | None:
@@ -117,7 +129,7 @@ def find_backbone(name: str) -> RegisteredBackbone | None:
     return None if entry is None else _as_it_is_now(entry)
 
 
-def _as_it_is_now(entry: _Entry) -> _Entry:
+def _as_it_is_now(entry: _Registration) -> _Registration:
     """What a typed-in class does changes with each later cell, so its hash at registration soon means nothing."""
     if entry.source_digest is None or not is_typed_in(entry.defined):
         return entry

@@ -10,7 +10,13 @@ from torch.nn.functional import cross_entropy, softplus
 from mudabench.interface.base import Context, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
-from mudabench.methods.dctn_schedule import PAPER_ADAM_LR, PAPER_PRETRAINING, paper_rounds, rounds_within
+from mudabench.methods.dctn_schedule import (
+    ADVERSARIAL_BUDGET,
+    PAPER_ADAM_LR,
+    PAPER_PRETRAINING,
+    paper_rounds,
+    rounds_within,
+)
 from mudabench.methods.source_only import HeadPerSource
 from mudabench.nn import Prediction, binary_loss, in_float32, reestimate_batch_norm
 
@@ -61,6 +67,12 @@ class DCTN(HeadPerSource):
     labels: Tensor
     alpha: Tensor
     discriminators_trained: Tensor
+
+    @classmethod
+    def version_for_budget(cls, steps: int) -> int:
+        if cls.version == 2 and steps <= ADVERSARIAL_BUDGET:  # version 2 changed only longer budgets
+            return 1
+        return cls.version
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)

@@ -9,7 +9,7 @@ import torch
 
 from mudabench.core.errors import UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Precision, Setting, Track
+from mudabench.core.names import RECIPE_PREFIX, Precision, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
@@ -23,7 +23,7 @@ from mudabench.planning.command import repeat_command
 from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
 from mudabench.planning.search import plan_trials
-from mudabench.planning.settings import SettingNames, method_grid, recipe_key
+from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
 from mudabench.protocols.conditions import CONDITIONS, in_force
 from mudabench.store.folder import RunFolder
@@ -107,7 +107,7 @@ def _jobs(
             refusals.refuse_dense_copies(dataset, recipe, group)
             for transfer in transfers:
                 refusals.refuse_tiny_domains(transfer, dataset, recipe, in_force(request))
-            changed = {recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
+            changed = {names.recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
             shared = _Group(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
             methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
             for (entry, method), transfer in itertools.product(methods, transfers):
@@ -136,7 +136,8 @@ class _Group:
         # A setting that was given at its default is no variant, but it does keep a search from drawing it.
         fixed = {name: value for name, value in (defaults | variant).items() if name in given}
         precision = "fp32" if shallow else self._precision(method, transfer)
-        for trial in plan_trials(self.request.search, entry, method, self.recipe, given):
+        of_recipe = [RECIPE_PREFIX + key.removeprefix(RECIPE_PREFIX) for key in self.recipe_changes]
+        for trial in plan_trials(self.request.search, entry, method, self.recipe, [*fixed, *of_recipe]):
             spec = self._spec(method, transfer, precision, trial)
             settings = changed | fixed if trial else changed
             for seed in self.request.each_seed():

@@ -12,7 +12,6 @@ from mudabench.core.errors import UsageError
 from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Track
 from mudabench.core.options import Options
 from mudabench.protocols.conditions import CONDITIONS
-from mudabench.store.spec import Recipe
 
 
 def split_list(text: str) -> list[str]:
@@ -35,18 +34,21 @@ def _as_list(value: Any) -> Any:
 
 
 def plain_settings(settings: Any) -> Any:
-    """One spelling for each setting. TOML reads `recipe.lr = 1` as a table, and `lr` can mean nothing else."""
+    """TOML reads `recipe.lr = 1` as a table, which is flattened here. `steps` can only be the recipe's."""
     if not isinstance(settings, Mapping):
         return settings
-    plain = {}
+    pairs = []
     for key, value in settings.items():
-        nested = key == "recipe" and isinstance(value, Mapping)
-        for name, values in ({f"{RECIPE_PREFIX}{n}": v for n, v in value.items()} if nested else {key: value}).items():
-            if (bare := str(name).removeprefix(RECIPE_PREFIX)) in Recipe.first_fields():
-                name = bare
-            if name in plain:
-                raise UsageError(f"{name} is set twice, with and without '{RECIPE_PREFIX}'. Keep one.")
-            plain[name] = values
+        if key == "recipe" and isinstance(value, Mapping):
+            pairs += [(f"{RECIPE_PREFIX}{name}", values) for name, values in value.items()]
+        else:
+            pairs.append((key, value))
+    plain = {}
+    for key, values in pairs:
+        name = "steps" if key == f"{RECIPE_PREFIX}steps" else key
+        if name in plain:
+            raise UsageError(f"{name} is set twice. Keep one.")
+        plain[name] = values
     return plain
 
 

@@ -36,7 +36,8 @@ def plan_trials(
     if issubclass(entry.method, DeepMethod):
         rates = tuple(float(f"{factor * recipe.lr:.6g}") for factor in _RATE_FACTORS)
         ranges[f"{RECIPE_PREFIX}lr"] = Range(values=rates, scale="log")
-        ranges |= {} if "weight_decay" in fixed else {f"{RECIPE_PREFIX}weight_decay": _WEIGHT_DECAY}
+        if f"{RECIPE_PREFIX}weight_decay" not in fixed:
+            ranges[f"{RECIPE_PREFIX}weight_decay"] = _WEIGHT_DECAY
     return [None, *(Trial(number=number, ranges=ranges) for number in range(1, count))]
 
 

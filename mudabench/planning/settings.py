@@ -3,26 +3,22 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
-from mudabench.core.errors import unknown_name
+from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import RECIPE_PREFIX, Setting
 from mudabench.interface.registry import Registered
 from mudabench.store.spec import Recipe
 from mudabench.training.configs import default_settings
 
-Settings = Mapping[str, Sequence[Setting]]
+SettingValues = Mapping[str, Sequence[Setting]]
 
 
 class SettingNames:
-    """What each name means in one command.
-
-    A plug-in may be older than a recipe setting of the same name. So a bare name belongs to the methods if any method
-    of the command has it, and only otherwise to the recipe.
-    """
+    """A bare name belongs to the methods if any method of the command has it, and otherwise to the recipe."""
 
     def __init__(self, methods: Iterable[Registered]) -> None:
         self._of_methods = dict.fromkeys(name for entry in methods for name in default_settings(entry))
 
-    def refuse_unknown(self, settings: Settings) -> None:
+    def refuse_unknown(self, settings: SettingValues) -> None:
         for name in settings:
             if name.startswith(RECIPE_PREFIX):
                 if (bare := name.removeprefix(RECIPE_PREFIX)) not in Recipe.model_fields:
@@ -30,20 +26,25 @@ class SettingNames:
             elif name not in (known := self._of_methods | dict.fromkeys(Recipe.model_fields)):
                 raise unknown_name("setting", name, known)
 
-    def recipe_grid(self, settings: Settings) -> list[dict[str, Setting]]:
-        keys = {name: name for name in Recipe.model_fields if name not in self._of_methods}
-        keys |= {RECIPE_PREFIX + name: name for name in Recipe.model_fields}
-        return _grid({keys[key]: values for key, values in settings.items() if key in keys})
+    def recipe_grid(self, settings: SettingValues) -> list[dict[str, Setting]]:
+        of_recipe = {}
+        for key, values in settings.items():
+            if key in self._of_methods:
+                continue
+            name = key.removeprefix(RECIPE_PREFIX)
+            if name in of_recipe:
+                raise UsageError(f"{name} is set twice, with and without '{RECIPE_PREFIX}'. Use one spelling.")
+            of_recipe[name] = values
+        return _grid(of_recipe)
+
+    def recipe_key(self, name: str) -> str:
+        """The name under which `--set` reaches a setting of the recipe."""
+        return RECIPE_PREFIX + name if name in self._of_methods else name
 
 
-def method_grid(settings: Settings, entry: Registered) -> list[dict[str, Setting]]:
+def method_grid(settings: SettingValues, entry: Registered) -> list[dict[str, Setting]]:
     return _grid({name: values for name, values in settings.items() if name in entry.method.Config.model_fields})
 
 
-def recipe_key(name: str) -> str:
-    """The name under which `--set` reaches a recipe setting whatever the method."""
-    return name if name in Recipe.first_fields() else RECIPE_PREFIX + name
-
-
-def _grid(settings: Settings) -> list[dict[str, Setting]]:
+def _grid(settings: SettingValues) -> list[dict[str, Setting]]:
     return [dict(zip(settings, values, strict=True)) for values in itertools.product(*settings.values())]

@@ -20,12 +20,13 @@ from pydantic import Field, TypeAdapter
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import RuleName
+from mudabench.core.options import explain
 from mudabench.protocols.metrics import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
 from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
 from mudabench.store.record import Curves
 from mudabench.store.sharing import for_sharing
-from mudabench.store.stored_run import UNREADABLE, StoredRun, describe
+from mudabench.store.stored_run import UNREADABLE, StoredRun
 
 MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"
@@ -153,7 +154,7 @@ def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
         raise BadBundle(f"{path} cannot be read: {error}.") from error
     except UNREADABLE as error:
         raise BadBundle(
-            f"{path} cannot be read as a bundle: {describe(error)}. Get a fresh copy, or make one with "
+            f"{path} cannot be read as a bundle: {explain(error)}. Get a fresh copy, or make one with "
             "`mudabench bundle`."
         ) from error
     runs, damaged, start = [], [], 0

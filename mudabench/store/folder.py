@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from mudabench.core.errors import MudabenchError
 from mudabench.core.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_locked
 from mudabench.core.names import RuleName
+from mudabench.core.options import explain
 from mudabench.protocols.metrics import ClassIndices
 from mudabench.store.arrays import Embeddings, RunArrays
 from mudabench.store.asked import last_asked
@@ -42,8 +43,7 @@ def parse_record(content: bytes) -> RunRecord:
     try:
         record = RunRecord.from_json(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise DamagedRun(f"{'.'.join(map(str, first['loc'])) or RECORD}: {first['msg']}") from error
+        raise DamagedRun(explain(error)) from error
     if record.spec.digest() != record.spec_hash:
         raise DamagedRun("its settings do not match its hash")
     return record
@@ -89,7 +89,7 @@ class RunFolder:
         return self._of_target("labels")
 
     def in_sources(self) -> list[int]:
-        """The positions of the images that a source holds too. Release 1 did not record them."""
+        """The positions of the images that a source holds too. A run of format 1 may not record them."""
         positions = self._of_target("in_sources")
         return [] if positions is None else positions.tolist()
 

@@ -1,6 +1,5 @@
 """Format versions. Every format is read, and the newest is written."""
 
-import functools
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,19 +12,13 @@ FormatNumber = Annotated[int, Field(ge=1, le=NEWEST_FORMAT)]
 
 
 class NewerFormat(MudabenchError):
-    """A file is not damaged, but comes from a later release."""
+    """A file is not damaged, but comes from a later version."""
 
 
 class Stored(BaseModel):
     """An immutable, validated piece of the stored format. Only a field added after format 1 has a default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    @functools.cache
-    def first_fields(cls) -> frozenset[str]:
-        """Those of format 1."""
-        return frozenset(name for name, field in cls.model_fields.items() if field.is_required())
 
     @classmethod
     def from_json(cls, content: bytes | str) -> Self:

@@ -9,6 +9,7 @@ from typing import Self, Unpack
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.grouping import group_by
 from mudabench.core.names import MetricName
+from mudabench.core.options import explain
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.protocols.conditions import CONDITIONS, ConditionOptions
@@ -19,7 +20,7 @@ from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
-from mudabench.store.stored_run import StoredRun, describe
+from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -145,5 +146,5 @@ def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
         except (FileNotFoundError, NotADirectoryError):
             continue  # still training, or interrupted
         except (DamagedRun, NewerFormat, OSError) as error:
-            damaged.append(f"{path / RECORD}: {describe(error)}")
+            damaged.append(f"{path / RECORD}: {explain(error)}")
     return runs, damaged

@@ -10,10 +10,10 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import MetricName, RuleName
+from mudabench.core.options import explain
 from mudabench.protocols.metrics import ACCURACY, METRICS, ClassIndices
 from mudabench.protocols.rules import LAST
 from mudabench.store.arrays import Embeddings, digest_labels
@@ -84,7 +84,7 @@ class StoredRun:
 
     @cached_property
     def source_mix(self) -> NDArray[np.floating] | None:
-        """Each class's share in the sources' batches. Runs of release 1 and bundles before format 3 lack it."""
+        """Each class's share in the sources' batches. Some runs of format 1 lack it, as do bundles before format 3."""
         return self._read("sources' class mix", self._checked_source_mix)
 
     @cached_property
@@ -128,7 +128,7 @@ class StoredRun:
         try:
             return read()
         except UNREADABLE as error:
-            self.damage.append(f"{self.origin}: its {part} cannot be used: {describe(error)}")
+            self.damage.append(f"{self.origin}: its {part} cannot be used: {explain(error)}")
             return None
 
     def _checked_predictions(self) -> dict[RuleName, ClassIndices]:
@@ -169,14 +169,6 @@ class StoredRun:
         if classes.dtype.kind not in "iu" or classes.min() < 0 or classes.max() >= count:
             raise DamagedRun(f"they name a class beyond the data set's {count}")
         return classes.astype(np.min_scalar_type(count), copy=False)
-
-
-def describe(error: Exception) -> str:
-    """One line on why a file could not be read."""
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-    return (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
 
 
 def _check_record(record: RunRecord) -> None:

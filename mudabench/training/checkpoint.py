@@ -7,7 +7,7 @@ import torch
 
 from mudabench.core.files import atomic_path
 from mudabench.training.evaluation import Snapshot
-from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
+from mudabench.training.tensor_files import encode_tensors, on_host, read_tensors, with_prefix
 from mudabench.training.trainer import Trainer
 
 _COUNTERS = ("steps", "updates", "images", "seconds", "losses", "open_losses", "logged")
@@ -43,11 +43,6 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     """A damaged file raises `DamagedFile` before anything is restored."""
     tensors, text = read_tensors(path, "state")
     state, history, device = json.loads(text), trainer.history, trainer.problem.device
-    if "untrained" not in state:
-        # Release 1 kept none of these, and no optimiser state for a frozen parameter.
-        if not all(parameter.requires_grad for parameter in trainer.method.parameters()):
-            raise DamagedFile("an earlier release wrote it, without all that this method needs")
-        state |= {"logged": [], "untrained": [], "evaluating": []}
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}

@@ -25,18 +25,21 @@ def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, wo
     in_torch = str(Path(torch.__file__).parent)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)]
     file, frame = find_method(method).file, frames[-1]
-    own = [frame for frame in frames if frame.filename == file]
-    place = f"{file}, line {own[-1].lineno}" if own else f"{file}, through {frame.filename}, line {frame.lineno}"
+    in_method = [frame for frame in frames if frame.filename == file]
+    place = f"{file}, through {frame.filename}, line {frame.lineno}"
+    if in_method:
+        place = f"{file}, line {in_method[-1].lineno}"
     return f"{place}: {type(error).__name__}: {str(error)[:500]}"
 
 
 def _ways_to_save_memory(spec: RunSpec, workers: int) -> str:
     method, trains_backbone = find_method(spec.method.name).method, TRACK_INPUTS[spec.track].trains_backbone
+    can_freeze = any(not TRACK_INPUTS[track].trains_backbone for track in method.tracks)
     applies = {
         "fewer --workers": workers > 1,
         "a smaller --set batch_size=...": issubclass(method, DeepMethod),
         "a smaller --backbone": trains_backbone,
-        "--track frozen": trains_backbone and "frozen" in method.tracks,
+        "--track frozen": trains_backbone and can_freeze,
         "a --backbone with fewer features": not trains_backbone and spec.backbone != NO_BACKBONE,
         "data with fewer rows or features": spec.backbone == NO_BACKBONE,
     }

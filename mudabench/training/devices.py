@@ -17,7 +17,9 @@ from mudabench.core.text import counted
 def choose_device(name: str | None, *, here: bool = True) -> torch.device:
     """The named device, or the best one present. With `here` false it may be another machine's."""
     if name is None or name.lower() == "auto":
-        name = "cuda" if _cuda_fault() == "" else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "mps" if torch.backends.mps.is_available() else "cpu"
+        if _cuda_fault() == "":
+            name = "cuda"
     try:
         device = torch.device(name.lower())
     except RuntimeError:
@@ -48,9 +50,8 @@ def _cuda_fault() -> str | None:
         try:
             torch.ones(1, device="cuda").add_(1).item()
         except RuntimeError as error:
-            if "no kernel image" in str(
-                error
-            ):  # other errors, such as a full GPU, pass or are met with their own words
+            # Other errors, such as a full GPU, pass or are met with their own words.
+            if "no kernel image" in str(error):
                 return f"this torch has no kernels for the {torch.cuda.get_device_name()}; {remedy}"
     return ""
 
@@ -58,7 +59,9 @@ def _cuda_fault() -> str | None:
 def describe_device(device: torch.device) -> str:
     """For the start of a command: the device, and why a GPU is passed over."""
     name = device_name(device)
-    line = f"Device: {device}" + f" ({name})" * (name != device.type)
+    line = f"Device: {device}"
+    if name != device.type:
+        line += f" ({name})"
     if device.type == "cpu":
         line += f", {counted(torch.get_num_threads(), 'thread')}"
         if fault := _cuda_fault():

@@ -18,7 +18,7 @@ def resume_training(method: nn.Module, training: set[nn.Module]) -> None:
 def in_eval_mode(method: nn.Module) -> Iterator[None]:
     """Afterwards each module has its earlier mode, unless the block asked for another.
 
-    A hook may call `eval()` out of habit on what it goes on training, so that call lasts only on a frozen module.
+    A frozen module whose `eval()` the block calls is a teacher, and stays in eval mode. On others the call is a habit.
     """
     training = {module for module in method.modules() if module.training}
     method.eval()
@@ -27,10 +27,11 @@ def in_eval_mode(method: nn.Module) -> Iterator[None]:
     try:
         yield
     finally:
-        asked = [module for module in method.modules() if vars(module).pop("eval", None) is None]
+        called_eval = [module for module in method.modules() if vars(module).pop("eval", None) is None]
     training |= {module for module in method.modules() if module.training}
-    for module in asked:
-        if (own := list(module.parameters())) and not module.training and not any(p.requires_grad for p in own):
+    for module in called_eval:
+        parameters = list(module.parameters())
+        if parameters and not module.training and not any(parameter.requires_grad for parameter in parameters):
             training -= set(module.modules())
     resume_training(method, training)
 

@@ -25,11 +25,11 @@ _SETTINGS = ("lr", "backbone_lr_scale", "momentum", "weight_decay", "lr_schedule
 
 def parameters_of(trained: Trained) -> list[Tensor]:
     """Frozen ones too, since a hook may unfreeze them."""
-    found = (p for item in trained for p in (item.parameters() if isinstance(item, nn.Module) else [item]))
-    return list(dict.fromkeys(found))
+    parameters = (p for item in trained for p in (item.parameters() if isinstance(item, nn.Module) else [item]))
+    return list(dict.fromkeys(parameters))
 
 
-def _own_settings(rule: Optimizer) -> dict[str, Any]:
+def _overrides(rule: Optimizer) -> dict[str, Any]:
     return {name: value for name in _SETTINGS if (value := getattr(rule, name)) is not None}
 
 
@@ -72,14 +72,14 @@ class _Group:
 
 
 class _Optimizer:
-    """One rule at work over the steps `own`, in a run of `total` steps."""
+    """One rule at work over `steps`, in a run of `total` steps."""
 
-    def __init__(self, rule: Optimizer, recipe: Recipe, in_backbone: set[Tensor], own: range, total: int) -> None:
-        self.rule, self._own = rule, own
-        self._settings = settings = recipe.model_copy(update=_own_settings(rule))
+    def __init__(self, rule: Optimizer, recipe: Recipe, in_backbone: set[Tensor], steps: range, total: int) -> None:
+        self.rule, self._steps = rule, steps
+        self._settings = settings = recipe.model_copy(update=_overrides(rule))
         self._decay = _DECAYS[settings.lr_schedule if rule.anneal else "constant"]
-        self._decaying = own if rule.restart else range(total)
-        self._warmup = settings.warmup * len(own) if settings.warmup < 1 else settings.warmup
+        self._decaying = steps if rule.restart else range(total)
+        self._warmup = settings.warmup * len(steps) if settings.warmup < 1 else settings.warmup
         by_scale: dict[float, list[Tensor]] = {}
         for parameter in parameters_of(rule.trains):
             by_scale.setdefault(settings.backbone_lr_scale if parameter in in_backbone else 1, []).append(parameter)
@@ -92,7 +92,7 @@ class _Optimizer:
             if reached:
                 nn.utils.clip_grad_norm_(reached, self._settings.clip_norm)
         factor = self._decay((step - self._decaying.start) / len(self._decaying))
-        if (taken := step - self._own.start + 1) < self._warmup:
+        if (taken := step - self._steps.start + 1) < self._warmup:
             factor *= taken / self._warmup
         for group in self.groups:
             group.step(factor)
@@ -132,8 +132,6 @@ class Optimizers:
 
 def describe(rule: Optimizer, recipe: Recipe) -> str:
     """A declared optimiser, as a run's record shows it."""
-    words = [
-        f"{name}={value if isinstance(value, str) else f'{value:g}'}" for name, value in _own_settings(rule).items()
-    ]
+    words = [f"{name}={value if isinstance(value, str) else f'{value:g}'}" for name, value in _overrides(rule).items()]
     flags = {"constant": not rule.anneal, "restart": rule.restart, "reset": rule.reset_each_pass}
     return " ".join([rule.kind or recipe.optimizer, *words, *(flag for flag, on in flags.items() if on)])

@@ -33,14 +33,15 @@ def encode_tensors(tensors: dict[str, Tensor], key: str, text: str) -> bytes:
     return save(tensors, {key: text, _CHECKSUM: _checksum(tensors, text)})
 
 
-def read_tensors(path: Path, key: str) -> tuple[dict[str, Tensor], str]:
-    """A file of release 1 has no checksum, and is taken as it is."""
+def read_tensors(path: Path, key: str, *, needs_checksum: bool = True) -> tuple[dict[str, Tensor], str]:
     try:
         with safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             metadata = file.metadata() or {}
     except (SafetensorError, RuntimeError, TypeError) as error:  # torch's, for a shape that it cannot make
         raise DamagedFile(str(error)) from error
+    if needs_checksum and _CHECKSUM not in metadata:
+        raise DamagedFile("it has no checksum")
     if key not in metadata or (_CHECKSUM in metadata and metadata[_CHECKSUM] != _checksum(tensors, metadata[key])):
         raise DamagedFile("its content does not match its checksum")
     return tensors, metadata[key]

@@ -152,7 +152,8 @@ class Trainer:
             x, index = target_stream.draw()
             strong = target_stream.strong_view() if update.strong_target else None
             target = TargetBatch(x=x, index=index, strong_view=strong)
-        self.history.images += sum(stream.batch_size for stream in chosen) + update.target * target_stream.batch_size
+            self.history.images += target_stream.batch_size
+        self.history.images += sum(stream.batch_size for stream in chosen)
         return Batch(sources=tuple(sources), target_batch=target, progress=self._progress[self.history.steps])
 
     def _differentiate(self, loss: Loss, batch: Batch, trained: Sequence[Tensor] | None) -> None:

@@ -67,11 +67,11 @@ def test_a_damaged_file_is_named_and_made_again(damage, caplog):
     assert caplog.messages == [f"Warning: the cache's {file} is damaged. Making it again."]
 
 
-def test_a_file_of_release_1_cannot_be_checked_and_is_quietly_made_again(caplog):
+def test_a_file_with_no_checksum_is_made_again(caplog):
     sevens()
     next(cache_dir().glob("*.bin")).write_bytes(bytes(20_000))
     assert (sevens() == 7).all()
-    assert caplog.messages == []
+    assert len(caplog.messages) == 1
 
 
 def test_an_image_edited_after_hashing_does_not_enter_the_cache(tree):

@@ -361,7 +361,7 @@ def test_a_further_column_in_one_table_does_not_take_the_labels_from_the_others(
     assert "east.csv has 7 columns, and west.csv has 8" in refusal(write_sites(tmp_path / "data", save))
 
 
-def test_an_own_folder_keeps_the_name_of_a_later_benchmark(clean):
+def test_a_folder_here_may_have_the_name_of_a_benchmark_that_is_not_installed(clean):
     array_sites(Path("amazon-reviews"))
     assert load_dataset("amazon-reviews").fingerprint == clean["numbers"]
 

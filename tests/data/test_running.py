@@ -119,8 +119,8 @@ def test_what_needs_a_dense_copy_of_enormous_sparse_features_is_refused_before_t
         trained(write_sites(tmp_path / "data", save), results, method="tca")
 
 
-def test_what_release_1_read_keeps_its_fingerprint(tmp_path):
-    """These were computed by release 1. The images are PPM and PGM, whose bytes do not depend on Pillow's version."""
+def test_what_format_1_read_keeps_its_fingerprint(tmp_path):
+    """As commit 46b57f1 computed. The images are PPM and PGM, whose bytes do not depend on Pillow's version."""
     made = {
         "features": array_sites(tmp_path / "a"),
         "float images": array_sites(tmp_path / "b", lambda s, x, y: (np.abs(x) / np.abs(x).max(), y), shape=(8, 8, 3)),

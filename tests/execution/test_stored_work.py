@@ -10,12 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from safetensors.torch import save_file
 
 import mudabench
 from making import cli, store_run, stored_predictions
 from mudabench.methods.dan import DAN
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.results import read_results
+from mudabench.training.checkpoint import restore_checkpoint
 from mudabench.training.tensor_files import DamagedFile, read_tensors
 from mudabench.training.trainer import Trainer
 
@@ -137,6 +139,14 @@ def test_a_damaged_checkpoint_is_named_and_costs_only_its_steps(run, checkpoint,
     assert "checkpoint.safetensors is damaged" in caplog.text
     run(results_dir="unbroken")
     assert stored_predictions(results) == stored_predictions(Path("unbroken"))
+
+
+def test_a_checkpoint_with_no_checksum_is_not_resumed(checkpoint):
+    """One written beside format 1 also lacks a part of the trainer's state."""
+    tensors, text = read_tensors(checkpoint, "state")
+    save_file(tensors, checkpoint, {"state": text})
+    with pytest.raises(DamagedFile, match="no checksum"):
+        restore_checkpoint(None, checkpoint)
 
 
 def test_no_changed_byte_changes_what_a_tensor_file_gives(checkpoint):

@@ -1,17 +1,16 @@
-"""Each kind of addition, made here on the spot, breaks neither a released plug-in nor a stored run."""
+"""Each kind of addition, made here on the spot, breaks neither a user's plug-in nor a stored run."""
 
 import dataclasses
 import json
 import shlex
 import shutil
-import sys
 import zipfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
-from pydantic import create_model
+from pydantic import Field, create_model
 
 import mudabench
 from making import cli
@@ -20,11 +19,11 @@ from mudabench.execution.job import Execution
 from mudabench.execution.saved_model import ModelCard
 from mudabench.inputs import TRACK_INPUTS, recipes
 from mudabench.interface import registry
-from mudabench.interface.released import FIRST_SETTINGS
 from mudabench.interface.schedule import SourceBatch, TargetBatch
 from mudabench.methods.dan import DAN
 from mudabench.planning import settings as planning_settings
 from mudabench.planning.plan import make_plan
+from mudabench.planning.request import Request
 from mudabench.planning.suites import load_suite
 from mudabench.store import formats
 from mudabench.store.formats import Stored, Versioned
@@ -34,12 +33,13 @@ from mudabench.store.spec import Recipe
 from mudabench.training import configs
 from mudabench.training.tensor_files import encode_tensors, read_tensors
 from reading import leaderboard
-from surface import RELEASED_AS
 
 pytestmark = pytest.mark.usefixtures("own_registry", "users_folder")
 
-RELEASE = Path(__file__).with_name("release1")
-REPORT = pd.read_csv(RELEASE / "report.csv").drop_duplicates("run_id").query("status == 'done'")
+RELEASE = Path(__file__).with_name("format1")
+REPORT = (
+    pd.read_csv(RELEASE / "report.csv").drop_duplicates("run_id").query("status == 'done' and dataset == 'features'")
+)
 SHOT_ID, DAN_ID = (
     REPORT.query(f"method == '{m}' and protocol == 'source-combine'").run_id.item() for m in ("shot", "dan")
 )
@@ -82,10 +82,27 @@ def test_a_plugins_model_is_not_given_to_its_built_in_namesake():
     assert "Load it with --plugin" in cli("predict", RELEASE / "results/runs" / SHOT_ID, "features/c.npz").stderr
 
 
-@pytest.mark.parametrize("name", ["dan", "DANN", "coral", "source-only"])
-def test_the_names_of_release_1_stay_reserved(name):
+@pytest.mark.parametrize("name", ["bn-only", "DANN", "coral", "source-only"])
+def test_a_plugin_cannot_take_the_name_of_a_control_or_an_alias(name):
     with pytest.raises(mudabench.MudabenchError, match="already used by a built-in method"):
         mudabench.register(name)(type("Mine", (mudabench.DeepMethod,), {}))
+
+
+def test_a_plugin_may_take_the_name_of_any_other_built_in_method():
+    mine = mudabench.register("dan")(type("Mine", (DAN,), {}))
+    assert registry.find_method("dan").method is mine
+    assert "The plug-in is used" in registry.find_method("dan").warnings[0]
+
+
+@pytest.mark.parametrize("key", ["weight_decay", "recipe.weight_decay"])
+def test_a_search_leaves_alone_the_recipes_setting_only_if_the_name_reaches_the_recipe(key):
+    config = create_model("Config", __base__=DAN.Config, weight_decay=(float, 0.0))
+    mudabench.register("mine")(type("Mine", (DAN,), {"Config": config}))
+    options = {"dataset": "features", "protocol": "source-combine", "search": 2, "settings": {key: 0.1}}
+    for method, reaches_recipe in (("dan", True), ("mine", key != "weight_decay")):
+        spec = make_plan([Request.parse(options | {"method": method})], Execution(), torch.device("cpu")).jobs[-1].spec
+        assert (spec.recipe.weight_decay == 0.1) == reaches_recipe
+        assert ("recipe.weight_decay" in spec.trial.ranges) != reaches_recipe
 
 
 @pytest.fixture
@@ -113,12 +130,13 @@ def test_a_plugin_keeps_a_setting_that_the_recipe_takes_later(methods, settings,
     assert {job.spec.recipe.warmup for job in jobs} == {of_recipe}
     assert jobs[-1].spec.method.config.get("warmup") == of_plugin
     if of_recipe:
-        assert all("--set recipe.warmup=5" in job.description.command for job in jobs)
+        key = "recipe.warmup" if "shot" in methods else "warmup"
+        assert all(f"--set {key}=5" in job.description.command for job in jobs)
     else:
         assert {job.run_id for job in jobs} <= {SHOT_ID, DAN_ID}
 
 
-def test_the_prefix_reaches_the_recipes_first_settings_too():
+def test_a_recipe_setting_means_the_same_with_and_without_its_prefix():
     assert cli(*RUN, "--method", "dan", "--set", "recipe.lr=0.02").exit_code == 0
     assert "already stored" in cli(*RUN, "--method", "dan", "--set", "lr=0.02").stderr
     assert "set twice" in cli(*RUN, "--method", "dan", "--set", "lr=0.02", "--set", "recipe.lr=0.03").stderr
@@ -126,7 +144,8 @@ def test_the_prefix_reaches_the_recipes_first_settings_too():
 
 
 def test_a_setting_added_to_a_built_in_method_renames_no_run_at_its_default(monkeypatch):
-    monkeypatch.setattr(DAN, "Config", create_model("Config", __base__=DAN.Config, kernels=(int, 5)))
+    added = Field(default=5, exclude_if=lambda value: value == 5)
+    monkeypatch.setattr(DAN, "Config", create_model("Config", __base__=DAN.Config, kernels=(int, added)))
     assert cli(*RUN, "--method", "dan", "--set", "kernels=5,7", "--save-model").exit_code == 0
     assert len(run_ids() - {DAN_ID}) == len(run_ids()) - 1 == 1
     assert set(leaderboard()) == {"DAN", "DAN (kernels=7)"}
@@ -135,40 +154,9 @@ def test_a_setting_added_to_a_built_in_method_renames_no_run_at_its_default(monk
     assert "made by a newer dan" in cli("predict", Path("results/runs", later), "features/c.npz").stderr
 
 
-def test_every_built_in_method_has_its_first_settings_listed_and_shares_none_with_the_recipe():
-    settings = dict(mudabench.list_methods()[["name", "settings"]].values)
-    assert set(settings) == set(FIRST_SETTINGS)
-    for name, own in settings.items():
-        assert set(FIRST_SETTINGS[name]) <= set(own)
-        assert not set(own) & set(Recipe.model_fields)
-
-
-SHARED_NAMES = {"Config", "title", "citation", "version", "protocols", "tracks", "config", "context", "predict"}
-DEEP_NAMES = {"multi_source", "joint_batch_norm", "backbone", "loss", "phases", "before_prediction", "embed"}
-
-
-@pytest.mark.parametrize(("name", "released"), [("shot", DEEP_NAMES), ("graph-ridge", {"fit"})])
-def test_the_harness_uses_no_name_on_a_method_that_release_1_did_not(name, released, monkeypatch):
-    """So a plug-in may use any other name for its own ends. New hooks go on the keyword-only records."""
-    mudabench.list_methods(plugins=["plugin.py"])
-    method, used = registry.find_method(name).method, set()
-
-    def watched(real):
-        def call(self, attribute, *value):
-            if sys._getframe(1).f_globals["__name__"].startswith("mudabench."):
-                used.add(attribute)
-            return real(self, attribute, *value)
-
-        return call
-
-    for hook in ("__getattribute__", "__setattr__"):
-        monkeypatch.setattr(method, hook, watched(getattr(method, hook)), raising=False)
-    extras = ("--save-model", "--save-embeddings", "--checkpoint-every", 0)
-    assert cli(*RUN, "--plugin", "plugin.py", "--method", name, *extras).exit_code == 0
-    assert {"predict", "context"} <= used
-    used |= {key for base in method.__mro__ if base.__module__.startswith("mudabench.") for key in vars(base)}
-    own = {key for key in used - set(dir(torch.nn.Module())) if not key.startswith("__")}
-    assert own <= SHARED_NAMES | released
+def test_no_built_in_method_shares_a_setting_with_the_recipe():
+    for settings in mudabench.list_methods().settings:
+        assert not set(settings) & set(Recipe.model_fields)
 
 
 def test_a_field_added_to_a_public_record_is_optional_and_keyword_only():
@@ -198,9 +186,9 @@ def test_all_that_was_added_to_format_1_has_a_default_and_no_choice_was_taken_aw
     models = {model for top in (RunRecord, Curves, ModelCard) for model in stored_classes(top)}
     assert len(models) >= len(released)
     for model in models:
-        if (first := released.get(RELEASED_AS.get(model.__name__, model.__name__))) is None:
+        if (first := released.get(model.__name__.replace("EvalPoint", "Checkpoint"))) is None:
             continue  # it is reached through an added field
-        assert model.first_fields() == set(first)
+        assert {name for name, field in model.model_fields.items() if field.is_required()} == set(first)
         properties = model.model_json_schema()["properties"]
         for name, choices in first.items():
             assert set(properties[name].get("enum", ())) >= set(choices or ())
@@ -222,7 +210,7 @@ def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):
 
     folder = shutil.copytree(RELEASE / "results", "results") / Path("runs", DAN_ID)
     (folder / "run.json").write_text(record := newer((folder / "run.json").read_bytes()))
-    tensors, card = read_tensors(folder / "model.safetensors", "mudabench")
+    tensors, card = read_tensors(folder / "model.safetensors", "mudabench", needs_checksum=False)
     (folder / "model.safetensors").write_bytes(encode_tensors(tensors, "mudabench", newer(card)))
     with zipfile.ZipFile(RELEASE / "bundle.zip") as old, zipfile.ZipFile("newer.zip", "w") as new:
         new.writestr("manifest.json", newer(old.read("manifest.json"), "format"))
@@ -241,4 +229,5 @@ def test_a_track_is_one_class_and_no_other_code_asks_for_its_name():
     package = Path(mudabench.__file__).parent
     naming = [path for path in package.rglob("*.py") if any(f'"{name}"' in path.read_text("utf-8") for name in TRACKS)]
     places = {path.relative_to(package).as_posix() for path in naming}
-    assert {place for place in places if not place.startswith("methods/")} == {"names.py", "inputs/__init__.py"}
+    declaring = ("methods/", "interface/base.py")  # a method lists its tracks
+    assert {place for place in places if not place.startswith(declaring)} == {"core/names.py", "inputs/__init__.py"}

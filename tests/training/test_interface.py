@@ -109,7 +109,7 @@ def test_each_sources_teacher_stays_in_eval_mode_and_is_the_moving_average_of_it
     ],
     ids=["shapes tried", "habit", "teacher", "teacher by hook", "only frozen", "back to training", "new teacher"],
 )
-def test_eval_mode_lasts_where_it_is_meant_and_not_where_release_1_plugins_left_it_behind(in_init, in_hook, expected):
+def test_eval_mode_lasts_where_it_is_meant_and_not_where_it_was_left_behind(in_init, in_hook, expected):
     modes = set()
 
     @register("modes")

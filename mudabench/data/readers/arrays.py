@@ -10,8 +10,8 @@ import numpy as np
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import TEST_NAMES, FoundDomain, Part, Reading
-from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.found import TEST_NAMES, FoundDomain, PartName, Reading
+from mudabench.data.readers.rows import ArrayPlace, array_split
 
 ARRAY_SUFFIXES = (".npz", ".mat")
 MOST_ARRAY_BYTES = 8 * 2**30
@@ -32,9 +32,9 @@ def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
 
     _refuse_sparse_pieces(file, arrays)
     test = next((name for name in TEST_NAMES if pick(_SAMPLES, name) is not None), "test")
-    parts: dict[Part, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
+    parts: dict[PartName, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
     found = {
-        part: array_split(reading, Origin(file, domain, written), x, pick(_LABELS, written))
+        part: array_split(reading, ArrayPlace(file, domain, written), x, pick(_LABELS, written))
         for part, written in parts.items()
         if (x := pick(_SAMPLES, written)) is not None
     }

@@ -26,7 +26,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class TextTable:
     file: Path
     names: list[str]  # of the columns; all empty if there is no header
     lines: list[int]  # each row's place in the file
@@ -49,7 +49,7 @@ def reads_as_table(file: Path) -> bool:
     return 2 * sum(_is_row(_cells(line, separator), 2) for line in rows) > len(lines)
 
 
-def read_table(file: Path) -> Table:
+def read_table(file: Path) -> TextTable:
     numbered = enumerate(read_lines(file, MOST_FEATURE_TEXT_BYTES), start=1)
     lines = {number: line for number, line in numbered if line.strip(_BLANK)}
     head = list(lines.values())[: 2 * MOST_TITLE_LINES]
@@ -69,7 +69,9 @@ def read_table(file: Path) -> Table:
     for column in frame.select_dtypes(exclude="number"):
         frame[column] = pd.to_numeric(frame[column].astype(str).str.replace(decimal, "."), errors="coerce")
     names = _header([_cells(line.lstrip("# "), separator) for line in head[:start]], cells[start:], width)
-    return Table(file=file, names=names, lines=list(rows), values=frame.to_numpy(float), body=body, separator=separator)
+    return TextTable(
+        file=file, names=names, lines=list(rows), values=frame.to_numpy(float), body=body, separator=separator
+    )
 
 
 def _parse(body: str, separator: str, **options: Any) -> pd.DataFrame:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.arrays import load_arrays
-from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, Part, Reading
-from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.found import Found, FoundDomain, FoundSplit, PartName, Reading
+from mudabench.data.readers.rows import ArrayPlace, array_split
 
 MARKER = "mnist_data.mat"
-DRAWN: dict[Part, int] = {"train": 25_000, "test": 9_000}
+DRAWN: dict[PartName, int] = {"train": 25_000, "test": 9_000}
 
 _Arrays = Mapping[str, NDArray[Any]]
 _Layout = Callable[[_Arrays, str], tuple[NDArray[Any], NDArray[Any]]]
@@ -59,7 +59,7 @@ def _domain(reading: Reading, name: str) -> FoundDomain:
             images, labels = layouts[file](load_arrays(file), part)
         except (KeyError, IndexError, ValueError, TypeError) as error:
             raise MudabenchError(f"{file} is not laid out as in the Digit-Five archive ({error!r}).") from error
-        domain[part] = _draw(array_split(reading, Origin(file, name, part), images, labels), name, most)
+        domain[part] = _draw(array_split(reading, ArrayPlace(file, name, part), images, labels), name, most)
     return domain
 
 

@@ -6,7 +6,15 @@ from pathlib import Path
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import TEST_NAMES, TRAIN_NAMES, FoundDomain, FoundSplit, Part, Reading, image_split
+from mudabench.data.readers.found import (
+    TEST_NAMES,
+    TRAIN_NAMES,
+    FoundDomain,
+    FoundSplit,
+    PartName,
+    Reading,
+    image_split,
+)
 from mudabench.data.readers.tree import (
     children,
     describe_strays,
@@ -40,7 +48,7 @@ def unread_images(folder: Path) -> list[str]:
     return [f"{folder.name}: {some_of(unread)} cannot be read, and are left out. Convert them to PNG."] * bool(unread)
 
 
-def _parts(reading: Reading, folder: Path) -> dict[Part, Path]:
+def _parts(reading: Reading, folder: Path) -> dict[PartName, Path]:
     inner = {path.name.casefold().strip(): path for path in image_folders(folder)}
     train, tests = ([inner[name] for name in names if name in inner] for names in (TRAIN_NAMES, TEST_NAMES))
     # Beside other folders, and with no class folders of its own, "train" is a class of vehicle.

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.data.readers.sparse import SparseRows
-from mudabench.data.settings import SETTINGS_FILE, PixelRange, Settings
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange
 
-Part = Literal["train", "test"]
+PartName = Literal["train", "test"]
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("test", "testing", "val", "valid", "validation", "crossval")  # in order of preference
@@ -25,11 +25,14 @@ PART_ENDING = rf"[\s_-](?P<part>{PART_NAME})"
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     root: Path
-    settings: Settings = field(default_factory=Settings)
+    settings: DatasetSettings = field(default_factory=DatasetSettings)
     wanted: Callable[[str], bool] = lambda domain: True
     warnings: list[str] = field(default_factory=list)
-    model_width: int | None = None  # when a saved model is to predict: its number of features, or 0 for images
-    model_features: Sequence[str] = ()  # and their names, if it was trained on tables with a header
+    # What the caller already knows of the samples, so that a reader need not guess it.
+    kind: Literal["images", "features"] | None = None
+    feature_count: int | None = None
+    feature_names: Sequence[str] = ()
+    divides_rows: bool = True  # by a table's domain and split columns
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -47,7 +50,7 @@ class FoundSplit:
     extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
 
 
-FoundDomain = dict[Part, FoundSplit]
+FoundDomain = dict[PartName, FoundSplit]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,7 @@ def domain_and_part(stem: str) -> tuple[str, str]:
     return (match["domain"], match["part"].lower()) if match else (stem, "")
 
 
-def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Reading) -> dict[Part, Path]:
+def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Reading) -> dict[PartName, Path]:
     """From a domain's files, each with the part in its name, those of the training part and of any test part."""
     by_part: dict[str, Path] = {}
     for part, file in files:
@@ -93,7 +96,9 @@ def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Readin
     return {"train": first}
 
 
-def choose_rows(file: Path, domain: str, splits: Sequence[tuple[int, str]], reading: Reading) -> dict[Part, list[int]]:
+def choose_rows(
+    file: Path, domain: str, splits: Sequence[tuple[int, str]], reading: Reading
+) -> dict[PartName, list[int]]:
     """From the line number and split of each of a domain's rows in a table, the positions of each part's rows."""
     for line, split in splits:
         if split and split.casefold() not in PART_NAMES:
@@ -108,5 +113,5 @@ def choose_rows(file: Path, domain: str, splits: Sequence[tuple[int, str]], read
         reading.warnings.append(
             f"{file.name}: the {unused} rows of {domain} are not used, since it has {tests[0]} rows."
         )
-    chosen: dict[Part, str] = {"train": "train", "test": tests[0] if tests else ""}
+    chosen: dict[PartName, str] = {"train": "train", "test": tests[0] if tests else ""}
     return {part: rows[word] for part, word in chosen.items() if word in rows}

@@ -15,7 +15,7 @@ from mudabench.data.readers.found import (
     TRAIN_NAMES,
     Found,
     FoundDomain,
-    Part,
+    PartName,
     Reading,
     choose_files,
     image_split,
@@ -28,15 +28,15 @@ from mudabench.data.settings import SETTINGS_FILE
 _MISTYPED_ENTRY = re.compile(rf"[/\\]\S*[{SEPARATORS}]+\d+$|\w\.[a-z]\w+[{SEPARATORS}]+\d+$", re.IGNORECASE)
 
 
-class _Entry(NamedTuple):
+class _ListLine(NamedTuple):
     line: int
     path: str
     label: str  # a number has one spelling here
     written: str
 
 
-_Lists = dict[str, dict[Part, list[_Entry]]]
-_Paths = dict[str, dict[Part, list[Path]]]
+_Lists = dict[str, dict[PartName, list[_ListLine]]]
+_Paths = dict[str, dict[PartName, list[Path]]]
 
 
 def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
@@ -96,7 +96,7 @@ def _without_divisions(named: dict[str, list[tuple[str, Path]]], reading: Readin
     return named
 
 
-def _repeated(paths: _Paths, files: dict[str, dict[Part, Path]], finder: PathFinder, reading: Reading) -> list[str]:
+def _repeated(paths: _Paths, files: dict[str, dict[PartName, Path]], finder: PathFinder, reading: Reading) -> list[str]:
     """The lists that mostly repeat a domain's images. As domains, they would put the target among the sources."""
     images = {name: {path for listed in parts.values() for path in listed} for name, parts in paths.items()}
     repeated: list[str] = []
@@ -117,8 +117,8 @@ def _repeated(paths: _Paths, files: dict[str, dict[Part, Path]], finder: PathFin
     return repeated
 
 
-def _entries(file: Path, reading: Reading) -> list[_Entry]:
-    entries: list[_Entry] = []
+def _entries(file: Path, reading: Reading) -> list[_ListLine]:
+    entries: list[_ListLine] = []
     for number, line in enumerate(map(trimmed, read_lines(file, MOST_LIST_BYTES)), start=1):
         if not line or line.startswith("#"):
             continue
@@ -127,7 +127,7 @@ def _entries(file: Path, reading: Reading) -> list[_Entry]:
             if SEVERAL_LABELS.fullmatch(label):
                 raise MudabenchError(f"{file}, line {number}: {label!r} is more than one label. Keep only the class.")
             tidied = reading.settings.class_key(label) if _is_number(label) else label
-            entries.append(_Entry(number, match["path"], tidied, label))
+            entries.append(_ListLine(number, match["path"], tidied, label))
         elif entries or _MISTYPED_ENTRY.search(line):  # other text above the first entry is a title
             raise MudabenchError(f"{file}, line {number}: expected an image's path and its label, not {line[:80]!r}.")
     if not entries:
@@ -171,16 +171,16 @@ def _class_names(lists: _Lists, unlisted: dict[str, FoundDomain], reading: Readi
     return {name: namings[name] if name in trusted else shared for name in lists}
 
 
-def _folder(entry: _Entry) -> str:
+def _folder(entry: _ListLine) -> str:
     return ["", *written_parts(entry.path)][-2]
 
 
-def _filing(parts: dict[Part, list[_Entry]]) -> frozenset[tuple[str, str]]:
+def _filing(parts: dict[PartName, list[_ListLine]]) -> frozenset[tuple[str, str]]:
     """Which folders a list gives which labels."""
     return frozenset((name_key(_folder(entry)), entry.label) for part in parts.values() for entry in part)
 
 
-def _folder_names(entries: list[_Entry]) -> dict[str, str]:
+def _folder_names(entries: list[_ListLine]) -> dict[str, str]:
     """Each number's folder, if most of a number's images lie in a folder of its own. Otherwise nothing."""
     folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in entries:

@@ -20,7 +20,7 @@ def as_pictures(
 ) -> NDArray[np.uint8]:
     """(n, height, width[, 3]). `lows` and `highs` are each sample's extremes, and `scale` is from the settings."""
     where = f"{where} has the shape {x.shape}"
-    as_features = f" {_AS_FEATURES}" * (reading.model_width is None)  # a saved model of images cannot take them
+    as_features = "" if reading.kind else f" {_AS_FEATURES}"
     if x.ndim == 4 and x.shape[3] not in (1, 3) and x.shape[1] in (1, 3):
         x = x.transpose(0, 2, 3, 1)
     if x.ndim == 4 and x.shape[3] == 1:
@@ -31,7 +31,7 @@ def as_pictures(
     low, high = float(lows.min()), float(highs.max())
     if x.dtype == np.uint8 and scale and scale[1] > 255:  # meant for another domain's deeper pixels
         scale = None
-    settled = bool(reading.settings.arrays or scale) or reading.model_width is not None
+    settled = reading.settings.arrays or scale or reading.kind
     if not settled and not _look_like_pictures(x):
         doubt = f'{where}, which may be signals or images. {_AS_FEATURES} For images, write arrays = "images".'
         if not _could_be_pictures(x):
@@ -47,7 +47,7 @@ def as_pictures(
             f"black and white in {SETTINGS_FILE}, as in pixel_range = {likely_range(low, high)}.{as_features}"
         )
         rounded = used[1] != 255 or not _whole(x[:_EXAMINED])  # small whole numbers are dark, but lose nothing
-        if beyond or (rounded and scale is None and reading.model_width is None):
+        if beyond or (rounded and scale is None and reading.kind is None):
             raise MudabenchError(finding)
         reading.warnings.append(finding)
     return np.ascontiguousarray(eight_bit(x, used) if deep or scale else x, np.uint8)

@@ -20,7 +20,7 @@ MOST_SPARSE_FEATURES = 2_000_000
 _FAR_OUT = 1000  # times a usual sample's largest value
 
 
-class Origin(NamedTuple):
+class ArrayPlace(NamedTuple):
     file: Path
     domain: str
     part: str = ""  # as the array's name has it
@@ -35,7 +35,7 @@ class Origin(NamedTuple):
         return f"sample {number}, on line {self.lines[row]}," if self.lines else f"sample {number}"
 
 
-def array_split(reading: Reading, origin: Origin, x: Any, y: Any) -> FoundSplit:
+def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSplit:
     """`x` is an array or a sparse matrix, and `y` is None if there are no labels."""
     if x.dtype.kind not in "biuf" or x.ndim < 2 or 0 in x.shape:
         raise MudabenchError(f"{origin}: the samples must be images or rows of numbers, not {x.dtype} {x.shape}.")
@@ -77,15 +77,15 @@ def array_split(reading: Reading, origin: Origin, x: Any, y: Any) -> FoundSplit:
     )
 
 
-def _take_label_column(reading: Reading, origin: Origin, x: Any) -> tuple[Any, Any]:
-    if not (column := reading.settings.columns.label) or x.shape[1] == reading.model_width:
+def _take_label_column(reading: Reading, origin: ArrayPlace, x: Any) -> tuple[Any, Any]:
+    if not (column := reading.settings.columns.label) or x.shape[1] == reading.feature_count:
         return x, None
     at = find_column(column, [""] * x.shape[1], origin.file)
     x = x if isinstance(x, np.ndarray) else x.tocsc()
     return x[:, np.delete(np.arange(x.shape[1]), at)], x[:, [at]]
 
 
-def _are_features(reading: Reading, origin: Origin, shape: tuple[int, ...]) -> bool:
+def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) -> bool:
     """Unless the settings say, only a single row is: (256, 1, 1) is no picture."""
     if reading.settings.arrays == "images" and len(shape) == 1:
         raise MudabenchError(
@@ -94,8 +94,8 @@ def _are_features(reading: Reading, origin: Origin, shape: tuple[int, ...]) -> b
         )
     if reading.settings.arrays:
         return reading.settings.arrays == "features"
-    if reading.model_width is not None and len(shape) > 1:
-        return reading.model_width > 0
+    if reading.kind and len(shape) > 1:
+        return reading.kind == "features"
     return sum(side > 1 for side in shape) <= 1
 
 
@@ -108,7 +108,7 @@ def _extremes(x: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return rows.min(axis=1).toarray().ravel(), rows.max(axis=1).toarray().ravel()
 
 
-def _check_sizes(reading: Reading, origin: Origin, peaks: NDArray[np.float64]) -> None:
+def _check_sizes(reading: Reading, origin: ArrayPlace, peaks: NDArray[np.float64]) -> None:
     sizes = np.abs(peaks)
     worst = int(sizes.argmax())
     finding = f"{origin.sample(worst)} holds {peaks[worst]:g}"
@@ -124,7 +124,7 @@ def _check_sizes(reading: Reading, origin: Origin, peaks: NDArray[np.float64]) -
         )
 
 
-def _labels(origin: Origin, y: Any) -> list[str]:
+def _labels(origin: ArrayPlace, y: Any) -> list[str]:
     y = y if isinstance(y, np.ndarray) else y.toarray()
     if y.dtype.kind not in "biufOSU":
         raise MudabenchError(

@@ -10,7 +10,15 @@ from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file
 from mudabench.data.readers.delimited import reads_as_table
-from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Part, Reading, choose_files, domain_and_part
+from mudabench.data.readers.found import (
+    PART_NAMES,
+    Found,
+    FoundDomain,
+    PartName,
+    Reading,
+    choose_files,
+    domain_and_part,
+)
 from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
 from mudabench.data.readers.tables import read_tables
 from mudabench.data.readers.tree import children, is_image
@@ -91,7 +99,7 @@ def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layo
     yield from (f"{some_of(names)} not used: {why}." for why, names in group_by(reasons, reasons.get).items() if why)
 
 
-def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[Part, Path]]:
+def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[PartName, Path]]:
     stems = _without_shared_ending([f.name if f.suffix[1:].lower() in PART_NAMES else f.stem for f in files])
     named = [(*domain_and_part(stem), file) for stem, file in zip(stems, files, strict=True)]
     if {stem.casefold() for stem in stems} <= set(PART_NAMES) and files[0].suffix.lower() not in ARRAY_SUFFIXES:

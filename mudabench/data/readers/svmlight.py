@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundSplit, Reading
-from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines, read_lines
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
@@ -18,7 +18,7 @@ _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
 
 
 class _File(NamedTuple):
-    origin: Origin
+    origin: ArrayPlace
     x: Any  # sparse, with a column for each index from 0
     y: Any
 
@@ -37,7 +37,9 @@ def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, F
     """All files together, since one of them may happen to lack the first or the last features."""
     files = [_load(file, domain) for file, domain in domains.items()]
     firsts = _first_indices(reading, files)
-    width = max(reading.model_width or 1, *(file.x.shape[1] - first for file, first in zip(files, firsts, strict=True)))
+    width = max(
+        reading.feature_count or 1, *(file.x.shape[1] - first for file, first in zip(files, firsts, strict=True))
+    )
     splits = {}
     for (origin, x, y), first in zip(files, firsts, strict=True):
         moved = type(x)((x.data, x.indices - first, x.indptr), shape=(x.shape[0], width))
@@ -52,7 +54,7 @@ def _load(file: Path, domain: str) -> _File:
         if line and (samples or not _TITLE.match(line)):
             samples[number] = line
     try:
-        return _File(Origin(file, domain, lines=list(samples)), *_parse(list(samples.values())))
+        return _File(ArrayPlace(file, domain, lines=list(samples)), *_parse(list(samples.values())))
     except (ValueError, OverflowError) as error:
         suspects = list(samples)
         while len(suspects) > 1:  # the loader does not say where
@@ -95,9 +97,9 @@ def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
                 f"from 0 to {width - 1}. In {SETTINGS_FILE}, write {by_domain('first_index', shifted, 1)} if that is "
                 "a shift by one, or first_index = 0 if all count from 0."
             )
-    elif reading.model_width and others and others[0].x.shape[1] <= reading.model_width:
+    elif reading.feature_count and others and others[0].x.shape[1] <= reading.feature_count:
         raise MudabenchError(
-            f"{others[0].origin} has neither the index 0 nor {reading.model_width}, so it may count from 0 or from 1. "
-            f"Write first_index = 0 or first_index = 1 in a {SETTINGS_FILE} beside it."
+            f"{others[0].origin} has neither the index 0 nor {reading.feature_count}, so it may count from 0 "
+            f"or from 1. Write first_index = 0 or first_index = 1 in a {SETTINGS_FILE} beside it."
         )
     return [int(not from_zero) if first is None else first for first in given]

@@ -11,9 +11,9 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.readers.delimited import LABEL_NAMES, Table, read_table
+from mudabench.data.readers.delimited import LABEL_NAMES, TextTable, read_table
 from mudabench.data.readers.found import FoundDomain, Reading, choose_rows
-from mudabench.data.readers.rows import Origin, array_split
+from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.settings import SETTINGS_FILE, find_column, quoted
 
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
@@ -23,9 +23,9 @@ _FEWEST_COUNTED = 8
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
     """Each file's domains: its own, or those that its domain column names. One column is the label in all files."""
     tables = _with_shared_header([read_table(file) for file in domains])
-    if reading.model_features and any((table := tables[0]).names):
+    if reading.feature_names and any((table := tables[0]).names):
         return {
-            table.file: _domains(reading, table, domains[table.file], _as_trained(reading, table), None, alone=True)
+            table.file: _domains(reading, table, domains[table.file], _named_columns(reading, table), None, alone=True)
         }
     usable = [_usable_columns(reading, table) for table in tables]
     labels = _label_columns(reading, tables, usable)
@@ -36,28 +36,28 @@ def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dic
     }
 
 
-def _as_trained(reading: Reading, table: Table) -> list[int]:
+def _named_columns(reading: Reading, table: TextTable) -> list[int]:
     places = {name_key(name): at for at, name in enumerate(table.names)}
-    if missing := [name for name in reading.model_features if name_key(name) not in places]:
+    if missing := [name for name in reading.feature_names if name_key(name) not in places]:
         raise MudabenchError(f"{table.file} lacks columns that the model was trained on: {some_of(missing)}.")
-    return [places[name_key(name)] for name in reading.model_features]
+    return [places[name_key(name)] for name in reading.feature_names]
 
 
-def _with_shared_header(tables: list[Table]) -> list[Table]:
+def _with_shared_header(tables: list[TextTable]) -> list[TextTable]:
     headers = {len(table.names): table.names for table in tables[::-1] if any(table.names)}
     return [t if any(t.names) else replace(t, names=headers.get(len(t.names), t.names)) for t in tables]
 
 
-def _role(reading: Reading, table: Table, role: str) -> int | None:
+def _role(reading: Reading, table: TextTable, role: str) -> int | None:
     """The place of the domain or split column, if there is one."""
     if (column := getattr(reading.settings.columns, role)) is None:
         return next((at for at, name in enumerate(table.names) if name.casefold() == role), None)
     return find_column(column, table.names, table.file) if column != "" else None
 
 
-def _usable_columns(reading: Reading, table: Table) -> list[int]:
+def _usable_columns(reading: Reading, table: TextTable) -> list[int]:
     """Those that may be a feature or the label."""
-    if table.values.shape[1] == reading.model_width and np.isfinite(table.values).all():
+    if table.values.shape[1] == reading.feature_count and np.isfinite(table.values).all():
         return list(range(table.values.shape[1]))
     left_out = {find_column(column, table.names, table.file) for column in reading.settings.columns.ignore}
     left_out |= {at for role in ("domain", "split") if (at := _role(reading, table, role)) is not None}
@@ -71,11 +71,11 @@ def _usable_columns(reading: Reading, table: Table) -> list[int]:
     return [at for at in range(len(table.names)) if at not in left_out]
 
 
-def _label_columns(reading: Reading, tables: list[Table], usable: list[list[int]]) -> list[int | None]:
+def _label_columns(reading: Reading, tables: list[TextTable], usable: list[list[int]]) -> list[int | None]:
     """A file with one column fewer than the others has no labels."""
     most = max(map(len, usable))
     given = reading.settings.columns.label
-    if given == "" or most == reading.model_width:
+    if given == "" or most == reading.feature_count:
         return [None] * len(tables)
     widest = [(table, columns) for table, columns in zip(tables, usable, strict=True) if len(columns) == most]
     evident = given is None
@@ -99,7 +99,7 @@ def _label_columns(reading: Reading, tables: list[Table], usable: list[list[int]
             )
         reading.warnings.append(f"{table.file.name} has one column fewer than the others, so it has no labels.")
 
-    def place(table: Table, columns: list[int]) -> int:
+    def place(table: TextTable, columns: list[int]) -> int:
         at = find_column(given, table.names, table.file)
         end = {"first": columns[0], "last": columns[-1]}.get(str(given).casefold(), at)
         return at if at in columns else end
@@ -107,7 +107,7 @@ def _label_columns(reading: Reading, tables: list[Table], usable: list[list[int]
     return [place(t, columns) if len(columns) == most else None for t, columns in zip(tables, usable, strict=True)]
 
 
-def _evident_label(tables: list[tuple[Table, list[int]]]) -> str:
+def _evident_label(tables: list[tuple[TextTable, list[int]]]) -> str:
     """The column that is called so, or the first or last if no other could be a label."""
     table, columns = tables[0]
     likely = list(_label_like(tables))
@@ -125,7 +125,7 @@ def _evident_label(tables: list[tuple[Table, list[int]]]) -> str:
     )
 
 
-def _label_like(tables: list[tuple[Table, list[int]]]) -> Iterator[int]:
+def _label_like(tables: list[tuple[TextTable, list[int]]]) -> Iterator[int]:
     """The columns, as the first table places them, of names that repeat or of two or more whole numbers."""
     table, columns = tables[0]
     whole, varied = np.ones(len(columns), bool), np.zeros(len(columns), bool)
@@ -142,11 +142,11 @@ def _label_like(tables: list[tuple[Table, list[int]]]) -> Iterator[int]:
             yield at
 
 
-def _title(table: Table, column: int) -> str:
+def _title(table: TextTable, column: int) -> str:
     return table.names[column] or str(column + 1)
 
 
-def _in_one_order(tables: list[Table], features: list[list[int]]) -> list[list[int]]:
+def _in_one_order(tables: list[TextTable], features: list[list[int]]) -> list[list[int]]:
     """Features that have names are matched by them."""
     keys = [[name_key(table.names[at]) for at in columns] for table, columns in zip(tables, features, strict=True)]
     model = next((position for position, own in enumerate(keys) if any(own)), 0)
@@ -164,7 +164,7 @@ def _in_one_order(tables: list[Table], features: list[list[int]]) -> list[list[i
 
 
 def _domains(
-    reading: Reading, table: Table, domain: str, features: list[int], label: int | None, *, alone: bool
+    reading: Reading, table: TextTable, domain: str, features: list[int], label: int | None, *, alone: bool
 ) -> dict[str, FoundDomain]:
     x, count = table.values[:, features], len(table.lines)
     if np.isnan(x).any():
@@ -185,7 +185,7 @@ def _domains(
     )
     if any(names) and not all(names):
         raise MudabenchError(f"{table.file}, line {table.lines[names.index('')]} has no domain. Fill it in.")
-    if reading.model_width is not None:
+    if not reading.divides_rows:
         names = splits = [""] * count
     spellings = usual_spellings(names)
     if len(spellings) == 1 and not (alone and names[0]):
@@ -196,7 +196,7 @@ def _domains(
     for name, own in group_by(range(count), lambda row: spellings[name_key(names[row])]).items():
         for part, chosen in choose_rows(table.file, name, [(table.lines[r], splits[r]) for r in own], reading).items():
             rows = [own[position] for position in chosen]
-            origin = Origin(table.file, name, lines=[table.lines[row] for row in rows], rows=rows)
+            origin = ArrayPlace(table.file, name, lines=[table.lines[row] for row in rows], rows=rows)
             split = array_split(reading, origin, x[rows], y[rows])
             domains.setdefault(name, {})[part] = replace(
                 split, written=[written[row] for row in rows], feature_names=titles

@@ -1,4 +1,4 @@
-"""A user's program for release 1. Run beside `plugin.py`, `features/` and `pictures/`, it made the other files here."""
+"""A user's program. Run beside `plugin.py`, `features/` and `pictures/`, it made all here but the digits-mini runs."""
 
 import mudabench
 

@@ -1,0 +1,108 @@
+"""What earlier versions stored: `format1/` by commit 46b57f1, and `format2/` by 82ba236. Never regenerate it.
+
+In each, `script.py` made the runs, `bundle.zip` and `report.csv`. Format 1 also has three runs on digits-mini, with
+`digits.zip` and `digits.csv`. A plug-in's bytes are hashed into its runs' ids, so not even its docstring may change.
+"""
+
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mudabench
+from making import cli
+from mudabench.store.results import read_results
+
+pytestmark = pytest.mark.usefixtures("own_registry")
+
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(name) for name in ("format1", "format2"))
+MFEAT = Path(mudabench.__file__).parent / "data/digits_mini/mfeat.npz"
+
+each_format = pytest.mark.parametrize("stored", [FORMAT_1, FORMAT_2], ids=["format 1", "format 2"])
+
+
+def copy_here(stored, *leaving_out):
+    ignored = shutil.ignore_patterns("bundle.zip", "report.csv", *leaving_out)
+    shutil.copytree(stored, Path.cwd(), dirs_exist_ok=True, ignore=ignored)
+
+
+def records(root):
+    return {path.relative_to(root): path.read_bytes() for path in root.glob("results/runs/*/run.json")}
+
+
+@pytest.mark.parametrize(
+    ("stored", "source", "reports", "runs", "with_logged_values", "with_embeddings"),
+    [
+        (FORMAT_1, "results", ["digits.csv", "report.csv"], 15, 0, 1),
+        (FORMAT_1, "bundle.zip", ["report.csv"], 12, 0, 0),
+        (FORMAT_1, "digits.zip", ["digits.csv"], 3, 0, 0),
+        (FORMAT_2, "results", ["report.csv"], 6, 1, 0),
+        (FORMAT_2, "bundle.zip", ["report.csv"], 6, 1, 0),
+    ],
+)
+def test_it_opens_whole_and_gives_the_same_report(stored, source, reports, runs, with_logged_values, with_embeddings):
+    results = read_results(stored / source)
+    assert results.left_out == []
+    assert [run.find_damage() for run in results.runs] == [[]] * runs
+    assert sum(bool(run.done and run.curves.logged) for run in results.runs) == with_logged_values
+    assert sum(bool(run.embeddings) for run in results.runs) == with_embeddings
+    then = pd.concat([pd.read_csv(stored / name) for name in reports], ignore_index=True)
+    if stored == FORMAT_1:  # a report now gives only the kind of failure
+        then.loc[then.status == "diverged", "error"] = "the loss stopped being finite"
+    mudabench.write_report("now.csv", format="csv", results_dir=stored / source)
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv")[list(then)], then)
+
+
+def test_the_bundles_verify():
+    assert mudabench.verify_bundle(FORMAT_1 / "bundle.zip").level.iloc[-1] == "ok"
+    for bundle in (FORMAT_1 / "digits.zip", FORMAT_2 / "bundle.zip"):
+        assert "error" not in set(mudabench.verify_bundle(bundle).level)
+
+
+@each_format
+def test_its_script_and_each_runs_command_find_the_runs_already_stored(stored):
+    copy_here(stored)
+    runpy.run_path("script.py")
+    for run in read_results("results").runs:
+        assert "already stored" in cli(*shlex.split(run.record.description.command)[1:], "--device", "cpu").stderr
+    assert records(Path()) == records(stored)
+
+
+def test_the_script_of_format_1_makes_the_same_runs_afresh():
+    copy_here(FORMAT_1, "results")
+    runpy.run_path("script.py")
+    then = [run for run in read_results(FORMAT_1 / "results").runs if run.record.description.dataset != "digits-mini"]
+    now = read_results("results").runs
+    assert [run.record.run_id for run in now] == [run.record.run_id for run in then]
+    for old, new in zip(then, now, strict=True):
+        assert (new.record.status, new.record.description) == (old.record.status, old.record.description)
+        if old.done:
+            before, after = mudabench.predict(old.origin), mudabench.predict(new.origin)
+            assert list(after.predicted) == list(before.predicted)
+            np.testing.assert_allclose(after.confidence, before.confidence, atol=1e-3)  # CPUs round differently
+
+
+@pytest.mark.parametrize(("stored", "count"), [(FORMAT_1, 7), (FORMAT_2, 2)])
+def test_its_models_predict_as_they_did(stored, count):
+    shutil.copy(stored / "plugin.py", "plugin.py")
+    # In another order, since a model finds its columns by name.
+    pd.read_csv(FORMAT_2 / "sites/c.csv")[["age", "mass", "height", "width"]].to_csv("c.csv", index=False)
+    targets = {"digits-mini": MFEAT, "features": FORMAT_1 / "features/c.npz", "sites": "c.csv"}
+    runs = [run for run in read_results(stored / "results").runs if Path(run.origin, "model.safetensors").exists()]
+    assert len(runs) == count
+    for run in runs:
+        model, target = Path(run.origin, "model.safetensors"), targets[run.record.description.dataset]
+        now = mudabench.predict(model, target, plugins=["plugin.py"], device="cpu")
+        pd.testing.assert_frame_equal(now, mudabench.predict(run.origin), atol=1e-4)
+
+
+def test_a_new_bundle_of_format_2_runs_has_the_sources_mix_that_their_own_bundle_lacks():
+    assert [run.source_mix for run in read_results(FORMAT_2 / "bundle.zip").runs] == [None] * 6
+    mudabench.write_bundle("now.zip", results_dir=FORMAT_2 / "results")
+    labels = pd.concat([pd.read_csv(FORMAT_2 / f"sites/{name}.csv").label for name in "ab"])
+    shares = labels.value_counts(normalize=True).sort_index()
+    np.testing.assert_allclose([run.source_mix for run in read_results("now.zip").runs], [shares] * 6)
