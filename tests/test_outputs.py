@@ -171,6 +171,7 @@ def test_a_pipe_is_written_and_stays(write):
 
 
 @pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="there is no /dev/stdout")
+@pytest.mark.slow
 def test_standard_output_that_the_shell_sent_to_a_file_is_appended_to(write):
     Path("log").write_text("before\n")
     Path("out").symlink_to("/dev/stdout")  # so that a fault replaces this link, and not the system's

@@ -148,6 +148,7 @@ def test_what_cannot_be_audited_is_refused(runs, results):
     assert len(mudabench.audit("labels.csv", dataset="toy")) == 3
 
 
+@pytest.mark.slow
 def test_audit_imports_no_torch(runs):
     code = "import sys; from mudabench.cli import main; main(standalone_mode=False); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, "audit", sheet(TRUTH.items())], check=True)

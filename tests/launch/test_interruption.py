@@ -119,7 +119,8 @@ def as_in_a_terminal():
 
 
 @pytest.mark.usefixtures("as_in_a_terminal")
-@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_and_says_how_to_go_on(features, results, workers):
     with start(*suite(features, steps=10**6), "--workers", workers, "--checkpoint-every", 0) as process:
         try:

@@ -44,7 +44,8 @@ def test_every_method_passes_its_check(name):
 
 def test_the_harness_names_no_method():
     packages = [
-        Path(mudabench.__file__).with_name(name) for name in ("inputs", "training", "runs", "planning", "launch")
+        Path(mudabench.__file__).with_name(name)
+        for name in ("inputs", "training", "execution", "checking", "planning", "launch")
     ]
     files = [list(package.glob("*.py")) for package in packages]
     assert all(files)
