@@ -33,7 +33,7 @@ def _overrides(rule: Optimizer) -> dict[str, Any]:
     return {name: value for name in _SETTINGS if (value := getattr(rule, name)) is not None}
 
 
-class _Group:
+class _ParameterGroup:
     """Parameters that share a rule and a rate.
 
     torch's fused kernels are called directly, on state that exists from the start. Its optimiser classes make state
@@ -84,7 +84,7 @@ class _Optimizer:
         for parameter in parameters_of(rule.trains):
             by_scale.setdefault(settings.backbone_lr_scale if parameter in in_backbone else 1, []).append(parameter)
         kind = rule.kind or recipe.optimizer
-        self.groups = [_Group(members, kind, settings, scale) for scale, members in by_scale.items()]
+        self.groups = [_ParameterGroup(members, kind, settings, scale) for scale, members in by_scale.items()]
 
     def step(self, step: int) -> None:
         if self._settings.clip_norm:

@@ -1,5 +1,6 @@
 """Each kind of addition, made here on the spot, breaks neither a user's plug-in nor a stored run."""
 
+import ast
 import dataclasses
 import json
 import shlex
@@ -29,7 +30,7 @@ from mudabench.store import formats
 from mudabench.store.formats import Stored, Versioned
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.results import read_results
-from mudabench.store.spec import Recipe
+from mudabench.store.spec import Recipe, RunSpec
 from mudabench.training import configs
 from mudabench.training.tensor_files import encode_tensors, read_tensors
 from reading import leaderboard
@@ -191,7 +192,11 @@ def test_all_that_was_added_to_format_1_has_a_default_and_no_choice_was_taken_aw
         assert {name for name, field in model.model_fields.items() if field.is_required()} == set(first)
         properties = model.model_json_schema()["properties"]
         for name, choices in first.items():
-            assert set(properties[name].get("enum", ())) >= set(choices or ())
+            if name != "shift":
+                assert set(properties[name].get("enum", ())) >= set(choices or ())
+    spec = json.loads((RELEASE / "results/runs" / DAN_ID / "run.json").read_bytes())["spec"]
+    for shift in released["RunSpec"]["shift"]:  # a condition checks its own values
+        assert RunSpec.model_validate(spec | {"shift": shift}).shift == shift
 
 
 def test_runs_bundles_and_models_are_written_in_the_newest_format():
@@ -227,7 +232,12 @@ def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):
 def test_a_track_is_one_class_and_no_other_code_asks_for_its_name():
     assert tuple(TRACK_INPUTS) == TRACKS
     package = Path(mudabench.__file__).parent
-    naming = [path for path in package.rglob("*.py") if any(f'"{name}"' in path.read_text("utf-8") for name in TRACKS)]
+
+    def names_a_track(path):
+        nodes = ast.walk(ast.parse(path.read_bytes()))
+        return any(isinstance(node, ast.Constant) and node.value in TRACKS for node in nodes)
+
+    naming = filter(names_a_track, package.rglob("*.py"))
     places = {path.relative_to(package).as_posix() for path in naming}
     declaring = ("methods/", "interface/base.py")  # a method lists its tracks
     assert {place for place in places if not place.startswith(declaring)} == {"core/names.py", "inputs/__init__.py"}
