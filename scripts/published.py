@@ -32,6 +32,7 @@ class Table(NamedTuple):
 
 OFFICE_A1, OFFICE_TV, OFFICE_DINO = "Office-31 a1", "Office-31 tv", "Office-31 DINOv2"
 OFFICE_OVERLAP, OFFICE_DISJOINT = "Office-31 a1 Overlap", "Office-31 a1 Disjoint"
+OFFICE_PIXELS = "Office-31 pixels"
 PACS, PACS_TAIL, PACS_HALF, PACS_DISJOINT = "PACS", "PACS tail", "PACS half", "PACS Disjoint"
 PACS_CORRECTED, SKETCH = "PACS tail corrected", "Sketch fine-tuned"
 AMAZON, DIGITS, DIGITS_TAIL, DIGITS4 = "Amazon reviews", "digits-mini", "digits-mini tail", "digits4"
@@ -41,6 +42,7 @@ TABLES = {
     OFFICE_DISJOINT: Table("office31-a1-disjoint", Key("office31", _A1, shift="disjoint")),
     OFFICE_TV: Table("office31-tv", Key("office31", _TV)),
     OFFICE_DINO: Table("office31-dinov2", Key("office31", "vit_small_patch14_dinov2.lvd142m")),
+    OFFICE_PIXELS: Table("office31-sframe", Key("office31", "pixels")),
     PACS: Table("pacs", Key("pacs", _RESNET18)),
     PACS_TAIL: Table("pacs-tail", Key("pacs", _RESNET18, label_shift="tail")),
     PACS_HALF: Table("pacs-half", Key("pacs", _RESNET18, label_shift="half")),
