@@ -69,7 +69,7 @@ class _Worker:
         limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
         # -P keeps the working folder off the import path. In a session of its own, Ctrl-C reaches only the command.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", worker_main.__name__],
+            [sys.executable, "-P", worker_main.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | limits,

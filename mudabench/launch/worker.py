@@ -19,7 +19,8 @@ def serve() -> None:
         except OSError:
             os._exit(0)  # the command has been killed, and its worker must not train on unseen
 
-    sys.path += [folder for folder in json.loads(sys.stdin.readline() or "[]") if folder not in sys.path]
+    # The command's own path, so that both run the same mudabench, be it installed or a bare checkout.
+    sys.path[:] = json.loads(sys.stdin.readline() or "[]") or sys.path
 
     from mudabench.core.allocator import keep_freed_memory
     from mudabench.data.dataset import Dataset
