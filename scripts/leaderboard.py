@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from mudabench.report.composition import compose
-from mudabench.report.document import Document, Place, Section
+from mudabench.report.document import Document
 from mudabench.report.formats.html import to_html
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.store.results import Results, read_results
@@ -25,10 +25,6 @@ _DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 # These grow with the rows, and the page is committed with every bundle. `mudabench report` draws them.
 _BULKY_FIGURES = ("classes", "heads", "losses")
-_NOT_YET_RUN = (
-    "Not yet run: MFSAN's Table 1 with the whole ResNet-50 trained, which needs a GPU. "
-    "This command runs it: mudabench sweep mfsan-table1"
-)
 
 
 def _document(results: Results, *, for_page: bool) -> Document:
@@ -41,11 +37,6 @@ def _document(results: Results, *, for_page: bool) -> Document:
         for entry in (entry for table in section.tables for line in table.rows for entry in line):
             if entry.names and entry.names.is_own_method:
                 entry.aside = "ours"
-    if not any((run.record.description.dataset, run.record.spec.track) == ("office31", "full") for run in results.runs):
-        absent = dict.fromkeys(document.rules, _NOT_YET_RUN)
-        place = Place("office31-full", "office31", "resnet50.tv_in1k, full", "no shift")
-        title = "office31, full track, resnet50.tv_in1k"
-        document.sections.append(Section(title=title, place=place, tables=[], absent=absent))
     return document
 
 
