@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from mudabench.analysis.baselines import board_gains
 from mudabench.analysis.heads import gap_between_heads, head_scores
-from mudabench.analysis.rows import BASELINE
 from mudabench.analysis.search import search_worth
 from mudabench.analysis.statistics import Difference, seed_means
-from mudabench.core.names import RuleName
+from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.published import NOT_RUN, Published, grid, label

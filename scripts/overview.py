@@ -1,6 +1,6 @@
 """What the README and results/README.md show of the published runs."""
 
-from mudabench.analysis.rows import CONTROLS
+from mudabench.core.names import CONTROLS
 from mudabench.report.tables.wording import MISSING, sample_entry, signed
 from scripts import published as on
 from scripts.published import NOT_RUN, Published, grid, label

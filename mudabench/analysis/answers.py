@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from mudabench.analysis.baselines import baseline_order
 from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import BASELINE, Row, Task, by_source, make_cell
+from mudabench.analysis.rows import Row, Task, by_source, make_cell
 from mudabench.analysis.statistics import Sample
-from mudabench.core.names import RuleName
+from mudabench.core.names import BASELINE, RuleName
 from mudabench.store.stored_run import StoredRun
 
 FAR_PULL = 10  # in points of the target's images

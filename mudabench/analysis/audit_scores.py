@@ -8,8 +8,8 @@ import pandas as pd
 from mudabench.analysis.answers import Candidate, baseline_among
 from mudabench.analysis.audit import Marks
 from mudabench.analysis.proportions import paired_difference, share_interval
-from mudabench.analysis.rows import BASELINE
 from mudabench.analysis.statistics import ALPHA, holm
+from mudabench.core.names import BASELINE
 
 _PAIRED = ("gain", "gain_low", "gain_high", "p_holm")
 

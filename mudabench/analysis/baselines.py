@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.core.names import Protocol, RuleName
+from mudabench.analysis.rows import Row, Task
+from mudabench.core.names import BASELINE, Protocol, RuleName
 
 POOLED_FIRST: tuple[Protocol, ...] = ("source-combine", "multi-source", "single-best")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from mudabench.analysis.rows import CONTROLS, Row, Task, setting_order
+from mudabench.analysis.rows import Row, Task, setting_order
 from mudabench.analysis.versions import HiddenVersions, newest_versions
 from mudabench.core.grouping import group_by
-from mudabench.core.names import PROTOCOLS, MetricName, RuleName, setting_text
+from mudabench.core.names import CONTROLS, PROTOCOLS, MetricName, RuleName, setting_text
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import CONDITIONS, InForce, in_force, orders_sources, titles

@@ -84,7 +84,7 @@ def _most_likely_meant(boards: list[Board]) -> list[Board]:
     """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
     if local := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
         return local
-    if len({(board.description.dataset, board.spec.track, board.spec.shift) for board in boards}) > 1:
+    if len({(board.description.dataset, board.spec.shift) for board in boards}) > 1:
         return boards
     plain = [board for board in boards if board.conditions.keys() <= {CATEGORY_SHIFT}] or boards
     return [board for board in plain if board.spec.backbone == FROZEN_BACKBONE] or plain

@@ -13,8 +13,6 @@ from mudabench.store.selection import merit
 from mudabench.store.spec import MethodSpec
 from mudabench.store.stored_run import StoredRun
 
-BASELINE = "source-only"
-CONTROLS = (BASELINE, "bn-only")
 STANDARDS: dict[Protocol, str] = {
     "single-best": "Single best",
     "source-combine": "Source combine",
@@ -62,10 +60,11 @@ class Row:
 
     @cached_property
     def identity(self) -> Hashable:
-        """The same for the same row of another table."""
-        trials = (run.record.spec.trial for runs in self.runs.values() for run in runs)
-        searched = frozenset(name for trial in trials if trial for name in trial.ranges)
-        return self.protocol, self.method.model_dump_json(), self.trials, searched
+        """The same for the same row of another table, even where one code records another version on its budget."""
+        records = [run.record for runs in self.runs.values() for run in runs]
+        searched = frozenset(name for record in records if record.spec.trial for name in record.spec.trial.ranges)
+        version = records[0].description.first_version or self.method.version
+        return self.protocol, self.method.model_dump_json(exclude={"version"}), version, self.trials, searched
 
     @property
     def family(self) -> tuple[Protocol, str]:

@@ -10,9 +10,9 @@ from typing import TypeVar
 from mudabench.analysis.baselines import find_baseline
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.rows import BASELINE, Row
+from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import ranks
-from mudabench.core.names import RuleName
+from mudabench.core.names import BASELINE, RuleName
 
 _Rival = TypeVar("_Rival")
 

@@ -27,7 +27,7 @@ def _descend(x: Matrix, signs: Matrix, w: Matrix, cost: float) -> Matrix:
         inside = slack > 0
         direction = _ridge(x[inside], signs[inside], cost) - w
         gain = signs * (x @ direction)
-        line = (w @ direction, direction @ direction, slack, gain, cost)
+        line = (float(w @ direction), float(direction @ direction), slack, gain, cost)
         if _slope(0, *line) > -_TOLERANCE * (w @ w + cost * np.square(slack[inside]).sum()):
             break
         step = brentq(_slope, 0, 1, args=line) if taken >= _FULL_STEPS and _slope(1, *line) > 0 else 1

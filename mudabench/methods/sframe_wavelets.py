@@ -65,7 +65,7 @@ def respond(images: Maps) -> Maps:
     """The border is continued outwards, so that it is no edge."""
     padded = pad(torch.from_numpy(images)[:, None], [RADIUS] * 4, mode="replicate")
     responses = conv2d(padded, _bank()).permute(1, 2, 3, 0).contiguous()
-    return responses.unflatten(0, (ORIENTATIONS, 2)).numpy()  # type: ignore[no-any-return, no-untyped-call]
+    return responses.unflatten(0, (ORIENTATIONS, 2)).numpy()  # type: ignore[no-any-return]
 
 
 def normalised(responses: Maps) -> Maps:

@@ -9,6 +9,7 @@ import mudabench
 from mudabench.execution.job import Execution
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
+from reading import tables
 from trainers import small_trainer
 
 METHODS = ("dctn", "dctn-released")
@@ -43,3 +44,11 @@ def test_a_model_of_a_short_budget_is_not_called_outdated(features, caplog):
     runs = mudabench.run(dataset=features, method="dctn", save_model=True, **options)
     mudabench.load_model(f"results/runs/{runs.run_id[0]}")
     assert "corrected" not in caplog.text
+
+
+def test_short_and_long_budgets_are_one_row_of_the_overall_table(features, monkeypatch):
+    monkeypatch.setattr("mudabench.methods.dctn.ADVERSARIAL_BUDGET", 4)
+    options = {"protocol": "multi-source", "target": "c", "seed": 0, "quiet": True}
+    runs = mudabench.run(dataset=features, method="source-only,dctn", settings={"steps": [4, 5]}, **options)
+    assert set(runs.code[runs.method == "dctn"]) == {"built-in v1", "built-in v2"}
+    assert {name for _, name in tables("overall")[0]} == {"Source only", "DCTN"}

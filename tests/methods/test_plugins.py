@@ -35,7 +35,7 @@ def test_the_listing_has_every_method_with_its_settings_and_citation():
     assert "Long et al., 2015" in shown
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "min-entropy"])
+@pytest.mark.parametrize("name", [*(pytest.param(name, marks=pytest.mark.slow) for name in BUILT_IN), "min-entropy"])
 def test_every_method_passes_its_check(name):
     checks = mudabench.check_method(name, plugins=[EXAMPLES])
     assert checks.passed.all()

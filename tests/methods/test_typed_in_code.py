@@ -1,5 +1,6 @@
 """Classes that are typed into a notebook, where no file can be hashed."""
 
+import hashlib
 import importlib
 import sys
 import types
@@ -132,3 +133,34 @@ def test_a_files_class_that_is_patched_in_a_notebook_is_other_code_and_stays_in_
     assert find_method("filed").source_digest != before
     with pytest.raises(mudabench.MudabenchError, match="other processes cannot import"):
         mudabench.run(protocol="source-combine", method="filed", dataset=features, workers=2)
+
+
+FILED = f"{IMPORTS}\nclass Base(ShallowMethod): pass\nCLASS = 0\ndef answer(): return CLASS\n{METHOD}"
+
+
+def test_a_function_that_a_notebook_puts_into_a_plugins_module_gives_new_runs(cell, monkeypatch):
+    Path("filed.py").write_text(FILED.replace('"mine"', '"filed"'))
+    monkeypatch.syspath_prepend(Path.cwd())
+    cell("import filed")
+    before = find_method("filed").source_digest
+    cell("filed.answer = lambda: 1")
+    assert find_method("filed").source_digest != before
+
+
+@pytest.mark.parametrize(
+    ("rest", "programs"),
+    [
+        ("look()\ndef answer(): return 1\nlook()", 2),
+        ("look()\nCLASS = 1\nlook()", 2),
+        ("for CLASS in (1, 2, 3): look()", 3),
+        ("for seed in (1, 2): look()", 1),
+    ],
+)
+def test_a_script_that_rebinds_what_its_class_uses_gets_new_runs(monkeypatch, rest, programs):
+    main, digests = types.ModuleType("__main__"), set()
+    main.__file__, main.look = "script.py", lambda: digests.add(find_method("mine").source_digest)
+    monkeypatch.setitem(sys.modules, "__main__", main)
+    Path("script.py").write_text(text := FILED + rest)
+    exec(compile(text, "script.py", "exec"), vars(main))
+    assert len(digests) == programs
+    assert (digests == {hashlib.sha256(text.encode()).hexdigest()}) == (programs == 1)

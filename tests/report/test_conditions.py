@@ -246,6 +246,11 @@ def test_a_published_table_does_not_change_a_command_on_your_own_runs(results, t
     assert list(mudabench.compare("dan", against="source-only", **condition).gain) == [-5]
 
 
+def test_the_fine_tuned_table_does_not_make_a_command_on_office31_ambiguous():
+    options = {"results_dir": PUBLISHED, "dataset": "office31", "shift": "none"}
+    assert "frozen track, resnet50.a1" in mudabench.write_table("source-combine/source-only", **options)
+
+
 def test_published_tables_that_the_defaults_do_not_tell_apart_need_a_filter(results, tmp_path):
     publish(results, tmp_path, label_shift="tail")
     publish(results, tmp_path, label_shift="half")

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.projection import project
-from mudabench.analysis.rows import BASELINE, Row, Task
+from mudabench.analysis.rows import Row, Task
+from mudabench.core.names import BASELINE
 from mudabench.protocols.rules import LAST
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption

@@ -2,8 +2,8 @@
 
 from mudabench.analysis.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
 from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import BASELINE, Row, Task
-from mudabench.core.names import RuleName
+from mudabench.analysis.rows import Row, Task
+from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words
 

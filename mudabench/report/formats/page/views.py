@@ -45,17 +45,17 @@ class View:
 
 
 def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
-    found: dict[str, dict[RuleName | None, Content]] = {}
+    by_title: dict[str, dict[RuleName | None, Content]] = {}
     titles = {}
     for table in section.tables:
         titles[table.kind] = _SHORT_TITLES.get(
             table.kind, re.sub(r"^Quoted from (\w+)'s Table (\d).*", r"Quoted: \1 \2", table.title)
         )
-        found.setdefault(titles[table.kind], {})[table.rule] = Content(table)
+        by_title.setdefault(titles[table.kind], {})[table.rule] = Content(table)
     for figure in section.figures:
         title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
-        found.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
-    made = [View(title, contents) for title, contents in (found or {"Accuracy": {}}).items()]
+        by_title.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
+    made = [View(title, contents) for title, contents in (by_title or {"Accuracy": {}}).items()]
     for view in made:
         for rule in rules if view.follows_rule else []:
             view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or str(not_recorded(rule))))
