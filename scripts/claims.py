@@ -103,8 +103,10 @@ def class_mix(runs: Published) -> Evidence:
 
 
 def corrections(runs: Published) -> Evidence:
+    if not runs.has(on.PACS_CORRECTED):
+        return Evidence([], "")
     lines = []
-    for row in runs.board(on.PACS_CORRECTED).rows if runs.has(on.PACS_CORRECTED) else []:
+    for row in runs.board(on.PACS_CORRECTED).rows:
         plain, mended = (runs.average(table, row.name) for table in (on.PACS_TAIL, on.PACS_CORRECTED))
         over_baseline = mended.mean - runs.average(on.PACS_TAIL, _SOURCE_ONLY).mean
         by_class = [runs.by_class.average(table, row.name).mean for table in (on.PACS_TAIL, on.PACS_CORRECTED)]

@@ -56,8 +56,8 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
         title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
         by_title.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
     made = [View(title, contents) for title, contents in (by_title or {"Accuracy": {}}).items()]
-    for view in made:
-        for rule in rules if view.follows_rule else []:
+    for view in (view for view in made if view.follows_rule):
+        for rule in rules:
             view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or str(not_recorded(rule))))
     return sorted(made, key=lambda view: view.title.startswith("Quoted:"))
 
