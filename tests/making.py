@@ -101,6 +101,7 @@ def store_run(
     trial=0,
     labels=None,
     source_digest=None,
+    version=1,
     finished="2026",
     source_mix=None,
 ):
@@ -119,7 +120,7 @@ def store_run(
         recipe=recipe,
         precision="fp32",
         method=MethodSpec(
-            name=method, version=1, config=(defaults or {}) | (variant or {}), source_digest=source_digest
+            name=method, version=version, config=(defaults or {}) | (variant or {}), source_digest=source_digest
         ),
         label_shift=label_shift,
         trial=Trial(number=trial, ranges={"recipe.lr": Range(values=(0.1, 1.0), scale="log")}) if trial else None,

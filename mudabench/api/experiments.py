@@ -127,6 +127,9 @@ def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
 
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of a request, and those of its execution."""
+    known = [*Request.model_fields, *Execution.model_fields]
+    if unknown := [name for name in options if name not in known]:
+        raise unknown_name("option", unknown[0], known)
     request = {name: value for name, value in options.items() if name in Request.model_fields}
     return request, {name: value for name, value in options.items() if name not in request}
 

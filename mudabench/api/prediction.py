@@ -167,7 +167,7 @@ def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
     shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    return pd.DataFrame({"path": shuffled[:size], "label": ""})
+    return pd.DataFrame({"path": _paths(shuffled[:size]), "label": ""})
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -191,7 +191,11 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
 def _table(
     names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
 ) -> pd.DataFrame:
-    return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
+    return pd.DataFrame({"path": _paths(names), "predicted": [classes[i] for i in predicted], "confidence": confidence})
+
+
+def _paths(names: Sequence[str]) -> pd.Series:
+    return pd.Series(names, dtype=object)  # where pyarrow backs pandas's text, it refuses a name that is not UTF-8
 
 
 def _by_path(table: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ from mudabench.inputs.problem import build_problem, find_domain, source_classes,
 from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
-from mudabench.interface.source_digest import is_typed_in
+from mudabench.interface.source_digest import is_live
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT
@@ -99,7 +99,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     entry = find_method(spec.method.name)
     dataset = job.load_dataset(datasets)
     # Typed-in code runs in the process that planned it, where only its own runs can have changed a global since.
-    edited = entry.source_digest != spec.method.source_digest and not is_typed_in(entry.method)
+    edited = entry.source_digest != spec.method.source_digest and not is_live(entry.method)
     if dataset.fingerprint != spec.data or edited:
         changed = entry.file if dataset.fingerprint == spec.data else f"the data set {dataset.name}"
         raise MudabenchError(f"{changed} changed after this run was planned. Repeat the command")

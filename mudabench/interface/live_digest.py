@@ -120,7 +120,7 @@ def _function_parts(function: FunctionType) -> list[object]:
     namespace = function.__globals__
     if is_library(namespace.get("__name__", "")):
         return parts
-    for step in _instructions(function.__code__):
+    for step in instructions(function.__code__):
         name = step.argval
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             parts += _definitions(namespace) if name in _ANY_GLOBAL else [namespace.get(name)]
@@ -130,8 +130,8 @@ def _function_parts(function: FunctionType) -> list[object]:
     return parts
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            yield from instructions(constant)

@@ -12,7 +12,8 @@ from typing import TypeVar, cast
 from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.names import CONTROLS, METHOD_ALIASES
 from mudabench.interface.base import DeepMethod, ShallowMethod
-from mudabench.interface.source_digest import is_typed_in, source_digest
+from mudabench.interface.live_digest import live_digest
+from mudabench.interface.source_digest import is_live, source_digest
 from mudabench.nn import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
 
@@ -131,9 +132,9 @@ def find_backbone(name: str) -> RegisteredBackbone | None:
 
 def _as_it_is_now(entry: _Registration) -> _Registration:
     """What a typed-in class does changes with each later cell, so its hash at registration soon means nothing."""
-    if entry.source_digest is None or not is_typed_in(entry.defined):
+    if entry.source_digest is None or not is_live(entry.defined):
         return entry
-    return replace(entry, source_digest=source_digest(entry.defined))
+    return replace(entry, source_digest=live_digest(entry.defined))
 
 
 def registered_methods() -> list[Registered]:

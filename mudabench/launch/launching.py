@@ -11,7 +11,7 @@ from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
 from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
-from mudabench.interface.source_digest import is_typed_in
+from mudabench.interface.source_digest import is_live
 from mudabench.launch.caches import fill_caches
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
@@ -81,7 +81,7 @@ def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
     classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
     classes |= {name: entry.backbone for name in {job.spec.backbone for job in jobs} if (entry := find_backbone(name))}
     for name, defined in classes.items():
-        if defined.__module__ == "__main__" or is_typed_in(defined):
+        if defined.__module__ == "__main__" or is_live(defined):
             raise UsageError(
                 f"{name} is defined in this script or notebook, which other processes cannot import. "
                 "Move it to a file of its own and pass that in plugins=, or run with one local worker."

@@ -145,7 +145,7 @@ class _Group:
                 yield Job(
                     spec=spec,
                     seed=seed,
-                    description=self._description(entry, method, variant, command),
+                    description=self._description(entry, variant, command),
                     changed=changed,
                     dataset=str(self.request.dataset),
                     backbone=self.backbone,
@@ -181,10 +181,7 @@ class _Group:
             **self.request.model_dump(include=set(CONDITIONS)),
         )
 
-    def _description(
-        self, entry: Registered, method: MethodSpec, variant: dict[str, Setting], command: str
-    ) -> Description:
-        first_version = entry.method.version_for_budget(1)
+    def _description(self, entry: Registered, variant: dict[str, Setting], command: str) -> Description:
         return Description(
             dataset=self.dataset.name,
             classes=self.dataset.classes,
@@ -193,7 +190,6 @@ class _Group:
             title=entry.title,
             variant=variant,
             command=command,
-            first_version=first_version if first_version < method.version else None,
         )
 
 

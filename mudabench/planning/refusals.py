@@ -15,7 +15,7 @@ from mudabench.inputs.problem import find_domain, source_rows
 from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.registry import Registered
-from mudabench.interface.source_digest import is_typed_in, source_digest
+from mudabench.interface.source_digest import is_live, source_digest
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
 from mudabench.protocols.conditions import InForce
@@ -26,7 +26,7 @@ MOST_RUNS = 100_000
 
 def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
     for entry in entries:
-        from_file = entry.source_digest is not None and not is_typed_in(entry.method)
+        from_file = entry.source_digest is not None and not is_live(entry.method)
         if from_file and entry.source_digest != source_digest(entry.method):
             raise MudabenchError(f"{entry.file} has changed since it was imported. Restart Python to run the new code.")
         if request.protocol not in (protocols := entry.method.protocols):

@@ -19,6 +19,7 @@ class Entry:
     opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
     rule: RuleName | None = None  # that the figure was read under, which need not be its table's
     names: Row | None = None  # the row whose method it names
+    only_sorts: bool = False  # the value orders the rows, and is not what the text says
     is_gain: bool = False  # over its table's baseline
 
     def aside_without(self, said: str) -> str:
@@ -58,6 +59,7 @@ class Table:
     header: list[str]
     rows: list[list[Entry]]
     text_columns: int = 2  # how many, from the left, hold names. The first one groups the rows
+    short_title: str = ""  # for a tab of the page
     headline: str = ""  # stands above the table
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

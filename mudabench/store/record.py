@@ -21,7 +21,6 @@ class Description(Stored):
     title: str = Field(description="the method's name as a paper prints it")
     variant: dict[str, Setting] = Field(description="the method's settings that differ from its defaults")
     command: str = Field(description="a shell command that repeats this run")
-    first_version: int | None = Field(default=None, description="what this code records on short budgets, if lower")
 
 
 class EvalPoint(Stored):

@@ -32,7 +32,7 @@ RUNS = st.fixed_dictionaries(
 
 
 @settings(max_examples=10)
-@given(st.lists(RUNS, min_size=8, max_size=20), st.booleans(), st.sampled_from(METRICS))
+@given(st.lists(RUNS, min_size=8, max_size=20), st.booleans(), st.sampled_from(list(METRICS)))
 def test_every_format_is_the_same_from_a_folder_and_from_its_bundle(tmp_path_factory, runs, labelled, metric):
     place = tmp_path_factory.mktemp("runs")
     for number, run in enumerate(runs):

@@ -6,7 +6,9 @@ import pytest
 import torch
 
 import mudabench
+from making import store_run
 from mudabench.execution.job import Execution
+from mudabench.methods.dctn_schedule import ADVERSARIAL_BUDGET
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 from reading import tables
@@ -46,9 +48,11 @@ def test_a_model_of_a_short_budget_is_not_called_outdated(features, caplog):
     assert "corrected" not in caplog.text
 
 
-def test_short_and_long_budgets_are_one_row_of_the_overall_table(features, monkeypatch):
-    monkeypatch.setattr("mudabench.methods.dctn.ADVERSARIAL_BUDGET", 4)
-    options = {"protocol": "multi-source", "target": "c", "seed": 0, "quiet": True}
-    runs = mudabench.run(dataset=features, method="source-only,dctn", settings={"steps": [4, 5]}, **options)
-    assert set(runs.code[runs.method == "dctn"]) == {"built-in v1", "built-in v2"}
-    assert {name for _, name in tables("overall")[0]} == {"Source only", "DCTN"}
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize(("version", "ranked"), [(2, True), (1, False)])
+def test_a_long_budget_is_one_row_with_a_short_one_only_if_it_was_corrected(results, name, version, ranked):
+    for steps, recorded in ((ADVERSARIAL_BUDGET, 1), (ADVERSARIAL_BUDGET + 1, version)):
+        store_run(results, name, steps=steps, version=recorded)
+        for other in ("source-only", "dan"):
+            store_run(results, other, steps=steps)
+    assert (("Multi-source", name) in tables("overall")[0]) == ranked

@@ -154,6 +154,8 @@ def test_a_function_that_a_notebook_puts_into_a_plugins_module_gives_new_runs(ce
         ("look()\nCLASS = 1\nlook()", 2),
         ("for CLASS in (1, 2, 3): look()", 3),
         ("for seed in (1, 2): look()", 1),
+        ("CLASS = 2\nlook()\nnp.ma.unused = 1\ndel np.ma.unused\nlook()", 1),
+        ("def answer():\n global CLASS\n CLASS += 1\n return CLASS\nlook()\nanswer()\nlook()", 1),
     ],
 )
 def test_a_script_that_rebinds_what_its_class_uses_gets_new_runs(monkeypatch, rest, programs):
@@ -164,3 +166,11 @@ def test_a_script_that_rebinds_what_its_class_uses_gets_new_runs(monkeypatch, re
     exec(compile(text, "script.py", "exec"), vars(main))
     assert len(digests) == programs
     assert (digests == {hashlib.sha256(text.encode()).hexdigest()}) == (programs == 1)
+
+
+def test_a_plugins_file_may_be_half_typed_while_its_runs_go_on():
+    Path("filed.py").write_text(FILED)
+    mudabench.list_methods(plugins=["filed.py"])
+    before = find_method("mine").source_digest
+    Path("filed.py").write_text(FILED + "def idea(:")
+    assert find_method("mine").source_digest == before

@@ -16,9 +16,9 @@ _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text."""
     texts = frame.select_dtypes(exclude="number")
-    return str(
-        frame.assign(**{name: texts[name].map(_as_text) for name in texts}).to_csv(index=False, lineterminator="\n")
-    )
+    # As objects, since pandas's own text may refuse a file's name that is not UTF-8.
+    safe = {name: pd.Series(list(map(_as_text, texts[name])), frame.index, dtype=object) for name in texts}
+    return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
 
 
 def table_lines(table: Table) -> list[str]:
@@ -29,7 +29,7 @@ def table_lines(table: Table) -> list[str]:
         return [name, f"{name} SD", f"{name} n"] if means else [name]
 
     def fields(entry: Entry, means: bool) -> list[object]:
-        figure = entry.text if entry.value is None or "→" in entry.text else float(f"{entry.value:.6g}")
+        figure = entry.text if entry.value is None or entry.only_sorts else float(f"{entry.value:.6g}")
         return [figure, entry.sd and float(f"{entry.sd:.4g}"), entry.n] if means else [figure]
 
     lines = [map(headings, table.header, of_means), *(map(fields, row, of_means) for row in table.rows)]

@@ -27,6 +27,7 @@ def heads_table(board: Board, rule: RuleName) -> Table | None:
         return None
     return Table(
         kind="heads",
+        short_title="Classifiers",
         title="Accuracy of each classifier",
         caption=caption([board], "Target accuracy (%) of each source's classifier, and of their combination", rule),
         header=["Method", "Classifier", *(task.label for task in board.tasks), "Avg"],

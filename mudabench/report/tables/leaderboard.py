@@ -131,6 +131,7 @@ def ablation_table(board: Board, rule: RuleName) -> Table | None:
 
     return Table(
         kind="ablation",
+        short_title="Ablations",
         title="Ablations and variants",
         caption=caption(
             [board], "Target accuracy (%) with a part or a setting changed", rule, f"Test: {WELCH}. {PAIRS}"

@@ -56,6 +56,7 @@ def _table(rows: list[Printed]) -> Table:
     shift = "" if first.shift == "none" else f", {first.shift} shift"
     return Table(
         kind="published",
+        short_title=f"Quoted: {first.paper} {first.table}",
         title=f"Quoted from {first.paper}'s Table {first.table}{shift}",
         caption=(
             f"Target accuracy (%) on {first.dataset}{shift}, as quoted from Table {first.table} of "

@@ -17,6 +17,7 @@ def search_table(board: Board) -> Table | None:
     rules = [ORACLE, *(name for name in board.rules if RULES[name].score)]
     return Table(
         kind="search",
+        short_title="Search",
         title="What the search is worth",
         caption=caption([board], "Average target accuracy (%) of the defaults, and the gain from searching", "each"),
         header=["Standards", "Method", "Defaults", *rules],

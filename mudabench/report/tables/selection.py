@@ -25,7 +25,7 @@ def selection_table(board: Board) -> Table | None:
                 *names(row),
                 *(average_entry(row, board.tasks, rule) for rule in board.rules),
                 difference_entry(points),
-                Entry(text=f"{by_last} → {by_oracle}", value=by_last),
+                Entry(text=f"{by_last} → {by_oracle}", value=by_last, only_sorts=True),
             ]
             for row, (points, by_last, by_oracle) in by_row.items()
         ],
@@ -60,6 +60,7 @@ def grid_table(board: Board) -> Table | None:
     what = "Target accuracy (%) when a rule also chooses the setting" if board.labelled else "Each rule's setting"
     return Table(
         kind="grid",
+        short_title="Settings",
         title="Settings chosen by each rule",
         caption=caption([board], what, "each"),
         header=["Standards", "Method", "Task", *board.rules, *([FLATTERY] if board.labelled else [])],

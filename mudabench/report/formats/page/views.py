@@ -1,6 +1,5 @@
 """How the page is divided: sections that a reader picks by place, and within each the views shown one at a time."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,7 +22,6 @@ _PLOT_VIEWS = {
     "losses": "Losses",
     "t-sne": "t-SNE",
 }
-_SHORT_TITLES = {"heads": "Classifiers", "ablation": "Ablations", "grid": "Settings", "search": "Search"}
 _GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.5, 1, 2, 5 and 10 points
 
 
@@ -48,9 +46,7 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
     by_title: dict[str, dict[RuleName | None, Content]] = {}
     titles = {}
     for table in section.tables:
-        titles[table.kind] = _SHORT_TITLES.get(
-            table.kind, re.sub(r"^Quoted from (\w+)'s Table (\d).*", r"Quoted: \1 \2", table.title)
-        )
+        titles[table.kind] = table.short_title or table.title
         by_title.setdefault(titles[table.kind], {})[table.rule] = Content(table)
     for figure in section.figures:
         title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
