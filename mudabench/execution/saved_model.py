@@ -18,6 +18,7 @@ from mudabench.execution.allocation import AllocationLimit
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
 from mudabench.inputs.track import Inputs
+from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import Context, DeepMethod, ShallowMethod
 from mudabench.interface.registry import Registered, find_built_in, find_method
 from mudabench.nn import Backbone
@@ -164,7 +165,11 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
         with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):
             model = _build(card, entry, tensors, device)
             sample = _made_up_input(model)
-        with torch.no_grad(), autocast(device, card.spec.precision):  # a shallow method's arrays show a misfit only now
+        with (
+            torch.no_grad(),
+            true_fp32(),
+            autocast(device, card.spec.precision),
+        ):  # a shallow method's arrays show a misfit only now
             checked_prediction(model.predict(sample), len(sample), model.context)
     except BrokenMethod as error:
         raise _damaged(path, error) from error
