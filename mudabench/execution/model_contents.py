@@ -1,4 +1,4 @@
-"""Saying what data a saved model holds. It is told from the tensors' shapes, so a method declares nothing."""
+"""Saying what data a saved model holds. It is told from the tensors' shapes, so a plug-in declares nothing."""
 
 from torch import Tensor, nn
 
@@ -13,6 +13,8 @@ _LAYERS = (Backbone, nn.Linear, nn.LayerNorm, nn.modules.conv._ConvNd, nn.module
 
 def model_contents(method: DeepMethod | ShallowMethod, problem: Problem, *, plugged_in: bool) -> str:
     """The words after "A saved model holds"."""
+    if method.model_holds and not plugged_in:  # a subclass may keep more than its parent
+        return method.model_holds
     sources, target = [len(source.prediction) for source in problem.sources], len(problem.target.prediction)
     sizes = {
         "source": {*sources, sum(sources)},

@@ -64,6 +64,7 @@ class Method:
     title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
+    model_holds: ClassVar[str] = ""  # for a built-in method whose arrays' shapes do not tell what data they hold
     protocols: ClassVar[tuple[Protocol, ...]]
     tracks: ClassVar[tuple[Track, ...]]
 

@@ -9,7 +9,7 @@ from mudabench.report.tables.wording import MISSING, caption, signed, words
 
 # Any other built-in method aligns whole domains, if only by giving each its own batch-norm statistics.
 _ASSUMPTIONS = {
-    **dict.fromkeys((BASELINE, "nearest-neighbor", "graph-ridge", "sframe"), "no"),
+    **dict.fromkeys((BASELINE, "logistic", "forest", "nearest-neighbor", "graph-ridge", "sframe"), "no"),
     **dict.fromkeys(("iwdan", "iwcdan"), "in part"),
 }
 

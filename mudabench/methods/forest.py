@@ -1,0 +1,60 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.core.names import PROTOCOLS
+from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.interface.registry import register
+
+_NO_CHILD = -1  # scikit-learn's mark of a leaf
+
+
+@register("forest")
+class Forest(ShallowMethod):
+    """scikit-learn's random forest on the pooled sources. It uses nothing of the target."""
+
+    title = "Random forest"
+    citation = "Breiman, 2001. Random Forests"
+    protocols = PROTOCOLS
+    model_holds = (
+        "trees whose thresholds lie halfway between two source samples' values, and whose leaves often give one "
+        "sample's class. Share it only as you would share that data."
+    )
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Keep the nodes of all trees end to end, as arrays, since the forest itself could only be pickled."""
+        from sklearn.ensemble import RandomForestClassifier  # slow to import
+
+        x, y = np.concatenate([source.x for source in sources]), np.concatenate([source.y for source in sources])
+        forest = RandomForestClassifier().fit(x, y)  # it draws from NumPy's global generator, which the run seeds
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        self.classes = forest.classes_
+        self.roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        self.features = np.concatenate([tree.feature for tree in trees])
+        self.thresholds = np.concatenate([tree.threshold for tree in trees])
+        self.children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
+        # Most leaves hold one class, so each different row of class shares is kept once.
+        leaves = self.children[:, 0] == _NO_CHILD
+        shares = np.concatenate([tree.value[tree.children_left == _NO_CHILD, 0] for tree in trees])
+        self.share_rows = np.zeros(len(leaves), np.int64)
+        self.shares, self.share_rows[leaves] = np.unique(shares, axis=0, return_inverse=True)
+
+    def predict(self, x: Matrix) -> Matrix:
+        probabilities = np.zeros((len(x), self.context.num_classes))
+        for leaves in self._leaves(x.astype(np.float32)):  # scikit-learn's trees compare in float32
+            probabilities[:, self.classes] += self.shares[self.share_rows[leaves]]
+        return probabilities / len(self.roots)
+
+    def _leaves(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
+        """For each tree and sample, the node where it ends."""
+        nodes = np.repeat(self.roots[:, None], len(x), axis=1)
+        while (descending := self.children[nodes, 0] != _NO_CHILD).any():
+            trees, samples = np.nonzero(descending)
+            parents = nodes[descending]
+            goes_right = x[samples, self.features[parents]] > self.thresholds[parents]
+            children = self.roots[trees] + self.children[parents, goes_right.astype(np.int64)]
+            if (children <= parents).any():  # a damaged file must not make this go round for ever
+                raise ValueError("a tree's node comes before its parent")
+            nodes[descending] = children
+        return nodes
