@@ -47,7 +47,7 @@ class Model:
         self.classes = card.classes
         self._restored = restored
         self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side)
-        self._feed = inputs.feeder(restored.statistics)
+        self._feed = inputs.feeder(restored.scaling)
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.

@@ -23,7 +23,7 @@ def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -
         split = domain.train
         rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
         whole, places = whole_and_rows(split.samples)
-        array = inputs.prediction_array(whole, inputs.statistics(split.samples))
+        array = inputs.prediction_array(whole, trainer.problem.scalings.get(domain.name))
         batches = prediction_batches(
             Pool([Part(array, places[rows])], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
         )

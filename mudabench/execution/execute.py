@@ -141,7 +141,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
-        model = encode_model(method, spec, inputs, target, weights)
+        model = encode_model(method, spec, inputs, target, problem.scalings.get(target.name), weights)
         contents = model_contents(method, problem, plugged_in=entry.source_digest is not None)
     record = _record(
         job,

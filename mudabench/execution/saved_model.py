@@ -4,10 +4,9 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import torch
-from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
 
 from mudabench.core.errors import MudabenchError, UsageError
@@ -17,6 +16,7 @@ from mudabench.data.dataset import Domain
 from mudabench.execution.allocation import AllocationLimit
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
+from mudabench.inputs.scaling import Scaling
 from mudabench.inputs.track import Inputs
 from mudabench.interface.base import Context, DeepMethod, ShallowMethod
 from mudabench.interface.registry import Registered, find_built_in, find_method
@@ -76,7 +76,7 @@ class RestoredModel:
     card: ModelCard
     context: Context
     inputs: Inputs
-    statistics: NDArray[Any] | None  # the target's, if the recipe z-scores each domain
+    scaling: Scaling | None  # the target's; images have none
     predict: Predict
 
 
@@ -85,6 +85,7 @@ def encode_model(
     spec: RunSpec,
     inputs: Inputs,
     target: Domain,
+    scaling: Scaling | None,
     class_weights: torch.Tensor | None,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
@@ -104,8 +105,9 @@ def encode_model(
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
-    if (statistics := inputs.statistics(target.train.samples)) is not None:
-        tensors["statistics"] = torch.tensor(statistics)
+    if scaling is not None:
+        arrays = {"fill": scaling.fill, "statistics": scaling.statistics}
+        tensors |= {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
     if class_weights is not None:
         tensors |= on_host({"class_weights": class_weights})
     return encode_tensors(tensors, _CARD, card.to_json())
@@ -189,7 +191,7 @@ def _made_up_input(model: RestoredModel) -> torch.Tensor:
         raw = torch.ones(1, *card.input_shape)
     else:
         raw = torch.ones(1, side, side, 3, dtype=torch.uint8)
-    sample = model.inputs.feeder(model.statistics)(raw.numpy())
+    sample = model.inputs.feeder(model.scaling)(raw.numpy())
     if sample.shape[1:] != card.input_shape:
         raise ValueError("its input's shape does not fit its backbone")
     return sample
@@ -229,5 +231,14 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         shallow = entry.method(config, context)
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
-    statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
-    return RestoredModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)
+    scaling = _scaling(card, tensors)
+    return RestoredModel(card=card, context=context, inputs=inputs, scaling=scaling, predict=predict)
+
+
+def _scaling(card: ModelCard, tensors: dict[str, torch.Tensor]) -> Scaling | None:
+    if card.spec.backbone != NO_BACKBONE:
+        return None
+    fill, statistics = (tensors[name].numpy() if name in tensors else None for name in ("fill", "statistics"))
+    if fill is not None and fill.shape != card.input_shape:
+        raise ValueError("its values for gaps do not fit its features")
+    return Scaling(card.spec.recipe.normalize, fill, statistics)

@@ -15,8 +15,8 @@ from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Kind, Samples
 from mudabench.inputs.backbones import NO_BACKBONE, PIXELS, BackboneChoice, place
 from mudabench.inputs.pools import Part, Pool, upload
-from mudabench.inputs.scaling import domain_statistics, scaled
-from mudabench.inputs.track import Inputs, OnProgress, Statistics
+from mudabench.inputs.scaling import Scaling
+from mudabench.inputs.track import Inputs, OnProgress
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.stand_in import stand_in
@@ -51,11 +51,11 @@ class FrozenTrack(Inputs):
             raise UsageError("The frozen track sees each image once, so it cannot augment. Use --track full.")
 
     def prediction_array(
-        self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
+        self, samples: Samples, scaling: Scaling | None, on_progress: OnProgress = lambda done: None
     ) -> NDArray[Any]:
         recipe, backbone = self.recipe, self.backbone
         if backbone.name == NO_BACKBONE:
-            return scaled(samples.array(0), recipe.normalize, statistics)
+            return scaling.of_domain(samples.array(0)) if scaling else samples.array(0)
         key = ("features", samples.fingerprint, backbone.name, backbone.digest, self.prediction_side, recipe.crop)
         return cached_array(
             repr((*key, self.mean_and_std)),
@@ -63,9 +63,6 @@ class FrozenTrack(Inputs):
             np.float32,
             lambda: self._extract(samples, on_progress),
         )
-
-    def statistics(self, samples: Samples) -> Statistics:
-        return domain_statistics(samples.array(0), self.recipe.normalize) if self.backbone.name == NO_BACKBONE else None
 
     def made_up_array(self, noise: Callable[[tuple[int, ...]], NDArray[Any]], width: int) -> NDArray[Any]:
         return noise((width,))
@@ -76,9 +73,9 @@ class FrozenTrack(Inputs):
     def fixed_tensors(self) -> dict[str, Tensor]:
         return self.network(self.recipe.crop).state_dict() if self.backbone.pretrained else {}
 
-    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
-        if self.backbone.name == NO_BACKBONE:
-            return lambda rows: upload(scaled(rows, self.recipe.normalize, statistics), self.device)
+    def feeder(self, scaling: Scaling | None) -> Callable[[NDArray[Any]], Tensor]:
+        if scaling is not None:
+            return lambda rows: upload(scaling.of_rows(rows), self.device)
         extract = self._extractor()
         return lambda images: torch.cat(list(map(extract, upload(images, self.device).split(_EXTRACTION_BATCH))))
 

@@ -14,7 +14,8 @@ from mudabench.data.dataset import Kind, Samples
 from mudabench.inputs.backbones import PIXELS, BackboneChoice, digits_network
 from mudabench.inputs.pools import PixelView, upload
 from mudabench.inputs.recipes import FINE_TUNING, FROM_SCRATCH
-from mudabench.inputs.track import Inputs, OnProgress, Statistics
+from mudabench.inputs.scaling import Scaling
+from mudabench.inputs.track import Inputs, OnProgress
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.digits import DIGITS_NETWORKS
 from mudabench.store.spec import Recipe
@@ -44,15 +45,15 @@ class FullTrack(Inputs):
             raise UsageError(f"This backbone takes images of {backbone.side} pixels, not crop={recipe.crop}.")
 
     def prediction_array(
-        self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
+        self, samples: Samples, scaling: Scaling | None, on_progress: OnProgress = lambda done: None
     ) -> NDArray[Any]:
         return samples.array(self.prediction_side)
 
-    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
+    def feeder(self, scaling: Scaling | None) -> Callable[[NDArray[Any]], Tensor]:
         view = self.pixel_view()
         return lambda images: view.centred(upload(images, self.device))
 
-    def training_array(self, samples: Samples, statistics: Statistics) -> NDArray[Any]:
+    def training_array(self, samples: Samples, scaling: Scaling | None) -> NDArray[Any]:
         return samples.array(self.recipe.resize)
 
     @property

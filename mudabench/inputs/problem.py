@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from mudabench.data.dataset import Dataset, Domain, Samples, Split
 from mudabench.inputs.pools import Part, PixelView, Pool, resident_limit
+from mudabench.inputs.scaling import Scaling, fit_scalings
 from mudabench.inputs.thinning import thinned, whole_and_rows
 from mudabench.inputs.track import Inputs
 from mudabench.interface.base import Context
@@ -38,6 +39,7 @@ class Problem:
     scored: Pool
     view: PixelView | None
     device: torch.device
+    scalings: dict[str, Scaling] = field(default_factory=dict)  # by domain; images have none
 
     def batches(self, pool: Pool) -> Iterator[Tensor]:
         return prediction_batches(pool, self.view, self.context.batch_size)
@@ -79,6 +81,23 @@ def source_rows(
     return rows[held:], rows[:held]
 
 
+def source_features(dataset: Dataset, sources: Sequence[SourceSpec], holdout: float) -> list[Part]:
+    """The rows of feature files that a task trains on, which are all that its scaling may be chosen from."""
+    parts = []
+    for source in sources:
+        split = find_domain(dataset, source.name).train
+        parts.append(Part(split.samples.array(0), source_rows(split, source, dataset.classes, holdout)[0]))
+    return parts
+
+
+def _scalings(spec: RunSpec, dataset: Dataset, target: Domain) -> dict[str, Scaling]:
+    if dataset.kind != "features":
+        return {}
+    domains = [*(find_domain(dataset, source.name) for source in spec.sources), target]
+    features = {domain.name: domain.train.samples.array(0) for domain in domains}
+    return fit_scalings(spec.recipe.normalize, source_features(dataset, spec.sources, spec.recipe.holdout), features)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Rows:
     training: Part
@@ -87,27 +106,27 @@ class _Rows:
 
 
 def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
-    known = source_classes(spec, dataset.classes)
+    known, target = source_classes(spec, dataset.classes), target_of(spec, dataset)
+    scalings = _scalings(spec, dataset, target)
 
-    def select(samples: Samples, rows: Any, statistics: NDArray[Any] | None, labels: Any = None) -> _Rows:
+    def select(samples: Samples, rows: Any, scaling: Scaling | None, labels: Any = None) -> _Rows:
         return _Rows(
-            training=Part(inputs.training_array(samples, statistics), rows),
-            prediction=Part(inputs.prediction_array(samples, statistics), rows),
+            training=Part(inputs.training_array(samples, scaling), rows),
+            prediction=Part(inputs.prediction_array(samples, scaling), rows),
             labels=None if labels is None else np.searchsorted(known, labels[rows]),
         )
 
     trained, held_out = {}, {}
     for source in spec.sources:
         split = find_domain(dataset, source.name).train
-        statistics = inputs.statistics(split.samples)
+        scaling = scalings.get(source.name)
         kept, held = source_rows(split, source, dataset.classes, spec.recipe.holdout)
-        trained[source.name] = select(split.samples, kept, statistics, split.labels)
+        trained[source.name] = select(split.samples, kept, scaling, split.labels)
         if len(held):
-            held_out[source.name] = select(split.samples, held, statistics, split.labels)
+            held_out[source.name] = select(split.samples, held, scaling, split.labels)
 
-    target = target_of(spec, dataset)
-    statistics = inputs.statistics(target.train.samples)
-    adapted, scored = (select(*whole_and_rows(split.samples), statistics) for split in (target.train, target.scored))
+    scaling = scalings.get(target.name)
+    adapted, scored = (select(*whole_and_rows(split.samples), scaling) for split in (target.train, target.scored))
 
     everything = [*trained.values(), *held_out.values(), adapted, *([scored] if target.test else [])]
     size = sum(rows.training.nbytes + (0 if inputs.one_array else rows.prediction.nbytes) for rows in everything)
@@ -137,4 +156,5 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         scored=pool([scored.prediction]) if target.test else target_data.prediction,
         view=inputs.view(),
         device=inputs.device,
+        scalings=scalings,
     )

@@ -25,7 +25,6 @@ _COMMON: dict[str, Setting] = {
     "holdout": 0.0,
     "augment": False,
     "eval_view": "crop",
-    "normalize": "backbone",
 }
 FINE_TUNING: dict[str, Setting] = {"steps": 20_000, "backbone_lr_scale": 0.1}
 FROM_SCRATCH: dict[str, dict[str, Setting]] = {
@@ -37,8 +36,9 @@ FROM_SCRATCH: dict[str, dict[str, Setting]] = {
 
 def resolve_recipe(defaults: Mapping[str, Setting], overrides: Mapping[str, Setting], kind: str) -> Recipe:
     """The common recipe, under a track's `defaults`, under the user's `overrides`."""
+    normalize = "auto" if kind == "features" else "backbone"
     try:
-        recipe = Recipe.model_validate({**_COMMON, **defaults, **overrides})
+        recipe = Recipe.model_validate({**_COMMON, "normalize": normalize, **defaults, **overrides})
     except ValidationError as error:
         raise UsageError(f"{explain(error)}.") from error
     if "eval_points" not in overrides:  # a trial of a few steps should not spend its time predicting

@@ -1,40 +1,123 @@
-"""The values of `normalize` that apply to feature files."""
+"""The values of `normalize` that apply to feature files, and the filling of gaps."""
 
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.sparse import SparseRows
-from mudabench.inputs.track import Statistics
+from mudabench.inputs.moments import column_moments, nonzero_values
+from mudabench.inputs.pools import Part
+
+_LEAST_COLUMNS_OF_COUNTS = 200
 
 
-def domain_statistics(features: NDArray[Any], normalize: str) -> Statistics:
-    """A domain's mean and spread, as two rows, if each domain is z-scored."""
-    if normalize not in ("histogram", "zscore"):
-        return None
-    rows = _before_zscore(features, normalize)
-    spread = rows.std(axis=0)
-    return np.stack([rows.mean(axis=0), np.where(spread > 0, spread, 1)])
+def automatic_scaling(sources: Sequence[Part], feature_names: Sequence[str]) -> Literal["counts", "standard"]:
+    """What `normalize=auto` becomes. Counts are hundreds of columns of whole numbers from 0 up, most of them 0."""
+    is_number = np.ones(sources[0].array.shape[1], bool)
+    # A text column's many categories must not make the measurements beside them pass for counts.
+    is_number[[column for column, name in enumerate(feature_names) if "=" in name]] = False
+    if is_number.sum() < _LEAST_COLUMNS_OF_COUNTS:
+        return "standard"
+    nonzero = 0
+    for values, columns in nonzero_values(sources):
+        numbers = values[is_number[columns] & ~np.isnan(values)]
+        if (numbers < 0).any() or (numbers != np.floor(numbers)).any():
+            return "standard"
+        nonzero += len(numbers)
+    cells = int(is_number.sum()) * sum(len(source.rows) for source in sources)
+    return "counts" if 2 * nonzero < cells else "standard"
 
 
-def scaled(features: NDArray[Any], normalize: str, statistics: Statistics) -> NDArray[Any]:
-    if statistics is not None:
-        return np.asarray((_before_zscore(features, normalize) - statistics[0]) / statistics[1], np.float32)
-    if normalize != "log":
-        return features
-    if isinstance(sparse := cast(object, features), SparseRows):  # zeros stay zeros
-        return cast("NDArray[Any]", sparse.with_values(_signed_log(sparse.matrix.data)))
-    return _signed_log(features)
+@dataclass(frozen=True)
+class Scaling:
+    """What turns one domain's rows of features into a method's input."""
+
+    normalize: str
+    fill: NDArray[Any] | None  # for a gap in each column; models of formats 1 and 2 have none
+    statistics: NDArray[Any] | None = None  # two rows: what is taken from each column, and what it is then divided by
+
+    def of_rows(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        rows = self._filled(rows, slice(None))
+        if self.normalize in ("log", "counts"):
+            rows = _signed_log(rows)
+        if self.normalize == "counts":
+            rows = _divided(rows, np.sqrt(np.square(rows, dtype=np.float64).sum(axis=1, keepdims=True)))
+        if self.normalize == "histogram":
+            rows = _shares(rows)
+        if self.statistics is not None:
+            rows = (rows - self.statistics[0]) / self.statistics[1]
+        return np.asarray(rows, np.float32)
+
+    def of_domain(self, features: NDArray[Any]) -> NDArray[Any]:
+        """Stands in for the scaled array, of which no dense copy is made."""
+        sparse = cast(object, features)
+        if not isinstance(sparse, SparseRows) or self.statistics is not None:
+            return cast("NDArray[Any]", _ScaledRows(features, self))
+        values = self._filled(sparse.matrix.data, sparse.matrix.indices)  # zeros stay zeros
+        if self.normalize in ("log", "counts"):
+            values = _signed_log(values)
+        if self.normalize == "counts":
+            row_of = np.repeat(np.arange(len(sparse)), np.diff(sparse.matrix.indptr))
+            values = _divided(values, np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))[row_of])
+        return cast("NDArray[Any]", sparse.with_values(values))
+
+    def _filled(self, values: NDArray[Any], columns: NDArray[Any] | slice) -> NDArray[Any]:
+        gaps = np.isnan(values)
+        if not gaps.any():
+            return values
+        if self.fill is None:
+            raise MudabenchError(
+                "These features have gaps, and the model was saved with no values to fill them. "
+                "Fill them, or repeat its run with --save-model --force."
+            )
+        return np.where(gaps, self.fill[columns].astype(np.float32), values)
+
+
+def fit_scalings(normalize: str, sources: Sequence[Part], domains: Mapping[str, NDArray[Any]]) -> dict[str, Scaling]:
+    """One for each of `domains`, whose values only `zscore` and `histogram` read. `sources` are the training rows."""
+    mean, spread = column_moments(sources)
+    if normalize in ("zscore", "histogram"):
+        return {name: _by_own_statistics(normalize, mean, features) for name, features in domains.items()}
+    if normalize != "standard":
+        return dict.fromkeys(domains, Scaling(normalize, mean))
+    # Nothing can be learnt from a column that the sources hold constant, so it is 0 in every domain.
+    varies = spread > np.finfo(np.float32).eps * np.abs(mean)
+    return dict.fromkeys(domains, Scaling(normalize, mean, np.stack([mean, np.where(varies, spread, np.inf)])))
+
+
+def _by_own_statistics(normalize: str, fill: NDArray[Any], features: NDArray[Any]) -> Scaling:
+    if normalize == "histogram":
+        features = _shares(Scaling("none", fill).of_rows(np.asarray(features)))
+    mean, spread = column_moments([Part(features, np.arange(len(features)))])
+    if normalize == "zscore":
+        fill = mean  # which becomes 0, the scaled sources' mean. Their raw mean may be in other units.
+    return Scaling(normalize, fill, np.stack([mean, np.where(spread > 0, spread, 1)]))
+
+
+class _ScaledRows:
+    """Scales only the rows that are taken."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, features: NDArray[Any], scaling: Scaling) -> None:
+        self._features, self._scaling = features, scaling
+        self.shape = features.shape
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
+        return self._scaling.of_rows(self._features[rows])
 
 
 def _signed_log(values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.copysign(np.log1p(np.abs(values)), values))
 
 
-def _before_zscore(features: NDArray[Any], normalize: str) -> NDArray[np.float64]:
-    rows = np.asarray(features)
-    if normalize != "histogram":
-        return rows.astype(np.float64)
-    totals = rows.sum(axis=1, keepdims=True, dtype=np.float64)
-    return np.asarray(rows / np.where(totals == 0, 1, totals))
+def _shares(rows: NDArray[Any]) -> NDArray[Any]:
+    return _divided(rows, rows.sum(axis=1, keepdims=True, dtype=np.float64))
+
+
+def _divided(values: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(values / np.where(sizes == 0, 1, sizes))

@@ -16,11 +16,11 @@ from mudabench.data.dataset import Kind, Samples
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, resolve_backbone
 from mudabench.inputs.pools import PixelView
 from mudabench.inputs.recipes import resolve_recipe
+from mudabench.inputs.scaling import Scaling
 from mudabench.interface.base import Context
 from mudabench.nn.backbone import Backbone
 from mudabench.store.spec import Recipe
 
-Statistics = NDArray[Any] | None  # of one domain, if the recipe scales each domain by its own
 OnProgress = Callable[[int], object]
 
 
@@ -84,23 +84,20 @@ class Inputs(ABC):
 
     @abstractmethod
     def prediction_array(
-        self, samples: Samples, statistics: Statistics, on_progress: OnProgress = lambda done: None
+        self, samples: Samples, scaling: Scaling | None, on_progress: OnProgress = lambda done: None
     ) -> NDArray[Any]: ...
 
     @abstractmethod
-    def feeder(self, statistics: Statistics) -> Callable[[NDArray[Any]], Tensor]:
+    def feeder(self, scaling: Scaling | None) -> Callable[[NDArray[Any]], Tensor]:
         """From a batch of uint8 images or rows of features to what a method predicts on, with no cache between."""
 
-    def training_array(self, samples: Samples, statistics: Statistics) -> NDArray[Any]:
-        return self.prediction_array(samples, statistics)
+    def training_array(self, samples: Samples, scaling: Scaling | None) -> NDArray[Any]:
+        return self.prediction_array(samples, scaling)
 
     @property
     def one_array(self) -> bool:
         """Whether training and prediction use the same array."""
         return True
-
-    def statistics(self, samples: Samples) -> Statistics:
-        return None
 
     def view(self) -> PixelView | None:
         """How a batch of either array becomes an input; None if it already is one."""

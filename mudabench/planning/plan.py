@@ -22,6 +22,7 @@ from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
 from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
+from mudabench.planning.scales import task_recipes, unlike_scalings
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
@@ -108,9 +109,14 @@ def _jobs(
             for transfer in transfers:
                 refusals.refuse_tiny_domains(transfer, dataset, recipe, in_force(request))
             changed = {names.recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
-            shared = _Group(request, dataset, track, backbone, recipe, changed, precisions, typed, execution)
+            recipes = task_recipes(recipe, dataset, transfers)
+            plan.warnings += unlike_scalings(recipes, transfers)
+            groups = [
+                _Group(request, dataset, track, backbone, each, changed, names, precisions, typed, execution)
+                for each in recipes
+            ]
             methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
-            for (entry, method), transfer in itertools.product(methods, transfers):
+            for (entry, method), (shared, transfer) in itertools.product(methods, zip(groups, transfers, strict=True)):
                 yield from shared.cell(entry, method, transfer)
 
 
@@ -124,6 +130,7 @@ class _Group:
     backbone: BackboneChoice
     recipe: Recipe
     recipe_changes: dict[str, Setting]
+    names: SettingNames
     precisions: tuple[Precision, ...]  # the first, unless a cell was begun in another
     typed: Execution  # as the user gave it, for the command
     execution: Execution
@@ -140,6 +147,8 @@ class _Group:
         for trial in plan_trials(self.request.search, entry, method, self.recipe, [*fixed, *of_recipe]):
             spec = self._spec(method, transfer, precision, trial)
             settings = changed | fixed if trial else changed
+            if self.dataset.kind == "features":
+                settings = settings | {self.names.recipe_key("normalize"): self.recipe.normalize}
             for seed in self.request.each_seed():
                 command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
                 yield Job(

@@ -93,10 +93,10 @@ def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol
 
 
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
-    """Shallow methods and z-scores take sparse features whole."""
+    """Shallow methods and `histogram` take sparse features whole."""
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
-    if recipe.normalize in ("histogram", "zscore"):
-        needing.append(f"normalize={recipe.normalize}")
+    if recipe.normalize == "histogram":
+        needing.append("normalize=histogram")
     if not needing or dataset.kind != "features":
         return
     for split in (split for domain in dataset.domains for split in domain.splits):

@@ -28,8 +28,8 @@ class Recipe(Stored):
     crop: int = Field(ge=0, le=1024, description="the side of the square that the network sees")
     augment: bool = Field(description="random crop and horizontal flip in training")
     eval_view: Literal["crop", "resize"] = Field(description="predict on the centre crop, or on the whole image")
-    normalize: Literal["backbone", "none", "histogram", "log", "zscore"] = Field(
-        description="how pixels or feature files are scaled"
+    normalize: Literal["auto", "backbone", "none", "standard", "counts", "histogram", "log", "zscore"] = Field(
+        description="how pixels or feature files are scaled; a run stores what auto became"
     )
     optimizer: OptimizerKind = "sgd"
     lr_schedule: LrSchedule = Field(default="anneal", description="how the rate falls")
