@@ -1,5 +1,6 @@
 """Decoding one image as a viewer shows it."""
 
+import hashlib
 import io
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from mudabench.data.levels import eight_bit, usual_white
 from mudabench.data.settings import PixelRange
@@ -20,6 +21,10 @@ MOST_FILE_BYTES = 256 * 2**20
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _TOO_LARGE = f"it has more than {MOST_PIXELS // 10**6} megapixels, the limit; shrink it"
+_PREVIEW = 1  # the bit of a TIFF page's NewSubfileType that marks a smaller copy of another page
+
+# Pillow opens 16-bit WhiteIsZero only in little-endian order, and ImageJ writes the other.
+TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 
 class BadImage(Exception):
@@ -43,6 +48,8 @@ def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tup
         facts = _facts(image, deep)
         if deep is not None and (scale or deep.ndim == 2):  # Pillow's own conversion would clip these at 255
             image = Image.fromarray(eight_bit(deep, scale or (0, usual_white(deep))))
+        if _is_negative(opened):
+            image = ImageOps.invert(image)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB"), facts
@@ -52,6 +59,19 @@ def examine(content: bytes) -> Facts:
     """Decodes it all, so that damage shows."""
     with _opened(content) as opened:
         return _facts(*_upright(opened))
+
+
+def image_digest(content: bytes) -> bytes:
+    """Of the bytes. Earlier versions misread two kinds of TIFF, so those get a digest that nothing was stored under."""
+    digest = hashlib.sha256(content)
+    if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        try:
+            with _opened(content) as opened:
+                if _is_negative(opened):
+                    digest.update(b"white is zero")
+        except BadImage:
+            digest.update(b"refused")
+    return digest.digest()
 
 
 def read_file(path: Path) -> bytes:
@@ -82,6 +102,8 @@ def _opened(content: bytes | Image.Image) -> Iterator[Image.Image]:
         ) as opened:
             if opened.width * opened.height > MOST_PIXELS:  # known from the header, before any decoding
                 raise BadImage(_TOO_LARGE)
+            if isinstance(content, bytes) and opened.format == "TIFF":
+                _refuse_later_pages(opened)
             yield opened
     except BadImage:
         raise
@@ -91,6 +113,20 @@ def _opened(content: bytes | Image.Image) -> Iterator[Image.Image]:
         raise BadImage("it is not an image, or its start is damaged") from error
     except Exception as error:  # Pillow's decoders have no error type in common
         raise BadImage(f"it is cut short or damaged ({error})") from error
+
+
+def _refuse_later_pages(tiff: Image.Image) -> None:
+    kinds = [page.getexif().get(ExifTags.Base.NewSubfileType, 0) for page in ImageSequence.Iterator(tiff)]
+    if not all(kind & _PREVIEW for kind in kinds[1:]):
+        raise BadImage(f"it has {len(kinds):,} pages, and a sample is one; save each that you want as its own file")
+    tiff.seek(0)
+
+
+def _is_negative(opened: Image.Image) -> bool:
+    """Pillow turns a TIFF that is marked WhiteIsZero the right way only if it has at most 8 bits."""
+    if not isinstance(opened, TiffImagePlugin.TiffImageFile) or not opened.mode.startswith(("I", "F")):
+        return False
+    return bool(opened.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == 0)
 
 
 def _upright(opened: Image.Image) -> tuple[Image.Image, NDArray[Any] | None]:

@@ -16,7 +16,7 @@ from PIL import Image
 from mudabench.core.errors import MudabenchError
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
-from mudabench.data.images import BadImage, Facts, decode, examine, read_file, resized
+from mudabench.data.images import BadImage, Facts, decode, examine, image_digest, read_file, resized
 from mudabench.data.readers.found import FoundSplit
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import PixelRange
@@ -76,7 +76,7 @@ class ImageFiles(Samples):
         path = self._paths[row]
         content = path.read_bytes() if path.is_file() else None
         # Checked again here, or an edit since the hashing would be cached under the old content's key.
-        if content is None or hashlib.sha256(content).digest() != self.digests[row]:
+        if content is None or image_digest(content) != self.digests[row]:
             raise MudabenchError(f"{path} changed while the data set was being read. Repeat the command.")
         return content
 
@@ -135,6 +135,6 @@ def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
 
 def _digest_or_fault(path: Path) -> bytes | str:
     try:
-        return hashlib.sha256(read_file(path)).digest()
+        return image_digest(read_file(path))
     except BadImage as error:
         return str(error)

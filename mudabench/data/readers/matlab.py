@@ -25,7 +25,9 @@ def unpacked_size(file: Path) -> float:
 def load_variables(file: Path) -> dict[str, Any]:
     """Arrays and sparse matrices, laid out alike whatever the file's version."""
     if not h5py.is_hdf5(file):
-        return {name: value for name, value in scipy.io.loadmat(file).items() if not name.startswith("__")}
+        kinds = {name: kind for name, _, kind in scipy.io.whosmat(file)}
+        variables = scipy.io.loadmat(file).items()
+        return {name: _typed(value, kinds.get(name)) for name, value in variables if not name.startswith("__")}
     with h5py.File(file, "r") as opened:
         return {name: _variable(node) for name, node in opened.items() if not name.startswith("#")}
 
@@ -48,4 +50,10 @@ def _variable(node: Any) -> Any:
         for place, reference in np.ndenumerate(values):
             cells[place] = _variable(node.file[reference])
         return cells
-    return values
+    return _typed(values, kind)
+
+
+def _typed(values: Any, kind: str | None) -> Any:
+    """Logicals, and doubles that are all 0 or 1, are stored as bytes, among which a 1 would be nearly black."""
+    as_bytes = kind in ("logical", "double", "single") and isinstance(values, np.ndarray) and values.dtype == np.uint8
+    return values.astype(bool) if as_bytes and values.max(initial=0) <= 1 else values

@@ -29,7 +29,7 @@ def as_pictures(
         raise MudabenchError(f"{where}, and images have 1 or 3 channels. Keep 1 or 3.{as_features}")
 
     low, high = float(lows.min()), float(highs.max())
-    if x.dtype == np.uint8 and scale and scale[1] > 255:  # meant for another domain's deeper pixels
+    if x.dtype in (np.uint8, bool) and scale and scale[1] > 255:  # meant for another domain's deeper pixels
         scale = None
     settled = reading.settings.arrays or scale or reading.kind
     if not settled and not _look_like_pictures(x):
