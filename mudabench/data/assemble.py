@@ -41,10 +41,9 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
         advice = "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
         if not isinstance(next(iter(raw.values()))["train"].content, list):
-            advice = (
-                "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz. If they are a "
-                f'column of the features, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
-            )
+            advice = "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz."
+            if kind == "features" and not keys and not settings.columns.label:
+                advice += f' If they are a column, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
         raise _refusal(f"{root} has {little}, and there must be two classes or more. {advice}", found)
     shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
     domains, read = [], []
@@ -58,6 +57,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
             Domain(
                 name=domain,
                 abbreviation=short,
+                alias=parts["train"].alias,
                 train=splits["train"],
                 test=splits.get("test"),
                 pixel_range=scale,
@@ -85,7 +85,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         bad_files=bad_files,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
-    return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset)))))
+    return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset, settings)))))
 
 
 def _refusal(message: str, found: Found) -> MudabenchError:

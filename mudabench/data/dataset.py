@@ -44,6 +44,7 @@ class Split:
 class Domain:
     name: str
     abbreviation: str
+    alias: str = ""  # the stem of the file that it is named after
     train: Split
     test: Split | None = None
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it

@@ -9,14 +9,19 @@ from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
 
 
-def findings(dataset: Dataset) -> Iterator[str]:
+def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
     if dataset.bad_files:
         yield f"{len(dataset.bad_files):,} unreadable image(s) are left out: {some_of(sorted(dataset.bad_files))}."
-    if "-1" in dataset.classes and len(dataset.classes) > 2:  # two classes are often −1 and 1
-        yield "-1 is trained as a class. If it marks samples with no label, make those a domain of their own."
+    firsts = [for_domain(settings.first_label, domain.name) for domain in dataset.domains]
+    declared = any(first is not None and first < 0 for first in firsts)
+    if "-1" in dataset.classes and len(dataset.classes) > 2 and not declared:  # two classes are often −1 and 1
+        yield (
+            "-1 is trained as a class. If it marks samples with no label, make those a domain of their own. If it is "
+            f"a class, write first_label = -1 in {SETTINGS_FILE}."
+        )
     yield from _near_misses(dataset)
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)

@@ -75,6 +75,7 @@ class DatasetSettings(_Section):
         default_factory=dict, description="new labels by domain and old label: { north = { 10 = 0 } }"
     )
     spellings: Literal["merge", "distinct"] | None = Field(default=None, description='"merge" or "distinct"')
+    subfolders: Literal["merge"] | None = Field(default=None, description='"merge"')
     manifest: str | None = Field(default=None, description='a file\'s name in quotes, or "" for none')
     lists: str | None = Field(default=None, description='a path such as "splits/{domain}_{part}.txt", or "" for none')
     columns: Columns = Field(default=Columns(), description="a table, with lines such as columns.label = 3")

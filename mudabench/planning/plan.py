@@ -207,6 +207,7 @@ def _outlines(dataset: Dataset) -> list[DomainOutline]:
         DomainOutline(
             name=domain.name,
             abbreviation=domain.abbreviation,
+            alias=domain.alias,
             classes=None
             if (labels := domain.train.labels) is None
             else tuple(dataset.classes[i] for i in np.unique(labels)),

@@ -14,6 +14,7 @@ from mudabench.store.spec import SourceSpec
 class DomainOutline:
     name: str
     abbreviation: str
+    alias: str = ""
     classes: tuple[str, ...] | None  # None if it has no labels
 
 
@@ -72,7 +73,8 @@ def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], requ
 
 def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[DomainOutline]:
     """Domains by name or abbreviation, however it is spelled or spaced; an exact name wins."""
-    by_key = {name_key(domain.name): domain for domain in domains}
+    by_key = {name_key(domain.alias): domain for domain in domains if domain.alias}
+    by_key |= {name_key(domain.name): domain for domain in domains}
     known = {domain.abbreviation.casefold(): domain for domain in domains}
     known |= {domain.name.casefold(): domain for domain in domains} | {domain.name: domain for domain in domains}
     found = []

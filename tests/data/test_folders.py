@@ -226,10 +226,11 @@ def test_a_benchmark_takes_the_papers_names_and_warns_of_other_counts(tmp_path):
         assert "real_world has 4,357 images and this copy 9" in dataset.warnings[-1]
 
 
-def test_folders_above_the_classes_are_pointed_out(tmp_path):
+def test_folders_above_the_classes_are_refused(tmp_path):
     for domain in DOMAINS:
         image_tree(tmp_path / "sites" / domain, domains=["images", "masks"])
-    assert "The classes of amazon are taken to be images, masks" in load_dataset(tmp_path / "sites").warnings[0]
+    with pytest.raises(mudabench.MudabenchError, match="amazon has folders inside images, masks"):
+        load_dataset(tmp_path / "sites")
 
 
 def test_a_part_named_before_its_domain_is_no_domain(tmp_path):

@@ -1,5 +1,6 @@
 """`<domain>/[images/][train|test/]<class>/`, or images with no class folder in an unlabelled domain."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.readers.found import (
+    PART_NAMES,
     TEST_NAMES,
     TRAIN_NAMES,
     FoundDomain,
@@ -26,7 +28,7 @@ from mudabench.data.readers.tree import (
     stray_links,
     unwrapped,
 )
-from mudabench.data.settings import SPELLINGS_ADVICE
+from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE
 
 _UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".cr2", ".nef", ".psd", ".svg")
 
@@ -70,15 +72,23 @@ def _split(reading: Reading, folder: Path, strays: dict[Path, str]) -> FoundSpli
     for inner in classes if reading.settings.spellings is None else ():
         if (twin := seen.setdefault(name_key(inner.name), inner)) != inner:
             raise MudabenchError(f"{folder} has both {twin.name!r} and {inner.name!r}. {SPELLINGS_ADVICE}")
-    below = [{name_key(path.name) for path in image_folders(inner)} for inner in classes]
-    if len(classes) > 1 and len(shared := set.intersection(*below)) > 1:
-        reading.warnings.append(
-            f"The classes of {reading.name(folder)} are taken to be {some_of([inner.name for inner in classes])}, "
-            f"though each has folders such as {some_of(sorted(shared), 3)}. If those are the classes, "
-            "lay the images out as <domain>/<class>/ or <domain>/train/<class>/."
-        )
+    if reading.settings.subfolders is None:
+        _refuse_further_level(reading, folder, classes)
     labelled = [(path, inner.name) for inner in classes for path in outside(strays, images_under(inner))]
     return image_split(reading.root, labelled)
+
+
+def _refuse_further_level(reading: Reading, folder: Path, classes: list[Path]) -> None:
+    """In `train/<domain>/<class>/`, the domains would be taken for classes."""
+    below = [image_folders(unwrapped(inner)) for inner in classes]
+    uses = Counter(name_key(path.name) for paths in below for path in paths)
+    is_part = folder.parent == reading.root and folder.name.casefold() in PART_NAMES
+    if 2 * sum(map(bool, below)) > len(classes) and (is_part or sum(count > 1 for count in uses.values()) > 1):
+        raise MudabenchError(
+            f"{folder} has folders inside {some_of([inner.name for inner in classes])}, such as "
+            f"{some_of(list(uses), 3)}, so which are the classes is not plain. Lay the images out as <domain>/<class>/ "
+            f'or <domain>/train/<class>/. If the outer ones are classes, write subfolders = "merge" in {SETTINGS_FILE}.'
+        )
 
 
 def _refuse_loose_images(folder: Path) -> None:

@@ -44,6 +44,7 @@ class FoundSplit:
     names: list[str]
     labels: list[str]  # empty where a sample has none
     written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
+    alias: str = ""  # its file's stem, if that names its domain
     pixel_range: PixelRange | None = None
     feature_names: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored

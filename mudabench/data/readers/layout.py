@@ -1,9 +1,11 @@
 """Deciding how a folder is laid out, and which reader gets it."""
 
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES
@@ -13,11 +15,12 @@ from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text
 from mudabench.data.readers.lists import read_lists
 from mudabench.data.readers.manifest import named_manifest, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
-from mudabench.data.readers.tree import children, files_under, image_folders, images_under
+from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 
 _TABLES = (".csv", ".tsv")
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
+_MOST_FIGURES = 5  # more images than these are samples
 
 
 def read_layout(reading: Reading) -> Found:
@@ -30,6 +33,8 @@ def read_layout(reading: Reading) -> Found:
     if not any(images_under(root)):  # a table of features may name the image behind each row
         texts = [file for file in texts if not format_of(file)]
     manifest = named_manifest(reading)
+    if reading.settings.manifest is None and not manifest and not any(map(reads_as_list, texts)):
+        _refuse_table_without_paths(reading, inner)
     if inner and not manifest and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
     table = manifest or _only_table(reading, texts, inner)
@@ -63,6 +68,22 @@ def _only_table(reading: Reading, texts: list[Path], inner: Path | None) -> Path
     tables = [file for file in tables if reads_as_list(file) and reading.settings.manifest is None]
     needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
     return tables[0] if len(tables) == 1 and needed else None
+
+
+def _refuse_table_without_paths(reading: Reading, inner: Path | None) -> None:
+    """Beside images, a table is likelier to describe them than to hold features."""
+    folders, files = children(reading.root)
+    by_format = group_by(files, format_of)
+    images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
+    if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
+        return
+    tables, columns = some_of([file.name for file in by_format["tables"]]), reading.settings.columns
+    if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
+        raise MudabenchError(
+            f"{tables} in {reading.root}: a table beside images needs a column of their paths. Add one, called path. "
+            f'If it does not describe the images, write manifest = "" in {SETTINGS_FILE}.'
+        )
+    reading.warnings.append(f"{tables} not used: a table beside images needs a column of their paths.")
 
 
 def _without_lists(reading: Reading, inner: Path | None) -> Found | None:

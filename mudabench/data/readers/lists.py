@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
+from mudabench.data.labels import is_relabelled, settle_folder_names
 from mudabench.data.readers.folders import read_folders
 from mudabench.data.readers.found import (
     TEST_NAMES,
@@ -108,8 +109,8 @@ def _repeated(paths: _Paths, files: dict[str, dict[PartName, Path]], finder: Pat
         if not set(pair) & set(repeated):
             first, second = (reading.name(files[name]["train"]) for name in pair)
             raise MudabenchError(
-                f"{first} and {second} list mostly the same images, so they cannot be two domains. Remove one, or say "
-                f'which lists to read in {SETTINGS_FILE}, as in lists = "{{domain}}_{{part}}.txt".'
+                f"{first} and {second} list mostly the same images, so they cannot be two domains. Remove one or, to "
+                f'read the folders and no list, write lists = "" in {SETTINGS_FILE}.'
             )
     repeated = list(dict.fromkeys(repeated))
     for file in (file for name in repeated for file in files[name].values()):
@@ -160,14 +161,16 @@ def _class_names(lists: _Lists, unlisted: dict[str, FoundDomain], reading: Readi
     if len({_filing(lists[name]) for name in numbered}) == 1:  # a class may merge folders, in any proportions
         return dict.fromkeys(lists, namings[numbered[0]])
     trusted = [name for name in numbered if any(seen[name_key(folder)] > 1 for folder in namings[name].values())]
-    if not agree(trusted):
+    if not agree(trusted) and not settle_folder_names({name: namings[name] for name in trusted}, reading.settings):
         if others := [name for name in numbered if name not in trusted]:
             raise MudabenchError(
                 f"The lists of {' and '.join(trusted)} number their classes differently, so the numbers in the list of "
                 f"{others[0]} are ambiguous. Number all lists alike, or write class names."
             )
         reading.warnings.append("The lists number their classes differently, so classes are matched by folder name.")
-    shared = {number: folder for name in trusted for number, folder in namings[name].items()}
+    shared = {
+        n: f for name in trusted for n, f in namings[name].items() if not is_relabelled(name, f, reading.settings)
+    }
     return {name: namings[name] if name in trusted else shared for name in lists}
 
 

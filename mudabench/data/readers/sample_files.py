@@ -76,9 +76,13 @@ def read_sample_files(reading: Reading) -> Found | None:
     for file_part, file in (item for parts in named.values() for item in parts.items()):
         for name, parts in contents[file].items():
             for part, split in parts.items() if reading.wanted(name) else ():
+                split.alias = file.stem if name == names[file] else ""
                 if domains.setdefault(name, {}).setdefault(file_part if part == "train" else part, split) is not split:
                     raise MudabenchError(f"{file} and another file hold the same part of {name}. Keep one.")
-    return Found(reading=reading, layout=f"{layout} such as {next(iter(names), files[0]).name}", domains=domains)
+    example = f"such as {next(iter(names), files[0]).name}"
+    if _shared_ending([file.stem for file in files]) and domains.keys() == named.keys():
+        example = f"({', '.join(f'{name} is {file.name}' for file, name in names.items())})"
+    return Found(reading=reading, layout=f"{layout} {example}", domains=domains)
 
 
 def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layout: str) -> Iterator[str]:
@@ -100,7 +104,8 @@ def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layo
 
 
 def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[PartName, Path]]:
-    stems = _without_shared_ending([f.name if f.suffix[1:].lower() in PART_NAMES else f.stem for f in files])
+    stems = [file.name if file.suffix[1:].lower() in PART_NAMES else file.stem for file in files]
+    stems = [stem.removesuffix(_shared_ending(stems)) or stem for stem in stems]
     named = [(*domain_and_part(stem), file) for stem, file in zip(stems, files, strict=True)]
     if {stem.casefold() for stem in stems} <= set(PART_NAMES) and files[0].suffix.lower() not in ARRAY_SUFFIXES:
         named = [(reading.root.name, stem.casefold(), file) for stem, file in zip(stems, files, strict=True)]
@@ -110,8 +115,7 @@ def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[PartNa
     return {own[0][0]: choose_files(own[0][0], [entry[1:] for entry in own], reading) for own in groups.values()}
 
 
-def _without_shared_ending(stems: Sequence[str]) -> list[str]:
+def _shared_ending(stems: Sequence[str]) -> str:
     """`amazon_SURF_L10` is amazon, if all end so."""
     endings = [stems[0][cut.start() :] for cut in re.finditer("_", stems[0])]
-    ending = next((end for end in endings if len(stems) > 1 and all(stem.endswith(end) for stem in stems)), "")
-    return [stem.removesuffix(ending) or stem for stem in stems]
+    return next((end for end in endings if len(stems) > 1 and all(stem.endswith(end) for stem in stems)), "")
