@@ -14,6 +14,7 @@ from mudabench.core.outputs import claim_output
 from mudabench.core.text import some_of
 from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
+from mudabench.data.far_scales import far_scales
 from mudabench.data.findings import leaks
 from mudabench.data.load import load_dataset, locate
 from mudabench.data.readers.tree import children, files_under, images_under
@@ -65,13 +66,14 @@ def check_data(
     counts = pd.DataFrame(
         {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
     )
+    scales = list(far_scales(loaded.domains)) if loaded.kind == "features" else []
     return DataCheck(
         name=loaded.name,
         fingerprint=loaded.fingerprint,
         counts=counts[counts.any(axis=1)],
         bad_files=dict(sorted(loaded.bad_files.items())),
         duplicates=sorted(group for split in parts.values() for group in _duplicates(split)),
-        warnings=[*loaded.warnings, *_lone_classes(loaded, counts), *_resaved_copies(loaded, parts)],
+        warnings=[*loaded.warnings, *_lone_classes(loaded, counts), *_resaved_copies(loaded, parts), *scales],
         summary=loaded.summary,
     )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.sparse import SparseRows
-from mudabench.inputs.moments import column_moments, nonzero_values
+from mudabench.inputs.moments import column_moments, pooled_values
 from mudabench.inputs.pools import Part
 
 _LEAST_COLUMNS_OF_COUNTS = 200
@@ -23,7 +23,7 @@ def automatic_scaling(sources: Sequence[Part], feature_names: Sequence[str]) -> 
     if is_number.sum() < _LEAST_COLUMNS_OF_COUNTS:
         return "standard"
     nonzero = 0
-    for values, columns in nonzero_values(sources):
+    for values, columns in pooled_values(sources):
         numbers = values[is_number[columns] & ~np.isnan(values)]
         if (numbers < 0).any() or (numbers != np.floor(numbers)).any():
             return "standard"

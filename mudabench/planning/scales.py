@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset
+from mudabench.data.far_scales import far_scales
 from mudabench.inputs.problem import find_domain, source_features
 from mudabench.inputs.scaling import automatic_scaling
 from mudabench.planning.tasks import Transfer
@@ -20,6 +21,13 @@ def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]
         return recipe.model_copy(update={"normalize": automatic_scaling(sources, feature_names)})
 
     return [settled(transfer) if recipe.normalize == "auto" else recipe for transfer in transfers]
+
+
+def domains_in_other_units(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]) -> list[str]:
+    if dataset.kind != "features" or recipe.normalize in ("zscore", "histogram"):
+        return []
+    used = {name for transfer in transfers for name in (transfer.target, *(each.name for each in transfer.sources))}
+    return list(far_scales([domain for domain in dataset.domains if domain.name in used]))
 
 
 def unlike_scalings(recipes: Sequence[Recipe], transfers: Sequence[Transfer]) -> list[str]:

@@ -87,3 +87,11 @@ class RunRecord(Versioned):
     @property
     def run_id(self) -> str:
         return f"{self.spec_hash[:16]}-{self.seed}"
+
+    @property
+    def command(self) -> str:
+        """What repeats this run today. Before format 3, a command on feature files left `normalize=backbone` unsaid."""
+        stored = self.description.command
+        if self.spec.backbone != "none" or "normalize=" in stored:
+            return stored
+        return f"{stored} --set recipe.normalize={self.spec.recipe.normalize}"

@@ -8,6 +8,7 @@ import runpy
 import shlex
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,17 @@ each_format = pytest.mark.parametrize("stored", [FORMAT_1, FORMAT_2], ids=["form
 def copy_here(stored, *leaving_out):
     ignored = shutil.ignore_patterns("bundle.zip", "report.csv", *leaving_out)
     shutil.copytree(stored, Path.cwd(), dirs_exist_ok=True, ignore=ignored)
+
+
+def run_upgraded_script():
+    """With the changelog's upgrade step: a run on feature files that names no scaling gains `normalize=backbone`."""
+    run = mudabench.run
+
+    def upgraded(settings=None, **options):
+        return run(settings={"normalize": "backbone"} | (settings or {}), **options)
+
+    with mock.patch.object(mudabench, "run", upgraded):
+        runpy.run_path("script.py")
 
 
 def records(root):
@@ -66,20 +78,24 @@ def test_the_bundles_verify():
 @each_format
 def test_its_script_and_each_runs_command_find_the_runs_already_stored(stored):
     copy_here(stored)
-    runpy.run_path("script.py")
+    run_upgraded_script()
     for run in read_results("results").runs:
-        assert "already stored" in cli(*shlex.split(run.record.description.command)[1:], "--device", "cpu").stderr
+        assert "already stored" in cli(*shlex.split(run.record.command)[1:], "--device", "cpu").stderr
     assert records(Path()) == records(stored)
 
 
 def test_the_script_of_format_1_makes_the_same_runs_afresh():
     copy_here(FORMAT_1, "results")
-    runpy.run_path("script.py")
+    run_upgraded_script()
     then = [run for run in read_results(FORMAT_1 / "results").runs if run.record.description.dataset != "digits-mini"]
     now = read_results("results").runs
     assert [run.record.run_id for run in now] == [run.record.run_id for run in then]
     for old, new in zip(then, now, strict=True):
-        assert (new.record.status, new.record.description) == (old.record.status, old.record.description)
+        assert new.record.status == old.record.status
+        assert new.record.description.model_copy(update={"command": old.record.description.command}) == (
+            old.record.description
+        )
+        assert new.record.command.replace(" --set normalize=backbone", "") == old.record.description.command
         if old.done:
             before, after = mudabench.predict(old.origin), mudabench.predict(new.origin)
             assert list(after.predicted) == list(before.predicted)

@@ -58,5 +58,5 @@ def _run(run: StoredRun, row: Row, task: Task) -> dict[str, object]:
         "countsUnder": [rule for rule, cell in cells.items() if cell.sample and cell.runs.get(record.seed) is run],
         "trial": record.spec.trial and f"{record.spec.trial.number}: {settings_text(record.drawn, ' ')}",
         "device": f"{record.environment.device}, {record.spec.precision}",
-        "command": record.description.command,
+        "command": record.command,
     }
