@@ -10,7 +10,7 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
-from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, DatasetSettings, by_domain, for_domain, quoted
+from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, DatasetSettings, by_domain, for_domain
 
 _Domains = dict[str, FoundDomain]
 
@@ -68,49 +68,6 @@ def _relabel(name: str, domain: FoundDomain, settings: DatasetSettings) -> None:
         new = {key(old): str(label) for old, label in given.items()}
         for split in domain.values():
             split.labels = [new.get(key(label), label) for label in split.labels]
-
-
-def is_relabelled(domain: str, label: str, settings: DatasetSettings) -> bool:
-    return settings.class_key(label) in map(settings.class_key, for_domain(settings.relabel, domain) or {})
-
-
-def settle_folder_names(namings: dict[str, dict[str, str]], settings: DatasetSettings) -> bool:
-    """From each list's folder for each number: whether the lists number their classes alike.
-
-    If they do, two folders with one number may be one class or two, and `relabel` must say which.
-    """
-    filed = [(domain, number, folder) for domain, naming in namings.items() for number, folder in naming.items()]
-    uses = Counter(name_key(folder) for _, _, folder in filed)
-    if len({(number, name_key(folder)) for _, number, folder in filed}) > len(uses):
-        return False
-    usual: dict[str, tuple[str, str]] = {}
-    odd = []
-    for domain, number, folder in sorted(filed, key=lambda entry: -uses[name_key(entry[2])]):
-        if not is_relabelled(domain, folder, settings):
-            other_domain, other_folder = usual.setdefault(number, (domain, folder))
-            if name_key(folder) != name_key(other_folder):
-                odd.append((domain, folder, other_folder, number, other_domain))
-    if odd:
-        clashes = [
-            f"{number} is {ours!r} in {domain} and {theirs!r} in {other}" for domain, ours, theirs, number, other in odd
-        ]
-        merging = _relabel_line([(domain, ours, theirs) for domain, ours, theirs, _, _ in odd], settings)
-        keeping = _relabel_line([(domain, ours, ours) for domain, ours, _, _, _ in odd], settings)
-        raise MudabenchError(
-            f"The lists number their classes alike, but name their folders differently: {some_of(clashes)}. If such "
-            f"folders are one class, write in {SETTINGS_FILE}:\n  {merging}\nIf they are two:\n  {keeping}"
-        )
-    return True
-
-
-def _relabel_line(changes: list[tuple[str, str, str]], settings: DatasetSettings) -> str:
-    """For each (domain, old label, new label). It replaces the settings' own line, so it holds that too."""
-    given = [(domain, old, str(new)) for domain, labels in settings.relabel.items() for old, new in labels.items()]
-    tables = []
-    for entries in group_by([*given, *changes], lambda entry: name_key(entry[0])).values():
-        pairs = ", ".join(f"{quoted(old)} = {quoted(new)}" for _, old, new in entries)
-        tables.append(f"{quoted(entries[0][0])} = {{ {pairs} }}")
-    return f"relabel = {{ {', '.join(tables)} }}"
 
 
 def _drop_placeholders(domains: _Domains, warnings: list[str]) -> None:

@@ -68,11 +68,10 @@ def find_lists(reading: Reading, texts: list[Path], finder: PathFinder) -> dict[
     settled = {e.file for e in chosen if reading.wanted(e.domain) or name_key(e.domain) in finder.domain_folders}
     if unused := [file for file in lists if file not in settled]:
         patterns = (entry.pattern for file in unused if (entry := _by_folder(file, reading, finder)))
-        example = quoted(next(patterns, "splits/{domain}_{part}.txt"))
-        reading.warnings.append(
-            f"Found and not used: {some_of([reading.name(file) for file in unused], 12)}. To read other lists of "
-            f'images, write a line such as lists = {example} in {SETTINGS_FILE}; for a manifest, manifest = "NAME".'
-        )
+        lines = [f"lists = {quoted(pattern)}" for pattern in patterns if pattern != reading.settings.lists]
+        lines += [f"manifest = {quoted(reading.name(file))}" for file in unused if file.suffix in (".csv", ".tsv")]
+        advice = f" To read from there, write a line such as {lines[0]} in {SETTINGS_FILE}." if lines else ""
+        reading.warnings.append(f"Found and not used: {some_of([reading.name(file) for file in unused], 12)}.{advice}")
     places = {(entry.file.parent, entry.file.suffix) for entry in chosen}
     if empty := [f.name for f in texts if (f.parent, f.suffix) in places and f not in settled and not first_lines(f)]:
         reading.warnings.append(f"Empty, and not used: {some_of(empty)}.")

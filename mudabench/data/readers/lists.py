@@ -1,7 +1,6 @@
 """Lists of `<path> <label>` lines, one list for each domain or for each of its training and test parts."""
 
 import re
-from collections import Counter, defaultdict
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -9,18 +8,9 @@ from typing import NamedTuple
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
-from mudabench.data.labels import is_relabelled, settle_folder_names
+from mudabench.data.list_classes import Filed, class_names, is_number
 from mudabench.data.readers.folders import read_folders
-from mudabench.data.readers.found import (
-    TEST_NAMES,
-    TRAIN_NAMES,
-    Found,
-    FoundDomain,
-    PartName,
-    Reading,
-    choose_files,
-    image_split,
-)
+from mudabench.data.readers.found import TEST_NAMES, TRAIN_NAMES, Found, PartName, Reading, choose_files, image_split
 from mudabench.data.readers.list_files import ENTRY, SEPARATORS, SEVERAL_LABELS, find_lists, trimmed
 from mudabench.data.readers.paths import PathFinder, written_parts
 from mudabench.data.readers.text import MOST_LIST_BYTES, read_lines
@@ -36,7 +26,6 @@ class _ListLine(NamedTuple):
     written: str
 
 
-_Lists = dict[str, dict[PartName, list[_ListLine]]]
 _Paths = dict[str, dict[PartName, list[Path]]]
 
 
@@ -68,7 +57,12 @@ def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
     domains = read_folders(reading, [folder for folder in unlisted if folder.parent == root])
     if wrapped := [reading.name(folder) for folder in unlisted if folder.parent != root]:
         reading.warnings.append(f"No list names an image in {some_of(wrapped)}, so those are not used.")
-    for name, classes in _class_names(lists, domains, reading).items():
+    filed = {
+        name: [Filed(["", *written_parts(e.path)][-2], e.label) for entries in parts.values() for e in entries]
+        for name, parts in lists.items()
+    }
+    folder_classes = [set(split.labels) for domain in domains.values() for split in domain.values()]
+    for name, classes in class_names(filed, folder_classes, reading.settings, reading.warnings).items():
         for part, entries in lists[name].items():
             labels = [classes.get(entry.label, entry.label) for entry in entries]
             split = image_split(root, list(zip(paths[name][part], labels, strict=True)))
@@ -127,68 +121,10 @@ def _entries(file: Path, reading: Reading) -> list[_ListLine]:
             label = trimmed(match["label"] or "")
             if SEVERAL_LABELS.fullmatch(label):
                 raise MudabenchError(f"{file}, line {number}: {label!r} is more than one label. Keep only the class.")
-            tidied = reading.settings.class_key(label) if _is_number(label) else label
+            tidied = reading.settings.class_key(label) if is_number(label) else label
             entries.append(_ListLine(number, match["path"], tidied, label))
         elif entries or _MISTYPED_ENTRY.search(line):  # other text above the first entry is a title
             raise MudabenchError(f"{file}, line {number}: expected an image's path and its label, not {line[:80]!r}.")
     if not entries:
         raise MudabenchError(f"{file} names no image. Write a line such as `mug/1.jpg 0` for each, or remove the file.")
     return entries
-
-
-def _is_number(label: str) -> bool:
-    return name_key(label).isdecimal()
-
-
-def _class_names(lists: _Lists, unlisted: dict[str, FoundDomain], reading: Reading) -> dict[str, dict[str, str]]:
-    """For each list, the names of its class numbers, where the images' folders give them.
-
-    Public lists of one data set number its classes in different orders, so a folder's name is the safer identity. But
-    ImageCLEF-DA's folders are named differently in each domain, and there only the numbers agree.
-    """
-    namings = {name: _folder_names([e for part in parts.values() for e in part]) for name, parts in lists.items()}
-    numbered = [name for name, parts in lists.items() if any(_is_number(e.label) for e in parts["train"])]
-    elsewhere = [set(split.labels) for domain in unlisted.values() for split in domain.values()]
-    elsewhere += [{e.label for e in parts["train"]} for name, parts in lists.items() if name not in numbered]
-    seen = Counter(name_key(c) for classes in (*elsewhere, *(n.values() for n in namings.values())) for c in classes)
-
-    def agree(names: list[str]) -> bool:
-        pairs = {(number, name_key(folder)) for name in names for number, folder in namings[name].items()}
-        return len(pairs) == len({number for number, _ in pairs}) == len({folder for _, folder in pairs})
-
-    if all(namings[name] for name in numbered) and agree(numbered):
-        return namings
-    if len({_filing(lists[name]) for name in numbered}) == 1:  # a class may merge folders, in any proportions
-        return dict.fromkeys(lists, namings[numbered[0]])
-    trusted = [name for name in numbered if any(seen[name_key(folder)] > 1 for folder in namings[name].values())]
-    if not agree(trusted) and not settle_folder_names({name: namings[name] for name in trusted}, reading.settings):
-        if others := [name for name in numbered if name not in trusted]:
-            raise MudabenchError(
-                f"The lists of {' and '.join(trusted)} number their classes differently, so the numbers in the list of "
-                f"{others[0]} are ambiguous. Number all lists alike, or write class names."
-            )
-        reading.warnings.append("The lists number their classes differently, so classes are matched by folder name.")
-    shared = {
-        n: f for name in trusted for n, f in namings[name].items() if not is_relabelled(name, f, reading.settings)
-    }
-    return {name: namings[name] if name in trusted else shared for name in lists}
-
-
-def _folder(entry: _ListLine) -> str:
-    return ["", *written_parts(entry.path)][-2]
-
-
-def _filing(parts: dict[PartName, list[_ListLine]]) -> frozenset[tuple[str, str]]:
-    """Which folders a list gives which labels."""
-    return frozenset((name_key(_folder(entry)), entry.label) for part in parts.values() for entry in part)
-
-
-def _folder_names(entries: list[_ListLine]) -> dict[str, str]:
-    """Each number's folder, if most of a number's images lie in a folder of its own. Otherwise nothing."""
-    folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for entry in entries:
-        if _is_number(entry.label):
-            folders[entry.label][_folder(entry)] += 1
-    names = {number: counts.most_common(1)[0][0] for number, counts in folders.items()}
-    clear = all(folder and 2 * folders[number][folder] > folders[number].total() for number, folder in names.items())
-    return names if clear and len(set(names.values())) == len(names) else {}
