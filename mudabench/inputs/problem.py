@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class DomainData:
     training: Pool
     prediction: Pool  # the same pool, unless the recipe predicts on another view of the images
     labels: NDArray[np.int64] | None
+    order: NDArray[np.int64] | None = None  # that batches are drawn from, if it is not the pool's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +122,8 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         split = find_domain(dataset, source.name).train
         scaling = scalings.get(source.name)
         kept, held = source_rows(split, source, dataset.classes, spec.recipe.holdout)
+        if scaling is not None:
+            kept = kept[scaling.order(Part(split.samples.array(0), kept))]
         trained[source.name] = select(split.samples, kept, scaling, split.labels)
         if len(held):
             held_out[source.name] = select(split.samples, held, scaling, split.labels)
@@ -147,6 +150,9 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         sources = [domain(name, [rows]) for name, rows in trained.items()]
         owned = [tuple(map(names.index, source.classes)) for source in spec.sources]
     target_data = domain(spec.target, [adapted])
+    if scaling is not None:  # the target's pool keeps its order, since predictions are matched to it by position
+        whole, places = whole_and_rows(target.train.samples)
+        target_data = replace(target_data, order=scaling.order(Part(whole.array(0), places)))
     shape = inputs.input_shape(adapted.training.array)
     return Problem(
         context=inputs.context(names, owned, class_counts(sources, len(names)), len(target_data.training), shape),

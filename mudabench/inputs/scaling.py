@@ -65,6 +65,22 @@ class Scaling:
             values = _divided(values, np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))[row_of])
         return cast("NDArray[Any]", sparse.with_values(values))
 
+    def order(self, part: Part) -> NDArray[np.int64]:
+        """Positions in `part`, in the order that batches are drawn from.
+
+        Rows are stored in the order of their hash, so a change of units would act as a change of seed. `standard`
+        shuffles them from their order along one direction of the scaled columns, which no unit changes.
+        """
+        if self.normalize != "standard" or self.statistics is None:
+            return np.arange(len(part.rows))
+        random = np.random.default_rng(0)
+        direction = random.standard_normal(part.array.shape[1]) / self.statistics[1]
+        if isinstance(sparse := cast(object, part.array), SparseRows):
+            along = sparse.with_values(self._filled(sparse.matrix.data, sparse.matrix.indices)).matrix @ direction
+        else:
+            along = np.array([self._filled(row, slice(None)) @ direction for row in part.array])
+        return random.permutation(np.argsort(along[part.rows], kind="stable"))
+
     def _filled(self, values: NDArray[Any], columns: NDArray[Any] | slice) -> NDArray[Any]:
         gaps = np.isnan(values)
         if not gaps.any():

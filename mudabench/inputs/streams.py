@@ -28,11 +28,13 @@ class Stream:
         batch_size: int,
         margin: int | None,
         seed: int,
+        order: NDArray[np.int64] | None = None,
     ) -> None:
-        """`margin` is how far a random crop can move, or None for no augmentation."""
+        """`margin` is how far a random crop can move, or None for no augmentation. Shuffling starts from `order`."""
         self.drawn = 0
         self.batch_size = min(batch_size, len(pool))
         self._pool, self._labels, self._view, self._margin, self._seed = pool, labels, view, margin, seed
+        self._order = np.arange(len(pool)) if order is None else order
         self._per_epoch = len(pool) // self.batch_size
         self._epochs_per_block = -(-_BATCHES_PER_BLOCK // self._per_epoch)
         self._block = -1
@@ -90,10 +92,10 @@ class Stream:
         if self.balanced_by is None:
             epochs = [random.permutation(len(self._pool))[:used] for _ in range(self._epochs_per_block)]
         else:
-            weights = 1 / np.bincount(self.balanced_by)[self.balanced_by]
+            weights = 1 / np.bincount(self.balanced_by)[self.balanced_by[self._order]]
             epochs = [random.choice(len(weights), used * self._epochs_per_block, p=weights / weights.sum())]
         self._block = block
-        self._host_index = np.concatenate(epochs).reshape(-1, self.batch_size)
+        self._host_index = self._order[np.concatenate(epochs)].reshape(-1, self.batch_size)
         self._index = upload(self._host_index, self._pool.device)
         self._tags = self._index if self._labels is None else self._labels[self._index]
         if self._margin is not None:

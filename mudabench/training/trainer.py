@@ -209,6 +209,7 @@ class Trainer:
             batch_size=recipe.batch_size,
             margin=recipe.resize - recipe.crop if recipe.augment else None,
             seed=derive_seed(seed, domain.name),
+            order=domain.order,
         )
         if recipe.resample and domain.labels is not None:
             stream.balance(domain.labels)

@@ -120,15 +120,13 @@ def test_neither_the_target_nor_held_out_rows_reach_the_statistics(tmp_path):
     [1e-5, 10.0 ** np.arange(-2, 10), *10 ** np.random.default_rng(0).uniform(-8, 8, (2, 12))],
     ids=["volts", "columns of unlike scale", "random", "other random"],
 )
-def test_a_positive_constant_on_any_column_changes_no_prediction(tmp_path, monkeypatch, factors):
-    # Rows go in the order of their bytes' hash, so other units would draw other batches, as another seed does.
-    monkeypatch.setattr("mudabench.data.samples.sorted", lambda rows, key: list(rows), raising=False)
-    plain = array_sites(tmp_path / "plain", lambda site, x, y: (x + 5, y), shape=(12,))
-    scaled = array_sites(tmp_path / "scaled", lambda site, x, y: ((x + 5) * factors, y), shape=(12,))
-    before, after = (trained(root, method="source-only,drcn,graph-ridge") for root in (plain, scaled))
+def test_a_positive_constant_on_any_column_changes_no_prediction(tmp_path, factors):
+    plain = array_sites(tmp_path / "plain", lambda site, x, y: (x + 5, y), shape=(12,), count=48)
+    scaled = array_sites(tmp_path / "scaled", lambda site, x, y: ((x + 5) * factors, y), shape=(12,), count=48)
+    before, after = (trained(root, method="source-only,drcn,graph-ridge,forest") for root in (plain, scaled))
     for method in before:
         expected, got = mudabench.predict(before[method]), mudabench.predict(after[method])
-        assert list(got.predicted) == list(expected.predicted) == list("012" * 4)
+        assert list(got.predicted) == list(expected.predicted) == list("012" * 16)
         np.testing.assert_allclose(got.confidence, expected.confidence, atol=1e-3)
 
 
