@@ -46,7 +46,7 @@ class Model:
         width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._restored = restored
-        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side)
+        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
         self._feed = inputs.feeder(restored.scaling)
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from mudabench.data.findings import count_differences, findings
 from mudabench.data.labels import settle_labels
 from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.samples import Ordered, order_by_content
-from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, for_domain
 from mudabench.data.summary import pixel_misfit, summarise
 
 _LARGEST_DIGIT_SIDE = 32
@@ -62,6 +62,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
                 test=splits.get("test"),
                 pixel_range=scale,
                 feature_names=names,
+                codes=DeclaredCodes(missing=settings.columns.missing, real=settings.columns.real),
             )
         )
     bad_files = {file: reason for _, ordered in read for file, reason in ordered.bad_files.items()}

@@ -3,12 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mudabench.data.settings import DeclaredCodes
 
 Kind = Literal["objects", "digits", "features"]
 
@@ -49,6 +51,7 @@ class Domain:
     test: Split | None = None
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
     feature_names: tuple[str, ...] = ()  # from a table's header
+    codes: DeclaredCodes = field(default_factory=DeclaredCodes)  # as `dataset.toml` gives them
 
     @property
     def scored(self) -> Split:

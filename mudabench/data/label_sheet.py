@@ -11,12 +11,12 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.readers.paths import written_parts
-from mudabench.data.readers.text import possible_headers, read_lines, rows_below
+from mudabench.data.readers.table_file import read_table, text_rows
 
 MOST_SHEET_BYTES = 16 * 2**20
 
 _COLUMNS = ("path", "label")
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_WORKBOOKS = (".xls", ".ods", ".numbers")
 _FAULTS_SHOWN = 20
 
 
@@ -45,16 +45,13 @@ class Sheet:
         if not file.is_file():
             raise UsageError(f"{file} is not a file. Make one with `mudabench predict RUN_DIR --sample N -o FILE`.")
         if file.suffix.lower() in _WORKBOOKS:
-            raise UsageError(f"{file} is a workbook. Save it as CSV in UTF-8.")
-        text = read_lines(file, MOST_SHEET_BYTES)
-        for header in possible_headers(text):
-            if set(_COLUMNS) <= set(names := [name.casefold() for name in header.names]):
-                break
-        else:
+            raise UsageError(f"{file} is a workbook of a kind that is not read. Save it as xlsx, or as CSV in UTF-8.")
+        table = read_table(file, MOST_SHEET_BYTES, _COLUMNS, short_rows=True)
+        if not set(_COLUMNS) <= set(names := [name.casefold() for name in table.names]):
             raise MudabenchError(f"{file} has no header line with the columns path and label. Put that line back.")
         if twice := [column for column in _COLUMNS if names.count(column) > 1]:
             raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
-        rows = rows_below(file, text, header, {column: names.index(column) for column in _COLUMNS})
+        rows = text_rows(table, {column: names.index(column) for column in _COLUMNS})
         lines = [Line(number, row["path"], row["label"]) for number, row in rows]
         if not any(line.label for line in lines):
             raise MudabenchError(f"{file} has no labels yet. Write each image's class in the column label.")

@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    field_validator,
+)
 
 from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.spelling import look_up, name_key
@@ -29,6 +38,8 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
 
 PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
 Column = str | StrictInt
+Code = str | StrictInt | float
+Codes = tuple[Code, ...] | dict[str, tuple[Code, ...]]
 
 
 class _Section(BaseModel):
@@ -48,6 +59,16 @@ class _Section(BaseModel):
 
 
 _COLUMN = 'a column\'s name in quotes, its number from 1, "first", "last", or "" for none'
+_CODES = 'a list of values, such as [-9999, "n.d."], or those by column: { iq = [-9999] }'
+
+
+class DeclaredCodes(BaseModel):
+    """What a saved model keeps of `Columns`, to read new tables' cells as it read its own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    missing: Codes = ()
+    real: Codes = ()
 
 
 class Columns(_Section):
@@ -58,6 +79,17 @@ class Columns(_Section):
     domain: Column | None = Field(default=None, description=_COLUMN)
     split: Column | None = Field(default=None, description=_COLUMN)
     ignore: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
+    keep: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["day", 2]')
+    categories: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["stage", 2]')
+    missing: Codes = Field(default=(), description=_CODES)
+    real: Codes = Field(default=(), description=_CODES)
+
+    def codes(self, setting: str, title: str) -> tuple[Code, ...]:
+        """Those that `missing` or `real` declares for one column."""
+        declared: Codes = getattr(self, setting)
+        if isinstance(declared, tuple):
+            return declared
+        return tuple(code for name, codes in declared.items() if name.casefold() == title.casefold() for code in codes)
 
 
 class DatasetSettings(_Section):
@@ -78,6 +110,7 @@ class DatasetSettings(_Section):
     subfolders: Literal["merge"] | None = Field(default=None, description='"merge"')
     manifest: str | None = Field(default=None, description='a file\'s name in quotes, or "" for none')
     lists: str | None = Field(default=None, description='a path such as "splits/{domain}_{part}.txt", or "" for none')
+    header: StrictBool | None = Field(default=None, description="true or false")
     columns: Columns = Field(default=Columns(), description="a table, with lines such as columns.label = 3")
 
     def class_key(self, label: str) -> str:

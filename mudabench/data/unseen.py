@@ -12,16 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from mudabench.core.errors import UsageError
-from mudabench.core.text import some_of
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.data.cells import Table
 from mudabench.data.images import BadImage, Facts, decode, read_file, resized
 from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.sample_files import format_of, read_sample_file
+from mudabench.data.readers.tables import table_domains
 from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import in_blocks
-from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, for_domain, read_settings
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, PixelRange, for_domain, read_settings
 from mudabench.data.summary import pixel_misfit
 
 log = logging.getLogger(__name__)
@@ -37,11 +38,14 @@ class Wanted(NamedTuple):
     feature_names: Sequence[str] = ()
     pixel_range: PixelRange | None = None  # holds unless a `dataset.toml` beside or above the files gives one
     side: int = 0
+    codes: DeclaredCodes = DeclaredCodes()  # likewise
 
     def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
         settings = settings or DatasetSettings()
         scale = for_domain(settings.pixel_range, domain) or self.pixel_range
-        settings = settings.model_copy(update={"pixel_range": scale})
+        codes = {setting: getattr(settings.columns, setting) or kept for setting, kept in self.codes}
+        columns = settings.columns.model_copy(update=codes)
+        settings = settings.model_copy(update={"pixel_range": scale, "columns": columns})
         return Reading(
             root=root,
             settings=settings,
@@ -93,10 +97,8 @@ class Unseen:
 
     def _array(self, given: Any) -> FoundSplit:
         """One sample or a batch of them."""
-        if isinstance(given, pd.DataFrame) and (names := list(self.wanted.feature_names)):
-            if absent := [name for name in names if name not in given]:
-                raise UsageError(f"The table lacks columns that this model takes: {some_of(absent)}.")
-            given = given[names]
+        if isinstance(given, pd.DataFrame) and self.wanted.feature_names:
+            return self._frame(given)
         try:
             x = given if hasattr(given, "tocsr") else np.asarray(given)
         except ValueError as error:
@@ -107,6 +109,16 @@ class Unseen:
         if not single and x.ndim == 3 and len(x) == 3:
             raise UsageError(f"The shape {x.shape} may be one colour image or three grey ones. Give [x] or list(x).")
         return self._checked(x[None] if single else x)
+
+    def _frame(self, frame: pd.DataFrame) -> FoundSplit:
+        """As a table in a file is."""
+        reading = self.wanted.reading(Path())
+        try:
+            [domains] = table_domains(reading, [Table.of_frame(frame, Path("The table"))], [""])
+        except MudabenchError as error:
+            raise UsageError(str(error)) from error
+        _warn(reading.warnings)
+        return replace(domains[""]["train"], names=list(map(str, range(len(frame)))))
 
     def _checked(self, x: Any) -> FoundSplit:
         """As an array file is."""

@@ -13,6 +13,7 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
+from mudabench.data.settings import DeclaredCodes
 from mudabench.execution.allocation import AllocationLimit
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
@@ -54,6 +55,7 @@ class ModelCard(Versioned):
     origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
     pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
     feature_names: tuple[str, ...] = ()  # from the header of the target's table
+    codes: DeclaredCodes = DeclaredCodes()
 
     @model_validator(mode="after")
     def _has_possible_sizes(self) -> Self:
@@ -100,6 +102,7 @@ def encode_model(
         origin=_unusual_origin(backbone.origin),
         pixel_range=target.pixel_range,
         feature_names=target.feature_names,
+        codes=target.codes,
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)

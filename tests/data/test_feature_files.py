@@ -41,6 +41,7 @@ LABEL_FORMS = {
     "cell": lambda y: NAMES[y].tolist(),
 }
 HEADER = [f"f{column}" for column in range(6)]
+LABEL_LAST = 'columns.label = "last"'
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +86,10 @@ def test_a_table_gives_the_same_data_however_it_is_saved(clean, data):
         )
 
     with tempfile.TemporaryDirectory() as folder:
-        dataset = load_dataset(write_sites(Path(folder), save))
+        root = write_sites(Path(folder), save)
+        if header in (None, "species"):
+            configure(root, f"columns.label = {place + 1}")
+        dataset = load_dataset(root)
     assert (dataset.fingerprint, dataset.warnings) == (clean[labels], ())
 
 
@@ -96,26 +100,29 @@ def test_a_table_gives_the_same_data_however_it_is_saved(clean, data):
         lambda path, x, y: pd.DataFrame(np.c_[x, y]).to_csv(path, index=False),
         lambda path, x, y: pd.DataFrame(x).assign(label=y).sample(frac=1, random_state=0).to_csv(path),
         lambda path, x, y: pd.DataFrame(x, columns=HEADER).assign(kind=y).to_csv(path, index_label=False),
-        lambda path, x, y: (
-            pd.DataFrame(x, columns=HEADER)
-            .assign(label=y)
-            .iloc[:, :: -1 if path.stem == "west" else 1]
-            .to_csv(path, index=False)
-        ),
         lambda path, x, y: np.savetxt(path, np.c_[x, y], header=" ".join([*HEADER, "label"])),
         lambda path, x, y: save_rows(path, [[*row, ""] for row in table_rows(x, y)]),
     ],
 )
 def test_tables_as_programs_write_them(tmp_path, clean, save):
     root = write_sites(tmp_path / "data", lambda path, x, y: save(path.with_suffix(".csv"), x, y))
-    assert fingerprint(root) == clean["numbers"]
+    assert fingerprint(configure(root, LABEL_LAST)) == clean["numbers"]
+
+
+def test_columns_are_matched_by_name(tmp_path, clean):
+    def save(path, x, y):
+        table = pd.DataFrame(x, columns=HEADER).assign(label=y)
+        table.iloc[:, :: -1 if path.stem == "west" else 1].to_csv(f"{path}.csv", index=False)
+
+    assert fingerprint(write_sites(tmp_path / "data", save)) == clean["numbers"]
 
 
 def test_a_header_of_wavelengths_is_no_sample(tmp_path):
     def save(path, x, y):
         save_rows(path.with_suffix(".csv"), [[*map(str, range(400, 560, 10)), "leaf"], *table_rows(x, NAMES[y])])
 
-    dataset = load_dataset(write_sites(tmp_path / "data", save, lambda site: clusters(site, (16,))))
+    root = write_sites(tmp_path / "data", save, lambda site: clusters(site, (16,)))
+    dataset = follow(root, refusal(root), 'columns.label = "leaf"')
     assert (dataset.classes, sizes(dataset)["west"]) == (tuple(NAMES), [12])
 
 
@@ -123,7 +130,7 @@ def test_one_table_may_hold_all_domains_and_their_parts(tmp_path, clean):
     frames = [pd.DataFrame(x, columns=HEADER).assign(y=y, site=s, note="ok") for s in SITES for x, y in [clusters(s)]]
     (root := tmp_path / "data").mkdir()
     pd.concat(frames).to_csv(root / "all.csv", index=False)
-    assert "line 2: 'east' in column site is not a number" in refusal(root)
+    assert 'columns.domain = "site"' in refusal(root)
     assert fingerprint(configure(root, 'columns = { domain = "site", ignore = ["note"] }')) == clean["numbers"]
     pd.concat(frames).assign(split=["train", "train", "val"] * 12).to_csv(root / "all.csv", index=False)
     assert sizes(load_dataset(root)) == {site: [8, 4] for site in SITES}
@@ -134,7 +141,7 @@ def test_a_column_of_image_names_makes_no_list_of_a_table(tmp_path, clean):
         save_rows(path.with_suffix(".csv"), [[f"{n}.jpg", *row] for n, row in enumerate(table_rows(x, y))])
 
     root = write_sites(tmp_path / "data", save)
-    assert follow(root, refusal(root), r"columns.ignore = \[1\]").fingerprint == clean["numbers"]
+    assert follow(root, refusal(root), LABEL_LAST).fingerprint == clean["numbers"]
 
 
 def test_a_label_among_counts_is_not_guessed(tmp_path, clean):
@@ -148,7 +155,7 @@ def test_a_table_with_one_column_fewer_is_the_unlabelled_target(tmp_path):
     def save(path, x, y):
         save_rows(path.with_suffix(".csv"), [row[: 6 if path.name == "west" else 7] for row in table_rows(x, y)])
 
-    dataset = load_dataset(root := write_sites(tmp_path / "data", save))
+    dataset = load_dataset(root := configure(write_sites(tmp_path / "data", save), LABEL_LAST))
     assert (dataset.targets, dataset.warnings) == (
         ("west",),
         ("west.csv has one column fewer than the others, so it has no labels.",),
@@ -160,14 +167,14 @@ def test_a_table_with_one_column_fewer_is_the_unlabelled_target(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("1.5,2.5,3.5,0", "line 4 has 4 cell(s), and most lines have 7"),
-        ("1.5,2.5,,4.5,5.5,6.5,0", "line 4: '' in column 3 is not a number"),
-        ("1.5,2.5,n/a,4.5,5.5,6.5,0", "line 4: 'n/a' in column 3 is not a number"),
+        ("1.5,2.5,3.5,0", "line 4 has 4 cell(s), and the table 7 columns"),
+        ("1.5,2.5,3.5,4.5,5.5,6.5,0,1", "line 4 has 8 cell(s)"),
+        ("1.5,2.5,<0.1,4.5,5.5,6.5,0", "line 4: '<0.1' in column 3 is not a number"),
         ("#DIV/0!,2.5,3.5,4.5,5.5,6.5,0", "line 4: '#DIV/0!' in column 1 is not a number"),
         ('1.5,"2.5,3.5,4.5,5.5,6.5,0', "line 4 opens a quote"),
         ('1.5,"2,500",3.5,4.5,5.5,6.5,0', "may mark decimals or thousands"),
         ("1.5,2.5,1e30,4.5,5.5,6.5,0", "sample 3, on line 4, holds 1e+30"),
-        ("1.5,2.5,3.5,4.5,5.5,6.5,", "has labels, but not for west.csv:03"),
+        ("1.5,2.5,3.5,4.5,5.5,6.5,", "has 1 row with no label: line 4"),
     ],
 )
 def test_a_fault_in_a_table_is_named_with_its_line(tmp_path, line, message):
@@ -175,7 +182,7 @@ def test_a_fault_in_a_table_is_named_with_its_line(tmp_path, line, message):
         rows = table_rows(x, y)
         save_rows(path.with_suffix(".csv"), [*rows[:3], [line], *rows[4:]] if path.name == "west" else rows)
 
-    assert message in refusal(write_sites(tmp_path / "data", save))
+    assert message in refusal(configure(write_sites(tmp_path / "data", save), LABEL_LAST))
 
 
 @given(data=st.data())
@@ -237,6 +244,8 @@ def test_files_for_training_and_testing_are_the_parts_of_one_domain(tmp_path, na
             file, (x, y) = root / name.format(site=site, part=part), clusters(site + part, count=count)
             text = map(",".join, table_rows(x, y)) if file.suffix == ".csv" else svmlight_lines(x, y)
             save_npz(file, x, y) if file.suffix == ".npz" else file.write_text("\n".join(text))
+    if name.endswith(".csv"):
+        configure(root, LABEL_LAST)
     assert sizes(load_dataset(root.parent)) == {site: [12, 6] for site in SITES}
 
 
@@ -358,7 +367,9 @@ def test_a_further_column_in_one_table_does_not_take_the_labels_from_the_others(
     def save(path, x, y):
         save_rows(path.with_suffix(".csv"), [["0.5"] * (path.name == "west") + row for row in table_rows(x, y)])
 
-    assert "east.csv has 7 columns, and west.csv has 8" in refusal(write_sites(tmp_path / "data", save))
+    assert "east.csv has 7 columns, and west.csv has 8" in refusal(
+        configure(write_sites(tmp_path / "data", save), LABEL_LAST)
+    )
 
 
 def test_a_folder_here_may_have_the_name_of_a_benchmark_that_is_not_installed(clean):

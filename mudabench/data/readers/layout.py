@@ -15,10 +15,11 @@ from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text
 from mudabench.data.readers.lists import read_lists
 from mudabench.data.readers.manifest import named_manifest, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
+from mudabench.data.readers.tables import refuse_separate_labels
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 
-_TABLES = (".csv", ".tsv")
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
 _MOST_FIGURES = 5  # more images than these are samples
 
@@ -52,8 +53,11 @@ def read_layout(reading: Reading) -> Found:
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
     if found is None or not found.domains:
-        if deeper := [reading.name(file) for file in files_under(root, _DESCRIBING) if format_of(file)]:
-            reading.warnings.append(f"Move {some_of(deeper)} into that folder, each named after its domain.")
+        if deeper := [file for file in files_under(root, _DESCRIBING) if format_of(file)]:
+            refuse_separate_labels(reading, deeper)
+            reading.warnings.append(
+                f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
+            )
         raise MudabenchError(
             f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
             "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."

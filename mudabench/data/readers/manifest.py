@@ -7,13 +7,16 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
+from mudabench.data.cells import Table
 from mudabench.data.readers.found import Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
-from mudabench.data.readers.text import MOST_LIST_BYTES, Header, possible_headers, read_lines, rows_below
+from mudabench.data.readers.table_file import read_table, text_rows
+from mudabench.data.readers.text import MOST_LIST_BYTES
 from mudabench.data.readers.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
 
 _REQUIRED = ("path", "label", "domain")
+_NAMES = [f"manifest.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet")]
 _ROLES = (*_REQUIRED, "split")
 # Only for the example in a message. Which column is which is never guessed.
 _LIKELY_NAMES = {
@@ -30,7 +33,7 @@ def named_manifest(reading: Reading) -> Path | None:
             raise MudabenchError(f"{SETTINGS_FILE} names the manifest {name}, which is not in {reading.root}.")
         return file
     files = children(reading.root)[1] if name is None else []
-    return next((file for file in files if file.name.casefold() in ("manifest.csv", "manifest.tsv")), None)
+    return next((file for file in files if file.name.casefold() in _NAMES), None)
 
 
 def read_manifest(reading: Reading, file: Path) -> Found:
@@ -56,37 +59,36 @@ def read_manifest(reading: Reading, file: Path) -> Found:
 
 
 def _rows(file: Path, reading: Reading) -> Iterator[tuple[int, dict[str, str]]]:
-    lines = read_lines(file, MOST_LIST_BYTES)
-    start, separator, header, positions = _header(file, lines, reading)
-    for number, cells in rows_below(file, lines, Header(start, separator, header), positions):
+    table, positions = _table(file, reading)
+    for number, cells in text_rows(table, positions):
         row = dict.fromkeys(_ROLES, "") | cells
         if empty := [column for column in ("path", "domain") if not row[column]]:
             raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
         yield number, row
 
 
-def _header(file: Path, lines: list[str], reading: Reading) -> tuple[int, str, list[str], dict[str, int]]:
-    """The number of the line that names the columns, the separator that it uses, the names, and each role's place."""
+def _table(file: Path, reading: Reading) -> tuple[Table, dict[str, int]]:
+    """With each role's place."""
     given = reading.settings.columns
     columns: dict[str, Column] = {role: role if (own := getattr(given, role)) is None else own for role in _ROLES}
-    candidates = list(possible_headers(lines))
-
     names = {name.casefold().strip() for role in _REQUIRED if isinstance(name := columns[role], str)}
     names -= {"", "first", "last"}
-    fitting = [c for c in candidates if names and names <= {cell.casefold() for cell in c[2]}]
-    wide = [c for c in candidates if sum(map(bool, c[2])) >= len(_REQUIRED)]
-    if not fitting and (not wide or any(getattr(given, role) is None for role in _REQUIRED)):
-        raise _unknown_columns(file, wide[0][2] if wide else [])
-    number, separator, header = (fitting or wide)[0]
+    table = read_table(file, MOST_LIST_BYTES, names, short_rows=True)
+    top = table.names
+    if not any(top) and len(table.lines):
+        top = [column[0] for column in table.cells.texts(range(len(top))).values()]
+    if (has_header := not any(is_image(Path(cell)) for cell in top)) != any(table.names):
+        table = read_table(file, MOST_LIST_BYTES, names, header=has_header, short_rows=True)
+    header = table.names
     keys = [name.casefold() for name in header]
+    if not names <= set(keys) and any(getattr(given, role) is None for role in _REQUIRED):
+        raise _unknown_columns(file, top)
     if twice := [column for column in columns.values() if column and keys.count(str(column).casefold()) > 1]:
         raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
     if given.split is None and "split" not in keys:
         columns["split"] = ""
     positions = {role: find_column(column, header, file) for role, column in columns.items() if column != ""}
-    if "path" in positions and is_image(Path(header[positions["path"]])):  # columns by number need no header
-        return number - 1, separator, [""] * len(header), positions
-    return number, separator, header, positions
+    return table, positions
 
 
 def _unknown_columns(file: Path, header: list[str]) -> MudabenchError:

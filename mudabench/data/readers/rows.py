@@ -26,6 +26,7 @@ class ArrayPlace(NamedTuple):
     part: str = ""  # as the array's name has it
     lines: Sequence[int] = ()  # of each sample, in a text file
     rows: Sequence[int] = ()  # each sample's number in its file, if that holds others too
+    has_gaps: bool = False  # whether NaN is a gap, as in a table, and not a fault
 
     def __str__(self) -> str:
         return f"{self.file} ({self.part})" if self.part else str(self.file)
@@ -52,7 +53,7 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     if len(labels) != x.shape[0]:
         raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
 
-    lows, highs = _extremes(x)
+    lows, highs = _extremes(x, origin.has_gaps)
     peaks = np.maximum(np.abs(lows), np.abs(highs))
     if not np.isfinite(peaks).all():
         raise MudabenchError(
@@ -99,8 +100,11 @@ def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) 
     return sum(side > 1 for side in shape) <= 1
 
 
-def _extremes(x: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _extremes(x: Any, has_gaps: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each sample's lowest and highest value."""
+    if has_gaps:
+        lows, highs = (extreme.reduce(x, axis=1).astype(float) for extreme in (np.fmin, np.fmax))
+        return np.where(np.isnan(lows), 0, lows), np.where(np.isnan(highs), 0, highs)
     if isinstance(x, np.ndarray):
         axes = tuple(range(1, x.ndim))
         return x.min(axis=axes).astype(float), x.max(axis=axes).astype(float)

@@ -9,7 +9,6 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES, read_array_file
-from mudabench.data.readers.delimited import reads_as_table
 from mudabench.data.readers.found import (
     PART_NAMES,
     Found,
@@ -20,13 +19,14 @@ from mudabench.data.readers.found import (
     domain_and_part,
 )
 from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
-from mudabench.data.readers.tables import read_tables
+from mudabench.data.readers.table_file import PACKED_SUFFIXES
+from mudabench.data.readers.tables import read_tables, reads_as_table
 from mudabench.data.readers.tree import children, is_image
 
 _Contents = dict[Path, dict[str, FoundDomain]]
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *(f".{part}" for part in PART_NAMES))
-_UNREAD_SUFFIXES = (".npy", ".h5", ".hdf5", ".pkl", ".pt", ".parquet", ".xlsx", ".arff", ".gz", ".bz2")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *PACKED_SUFFIXES, *(f".{p}" for p in PART_NAMES))
+_UNREAD_SUFFIXES = (".npy", ".h5", ".hdf5", ".pkl", ".pt", ".xls", ".ods", ".arff", ".gz", ".bz2")
 
 
 def _read_arrays(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
@@ -64,6 +64,10 @@ def read_sample_files(reading: Reading) -> Found | None:
     by_format = group_by(children(reading.root)[1], format_of)
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
+    texts = {file.stem for file in files if file.suffix.lower() not in PACKED_SUFFIXES}
+    if copies := [file for file in files if file.suffix.lower() in PACKED_SUFFIXES and file.stem in texts]:
+        reading.warnings.append(f"{some_of([file.name for file in copies])} not used: a text file has the same name.")
+        files = [file for file in files if file not in copies]
     reading.warnings.extend(_left_out(by_format, files, layout))
     if not files:
         return None
@@ -79,6 +83,8 @@ def read_sample_files(reading: Reading) -> Found | None:
                 split.alias = file.stem if name == names[file] else ""
                 if domains.setdefault(name, {}).setdefault(file_part if part == "train" else part, split) is not split:
                     raise MudabenchError(f"{file} and another file hold the same part of {name}. Keep one.")
+    if reading.settings.columns.split == "":  # a domain that is only in the file of tests is whole there
+        domains = {name: parts if "train" in parts else {"train": parts["test"]} for name, parts in domains.items()}
     example = f"such as {next(iter(names), files[0]).name}"
     if _shared_ending([file.stem for file in files]) and domains.keys() == named.keys():
         example = f"({', '.join(f'{name} is {file.name}' for file, name in names.items())})"
@@ -96,7 +102,9 @@ def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layo
             return f"the data set is read from its {layout}"
         if suffix in _UNREAD_SUFFIXES:
             return "" if suffix == ".npy" and file.name.startswith(labels) else "that format is not read"
-        alike = suffix in (".csv", ".tsv", *suffixes) and not file.name.casefold().startswith(("readme", "licen"))
+        alike = suffix in (".csv", ".tsv", ".xlsx", *suffixes) and not file.name.casefold().startswith(
+            ("readme", "licen")
+        )
         return "no rows of features were found there" if alike else ""
 
     reasons = {file.name: reason(kind, file) for kind, files in by_format.items() for file in files}
