@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from mudabench.core.errors import UsageError
-from mudabench.core.outputs import claim_output
+from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import some_of
+from mudabench.data.cache import keeping_nothing
 from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.far_scales import far_scales
 from mudabench.data.findings import leaks
+from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
 from mudabench.data.load import load_dataset, locate
 from mudabench.data.readers.tree import children, files_under, images_under
 
@@ -34,13 +37,13 @@ class DataCheck:
 
 
 def check_data(
-    dataset: str | Path = "digits-mini",
+    dataset: DataArgument = "digits-mini",
     *,
     data_dir: str | Path | None = None,
     contact_sheet: str | Path | None = None,
     force: bool = False,
 ) -> DataCheck:
-    """Count a data set, given by name or path, and find its faults.
+    """Count a data set, given by name, by path or in memory as for `run`, and find its faults.
 
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
     contact_sheet: a PNG file to draw examples of every class in.
@@ -48,12 +51,21 @@ def check_data(
 
     >>> mudabench.check_data("digits-mini").counts
     """
-    sheet = None
-    if contact_sheet is not None:
-        root, _ = locate(dataset, data_dir)
-        images = (image for folder in children(root)[0] for image in images_under(folder))
-        sheet = claim_output(contact_sheet, CONTACT_SHEET, inputs=images, data_files=files_under(root), force=force)
-    loaded = load_dataset(dataset, data_dir=data_dir, skip_bad_images=True)
+    given = name_or_data(dataset)
+    sheet = None if contact_sheet is None else _claim_sheet(contact_sheet, given, data_dir, force)
+    with keeping_nothing() if isinstance(given, InMemory) else nullcontext():
+        return _check(load_dataset(given, data_dir=data_dir, skip_bad_images=True), sheet)
+
+
+def _claim_sheet(file: str | Path, dataset: str | Path | InMemory, data_dir: str | Path | None, force: bool) -> Output:
+    if isinstance(dataset, InMemory):
+        return claim_output(file, CONTACT_SHEET, inputs=(), force=force)
+    root, _ = locate(dataset, data_dir)
+    images = (image for folder in children(root)[0] for image in images_under(folder))
+    return claim_output(file, CONTACT_SHEET, inputs=images, data_files=files_under(root), force=force)
+
+
+def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
     parts = {
         domain.name + suffix: split
         for domain in loaded.domains

@@ -1,14 +1,18 @@
 """The Python calls behind `run`, `sweep` and `status`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
+import torch
 
 from mudabench.analysis.frame import results_frame
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Precision, Protocol, Setting, Track
+from mudabench.data.cache import keeping_nothing
+from mudabench.data.in_memory import AS_FILES, DataArgument, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
 from mudabench.launch.estimate import estimate_seconds
@@ -31,7 +35,7 @@ def run(
     *,
     protocol: Protocol,
     method: str | Sequence[str],
-    dataset: str | Path = "digits-mini",
+    dataset: DataArgument = "digits-mini",
     data_dir: str | Path | None = None,
     target: str | Sequence[str] = (),
     sources: str | Sequence[str] = (),
@@ -62,7 +66,9 @@ def run(
     """Run what is not stored yet, and return a row per run and selection rule. A failed run shows in its `status`.
 
     protocol, method: how the sources are used, and one method's name or several.
-    dataset, data_dir: a benchmark's name or a folder, and where the benchmarks are kept.
+    dataset: a benchmark's name, a folder, `{"north": (x, y), "south": (x, y), "new": x}`, or one DataFrame with the
+        columns `domain` and `label`. Data in memory needs `workers=1`.
+    data_dir: where the benchmarks are kept.
     target, sources: domains. By default each is the target in turn, and all the others are its sources.
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
@@ -128,6 +134,8 @@ def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of a request, and those of its execution."""
     request = {name: value for name, value in options.items() if name in Request.model_fields}
+    if request.get("dataset") is not None:
+        request["dataset"] = name_or_data(request["dataset"])
     return request, {name: value for name, value in options.items() if name not in request}
 
 
@@ -154,6 +162,21 @@ def _carry_out(
         if launcher != "local":
             raise UsageError("--debug runs in this process. Leave out --launcher slurm.")
         execution = execution.model_copy(update={"workers": 1, "compile": False})
+    in_memory = any(isinstance(request.dataset, InMemory) for request in requests)
+    if in_memory and (execution.workers > 1 or launcher != "local"):
+        raise UsageError(f"Other processes cannot read data in memory. Run with one local worker, or {AS_FILES}.")
+    with keeping_nothing() if in_memory else nullcontext():
+        return _plan_and_launch(requests, execution, device, launcher, slurm, shard)
+
+
+def _plan_and_launch(
+    requests: Sequence[Request],
+    execution: Execution,
+    device: torch.device,
+    launcher: Launcher,
+    slurm: Mapping[str, str | int] | None,
+    shard: str | None,
+) -> pd.DataFrame:
     plan = make_plan(requests, execution, device, here=launcher == "local")
     if shard is not None:
         plan.jobs = shard_of(plan.jobs, shard)

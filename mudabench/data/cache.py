@@ -4,6 +4,7 @@ import functools
 import hashlib
 import logging
 import os
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _TEXT_BYTES = 4096
 
 
 _only_looking = ContextVar("only_looking", default=False)
+_passing_arrays: ContextVar[dict[str, NDArray[Any]] | None] = ContextVar("passing_arrays", default=None)
 
 
 class NotCached(Exception):
@@ -43,19 +45,42 @@ def only_looking() -> Iterator[None]:
         _only_looking.reset(token)
 
 
+@contextmanager
+def keeping_nothing() -> Iterator[None]:
+    """For data that is not on disk. Arrays go in files with no name, which not even a killed process leaves behind."""
+    token = _passing_arrays.set({})
+    try:
+        yield
+    finally:
+        _passing_arrays.reset(token)
+
+
 def cache_dir() -> Path:
     return Path(os.environ.get("MUDABENCH_CACHE") or platformdirs.user_cache_dir("mudabench")).expanduser()
 
 
 def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
     """A read-only memory map. If it is missing or damaged, one process writes it from the rows that `fill` yields."""
+    if (passing := _passing_arrays.get()) is None:
+        return _kept_array(key, shape, dtype, fill)
+    if key not in passing:
+        with _explaining_failures(int(np.prod(shape)) * np.dtype(dtype).itemsize):
+            cache_dir().mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=cache_dir()) as file:
+                file.writelines(np.ascontiguousarray(block, dtype).data for block in fill())
+                file.flush()
+                passing[key] = np.asarray(np.memmap(file, dtype, mode="r", shape=shape))
+    return passing[key]
+
+
+def _kept_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
     path = _path(key)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if _only_looking.get():
         if not (path.is_file() and path.stat().st_size == size + _CHECKSUM_BYTES):
             raise NotCached
     elif not _is_whole(path, size):
-        try:
+        with _explaining_failures(size):
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not _is_whole(path, size):
@@ -64,12 +89,18 @@ def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill)
                             "Warning: the cache's %s is damaged. Making it again.", path
                         )
                     _write(path, dtype, fill)
-        except OSError as error:
-            raise MudabenchError(
-                f"{size / 2**20:,.0f} MB could not be written to the cache in {path.parent}: "
-                f"{error.strerror or error}. Make room there, or set MUDABENCH_CACHE to another folder."
-            ) from error
     return np.asarray(np.memmap(path, dtype, mode="r", shape=shape))
+
+
+@contextmanager
+def _explaining_failures(size: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MudabenchError(
+            f"{size / 2**20:,.0f} MB could not be written to the cache in {cache_dir()}: "
+            f"{error.strerror or error}. Make room there, or set MUDABENCH_CACHE to another folder."
+        ) from error
 
 
 def cached_text(key: str, make: Callable[[], str]) -> str:
@@ -78,7 +109,7 @@ def cached_text(key: str, make: Callable[[], str]) -> str:
     def fill() -> list[NDArray[np.uint8]]:
         return [np.frombuffer(make().encode().ljust(_TEXT_BYTES), np.uint8)]
 
-    return cached_array(key, (_TEXT_BYTES,), np.uint8, fill).tobytes().decode().rstrip()
+    return _kept_array(key, (_TEXT_BYTES,), np.uint8, fill).tobytes().decode().rstrip()
 
 
 def forget(key: str) -> None:

@@ -11,6 +11,7 @@ from mudabench.core.spelling import name_key
 from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset
+from mudabench.data.in_memory import AS_FILES, IN_MEMORY, InMemory
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.found import Found, Reading
 from mudabench.data.readers.layout import read_layout, without_wrappers
@@ -23,9 +24,11 @@ def data_home(data_dir: str | Path | None) -> Path:
 
 
 def load_dataset(
-    dataset: str | Path = DIGITS_MINI, *, data_dir: str | Path | None = None, skip_bad_images: bool = False
+    dataset: str | Path | InMemory = DIGITS_MINI, *, data_dir: str | Path | None = None, skip_bad_images: bool = False
 ) -> Dataset:
-    """A benchmark by name, a folder by path, or a folder by its name in the data folder."""
+    """A benchmark by name, a folder by path, a folder by its name in the data folder, or data in memory."""
+    if isinstance(dataset, InMemory):
+        return dataset.load()
     root, benchmark = locate(dataset, data_dir)
     if benchmark is None:
         found = read_folder(root)
@@ -63,6 +66,8 @@ def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
+    if dataset == IN_MEMORY:
+        raise UsageError(f"That run's data was given in memory. Pass it to mudabench.run again, or {AS_FILES}.")
     path = Path(dataset).expanduser()
     for folder in (path, data_home(data_dir) / path):
         if folder.is_dir():

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
 from mudabench.core.errors import UsageError
 from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Track
 from mudabench.core.options import Options
+from mudabench.data.in_memory import InMemory
 from mudabench.protocols.conditions import CONDITIONS
 
 
@@ -59,7 +60,7 @@ Values = Annotated[tuple[Setting, ...], BeforeValidator(_as_list), Field(min_len
 class Request(Options):
     protocol: Protocol
     method: Annotated[Names, Field(min_length=1)]
-    dataset: str | Path = "digits-mini"
+    dataset: str | Path | InstanceOf[InMemory] = "digits-mini"
     target: Names = ()
     sources: Names = ()
     shift: str = "none"

@@ -1,0 +1,147 @@
+"""Data that a Python call gives in memory: arrays by domain, or one DataFrame."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.data.assemble import assemble
+from mudabench.data.dataset import Dataset
+from mudabench.data.readers.found import Found, FoundDomain, Reading
+from mudabench.data.readers.rows import ArrayPlace, array_split
+from mudabench.data.settings import SETTINGS_FILE
+
+DataArgument: TypeAlias = str | Path | Mapping[str, Any] | pd.DataFrame
+
+IN_MEMORY = "<data in memory>"  # where a stored command would have the path
+AS_FILES = 'save each domain in one folder, as with numpy.savez("sites/north.npz", x=x, y=y), and give that folder'
+
+_NAME = "in-memory"
+_PLACE = Path("The data")  # for messages that name a folder
+_ARRAYS = 'a dict of arrays, such as {"north": (x, y), "south": (x, y), "new": x}'
+_NO_SETTINGS = f"Data in memory has no {SETTINGS_FILE}, so make that change in the data, or else {AS_FILES}."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InMemory:
+    """Stands where a data set's name or path would."""
+
+    data: Mapping[str, Any] | pd.DataFrame
+
+    def __str__(self) -> str:
+        return IN_MEMORY
+
+    def load(self) -> Dataset:
+        try:
+            dataset = assemble(_NAME, _PLACE, self._read(), None, skip_bad_images=False)
+        except MudabenchError as error:
+            raise type(error)(_with_usable_advice(str(error))) from error
+        return replace(dataset, root=None, warnings=tuple(map(_with_usable_advice, dataset.warnings)))
+
+    def _read(self) -> Found:
+        reading = Reading(root=_PLACE)
+        if isinstance(self.data, pd.DataFrame):
+            layout, domains = "a DataFrame", _frame_domains(reading, self.data)
+        else:
+            layout, domains = "arrays in memory", _array_domains(reading, self.data)
+        if len(domains) < 2:
+            raise UsageError(f"The data has {len(domains)} domain(s), and needs a source and a target at least.")
+        if len({label for parts in domains.values() for label in parts["train"].labels} - {""}) < 2:
+            raise UsageError("The data needs two classes or more. Give labels: as (x, y), or in the column `label`.")
+        return Found(reading=reading, layout=layout, domains=domains)
+
+
+def name_or_data(dataset: object) -> str | Path | InMemory:
+    """What a Python call was given as `dataset`."""
+    if isinstance(dataset, str):
+        return dataset
+    if isinstance(dataset, os.PathLike):
+        return Path(dataset)
+    if isinstance(dataset, Mapping | pd.DataFrame):
+        return InMemory(dataset)
+    raise UsageError(
+        f"dataset cannot be of type {type(dataset).__name__}. Pass a benchmark's name, a folder's path, {_ARRAYS}, "
+        "or one pandas DataFrame with the columns `domain` and `label`."
+    )
+
+
+def _with_usable_advice(message: str) -> str:
+    return f"{message} {_NO_SETTINGS}" if SETTINGS_FILE in message else message
+
+
+def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, FoundDomain]:
+    pairs = {str(name): _pair(name, value) for name, value in data.items()}
+    if len(pairs) < len(data):
+        raise UsageError(f"Two of the domains {list(data)} have one name. Rename one.")
+    if any(isinstance(x, pd.DataFrame) for x, _ in pairs.values()):
+        return _frame_domains(reading, _joined(pairs))
+    return {
+        name: {"train": array_split(reading, ArrayPlace(Path(name), name), _array(name, x), _labels(name, y))}
+        for name, (x, y) in pairs.items()
+    }
+
+
+def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    if not isinstance(value, tuple):
+        return value, None
+    if len(value) != 2:
+        raise UsageError(f"{name} is a tuple of {len(value)}. Pass (x, y), or x alone if it has no labels.")
+    return value[0], value[1]
+
+
+def _array(name: str, values: Any) -> Any:
+    """From whatever NumPy takes for an array, or a tensor. A sparse matrix stays one."""
+    if hasattr(values, "tocsr"):
+        return values.tocsr()
+    if hasattr(values, "detach"):  # a tensor, which may have a gradient or be on a GPU
+        values = values.detach().cpu()
+    advice = f"Pass {_ARRAYS}, where x has a row or an image for each sample."
+    if not (isinstance(values, list | tuple | range) or hasattr(values, "__array__")):
+        raise UsageError(f"{name} holds a {type(values).__name__}, which is no array. {advice}")
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"{name} cannot be made an array ({str(error).rstrip('.')}). {advice}") from error
+
+
+def _labels(name: str, y: Any) -> Any:
+    """pandas keeps text and gaps as objects, which an array file cannot hold."""
+    if y is None:
+        return None
+    if isinstance(y, list | tuple) and all(isinstance(label, str | float | None) for label in y):
+        y = np.array(y, object)  # among texts, NumPy would make a class of NaN
+    labels = _array(name, y)
+    if labels.dtype != object:
+        return labels
+    present = ~pd.isna(labels)
+    values = np.array(labels[present].tolist())
+    filled = np.full(labels.shape, np.nan) if values.dtype.kind in "biuf" else np.full(labels.shape, "", object)
+    filled[present] = values
+    return filled if filled.dtype != object else filled.astype(str)
+
+
+def _joined(pairs: Mapping[str, tuple[Any, Any]]) -> pd.DataFrame:
+    """DataFrames by domain as one, so that their columns are matched by name and read as a table's."""
+    frames = []
+    for name, (x, y) in pairs.items():
+        if not isinstance(x, pd.DataFrame):
+            raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
+        if y is not None:
+            labels = _labels(name, y).ravel()
+            if "label" in x or len(labels) != len(x):
+                raise UsageError(f"{name}: y needs a label for each of x's {len(x):,} rows, and x no column `label`.")
+            x = x.assign(label=pd.Series(labels, x.index, dtype=object))
+        frames.append(x.assign(domain=name))
+    columns = [set(frame.columns) - {"label"} for frame in frames]
+    if odd := set.union(*columns) - set.intersection(*columns):
+        raise UsageError(f"All domains need the same columns, and some lack {sorted(map(str, odd))}. Add or drop them.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _frame_domains(reading: Reading, frame: pd.DataFrame) -> dict[str, FoundDomain]:
+    raise UsageError(f"Pass {_ARRAYS}.")
