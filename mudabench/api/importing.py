@@ -1,6 +1,7 @@
 """Putting a data set where `--dataset NAME` finds it."""
 
 import logging
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,8 @@ from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.files import naming_failures, scratch_folder
 from mudabench.data.archives import unpack
 from mudabench.data.assemble import assemble
-from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
-from mudabench.data.load import data_home, has_domains_of, how_to_get, read_folder
+from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
+from mudabench.data.load import data_home, has_domains_of, how_to_get, in_this_copy, read_folder
 from mudabench.data.readers.found import Found
 from mudabench.data.readers.layout import without_wrappers
 from mudabench.data.readers.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
@@ -55,6 +56,8 @@ def download_data(
         raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
     if (benchmark := find_benchmark(name)) is None:
         raise unknown_name("data set", name, (benchmark.name for benchmark in BENCHMARKS))
+    if benchmark.name == HEART:
+        raise UsageError(f"{HEART} is built in, and needs no download.")
     if benchmark.name != DIGITS_THREE:
         _destination(benchmark.name, data_dir)
         raise MudabenchError(
@@ -76,23 +79,29 @@ def _install(
         fill(staged)
         root = without_wrappers(staged)
         try:
-            benchmark = find_benchmark(name or fallback_name)
+            benchmark = _importable(name or fallback_name)
             found = read_folder(root, benchmark if name else None)
             if name is None:
-                twins = [known for known in BENCHMARKS if known.name != DIGITS_MINI and _is_copy_of(found, known)]
+                twins = [known for known in BENCHMARKS if _importable(known.name) and _is_copy_of(found, known)]
                 benchmark = twins[0] if twins else benchmark
                 found = read_folder(root, benchmark) if benchmark else found
-            assemble(fallback_name, root, found, benchmark, skip_bad_images=True)
+            assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
         except MudabenchError as error:
             raise MudabenchError(f"Nothing was imported. {str(error).replace(str(staged), source)}") from error
         return root.rename(_destination(benchmark.name if benchmark else name or fallback_name, data_dir))
 
 
+def _importable(name: str) -> Benchmark | None:
+    """What is built in is never imported, so data of that name is the user's own."""
+    benchmark = find_benchmark(name)
+    return None if benchmark and benchmark.name in (DIGITS_MINI, HEART) else benchmark
+
+
 def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
-    """Anyone's sites may be called by single letters, so those must have the published sizes too."""
+    """Anyone's sites may be called by single letters or batch1, so those must have the published sizes too."""
     sizes = {name: sum(len(split.names) for split in parts.values()) for name, parts in found.domains.items()}
     return has_domains_of(found, benchmark) and all(
-        len(name.strip()) > 1 or any(size == known.images for known in benchmark.domains)
+        not re.fullmatch(r"(?i).|batch.*", name.strip()) or any(size == known.images for known in benchmark.domains)
         for name, size in sizes.items()
     )
 
@@ -103,7 +112,7 @@ def _destination(name: str, data_dir: str | Path | None) -> Path:
         raise UsageError(f"{DIGITS_MINI} is built in, and needs no download or import.")
     if Path(name).name != name or not name or is_clutter(name):
         raise UsageError(f"{name!r} cannot name a data set. Give --name a plain folder name.")
-    destination = data_home(data_dir) / (benchmark.name if benchmark else name)
+    destination = data_home(data_dir) / (known.name if (known := _importable(name)) else name)
     if destination.exists():
         raise MudabenchError(f"{destination} already exists. Remove it first, or choose another --name.")
     return destination

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -9,13 +10,15 @@ import platformdirs
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.spelling import name_key
 from mudabench.data.assemble import assemble
-from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, Benchmark, find_benchmark
+from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset
 from mudabench.data.in_memory import AS_FILES, IN_MEMORY, InMemory
-from mudabench.data.readers import digit_five
+from mudabench.data.readers import digit_five, heart
 from mudabench.data.readers.found import Found, Reading
 from mudabench.data.readers.layout import read_layout, without_wrappers
 from mudabench.data.readers.tree import children
+
+_SHIPPED = {DIGITS_MINI: Path(__file__).with_name("digits_mini"), HEART: Path(__file__).with_name("heart")}
 
 
 def data_home(data_dir: str | Path | None) -> Path:
@@ -35,10 +38,10 @@ def load_dataset(
         # A path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
         named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
         benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
-        return assemble(benchmark.name if benchmark else root.name, root, found, benchmark, skip_bad_images)
-    if benchmark.name == DIGITS_MINI:
-        return assemble(DIGITS_MINI, None, read_folder(root), benchmark, False)
-    return assemble(benchmark.name, root, read_folder(root, benchmark), benchmark, skip_bad_images)
+    else:
+        found = read_folder(root, benchmark)
+    name, place = benchmark.name if benchmark else root.name, None if root in _SHIPPED.values() else root
+    return assemble(name, place, found, in_this_copy(benchmark, found), skip_bad_images)
 
 
 def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benchmark | None]:
@@ -46,8 +49,10 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
-    if benchmark.name == DIGITS_MINI:
-        return Path(__file__).with_name("digits_mini"), benchmark
+    if benchmark.name == HEART and any((home / dataset).is_dir() for home in (Path(), data_home(data_dir))):
+        return _own_folder(dataset, data_dir), None  # many people's own data has this name
+    if benchmark.name in _SHIPPED:
+        return _SHIPPED[benchmark.name], benchmark
     if folder := _benchmark_folder(benchmark, data_dir):
         return folder, benchmark
     if Path(dataset).is_dir():
@@ -58,11 +63,25 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
-    return read_layout(Reading(root=root, wanted=lambda name: benchmark is None or bool(benchmark.domain(name))))
+    reading = Reading(root=root, wanted=lambda name: benchmark is None or bool(benchmark.domain(name)))
+    return heart.read_heart(reading) if heart.holds_heart(root) else read_layout(reading)
 
 
 def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
-    return len(found.domains) == len(benchmark.domains) and all(map(benchmark.domain, found.domains))
+    fewest = 2 if benchmark.may_lack_domains else len(benchmark.domains)
+    return fewest <= len(found.domains) <= len(benchmark.domains) and all(map(benchmark.domain, found.domains))
+
+
+def in_this_copy(benchmark: Benchmark | None, found: Found) -> Benchmark | None:
+    """Without the domains that a copy may lack and does. A warning names those."""
+    if benchmark is None or not benchmark.may_lack_domains or not has_domains_of(found, benchmark):
+        return benchmark
+    present = set(map(benchmark.domain, found.domains))
+    if lacking := [known.name for known in benchmark.domains if known not in present]:
+        found.reading.warnings.append(
+            f"This copy of {benchmark.name} lacks {', '.join(lacking)}, so results may not compare with published ones."
+        )
+    return replace(benchmark, domains=tuple(known for known in benchmark.domains if known in present))
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
