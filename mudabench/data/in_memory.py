@@ -10,20 +10,28 @@ import numpy as np
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.spelling import name_key
+from mudabench.core.text import some_of
 from mudabench.data.assemble import assemble
+from mudabench.data.cells import Table
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.found import Found, FoundDomain, Reading
 from mudabench.data.readers.rows import ArrayPlace, array_split
+from mudabench.data.readers.tables import table_domains
 from mudabench.data.settings import SETTINGS_FILE
 
 DataArgument: TypeAlias = str | Path | Mapping[str, Any] | pd.DataFrame
 
 IN_MEMORY = "<data in memory>"  # where a stored command would have the path
-AS_FILES = 'save each domain in one folder, as with numpy.savez("sites/north.npz", x=x, y=y), and give that folder'
+AS_FILES = (
+    'save it in a folder and give that, as with numpy.savez("sites/north.npz", x=x, y=y) for each domain or '
+    'frame.to_csv("sites/all.csv", index=False)'
+)
 
 _NAME = "in-memory"
 _PLACE = Path("The data")  # for messages that name a folder
 _ARRAYS = 'a dict of arrays, such as {"north": (x, y), "south": (x, y), "new": x}'
+_TOO_FEW = "The data needs two domains or more: a source and a target."
 _NO_SETTINGS = f"Data in memory has no {SETTINGS_FILE}, so make that change in the data, or else {AS_FILES}."
 
 
@@ -47,11 +55,14 @@ class InMemory:
         reading = Reading(root=_PLACE)
         if isinstance(self.data, pd.DataFrame):
             layout, domains = "a DataFrame", _frame_domains(reading, self.data)
+        elif len(self.data) < 2:
+            raise UsageError(_TOO_FEW)
         else:
             layout, domains = "arrays in memory", _array_domains(reading, self.data)
         if len(domains) < 2:
-            raise UsageError(f"The data has {len(domains)} domain(s), and needs a source and a target at least.")
-        if len({label for parts in domains.values() for label in parts["train"].labels} - {""}) < 2:
+            raise UsageError(_TOO_FEW)
+        splits = [split for parts in domains.values() for split in parts.values()]
+        if len({label for split in splits for label in split.labels} - {""}) < 2:
             raise UsageError("The data needs two classes or more. Give labels: as (x, y), or in the column `label`.")
         return Found(reading=reading, layout=layout, domains=domains)
 
@@ -71,15 +82,19 @@ def name_or_data(dataset: object) -> str | Path | InMemory:
 
 
 def _with_usable_advice(message: str) -> str:
-    return f"{message} {_NO_SETTINGS}" if SETTINGS_FILE in message else message
+    return f"{message}\n{_NO_SETTINGS}" if SETTINGS_FILE in message else message
 
 
 def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, FoundDomain]:
     pairs = {str(name): _pair(name, value) for name, value in data.items()}
-    if len(pairs) < len(data):
-        raise UsageError(f"Two of the domains {list(data)} have one name. Rename one.")
+    if len(set(map(name_key, pairs))) < len(data):
+        raise UsageError(f"Two of {list(data)} count as the same domain. Merge or rename them.")
     if any(isinstance(x, pd.DataFrame) for x, _ in pairs.values()):
-        return _frame_domains(reading, _joined(pairs))
+        tables = [_labelled_frame(name, x, y) for name, (x, y) in pairs.items()]
+        by_table = table_domains(reading, tables, list(pairs))
+        if divided := [name for name, domains in zip(pairs, by_table, strict=True) if len(domains) > 1]:
+            raise UsageError(f"{divided[0]} has a column `domain` with several values. Drop it, or pass one DataFrame.")
+        return {name: parts for domains in by_table for name, parts in domains.items()}
     return {
         name: {"train": array_split(reading, ArrayPlace(Path(name), name), _array(name, x), _labels(name, y))}
         for name, (x, y) in pairs.items()
@@ -125,23 +140,27 @@ def _labels(name: str, y: Any) -> Any:
     return filled if filled.dtype != object else filled.astype(str)
 
 
-def _joined(pairs: Mapping[str, tuple[Any, Any]]) -> pd.DataFrame:
-    """DataFrames by domain as one, so that their columns are matched by name and read as a table's."""
-    frames = []
-    for name, (x, y) in pairs.items():
-        if not isinstance(x, pd.DataFrame):
-            raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
-        if y is not None:
-            labels = _labels(name, y).ravel()
-            if "label" in x or len(labels) != len(x):
-                raise UsageError(f"{name}: y needs a label for each of x's {len(x):,} rows, and x no column `label`.")
-            x = x.assign(label=pd.Series(labels, x.index, dtype=object))
-        frames.append(x.assign(domain=name))
-    columns = [set(frame.columns) - {"label"} for frame in frames]
-    if odd := set.union(*columns) - set.intersection(*columns):
-        raise UsageError(f"All domains need the same columns, and some lack {sorted(map(str, odd))}. Add or drop them.")
-    return pd.concat(frames, ignore_index=True)
+def _labelled_frame(name: str, x: Any, y: Any) -> Table:
+    if not isinstance(x, pd.DataFrame):
+        raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
+    if y is not None:
+        labels = _labels(name, y).ravel()
+        if _has_column(x, "label") or len(labels) != len(x):
+            raise UsageError(f"{name}: y needs a label for each of x's {len(x):,} rows, and x no column `label`.")
+        x = x.assign(label=labels)
+    elif not _has_column(x, "label"):
+        x = x.assign(label="")
+    return Table.of_frame(x, Path(name))
+
+
+def _has_column(frame: pd.DataFrame, name: str) -> bool:
+    return any(str(title).strip().casefold() == name for title in (*frame.columns, *frame.index.names))
 
 
 def _frame_domains(reading: Reading, frame: pd.DataFrame) -> dict[str, FoundDomain]:
-    raise UsageError(f"Pass {_ARRAYS}.")
+    if absent := [name for name in ("domain", "label") if not _has_column(frame, name)]:
+        raise UsageError(
+            f"The DataFrame has no column `{'` or `'.join(absent)}`, only {some_of(list(map(str, frame)), 20)}. "
+            f'Name it so, as in frame.rename(columns={{"COLUMN": "{absent[0]}"}}).'
+        )
+    return table_domains(reading, [Table.of_frame(frame, Path("DataFrame"))], [_NAME])[0]

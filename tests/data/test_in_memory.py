@@ -55,6 +55,37 @@ def test_empty_labels_are_no_class(gap):
         fingerprint(data | {"new": (data["new"], ["ill"] * 11 + [gap])})
 
 
+def framed(data):
+    pairs = {name: value if isinstance(value, tuple) else (value, None) for name, value in data.items()}
+    return pd.concat(pd.DataFrame(x).add_prefix("f").assign(domain=name, label=y) for name, (x, y) in pairs.items())
+
+
+@pytest.mark.parametrize("classes", [["ill", "well"], [0, 1]])
+def test_a_dataframe_has_the_fingerprint_of_array_files(classes):
+    data = sites()
+    data |= {name: (data[name][0], np.array(classes * 6)) for name in ("north", "south")}
+    assert fingerprint(framed(data).infer_objects()) == fingerprint(saved(data))
+
+
+def test_a_dataframe_is_read_as_its_table_is_and_is_not_changed(results):
+    frame = framed(sites()).assign(smokes=[True, False, False] * 12, ward=["east", "west", None, "east"] * 9)
+    frame.iloc[3, 0] = np.nan
+    before = frame.copy()
+    Path("sites").mkdir()
+    frame.to_csv("sites/all.csv", index=False)
+    by_domain = {name: rows.drop(columns="domain") for name, rows in frame.groupby("domain")}
+    by_domain["north"] = by_domain["north"].drop(columns="label"), by_domain["north"].label
+    by_domain["new"] = by_domain["new"].drop(columns="label").iloc[:, ::-1]
+    by_domain = {name: by_domain[name] for name in ("north", "south", "new")}
+    assert fingerprint(frame) == fingerprint("sites") == fingerprint(by_domain)
+
+    folder = results / "runs" / mudabench.run(dataset=frame, save_model=True, **QUICK).run_id[0]
+    stored = mudabench.predict(folder).sort_values("path")
+    assert list(stored.path) == [f"DataFrame:{row}" for row in range(24, 36)]
+    assert list(mudabench.load_model(folder).predict(by_domain["new"]).predicted) == list(stored.predicted)
+    assert frame.equals(before)
+
+
 def test_a_run_is_that_of_the_files_and_its_command_names_no_path(results):
     data = sites()
     [run_id] = set(mudabench.run(dataset=data, save_model=True, **QUICK).run_id)
@@ -98,9 +129,13 @@ X, Y = sites()["north"]
         ({"a": (X, Y[1:]), "b": X}, "12 samples but 11 labels"),
         ({"a": (X, Y), "b": X[:, 1:]}, "features of one width"),
         ({"a": (X, Y)}, "a source and a target"),
+        (pd.DataFrame({"site": ["a", "b"], "label": [0, 1]}), "no column `domain`, only site, label"),
+        ({"a": (pd.DataFrame(X), Y), "b": X}, "b is no DataFrame"),
+        ({"a": (pd.DataFrame(X), Y[1:]), "b": pd.DataFrame(X)}, "a label for each"),
+        ({"a": (X, Y), "A": X}, "same domain"),
         ({}, "a source and a target"),
         ({"a": X, "b": X}, "Give labels"),
-        ({"a": (X, [0, 1, 2] * 4), "b": (X, [1, 2, 3] * 4)}, "shift by one.* make that change in the data"),
+        ({"a": (X, [0, 1, 2] * 4), "b": (X, [1, 2, 3] * 4)}, "(?s)shift by one.* make that change in the data"),
     ],
 )
 def test_anything_else_is_told_what_to_pass(given, words):

@@ -15,6 +15,7 @@ from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
+_AMOUNT = re.compile(r"^(\d+);\d+\.\d+(?=\s)")  # UCI's gas sensors give the class, and then the concentration
 
 
 class _File(NamedTuple):
@@ -52,7 +53,7 @@ def _load(file: Path, domain: str) -> _File:
     samples: dict[int, str] = {}
     for number, line in lines:
         if line and (samples or not _TITLE.match(line)):
-            samples[number] = line
+            samples[number] = _AMOUNT.sub(r"\1", line)
     try:
         return _File(ArrayPlace(file, domain, lines=list(samples)), *_parse(list(samples.values())))
     except (ValueError, OverflowError) as error:
