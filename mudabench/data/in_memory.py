@@ -117,7 +117,7 @@ def _array(name: str, values: Any) -> Any:
         values = values.detach().cpu()
     advice = f"Pass {_ARRAYS}, where x has a row or an image for each sample."
     if not (isinstance(values, list | tuple | range) or hasattr(values, "__array__")):
-        raise UsageError(f"{name} holds a {type(values).__name__}, which is no array. {advice}")
+        raise UsageError(f"{name} holds the type {type(values).__name__}, which is no array. {advice}")
     try:
         return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:

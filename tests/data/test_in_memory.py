@@ -123,7 +123,7 @@ X, Y = sites()["north"]
     [
         (TENSORS, "type TensorDataset. Pass .* a dict of arrays"),
         (X, "type ndarray. Pass .* DataFrame"),
-        ({"a": TENSORS, "b": X}, "a holds a TensorDataset, which is no array. Pass a dict"),
+        ({"a": TENSORS, "b": X}, "a holds the type TensorDataset, which is no array. Pass a dict"),
         ({"a": [X, Y], "b": X}, r"a cannot be made an array .* \(x, y\)"),
         ({"a": (X, Y, Y), "b": X}, "a is a tuple of 3"),
         ({"a": (X, Y[1:]), "b": X}, "12 samples but 11 labels"),
