@@ -10,16 +10,17 @@ from mudabench.core.text import some_of
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES
 from mudabench.data.readers.folders import read_folders, unread_images
-from mudabench.data.readers.found import PART_NAMES, Found, Reading
+from mudabench.data.readers.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.readers.lists import read_lists
-from mudabench.data.readers.manifest import named_manifest, read_manifest
+from mudabench.data.readers.manifest import named_manifest, part_of, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
 from mudabench.data.readers.tables import refuse_separate_labels
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
 _MOST_FIGURES = 5  # more images than these are samples
 
@@ -33,22 +34,21 @@ def read_layout(reading: Reading) -> Found:
     texts, inner = text_files(reading), _wrapped(root)
     if not any(images_under(root)):  # a table of features may name the image behind each row
         texts = [file for file in texts if not format_of(file)]
-    manifest = named_manifest(reading)
-    if reading.settings.manifest is None and not manifest and not any(map(reads_as_list, texts)):
+    named = named_manifest(reading)
+    tables = named or _tables_of_images(reading, inner)
+    if reading.settings.manifest is None and not tables and not any(map(reads_as_list, texts)):
         _refuse_table_without_paths(reading, inner)
-    if inner and not manifest and not _describes(reading, inner, texts):
+    if inner and not tables and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
-    table = manifest or _only_table(reading, texts, inner)
-    others = [file for file in texts if file != table]
-    found = None if manifest or (table and reading.settings.columns.path) else read_lists(reading, others)
-    if found and table:
-        reading.warnings.append(
-            f'{table.name} is not used. To read it, write manifest = "{table.name}" in {SETTINGS_FILE}.'
-        )
-    elif table:
-        found = read_manifest(reading, table)
-        if manifest and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
-            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {manifest.name} lists the images.")
+    others = [file for file in texts if file not in tables]
+    found = None if named or (tables and reading.settings.columns.path) else read_lists(reading, others)
+    if found and tables:
+        advice = f'To read it, write manifest = "{reading.name(tables[0])}" in {SETTINGS_FILE}.'
+        reading.warnings.append(f"{' and '.join(map(reading.name, tables))} is not used. {advice}")
+    elif tables:
+        found = read_manifest(reading, tables)
+        if named and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
+            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {named[0].name} lists the images.")
     found = found or _without_lists(reading, inner)
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
@@ -66,18 +66,24 @@ def read_layout(reading: Reading) -> Found:
     return found
 
 
-def _only_table(reading: Reading, texts: list[Path], inner: Path | None) -> Path | None:
-    """A table of images is the manifest whatever its name, if the folders do not give the domains."""
-    tables = [file for file in texts if file.parent == reading.root and file.suffix.lower() in _TABLES]
-    tables = [file for file in tables if reads_as_list(file) and reading.settings.manifest is None]
+def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
+    """If the folders do not give the domains, the only such table is the manifest, or else those of the parts are."""
+    folders, files = children(reading.root)
     needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
-    return tables[0] if len(tables) == 1 and needed else None
+    if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
+        return []
+    files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
+    tables = [f for f in files if f.name in _HUB_TABLES or (f.suffix.lower() in _TABLES and reads_as_list(f))]
+    if len(in_root := [file for file in tables if file.parent == reading.root]) == 1:
+        return in_root
+    parts = [part_of(file, reading) for file in tables]
+    return tables if all(parts) and len(set(parts)) == len(parts) and set(parts) & set(TRAIN_NAMES) else []
 
 
 def _refuse_table_without_paths(reading: Reading, inner: Path | None) -> None:
     """Beside images, a table is likelier to describe them than to hold features."""
     folders, files = children(reading.root)
-    by_format = group_by(files, format_of)
+    by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in _TABLES else format_of(file))
     images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
     if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
         return
@@ -119,6 +125,7 @@ def _wrapped(root: Path) -> Path | None:
             return None
         inner = pictured[0]
         described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
+        described = described or any(files_under(inner, _HUB_TABLES))
         return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
     filled = [] if any(map(format_of, files)) else [f for f in folders if any(map(format_of, files_under(f)))]
     return filled[0] if len(filled) == 1 else None

@@ -30,6 +30,8 @@ def read_table(
     refuse_large(file, min(most_bytes, MOST_WORKBOOK_BYTES) if file.suffix.lower() == ".xlsx" else most_bytes)
     if file.suffix.lower() == ".parquet":
         return Table.of_frame(_unpack(file, pd.read_parquet), file)
+    if file.suffix.lower() == ".jsonl":
+        return Table.of_frame(_unpack(file, pd.read_json, lines=True, dtype=False), file)
     known = {name.strip().casefold() for name in known} - {""}
     if file.suffix.lower() == ".xlsx":
         content = sheet_as_text(file)
