@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import new_site, precision, scaling, training
+from benchmarks import new_site, precision, reading, scaling, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "report": scaling.report,
     "page": scaling.page,
     "prepare": scaling.prepare,
+    "table": reading.table,
     "scoring": scaling.scoring,
 }
 

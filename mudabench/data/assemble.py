@@ -51,6 +51,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         splits = {}
         for part, split in parts.items():
             splits[part], ordered = _ordered(domain, split, position, found.reading)
+            split.content = []  # so that an array is not held twice, once in each order
             read.append((split, ordered))
         scale, names = parts["train"].pixel_range, parts["train"].feature_names
         domains.append(

@@ -1,7 +1,7 @@
 """From a table's columns to features: numbers with NaN for gaps, and a column of 0 and 1 for each category."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
-from mudabench.core.text import some_of
+from mudabench.core.text import counted, some_of
 from mudabench.data.cells import GAP_WORDS, Table, as_number
 from mudabench.data.settings import SETTINGS_FILE, Code, Columns, quoted
 
 _FEW_CATEGORIES, _MOST_CATEGORIES = 20, 1000
+_FEWEST_TO_COMPARE = 8
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 0.1, 0.01)]
 _CODES = np.float32([*_NINES, *np.negative(_NINES), -9, -888, -8888, 8888, -777, -7777, 7777, -32768, -32767])
 _NUMBER_WITH_MARKS = re.compile(r"[-+−($€£\s]*\d[\d,.'\s]*[)%€\s]*|[-+]?\d+([.,]\d+\s?|\s)[^\W\d]{1,4}")
@@ -210,6 +211,8 @@ def _likely_codes(feature: Feature) -> Iterator[tuple[Column, float]]:
         apart = max(low - value, value - high) > high - low or value < 0 <= low
         if abs(value) < 100:  # one word may well be counted 99 times, and a signal may dip to -9
             apart = value < 0 <= low or (apart and count > 1 and abs(value) > 9)
+        if len(others) < _FEWEST_TO_COMPARE:
+            apart = apart and (value <= -999 or value >= 9999)
         column = next(c for c in feature.columns if (c.numbers().astype(np.float32) == value).any())
         code = float(min([*_NINES, *np.negative(_NINES), float(value)], key=lambda c: np.float32(c) != value))
         if apart and code not in column.settings.codes("real", column.title):
@@ -238,3 +241,28 @@ def _one_hot(column: Column, rows: NDArray[np.intp], known: Collection[str], war
         )
     ones = cells.set_categories(known).codes[:, None] == np.arange(len(known))
     return np.where(cells.isna()[:, None], np.float32("nan"), ones)
+
+
+def refuse_gaps(column: Column, rows: NDArray[np.intp], cells: list[str], role: str, remedy: str) -> None:
+    if len(gaps := rows[np.array(cells, object) == ""]):
+        if words := sorted(set(column.content[gaps]) & GAP_WORDS - {""}):
+            real = declaring("real", [(column, word) for word in words])
+            remedy += f" If {some_of(words)} is a {role}'s name, write in {SETTINGS_FILE}:\n  {real}"
+        lines = some_of([str(line) for line in column.table.lines[gaps]])
+        raise MudabenchError(
+            f"{column.table.file} has {counted(len(gaps), 'row')} with no {role}: line {lines}. {remedy}"
+        )
+
+
+def refuse_missing_labels(manifest: Table, roles: Mapping[str, int], settings: Columns) -> None:
+    """`NA` among the classes of a domain's part. Empty labels are refused later, with their images' names."""
+    if not {"label", "domain"} <= roles.keys():
+        return
+    texts = pd.DataFrame(manifest.cells.texts([at for role, at in roles.items() if role != "path"]))
+    column = Column(manifest, roles["label"], texts[roles["label"]].array, settings)
+    written = np.array(column.written(), object)
+    parts = [roles[role] for role in ("domain", "split") if role in roles]
+    for _, part in texts[column.content != ""].groupby(parts, observed=True):
+        rows = part.index.to_numpy()
+        if any(labels := list(written[rows])):
+            refuse_gaps(column, rows, labels, "label", "Label those rows, or make them a domain of their own.")

@@ -16,8 +16,8 @@ from mudabench.data.settings import SETTINGS_FILE, Columns, find_column, quoted
 
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 
-_INDEX_NAME = re.compile(r"(?i)|unnamed: \d+(\.\d+)*|index|level_\d|id")
-_ID_ENDING = re.compile(r"(?i:[\s_.](id|no|nr|number|index|idx))$|[a-z]I[Dd]$")
+_INDEX_NAME = re.compile(r"(?i)unnamed: \d+(\.\d+)*|level_\d|id")
+_ID_ENDING = re.compile(r"(?i:[\s_.](id|no|nr|idx)|^index)$|[a-z]I[Dd]$")
 _FEWEST_COUNTED = 8
 
 
@@ -116,7 +116,9 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
     name = first.table.names[first.at]
     words = [word for column in columns for word in column.words]
     whole = not words and all(_are_whole(column.numbers()) for column in columns)
-    if any(first.table.names) and _INDEX_NAME.fullmatch(name) and (first.at == 0 or whole or words):
+    if any(first.table.names) and first.at == 0 and name.casefold() in ("", "index", "id", "unnamed: 0"):
+        return True
+    if _INDEX_NAME.fullmatch(name) and (whole or words):
         return True
     if not (words or whole) or sum(len(column.content) for column in columns) < _FEWEST_COUNTED:
         return False

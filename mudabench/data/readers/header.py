@@ -36,8 +36,10 @@ def is_value(cell: str) -> bool:
 
 def is_comment(cells: list[str], width: int) -> bool:
     """A row that starts with # is a sample if it has a sample's cells."""
-    opens_comment = cells[0].partition(" ")[0].strip("#") == "" and len(cells) != width
-    return cells[0].startswith("#") and (opens_comment or not any(cells[1:]))
+    if not cells[0].startswith("#"):
+        return False
+    spaced, alone = not cells[0].partition(" ")[0].strip("#"), not any(cells[1:])
+    return (spaced and alone) if len(cells) == width else (spaced or alone)
 
 
 def find_separator(lines: list[str], known: Collection[str]) -> str:
@@ -65,7 +67,10 @@ def find_header(
     def rank(at: int) -> tuple[int, bool, int]:
         names = _uncommented(rows[at])
         below = {cell for cells in full if cells != rows[at] for cell in cells}  # a class may be called `target`
-        return sum(name.casefold() in known for name in set(names) - below), len(names) == width, len(set(names))
+        telling = set(filter(_is_word, names)) - below
+        if len(numbers := list(filter(is_value, names))) > 2 and len(set(numbers) & set(known)) == len(numbers):
+            telling |= set(numbers)  # a saved model's wavelengths
+        return sum(name.casefold() in known for name in telling), len(names) == width, len(set(names))
 
     marked = [at for at, cells in enumerate(rows[:MOST_TITLE_LINES]) if sum(c.casefold() in known for c in cells) > 1]
     places = [at for at in marked[:1] if rank(at)[0] > 1]

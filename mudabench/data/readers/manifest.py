@@ -10,6 +10,7 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
 from mudabench.data.cells import Table
+from mudabench.data.columns import refuse_missing_labels
 from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
 from mudabench.data.readers.table_file import read_table, text_rows
@@ -81,7 +82,9 @@ def read_manifest(reading: Reading, files: Sequence[Path]) -> Found:
 
 
 def _rows(file: Path, reading: Reading) -> Iterator[_Row]:
-    for number, cells in text_rows(*_table(file, reading)):
+    table, positions = _table(file, reading)
+    refuse_missing_labels(table, positions, reading.settings.columns)
+    for number, cells in text_rows(table, positions):
         if empty := [column for column in ("path", "domain") if not cells.get(column)]:
             raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
         yield _Row(file, number, **cells)

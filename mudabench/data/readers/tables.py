@@ -10,9 +10,9 @@ import numpy as np
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
-from mudabench.core.text import counted, some_of
-from mudabench.data.cells import GAP_WORDS, Table, as_number
-from mudabench.data.columns import Column, Feature, declaring, encode
+from mudabench.core.text import some_of
+from mudabench.data.cells import Table, as_number
+from mudabench.data.columns import Feature, encode, refuse_gaps
 from mudabench.data.features import find_features
 from mudabench.data.readers.found import FoundDomain, Reading, choose_rows
 from mudabench.data.readers.header import find_separator, is_value, split_line
@@ -44,7 +44,7 @@ def reads_as_table(file: Path) -> bool:
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
     """Each file's domains: its own, or those that its domain column names."""
     refuse_separate_labels(reading, domains)
-    known = {*marking_names(reading.settings.columns), *reading.feature_names}
+    known = {*marking_names(reading.settings.columns), *(name.partition("=")[0] for name in reading.feature_names)}
     tables = [read_table(file, MOST_FEATURE_TEXT_BYTES, known, header=reading.settings.header) for file in domains]
     return dict(zip(domains, table_domains(reading, tables, list(domains.values())), strict=True))
 
@@ -72,7 +72,7 @@ def _domains(
         y = np.array(written)
     names = splits = [""] * len(lines)
     if reading.divides_rows and roles.domain and any(names := roles.domain.written()):
-        _refuse_gaps(roles.domain, np.arange(len(lines)), names, "domain", "Fill it in.")
+        refuse_gaps(roles.domain, np.arange(len(lines)), names, "domain", "Fill it in.")
     if reading.divides_rows and roles.split:
         splits = roles.split.content.tolist()
     spellings = usual_spellings(names)
@@ -86,42 +86,36 @@ def _domains(
             labels = [written[row] for row in rows]
             if roles.label and any(labels) and reading.divides_rows:
                 remedy = "Label those rows, or make them a domain of their own."
-                _refuse_gaps(roles.label, np.array(rows), labels, "label", remedy)
+                refuse_gaps(roles.label, np.array(rows), labels, "label", remedy)
             origin = ArrayPlace(file, name, lines=[lines[row] for row in rows], rows=rows, has_gaps=True)
             split = array_split(reading, origin, encode(features, position, np.array(rows), reading.warnings), y[rows])
             domains.setdefault(name, {})[part] = replace(split, written=labels, feature_names=titles)
     return domains
 
 
-def _refuse_gaps(column: Column, rows: np.ndarray, cells: list[str], role: str, remedy: str) -> None:
-    if len(gaps := rows[np.array(cells, object) == ""]):
-        if words := sorted(set(column.content[gaps]) & GAP_WORDS - {""}):
-            real = declaring("real", [(column, word) for word in words])
-            remedy += f" If {some_of(words)} is a {role}'s name, write in {SETTINGS_FILE}:\n  {real}"
-        lines = some_of([str(line) for line in column.table.lines[gaps]])
-        raise MudabenchError(
-            f"{column.table.file} has {counted(len(gaps), 'row')} with no {role}: line {lines}. {remedy}"
-        )
-
-
 def refuse_separate_labels(reading: Reading, files: Iterable[Path]) -> None:
     """`X_train.txt` beside `y_train.txt` and `subject_train.txt`, as UCI's sets of activities are published."""
-    commands, named = [], []
-    for file in (file for file in files if reading.divides_rows and re.match(r"(?i)x[_.-]", file.name)):
+    named, program = [], ["import pandas"]
+    for file in (file for file in files if reading.divides_rows and re.fullmatch(r"(?i)x[_.-].*(txt|csv)", file.name)):
         beside = {
             other.name.casefold().removesuffix(file.name[1:].casefold()): other for other in file.parent.iterdir()
         }
-        if "y" in beside and file.suffix.lower() not in PACKED_SUFFIXES:
-            parts = {"label": beside["y"], "domain": beside.get("subject") or beside.get("domain")}
-            named += [reading.name(other) for other in parts.values() if other]
-            columns = ", ".join(f"{role}=read({str(other)!r})[0]" for role, other in parts.items() if other)
-            joined = reading.root / f"{file.stem[2:] or file.parent.name}.csv"
-            commands.append(f"read({str(file)!r}).assign({columns}).to_csv({str(joined)!r}, index=False)")
-    if commands:
-        header = 0 if file.suffix.lower() == ".csv" and not is_value(first_lines(beside["y"])[0]) else None
+        if "y" not in beside or any(len(re.split(r"[\s,;|]+", line)) > 2 for line in first_lines(beside["y"])[:3]):
+            continue
+        roles = {"label": "y", "domain": "subject"}
+        columns = {role: reading.name(beside[stem]) for role, stem in roles.items() if stem in beside}
+        named += columns.values()
+        separator = find_separator(first_lines(file, 2**16), ()).replace(" ", r"\s+")
+        header = 0 if any(read_table(file, MOST_FEATURE_TEXT_BYTES, ()).names) else None
+        added = ", ".join(f"{role}=read({name!r}).iloc[:, -1]" for role, name in columns.items())
+        joined = f"{file.stem[2:] or file.parent.name}.csv"
+        program += [
+            f"read = lambda file: pandas.read_csv(file, sep={separator!r}, header={header})",
+            f"read({reading.name(file)!r}).assign({added}).to_csv({joined!r}, index=False)",
+        ]
+    if named:
         raise MudabenchError(
-            f"{some_of(named)} hold columns that belong in the tables of features. Join them with the Python below, "
-            f'move the old files out of {reading.root}, and write columns.split = "" in {SETTINGS_FILE} there.\n'
-            f"  import pandas\n  read = lambda file: pandas.read_csv(file, sep=r'[\\s,]+', engine='python', "
-            f"header={header}).T.reset_index(drop=True).T\n  " + "\n  ".join(commands)
+            f"{some_of(named)} hold columns that belong in the tables of features. Run the Python below in "
+            f'{reading.root}, move the old files out of it, and write columns.split = "" in {SETTINGS_FILE} there.'
+            + "".join(f"\n  {line}" for line in program)
         )
