@@ -48,10 +48,11 @@ def test_all_parts_are_read(tmp_path, table, wrapper):
     assert fingerprint(root) == dataset.fingerprint
 
 
-def test_one_table_in_the_root(tmp_path):
-    rows = loose_images(root := tmp_path / "hub")
+@pytest.mark.parametrize("wrapper", ["", "train"])
+def test_one_table(tmp_path, wrapper):
+    rows = loose_images(root := tmp_path / "hub" / wrapper)
     pd.DataFrame(rows, columns=COLUMNS).to_json(root / "metadata.jsonl", orient="records", lines=True)
-    assert sizes(load_dataset(root)) == {site: [6] for site in SITES}
+    assert sizes(load_dataset(tmp_path / "hub")) == {site: [6] for site in SITES}
 
 
 def test_only_the_columns_that_are_still_unknown_are_asked_for(tmp_path):
@@ -73,3 +74,8 @@ def test_parts_with_class_folders_can_still_be_the_domains(tmp_path):
         save_rows(tmp_path / "visda" / part / "metadata.csv", [COLUMNS[:2], *rows])
     dataset = follow(tmp_path / "visda", refusal(tmp_path / "visda"), r'manifest = ""')
     assert sizes(dataset) == {"train": [3], "validation": [3]}
+
+
+def test_a_parts_empty_table_is_named(tmp_path):
+    (write_parts(tmp_path / "hub") / "train/metadata.csv").write_text("")
+    assert "train/metadata.csv" in refusal(tmp_path / "hub").splitlines()[0]

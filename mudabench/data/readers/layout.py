@@ -21,7 +21,7 @@ from mudabench.data.settings import SETTINGS_FILE, read_settings
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
-_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
+_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_HUB_TABLES)
 _MOST_FIGURES = 5  # more images than these are samples
 
 
@@ -73,11 +73,12 @@ def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
     if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
         return []
     files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
-    tables = [f for f in files if f.name in _HUB_TABLES or (f.suffix.lower() in _TABLES and reads_as_list(f))]
-    if len(in_root := [file for file in tables if file.parent == reading.root]) == 1:
+    tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in _TABLES]
+    of_images = [file for file in tables if file.name in _HUB_TABLES or reads_as_list(file)]
+    if len(in_root := [file for file in of_images if file.parent == reading.root]) == 1:
         return in_root
-    parts = [part_of(file, reading) for file in tables]
-    return tables if all(parts) and len(set(parts)) == len(parts) and set(parts) & set(TRAIN_NAMES) else []
+    parts = {part: file for file in (*tables, *of_images) if (part := part_of(file, reading))}
+    return list(parts.values()) if parts.keys() & TRAIN_NAMES and set(parts.values()) & set(of_images) else []
 
 
 def _refuse_table_without_paths(reading: Reading, inner: Path | None) -> None:
@@ -125,7 +126,6 @@ def _wrapped(root: Path) -> Path | None:
             return None
         inner = pictured[0]
         described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
-        described = described or any(files_under(inner, _HUB_TABLES))
         return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
     filled = [] if any(map(format_of, files)) else [f for f in folders if any(map(format_of, files_under(f)))]
     return filled[0] if len(filled) == 1 else None
