@@ -20,7 +20,8 @@ from mudabench.data.settings import SETTINGS_FILE, Code, Columns, quoted
 _FEW_CATEGORIES, _MOST_CATEGORIES = 20, 1000
 _FEWEST_TO_COMPARE = 8
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 0.1, 0.01)]
-_CODES = np.float32([*_NINES, *np.negative(_NINES), -9, -888, -8888, 8888, -777, -7777, 7777, -32768, -32767])
+_CODES = [*_NINES, *(-code for code in _NINES), -9, -888, -8888, 8888, -777, -7777, 7777, -32768, -32767]
+_AS_STORED = {np.float32(code): code for code in _CODES}
 _NUMBER_WITH_MARKS = re.compile(r"[-+−($€£\s]*\d[\d,.'\s]*[)%€\s]*|[-+]?\d+([.,]\d+\s?|\s)[^\W\d]{1,4}")
 
 
@@ -58,9 +59,9 @@ class Column:
     def numbers(self) -> NDArray[Any]:
         """NaN for a gap or a word."""
         if not isinstance(self.content, np.ndarray):
-            return np.array([np.nan if isinstance(m, str) else m for m in self.meanings])[self.content.codes]
+            return np.take([np.nan if isinstance(m, str) else m for m in self.meanings], np.asarray(self.content.codes))
         if codes := [code for code in self.missing if isinstance(code, float)]:
-            return np.where(np.isin(self.content.astype(np.float32), np.float32(codes)), np.nan, self.content)
+            return np.where(np.isin(self.content.astype(np.float32), np.array(codes, np.float32)), np.nan, self.content)
         return self.content
 
     def categories(self) -> pd.Categorical:
@@ -202,9 +203,9 @@ def refuse_doubtful_cells(features: Sequence[Feature], *, can_change_columns: bo
 def _likely_codes(feature: Feature) -> Iterator[tuple[Column, float]]:
     """Such as -9999, where it is further from the other values than they are from each other, or alone below 0."""
     values = np.concatenate([column.numbers() for column in feature.columns]).clip(-1e30, 1e30).astype(np.float32)
-    if not np.isin([np.fmin.reduce(values), np.fmax.reduce(values)], _CODES).any():
+    if np.fmin.reduce(values) not in _AS_STORED and np.fmax.reduce(values) not in _AS_STORED:
         return
-    coded = np.isin(values, _CODES)
+    coded = np.isin(values, list(_AS_STORED))
     others = values[~coded & ~np.isnan(values)]
     low, high = (others.min(), others.max()) if len(others) else (0, 0)
     for value, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
@@ -214,7 +215,7 @@ def _likely_codes(feature: Feature) -> Iterator[tuple[Column, float]]:
         if len(others) < _FEWEST_TO_COMPARE:
             apart = apart and (value <= -999 or value >= 9999)
         column = next(c for c in feature.columns if (c.numbers().astype(np.float32) == value).any())
-        code = float(min([*_NINES, *np.negative(_NINES), float(value)], key=lambda c: np.float32(c) != value))
+        code = _AS_STORED[value]
         if apart and code not in column.settings.codes("real", column.title):
             yield column, code
 

@@ -1,5 +1,6 @@
 """Which columns of a table are the label, the domain and the split, and which only count or name the rows."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -73,7 +74,7 @@ def _is_empty(column: Column) -> bool:
 def leave_out_non_features(tables: Sequence[Roles], warnings: list[str]) -> None:
     """Rows are often sorted by class, so a column that counts them would give the labels away."""
     pairs = [(roles, column) for roles in tables for column in roles.features]
-    counting, empty = [], []
+    counting, empty, rising = [], [], []
     for title, group in group_by(pairs, lambda pair: _key(pair[1])).items():
         first = group[0][1]
         is_label = title in (*LABEL_NAMES, str(first.settings.label).casefold())
@@ -84,10 +85,12 @@ def leave_out_non_features(tables: Sequence[Roles], warnings: list[str]) -> None
         elif _only_counts_or_names(group):
             counting += group
         elif all(len(steps := _whole_steps(column)) >= _FEWEST_COUNTED and (steps > 0).all() for _, column in group):
-            warnings.append(
-                f"The column {first.title} rises from row to row, and is used as a feature. If it only numbers the "
-                f"rows, write {listing('ignore', [first])} in {SETTINGS_FILE}; if not, {listing('keep', [first])}."
-            )
+            rising.append(first)
+    if rising:
+        raise question(
+            f"{rising[0].table.file}: the values of {some_of([c.title for c in rising])} rise from row to row.",
+            {"if they number the rows": listing("ignore", rising), "if they were measured": listing("keep", rising)},
+        )
     for group, reason in ((counting, "only counting or naming the rows"), (empty, "empty")):
         for roles, column in group:
             roles.features.remove(column)
@@ -118,7 +121,8 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
     whole = not words and all(_are_whole(column.numbers()) for column in columns)
     if any(first.table.names) and first.at == 0 and name.casefold() in ("", "index", "id", "unnamed: 0"):
         return True
-    if _INDEX_NAME.fullmatch(name) and (whole or words):
+    before_the_names = any(first.table.names) and not any(first.table.names[: first.at + 1])
+    if (before_the_names or _INDEX_NAME.fullmatch(name)) and (whole or words):
         return True
     if not (words or whole) or sum(len(column.content) for column in columns) < _FEWEST_COUNTED:
         return False
@@ -131,7 +135,11 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
     def counts(values: pd.Series) -> bool:
         if values.dropna().duplicated().any():
             return False
-        return bool(words or called_id or int(values.max()) - int(values.min()) + 1 == len(values))
+        if words or called_id:
+            return True
+        # So many measurements in so short a range would repeat, but for a chance of exp(−n² / 2·range).
+        span = int(values.max()) - int(values.min()) + 1
+        return span == len(values) or len(values) ** 2 > 2 * span * math.log(1000)
 
     by_file = [pd.Series(column.categories() if words else column.numbers()) for column in columns]
     if all(map(counts, by_file)) or counts(pd.concat(by_file)):

@@ -101,11 +101,17 @@ def test_rows_may_be_counted_anew_in_each_domain_of_one_table(tmp_path, clean):
     assert fingerprint(tmp_path) == clean
 
 
-def test_a_measurement_that_the_rows_are_sorted_by_stays(tmp_path):
-    dataset = load_dataset(root := tables(tmp_path / "data", lambda table, site: table.assign(age=20 + ROWS**2)))
-    assert "age" in dataset.domains[0].feature_names
-    for line in re.findall(r"columns\.\w+ = \[.+?\]", dataset.warnings[0]):
-        assert load_dataset(configure(root, line)).warnings == ()
+def test_a_column_that_the_rows_are_sorted_by_is_asked_about(tmp_path, clean):
+    _, (without, kept) = answers(tables(tmp_path / "data", lambda table, site: table.assign(age=20 + ROWS**2)))
+    assert (without.fingerprint, kept.domains[0].feature_names[-1]) == (clean, "age")
+
+
+def test_rows_that_were_numbered_before_some_were_removed_or_by_two_levels(tmp_path):
+    def change(table, site):
+        numbers = np.random.default_rng(0).permutation(90)[:60]
+        return pd.concat([table] * 5).assign(row=numbers).set_index([numbers // 10, numbers % 10])
+
+    assert load_dataset(tables(tmp_path / "data", change, index=True)).domains[0].feature_names == tuple(NAMES)
 
 
 def test_a_measurement_that_is_called_index_stays(tmp_path):

@@ -95,7 +95,8 @@ def _domains(
 
 def refuse_separate_labels(reading: Reading, files: Iterable[Path]) -> None:
     """`X_train.txt` beside `y_train.txt` and `subject_train.txt`, as UCI's sets of activities are published."""
-    named, program = [], ["import pandas"]
+    named: list[str] = []
+    program = ["import pandas"]
     for file in (file for file in files if reading.divides_rows and re.fullmatch(r"(?i)x[_.-].*(txt|csv)", file.name)):
         beside = {
             other.name.casefold().removesuffix(file.name[1:].casefold()): other for other in file.parent.iterdir()
