@@ -126,6 +126,8 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
         return True
     if not (words or whole) or sum(len(column.content) for column in columns) < _FEWEST_COUNTED:
         return False
+    if whole and _has_too_few_values(*group[0]):  # which spares thousands of columns of counts the rest
+        return False
     called_id = bool(_ID_ENDING.search(name))
     if words and not called_id:
         measured = any(map(looks_like_a_number, words)) or not all(np.isnan(c.numbers()).all() for c in columns)
@@ -155,6 +157,13 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
         if all(len(piece) >= _FEWEST_COUNTED // 2 and counts(piece) for piece in pieces):
             return True
     return False
+
+
+def _has_too_few_values(roles: Roles, column: Column) -> bool:
+    """For each row to have its own, even if each domain and part counts anew."""
+    pieces = math.prod(len(role.content.categories) for role in (roles.domain, roles.split) if role)
+    values = column.numbers()
+    return (int(values.max()) - int(values.min()) + 1) * pieces < len(values)
 
 
 def documented_label(roles: Roles) -> str | None:
