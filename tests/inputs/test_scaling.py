@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import torch
@@ -128,6 +129,19 @@ def test_a_positive_constant_on_any_column_changes_no_prediction(tmp_path, facto
         expected, got = mudabench.predict(before[method]), mudabench.predict(after[method])
         assert list(got.predicted) == list(expected.predicted) == list("012" * 16)
         np.testing.assert_allclose(got.confidence, expected.confidence, atol=1e-3)
+
+
+def test_a_saved_model_fills_gaps_and_scales_as_its_run_did(tmp_path):
+    def save_with_gaps(path, x, y):
+        table = pd.DataFrame(1000 * x + 5000).mask(np.eye(*x.shape, dtype=bool)).add_prefix("sensor ")
+        table.assign(label=y).to_csv(f"{path}.csv", index=False)
+
+    root = write_sites(tmp_path / "data", save_with_gaps)
+    [folder] = trained(root, save_model=True, save_embeddings=True).values()
+    stored, again = mudabench.predict(folder), mudabench.predict(folder, root / "west.csv")
+    assert list(again.predicted) == list(stored.predicted) == list("012" * 4)
+    np.testing.assert_allclose(again.confidence, stored.confidence, atol=1e-3)
+    assert np.isfinite(read_results(Path(folder).parents[1]).runs[0].embeddings.features).all()
 
 
 def test_a_model_that_was_saved_with_no_values_for_gaps_says_so():
