@@ -194,6 +194,8 @@ def _made_up_input(model: RestoredModel) -> torch.Tensor:
         raw = torch.ones(1, *card.input_shape)
     else:
         raw = torch.ones(1, side, side, 3, dtype=torch.uint8)
+    if model.scaling and model.scaling.fill is not None and model.scaling.fill.shape != card.input_shape:
+        raise ValueError("its values for gaps do not fit its features")
     sample = model.inputs.feeder(model.scaling)(raw.numpy())
     if sample.shape[1:] != card.input_shape:
         raise ValueError("its input's shape does not fit its backbone")
@@ -242,6 +244,4 @@ def _scaling(card: ModelCard, tensors: dict[str, torch.Tensor]) -> Scaling | Non
     if card.spec.backbone != NO_BACKBONE:
         return None
     fill, statistics = (tensors[name].numpy() if name in tensors else None for name in ("fill", "statistics"))
-    if fill is not None and fill.shape != card.input_shape:
-        raise ValueError("its values for gaps do not fit its features")
     return Scaling(card.spec.recipe.normalize, fill, statistics)

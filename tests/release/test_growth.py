@@ -45,6 +45,7 @@ SHOT_ID, DAN_ID = (
     REPORT.query(f"method == '{m}' and protocol == 'source-combine'").run_id.item() for m in ("shot", "dan")
 )
 RUN = shlex.split("run --dataset features --protocol source-combine --target c --seed 0 --steps 8 --device cpu")
+RUN += ["--set", "normalize=backbone"]  # as the stored runs have it
 THEIR_RUN = [*RUN, "--plugin", "plugin.py", "--method", "shot", "--set", "warmup=3"]
 
 
@@ -126,7 +127,9 @@ def recipe_with_warmup(monkeypatch):
 )
 def test_a_plugin_keeps_a_setting_that_the_recipe_takes_later(methods, settings, of_plugin, of_recipe):
     shared = 'dataset = "features"\nprotocol = "source-combine"\ntarget = "c"\nseed = 0\nsteps = 8'
-    Path("suite.toml").write_text(f'{shared}\nmethod = "{methods}"\nsettings = {{ {settings} }}')
+    Path("suite.toml").write_text(
+        f'{shared}\nmethod = "{methods}"\nsettings = {{ {settings}, normalize = "backbone" }}'
+    )
     jobs = make_plan(load_suite("suite.toml").requests, Execution(plugins=["plugin.py"]), torch.device("cpu")).jobs
     assert {job.spec.recipe.warmup for job in jobs} == {of_recipe}
     assert jobs[-1].spec.method.config.get("warmup") == of_plugin
