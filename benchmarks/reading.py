@@ -22,6 +22,7 @@ def table(scratch: Path, rounds: int) -> None:
     blocks = {
         "256 measurements a row": rng.normal(size=(_BLOCK, 256)).round(4),
         "32 measurements a row": rng.normal(size=(_BLOCK, 32)).round(4),
+        "8 measurements a row": rng.normal(size=(_BLOCK, 8)).round(4),
         "1,000 counts a row": rng.poisson(0.3, size=(_BLOCK, 1000)),
     }
     contestants = {
