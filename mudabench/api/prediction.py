@@ -22,6 +22,7 @@ from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
+from mudabench.report.formats.csv import any_file_names
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
@@ -167,7 +168,8 @@ def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
     shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    return pd.DataFrame({"path": shuffled[:size], "label": ""})
+    with any_file_names():
+        return pd.DataFrame({"path": shuffled[:size], "label": ""})
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -191,7 +193,8 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
 def _table(
     names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
 ) -> pd.DataFrame:
-    return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
+    with any_file_names():
+        return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
 
 
 def _by_path(table: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import cast
 
 import pandas as pd
 
@@ -13,12 +15,17 @@ _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
+def any_file_names() -> AbstractContextManager[None]:
+    """pandas otherwise keeps texts in Arrow, which cannot hold a file's name that is not UTF-8."""
+    return cast("AbstractContextManager[None]", pd.option_context("mode.string_storage", "python"))
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text."""
     texts = frame.select_dtypes(exclude="number")
-    return str(
-        frame.assign(**{name: texts[name].map(_as_text) for name in texts}).to_csv(index=False, lineterminator="\n")
-    )
+    with any_file_names():
+        guarded = frame.assign(**{name: texts[name].map(_as_text) for name in texts})
+        return str(guarded.to_csv(index=False, lineterminator="\n"))
 
 
 def table_lines(table: Table) -> list[str]:
