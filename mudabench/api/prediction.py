@@ -22,6 +22,7 @@ from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
+from mudabench.report.formats.csv import any_file_names
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
@@ -46,8 +47,8 @@ class Model:
         width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._restored = restored
-        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side)
-        self._feed = inputs.feeder(restored.statistics)
+        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
+        self._feed = inputs.feeder(restored.scaling)
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
@@ -167,7 +168,8 @@ def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
     shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    return pd.DataFrame({"path": _paths(shuffled[:size]), "label": ""})
+    with any_file_names():
+        return pd.DataFrame({"path": shuffled[:size], "label": ""})
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -191,11 +193,8 @@ def _own_target(folder: RunFolder) -> pd.DataFrame:
 def _table(
     names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
 ) -> pd.DataFrame:
-    return pd.DataFrame({"path": _paths(names), "predicted": [classes[i] for i in predicted], "confidence": confidence})
-
-
-def _paths(names: Sequence[str]) -> pd.Series:
-    return pd.Series(names, dtype=object)  # where pyarrow backs pandas's text, it refuses a name that is not UTF-8
+    with any_file_names():
+        return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
 
 
 def _by_path(table: pd.DataFrame) -> pd.DataFrame:

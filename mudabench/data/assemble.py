@@ -18,7 +18,7 @@ from mudabench.data.findings import count_differences, findings
 from mudabench.data.labels import settle_labels
 from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.samples import Ordered, order_by_content
-from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, for_domain
 from mudabench.data.summary import pixel_misfit, summarise
 
 _LARGEST_DIGIT_SIDE = 32
@@ -41,10 +41,9 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
         advice = "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
         if not isinstance(next(iter(raw.values()))["train"].content, list):
-            advice = (
-                "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz. If they are a "
-                f'column of the features, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
-            )
+            advice = "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz."
+            if kind == "features" and not keys and not settings.columns.label:
+                advice += f' If they are a column, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
         raise _refusal(f"{root} has {little}, and there must be two classes or more. {advice}", found)
     shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
     domains, read = [], []
@@ -52,16 +51,19 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         splits = {}
         for part, split in parts.items():
             splits[part], ordered = _ordered(domain, split, position, found.reading)
+            split.content = []  # so that an array is not held twice, once in each order
             read.append((split, ordered))
         scale, names = parts["train"].pixel_range, parts["train"].feature_names
         domains.append(
             Domain(
                 name=domain,
                 abbreviation=short,
+                alias=parts["train"].alias,
                 train=splits["train"],
                 test=splits.get("test"),
                 pixel_range=scale,
                 feature_names=names,
+                codes=DeclaredCodes(missing=settings.columns.missing, real=settings.columns.real),
             )
         )
     bad_files = {file: reason for _, ordered in read for file, reason in ordered.bad_files.items()}
@@ -85,7 +87,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         bad_files=bad_files,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
-    return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset)))))
+    return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset, settings)))))
 
 
 def _refusal(message: str, found: Found) -> MudabenchError:

@@ -3,12 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mudabench.data.settings import DeclaredCodes
 
 Kind = Literal["objects", "digits", "features"]
 
@@ -44,10 +46,12 @@ class Split:
 class Domain:
     name: str
     abbreviation: str
+    alias: str = ""  # the stem of the file that it is named after
     train: Split
     test: Split | None = None
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
     feature_names: tuple[str, ...] = ()  # from a table's header
+    codes: DeclaredCodes = field(default_factory=DeclaredCodes)  # as `dataset.toml` gives them
 
     @property
     def scored(self) -> Split:

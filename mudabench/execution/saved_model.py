@@ -4,19 +4,20 @@ import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import torch
-from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
+from mudabench.data.settings import DeclaredCodes
 from mudabench.execution.allocation import AllocationLimit
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
+from mudabench.inputs.scaling import Scaling
 from mudabench.inputs.track import Inputs
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import Context, DeepMethod, ShallowMethod
@@ -55,6 +56,7 @@ class ModelCard(Versioned):
     origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
     pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
     feature_names: tuple[str, ...] = ()  # from the header of the target's table
+    codes: DeclaredCodes = DeclaredCodes()
 
     @model_validator(mode="after")
     def _has_possible_sizes(self) -> Self:
@@ -77,7 +79,7 @@ class RestoredModel:
     card: ModelCard
     context: Context
     inputs: Inputs
-    statistics: NDArray[Any] | None  # the target's, if the recipe z-scores each domain
+    scaling: Scaling | None  # the target's; images have none
     predict: Predict
 
 
@@ -86,6 +88,7 @@ def encode_model(
     spec: RunSpec,
     inputs: Inputs,
     target: Domain,
+    scaling: Scaling | None,
     class_weights: torch.Tensor | None,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
@@ -100,13 +103,15 @@ def encode_model(
         origin=_unusual_origin(backbone.origin),
         pixel_range=target.pixel_range,
         feature_names=target.feature_names,
+        codes=target.codes,
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
-    if (statistics := inputs.statistics(target.train.samples)) is not None:
-        tensors["statistics"] = torch.tensor(statistics)
+    if scaling is not None:
+        arrays = {"fill": scaling.fill, "statistics": scaling.statistics}
+        tensors |= {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
     if class_weights is not None:
         tensors |= on_host({"class_weights": class_weights})
     return encode_tensors(tensors, _CARD, card.to_json())
@@ -194,7 +199,9 @@ def _made_up_input(model: RestoredModel) -> torch.Tensor:
         raw = torch.ones(1, *card.input_shape)
     else:
         raw = torch.ones(1, side, side, 3, dtype=torch.uint8)
-    sample = model.inputs.feeder(model.statistics)(raw.numpy())
+    if model.scaling and model.scaling.fill is not None and model.scaling.fill.shape != card.input_shape:
+        raise ValueError("its values for gaps do not fit its features")
+    sample = model.inputs.feeder(model.scaling)(raw.numpy())
     if sample.shape[1:] != card.input_shape:
         raise ValueError("its input's shape does not fit its backbone")
     return sample
@@ -234,5 +241,12 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         shallow = entry.method(config, context)
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
-    statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
-    return RestoredModel(card=card, context=context, inputs=inputs, statistics=statistics, predict=predict)
+    scaling = _scaling(card, tensors)
+    return RestoredModel(card=card, context=context, inputs=inputs, scaling=scaling, predict=predict)
+
+
+def _scaling(card: ModelCard, tensors: dict[str, torch.Tensor]) -> Scaling | None:
+    if card.spec.backbone != NO_BACKBONE:
+        return None
+    fill, statistics = (tensors[name].numpy() if name in tensors else None for name in ("fill", "statistics"))
+    return Scaling(card.spec.recipe.normalize, fill, statistics)

@@ -1,23 +1,28 @@
 """Deciding how a folder is laid out, and which reader gets it."""
 
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.readers import digit_five
 from mudabench.data.readers.arrays import ARRAY_SUFFIXES
 from mudabench.data.readers.folders import read_folders, unread_images
-from mudabench.data.readers.found import PART_NAMES, Found, Reading
+from mudabench.data.readers.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.readers.lists import read_lists
-from mudabench.data.readers.manifest import named_manifest, read_manifest
+from mudabench.data.readers.manifest import named_manifest, part_of, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
-from mudabench.data.readers.tree import children, files_under, image_folders, images_under
+from mudabench.data.readers.tables import refuse_separate_labels
+from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 
-_TABLES = (".csv", ".tsv")
-_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
+_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_HUB_TABLES)
+_MOST_FIGURES = 5  # more images than these are samples
 
 
 def read_layout(reading: Reading) -> Found:
@@ -29,26 +34,30 @@ def read_layout(reading: Reading) -> Found:
     texts, inner = text_files(reading), _wrapped(root)
     if not any(images_under(root)):  # a table of features may name the image behind each row
         texts = [file for file in texts if not format_of(file)]
-    manifest = named_manifest(reading)
-    if inner and not manifest and not _describes(reading, inner, texts):
+    named = named_manifest(reading)
+    tables = named or _tables_of_images(reading, inner)
+    if reading.settings.manifest is None and not tables and not any(map(reads_as_list, texts)):
+        _refuse_table_without_paths(reading, inner)
+    if inner and not tables and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
-    table = manifest or _only_table(reading, texts, inner)
-    others = [file for file in texts if file != table]
-    found = None if manifest or (table and reading.settings.columns.path) else read_lists(reading, others)
-    if found and table:
-        reading.warnings.append(
-            f'{table.name} is not used. To read it, write manifest = "{table.name}" in {SETTINGS_FILE}.'
-        )
-    elif table:
-        found = read_manifest(reading, table)
-        if manifest and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
-            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {manifest.name} lists the images.")
+    others = [file for file in texts if file not in tables]
+    found = None if named or (tables and reading.settings.columns.path) else read_lists(reading, others)
+    if found and tables:
+        advice = f'To read it, write manifest = "{reading.name(tables[0])}" in {SETTINGS_FILE}.'
+        reading.warnings.append(f"{' and '.join(map(reading.name, tables))} is not used. {advice}")
+    elif tables:
+        found = read_manifest(reading, tables)
+        if named and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
+            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {named[0].name} lists the images.")
     found = found or _without_lists(reading, inner)
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
     if found is None or not found.domains:
-        if deeper := [reading.name(file) for file in files_under(root, _DESCRIBING) if format_of(file)]:
-            reading.warnings.append(f"Move {some_of(deeper)} into that folder, each named after its domain.")
+        if deeper := [file for file in files_under(root, _DESCRIBING) if format_of(file)]:
+            refuse_separate_labels(reading, deeper)
+            reading.warnings.append(
+                f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
+            )
         raise MudabenchError(
             f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
             "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
@@ -57,12 +66,35 @@ def read_layout(reading: Reading) -> Found:
     return found
 
 
-def _only_table(reading: Reading, texts: list[Path], inner: Path | None) -> Path | None:
-    """A table of images is the manifest whatever its name, if the folders do not give the domains."""
-    tables = [file for file in texts if file.parent == reading.root and file.suffix.lower() in _TABLES]
-    tables = [file for file in tables if reads_as_list(file) and reading.settings.manifest is None]
+def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
+    """If the folders do not give the domains, the only such table is the manifest, or else those of the parts are."""
+    folders, files = children(reading.root)
     needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
-    return tables[0] if len(tables) == 1 and needed else None
+    if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
+        return []
+    files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
+    tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in _TABLES]
+    of_images = [file for file in tables if file.name in _HUB_TABLES or reads_as_list(file)]
+    if len(in_root := [file for file in of_images if file.parent == reading.root]) == 1:
+        return in_root
+    parts = {part: file for file in (*tables, *of_images) if (part := part_of(file, reading))}
+    return list(parts.values()) if parts.keys() & TRAIN_NAMES and set(parts.values()) & set(of_images) else []
+
+
+def _refuse_table_without_paths(reading: Reading, inner: Path | None) -> None:
+    """Beside images, a table is likelier to describe them than to hold features."""
+    folders, files = children(reading.root)
+    by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in _TABLES else format_of(file))
+    images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
+    if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
+        return
+    tables, columns = some_of([file.name for file in by_format["tables"]]), reading.settings.columns
+    if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
+        raise MudabenchError(
+            f"{tables} in {reading.root}: a table beside images needs a column of their paths. Add one, called path. "
+            f'If it does not describe the images, write manifest = "" in {SETTINGS_FILE}.'
+        )
+    reading.warnings.append(f"{tables} not used: a table beside images needs a column of their paths.")
 
 
 def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
