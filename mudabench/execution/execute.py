@@ -157,6 +157,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
             optimizers=tuple(dict.fromkeys(optimizers)),
             joint_batch_norm=joint,
             seconds=round(history.seconds, 3),
+            parameters=sum(p.numel() for p in method.parameters()) if isinstance(method, DeepMethod) else None,
         ),
         environment=environment(device, how, dataset.root),
         model_holds=contents,

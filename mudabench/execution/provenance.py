@@ -28,7 +28,14 @@ def environment(device: torch.device, execution: str, data_path: Path | None) ->
         commit=_commit(),
         data_path=None if data_path is None else str(data_path),
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        processor=_processor(),
     )
+
+
+@functools.cache
+def _processor() -> str | None:
+    name: str | None = torch.cpu.get_capabilities().get("cpu_name")
+    return name or None
 
 
 @functools.cache

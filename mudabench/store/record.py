@@ -54,6 +54,7 @@ class Effort(Stored):
     optimizers: tuple[str, ...] = Field(description="those that the method declares, beside the recipe's")
     joint_batch_norm: bool
     seconds: float
+    parameters: int | None = Field(default=None, description="of the whole network; None for a shallow method")
 
 
 class Environment(Stored):
@@ -66,6 +67,7 @@ class Environment(Stored):
     commit: str | None
     data_path: str | None
     finished: str = Field(description="UTC, in ISO 8601")
+    processor: str | None = Field(default=None, description="the CPU's model, where it is known")
 
 
 class RunRecord(Versioned):
