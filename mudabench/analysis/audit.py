@@ -1,7 +1,7 @@
 """Which stored runs a sheet can judge, and which of its images each row gets right."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from mudabench.core.names import RuleName
 from mudabench.core.options import explain
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.label_sheet import Sheet, path_key
+from mudabench.protocols.conditions import titles
 from mudabench.protocols.rules import not_recorded
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE, StoredRun
@@ -31,12 +32,16 @@ class _Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Marks:
-    """One task of one table."""
+    """One task on one data set. Its rows may differ in recipe and backbone, since all answer the same images."""
 
-    board: Board
+    title: str
     task: Task
     scores: dict[Candidate, NDArray[np.float64]]  # for each image, the share of seeds that are right
+    setups: dict[Candidate, str]  # what tells a row's board from the other rows'; empty if all have one board
     blank: int
+
+    def name(self, row: Candidate) -> str:
+        return f"{row.name} [{self.setups[row]}]" if self.setups[row] else row.name
 
 
 def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
@@ -62,16 +67,38 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
     cells = [(board, task) for board, task in cells if any(each.runs for each in candidates(board, task, rule))]
     if not cells:
         raise not_recorded(rule)
-    marked = [marks for board, task in cells if (marks := _mark_task(sheet, board, task, rule, targets))]
+    if len(names := sorted({board.description.dataset for board, _ in cells})) > 1:
+        raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
+    alike = group_by(cells, lambda cell: _question(*cell)).values()
+    marked = [marks for group in alike if (marks := _mark_task(sheet, group, rule, targets))]
     if not marked:
         raise MudabenchError(
             f"Every labelled image of {sheet.file} is also in a source, so the runs were trained on its label. "
             "Draw a new sample with `mudabench predict RUN_DIR --sample N`."
         )
-    if len(names := sorted({marks.board.description.dataset for marks in marked})) > 1:
-        raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
     _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
     return marked
+
+
+def _question(board: Board, task: Task) -> Hashable:
+    """The same for the rows that were given the same data, and so can be paired image by image."""
+    return board.spec.data, tuple(board.conditions.items()), task.sources, task.target, task.label
+
+
+def _title_and_setups(boards: Sequence[Board]) -> tuple[str, list[str]]:
+    """The words that the boards' titles share, and each one's own."""
+    words = [
+        [
+            board.description.dataset,
+            f"{board.spec.track} track",
+            board.spec.backbone,
+            *titles(board.conditions),
+            *board.distinction,
+        ]
+        for board in boards
+    ]
+    shared = [word for word in words[0] if all(word in others for others in words)]
+    return ", ".join(shared), [", ".join(word for word in own if word not in shared) for own in words]
 
 
 def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredRun, _Target]) -> None:
@@ -107,9 +134,16 @@ def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
 
 
 def _mark_task(
-    sheet: Sheet, board: Board, task: Task, rule: RuleName, targets: dict[StoredRun, _Target]
+    sheet: Sheet, cells: Sequence[tuple[Board, Task]], rule: RuleName, targets: dict[StoredRun, _Target]
 ) -> Marks | None:
-    rows = [candidate for candidate in candidates(board, task, rule) if candidate.runs]
+    title, setups = _title_and_setups([board for board, _ in cells])
+    rows = {
+        candidate: setup
+        for cell, setup in zip(cells, setups, strict=True)
+        for candidate in candidates(*cell, rule)
+        if candidate.runs
+    }
+    board, task = cells[0]
     truth = sheet.truth(board.description.classes)
     blank = len({line.path for line in sheet.lines} - truth.keys())
     # For all rows alike, or they would not be paired.
@@ -117,7 +151,7 @@ def _mark_task(
     if taught:
         log.warning(
             "Warning: in %s, a source holds %s of the sheet. Those were trained on, so they are left out: lines %s.",
-            printable(f"{task.label} of {board.title}"),
+            printable(f"{task.label} of {title}"),
             counted(len(taught), "image"),
             some_of([str(line.number) for line in sheet.lines if line.path in taught], 10),
         )
@@ -129,4 +163,4 @@ def _mark_task(
         return np.equal(run.predictions[rule][0, [targets[run].positions[p] for p in paths]], [truth[p] for p in paths])
 
     scores = {row: np.mean([right(run) for run in row.runs], axis=0) for row in rows}
-    return Marks(board=board, task=task, scores=scores, blank=blank)
+    return Marks(title=title, task=task, scores=scores, setups=rows, blank=blank)

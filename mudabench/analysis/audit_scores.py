@@ -20,12 +20,11 @@ def audit_frame(marked: Sequence[Marks]) -> pd.DataFrame:
 
 def _lines(marks: Marks) -> Iterator[dict[str, object]]:
     scores = marks.scores
-    # Only where source-only has never seen all the sources does each single source have a baseline of its right.
-    references = {row: baseline_among(list(scores)) or baseline_among(list(scores), row.source) for row in scores}
+    references = {row: _baseline(marks, row) for row in scores}
     baselines = {row: baseline for row, baseline in references.items() if baseline and baseline is not row}
     tests = {row: paired_difference(scores[row] - scores[baseline]) for row, baseline in baselines.items()}
     adjusted = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
-    beaten_by = _beaten_by(marks)
+    beaten_by = _beaten_by(marks, baselines)
     for row, right in scores.items():
         low, high = share_interval(float(right.sum()), len(right))
         paired: dict[str, object] = dict.fromkeys(_PAIRED)
@@ -40,27 +39,43 @@ def _lines(marks: Marks) -> Iterator[dict[str, object]]:
             "ci_low": 100 * low,
             "ci_high": 100 * high,
             "n": len(right),
-            "row": row.name,
+            "row": marks.name(row),
             "seeds": len(row.runs),
-            "against": baselines[row].name if row in baselines else "",
+            "against": marks.name(baselines[row]) if row in baselines else "",
             **paired,
             "verdict": verdict,
             "beaten_by": "; ".join(beaten_by[row]),
             "blank": marks.blank,
             "task": marks.task.label,
             "selection": row.rule,
-            "table": marks.board.title,
+            "table": marks.title,
         }
 
 
-def _beaten_by(marks: Marks) -> dict[Candidate, list[str]]:
-    """Among the adapted rows. All their pairs are one family, since the best is picked after the labels are seen."""
+def _baseline(marks: Marks, row: Candidate) -> Candidate | None:
+    """Source-only under the row's own recipe and backbone, or else under another."""
+    alike = [other for other in marks.scores if marks.setups[other] == marks.setups[row]]
+    for rivals in (alike, list(marks.scores)):
+        # Only where source-only has never seen all the sources does each single source have a baseline of its own.
+        if baseline := baseline_among(rivals) or baseline_among(rivals, row.source):
+            return baseline
+    return None
+
+
+def _beaten_by(marks: Marks, baselines: dict[Candidate, Candidate]) -> dict[Candidate, list[str]]:
+    """Among the adapted rows, and across recipes. All are one family, since the best is picked after the labels."""
+
+    def is_tested_here(first: Candidate, second: Candidate) -> bool:
+        if marks.setups[first] == marks.setups[second]:
+            return BASELINE not in (first.row.method.name, second.row.method.name)
+        return baselines.get(first) is not second and baselines.get(second) is not first
+
     scores = marks.scores
-    adapted = sorted((row for row in scores if row.row.method.name != BASELINE), key=lambda row: -scores[row].sum())
-    pairs = list(combinations(adapted, 2))
+    ranked = sorted(scores, key=lambda row: -scores[row].sum())
+    pairs = [pair for pair in combinations(ranked, 2) if is_tested_here(*pair)]
     beaten_by: dict[Candidate, list[str]] = {row: [] for row in scores}
     adjusted = holm([paired_difference(scores[ahead] - scores[behind]).p for ahead, behind in pairs])
     for (ahead, behind), p in zip(pairs, adjusted, strict=True):
         if p is not None and p < ALPHA:
-            beaten_by[behind].append(ahead.name)
+            beaten_by[behind].append(marks.name(ahead))
     return beaten_by

@@ -22,10 +22,17 @@ def _block(table: pd.DataFrame) -> str:
         f"{first.task} of {first.table}; selection {first.selection}",
         f"Scored on {counted(int(first.n), 'image')}; {counted(int(first.blank), 'blank label')} skipped.",
         *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells),
-        *(f"The baseline is {name}." for name in table.row[table.verdict == "baseline"]),
+        *_baselines(table),
         *_conclusions(table),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _baselines(table: pd.DataFrame) -> list[str]:
+    names = list(table.row[table.verdict == "baseline"])
+    if len(names) > 1:
+        return [f"The baselines are {'; '.join(names)}. A gain is over the row's own, or else over the first."]
+    return [f"The baseline is {name}." for name in names]
 
 
 def _conclusions(table: pd.DataFrame) -> list[str]:

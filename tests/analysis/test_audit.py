@@ -104,6 +104,30 @@ def test_every_row_is_scored_on_the_labelled_lines(runs):
     assert "cannot tell the rows apart" in cli("audit", sheet(list(TRUTH.items())[:4])).stdout
 
 
+def test_runs_whose_recipes_or_backbones_differ_are_compared(runs, results):
+    for method, correct, setup in (
+        ("source-only", 90, {"steps": 7}),
+        ("mcc", 20, {"steps": 9}),
+        ("mcc", 88, {"steps": 7}),
+    ):
+        folder = store_run(results, method, [correct], classes=CLASSES, labelled=False, **setup)
+        folder.update_names(NAMES, folder.record().description)
+    table = mudabench.audit(sheet(TRUTH.items()))
+    assert table.table.nunique() == 1
+    rows = {(line.method, round(line.accuracy)): line for line in table.itertuples()}
+    assert "steps=7" in rows["mcc", 88].row and "steps=100" in rows["mcc", 52].row
+    assert (rows["mcc", 88].gain, rows["mcc", 52].gain) == pytest.approx((-2, 2))  # each over its own source-only
+    assert rows["mcc", 20].verdict == "worse"  # its recipe has none
+    assert rows["mcc", 88].row in rows["mcc", 52].beaten_by
+    assert rows["source-only", 90].row in rows["source-only", 50].beaten_by
+
+    other = store_run(results, "dan", [30], classes=CLASSES, labelled=False, backbone="resnet18")
+    other.update_names(NAMES, other.record().description)
+    text = cli("audit", "labels.csv").stdout
+    assert text.count("Scored on") == 1
+    assert "multi-source/dan [resnet18" in text
+
+
 @settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     delimiter=st.sampled_from(",;\t"),
