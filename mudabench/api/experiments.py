@@ -16,7 +16,7 @@ from mudabench.data.in_memory import AS_FILES, DataArgument, InMemory, name_or_d
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
 from mudabench.launch.estimate import estimate_seconds
-from mudabench.launch.launching import Launcher, launch, shard_of
+from mudabench.launch.launching import Launcher, launch, shard_of, warn_of_collapse
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm_options import require_slurm
 from mudabench.planning.plan import make_plan
@@ -191,6 +191,7 @@ def _plan_and_launch(
             display.say(f"Warning: {warning}")
         if not execution.dry_run:
             records = launch(plan, execution, device, display, launcher, slurm)
+            warn_of_collapse(plan.jobs, records, display)
             folders = (job.folder for job in plan.jobs)
             return results_frame(StoredRun(r, str(f.path), f) for r, f in zip(records, folders, strict=True))
     pending = [job for job in plan.jobs if job.needs_running()]

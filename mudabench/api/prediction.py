@@ -13,6 +13,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from mudabench.analysis.collapse import Collapse, find_collapse, run_collapse
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
@@ -22,15 +23,18 @@ from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
+from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
-from mudabench.store.stored_run import UNREADABLE
+from mudabench.store.stored_run import UNREADABLE, StoredRun
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
 
 Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Image | ArrayLike]
+
+_FEWEST_TO_COLLAPSE = 12  # fewer new samples often fall into one class by chance
 
 
 class UnreadableImages(MudabenchError):
@@ -128,12 +132,33 @@ def predict(
     if images is not None:
         if sample is not None:
             raise UsageError("--sample draws from the run's own target. Leave out the images.")
-        return load_model(run_dir, plugins=plugins, device=device).predict(images, skip_bad_images=skip_bad_images)
+        return _new_samples(load_model(run_dir, plugins=plugins, device=device), images, skip_bad_images)
     if run_dir.is_file():
         raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
     folder = RunFolder(run_dir)
     table = _own_target(folder)
-    return _by_path(table) if sample is None else _sheet(table.path.drop(folder.in_sources()), sample)
+    if sample is not None:
+        return _sheet(table.path.drop(folder.in_sources()), sample)
+    _warn_of(run_collapse(StoredRun(folder.record(), str(run_dir), folder)))
+    return _by_path(table)
+
+
+def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
+    def checked(table: pd.DataFrame) -> pd.DataFrame:
+        if len(table) >= _FEWEST_TO_COLLAPSE:
+            _warn_of(find_collapse(table.predicted, len(model.classes)))
+        return table
+
+    try:
+        return checked(model.predict(images, skip_bad_images=skip_bad_images))
+    except UnreadableImages as error:
+        checked(error.table)
+        raise
+
+
+def _warn_of(collapse: Collapse | None) -> None:
+    if collapse is not None:
+        logging.getLogger(__name__).warning("%s", collapse_warning(collapse))
 
 
 def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path]) -> Iterator[Path]:

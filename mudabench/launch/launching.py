@@ -6,6 +6,7 @@ from typing import Literal
 
 import torch
 
+from mudabench.analysis.collapse import run_collapse
 from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
@@ -17,12 +18,15 @@ from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
 from mudabench.planning.plan import Plan
+from mudabench.report.collapse import collapse_warning
 from mudabench.store.asked import note_asked
 from mudabench.store.record import RunRecord
-from mudabench.store.stored_run import UNREADABLE
+from mudabench.store.stored_run import UNREADABLE, StoredRun
 from mudabench.training.devices import describe_device
 
 Launcher = Literal["local", "slurm"]
+
+_COLLAPSES_DESCRIBED = 5
 
 
 def launch(
@@ -61,6 +65,16 @@ def launch(
             display.finish(job, record)
             records[job.run_id] = record
     return [records[job.run_id] for job in plan.jobs]
+
+
+def warn_of_collapse(jobs: Sequence[Job], records: Sequence[RunRecord], display: ProgressDisplay) -> None:
+    """Of stored runs too, since a repeated command may be the only one that is read."""
+    runs = (StoredRun(record, job.run_id, job.folder) for job, record in zip(jobs, records, strict=True))
+    fallen = [(job, collapse) for job, run in zip(jobs, runs, strict=True) if (collapse := run_collapse(run))]
+    for job, collapse in fallen[:_COLLAPSES_DESCRIBED]:
+        display.say(collapse_warning(collapse, f"the predictions of {job.label}"))
+    if others := [job.label for job, _ in fallen[_COLLAPSES_DESCRIBED:]]:
+        display.say(f"So have those of {some_of(others)}.")
 
 
 def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: ProgressDisplay) -> None:

@@ -1,0 +1,12 @@
+"""The warning of collapse, as `run`, `predict` and `adapt` word it."""
+
+from mudabench.analysis.collapse import Collapse
+from mudabench.core.text import printable
+
+
+def collapse_warning(collapse: Collapse, whose: str = "the predictions") -> str:
+    return printable(
+        f"Warning: {whose} have collapsed onto few classes: {collapse.largest_share:.0f}% are "
+        f"'{collapse.largest_class}', and {collapse.classes_used} of the {collapse.known_classes} classes occur. "
+        "Unless the data is really that uneven, do not use them."
+    )
