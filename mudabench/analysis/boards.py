@@ -61,7 +61,8 @@ class Board:
 
     def title_with(self, *words: str) -> str:
         spec = self.spec
-        return ", ".join([self.description.dataset, f"{spec.track} track", spec.backbone, *words, *self.distinction])
+        backbone = "no backbone" if spec.backbone == "none" else spec.backbone
+        return ", ".join([self.description.dataset, f"{spec.track} track", backbone, *words, *self.distinction])
 
     @cached_property
     def runs(self) -> list[StoredRun]:

@@ -38,23 +38,23 @@ class Rule:
 RULES = {
     rule.name: rule
     for rule in (
-        Rule(LAST, "the final checkpoint"),
-        Rule("entropy", "the checkpoint with the least prediction entropy", lambda view: -view.mean_entropy),
+        Rule(LAST, "the last evaluation point"),
+        Rule("entropy", "the evaluation point with the least prediction entropy", lambda view: -view.mean_entropy),
         Rule(
             "im",
-            "the checkpoint with the most mutual information",
+            "the evaluation point with the most mutual information",
             lambda view: view.entropy_of_mean - view.mean_entropy,
         ),
-        Rule("bnm", "the checkpoint with the largest nuclear norm", lambda view: view.nuclear_norm),
+        Rule("bnm", "the evaluation point with the largest nuclear norm", lambda view: view.nuclear_norm),
         Rule(
             "source-val",
-            "the checkpoint that is best on held-out source images",
+            "the evaluation point that is best on held-out source images",
             lambda view: view.source_accuracy,
             needs="a source hold-out: run with --set holdout=0.1",
         ),
         Rule(
             ORACLE,
-            "the checkpoint with the best target accuracy, which uses target labels",
+            "the evaluation point with the best target accuracy, which uses target labels",
             uses_labels=True,
             needs="a target with labels",
         ),

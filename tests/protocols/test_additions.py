@@ -97,5 +97,5 @@ def test_the_condition_thins_the_task_and_has_its_own_tables_column_and_filter(e
     _, printed, report = extended
     assert {(run["every"], run["target_size"]) for run in report["runs"]} == {("none", 50), ("2", 25)}
     assert "Strides side by side" in [table["title"] for table in report["tables"]]
-    assert "frozen track, none, every 2; selection" in printed
+    assert "frozen track, no backbone, every 2; selection" in printed
     assert "error:" not in printed

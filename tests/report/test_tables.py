@@ -19,7 +19,7 @@ def test_the_main_table_has_the_papers_layout(results):
     store_row(results, "dan", [78, 80, 82])
     store_row(results, "mfsan", [80, 81, 85])
     page = cli("report", "--format", "markdown").output
-    assert "| Standards | Method | D,W→A | A,W→D | A,D→W | Avg | Gain | p (Holm) |" in page
+    assert "| Protocol | Method | D,W→A | A,W→D | A,D→W | Avg | Gain | p (Holm) |" in page
     assert f"| Multi-source | source-only |{' 62.0 ± 2.0 (n=3) |' * 4} baseline | – |" in page
     assert f"| Multi-source | dan |{' <ins>80.0 ± 2.0</ins> (n=3) |' * 4} +18.0 | &lt;0.001 |" in page
     assert f"| Multi-source | mfsan |{' **82.0 ± 2.6** (n=3) |' * 4} +20.0 | &lt;0.001 |" in page

@@ -19,7 +19,7 @@ def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rul
             kind="shift",
             title=f"Category shift on {label}",
             caption=caption([board for board, _ in cells], f"Target accuracy (%) on {label} under shift", rule),
-            header=["Category Shift", "Standards", "Method", "Accuracy", "Degraded Accuracy", "Transfer Gain"],
+            header=["Category Shift", "Protocol", "Method", "Accuracy", "Degraded Accuracy", "Transfer Gain"],
             rows=[
                 _line(board, row, task, unshifted, rule)
                 for board, task in cells
@@ -28,7 +28,7 @@ def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rul
             ],
             text_columns=3,
             notes=[
-                "Degraded Accuracy: points over the same method and standard without the shift. Transfer Gain: points "
+                "Degraded Accuracy: points over the same method and protocol without the shift. Transfer Gain: points "
                 "over multi-source source-only under the same shift, as in DCTN's paper, if that has run. So it can "
                 "differ from the gain in each shift's own table, which is over the pooled source-only.",
                 *baseline_notes({board.spec.shift: transfer_baseline(board, task, rule) for board, task in cells}),

@@ -45,7 +45,7 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
         kind="class-mix",
         title="Pull toward the sources' class mix",
         caption=caption([board], "Points of the target's images, mean over seeds", rule),
-        header=["Standards", "Method", "Assumes the sources' mix", *(task.label for task in board.tasks)],
+        header=["Protocol", "Method", "Assumes the sources' mix", *(task.label for task in board.tasks)],
         rows=[
             [*map(words, (row.standard, label, _assumption(row))), *(_entry(by_task.get(t)) for t in board.tasks)]
             for (row, label), by_task in pulls.items()

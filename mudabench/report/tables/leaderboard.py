@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from mudabench.analysis.baselines import board_gains, find_baseline
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast, family_size
-from mudabench.analysis.grids import ablation_changes, ablations, headline_rows, unequal_searches
+from mudabench.analysis.grids import ablation_changes, ablations, headline_rows
 from mudabench.analysis.leader import Leader, find_leader
 from mudabench.analysis.rows import Row
 from mudabench.core.names import RuleName
@@ -24,6 +24,7 @@ from mudabench.report.tables.wording import (
     p_entry,
     p_text,
     points,
+    search_notes,
     why_untested,
     words,
 )
@@ -54,7 +55,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
         title="Accuracy",
         headline=_headline(leader) if leader else "",
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
-        header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
+        header=["Protocol", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
         rows=[[*names(row), *figures[row], *gain(row)] for row in rows],
         notes=[*notes, *_notes_on_rows(board, rows, rule)],
         rule=rule,
@@ -98,13 +99,12 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if any(row.trials > 1 for row in rows):
         notes.append(
-            "search=N: within each seed, the rule picks one of N trials and its checkpoint, and never a failed trial. "
-            "The rule last has no score, so it keeps the defaults. A seed counts once it has all N."
+            "search=N: within each seed, the rule picks one of N trials and its evaluation point, and never a failed "
+            "trial. The rule last has no score, so it keeps the defaults. A seed counts once it has all N."
         )
-    if unequal := unequal_searches(board):
-        notes.append(f"Unequal searches: {unequal}.")
+    notes += search_notes(rows)
     if len(rows) < len(board.rows):
-        notes.append("Settings that were tried on only some tasks are in the table of ablations.")
+        notes.append("Settings that were tried on only some tasks are with the ablations.")
     if failed := Counter(run.record.status for run in board.runs if not run.done):
         outcomes = " and ".join(f"{counted(count, 'run')} {status}" for status, count in failed.items())
         notes.append(f"{outcomes}. A mean covers the seeds that finished, which may flatter it.")
@@ -136,7 +136,7 @@ def ablation_table(board: Board, rule: RuleName) -> Table | None:
         caption=caption(
             [board], "Target accuracy (%) with a part or a setting changed", rule, f"Test: {WELCH}. {PAIRS}"
         ),
-        header=["Standards", "Method", *(task.label for task in board.tasks), "Avg", "Change", "p (Holm)"],
+        header=["Protocol", "Method", *(task.label for task in board.tasks), "Avg", "Change", "p (Holm)"],
         rows=[[*names(row), *accuracy_entries(board, row, rule), *change(row)] for row in rows],
         notes=[
             f"Change: points over the reference above it, on the tasks that both have. {_family_note(changes.values())}"

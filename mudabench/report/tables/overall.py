@@ -50,7 +50,7 @@ def overall_table(boards: Sequence[Board], rule: RuleName, *, by_condition: bool
             "share. Rank is by Avg among these rows, and a tie shares its places. Gain is points of Avg over each "
             f"table's baseline. {selection_note(standings.counted[0], rule)} No test is made."
         ),
-        header=["Standards", "Method", "Mean rank", "Mean gain", "Worst gain", *(board.title for board in columns)],
+        header=["Protocol", "Method", "Mean rank", "Mean gain", "Worst gain", *(board.title for board in columns)],
         rows=[line(entrant) for entrant in (standings.entrants if by_condition else standings.ranked)],
         notes=notes,
         rule=rule,

@@ -45,7 +45,7 @@ def _table(rows: list[Printed]) -> Table:
     if first.paper == "DCTN" and first.table in _SHIFT_TABLES:
         summaries, summarise = ["Degraded Accuracy", "Transfer Gain"], _shift_summary
         if any(row.degraded_is_off for row in rows):
-            notes.append("† As printed, but it implies an unshifted accuracy that no table of the paper has.")
+            notes.append("† As printed, but it implies an unshifted accuracy that the paper prints nowhere.")
     else:
         summaries, summarise = ["Avg", "Printed Avg"], _averages
         if any(row.average_is_off for row in rows):
@@ -62,7 +62,7 @@ def _table(rows: list[Printed]) -> Table:
             f"Target accuracy (%) on {first.dataset}{shift}, as quoted from Table {first.table} of "
             f"{_PAPERS[first.paper]}. Seeds, budget and selection are the paper's. No test is made."
         ),
-        header=["Standards", "Method", "Backbone", *tasks, *summaries],
+        header=["Protocol", "Method", "Backbone", *tasks, *summaries],
         rows=[
             [
                 words(next((name for key, name in STANDARDS.items() if key == row.protocol), "Not stated")),

@@ -20,13 +20,13 @@ def search_table(board: Board) -> Table | None:
         short_title="Search",
         title="What the search is worth",
         caption=caption([board], "Average target accuracy (%) of the defaults, and the gain from searching", "each"),
-        header=["Standards", "Method", "Defaults", *rules],
+        header=["Protocol", "Method", "Defaults", *rules],
         rows=[[*names(row), *_entries(board, row, rules)] for row in rows],
         notes=[
-            "Defaults is trial 0 at its last step. Within each seed, a rule picks a trial and a checkpoint. Its gain "
-            "is over trial 0 with the checkpoint that the same rule picks, whose figure follows “from”. Then come the "
-            "share of the oracle's gain that it recovers, and the tasks on which the search does harm. Only the seeds "
-            "that have both count. Bold: a loss."
+            "Defaults is trial 0 at its last step. Within each seed, a rule picks a trial and an evaluation point. "
+            "Its gain is over trial 0 at the point that the same rule picks, whose figure follows “from”. Then come "
+            "the share of the oracle's gain that it recovers, and the tasks on which the search does harm. Only the "
+            "seeds that have both count. Bold: a loss."
         ],
     )
 

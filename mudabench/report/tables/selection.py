@@ -1,4 +1,4 @@
-"""What each selection rule gives, over checkpoints and over a grid, and how much the oracle flatters."""
+"""What each selection rule gives, over evaluation points and over a grid, and how much the oracle flatters."""
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.grids import grids
@@ -19,7 +19,7 @@ def selection_table(board: Board) -> Table | None:
         kind="selection",
         title="Selection rules",
         caption=caption([board], "Average target accuracy (%) under each selection rule", "each"),
-        header=["Standards", "Method", *board.rules, FLATTERY, "Rank, last → oracle"],
+        header=["Protocol", "Method", *board.rules, FLATTERY, "Rank, last → oracle"],
         rows=[
             [
                 *names(row),
@@ -63,13 +63,13 @@ def grid_table(board: Board) -> Table | None:
         short_title="Settings",
         title="Settings chosen by each rule",
         caption=caption([board], what, "each"),
-        header=["Standards", "Method", "Task", *board.rules, *([FLATTERY] if board.labelled else [])],
+        header=["Protocol", "Method", "Task", *board.rules, *([FLATTERY] if board.labelled else [])],
         rows=lines,
         text_columns=3,
         notes=[
-            "Within each seed that every setting has tried, a rule takes the setting and checkpoint that it scores "
-            "highest. Shown is its commonest choice, and in how many seeds. The rule last has no score, so it keeps "
-            "the defaults."
+            "Within each seed that every setting has tried, a rule takes the setting and evaluation point that it "
+            "scores highest. Shown is its commonest choice, and in how many seeds. The rule last has no score, so it "
+            "keeps the defaults."
         ],
     )
 

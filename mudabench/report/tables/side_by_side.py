@@ -42,7 +42,7 @@ def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: Rule
         kind=noun.replace(" ", "-"),
         title=f"{noun.capitalize()}s side by side",
         caption=caption(boards, f"Average target accuracy (%) under each {noun}, mean ± SD over n seeds", rule),
-        header=["Standards", "Method", *(text for value in values.values() for text in (value, f"Gain ({value})"))],
+        header=["Protocol", "Method", *(text for value in values.values() for text in (value, f"Gain ({value})"))],
         rows=[
             [*names(row), *(entry for board in boards for entry in entries(board, rows[board].get(identity)))]
             for identity, row in shown.items()

@@ -34,7 +34,7 @@ def unlabelled_table(board: Board, task: Task, rule: RuleName) -> Table:
         kind="unlabelled",
         title=f"Label-free scores on {task.label}",
         caption=caption([board], f"Label-free scores on {task.target}, mean ± SD over n seeds", rule),
-        header=["Standards", "Method", *scores, *_SPREAD_HEADER],
+        header=["Protocol", "Method", *scores, *_SPREAD_HEADER],
         rows=lines,
         warnings=warnings,
         notes=[

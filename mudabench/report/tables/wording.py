@@ -10,7 +10,7 @@ from mudabench.analysis.versions import HiddenVersions
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text, settings_text
 from mudabench.core.spelling import look_up
-from mudabench.core.text import counted
+from mudabench.core.text import counted, some_of
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.rules import RULES
@@ -61,7 +61,7 @@ def shared_title(boards: Sequence[Board], *more: str) -> str:
 def _metric_note(board: Board) -> str:
     if board.metric == ACCURACY:
         return ""
-    return f" Metric: {METRICS[board.metric].meaning}; the oracle still picks a checkpoint by plain accuracy."
+    return f" Metric: {METRICS[board.metric].meaning}; the oracle still picks its evaluation point by plain accuracy."
 
 
 def _optimizers(boards: Sequence[Board]) -> str:
@@ -185,6 +185,21 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
         _OWN_METHOD_NOTE: any(row.is_own_method for row in rows),
     }
     return [note for note, applies in helped.items() if applies]
+
+
+def search_notes(rows: Sequence[Row]) -> list[str]:
+    """By row and not by method, since a method's plain row had no search."""
+    by_trials = group_by(rows, lambda row: row.trials)
+    if len(by_trials) < 2:
+        return []
+    budgets = [
+        f"{trials} trials for {some_of([row.with_protocol for row in by_trials[trials]])}"
+        for trials in sorted(by_trials, reverse=True)
+        if trials > 1
+    ]
+    if 1 in by_trials:
+        budgets.append("no search for any other row")
+    return [f"Unequal searches: {'; '.join(budgets)}."]
 
 
 def version_warnings(hidden: Mapping[str, HiddenVersions]) -> list[str]:
