@@ -8,12 +8,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.analysis.rows import Row, Task
-from mudabench.analysis.statistics import ALPHA, Difference, Interval, holm, image_noise, seed_means
+from mudabench.analysis.statistics import (
+    ALPHA,
+    Difference,
+    Interval,
+    Scores,
+    holm,
+    image_noise,
+    seed_means,
+    variance_share,
+)
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import LAST
 from mudabench.store.stored_run import StoredRun
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """A row from a bundle that has fewer seeds than the other row of a test."""
+
+    row: Row
+    seeds: int
+    other: Row
+    other_seeds: int
+    missing: dict[Task, list[int]]  # the other's seeds that it has not tried
+    share: float | None  # its part of the variance of the gain; None if there is no test
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,6 +65,28 @@ class Contrast:
 
     @cached_property
     def difference(self) -> Difference:
+        ours, theirs = self._scores
+        return Difference.of_pairs(ours, theirs) if self.paired else Difference.between(ours, theirs)
+
+    @property
+    def shortfall(self) -> Shortfall | None:
+        """No p-value has a say in it, so that it does not invite adding seeds until one is small."""
+        sides = zip((self.row, self.against), self.seeds, self._scores, strict=True)
+        (row, seeds, scores), (other, other_seeds, other_scores) = sorted(sides, key=lambda side: len(side[1]))
+        if len(seeds) == len(other_seeds) or all(run.is_local for run in row.counted_runs(self.tasks, self.rule)):
+            return None
+        untried = {task: set(other_seeds) - {run.record.seed for run in row.runs[task]} for task in self.tasks}
+        return Shortfall(
+            row=row,
+            seeds=len(seeds),
+            other=other,
+            other_seeds=len(other_seeds),
+            missing={task: sorted(lacking) for task, lacking in untried.items() if lacking},
+            share=None if self.difference.untestable else variance_share(scores, other_scores),
+        )
+
+    @property
+    def _scores(self) -> tuple[Scores, Scores]:
         rows = (self.row, self.against)
         # All tasks of a seed draw the same trials, so a search's tasks are not independent. They count as one.
         as_one = [row.trials > 1 and self.rule != LAST for row in rows]
@@ -51,7 +94,7 @@ class Contrast:
             as_one = [any(as_one)] * 2
         scores = [row.scores(self.tasks, self.rule) for row in rows]
         ours, theirs = ([seed_means(tasks)] if one else tasks for tasks, one in zip(scores, as_one, strict=True))
-        return Difference.of_pairs(ours, theirs) if self.paired else Difference.between(ours, theirs)
+        return ours, theirs
 
     @property
     def over_images(self) -> Interval | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from mudabench.analysis.cost import machine
 from mudabench.core.names import RuleName, settings_text
 from mudabench.protocols.conditions import CONDITIONS
 from mudabench.protocols.metrics import ACCURACY, METRICS
@@ -18,7 +19,7 @@ _USUAL_COLUMNS = (
     *("code", "label_shift", "trial", "class_accuracy", "target_size"),
 )
 _MEASURED = [metric.column for metric in METRICS.values()]
-_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *_MEASURED]))
+_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *_MEASURED, "seconds", "parameters", "machine"]))
 
 
 def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
@@ -43,6 +44,8 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             "trial": spec.trial_number,
             "target_size": record.target_size or None,
         }
+        if effort := record.effort:
+            run |= {"seconds": effort.seconds, "parameters": effort.parameters, "machine": machine(record)}
         outcomes: dict[RuleName, dict[str, object]] = {
             rule: {"selection": rule, "step": point.step, "accuracy": point.accuracy}
             for rule, point in record.selections.items()
@@ -52,7 +55,9 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             for rule, (answer, *_) in (fleeting.measured(metric.name) or {}).items():
                 outcomes[rule][metric.column] = answer
         rows += [run | outcome for outcome in outcomes.values()] or [run | {"selection": LAST}]
-    types = dict.fromkeys(_MEASURED, "float") | {"step": "Int64", "target_size": "Int64"}
+    types = dict.fromkeys([*_MEASURED, "seconds"], "float") | dict.fromkeys(
+        ("step", "target_size", "parameters"), "Int64"
+    )
     return pd.DataFrame(rows, columns=_COLUMNS).astype(types)
 
 

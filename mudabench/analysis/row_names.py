@@ -9,7 +9,6 @@ from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
 from mudabench.core.text import printable
 from mudabench.protocols.conditions import CATEGORY_SHIFT
-from mudabench.store.folder import RunFolder
 from mudabench.store.results import FILTERS, filter_value
 
 log = logging.getLogger(__name__)
@@ -50,17 +49,26 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
     return exact if exact or settings else [row for row in matching if row.trials == 1] or matching
 
 
-def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
-    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
+    """Every labelled board that holds all of these rows."""
     every_row = [row for board in boards for row in board.rows]
     for name in names:
         if not matching_rows(name, every_row):
-            raise unknown_name("row", name, sorted({row.name for row in every_row}))
+            unknown = unknown_name("row", name, sorted({row.name for row in every_row}))
+            if all(run.is_local for board in boards for run in board.runs):
+                raise UsageError(f"{unknown} For the leaderboard's rows, add --published.")
+            raise unknown
     holding = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
     if not holding:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
     if not (holding := [board for board in holding if board.labelled]):
         raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
+    return holding
+
+
+def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
+    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+    holding = shared_boards(names, boards)
     meant = holding if _count_filterable(holding) == 1 else _most_likely_meant(holding)
     if _count_filterable(meant) > 1:
         options = ", ".join(f"--{name.replace('_', '-')}" for name in FILTERS)
@@ -82,7 +90,7 @@ def _count_filterable(boards: Sequence[Board]) -> int:
 
 def _most_likely_meant(boards: list[Board]) -> list[Board]:
     """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
-    if local := [board for board in boards if any(isinstance(run.files, RunFolder) for run in board.runs)]:
+    if local := [board for board in boards if any(run.is_local for run in board.runs)]:
         return local
     if len({(board.description.dataset, board.spec.shift) for board in boards}) > 1:
         return boards

@@ -120,6 +120,12 @@ def seed_means(scores: Scores) -> dict[int, float]:
     return {seed: fmean([task[seed] for task in scores]) for seed in scores[0]}
 
 
+def variance_share(ours: Scores, theirs: Scores) -> float:
+    """The first row's part of the variance of the gain between two independent rows. One of them must vary."""
+    own, other = (sum(part.variance / part.n for part in _noise(scores)) for scores in (ours, theirs))
+    return own / (own + other)
+
+
 def _mean(scores: Scores) -> float:
     return fmean(seed_means(scores).values())
 

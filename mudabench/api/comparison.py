@@ -23,14 +23,17 @@ def compare(
     *,
     against: str | Sequence[str],
     results_dir: str | Path = "results",
+    published: bool = False,
     selection: RuleName = "last",
     metric: MetricName = "accuracy",
     **filters: Unpack[Filters],
 ) -> pd.DataFrame:
     """Test one row of a table against others, and return a line for each, with its `gain` in points and its `verdict`.
 
+    Where a published row has fewer seeds, `seeds_note` says so, and `seeds_command` trains the missing ones.
+
     row, against: rows, each as [PROTOCOL/]METHOD[:VARIANT]. Those in `against` together are Holm's family.
-    results_dir, filters: as for `load_results`.
+    results_dir, published, filters: as for `load_results`.
     selection, metric: the rule that picks each checkpoint, and "accuracy" or "class-mean".
 
     >>> mudabench.compare("source-combine/dan", against="source-combine/bn-only", dataset="digits-mini")
@@ -39,7 +42,7 @@ def compare(
     names = [row, *(split_rows(against) if isinstance(against, str) else against)]
     if len(names) < 2:
         raise UsageError("Name at least one row with --against.")
-    results = read_results(results_dir).only(**filters)
+    results = read_results(results_dir, published=published).only(**filters)
 
     tests = []
     for board in boards_with(names, build_boards(results.scored_by(metric).runs, newest_and=None)):
@@ -50,7 +53,7 @@ def compare(
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
         correct_together(family)
         tests += [(test, board) for test in family]
-    return comparison_frame(tests)
+    return comparison_frame(tests, results_dir)
 
 
 def _contrast(ours: Row, other: Row, board: Board, rule: RuleName) -> Contrast:

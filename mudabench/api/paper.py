@@ -1,30 +1,43 @@
 """The Python call behind `table`."""
 
+import functools
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Unpack
 
 from mudabench.analysis.boards import Board, build_boards
-from mudabench.analysis.published import QUOTED_PREFIX, Printed, matching_quotations, one_quotation, printed_rows
-from mudabench.analysis.row_names import boards_with, matching_rows, one_row
+from mudabench.analysis.excerpts import Excerpt, excerpt_of
+from mudabench.analysis.published import (
+    QUOTED_PREFIX,
+    Printed,
+    matching_quotations,
+    one_quotation,
+    printed_for,
+    printed_rows,
+)
+from mudabench.analysis.row_names import boards_with, matching_rows, one_row, shared_boards
 from mudabench.analysis.rows import Row
 from mudabench.analysis.verification import refuse_misstated
 from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.grouping import group_by
 from mudabench.core.names import MetricName, RuleName
 from mudabench.core.output_kinds import TABLE
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
 from mudabench.protocols.rules import not_recorded, require_rule
 from mudabench.report.formats import latex, markdown
-from mudabench.report.tables.chosen import chosen_table
+from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
+from mudabench.report.tables.chosen import chosen_table, with_usual_labels
+from mudabench.report.tables.cost import chosen_cost_table
+from mudabench.report.tables.summary import Column, summary_table
 from mudabench.report.tables.wording import version_notes, version_warnings
 from mudabench.store.results import Filters, files_read, read_results
 
 log = logging.getLogger(__name__)
 
-_WRITERS = {"latex": latex.lone_table, "markdown": markdown.grid}
+_FORMATS = ("latex", "markdown")
 
 
 def write_table(
@@ -32,7 +45,12 @@ def write_table(
     output: str | Path | None = None,
     *,
     format: Literal["latex", "markdown"] = "latex",
+    against: str | None = None,
+    summary: bool = False,
+    cost: bool = False,
+    latex_labels: bool = False,
     results_dir: str | Path = "results",
+    published: bool = False,
     selection: RuleName = "last",
     metric: MetricName = "accuracy",
     force: bool = False,
@@ -42,49 +60,111 @@ def write_table(
 
     rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
     output, force: a file to write it to, and whether to replace one that is not an earlier table.
-    results_dir, selection, metric, filters: as for `compare`.
+    against: the row that the dagger's test is against, in place of the baseline.
+    summary: a column for each table that the rows share, with its Avg.
+    cost: seconds, images and parameters, in place of accuracy.
+    latex_labels: pass the labels to LaTeX as they are, so that they may hold maths.
+    results_dir, published, selection, metric, filters: as for `compare`.
 
     >>> mudabench.write_table(["source-combine/bn-only", "source-combine/dan=Ours"], "table.tex")
     """
-    if format not in _WRITERS:
-        raise unknown_name("format", format, list(_WRITERS))
+    if format not in _FORMATS:
+        raise unknown_name("format", format, _FORMATS)
+    if latex_labels and format != "latex":
+        raise UsageError("--latex-labels is for LaTeX, and this table is Markdown. Leave out one of the two.")
+    if cost and (summary or against is not None):
+        raise UsageError("--cost is of one table, and makes no test. Leave out --summary and --against.")
+    if against is not None and _is_quoted(against):
+        raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
     require_rule(selection)
     file = None if output is None else claim_output(output, TABLE, inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
-    results = read_results(results_dir).only(**filters)
-    named_versions = re.findall("@([0-9a-f]{8})", " ".join(texts))
+    rivals = [] if against is None else [against]
+    results = read_results(results_dir, published=published).only(**filters)
+    named_versions = re.findall("@([0-9a-f]{8})", " ".join([*texts, *rivals]))
     boards = build_boards(results.scored_by(metric).runs, newest_and=named_versions)
+
     every_row = [row for board in boards for row in board.rows]
+    labelled = [_name_and_label(text, functools.partial(_is_row, rows=every_row)) for text in texts]
+    names, labels = [name for name, _ in labelled], [label for _, label in labelled]
+    if not (measured := [name for name in names if not _is_quoted(name)]):
+        raise UsageError("Name at least one row of your stored runs, as in: mudabench table source-only dan=Ours")
+    if cost and measured != names:
+        raise UsageError("A paper's figures come with no cost. Leave out the quoted rows.")
+    shown = shared_boards([*measured, *rivals], boards) if summary else [_board_with([*measured, *rivals], boards)]
+    columns = _columns(shown, names, against, selection)
 
-    def is_row(name: str) -> bool:
-        try:
-            return bool(
-                matching_quotations(name, printed_rows()) if _is_quoted(name) else matching_rows(name, every_row)
-            )
-        except UsageError:
-            return False
+    excerpt = columns[0].excerpt
+    if summary:
+        table = summary_table(columns, labels)
+    else:
+        chosen = with_usual_labels(dict(zip(filter(None, columns[0].rows), labels, strict=True)))
+        if cost:
+            table = chosen_cost_table(excerpt.board, {row: chosen[row] for row in excerpt.board.rows})
+        else:
+            table = chosen_table(excerpt, chosen)
+    remarks = [*table.warnings, *(note for column in columns for note in _version_remarks(column.excerpt))]
+    if not cost:
+        remarks += [line for column in columns for line in _seed_remarks(column.excerpt, results_dir)]
+    for remark in remarks:
+        log.warning("%s", printable(remark))
 
-    labelled = [_name_and_label(text, is_row) for text in texts]
-    board = _board_with([name for name, _ in labelled if not _is_quoted(name)], boards)
-    if selection not in board.rules:
-        raise not_recorded(selection)
-    chosen: dict[Row | Printed, str | None] = {}
-    for name, label in labelled:
-        row = one_quotation(name, board) if _is_quoted(name) else one_row(name, board)
-        if row in chosen:
-            raise UsageError(f"{printable(row.name)} is named twice.")
-        chosen[row] = label
-    measured = [row for row in chosen if isinstance(row, Row)]
-    refuse_misstated(measured)
-    shown = {row.method.name for row in measured}
-    hidden = {name: versions for name, versions in board.hidden_versions.items() if name in shown}
-    for note in (*version_warnings(hidden), *version_notes(hidden)):
-        log.warning("%s", printable(note))
-
-    text = _WRITERS[format](chosen_table(board, chosen, selection)) + "\n"
+    if format == "latex":
+        text = latex.lone_table(table, as_typed=list(filter(None, labels)) if latex_labels else [])
+    else:
+        if summary:  # a bare table has no caption to say what its figures are
+            table.header[1:] = [f"{heading} Avg" for heading in table.header[1:]]
+        text = markdown.grid(table)
     if file is not None:
-        file.write(text.encode())
-    return text
+        file.write(f"{text}\n".encode())
+    return f"{text}\n"
+
+
+def _columns(boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName) -> list[Column]:
+    for name in filter(_is_quoted, names):
+        if not any(matching_quotations(name, printed_for(board)) for board in boards):
+            one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # its error says why
+    return [_column(board, names, against, rule) for board in boards]
+
+
+def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleName) -> Column:
+    if rule not in board.rules:
+        raise not_recorded(rule)
+    chosen: list[Row | Printed | None] = []
+    for name in names:
+        row: Row | Printed | None = None
+        if not _is_quoted(name):
+            row = one_row(name, board)
+        elif matching_quotations(name, printed_for(board)):
+            row = one_quotation(name, board)
+        if row and row in chosen:
+            raise UsageError(f"{printable(row.name)} is named twice.")
+        chosen.append(row)
+    measured = [row for row in chosen if isinstance(row, Row)]
+    excerpt = excerpt_of(board, measured, rule, None if against is None else one_row(against, board))
+    refuse_misstated([*measured, *filter(None, [excerpt.reference])])
+    return Column(excerpt, chosen)
+
+
+def _version_remarks(excerpt: Excerpt) -> list[str]:
+    shown = {row.method.name for row in excerpt.board.rows}
+    hidden = {name: versions for name, versions in excerpt.board.hidden_versions.items() if name in shown}
+    return [*version_warnings(hidden), *version_notes(hidden)]
+
+
+def _seed_remarks(excerpt: Excerpt, results_dir: str | Path) -> Iterator[str]:
+    """On each published row that has fewer seeds than one that it is tested with."""
+    shortfalls = filter(None, (gain.shortfall for gain in excerpt.gains.values()))
+    for of_row in group_by(shortfalls, lambda short: short.row).values():
+        short = max(of_row, key=lambda short: short.other_seeds)
+        yield from advice_lines(shortfall_note(short), seed_command(short, results_dir))
+
+
+def _is_row(name: str, rows: Sequence[Row]) -> bool:
+    try:
+        return bool(matching_quotations(name, printed_rows()) if _is_quoted(name) else matching_rows(name, rows))
+    except UsageError:
+        return False
 
 
 def _is_quoted(name: str) -> bool:
@@ -105,9 +185,6 @@ def _name_and_label(text: str, is_row: Callable[[str], bool]) -> tuple[str, str 
 
 
 def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
-    if not names:
-        raise UsageError("Name at least one row of your stored runs, as in: mudabench table source-only dan=Ours")
-
     def effort(board: Board) -> tuple[int, int]:
         rows = (row for name in names for row in matching_rows(name, board.rows))
         return sum(len(runs) for row in rows for runs in row.runs.values()), board.spec.recipe.steps

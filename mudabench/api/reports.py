@@ -30,15 +30,18 @@ from mudabench.store.results import Filters, Results, files_read, read_results
 log = logging.getLogger("mudabench.report")
 
 
-def load_results(results_dir: str | Path = "results", **filters: Unpack[Filters]) -> pd.DataFrame:
+def load_results(
+    results_dir: str | Path = "results", *, published: bool = False, **filters: Unpack[Filters]
+) -> pd.DataFrame:
     """A row per run and selection rule, as `report --format csv` gives them.
 
     results_dir: a results folder, with any bundles in it, or one bundle.
+    published: add the leaderboard's runs, which come with the package.
     filters: `dataset`, `track`, `backbone`, `shift` or `label_shift`, to keep only the runs that match.
 
     >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
     """
-    return sorted_frame(read_results(results_dir).only(**filters).runs)
+    return sorted_frame(read_results(results_dir, published=published).only(**filters).runs)
 
 
 def write_report(
@@ -46,6 +49,7 @@ def write_report(
     *,
     format: Format = "html",
     results_dir: str | Path = "results",
+    published: bool = False,
     selection: RuleName | None = None,
     figures: bool = True,
     figures_dir: str | Path | None = None,
@@ -57,7 +61,7 @@ def write_report(
 
     output, force: a file to write it to, and whether to replace files that are not an earlier report or its figures.
     format: "html", "markdown", "latex", "csv" or "json".
-    results_dir, filters: as for `load_results`.
+    results_dir, published, filters: as for `load_results`.
     selection: the rule, by default "last", except that CSV and JSON then hold every rule.
     figures, figures_dir: whether HTML holds figures; a folder to save them in, to which Markdown and LaTeX point.
     metric: that of the tables. The CSV has a column for each.
@@ -84,7 +88,7 @@ def write_report(
     log.info("Reading %s", results_dir)
     with _no_garbage_collection() if figures_dir is None else nullcontext():  # matplotlib leaves cycles to collect
         text = _render(
-            read_results(results_dir).only(**filters),
+            read_results(results_dir, published=published).only(**filters),
             format,
             selection,
             metric,

@@ -93,7 +93,7 @@ identity_options = together(
         help="A timm name, hf-hub:OWNER/NAME, a digits CNN, a model's folder, or NAME=FILE.",
     ),
     click.option("--seeds", type=int, metavar="N", help="Run the seeds 0 to N-1.  [default: 3]"),
-    click.option("--seed", type=int, metavar="S", help="Run this seed alone."),
+    click.option("--seed", multiple=True, callback=joined, metavar="S[,S...]", help="Run these seeds alone."),
     click.option("--steps", type=int, metavar="N", help="The training budget.  [default: the recipe's]"),
     set_option,
     click.option(

@@ -17,6 +17,7 @@ _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json":
 _metric = click.option(
     "--metric", type=choice(METRICS), default="accuracy", show_default=True, help="class-mean weighs all classes alike."
 )
+_published = click.option("--published", is_flag=True, help="Add the leaderboard's runs, which come with the package.")
 
 
 @click.command()
@@ -27,6 +28,7 @@ _metric = click.option(
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
 @replace_option
 @_metric
+@_published
 @filter_options
 def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
@@ -42,10 +44,15 @@ def report(output: str | None, **options: Any) -> None:
 @click.command()
 @click.argument("rows", nargs=-1, required=True, metavar="ROW[=LABEL]...")
 @click.option("--format", type=choice(("latex", "markdown")), help="[default: markdown for FILE.md, or else latex]")
+@click.option("--against", metavar="ROW", help="The row that the dagger's test is against.  [default: the baseline]")
+@click.option("--summary", is_flag=True, help="A column for each table that the rows share, with its Avg.")
+@click.option("--cost", is_flag=True, help="Seconds, images and parameters, in place of accuracy.")
+@click.option("--latex-labels", is_flag=True, help="Pass the labels to LaTeX as they are.")
 @selection_option
 @click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
 @replace_option
 @_metric
+@_published
 @filter_options
 def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Print one table for a paper, with these rows in this order.
@@ -72,6 +79,7 @@ def _deliver(text: str, output: str | None) -> None:
 @click.option("--format", type=choice(("text", "csv")), default="text", show_default=True)
 @selection_option
 @_metric
+@_published
 @filter_options
 def compare(row: str, format: str, **options: Any) -> None:
     """Test whether one row of a table beats others."""

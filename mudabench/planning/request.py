@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -31,7 +32,7 @@ def join_list(items: Iterable[str]) -> str:
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return split_list(value)
-    return [value] if isinstance(value, bool | int | float) else value
+    return [value] if isinstance(value, Real) else value
 
 
 def plain_settings(settings: Any) -> Any:
@@ -55,6 +56,9 @@ def plain_settings(settings: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Values = Annotated[tuple[Setting, ...], BeforeValidator(_as_list), Field(min_length=1)]
+Seeds = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], BeforeValidator(_as_list), Field(min_length=1, max_length=1000)
+]
 
 
 class Request(Options):
@@ -69,7 +73,7 @@ class Request(Options):
     track: Track | None = None
     backbone: str | Path | None = None
     seeds: int | None = Field(default=None, ge=1, le=1000)
-    seed: int | None = Field(default=None, ge=0, lt=2**32)
+    seed: Seeds | None = None
     steps: int | None = None
     settings: Annotated[dict[str, Values], BeforeValidator(plain_settings)] = Field(default_factory=dict)
 
@@ -81,10 +85,10 @@ class Request(Options):
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:
         if self.seeds is not None and self.seed is not None:
-            raise ValueError("Give --seeds (how many) or --seed (which one), not both")
+            raise ValueError("Give --seeds (how many) or --seed (which), not both")
         if self.steps is not None and "steps" in self.settings:
             raise ValueError("Give --steps or --set steps=..., not both")
         return self
 
     def each_seed(self) -> list[int]:
-        return [self.seed] if self.seed is not None else list(range(self.seeds or 3))
+        return list(dict.fromkeys(self.seed)) if self.seed is not None else list(range(self.seeds or 3))

@@ -1,6 +1,7 @@
 """What `compare` says of a contrast: a line of figures, a verdict, and both as text."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -9,14 +10,15 @@ from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
 from mudabench.protocols.rules import RULES
+from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_untested
 
 _FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
 
 
-def comparison_frame(tests: Sequence[tuple[Contrast, Board]]) -> pd.DataFrame:
+def comparison_frame(tests: Sequence[tuple[Contrast, Board]], results_dir: str | Path) -> pd.DataFrame:
     types = dict.fromkeys((*_FIGURES, "smallest_findable"), "float") | {"seeds_needed": "Int64"}
-    return pd.DataFrame([_line(test, board) for test, board in tests]).astype(types)
+    return pd.DataFrame([_line(test, board) | _more_seeds(test, results_dir) for test, board in tests]).astype(types)
 
 
 def _line(test: Contrast, board: Board) -> dict[str, object]:
@@ -44,6 +46,14 @@ def _line(test: Contrast, board: Board) -> dict[str, object]:
         "test": "paired" if test.paired else "welch",
         "smallest_findable": difference.smallest_findable,
         "seeds_needed": difference.seeds_needed,
+    }
+
+
+def _more_seeds(test: Contrast, results_dir: str | Path) -> dict[str, object]:
+    short = test.shortfall
+    return {
+        "seeds_note": shortfall_note(short) if short else "",
+        "seeds_command": seed_command(short, results_dir) if short else "",
     }
 
 
@@ -98,5 +108,6 @@ def comparison_text(table: pd.DataFrame) -> str:
             facts["could find"] = f"a gain of {line.smallest_findable:.2f} or more, four times in five"
             facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
-        blocks.append("".join(f"{printable(row)}\n" for row in (*rows, line.verdict)))
+        rows += [line.verdict, *advice_lines(line.seeds_note, line.seeds_command)]
+        blocks.append("".join(f"{printable(row)}\n" for row in rows))
     return "\n".join(blocks)

@@ -24,6 +24,11 @@ from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 
+DEFAULT_RESULTS = "results"
+# A wheel carries a copy of the repository's results/published/ folder; a checkout has the folder itself.
+_IN_WHEEL = Path(__file__).with_name("published")
+PUBLISHED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "results" / "published"
+
 
 class Filters(ConditionOptions, total=False):
     dataset: str | None
@@ -74,26 +79,52 @@ def filter_value(description: Description, spec: RunSpec, name: str) -> str:
     return description.dataset if name == "dataset" else str(getattr(spec, name))
 
 
-def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
-    """Every finished run in a folder or a bundle, once. What is damaged is logged and left out."""
+def is_folder(location: str | Path) -> bool:
+    """Whether runs can be stored there, now or once it exists."""
+    return not is_bundle(Path(location))
+
+
+def published_bundles() -> list[Path]:
+    if not (bundles := sorted(PUBLISHED.glob("*.zip"))):
+        raise MudabenchError(f"This copy of mudabench has no published runs in {PUBLISHED}. Install it again.")
+    return bundles
+
+
+def read_results(location: str | Path, *, with_bundles: bool = True, published: bool = False) -> Results:
+    """Every finished run in a folder or a bundle, once. What is damaged is logged and left out.
+
+    `published` adds the leaderboard's runs after them.
+    """
     location = Path(location)
-    bundle_of: dict[StoredRun, Path] = {}
+    or_published = ", or add --published for the leaderboard's" if with_bundles else ""
+    runs: list[StoredRun] = []
+    left_out: list[str] = []
+    bundles: list[Path] = []
     if is_bundle(location):
         runs, left_out = read_parts(location)
     elif location.is_dir():
         runs, left_out = _read_folders(location)
         bundles = sorted(location.rglob("*.zip")) if with_bundles else []
-        left_out += missing_parts(bundles)
-        for path in bundles:
-            try:
-                bundled, damaged = unpack(path)
-            except BadBundle as error:
-                bundled, damaged = [], [str(error)]
-            runs += bundled
-            bundle_of |= dict.fromkeys(bundled, path)
-            left_out += damaged
-    else:
-        raise UsageError(f"{location} does not exist. Make runs with `mudabench run`, or give --results-dir.")
+    elif not published:
+        raise UsageError(
+            f"{location} does not exist. Make runs with `mudabench run`{or_published}, or give --results-dir."
+        )
+    elif location != Path(DEFAULT_RESULTS):
+        log.warning("Warning: %s does not exist, so there are only the published runs.", location)
+    if published:
+        read = {path.resolve() for path in (location, *bundles)}
+        bundles += [path for path in published_bundles() if path.resolve() not in read]
+
+    left_out += missing_parts(bundles)
+    bundle_of: dict[StoredRun, Path] = {}
+    for path in bundles:
+        try:
+            bundled, damaged = unpack(path)
+        except BadBundle as error:
+            bundled, damaged = [], [str(error)]
+        runs += bundled
+        bundle_of |= dict.fromkeys(bundled, path)
+        left_out += damaged
     runs, overruled = _each_once(runs, bundle_of)
     left_out += overruled
     for line in left_out:
@@ -101,7 +132,7 @@ def read_results(location: str | Path, *, with_bundles: bool = True) -> Results:
     if not runs:
         raise MudabenchError(
             f"{location} holds no finished run{'' if with_bundles else ' of its own'} that can be read. "
-            "Make some with `mudabench run`, or give another --results-dir."
+            f"Make some with `mudabench run`{or_published}, or give another --results-dir."
         )
     return Results(runs, left_out)
 
@@ -113,6 +144,8 @@ def run_files(folder: Path) -> Iterator[Path]:
 def files_read(location: str | Path, *, with_bundles: bool = True) -> Iterator[Path]:
     """The files behind `read_results`, which no output may replace."""
     location = Path(location)
+    if with_bundles:
+        yield from PUBLISHED.glob("*.zip")
     if is_bundle(location):
         yield from bundle_files(location)
         return

@@ -17,7 +17,7 @@ from mudabench.core.options import explain
 from mudabench.protocols.metrics import ACCURACY, METRICS, ClassIndices
 from mudabench.protocols.rules import LAST
 from mudabench.store.arrays import Embeddings, digest_labels
-from mudabench.store.folder import DamagedRun
+from mudabench.store.folder import DamagedRun, RunFolder
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.selection import merit
 
@@ -63,6 +63,11 @@ class StoredRun:
     @property
     def done(self) -> bool:
         return self.record.status == "done"
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it lies in a results folder, and not in a bundle."""
+        return isinstance(self.files, RunFolder)
 
     @cached_property
     def asked(self) -> str | None:

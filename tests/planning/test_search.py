@@ -122,7 +122,8 @@ def test_workers_and_shards_make_the_same_search(features, results):
     assert cli("sweep", "suite.toml", "--shard", "1/2", "--results-dir", "split").exit_code == 0
     assert "(3 trials): 3 done, 3 missing" in cli("status", "suite.toml", "--results-dir", "split").output
     assert cli("sweep", "suite.toml", "--shard", "2/2", "--workers", 2, "--results-dir", "split").exit_code == 0
-    assert mudabench.load_results("split").equals(mudabench.load_results(results))
+    split, whole = (mudabench.load_results(folder).drop(columns="seconds") for folder in ("split", results))
+    assert split.equals(whole)
 
 
 @pytest.mark.usefixtures("own_registry")

@@ -1,6 +1,7 @@
 """A whole document for pdflatex, whose booktabs tables can each be pasted into a paper."""
 
 import functools
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -40,6 +41,7 @@ _EMPHASIS = {
     "quoted": r"\textit{{{}}}",
 }
 _ROWS_PER_PAGE = 40
+_STACKED = ("summary", "cost")  # their headings are much wider than their figures
 # The taller rows keep an underline off the figure below it.
 _SPACING = r"\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}"
 
@@ -48,9 +50,16 @@ def to_latex(document: Document) -> str:
     return "\n".join(_lines(document)) + "\n"
 
 
-def lone_table(table: Table) -> str:
+def lone_table(table: Table, as_typed: Sequence[str] = ()) -> str:
+    """The labels in `as_typed` are their author's own LaTeX, in the rows and in the notes alike."""
     head, rows, foot = table_parts(table)
-    return "\n".join([head, *rows, foot])
+    body = "\n".join([*rows, foot])
+    if as_typed:
+        # After \\ or a rule, a bracket or a star would be read as its argument.
+        typed = {escape(label): f"{{}}{label}" if label[0] in "[*" else label for label in as_typed}
+        any_label = "|".join(map(re.escape, sorted(typed, key=len, reverse=True)))
+        body = re.sub(any_label, lambda found: typed[found[0]], body)
+    return f"{head}\n{body}"
 
 
 def table_parts(table: Table) -> tuple[str, list[str], str]:
@@ -118,9 +127,17 @@ def _head(table: Table, implied: str, *, continued: bool = False) -> str:
         f"\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         f"\\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}",
-        f"\\toprule\n{_line(list(map(escape, table.header)))}",
+        f"\\toprule\n{_line([_heading(text, stacked=table.kind in _STACKED) for text in table.header])}",
     )
     return "\n".join(lines)
+
+
+def _heading(text: str, *, stacked: bool) -> str:
+    parts = text.split(", ")
+    if not stacked or len(parts) == 1:
+        return escape(text)
+    lines = r"\\".join(map(escape, parts))
+    return f"\\shortstack[r]{{{lines}}}"
 
 
 def _line(cells: Sequence[str]) -> str:

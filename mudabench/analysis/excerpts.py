@@ -1,0 +1,37 @@
+"""Some rows of a board, as a paper shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mudabench.analysis.baselines import find_baseline, gains_over
+from mudabench.analysis.boards import Board
+from mudabench.analysis.contrasts import Contrast
+from mudabench.analysis.rows import Row
+from mudabench.core.errors import MudabenchError
+from mudabench.core.names import RuleName
+from mudabench.core.text import printable
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    board: Board  # with those rows, and the tasks that any of them ran
+    rule: RuleName
+    reference: Row | None  # that they are tested against, which need not be among them
+    gains: dict[Row, Contrast]
+
+    @property
+    def winners(self) -> list[Row]:
+        return [row for row, gain in self.gains.items() if gain.gain > 0 and gain.significant]
+
+
+def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row | None = None) -> Excerpt:
+    """The rows are tested against the board's baseline, unless `against` names another."""
+    tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
+    if against and not against.common_seeds(tasks, rule):
+        raise MudabenchError(
+            printable(f"{against.name} has no seed that finished all of {'; '.join(task.label for task in tasks)} ")
+            + printable(f"in {whole.title}, so no Avg can be tested against it. Run the missing ones.")
+        )
+    reference = against or find_baseline(whole.rows, tasks, rule)
+    board = replace(whole, tasks=tasks, rows=list(rows))
+    return Excerpt(board, rule, reference, gains_over(reference, rows, tasks, rule))
