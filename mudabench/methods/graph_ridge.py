@@ -44,15 +44,19 @@ class GraphRidge(ShallowMethod):
         )
 
     def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        config, classes = self.config, self.context.num_classes
         target = _evenly(target, MOST_NODES)
         self._fit_components([*(_evenly(source.x, MOST_NODES) for source in sources), target])
         x, z = np.concatenate([self._reduced(source.x) for source in sources]), self._reduced(target)
         y, sizes = np.concatenate([source.y for source in sources]), np.array([len(source.y) for source in sources])
         domains = np.repeat(np.arange(len(sources)), sizes)
-        if config.offsets:
-            x -= domain_offsets(x, y, domains, classes)[domains]
-        gram, moments = _normal_equations(x, y, _balanced(1 / sizes[domains], y, 1), classes)
+        if self.config.offsets:
+            x -= domain_offsets(x, y, domains, self.context.num_classes)[domains]
+        self.fit_reduced(x, y, 1 / sizes[domains], z)
+
+    def fit_reduced(self, x: Matrix, y: Labels, source_weights: Matrix, z: Matrix) -> None:
+        """The rest of the fit, on the sources' rows `x` and the target's `z` in a few principal directions."""
+        config, classes = self.config, self.context.num_classes
+        gram, moments = _normal_equations(x, y, _balanced(source_weights, y, 1), classes)
         spread = (np.trace(gram[:-1, :-1]) - np.square(gram[-1, :-1]).sum()) / x.shape[1]
         ridge = np.diag([*[config.penalty * max(spread, 1e-12)] * x.shape[1], 0])  # the intercept is free
 
@@ -66,8 +70,11 @@ class GraphRidge(ShallowMethod):
             self._classify(z, graph, np.linalg.solve(*mixed))
 
     def predict(self, x: Matrix) -> Matrix:
+        return self.predict_reduced(self._reduced(x))
+
+    def predict_reduced(self, z: Matrix) -> Matrix:
         """Each sample is joined to the graph on its own, and takes the value that a node in its place would have."""
-        z, say = self._reduced(x), self.config.smoothing
+        say = self.config.smoothing
         cosines, nearest = self._nearest(self._placed(z))
         edges = _edge_weights(cosines) * (cosines >= self.reach[nearest] - _TOLERANCE)
         alone = (1 - say) * (1 + edges.sum(axis=1, keepdims=True)) * self._probabilities(z)

@@ -1,0 +1,197 @@
+"""Several scalings and learners, rehearsed on the sources, vote on the target."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from mudabench.core.errors import UsageError
+from mudabench.core.names import PROTOCOLS
+from mudabench.interface.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
+from mudabench.interface.registry import register
+from mudabench.methods.committee_familiarity import Familiarity
+from mudabench.methods.committee_findings import Findings, HeldOutFinding, MemberFinding, SourceFinding, Verdict
+from mudabench.methods.committee_panel import MEMBERS, UNADAPTED, Members, Panel, new_learner
+from mudabench.methods.committee_rehearsal import Split, fair_sample, rehearse, splits
+from mudabench.methods.committee_sources import Judgement, distance, judge_sources
+from mudabench.methods.committee_views import Projection, Scaler, Stage
+from mudabench.methods.committee_vote import Trial, Vote
+
+_log = logging.getLogger(__name__)
+
+_SOURCE_ROWS = 10_000
+_TARGET_ROWS = 3000  # the rest of a larger target is predicted as new samples are
+_CELLS = 30_000_000  # of the sources' rows, which are held in several scalings at once
+_TREES = 100
+_BLOCK = 512
+_NONE = -1.0  # stands for a figure that could not be had
+_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+_LEFT_OUT = ("mislabelled", "useless")
+
+
+class _Parts(NamedTuple):
+    members: Members
+    vote: Vote
+    familiarity: Familiarity
+
+
+@register("committee")
+class Committee(ShallowMethod):
+    """A vote of scalings and learners, weighted and calibrated by holding out sources."""
+
+    title = "Committee"
+    citation = "This project's own"
+    protocols = PROTOCOLS
+    model_holds = (
+        "reduced features of source and target samples, and trees whose leaves often give one source sample's class. "
+        "Share it only as you would share that data."
+    )
+
+    class Config(MethodConfig):
+        points: Annotated[float, Search(2, 30, log=True)] = Field(
+            default=8.0, gt=0, description="a member this far behind in rehearsal has 1/e of the weight"
+        )
+        rehearsals: int = Field(default=4, ge=1, description="the most sources that are held out")
+        trusted: int = Field(default=-1, ge=-1, description="position of a source of labelled target samples, or -1")
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        config, trusted = self.config, self.config.trusted
+        if trusted >= len(sources) or (trusted == 0 and len(sources) == 1):
+            raise UsageError(
+                f"trusted={trusted} must be the position, from 0, of one source beside others, "
+                f"and this run has {len(sources)}. Use the protocol multi-source."
+            )
+        x = target[np.sort(np.random.permutation(len(target))[:_TARGET_ROWS])].astype(np.float32)
+        _log.info("Scaling the sources, and checking each against the others")
+        stage = Stage(self._sampled(sources), x, list(MEMBERS), self.context.num_classes, trusted)
+
+        judged = judge_sources(stage, [source for source in range(len(sources)) if source != trusted])
+        used = [source for source in sorted(judged) if judged[source].verdict not in _LEFT_OUT]
+        distances = {
+            source: distance(stage.x[stage.sites == source], stage.x[others], stage.pooled)
+            for source in judged
+            if (others := np.isin(stage.sites, used) & (stage.sites != source)).any()
+        }
+        chosen = splits(stage, sorted(used, key=lambda source: -distances.get(source, 0)), config.rehearsals)
+        first = vote = Vote.equal(len(MEMBERS))
+        trials: list[Trial] = []
+        if chosen:
+            first, trials = rehearse(stage, chosen, self.context, config.points)
+            vote = Vote.rehearsed(trials, config.points)
+
+        _log.info("Training the members on the sources")
+        rows = np.flatnonzero(np.isin(stage.sites, [*used, trusted]))
+        panel = Panel(stage, rows, self.context, _TREES)
+        hearing = panel.hear(x)
+        hearing = panel.hear_again(hearing, first(hearing.stacked).argmax(axis=1))
+        self._keep(_Parts(hearing.members, vote, Familiarity.fitted(stage, rows, hearing)))
+        self._keep_rehearsals(chosen, trials, vote)
+        self._keep_sources(len(sources), judged, distances)
+        self.target_distance = np.array([distance(x, stage.x[np.isin(stage.sites, used)], stage.pooled)])
+
+    def predict(self, x: Matrix) -> Matrix:
+        """Probabilities that are calibrated on the held-out sources."""
+        members, vote, _ = self._parts
+        return _in_blocks(lambda block: vote(np.stack([members.opinion(view, block) for view in MEMBERS])), x)
+
+    def strangeness(self, x: Matrix) -> NDArray[np.float64]:
+        """For each sample, a number that is above 1 if it is like nothing in the sources."""
+        members, _, familiarity = self._parts
+        return _in_blocks(lambda block: familiarity.strangeness(members, block), x)
+
+    def findings(self) -> Findings:
+        """What the rehearsal showed. A loaded model has it too."""
+        members = zip(MEMBERS.values(), self.member_accuracies, self._parts.vote.weights, strict=True)
+        return Findings(
+            members=tuple(
+                MemberFinding(name=name, accuracy=_number(accuracy), weight=float(weight))
+                for name, accuracy, weight in members
+            ),
+            held_out=tuple(
+                HeldOutFinding(
+                    source=int(source),
+                    accuracy=plain[0],
+                    unadapted=plain[1],
+                    accuracy_under_tail=tail[0],
+                    unadapted_under_tail=tail[1],
+                )
+                for source, (plain, tail) in zip(self.held_out, self.held_out_accuracies.tolist(), strict=False)
+            ),
+            sources=tuple(
+                SourceFinding(
+                    verdict=_VERDICTS[verdict],
+                    used=_VERDICTS[verdict] not in _LEFT_OUT,
+                    agreement=_number(given),
+                    agreement_if_renamed=_number(renamed),
+                    chance=_number(chance),
+                    distance=_number(far),
+                )
+                for verdict, (given, renamed, chance, far) in zip(self.verdicts, self.source_figures, strict=True)
+            ),
+            target_distance=float(self.target_distance[0]),
+        )
+
+    def _sampled(self, sources: Sequence[SourceFeatures]) -> list[SourceFeatures]:
+        sizes = [len(source.y) for source in sources]
+        most = min(max(_SOURCE_ROWS, 100 * self.context.num_classes), _CELLS // sources[0].x.shape[1])
+        sites = np.repeat(np.arange(len(sources)), sizes)
+        kept = np.zeros(len(sites), bool)
+        kept[fair_sample(np.concatenate([source.y for source in sources]), sites, most)] = True
+        by_source = zip(sources, np.split(kept, np.cumsum(sizes)[:-1]), strict=True)
+        return [SourceFeatures(x=source.x[rows], y=source.y[rows]) for source, rows in by_source]
+
+    def _keep_rehearsals(self, chosen: Sequence[Split], trials: Sequence[Trial], vote: Vote) -> None:
+        self.member_accuracies = np.full(len(MEMBERS), _NONE)
+        if trials:
+            self.member_accuracies = np.mean([trial.accuracies for trial in trials], axis=0)
+        self.held_out = np.array([split.source for split in chosen if split.source is not None], np.int64)
+        pairs = [Trial(np.stack([vote(opinions), opinions[UNADAPTED]]), y).accuracies for opinions, y in trials]
+        self.held_out_accuracies = np.reshape(pairs, (-1, 2, 2))
+
+    def _keep_sources(self, count: int, judged: dict[int, Judgement], distances: dict[int, float]) -> None:
+        self.verdicts, self.source_figures = np.full(count, _VERDICTS.index("trusted")), np.full((count, 4), _NONE)
+        for source, (verdict, agreement) in judged.items():
+            self.verdicts[source], self.source_figures[source, 3] = (
+                _VERDICTS.index(verdict),
+                distances.get(source, _NONE),
+            )
+            if agreement:
+                self.source_figures[source, :3] = 100 * np.array([agreement.given, agreement.renamed, agreement.chance])
+
+    def _keep(self, parts: _Parts) -> None:
+        """Only arrays are saved, so each part's become attributes, named as in `vote.weights`."""
+        named: dict[str, object] = {"vote": parts.vote, "familiarity": parts.familiarity}
+        named |= {f"scaler.{scaling}": scaler for scaling, scaler in parts.members.scalers.items()}
+        named |= {".".join(["projection", *view]): each for view, each in parts.members.projections.items()}
+        named |= {".".join(["learner", *view]): each for view, each in parts.members.learners.items()}
+        vars(self).pop("_parts", None)
+        for prefix, part in named.items():
+            arrays = {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
+            vars(self).update({f"{prefix}.{name}": np.ascontiguousarray(value) for name, value in arrays.items()})
+
+    @cached_property
+    def _parts(self) -> _Parts:
+        def arrays(*path: str) -> dict[str, Any]:
+            prefix = ".".join([*path, ""])
+            return {name.removeprefix(prefix): value for name, value in vars(self).items() if name.startswith(prefix)}
+
+        members = Members(
+            {scaling: Scaler(**arrays("scaler", scaling)) for scaling, _ in MEMBERS},
+            {view: Projection(**arrays("projection", *view)) for view in MEMBERS if view[1] != "columns"},
+            {view: new_learner(view[1], self.context) for view in MEMBERS},
+        )
+        for view, learner in members.learners.items():
+            vars(learner).update(arrays("learner", *view))
+        return _Parts(members, Vote(**arrays("vote")), Familiarity(**arrays("familiarity")))
+
+
+def _number(stored: float) -> float | None:
+    return None if stored == _NONE else float(stored)
+
+
+def _in_blocks(answer: Callable[[Matrix], Matrix], x: Matrix) -> Matrix:
+    return np.concatenate([answer(x[start : start + _BLOCK]) for start in range(0, len(x), _BLOCK)])

@@ -1,0 +1,84 @@
+"""Treating sources as if they were the new site, to see how each member does."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mudabench.interface.base import Context
+from mudabench.methods.committee_panel import Panel
+from mudabench.methods.committee_views import Stage
+from mudabench.methods.committee_vote import Trial, Vote
+from mudabench.methods.graph_ridge import Labels
+
+_log = logging.getLogger(__name__)
+
+_TAUGHT_ROWS = 2000
+_ASKED_ROWS = 600
+_LEAST_ROWS = 10  # an accuracy on fewer says nothing
+_TREES = 25
+_RAREST_SHARE = 0.05  # as in the label shift `tail`
+
+
+class Split(NamedTuple):
+    source: int | None  # None for a part of the only source
+    taught: Labels
+    asked: Labels
+
+
+def splits(stage: Stage, by_distance: Sequence[int], most: int) -> list[Split]:
+    """Hold out sources from the furthest to the nearest. Failing that, a third of the rows."""
+    usable, across = np.isin(stage.sites, by_distance), []
+    for source in by_distance:
+        others = usable & (stage.sites != source)
+        # No member could name a class that only this source has, and the real target poses no such problem.
+        asked = np.flatnonzero((stage.sites == source) & np.isin(stage.y, stage.y[others]))
+        if len(asked) >= _LEAST_ROWS and len(np.unique(stage.y[others])) > 1:
+            across.append(Split(source, np.flatnonzero(others), asked))
+    if across:
+        return [across[round(place)] for place in np.linspace(0, len(across) - 1, min(most, len(across)))]
+    rows = np.random.permutation(np.flatnonzero(usable))
+    third = len(rows) // 3
+    return [Split(None, rows[third:], rows[:third])] if third >= _LEAST_ROWS else []
+
+
+def rehearse(stage: Stage, chosen: Sequence[Split], context: Context, points: float) -> tuple[Vote, list[Trial]]:
+    """The vote of the first hearing, and the outcomes of the second: for each split as it is, then under a tail."""
+    cases = list(_cases(stage, chosen, context))
+    hearings = [panel.hear(stage.x[rows]) for panel, rows in cases]
+    labels = [stage.y[rows] for _, rows in cases]
+    first = Vote.rehearsed([Trial(hearing.stacked, y) for hearing, y in zip(hearings, labels, strict=True)], points)
+    return first, [
+        Trial(panel.hear_again(hearing, first(hearing.stacked).argmax(axis=1)).stacked, y)
+        for (panel, _), hearing, y in zip(cases, hearings, labels, strict=True)
+    ]
+
+
+def _cases(stage: Stage, chosen: Sequence[Split], context: Context) -> Iterator[tuple[Panel, Labels]]:
+    for number, (_, taught, asked) in enumerate(chosen, start=1):
+        _log.info("Rehearsal %d of %d", number, len(chosen))
+        most = max(_TAUGHT_ROWS, 20 * stage.classes)
+        panel = Panel(stage, taught[fair_sample(stage.y[taught], stage.sites[taught], most)], context, _TREES)
+        for rows in (asked, asked[_long_tail(stage.y[asked])]):
+            yield panel, np.random.permutation(rows)[:_ASKED_ROWS]
+
+
+def _long_tail(y: Labels) -> Labels:
+    classes = np.random.permutation(np.unique(y))
+    shares = np.geomspace(1, _RAREST_SHARE, len(classes))
+    members = [np.random.permutation(np.flatnonzero(y == label)) for label in classes]
+    return np.concatenate(
+        [rows[: max(1, round(share * len(rows)))] for rows, share in zip(members, shares, strict=True)]
+    )
+
+
+def fair_sample(y: Labels, sites: Labels, most: int) -> Labels:
+    """About `most` rows, in order. The largest sites give up theirs first, and no class of a site is lost."""
+    sizes = np.bincount(sites)
+    quota = np.searchsorted([np.minimum(sizes, each).sum() for each in range(1, most + 1)], most) + 1
+    kept = []
+    for site, label in np.unique(np.column_stack([sites, y]), axis=0):
+        rows = np.flatnonzero((sites == site) & (y == label))
+        kept.append(np.random.permutation(rows)[: int(np.ceil(len(rows) * quota / sizes[site]))])
+    return np.sort(np.concatenate(kept))
