@@ -7,14 +7,16 @@ from pathlib import Path
 from mudabench.analysis.boards import Board, build_boards
 from mudabench.analysis.grids import unequal_searches
 from mudabench.analysis.rows import Row, by_source
+from mudabench.analysis.submission import broken_rules
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.names import settings_text
 from mudabench.core.text import counted, printable
 from mudabench.protocols.conditions import in_force
 from mudabench.protocols.rules import LAST
-from mudabench.store.bundle_parts import read_parts
+from mudabench.store.bundle_parts import bundle_files, read_parts
 from mudabench.store.record import EvalPoint
+from mudabench.store.results import published_runs
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
@@ -26,8 +28,8 @@ _FOOTING: dict[str, Callable[[RunSpec], str]] = {
 }
 
 
-def check_bundle(path: Path) -> list[tuple[str, str]]:
-    """The level and the message of each finding."""
+def check_bundle(path: Path, methods_dir: Path | None = None) -> list[tuple[str, str]]:
+    """The level and the message of each finding. With the folder of plug-ins, it is checked as a submission too."""
     runs, errors = read_parts(path)
     errors += [line for run in runs for line in _contradictions(run)]
     errors += _disagreements(runs)
@@ -35,8 +37,16 @@ def check_bundle(path: Path) -> list[tuple[str, str]]:
     flags = [*_unequal_footing(runs), *(line for board in boards for line in _gaps(board))]
     flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
 
+    if methods_dir is not None:
+        errors += broken_rules(runs, published_runs(but=bundle_files(path)), methods_dir)
+
     findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
     if not errors:
+        if methods_dir is not None:
+            joining = counted(sum(len(board.rows) for board in boards), "new row")
+            findings.append(
+                ("ok", f"It keeps the rules for a submission: {joining} in {counted(len(boards), 'table')}.")
+            )
         figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
         summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
         summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."

@@ -1,11 +1,13 @@
 """The calls behind `bundle` and `verify`."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
 
+from mudabench.analysis.row_names import split_rows
 from mudabench.analysis.verification import check_bundle
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.text import printable
@@ -16,18 +18,29 @@ log = logging.getLogger(__name__)
 
 
 def write_bundle(
-    output: str | Path, *, results_dir: str | Path = "results", force: bool = False, **filters: Unpack[Filters]
+    output: str | Path,
+    *,
+    results_dir: str | Path = "results",
+    method: str | Sequence[str] | None = None,
+    force: bool = False,
+    **filters: Unpack[Filters],
 ) -> int:
     """Pack a results folder's own runs, failed ones too, and return how many. A damaged run is named and left out.
 
     output: the zip. Runs that pass its limits are written in numbered parts, which readers find under this name.
     results_dir, filters: as for `load_results`, but bundles that lie in the folder are not packed again.
+    method: only these methods, each as NAME, or as NAME@HASH for one version of a plug-in.
     force: replace a file that is not an earlier bundle.
 
     >>> mudabench.write_bundle("runs.zip", dataset="digits-mini")
     """
     destination = BundleOutput(Path(output), lambda: files_read(results_dir, with_bundles=False), force=force)
-    runs = read_results(results_dir, with_bundles=False).only(**filters).runs
+    results = read_results(results_dir, with_bundles=False).only(**filters)
+    if method is not None:
+        if not (names := split_rows(method) if isinstance(method, str) else method):
+            raise UsageError("Give --method the name of a method, or leave it out.")
+        results = results.of_methods(names)
+    runs = results.runs
     whole = [run for run in runs if not run.unread().find_damage()]
     for line in (line for run in runs for line in run.damage):
         log.warning("Left out: %s", printable(line))
@@ -42,14 +55,19 @@ def write_bundle(
     return len(whole)
 
 
-def verify_bundle(file: str | Path) -> pd.DataFrame:
+def verify_bundle(file: str | Path, *, submission: bool = False, methods_dir: str | Path = "methods") -> pd.DataFrame:
     """Recompute the accuracies of the bundle `file`, and return a row per finding, with its `level` and `message`.
 
     An "error" is a figure that does not follow from the predictions, or a damaged run. A "flag" is a reason why a
     comparison may be unfair. The last row is "ok" if there is no error.
 
+    submission: make it an error, too, to break a rule for joining the leaderboard.
+    methods_dir: the folder that must then hold each plug-in's code, which is hashed and never run.
+
     >>> mudabench.verify_bundle("runs.zip").query("level == 'error'")
     """
     if not is_bundle(Path(file)):
         raise UsageError(f"{file} is not a file. Give a zip that `mudabench bundle` wrote.")
-    return pd.DataFrame(check_bundle(Path(file)), columns=["level", "message"])
+    return pd.DataFrame(
+        check_bundle(Path(file), Path(methods_dir) if submission else None), columns=["level", "message"]
+    )

@@ -93,6 +93,7 @@ def compare(row: str, format: str, **options: Any) -> None:
 
 @click.command()
 @click.option("-o", "--output", required=True, metavar="FILE.zip")
+@click.option("--method", multiple=True, callback=joined, metavar="NAME[@HASH],...", help="Only these methods.")
 @replace_option
 @filter_options
 def bundle(output: str, **options: Any) -> None:
@@ -104,13 +105,17 @@ def bundle(output: str, **options: Any) -> None:
 
 @click.command()
 @click.argument("file", metavar="FILE.zip")
-def verify(file: str) -> None:
+@click.option("--submission", is_flag=True, help="Also hold it to the rules for joining the leaderboard.")
+@click.option("--methods-dir", default="methods", show_default=True, metavar="DIR", help="A submission's plug-ins.")
+def verify(file: str, submission: bool, methods_dir: str) -> None:
     """Recompute a bundle's accuracies from its predictions, and flag unfair comparisons."""
     from mudabench.api.bundles import verify_bundle
     from mudabench.core.text import printable
 
-    findings = verify_bundle(file)
+    findings = verify_bundle(file, submission=submission, methods_dir=methods_dir)
     for finding in findings.itertuples():
         click.echo(f"{finding.level}: {printable(finding.message)}")
     if errors := int((findings["level"] == "error").sum()):
+        if submission:
+            raise click.ClickException(f"{file} cannot join the leaderboard: {errors} error(s).")
         raise click.ClickException(f"{file} is not consistent: {errors} error(s). Do not rely on its figures.")

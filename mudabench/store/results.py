@@ -1,14 +1,14 @@
 """Reading a results folder or a bundle."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, Unpack
 
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.grouping import group_by
-from mudabench.core.names import MetricName
+from mudabench.core.names import METHOD_ALIASES, MetricName
 from mudabench.core.options import explain
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, printable, some_of
@@ -65,6 +65,20 @@ class Results:
             runs = matching
         return replace(self, runs=runs)
 
+    def of_methods(self, names: Sequence[str]) -> Self:
+        """Each is NAME, or NAME@HASH for one version of a plug-in."""
+        spelled = {run: (run.record.spec.method.name, run.record.spec.method.source_digest or "") for run in self.runs}
+        kept = set()
+        for name in names:
+            method, _, version = name.lower().partition("@")
+            method = METHOD_ALIASES.get(method, method)
+            matching = {run for run, (its, digest) in spelled.items() if its == method and digest.startswith(version)}
+            if not matching:
+                known = {f"{its}@{digest[:8]}" if digest and version else its for its, digest in spelled.values()}
+                raise UsageError(f"No stored run matches. {unknown_name('method', name, sorted(known))}")
+            kept |= matching
+        return replace(self, runs=[run for run in self.runs if run in kept])
+
     def scored_by(self, metric: MetricName) -> Self:
         if metric not in METRICS:
             raise unknown_name("metric", metric, METRICS)
@@ -88,6 +102,12 @@ def published_bundles() -> list[Path]:
     if not (bundles := sorted(PUBLISHED.glob("*.zip"))):
         raise MudabenchError(f"This copy of mudabench has no published runs in {PUBLISHED}. Install it again.")
     return bundles
+
+
+def published_runs(*, but: Sequence[Path]) -> list[StoredRun]:
+    """Without those of some files, since a submission may already lie among the published ones."""
+    others = (path for path in published_bundles() if not any(map(path.samefile, but)))
+    return [run for path in others for run in unpack(path)[0]]
 
 
 def read_results(location: str | Path, *, with_bundles: bool = True, published: bool = False) -> Results:
