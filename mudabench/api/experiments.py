@@ -1,6 +1,6 @@
 """The Python calls behind `run`, `sweep` and `status`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +15,8 @@ from mudabench.data.cache import keeping_nothing
 from mudabench.data.in_memory import AS_FILES, DataArgument, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
+from mudabench.interface.given_classes import find_methods, plugin_of
+from mudabench.interface.registry import MethodClass
 from mudabench.launch.estimate import estimate_seconds
 from mudabench.launch.launching import Launcher, launch, shard_of, warn_of_collapse
 from mudabench.launch.progress import ProgressDisplay
@@ -34,7 +36,7 @@ _NOT_IN_SUITES = {"dry_run", "force", "quiet", "results_dir"}
 def run(
     *,
     protocol: Protocol,
-    method: str | Sequence[str],
+    method: str | MethodClass | Sequence[str | MethodClass],
     dataset: DataArgument = "digits-mini",
     data_dir: str | Path | None = None,
     target: str | Sequence[str] = (),
@@ -65,7 +67,8 @@ def run(
 ) -> pd.DataFrame:
     """Run what is not stored yet, and return a row per run and selection rule. A failed run shows in its `status`.
 
-    protocol, method: how the sources are used, and one method's name or several.
+    protocol: how the sources are used.
+    method: a name or a class, or a list of these. A class with no `@register` goes by its own name, in lower case.
     dataset: a benchmark's name, a folder, `{"north": (x, y), "south": (x, y), "new": x}`, or one DataFrame with the
         columns `domain` and `label`. Data in memory needs `workers=1`.
     data_dir: where the benchmarks are kept.
@@ -74,7 +77,7 @@ def run(
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
     seeds, seed: how many seeds, 3 by default, or which one.
     steps, settings, search: the budget; values for a method or the recipe, where a list makes a grid; trials.
-    plugins: files, folders or modules to load first.
+    plugins: files, folders or modules to load first. One that was edited since the last call is loaded again.
     skip_bad_images: leave out unreadable images, and do not stop.
     device, precision, compile, workers: where and how to train, and in how many processes.
     save_model, save_embeddings: keep the model for `predict`, and features for t-SNE.
@@ -86,8 +89,9 @@ def run(
     >>> mudabench.run(protocol="source-combine", method=["bn-only", "dan"], settings={"weight": [0.1, 1]}, seeds=2)
     """
     options = dict(locals())  # so far only the arguments
-    request, execution = _split(options.pop("conditions") | options)
-    return _carry_out([Request.parse(request)], Execution.parse(execution))
+    request, given = _split(options.pop("conditions") | options)
+    request, execution = _name_classes(request, Execution.parse(given))
+    return _carry_out([Request.parse(request)], execution)
 
 
 def sweep(
@@ -107,7 +111,7 @@ def sweep(
 
     >>> mudabench.sweep("leaderboard-digits-mini", seeds=1, workers=2)
     """
-    requests, execution = _from_suite(suite, options)
+    requests, execution = _from_suite(suite, options, launcher)
     if launcher not in ("local", "slurm"):
         raise unknown_name("launcher", launcher, ("local", "slurm"))
     if launcher == "local" and slurm:
@@ -142,11 +146,41 @@ def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return request, {name: value for name, value in options.items() if name not in request}
 
 
-def _from_suite(suite: str | Path, options: Mapping[str, Any]) -> tuple[Sequence[Request], Execution]:
+def _name_classes(
+    request: dict[str, Any], execution: Execution, launcher: Launcher = "local"
+) -> tuple[dict[str, Any], Execution]:
+    """Put names in place of classes, and their files among the plug-ins, for workers and for the stored command."""
+    given = request.get("method")
+    if given is None or isinstance(given, str):
+        return request, execution
+    methods = list(given) if isinstance(given, Iterable) else [given]
+    if all(isinstance(method, str) for method in methods):
+        return request | {"method": methods}, execution
+    entries, plugins = find_methods(methods, execution.plugins), list(execution.plugins)
+    for method, entry in zip(methods, entries, strict=True):
+        if entry.unregistered and ((execution.workers > 1 and not execution.debug) or launcher != "local"):
+            raise UsageError(
+                f"Other processes cannot find {entry.method.__name__}. "
+                f'Put it in a file of its own, under @register("{entry.name}"), or run with one local worker.'
+            )
+        if not isinstance(method, str) and (plugin := plugin_of(entry)) and plugin not in plugins:
+            plugins.append(plugin)
+    names = [entry.name for entry in entries]
+    return request | {"method": names}, execution.model_copy(update={"plugins": tuple(plugins)})
+
+
+def _from_suite(
+    suite: str | Path, options: Mapping[str, Any], launcher: Launcher = "local"
+) -> tuple[Sequence[Request], Execution]:
     overrides, given = _split(options)
+    given = {name: value for name, value in given.items() if value is not None}
+    asked = Execution.parse(given)
+    overrides, with_classes = _name_classes(overrides, asked, launcher)
     loaded = load_suite(suite, overrides, general=Execution.model_fields.keys() - _NOT_IN_SUITES)
     Execution.parse(loaded.general, where=f"{suite}: ")
-    return loaded.requests, Execution.parse(loaded.general | {n: v for n, v in given.items() if v is not None})
+    execution = Execution.parse(loaded.general | given)
+    plugins = (*execution.plugins, *with_classes.plugins[len(asked.plugins) :])
+    return loaded.requests, execution.model_copy(update={"plugins": plugins})
 
 
 def _carry_out(

@@ -95,7 +95,7 @@ def _live_curves(job: Job) -> AbstractContextManager[LiveCurves | None]:
 
 def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, live: LiveCurves | None) -> RunRecord:
     spec, execution, folder = job.spec.as_trained(job.seed), job.execution, job.folder
-    load_plugins(execution.plugins)
+    load_plugins(execution.plugins, follow_edits=False)  # a plug-in may be edited while its runs go on
     entry = find_method(spec.method.name)
     dataset = job.load_dataset(datasets)
     # Typed-in code runs in the process that planned it, where only its own runs can have changed a global since.

@@ -1,5 +1,6 @@
 """Importing plug-ins, which register their methods as they load."""
 
+import contextlib
 import functools
 import hashlib
 import importlib
@@ -12,14 +13,36 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.interface.edits import unload, unload_edited, watch
+from mudabench.interface.own_files import file_of
 
 ENTRY_POINT_GROUP = "mudabench.methods"
 
+_unloaded: dict[str, Path] = {}  # edited modules by name, until they import again without an error
 
-def load_plugins(plugins: Iterable[str | Path]) -> tuple[str, ...]:
-    """Import the installed plug-ins and these files, folders or modules. Return names that work from any folder."""
+
+def load_plugins(plugins: Iterable[str | Path], *, follow_edits: bool = True) -> tuple[str, ...]:
+    """Import the installed plug-ins and these files, folders or modules. Return names that work from any folder.
+
+    follow_edits: import again each plug-in of this process whose files were edited, whether or not it is named here.
+    """
+    if follow_edits:
+        _import_edited()
     _load_installed()
-    return tuple(_load(str(plugin)) for plugin in plugins)
+    names = tuple(_load(str(plugin)) for plugin in plugins)
+    if follow_edits:  # a new plug-in may have met an outdated import of one of its helpers
+        _import_edited()
+    return names
+
+
+def _import_edited() -> None:
+    _unloaded.update(unload_edited())
+    for name, file in list(_unloaded.items()):
+        if file.is_file():
+            in_package = "." in name or file.name == "__init__.py"
+            load = functools.partial(_import_module, name) if in_package else functools.partial(_import_file, file)
+            _explain_failure(str(file), load)
+        del _unloaded[name]
 
 
 @functools.cache
@@ -39,15 +62,27 @@ def _load(plugin: str) -> str:
     elif plugin.endswith(".py") or not all(part.isidentifier() for part in plugin.split(".")):
         raise UsageError(f"The plug-in {plugin} does not exist. Give a .py file, a folder of them, or a module's name.")
     else:
-        _explain_failure(plugin, functools.partial(importlib.import_module, plugin))
+        _explain_failure(plugin, functools.partial(_import_module, plugin))
         return plugin
     for file in files:
         _explain_failure(str(file), functools.partial(_import_file, file))
     return str(path)
 
 
-def _import_file(file: Path) -> None:
-    if any(getattr(module, "__dict__", {}).get("__file__") == str(file) for module in list(sys.modules.values())):
+def _import_module(name: str) -> None:
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(name)
+    except BaseException:
+        unload(name)  # with whatever it registered before the error
+        raise
+    if (file := file_of(module)) and file.suffix == ".py":
+        watch(module, just_read=False)
+
+
+def _import_file(file: Path, *, retry: bool = True) -> None:
+    if loaded := [module for module in list(sys.modules.values()) if file_of(module) == file]:
+        watch(loaded[0], just_read=False)
         return
     # Last on the path: a plug-in can import its neighbours, but they cannot hide an installed module.
     if str(file.parent) not in sys.path:
@@ -64,10 +99,25 @@ def _import_file(file: Path) -> None:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         # Compiled from the text: cached bytecode can miss a quick edit, and would then run under the new hash.
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    except BaseException:
-        del sys.modules[name]
-        raise
+        text = file.read_bytes()
+        exec(compile(text, file, "exec"), vars(module))
+        if file.read_bytes() != text:  # its classes were hashed by the new text
+            raise MudabenchError(f"The plug-in {file} changed while it was being imported. Repeat the command.")
+    except BaseException as error:
+        # An outdated import of a helper may be the cause. If so it is unloaded here, and there is one more try.
+        outdated = {}
+        if retry and isinstance(error, Exception):
+            with contextlib.suppress(Exception):  # looking for its helpers can meet the same error
+                watch(module, just_read=True)
+                outdated = unload_edited()
+        unload(name)
+        helper_was_outdated = outdated.pop(name, None) is not None
+        _unloaded.update(outdated)
+        if not helper_was_outdated:
+            raise
+        _import_file(file, retry=False)
+    else:
+        watch(module, just_read=True)
 
 
 def _explain_failure(plugin: str, load: Callable[[], object]) -> None:

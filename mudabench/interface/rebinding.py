@@ -48,5 +48,6 @@ def _names_in(holder: object, state: set[tuple[str, str]]) -> Iterator[tuple[str
     elif isinstance(holder, ModuleType) and not is_library(holder.__name__):
         yield from ((holder.__name__, name, value) for name, value in members.items())
     elif isinstance(holder, type) and not is_library(holder.__module__):
-        methods = {name: value for name, value in members.items() if isinstance(value, FunctionType)}
-        yield from ((holder.__qualname__, name, value) for name, value in methods.items())
+        for name, value in members.items():
+            if isinstance(value, FunctionType) or (isinstance(value, _CONSTANTS) and not name.startswith("__")):
+                yield holder.__qualname__, name, value

@@ -1,15 +1,17 @@
 """A hash of a plug-in's code, so that an edit never reuses the old code's runs."""
 
-import ast
 import hashlib
-import importlib.util
 import sys
-from collections.abc import Iterator
+import weakref
 from pathlib import Path
 
+from mudabench.interface.edits import superseded
 from mudabench.interface.live_digest import live_digest
-from mudabench.interface.own_modules import own_module
+from mudabench.interface.own_files import own_sources
 from mudabench.interface.rebinding import is_rebound
+
+# Classes that their file's text does not settle, such as those that a function or a loop makes.
+unsettled: weakref.WeakSet[type] = weakref.WeakSet()
 
 
 def is_typed_in(defined: type) -> bool:
@@ -21,7 +23,7 @@ def is_typed_in(defined: type) -> bool:
 
 def is_live(defined: type) -> bool:
     """Whether its runs are known by `live_digest` just now, and not by its files."""
-    return is_typed_in(defined) or is_rebound(defined)
+    return defined in unsettled or defined in superseded or is_typed_in(defined) or is_rebound(defined)
 
 
 def _has_file(module: str) -> bool:
@@ -33,25 +35,5 @@ def source_digest(method: type) -> str:
     """Hash the file that defines `method`, and every file of the author's own that it imports."""
     if is_typed_in(method):
         return live_digest(method)
-    module = sys.modules[method.__module__]
-    own_package = method.__module__.partition(".")[0]
-    contents: dict[Path, bytes] = {}
-    waiting = [(Path(str(module.__file__)), module.__package__)]
-    while waiting:
-        path, package = waiting.pop()
-        if path not in contents:
-            contents[path] = path.read_bytes().replace(b"\r\n", b"\n")
-            for name in _imported_names(contents[path], package):
-                if (spec := own_module(name, own_package)) and spec.origin and spec.origin.endswith(".py"):
-                    waiting.append((Path(spec.origin), spec.parent))
-    return hashlib.sha256(b"\0".join(sorted(contents.values()))).hexdigest()
-
-
-def _imported_names(source: bytes, package: str | None) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield parent
-            yield from (f"{parent}.{alias.name}" for alias in node.names)
+    texts = sorted(source.text for source in own_sources(sys.modules[method.__module__]).values())
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()
