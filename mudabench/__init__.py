@@ -23,6 +23,8 @@ _HOMES = {
     "interface.base": ("Context", "DeepMethod", "MethodConfig", "Search", "ShallowMethod", "SourceFeatures"),
     "interface.registry": ("register",),
     "interface.schedule": ("Batch", "Logged", "Optimizer", "Phase", "TrainingData", "Update"),
+    "protocols.metrics": ("register_metric",),
+    "protocols.rules": ("register_rule",),
 }
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
     from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search, ShallowMethod, SourceFeatures
     from mudabench.interface.registry import register
     from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, TrainingData, Update
+    from mudabench.protocols.metrics import register_metric
+    from mudabench.protocols.rules import register_rule
 else:
 
     def __getattr__(name: str) -> Any:
@@ -81,6 +85,8 @@ __all__ = [
     "load_results",
     "predict",
     "register",
+    "register_metric",
+    "register_rule",
     "run",
     "status",
     "sweep",

@@ -1,11 +1,14 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 import making
+from mudabench.protocols.metrics import METRICS
+from mudabench.protocols.rules import RULES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -62,7 +65,8 @@ def own_registry(monkeypatch):
     monkeypatch.setattr(plugins, "_unloaded", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
-    yield
+    with mock.patch.dict(RULES), mock.patch.dict(METRICS):
+        yield
     for name in set(sys.modules) - before:
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
         if "pytest-" in file or file.endswith("entropy_minimization.py"):

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from mudabench.analysis.rows import Row, Task, setting_order
 from mudabench.analysis.versions import HiddenVersions, newest_versions
 from mudabench.core.grouping import group_by
-from mudabench.core.names import CONTROLS, PROTOCOLS, MetricName, RuleName, setting_text
+from mudabench.core.names import CEILING, CONTROLS, EVERY_PROTOCOL, MetricName, RuleName, setting_text
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import CONDITIONS, InForce, in_force, orders_sources, titles
-from mudabench.protocols.rules import LAST, RULES
+from mudabench.protocols.rules import LAST, in_order
 from mudabench.store.record import Description
 from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
@@ -43,6 +43,7 @@ class Board:
     description: Description
     tasks: list[Task]
     rows: list[Row]
+    ceilings: list[Row]  # trained on the target's labels, so they are shown apart, and never ranked or tested
     labelled: bool
     distinction: tuple[str, ...] = ()  # what tells it from boards of the same data set, track and backbone
     hidden_versions: dict[str, HiddenVersions] = field(default_factory=dict)  # by plug-in
@@ -64,9 +65,13 @@ class Board:
         backbone = "no backbone" if spec.backbone == "none" else spec.backbone
         return ", ".join([self.description.dataset, f"{spec.track} track", backbone, *words, *self.distinction])
 
+    @property
+    def rows_and_ceilings(self) -> list[Row]:
+        return [*self.rows, *self.ceilings]
+
     @cached_property
     def runs(self) -> list[StoredRun]:
-        return list(dict.fromkeys(run for row in self.rows for runs in row.runs.values() for run in runs))
+        return list(dict.fromkeys(run for row in self.rows_and_ceilings for runs in row.runs.values() for run in runs))
 
     @cached_property
     def seeds(self) -> set[int]:
@@ -79,8 +84,7 @@ class Board:
 
     @cached_property
     def rules(self) -> list[RuleName]:
-        recorded = {LAST, *(rule for run in self.runs for rule in run.record.selections)}
-        return [rule for rule in RULES if rule in recorded]
+        return in_order([LAST, *(rule for run in self.runs for rule in run.record.selections)])
 
 
 def footing(spec: RunSpec) -> Hashable:
@@ -108,7 +112,7 @@ def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None 
             board.labelled,
         )
     )
-    _mark_namesakes(row for board in boards for row in board.rows)
+    _mark_namesakes(row for board in boards for row in board.rows_and_ceilings)
     for alike in group_by(boards, lambda board: board.title_with()).values():
         _tell_apart(alike)
     return boards
@@ -131,7 +135,13 @@ def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list
         chosen = [tasks[key] for key in columns]
         boards.append(
             Board(
-                spec=spec, description=description, tasks=chosen, rows=rows, labelled=labelled, hidden_versions=hidden
+                spec=spec,
+                description=description,
+                tasks=chosen,
+                rows=[row for row in rows if row.protocol != CEILING],
+                ceilings=[row for row in rows if row.protocol == CEILING],
+                labelled=labelled,
+                hidden_versions=hidden,
             )
         )
     return boards
@@ -199,14 +209,14 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
             sources = {source for _, (source,) in candidates}
             keys.add((target, tuple(sorted(sources))))
 
-    def in_order(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
+    def in_place(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
         places = [(domains.index(source.key), source.classes) for source in key[1]]
         return places if ordered else sorted(places)
 
     tasks = {}
     seen: Counter[str] = Counter()
-    for key in sorted(keys, key=lambda key: (targets.index(key[0]), in_order(key))):
-        names, shorts = zip(*(spelled[domains[place]] for place, _ in in_order(key)), strict=True)
+    for key in sorted(keys, key=lambda key: (targets.index(key[0]), in_place(key))):
+        names, shorts = zip(*(spelled[domains[place]] for place, _ in in_place(key)), strict=True)
         target, target_short = spelled[key[0]]
         label = f"{','.join(shorts)}→{target_short}"
         seen[label] += 1
@@ -234,7 +244,7 @@ def _precisions(row: Row) -> str:
 
 def _row_order(row: Row) -> tuple[object, ...]:
     return (
-        PROTOCOLS.index(row.protocol),
+        EVERY_PROTOCOL.index(row.protocol),
         (*CONTROLS, row.method.name).index(row.method.name),
         row.method.name,
         [(key, setting_order(value)) for key, value in sorted(row.variant.items())],

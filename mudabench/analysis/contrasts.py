@@ -18,8 +18,9 @@ from mudabench.analysis.statistics import (
     seed_means,
     variance_share,
 )
+from mudabench.core.errors import UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import RuleName
+from mudabench.core.names import CEILING, RuleName
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import LAST
 from mudabench.store.stored_run import StoredRun
@@ -140,6 +141,8 @@ class Contrast:
 
 def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: RuleName) -> Contrast | None:
     """Over those of the tasks that both rows have. None if that leaves either without a seed."""
+    if CEILING in (row.protocol, against.protocol):
+        raise UsageError("The ceiling learns from the target's labels, so it is never tested. `table` can show it.")
     shared = [task for task in tasks if row.cell(task, rule).sample and against.cell(task, rule).sample]
     if not (row.common_seeds(shared, rule) and against.common_seeds(shared, rule)):
         return None

@@ -33,5 +33,6 @@ def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row |
             + printable(f"in {whole.title}, so no Avg can be tested against it. Run the missing ones.")
         )
     reference = against or find_baseline(whole.rows, tasks, rule)
-    board = replace(whole, tasks=tasks, rows=list(rows))
-    return Excerpt(board, rule, reference, gains_over(reference, rows, tasks, rule))
+    ranked = [row for row in rows if row not in whole.ceilings]
+    board = replace(whole, tasks=tasks, rows=ranked, ceilings=[row for row in rows if row in whole.ceilings])
+    return Excerpt(board, rule, reference, gains_over(reference, ranked, tasks, rule))

@@ -9,6 +9,7 @@ from mudabench.analysis.cost import machine
 from mudabench.core.names import RuleName, settings_text
 from mudabench.protocols.conditions import CONDITIONS
 from mudabench.protocols.metrics import ACCURACY, METRICS
+from mudabench.protocols.registering import is_built_in
 from mudabench.protocols.rules import LAST
 from mudabench.store.sharing import for_sharing
 from mudabench.store.stored_run import StoredRun
@@ -18,12 +19,17 @@ _USUAL_COLUMNS = (
     *("selection", "accuracy", "status", "run_id", "step", "steps", "precision", "recipe", "data", "error"),
     *("code", "label_shift", "trial", "class_accuracy", "target_size"),
 )
-_MEASURED = [metric.column for metric in METRICS.values()]
-_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *_MEASURED, "seconds", "parameters", "machine"]))
+_COST = ("seconds", "parameters", "machine")
+_TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, "h_score", "macro_f1"}
 
 
 def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
     """A row per run and selection rule. A failed run has one, under `last`. A trial shows the values that it drew."""
+    # A plug-in's metric must not take the place of another column.
+    columns = {
+        name: metric.column if is_built_in(metric.measure) or metric.column not in _TAKEN else f"metric_{metric.column}"
+        for name, metric in METRICS.items()
+    }
     rows = []
     for stored in runs:
         record = stored.record
@@ -51,14 +57,16 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             for rule, point in record.selections.items()
         }
         fleeting = stored.unread()
-        for metric in (metric for metric in METRICS.values() if metric.name != ACCURACY):
-            for rule, (answer, *_) in (fleeting.measured(metric.name) or {}).items():
-                outcomes[rule][metric.column] = answer
+        for metric in columns.keys() - {ACCURACY}:
+            for rule, (answer, *_) in (fleeting.measured(metric) or {}).items():
+                outcomes[rule][columns[metric]] = answer
         rows += [run | outcome for outcome in outcomes.values()] or [run | {"selection": LAST}]
-    types = dict.fromkeys([*_MEASURED, "seconds"], "float") | dict.fromkeys(
-        ("step", "target_size", "parameters"), "Int64"
-    )
-    return pd.DataFrame(rows, columns=_COLUMNS).astype(types)
+    header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST])
+    table = pd.DataFrame(rows, columns=list(header))
+    counts = [name for name, condition in CONDITIONS.items() if condition.is_count]
+    table[counts] = table[counts].apply(pd.to_numeric, errors="coerce")  # `none` is left empty
+    whole = ["step", "target_size", "parameters", *counts]
+    return table.astype(dict.fromkeys([*columns.values(), "seconds"], "float") | dict.fromkeys(whole, "Int64"))
 
 
 def sorted_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Row
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
-from mudabench.core.names import FROZEN_BACKBONE, METHOD_ALIASES, PROTOCOLS, Setting, setting_text
+from mudabench.core.names import (
+    BASELINE,
+    CEILING,
+    EVERY_PROTOCOL,
+    FROZEN_BACKBONE,
+    METHOD_ALIASES,
+    Setting,
+    setting_text,
+)
 from mudabench.core.text import printable
 from mudabench.protocols.conditions import CATEGORY_SHIFT
 from mudabench.store.results import FILTERS, filter_value
@@ -26,12 +34,14 @@ def split_rows(text: str) -> list[str]:
 
 
 def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
-    """A name with no variant means the default settings, if they were run."""
+    """A name with no variant means the default settings, if they were run. A ceiling must be asked for."""
     head, *qualifiers = name.strip().split("@")
     head, _, variant = head.partition(":")
     protocol, _, method = head.lower().rpartition("/")
-    if protocol and protocol not in PROTOCOLS:
-        raise unknown_name("protocol", protocol, PROTOCOLS)
+    if (protocol, method) == ("", CEILING):
+        protocol, method = CEILING, BASELINE
+    if protocol and protocol not in EVERY_PROTOCOL:
+        raise unknown_name("protocol", protocol, EVERY_PROTOCOL)
     pairs = [setting.partition("=") for setting in variant.split(",") if setting.strip()]
     if not all(equals for _, equals, _ in pairs):
         raise UsageError(f"In {name!r}, write the variant as KEY=VALUE, as in mfsan:weight=0.5.")
@@ -41,7 +51,7 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         row
         for row in rows
         if row.method.name == METHOD_ALIASES.get(method, method)
-        and protocol in ("", row.protocol)
+        and (protocol == row.protocol or (not protocol and row.protocol != CEILING))
         and set(qualifiers) <= {*row.qualifiers, row.origin}
         and _has(row.method.config | row.variant, settings)
     ]
@@ -51,14 +61,14 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
 
 def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
     """Every labelled board that holds all of these rows."""
-    every_row = [row for board in boards for row in board.rows]
+    every_row = [row for board in boards for row in board.rows_and_ceilings]
     for name in names:
         if not matching_rows(name, every_row):
             unknown = unknown_name("row", name, sorted({row.name for row in every_row}))
             if all(run.is_local for board in boards for run in board.runs):
                 raise UsageError(f"{unknown} For the leaderboard's rows, add --published.")
             raise unknown
-    holding = [board for board in boards if all(matching_rows(name, board.rows) for name in names)]
+    holding = [board for board in boards if all(matching_rows(name, board.rows_and_ceilings) for name in names)]
     if not holding:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
     if not (holding := [board for board in holding if board.labelled]):
@@ -99,7 +109,7 @@ def _most_likely_meant(boards: list[Board]) -> list[Board]:
 
 
 def one_row(name: str, board: Board) -> Row:
-    rows = matching_rows(name, board.rows)
+    rows = matching_rows(name, board.rows_and_ceilings)
     if len(rows) > 1:
         raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
     return rows[0]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from mudabench.analysis.statistics import Sample, Scores, seed_means
 from mudabench.core.grouping import group_by
-from mudabench.core.names import Protocol, RuleName, Setting, row_name, settings_text
+from mudabench.core.names import BASELINE, CEILING, Protocol, RuleName, Setting, row_name, settings_text
 from mudabench.core.spelling import name_key
 from mudabench.protocols.rules import LAST
 from mudabench.store.selection import merit
@@ -19,6 +19,7 @@ STANDARDS: dict[Protocol, str] = {
     "single-best": "Single best",
     "source-combine": "Source combine",
     "multi-source": "Multi-source",
+    "ceiling": "Ceiling",
 }
 
 
@@ -77,8 +78,9 @@ class Row:
 
     @property
     def label(self) -> str:
+        title = "Target labels" if self.family == (CEILING, BASELINE) else self.title
         details = [*(settings_text({key: value}) for key, value in sorted(self.variant.items())), *self.qualifiers]
-        return f"{self.title} ({', '.join(details)})" if details else self.title
+        return f"{title} ({', '.join(details)})" if details else title
 
     @property
     def with_protocol(self) -> str:
@@ -158,7 +160,9 @@ def make_cell(runs: Sequence[StoredRun], rule: RuleName, trials: int = 1) -> Cel
 
 def preferred(rivals: Sequence[StoredRun], rule: RuleName) -> StoredRun | None:
     """The first of the finished runs that the rule scores highest. `last` has no score, and takes the first."""
-    eligible = [run for run in (rivals[:1] if rule == LAST else rivals) if rule in run.record.selections]
+    eligible = [run for run in (rivals[:1] if rule == LAST else rivals) if run.done]
+    if any(rule not in run.record.selections for run in eligible):  # a pick among the rest would be of a smaller search
+        return None
     return max(eligible, key=lambda run: merit(rule, run.record.selections[rule]) or 0.0, default=None)
 
 

@@ -103,7 +103,8 @@ def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
 
 
 def _scored_on(spec: RunSpec) -> tuple[object, ...]:
-    return spec.target, spec.data, *((each, value) for each, value in in_force(spec).items() if each.thin_target)
+    known = spec.is_open_set and frozenset(name for source in spec.sources for name in source.classes)
+    return spec.target, spec.data, known, *((each, value) for each, value in in_force(spec).items() if each.thin_target)
 
 
 def _unequal_footing(runs: Sequence[StoredRun]) -> Iterator[str]:
@@ -129,7 +130,7 @@ def _gaps(board: Board) -> Iterator[str]:
         seeds = set(range(min(seeds), max(seeds) + 1))
     if unequal := unequal_searches(board):
         yield f"Unequal search budgets in {board.title}: {unequal}"
-    for row in board.rows:
+    for row in board.rows_and_ceilings:
         for task, runs in row.runs.items():
             for source, group in by_source(runs).items():
                 if missing := sorted(seeds - {run.record.seed for run in group}):

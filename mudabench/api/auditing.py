@@ -9,7 +9,6 @@ from mudabench.analysis.audit import mark
 from mudabench.analysis.audit_scores import audit_frame
 from mudabench.core.names import RuleName
 from mudabench.data.label_sheet import Sheet
-from mudabench.protocols.rules import require_rule
 from mudabench.store.results import Filters, read_results
 
 
@@ -28,6 +27,5 @@ def audit(
 
     >>> mudabench.audit("labels.csv", dataset="sites")
     """
-    require_rule(selection)
     sheet = Sheet.read(Path(labels))
     return audit_frame(mark(sheet, read_results(results_dir).only(**filters).runs, selection))

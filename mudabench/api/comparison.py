@@ -11,10 +11,12 @@ from mudabench.analysis.contrasts import Contrast, contrast, correct_together
 from mudabench.analysis.row_names import boards_with, one_row, split_rows
 from mudabench.analysis.rows import Row
 from mudabench.analysis.verification import refuse_misstated
+from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import MetricName, RuleName
-from mudabench.protocols.rules import not_recorded, require_rule
+from mudabench.core.text import printable
 from mudabench.report.comparison import comparison_frame
+from mudabench.report.tables.unrecorded import require_recorded, unrecorded_lines
 from mudabench.store.results import Filters, read_results
 
 
@@ -25,7 +27,8 @@ def compare(
     results_dir: str | Path = "results",
     published: bool = False,
     selection: RuleName = "last",
-    metric: MetricName = "accuracy",
+    metric: MetricName | None = None,
+    plugins: Sequence[str | Path] = (),
     **filters: Unpack[Filters],
 ) -> pd.DataFrame:
     """Test one row of a table against others, and return a line for each, with its `gain` in points and its `verdict`.
@@ -34,21 +37,24 @@ def compare(
 
     row, against: rows, each as [PROTOCOL/]METHOD[:VARIANT]. Those in `against` together are Holm's family.
     results_dir, published, filters: as for `load_results`.
-    selection, metric: the rule that picks each checkpoint, and "accuracy" or "class-mean".
+    selection: the rule that picks each run's evaluation point.
+    metric: such as "class-mean" or "macro-f1". By default accuracy, and "h-score" where classes are unknown.
+    plugins: files, folders or modules with a metric or a rule of one's own.
 
     >>> mudabench.compare("source-combine/dan", against="source-combine/bn-only", dataset="digits-mini")
     """
-    require_rule(selection)
     names = [row, *(split_rows(against) if isinstance(against, str) else against)]
     if len(names) < 2:
         raise UsageError("Name at least one row with --against.")
+    load_scoring(plugins, metric)
     results = read_results(results_dir, published=published).only(**filters)
 
     tests = []
     for board in boards_with(names, build_boards(results.scored_by(metric).runs, newest_and=None)):
-        if selection not in board.rules:
-            raise not_recorded(selection)
         ours, *others = (one_row(name, board) for name in names)
+        require_recorded([board], [ours, *others], selection, results_dir)
+        if lacking := unrecorded_lines([ours, *others], selection, results_dir):  # a test of the rest would mislead
+            raise UsageError("\n".join(map(printable, lacking)))
         refuse_misstated([ours, *others])
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
         correct_together(family)

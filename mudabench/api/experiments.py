@@ -36,7 +36,7 @@ _NOT_IN_SUITES = {"dry_run", "force", "quiet", "results_dir"}
 def run(
     *,
     protocol: Protocol,
-    method: str | MethodClass | Sequence[str | MethodClass],
+    method: str | MethodClass | Sequence[str | MethodClass] | None = None,
     dataset: DataArgument = "digits-mini",
     data_dir: str | Path | None = None,
     target: str | Sequence[str] = (),
@@ -67,13 +67,14 @@ def run(
 ) -> pd.DataFrame:
     """Run what is not stored yet, and return a row per run and selection rule. A failed run shows in its `status`.
 
-    protocol: how the sources are used.
+    protocol: how the sources are used. "ceiling" learns from the target's own labels, by default with source-only.
     method: a name or a class, or a list of these. A class with no `@register` goes by its own name, in lower case.
     dataset: a benchmark's name, a folder, `{"north": (x, y), "south": (x, y), "new": x}`, or one DataFrame with the
         columns `domain` and `label`. Data in memory needs `workers=1`.
     data_dir: where the benchmarks are kept.
     target, sources: domains. By default each is the target in turn, and all the others are its sources.
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
+        `unknown=N` keeps the last N classes from the sources.
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
     seeds, seed: how many seeds, 3 by default, or which one.
     steps, settings, search: the budget; values for a method or the recipe, where a list makes a grid; trials.

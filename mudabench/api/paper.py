@@ -20,18 +20,19 @@ from mudabench.analysis.published import (
 from mudabench.analysis.row_names import boards_with, matching_rows, one_row, shared_boards
 from mudabench.analysis.rows import Row
 from mudabench.analysis.verification import refuse_misstated
+from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.grouping import group_by
 from mudabench.core.names import MetricName, RuleName
 from mudabench.core.output_kinds import TABLE
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
-from mudabench.protocols.rules import not_recorded, require_rule
 from mudabench.report.formats import latex, markdown
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.chosen import chosen_table, with_usual_labels
 from mudabench.report.tables.cost import chosen_cost_table
 from mudabench.report.tables.summary import Column, summary_table
+from mudabench.report.tables.unrecorded import require_recorded, unrecorded_lines
 from mudabench.report.tables.wording import version_notes, version_warnings
 from mudabench.store.results import Filters, files_read, read_results
 
@@ -52,7 +53,8 @@ def write_table(
     results_dir: str | Path = "results",
     published: bool = False,
     selection: RuleName = "last",
-    metric: MetricName = "accuracy",
+    metric: MetricName | None = None,
+    plugins: Sequence[str | Path] = (),
     force: bool = False,
     **filters: Unpack[Filters],
 ) -> str:
@@ -64,7 +66,7 @@ def write_table(
     summary: a column for each table that the rows share, with its Avg.
     cost: seconds, images and parameters, in place of accuracy.
     latex_labels: pass the labels to LaTeX as they are, so that they may hold maths.
-    results_dir, published, selection, metric, filters: as for `compare`.
+    results_dir, published, selection, metric, plugins, filters: as for `compare`.
 
     >>> mudabench.write_table(["source-combine/bn-only", "source-combine/dan=Ours"], "table.tex")
     """
@@ -76,7 +78,7 @@ def write_table(
         raise UsageError("--cost is of one table, and makes no test. Leave out --summary and --against.")
     if against is not None and _is_quoted(against):
         raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
-    require_rule(selection)
+    load_scoring(plugins, metric)
     file = None if output is None else claim_output(output, TABLE, inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     rivals = [] if against is None else [against]
@@ -84,7 +86,7 @@ def write_table(
     named_versions = re.findall("@([0-9a-f]{8})", " ".join([*texts, *rivals]))
     boards = build_boards(results.scored_by(metric).runs, newest_and=named_versions)
 
-    every_row = [row for board in boards for row in board.rows]
+    every_row = [row for board in boards for row in board.rows_and_ceilings]
     labelled = [_name_and_label(text, functools.partial(_is_row, rows=every_row)) for text in texts]
     names, labels = [name for name, _ in labelled], [label for _, label in labelled]
     if not (measured := [name for name in names if not _is_quoted(name)]):
@@ -92,7 +94,7 @@ def write_table(
     if cost and measured != names:
         raise UsageError("A paper's figures come with no cost. Leave out the quoted rows.")
     shown = shared_boards([*measured, *rivals], boards) if summary else [_board_with([*measured, *rivals], boards)]
-    columns = _columns(shown, names, against, selection)
+    columns = _columns(shown, names, against, selection, results_dir)
 
     excerpt = columns[0].excerpt
     if summary:
@@ -100,10 +102,12 @@ def write_table(
     else:
         chosen = with_usual_labels(dict(zip(filter(None, columns[0].rows), labels, strict=True)))
         if cost:
-            table = chosen_cost_table(excerpt.board, {row: chosen[row] for row in excerpt.board.rows})
+            table = chosen_cost_table(excerpt.board, {row: chosen[row] for row in excerpt.board.rows_and_ceilings})
         else:
             table = chosen_table(excerpt, chosen)
     remarks = [*table.warnings, *(note for column in columns for note in _version_remarks(column.excerpt))]
+    for column in columns:
+        remarks += unrecorded_lines(column.excerpt.board.rows_and_ceilings, selection, results_dir)
     if not cost:
         remarks += [line for column in columns for line in _seed_remarks(column.excerpt, results_dir)]
     for remark in remarks:
@@ -120,16 +124,16 @@ def write_table(
     return f"{text}\n"
 
 
-def _columns(boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName) -> list[Column]:
+def _columns(
+    boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
+) -> list[Column]:
     for name in filter(_is_quoted, names):
         if not any(matching_quotations(name, printed_for(board)) for board in boards):
             one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # its error says why
-    return [_column(board, names, against, rule) for board in boards]
+    return [_column(board, names, against, rule, results_dir) for board in boards]
 
 
-def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleName) -> Column:
-    if rule not in board.rules:
-        raise not_recorded(rule)
+def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path) -> Column:
     chosen: list[Row | Printed | None] = []
     for name in names:
         row: Row | Printed | None = None
@@ -141,6 +145,7 @@ def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleN
             raise UsageError(f"{printable(row.name)} is named twice.")
         chosen.append(row)
     measured = [row for row in chosen if isinstance(row, Row)]
+    require_recorded([board], measured, rule, results_dir)
     excerpt = excerpt_of(board, measured, rule, None if against is None else one_row(against, board))
     refuse_misstated([*measured, *filter(None, [excerpt.reference])])
     return Column(excerpt, chosen)
@@ -186,7 +191,7 @@ def _name_and_label(text: str, is_row: Callable[[str], bool]) -> tuple[str, str 
 
 def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
     def effort(board: Board) -> tuple[int, int]:
-        rows = (row for name in names for row in matching_rows(name, board.rows))
+        rows = (row for name in names for row in matching_rows(name, board.rows_and_ceilings))
         return sum(len(runs) for row in rows for runs in row.runs.values()), board.spec.recipe.steps
 
     holding = boards_with(names, boards)

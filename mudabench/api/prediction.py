@@ -23,6 +23,7 @@ from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
+from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
 from mudabench.store.folder import MODEL, RECORD, RunFolder
@@ -50,6 +51,7 @@ class Model:
         card, inputs = restored.card, restored.inputs
         width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
+        self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
         self._restored = restored
         self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
         self._feed = inputs.feeder(restored.scaling)
@@ -72,9 +74,12 @@ class Model:
         for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
                 chosen, certainty = predict_all(model.predict, [x], model.context, keep)
+                if model.is_unknown:
+                    unknown = model.is_unknown(x, chosen[0])
+                    chosen[0, unknown], certainty[unknown] = len(self.classes), np.nan
             classes += chosen[0].tolist()
             confidence += certainty.tolist()
-        table = _table(unseen.names, self.classes, classes, np.array(confidence, np.float32))
+        table = _table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
             table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))

@@ -5,7 +5,7 @@ import gc
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Unpack
@@ -13,11 +13,12 @@ from typing import Unpack
 import pandas as pd
 
 from mudabench.analysis.frame import sorted_frame
+from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import FORMATS, Format, MetricName, RuleName
 from mudabench.core.output_kinds import FIGURE, REPORT
 from mudabench.core.outputs import Output, claim_output
-from mudabench.protocols.rules import LAST, not_recorded, require_rule
+from mudabench.protocols.rules import LAST
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
 from mudabench.report.formats.csv import to_csv
@@ -37,7 +38,7 @@ def load_results(
 
     results_dir: a results folder, with any bundles in it, or one bundle.
     published: add the leaderboard's runs, which come with the package.
-    filters: `dataset`, `track`, `backbone`, `shift` or `label_shift`, to keep only the runs that match.
+    filters: `dataset`, `track`, `backbone`, `shift`, `label_shift` or `unknown`, to keep only the runs that match.
 
     >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
     """
@@ -53,7 +54,8 @@ def write_report(
     selection: RuleName | None = None,
     figures: bool = True,
     figures_dir: str | Path | None = None,
-    metric: MetricName = "accuracy",
+    metric: MetricName | None = None,
+    plugins: Sequence[str | Path] = (),
     force: bool = False,
     **filters: Unpack[Filters],
 ) -> str:
@@ -64,17 +66,17 @@ def write_report(
     results_dir, published, filters: as for `load_results`.
     selection: the rule, by default "last", except that CSV and JSON then hold every rule.
     figures, figures_dir: whether HTML holds figures; a folder to save them in, to which Markdown and LaTeX point.
-    metric: that of the tables. The CSV has a column for each.
+    metric, plugins: as for `compare`. The CSV has a column for every metric.
 
     >>> mudabench.write_report("reports/index.html", dataset="digits-mini")
     """
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
-    require_rule(selection or LAST)
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
     if figures_dir is not None and Path(figures_dir).is_file():
         raise UsageError(f"{figures_dir} is a file. Give --figures-dir a folder.")
+    load_scoring(plugins, metric)
     file = None if output is None else claim_output(output, REPORT, inputs=files_read(results_dir), force=force)
     save_figures = None
     if figures_dir is not None:
@@ -104,7 +106,7 @@ def _render(
     results: Results,
     format: Format,
     selection: RuleName | None,
-    metric: MetricName,
+    metric: MetricName | None,
     *,
     drawing: bool,
     save_figures: Callable[[Document], None] | None,
@@ -123,10 +125,10 @@ def _render(
         return to_html(document(every_rule=True))
     if format in ("markdown", "latex"):
         return (to_markdown if format == "markdown" else to_latex)(document(every_rule=False))
-    runs = sorted_frame(results.runs)
+    runs = sorted_frame(results.with_newest_rules().runs)
     if selection is not None:
         if selection != LAST and selection not in set(runs["selection"]):
-            raise not_recorded(selection)
+            document(every_rule=False)  # which refuses, and says how to make the runs
         runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
     if format == "csv" and save_figures is not None:
         document(every_rule=False)

@@ -7,7 +7,9 @@ import click
 
 from mudabench.core.names import PRECISIONS, TRACKS
 from mudabench.protocols.conditions import CONDITIONS
-from mudabench.protocols.rules import LAST, RULES
+from mudabench.protocols.rules import LAST, RULES, in_order
+
+SELECTION_HELP = f"The rule that picks each run's point: {', '.join(in_order(RULES))}, or a plug-in's."
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -53,7 +55,11 @@ data_dir_option = click.option(
     "--data-dir", metavar="DIR", help="Where data sets are kept.  [default: $MUDABENCH_DATA]"
 )
 plugin_option = click.option(
-    "--plugin", "plugins", multiple=True, metavar="FILE|DIR|MODULE", help="Load more methods or backbones."
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="FILE|DIR|MODULE",
+    help="Load more methods, backbones, rules or metrics.",
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
 replace_option = click.option(
@@ -68,7 +74,7 @@ set_option = click.option(
     help="Change a setting of a method or of the recipe. Several values make a grid.",
 )
 selection_option = click.option(
-    "--selection", type=choice(RULES), default=LAST, show_default=True, help="The rule that picks each checkpoint."
+    "--selection", type=str.lower, metavar="RULE", default=LAST, show_default=True, help=SELECTION_HELP
 )
 
 filter_options = together(
@@ -76,7 +82,7 @@ filter_options = together(
     click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
     click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
     click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
-    *(click.option(c.option, metavar="NAME", help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
+    *(click.option(c.option, metavar=c.metavar, help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
 )
 
 identity_options = together(
@@ -85,7 +91,7 @@ identity_options = together(
     click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping."),
     click.option("--target", multiple=True, callback=joined, metavar="D[,D...]", help="[default: each in turn]"),
     click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all the others]"),
-    *(click.option(c.option, metavar="NAME", help=f"{c.help}  [default: none]") for c in CONDITIONS.values()),
+    *(click.option(c.option, metavar=c.metavar, help=f"{c.help}  [default: none]") for c in CONDITIONS.values()),
     click.option("--track", type=choice(TRACKS), help="Train it all, or on cached features.  [default: full]"),
     click.option(
         "--backbone",

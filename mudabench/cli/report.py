@@ -5,24 +5,38 @@ from typing import Any
 
 import click
 
-from mudabench.cli.options import choice, filter_options, joined, replace_option, selection_option
+from mudabench.cli.options import (
+    SELECTION_HELP,
+    choice,
+    filter_options,
+    joined,
+    plugin_option,
+    replace_option,
+    selection_option,
+    together,
+)
 from mudabench.cli.progress import report_progress
 from mudabench.core.files import naming_failures
 from mudabench.core.names import FORMATS
 from mudabench.protocols.metrics import METRICS
-from mudabench.protocols.rules import RULES
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
-_metric = click.option(
-    "--metric", type=choice(METRICS), default="accuracy", show_default=True, help="class-mean weighs all classes alike."
+_metric = together(
+    click.option(
+        "--metric",
+        type=str.lower,
+        metavar="NAME",
+        help=f"{', '.join(METRICS)}, or a plug-in's.  [default: accuracy, or with unknown classes h-score]",
+    ),
+    plugin_option,
 )
 _published = click.option("--published", is_flag=True, help="Add the leaderboard's runs, which come with the package.")
 
 
 @click.command()
 @click.option("--format", type=choice(FORMATS), help="[default: by the output's suffix, or else html]")
-@click.option("--selection", type=choice(RULES), help="The rule that picks each run's checkpoint.  [default: last]")
+@click.option("--selection", type=str.lower, metavar="RULE", help=f"{SELECTION_HELP}  [default: last]")
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")

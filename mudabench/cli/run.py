@@ -10,7 +10,7 @@ import click
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import PROTOCOLS, row_name
+from mudabench.core.names import EVERY_PROTOCOL, row_name
 from mudabench.protocols.conditions import CONDITIONS, NONE
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ _STATES = ("done", "running", "failed", "missing")
 
 
 @click.command()
-@click.option("--protocol", type=choice(PROTOCOLS), required=True)
-@click.option("--method", multiple=True, callback=joined, required=True, metavar="M[,M...]", help="See `list methods`.")
+@click.option("--protocol", type=choice(EVERY_PROTOCOL), required=True)
+@click.option(
+    "--method", multiple=True, callback=joined, metavar="M[,M...]", help="See `list methods`. The ceiling needs none."
+)
 @identity_options
 @execution_options
 def run(**options: Any) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, get_args
 
-Protocol = Literal["single-best", "source-combine", "multi-source"]
+Protocol = Literal["single-best", "source-combine", "multi-source", "ceiling"]
 Track = Literal["full", "frozen"]
 Precision = Literal["fp32", "bf16"]
 RuleName = str  # see protocols/rules.py
@@ -13,7 +13,9 @@ OptimizerKind = Literal["sgd", "adam", "adamw"]
 LrSchedule = Literal["anneal", "cosine", "constant"]
 Setting = bool | int | float | str
 
-PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
+CEILING: Protocol = "ceiling"  # it learns from the target's own labels, as from one pooled source
+EVERY_PROTOCOL: tuple[Protocol, ...] = get_args(Protocol)
+PROTOCOLS = tuple(name for name in EVERY_PROTOCOL if name != CEILING)  # those that a method may declare
 TRACKS: tuple[Track, ...] = get_args(Track)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 FORMATS: tuple[Format, ...] = get_args(Format)

@@ -1,50 +1,41 @@
 """Carrying out one job in this process."""
 
-import logging
 import re
-import time
 import traceback
 from bdb import BdbQuit
-from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from filelock import Timeout
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.seeds import derive_seed
+from mudabench.core.names import CEILING
 from mudabench.data.dataset import Dataset
+from mudabench.execution.ceiling import fit_ceiling
 from mudabench.execution.embeddings import sample_embeddings
+from mudabench.execution.fitting import OnStep, fit
 from mudabench.execution.job import Job
 from mudabench.execution.model_contents import model_contents
 from mudabench.execution.provenance import environment
+from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import encode_model
-from mudabench.execution.scoring import score, with_sources
+from mudabench.execution.scoring import score, scored_as, with_sources
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
-from mudabench.interface.base import DeepMethod, ShallowMethod
+from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
 from mudabench.interface.source_digest import is_live
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT
-from mudabench.store.record import Effort, RunRecord, Status
-from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
-from mudabench.training.configs import make_config
+from mudabench.store.record import RunRecord, Status
 from mudabench.training.contract import Diverged
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import choose_device, set_up
-from mudabench.training.optimizers import describe
-from mudabench.training.shallow import fit_shallow, require_restorable
-from mudabench.training.tensor_files import DamagedFile
-from mudabench.training.trainer import Trainer
-
-OnStep = Callable[[int, int, float | None], None]  # steps taken, steps in all, and the running loss
-
-_SECONDS_BETWEEN_REPORTS = 0.25
+from mudabench.training.shallow import require_restorable
 
 
 def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *progress: None) -> RunRecord | None:
@@ -62,7 +53,7 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *pr
             return job.folder.record()
         job.folder.path.mkdir(parents=True, exist_ok=True)  # so that `status` sees it
         if job.execution.force:
-            (job.folder.path / CHECKPOINT).unlink(missing_ok=True)
+            job.folder.remove_checkpoints()
         try:
             with _live_curves(job) as live:
                 return _train_and_store(job, datasets, on_step, live)
@@ -107,42 +98,34 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     device = choose_device(execution.device)
     set_up(device)
     inputs = job.inputs(device)
-    problem = build_problem(spec, dataset, inputs)
-    config = make_config(entry, spec.method.config)
     source_names = tuple(source.name for source in spec.sources)
-    seed = derive_seed(job.seed, spec.method.name, source_names, spec.target)
-    target, embeddings, weights = target_of(spec, dataset), None, None
+    target, rule_code = target_of(spec, dataset), rule_digests()
+    if spec.protocol == CEILING:
+        fitted, known = fit_ceiling(job, dataset, inputs, on_step), np.arange(len(dataset.classes))
+    else:
+        fitted = fit(job, build_problem(spec, dataset, inputs), folder.path / CHECKPOINT, on_step, live)
+        known = source_classes(spec, dataset.classes)
+    method, problem = fitted.method, fitted.problem
 
     # A file that an earlier attempt stored is written again, so that it matches the new predictions.
-    if issubclass(entry.method, DeepMethod):
-        trainer = Trainer(
-            entry.method, config, problem, spec.recipe, seed=seed, precision=spec.precision, compile=execution.compile
-        )
-        _train(trainer, folder.path / CHECKPOINT, execution.checkpoint_every, on_step, live)
-        method: DeepMethod | ShallowMethod = trainer.method
-        history, how, joint = trainer.history, trainer.execution, entry.method.joint_batch_norm
-        weights = trainer.class_weights
-        optimizers = [describe(rule, trainer.recipe) for phase in trainer.phases for rule in phase.optimizers]
-        if execution.save_embeddings or folder.has(EMBEDDINGS):
-            embeddings = sample_embeddings(
-                trainer, inputs, [*(find_domain(dataset, name) for name in source_names), target]
-            )
-    else:
-        method = entry.method(config, problem.context)
-        history, how, joint, optimizers = fit_shallow(method, problem, seed), "eager", False, []
-
-    known = source_classes(spec, dataset.classes)
-    heads = source_names if len(history.snapshots[-1].classes) > 1 else ()
-    selections, curves, arrays = score(history, target, known, heads, embeddings)
-    arrays = with_sources(arrays, spec, dataset, problem.context)
-    if live:
-        live.add_accuracies(curves)
-    model, contents = None, None
+    embeddings, model, contents = None, None, None
+    if fitted.trainer and (execution.save_embeddings or folder.has(EMBEDDINGS)):
+        domains = [*(find_domain(dataset, name) for name in source_names), target]
+        embeddings = sample_embeddings(fitted.trainer, inputs, domains)
     if execution.save_model or folder.has(MODEL):
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
-        model = encode_model(method, spec, inputs, target, problem.scalings.get(target.name), weights)
+        weights = fitted.trainer.class_weights if fitted.trainer else None
+        scaling = problem.scalings.get(target.name)
+        model = encode_model(method, spec, inputs, target, scaling, weights, fitted.history.distance_rule)
         contents = model_contents(method, problem, plugged_in=entry.source_digest is not None)
+
+    heads = source_names if len(fitted.history.snapshots[-1].classes) > 1 else ()
+    selections, curves, arrays = score(fitted.history, target, known, scored_as(spec, dataset), heads, embeddings)
+    if spec.protocol != CEILING:
+        arrays = with_sources(arrays, spec, dataset, problem.context)
+    if live:
+        live.add_accuracies(curves)
     record = _record(
         job,
         status="done",
@@ -150,46 +133,13 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         target_size=len(arrays.names),
         labels_digest=None if arrays.labels is None else digest_labels(arrays.labels),
         selections=selections,
-        effort=Effort(
-            steps=history.steps,
-            updates=history.updates,
-            images=history.images,
-            optimizers=tuple(dict.fromkeys(optimizers)),
-            joint_batch_norm=joint,
-            seconds=round(history.seconds, 3),
-            parameters=sum(p.numel() for p in method.parameters()) if isinstance(method, DeepMethod) else None,
-        ),
-        environment=environment(device, how, dataset.root),
+        effort=fitted.effort,
+        environment=environment(device, fitted.execution, dataset.root),
+        rule_code=rule_code,
         model_holds=contents,
     )
     folder.write(record, curves, arrays, model)
     return record
-
-
-def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, live: LiveCurves | None) -> None:
-    if checkpoint.exists():
-        try:
-            restore_checkpoint(trainer, checkpoint)
-        except DamagedFile as error:
-            logging.getLogger(__name__).warning(
-                "Warning: %s is damaged (%s). The run starts afresh.", checkpoint, error
-            )
-    history, total = trainer.history, trainer.total_steps
-    save_due, report_due = time.monotonic() + every, 0.0
-
-    def after_step() -> None:
-        nonlocal save_due, report_due
-        if time.monotonic() >= save_due and history.steps < total:
-            save_checkpoint(trainer, checkpoint)
-            save_due = time.monotonic() + every
-        if time.monotonic() >= report_due or history.steps == total:  # not at each step: it waits for the GPU
-            on_step(history.steps, total, history.running_loss())
-            if live:
-                live.follow(history)
-            report_due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-
-    on_step(history.steps, total, None)
-    trainer.train(after_step)
 
 
 def _record(job: Job, **outcome: Any) -> RunRecord:

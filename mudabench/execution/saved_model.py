@@ -2,11 +2,14 @@
 
 import functools
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
 
 from mudabench.core.errors import MudabenchError, UsageError
@@ -35,6 +38,7 @@ from mudabench.training.per_source import build_deep
 from mudabench.training.reweighting import reweighted
 from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
 from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
+from mudabench.training.unknown import DistanceRule, is_unknown
 
 _CARD = "mudabench"
 _MOST_SOURCES_TIMES_CLASSES = 2**24
@@ -81,6 +85,8 @@ class RestoredModel:
     inputs: Inputs
     scaling: Scaling | None  # the target's; images have none
     predict: Predict
+    # Of a batch and its predicted classes, if "unknown" is an answer.
+    is_unknown: Callable[[torch.Tensor, NDArray[np.int32]], NDArray[np.bool_]] | None
 
 
 def encode_model(
@@ -90,6 +96,7 @@ def encode_model(
     target: Domain,
     scaling: Scaling | None,
     class_weights: torch.Tensor | None,
+    distance_rule: DistanceRule | None,
 ) -> bytes:
     """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
     context, backbone = method.context, inputs.backbone
@@ -114,6 +121,9 @@ def encode_model(
         tensors |= {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
     if class_weights is not None:
         tensors |= on_host({"class_weights": class_weights})
+    if distance_rule is not None:
+        threshold = torch.tensor(distance_rule.threshold, dtype=torch.float64)
+        tensors |= on_host({"means": distance_rule.means, "threshold": threshold}, "unknown.")
     return encode_tensors(tensors, _CARD, card.to_json())
 
 
@@ -176,6 +186,8 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
             autocast(device, card.spec.precision),
         ):  # a shallow method's arrays show a misfit only now
             checked_prediction(model.predict(sample), len(sample), model.context)
+            if model.is_unknown:
+                model.is_unknown(sample, np.zeros(len(sample), np.int32))
     except BrokenMethod as error:
         raise _damaged(path, error) from error
     except (MudabenchError, torch.OutOfMemoryError):
@@ -234,15 +246,21 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         deep = build_deep(entry.method, config, context)
         deep.load_state_dict(state)
         place(deep, device).eval()
+        method: DeepMethod | ShallowMethod = deep
         predict: Predict = deep.predict
         if "class_weights" in tensors:
             predict = reweighted(predict, tensors["class_weights"].to(device), context)
     else:
-        shallow = entry.method(config, context)
+        method = shallow = entry.method(config, context)
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
     scaling = _scaling(card, tensors)
-    return RestoredModel(card=card, context=context, inputs=inputs, scaling=scaling, predict=predict)
+    kept = with_prefix(tensors, "unknown.")
+    rule = DistanceRule(kept["means"], float(kept["threshold"])) if kept else None
+    rejects = functools.partial(is_unknown, method, rule) if spec.is_open_set else None
+    return RestoredModel(
+        is_unknown=rejects, card=card, context=context, inputs=inputs, scaling=scaling, predict=predict
+    )
 
 
 def _scaling(card: ModelCard, tensors: dict[str, torch.Tensor]) -> Scaling | None:

@@ -1,5 +1,6 @@
 """Joining the target's labels to what training emitted. This is the only place where they are read."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,16 +18,30 @@ from mudabench.store.spec import RunSpec
 from mudabench.training.history import History
 
 
+def scored_as(spec: RunSpec, dataset: Dataset) -> NDArray[np.int64]:
+    """The class that each of the data set's is scored as: itself, or with `--unknown` one past them all."""
+    own = np.arange(len(dataset.classes))
+    return np.where(np.isin(own, source_classes(spec, dataset.classes)), own, len(own)) if spec.is_open_set else own
+
+
 def score(
-    history: History, target: Domain, known: NDArray[np.int64], heads: tuple[str, ...], embeddings: Embeddings | None
+    history: History,
+    target: Domain,
+    known: NDArray[np.int64],
+    merged: NDArray[np.int64],
+    heads: tuple[str, ...],
+    embeddings: Embeddings | None,
 ) -> tuple[dict[RuleName, EvalPoint], Curves, RunArrays]:
-    """`known` maps the method's classes to the data set's. A target class that no source has counts as wrong."""
-    labels = target.scored.labels
-    predictions = [known[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
+    """`known` maps the method's classes to the data set's, and `merged` is from `scored_as`."""
+    labels = None if target.scored.labels is None else merged[target.scored.labels]
+    answers = np.append(merged[known], len(merged))
+    predictions = [answers[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
+    # A rule that was added while the run lay interrupted has not seen its earlier points.
+    rules = set.intersection(*(set(snapshot.scores) for snapshot in history.snapshots))
     points = [
         EvalPoint(
             step=snapshot.step,
-            scores=snapshot.scores,
+            scores={rule: value for rule, value in snapshot.scores.items() if rule in rules and math.isfinite(value)},
             accuracy=None if labels is None else accuracy(labels, classes[0]),
             head_accuracy={} if labels is None else {h: accuracy(labels, classes[i]) for i, h in enumerate(heads, 1)},
         )
@@ -57,6 +72,6 @@ def with_sources(arrays: RunArrays, spec: RunSpec, dataset: Dataset, context: Co
     """Add what `audit` and a report need to know of the sources, since neither reads the data."""
     taught = {digest for source in spec.sources for digest in find_domain(dataset, source.name).train.samples.digests}
     in_sources = np.flatnonzero([digest in taught for digest in target_of(spec, dataset).scored.samples.digests])
-    mix = np.zeros(len(dataset.classes))
+    mix = np.zeros(len(dataset.classes) + spec.is_open_set)
     mix[source_classes(spec, dataset.classes)] = np.mean(context.source_shares, axis=0)
     return replace(arrays, in_sources=in_sources, source_mix=mix)

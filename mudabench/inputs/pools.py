@@ -74,9 +74,10 @@ class Pool:
             rows[inside] = part.array[part.rows[index[inside] - start]]
         return upload(rows, self.device)
 
-    def chunks(self, most: int) -> Iterator[Tensor]:
-        """All rows in order, in chunks of nearly equal size, so that none is left with a single row."""
-        for index in np.array_split(np.arange(len(self)), -(-len(self) // most)):
+    def chunks(self, most: int, first: int | None = None) -> Iterator[Tensor]:
+        """All rows in order, or the first ones, in chunks of nearly equal size, so that none has a single row."""
+        rows = np.arange(len(self))[:first]
+        for index in np.array_split(rows, -(-len(rows) // most)):
             yield self.fetch(index) if self.resident is None else self.resident[index[0] : index[-1] + 1]
 
 

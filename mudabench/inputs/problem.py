@@ -41,13 +41,16 @@ class Problem:
     view: PixelView | None
     device: torch.device
     scalings: dict[str, Scaling] = field(default_factory=dict)  # by domain; images have none
+    open_set: bool = False  # whether "unknown" is an answer
 
-    def batches(self, pool: Pool) -> Iterator[Tensor]:
-        return prediction_batches(pool, self.view, self.context.batch_size)
+    def batches(self, pool: Pool, first: int | None = None) -> Iterator[Tensor]:
+        return prediction_batches(pool, self.view, self.context.batch_size, first)
 
 
-def prediction_batches(pool: Pool, view: PixelView | None, batch_size: int) -> Iterator[Tensor]:
-    for rows in pool.chunks(_PREDICTION_BATCHES * batch_size):
+def prediction_batches(
+    pool: Pool, view: PixelView | None, batch_size: int, first: int | None = None
+) -> Iterator[Tensor]:
+    for rows in pool.chunks(_PREDICTION_BATCHES * batch_size, first):
         yield rows if view is None else view.centred(rows)
 
 
@@ -111,9 +114,10 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     scalings = _scalings(spec, dataset, target)
 
     def select(samples: Samples, rows: Any, scaling: Scaling | None, labels: Any = None) -> _Rows:
+        whole, places = whole_and_rows(samples)
         return _Rows(
-            training=Part(inputs.training_array(samples, scaling), rows),
-            prediction=Part(inputs.prediction_array(samples, scaling), rows),
+            training=Part(inputs.training_array(whole, scaling), places[rows]),
+            prediction=Part(inputs.prediction_array(whole, scaling), places[rows]),
             labels=None if labels is None else np.searchsorted(known, labels[rows]),
         )
 
@@ -129,7 +133,7 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
             held_out[source.name] = select(split.samples, held, scaling, split.labels)
 
     scaling = scalings.get(target.name)
-    adapted, scored = (select(*whole_and_rows(split.samples), scaling) for split in (target.train, target.scored))
+    adapted, scored = (select(split.samples, slice(None), scaling) for split in (target.train, target.scored))
 
     everything = [*trained.values(), *held_out.values(), adapted, *([scored] if target.test else [])]
     size = sum(rows.training.nbytes + (0 if inputs.one_array else rows.prediction.nbytes) for rows in everything)
@@ -163,4 +167,5 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
         view=inputs.view(),
         device=inputs.device,
         scalings=scalings,
+        open_set=spec.is_open_set,
     )

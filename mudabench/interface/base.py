@@ -108,9 +108,13 @@ class DeepMethod(nn.Module, Method):
         """A hook that runs each time before the target is predicted."""
 
     def embed(self, x: Tensor) -> Tensor:
-        """The features that t-SNE shows."""
+        """The features that t-SNE shows and that selection rules see."""
         pooled: Tensor = self.backbone(x).pooled
         return pooled
+
+    def is_unknown(self, x: Tensor) -> Tensor | None:
+        """Under `--unknown`: for each sample, whether it is of no source's class. None leaves it to the usual rule."""
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,3 +140,7 @@ class ShallowMethod(Method):
     def predict(self, x: Matrix) -> Matrix:
         """Class probabilities, one row per sample."""
         raise NotImplementedError("define predict(self, x)")
+
+    def is_unknown(self, x: Matrix) -> NDArray[np.bool_] | None:
+        """As for a deep method."""
+        return None

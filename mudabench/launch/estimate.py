@@ -10,8 +10,10 @@ import torch
 
 from mudabench.checking.synthetic import synthetic_problem
 from mudabench.core.errors import MudabenchError
+from mudabench.core.names import CEILING
 from mudabench.data.dataset import Dataset
 from mudabench.execution.job import Job
+from mudabench.inputs.folds import fold_rows
 from mudabench.inputs.problem import Problem, find_domain, target_of
 from mudabench.inputs.track import Inputs
 from mudabench.inputs.true_fp32 import true_fp32
@@ -46,7 +48,8 @@ def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: 
         try:
             if (kind := (_kind_of_work(spec), sources)) not in probes:
                 probes[kind] = (_probe_shallow if job.shallow else _DeepProbe)(job, dataset, sources, device)
-            estimates.append(probes[kind](job))
+            folds = len(fold_rows(target_of(spec, dataset))) if spec.protocol == CEILING else 1
+            estimates.append(folds * probes[kind](job))
         except Exception as error:
             raise MudabenchError(explain_crash(error, spec.method.name, spec)) from error
     return estimates

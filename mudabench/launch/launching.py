@@ -10,6 +10,7 @@ from mudabench.analysis.collapse import run_collapse
 from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
+from mudabench.execution.rule_digest import rule_digests
 from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
 from mudabench.interface.source_digest import is_live
@@ -18,6 +19,7 @@ from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
 from mudabench.planning.plan import Plan
+from mudabench.protocols.rules import plugin_rules
 from mudabench.report.collapse import collapse_warning
 from mudabench.store.asked import note_asked
 from mudabench.store.record import RunRecord
@@ -44,6 +46,9 @@ def launch(
     _announce_plugins(plan.jobs, execution, display)
     if records:
         display.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
+    for rule, code in rule_digests().items():
+        if lacking := [each for each in records.values() if each.selections and each.rule_code.get(rule) != code]:
+            display.say(f"{len(lacking)} of them lack the rule {rule} as it is now. To make them again, add --force.")
     if damaged := [f"{job.run_id} ({fault})" for job in pending if (fault := job.damage())]:
         display.say(f"Stored, but to be redone: {some_of(damaged, 3)}.")
     if pending:
@@ -94,12 +99,13 @@ def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: Progre
 def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
     classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
     classes |= {name: entry.backbone for name in {job.spec.backbone for job in jobs} if (entry := find_backbone(name))}
-    for name, defined in classes.items():
-        if defined.__module__ == "__main__" or is_live(defined):
-            raise UsageError(
-                f"{name} is defined in this script or notebook, which other processes cannot import. "
-                "Move it to a file of its own and pass that in plugins=, or run with one local worker."
-            )
+    local = [name for name, defined in classes.items() if defined.__module__ == "__main__" or is_live(defined)]
+    local += [f"The rule {name}" for name, score in plugin_rules().items() if score.__module__ == "__main__"]
+    if local:
+        raise UsageError(
+            f"{local[0]} is defined in this script or notebook, which other processes cannot import. "
+            "Move it to a file of its own and pass that in plugins=, or run with one local worker."
+        )
 
 
 def _reused(job: Job, plan: Plan) -> RunRecord:

@@ -8,6 +8,7 @@ from mudabench.execution.job import Execution
 from mudabench.inputs.backbones import BackboneChoice
 from mudabench.planning.request import Request, join_list
 from mudabench.protocols.conditions import in_force
+from mudabench.protocols.rules import plugin_rules
 from mudabench.store.spec import RunSpec
 
 
@@ -39,7 +40,7 @@ def repeat_command(
         *(
             ("plugin", plugin)
             for plugin in typed.plugins
-            if spec.method.source_digest or (origin and origin.plugin_digest)
+            if spec.method.source_digest or plugin_rules() or (origin and origin.plugin_digest)
         ),
     ]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]

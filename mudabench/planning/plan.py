@@ -9,12 +9,15 @@ import torch
 
 from mudabench.core.errors import UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import RECIPE_PREFIX, Precision, Setting, Track
+from mudabench.core.names import CEILING, RECIPE_PREFIX, Precision, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
 from mudabench.inputs import TRACK_INPUTS, default_track
 from mudabench.inputs.backbones import PIXELS, BackboneChoice
+from mudabench.inputs.folds import fold_rows
+from mudabench.inputs.problem import find_domain
+from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import Registered, find_method
@@ -26,7 +29,8 @@ from mudabench.planning.scales import domains_in_other_units, task_recipes, unli
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
-from mudabench.protocols.conditions import CONDITIONS, in_force
+from mudabench.protocols.conditions import CONDITIONS, NONE, in_force
+from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
@@ -85,9 +89,15 @@ def _jobs(
         entries = [entry for entry in entries if entry not in left_out]
     refusals.refuse_track(entries, track)
     transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
-    plan.warnings += [
-        warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, in_force(request)))
-    ]
+    unseen = [warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, in_force(request)))]
+    if request.protocol == CEILING:
+        for transfer in transfers:
+            fold_rows(thinned(find_domain(dataset, transfer.target), in_force(request)))  # or it refuses
+        if execution.save_model or execution.save_embeddings:
+            plan.warnings.append("The ceiling is only a figure to compare with, so it saves no model or embeddings.")
+        execution = execution.model_copy(update={"save_model": False, "save_embeddings": False})
+    else:
+        plan.warnings += unseen
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
     for pixels, group in group_by(entries, lambda entry: pixel_backbone(entry, dataset)).items():
         if pixels and str(request.backbone or PIXELS).lower() != PIXELS:
@@ -193,7 +203,7 @@ class _Group:
     def _description(self, entry: Registered, variant: dict[str, Setting], command: str) -> Description:
         return Description(
             dataset=self.dataset.name,
-            classes=self.dataset.classes,
+            classes=self.dataset.classes if self.request.unknown == NONE else (*self.dataset.classes, UNKNOWN),
             domains={domain.name: domain.abbreviation for domain in self.dataset.domains},
             targets=self.dataset.targets,
             title=entry.title,

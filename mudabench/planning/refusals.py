@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import Protocol, Track
+from mudabench.core.names import CEILING, Protocol, Track
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.sparse import SparseRows
@@ -18,7 +18,8 @@ from mudabench.interface.registry import Registered
 from mudabench.interface.source_digest import is_live, source_digest
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
-from mudabench.protocols.conditions import InForce
+from mudabench.protocols.conditions import UNKNOWN_CLASSES, InForce
+from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.spec import Recipe
 
 MOST_RUNS = 100_000
@@ -29,7 +30,8 @@ def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
         from_file = entry.source_digest is not None and not is_live(entry.method)
         if from_file and entry.source_digest != source_digest(entry.method):
             raise MudabenchError(f"{entry.file} has changed since it was imported. Restart Python to run the new code.")
-        if request.protocol not in (protocols := entry.method.protocols):
+        needed = "source-combine" if request.protocol == CEILING else request.protocol
+        if needed not in (protocols := entry.method.protocols):
             raise UsageError(
                 f"{entry.name} cannot run under {request.protocol}: "
                 f"it supports only {' and '.join(protocols)}. Use --protocol {protocols[0]}."
@@ -48,6 +50,10 @@ def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) ->
     labels = thinned(find_domain(dataset, transfer.target), conditions).scored.labels
     owned = {name for source in transfer.sources for name in source.classes}
     unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
+    if UNKNOWN_CLASSES in conditions and UNKNOWN in owned:
+        raise UsageError(f"A source has a class named {UNKNOWN}. Rename it with relabel in {SETTINGS_FILE}.")
+    if UNKNOWN_CLASSES in conditions and labels is not None and not unseen:
+        raise UsageError(f"Every class of {transfer.target} is in a source, so none is unknown. Raise --unknown.")
     if labels is None or not unseen:
         return None
     sources = "+".join(source.name for source in transfer.sources)
@@ -57,7 +63,12 @@ def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) ->
             f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder. "
             f"To rename classes without touching the files, use relabel in {SETTINGS_FILE}."
         )
-    return f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
+    if UNKNOWN_CLASSES in conditions:
+        return None
+    return (
+        f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}. "
+        "To score them as one class that a method may answer, add --unknown 0."
+    )
 
 
 def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import RECIPE_PREFIX, Protocol, Setting, Track
+from mudabench.core.names import BASELINE, CEILING, RECIPE_PREFIX, Protocol, Setting, Track
 from mudabench.core.options import Options
 from mudabench.data.in_memory import InMemory
 from mudabench.protocols.conditions import CONDITIONS
@@ -69,6 +69,7 @@ class Request(Options):
     sources: Names = ()
     shift: str = "none"
     label_shift: str = "none"
+    unknown: Annotated[str, BeforeValidator(str)] = "none"
     search: int = Field(default=1, ge=1, le=1000)
     track: Track | None = None
     backbone: str | Path | None = None
@@ -76,6 +77,15 @@ class Request(Options):
     seed: Seeds | None = None
     steps: int | None = None
     settings: Annotated[dict[str, Values], BeforeValidator(plain_settings)] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_method(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("method") is not None:
+            return given
+        if given.get("protocol") != CEILING:
+            raise ValueError("Name a --method: `mudabench list methods` shows them")
+        return given | {"method": BASELINE}
 
     @field_validator(*CONDITIONS)
     @classmethod

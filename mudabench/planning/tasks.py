@@ -56,6 +56,11 @@ def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], requ
     owned = [set(source.classes or ()) for source in sources]
     names = [source.name for source in sources]
     for condition, value in in_force(request).items():
+        if condition.withhold_classes:  # before any division, which then deals only the known classes
+            owned = [have - set(condition.withhold_classes(value, classes)) for have in owned]
+            if empty := [name for name, have in zip(names, owned, strict=True) if not have]:
+                raise UsageError(f"{condition.option} {value} leaves {empty[0]} no class. Take it out of --sources.")
+    for condition, value in in_force(request).items():
         if condition.divide_classes is None:
             continue
         present = [name for name in classes if any(name in have for have in owned)]

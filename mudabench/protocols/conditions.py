@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from mudabench.core.names import Protocol
-from mudabench.protocols import category_shift, label_shift
+from mudabench.protocols import category_shift, label_shift, unknown_classes
 from mudabench.protocols.label_shift import LabelShift, Rows, Target
 
 NONE = "none"
@@ -22,9 +22,16 @@ class Condition:
     spelled: Callable[[str], str]  # the one spelling that is stored; a bad value raises UsageError
     order: Callable[[str], Any]  # of its tables
     remark: str = ""  # under the table that sets its values side by side
+    is_count: bool = False  # then its value may be given as a number, and its CSV column holds one
+    metric: str | None = None  # that its tables have by default, if not accuracy
+    withhold_classes: Callable[[str, Sequence[str]], Sequence[str]] | None = None  # those that no source keeps
     # Given the protocol, the sources' names and their classes: the classes that each source keeps.
     divide_classes: Callable[[str, Protocol, Sequence[str], Sequence[str]], Sequence[Sequence[str]]] | None = None
     thin_target: Callable[[str, Target], list[Rows]] | None = None  # the rows that each of its parts keeps
+
+    @property
+    def metavar(self) -> str:
+        return "N" if self.is_count else "NAME"
 
     @property
     def option(self) -> str:
@@ -39,6 +46,18 @@ CATEGORY_SHIFT = Condition(
     spelled=category_shift.spelled,
     order=category_shift.SHIFTS.index,
     divide_classes=category_shift.divide_classes,
+)
+UNKNOWN_CLASSES = Condition(
+    name="unknown",
+    noun="unknown-class count",
+    help="Keep the last N classes from the sources, and score those that no source has as one class, unknown.",
+    title="unknown classes (last {} withheld)",
+    spelled=unknown_classes.spelled,
+    order=lambda text: -1 if text == NONE else int(text),
+    remark="Each column has other classes, so compare gains across the columns, and not scores.",
+    is_count=True,
+    metric="h-score",
+    withhold_classes=unknown_classes.withheld_classes,
 )
 CONDITIONS = {
     condition.name: condition
@@ -55,6 +74,7 @@ CONDITIONS = {
             "The tests are in each shift's own table.",
             thin_target=label_shift.thin_target,
         ),
+        UNKNOWN_CLASSES,
     )
 }
 
@@ -64,6 +84,7 @@ class ConditionOptions(TypedDict, total=False):
 
     shift: str | None
     label_shift: str | None
+    unknown: int | str | None
 
 
 InForce = dict[Condition, str]

@@ -9,7 +9,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
-from mudabench.protocols.rules import RULES
+from mudabench.protocols.rules import rule_named
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_untested
 
@@ -73,7 +73,7 @@ def _verdict(test: Contrast, board: Board) -> str:
     failed = sum(row.cell(task, test.rule).failed for row in rows for task in test.tasks)
     is_ours = any(row.is_own_method for row in rows)
     caveats = {
-        "checkpoints were chosen with target labels": RULES[test.rule].uses_labels,
+        "checkpoints were chosen with target labels": rule_named(test.rule).uses_labels,
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
         "graph-ridge is our own, developed with target labels on the leaderboard's data sets": is_ours,
         f"{failed} failed run(s) are not counted": failed > 0,

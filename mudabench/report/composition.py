@@ -7,7 +7,7 @@ from mudabench.analysis.boards import Board, build_boards, footing
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles
-from mudabench.protocols.rules import LAST, RULES, not_recorded
+from mudabench.protocols.rules import LAST, in_order, not_recorded
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.places import place_beside, place_of
@@ -21,6 +21,7 @@ from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.side_by_side import side_by_side_table
 from mudabench.report.tables.unlabelled import unlabelled_table
+from mudabench.report.tables.unrecorded import require_recorded, unrecorded_note
 from mudabench.report.tables.wording import advantage_notes, version_notes, version_warnings
 from mudabench.store.results import Results
 
@@ -31,9 +32,8 @@ def compose(
     results: Results, selection: RuleName, *, every_rule: bool, with_figures: bool, by_condition: bool = False
 ) -> Document:
     boards = build_boards(results.runs)
-    recorded = [rule for rule in RULES if any(rule in board.rules for board in boards)]
-    if selection not in recorded:
-        raise not_recorded(selection)
+    require_recorded(boards, [row for board in boards for row in board.rows_and_ceilings], selection, results.location)
+    recorded = in_order(rule for board in boards for rule in board.rules)
     rules = recorded if every_rule else [selection]
 
     overall = [table for rule in rules if (table := overall_table(boards, rule, by_condition=by_condition))]
@@ -80,7 +80,9 @@ def _board_section(board: Board, rules: Sequence[RuleName], with_figures: bool) 
         place=place_of(board),
         tables=[table for table in tables if table],
         figures=figures,
-        absent={rule: str(not_recorded(rule)) for rule in rules if rule not in present},
+        absent={
+            rule: unrecorded_note(board.rows, rule) or str(not_recorded(rule)) for rule in rules if rule not in present
+        },
     )
 
 
@@ -98,7 +100,11 @@ def _side_by_side(boards: Sequence[Board], condition: Condition, rules: Sequence
         for rule in (rule for rule in rules if rule in changed[0].rules):
             if condition is CATEGORY_SHIFT:
                 tables += shift_tables(changed, [board for board in alike if board not in changed], rule)
-            elif len(alike) > 1 and (table := side_by_side_table(alike, condition, rule)):
+            elif (
+                len(alike) > 1
+                and len({board.metric for board in alike}) == 1
+                and (table := side_by_side_table(alike, condition, rule))
+            ):
                 tables.append(table)
         if tables:
             words = [*others, f"{condition.noun}s side by side"]

@@ -132,8 +132,13 @@ class RunFolder:
                 aside._write_arrays(arrays)
             aside._write_record(record)
         if record.status != "crashed":  # a crashed run is retried, from its checkpoint
-            (self.path / CHECKPOINT).unlink(missing_ok=True)
+            self.remove_checkpoints()
         self.settle()
+
+    def remove_checkpoints(self) -> None:
+        """The ceiling has one for each fold."""
+        for file in self.path.glob(f"*{CHECKPOINT}"):
+            file.unlink()
 
     def settle(self) -> None:
         """Move a new outcome's files into place, and clear what a killed writer left. The caller holds the lock."""

@@ -84,6 +84,7 @@ class RunRecord(Versioned):
     effort: Effort | None
     environment: Environment
     drawn: dict[str, Setting] = Field(default={}, description="by the trial of a search")
+    rule_code: dict[RuleName, str] = Field(default={}, description="a hash of each plug-in rule's code")
     model_holds: str | None = Field(default=None, description="in words, the data in the saved model")
 
     @property

@@ -43,6 +43,7 @@ FILTERS = ("dataset", "track", "backbone", *CONDITIONS)
 class Results:
     runs: list[StoredRun]
     left_out: list[str]  # a line on each record or bundle that could not be read
+    location: str | Path = DEFAULT_RESULTS
 
     def only(self, **filters: Unpack[Filters]) -> Self:
         """The runs that match every filter given, in any usual spelling."""
@@ -79,10 +80,23 @@ class Results:
             kept |= matching
         return replace(self, runs=[run for run in self.runs if run in kept])
 
-    def scored_by(self, metric: MetricName) -> Self:
-        if metric not in METRICS:
-            raise unknown_name("metric", metric, METRICS)
-        scored = {run: run.scored_by(metric) for run in self.runs}
+    def with_newest_rules(self) -> Self:
+        """Of an edited plug-in rule, only the version that was last run counts."""
+        by_age = sorted((run.record for run in self.runs), key=lambda record: record.environment.finished)
+        newest = {rule: code for record in by_age for rule, code in record.rule_code.items()}
+        outdated = ({rule for rule, code in run.record.rule_code.items() if code != newest[rule]} for run in self.runs)
+        return replace(self, runs=list(map(StoredRun.without_rules, self.runs, map(frozenset, outdated))))
+
+    def scored_by(self, metric: MetricName | None) -> Self:
+        """With None, each table has its usual metric."""
+        runs = self.with_newest_rules().runs
+        if metric is not None:
+            if metric not in METRICS:
+                error = unknown_name("metric", metric, METRICS)
+                raise UsageError(f"{error} For a metric of your own, add --plugin FILE.")
+            if not (runs := [run for run in runs if run.takes(metric)]):
+                raise UsageError(f"The metric {metric} needs runs that were made with --unknown, and these were not.")
+        scored = {run: run.scored_by(metric or run.usual_metric) for run in runs}
         lost = [line for run, view in scored.items() if view is None for line in run.damage]
         for line in lost:
             log.warning("Left out: %s", printable(line))
@@ -154,7 +168,7 @@ def read_results(location: str | Path, *, with_bundles: bool = True, published: 
             f"{location} holds no finished run{'' if with_bundles else ' of its own'} that can be read. "
             f"Make some with `mudabench run`{or_published}, or give another --results-dir."
         )
-    return Results(runs, left_out)
+    return Results(runs, left_out, location)
 
 
 def run_files(folder: Path) -> Iterator[Path]:

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from mudabench.core.errors import UsageError
 from mudabench.core.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Track
-from mudabench.protocols.conditions import CONDITIONS
+from mudabench.protocols.conditions import CONDITIONS, NONE
 from mudabench.store.formats import Stored
 from mudabench.store.trials import Trial
 
@@ -66,6 +66,7 @@ class RunSpec(Stored):
     precision: Precision
     method: MethodSpec
     label_shift: str = "none"
+    unknown: str = "none"
     trial: Trial | None = Field(default=None, description="it draws over `recipe` and `method`")
 
     @field_validator(*CONDITIONS)
@@ -75,6 +76,11 @@ class RunSpec(Stored):
             return CONDITIONS[str(field.field_name)].spelled(value)
         except UsageError as error:
             raise ValueError("no such condition is known") from error
+
+    @property
+    def is_open_set(self) -> bool:
+        """Whether the classes that no source has are scored as one, which a method may answer."""
+        return self.unknown != NONE
 
     @property
     def trial_number(self) -> int:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import MetricName, RuleName
 from mudabench.core.options import explain
+from mudabench.protocols.conditions import in_force
 from mudabench.protocols.metrics import ACCURACY, METRICS, ClassIndices
 from mudabench.protocols.rules import LAST
 from mudabench.store.arrays import Embeddings, digest_labels
@@ -56,9 +57,11 @@ class StoredRun:
     files: RunFiles
     damage: list[str] = field(default_factory=list)
     metric: MetricName = ACCURACY  # of the accuracies in `record.selections`
+    outdated_rules: frozenset[RuleName] = frozenset()  # taken out of `record.selections`
 
     def __post_init__(self) -> None:
-        _check_record(self.record)
+        if self.metric == ACCURACY:  # otherwise it was checked as it was read, and a metric may pass 100
+            _check_record(self.record)
 
     @property
     def done(self) -> bool:
@@ -96,9 +99,22 @@ class StoredRun:
     def embeddings(self) -> Embeddings | None:
         return self._read("embeddings", self._checked_embeddings)
 
+    @property
+    def usual_metric(self) -> MetricName:
+        return next((each.metric for each in in_force(self.record.spec) if each.metric), ACCURACY)
+
+    def takes(self, metric: MetricName) -> bool:
+        return self.record.spec.is_open_set or not METRICS[metric].open_set
+
+    def without_rules(self, rules: frozenset[RuleName]) -> Self:
+        if not rules:
+            return self
+        kept = {rule: point for rule, point in self.record.selections.items() if rule not in rules}
+        return replace(self, record=self.record.model_copy(update={"selections": kept}), outdated_rules=rules)
+
     def measured(self, metric: MetricName) -> dict[RuleName, list[float]] | None:
         """From the predictions, for each rule: the answer's score, and then each head's. None if that cannot be."""
-        if self.predictions is None or (labels := self.labels) is None:
+        if not self.takes(metric) or self.predictions is None or (labels := self.labels) is None:
             return None
         return {rule: [METRICS[metric].measure(labels, row) for row in rows] for rule, rows in self.predictions.items()}
 
@@ -137,7 +153,7 @@ class StoredRun:
             return None
 
     def _checked_predictions(self) -> dict[RuleName, ClassIndices]:
-        predictions = self.files.predictions()
+        predictions = {rule: rows for rule, rows in self.files.predictions().items() if rule not in self.outdated_rules}
         if predictions.keys() != self.record.selections.keys():
             raise DamagedRun("they are for other selection rules than the record's")
         shape = (1 + len(self.record.heads), self.record.target_size)
@@ -147,7 +163,13 @@ class StoredRun:
         labels = self.files.labels()
         if labels is None or digest_labels(labels) != self.record.labels_digest:
             raise DamagedRun("they are not the labels that the run was scored on")
-        return self._classes(labels, (self.record.target_size,))
+        labels, classes = self._classes(labels, (self.record.target_size,)), self.record.description.classes
+        if self.record.spec.is_open_set:
+            known = {name for source in self.record.spec.sources for name in source.classes}
+            *others, last = np.unique(labels)
+            if last != len(classes) - 1 or not others or any(classes[label] not in known for label in others):
+                raise DamagedRun("they do not divide the target into the sources' classes and unknown")
+        return labels
 
     def _checked_source_mix(self) -> NDArray[np.floating] | None:
         if (mix := self.files.source_mix()) is None:

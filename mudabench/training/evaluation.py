@@ -1,22 +1,27 @@
 """Predicting the target, and scoring the predictions without its labels."""
 
+import functools
+import math
+from bdb import BdbQuit
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.core.errors import MudabenchError
 from mudabench.core.names import RuleName
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Context
 from mudabench.protocols.metrics import accuracy
+from mudabench.protocols.registering import is_built_in
 from mudabench.protocols.rules import RULES, TargetView
-from mudabench.training.contract import check_probabilities, checked_prediction
+from mudabench.training.contract import BrokenMethod, check_probabilities, checked_prediction
 
 Predict = Callable[[Tensor], object]
+Embed = Callable[[Tensor], Tensor]
 
 _PROBABILITIES_PER_FOLD = 2**22
 
@@ -24,7 +29,7 @@ _PROBABILITIES_PER_FOLD = 2**22
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
     step: int
-    classes: NDArray[np.int32]  # (1 + heads, images)
+    classes: NDArray[np.int32]  # (1 + heads, images); one past the last class is the answer "unknown"
     confidence: NDArray[np.float32]
     scores: dict[RuleName, float]
 
@@ -55,32 +60,69 @@ class Tally:
             self._buffer[self._filled : self._filled + taken] = rows[:taken]
             self._filled, rows = self._filled + taken, rows[taken:]
 
-    def view(self, source_accuracy: float | None, predict_again: Callable[[], Tensor]) -> TargetView:
-        return _View(
-            mean_entropy=self._uncertainty / self._rows,
-            entropy_of_mean=torch.special.entr(self._totals / self._rows).sum().item(),
-            nuclear_norm=torch.linalg.svdvals(self._buffer[: self._filled]).sum().item() / self._rows,
-            source_accuracy=source_accuracy,
-            predict_again=predict_again,
-        )
+    @property
+    def mean_entropy(self) -> float:
+        return self._uncertainty / self._rows
+
+    @property
+    def entropy_of_mean(self) -> float:
+        return float(torch.special.entr(self._totals / self._rows).sum())
+
+    @property
+    def nuclear_norm(self) -> float:
+        return float(torch.linalg.svdvals(self._buffer[: self._filled]).sum()) / self._rows
+
+
+class NoFeatures(BrokenMethod):
+    """A method's `embed` does not work, which matters only to a rule that asks for features."""
 
 
 @dataclass(kw_only=True)
 class _View:
+    """Each rule gets copies, so that one that works in place cannot change what the next sees."""
+
+    num_classes: int
     mean_entropy: float
     entropy_of_mean: float
     nuclear_norm: float
     source_accuracy: float | None
-    predict_again: Callable[[], Tensor]
+    classes: NDArray[np.int32]
+    first_rows: Callable[[str, int], Tensor]  # of "probabilities" or "features"
 
-    @cached_property
+    @property
+    def predicted(self) -> Tensor:
+        return torch.tensor(self.classes, dtype=torch.int64)
+
+    @property
     def probabilities(self) -> Tensor:
-        return self.predict_again()
+        return self.first_rows("probabilities", len(self.classes)).clone()
+
+    @property
+    def features(self) -> Tensor:
+        return self.first_rows("features", len(self.classes)).clone()
+
+    def sample(self, size: int) -> TargetView:
+        return replace(self, classes=self.classes[:size])  # rows are in the order of a hash
 
 
 def rule_scores(view: TargetView) -> dict[RuleName, float]:
-    scores = {name: rule.score(view) for name, rule in RULES.items() if rule.score}
-    return {name: float(score) for name, score in scores.items() if score is not None}
+    """NaN where a rule cannot judge this point. A rule's random draws leave those of training as they were."""
+    scores = {}
+    for name, rule in RULES.items():
+        if rule.score is None:
+            continue
+        try:
+            with torch.random.fork_rng(devices=[]):
+                score = rule.score(view)
+            scores[name] = math.nan if score is None else float(score)
+        except BdbQuit:
+            raise
+        except Exception as error:
+            if not is_built_in(rule.score):
+                raise MudabenchError(f"the rule {name} failed: {type(error).__name__}: {error}") from error
+            if not isinstance(error, NoFeatures):
+                raise
+    return scores
 
 
 def predict_all(
@@ -103,24 +145,40 @@ def predict_all(
     return np.frombuffer(classes, np.int32).reshape(len(confidence), -1).T.copy(), confidence
 
 
-def take_snapshot(predict: Predict, problem: Problem, step: int, on_target: Predict | None = None) -> Snapshot:
+def take_snapshot(
+    predict: Predict, embed: Embed, problem: Problem, step: int, on_target: Predict | None = None
+) -> Snapshot:
     """`on_target` takes the place of `predict` for the target alone."""
-    context = problem.context
+    context, answer = problem.context, on_target or predict
 
-    def predict_target(observe: Callable[[Tensor], None]) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-        return predict_all(on_target or predict, problem.batches(problem.scored), context, observe)
+    def probabilities(x: Tensor) -> Tensor:
+        return torch.nn.functional.normalize(checked_prediction(answer(x), len(x), context)[0], p=1)
 
-    def whole_matrix() -> Tensor:
-        parts: list[Tensor] = []
-        predict_target(parts.append)
-        return torch.nn.functional.normalize(torch.cat(parts), p=1)
+    def features(x: Tensor) -> Tensor:
+        try:
+            return embed(x).reshape(len(x), -1)
+        except Exception as error:
+            raise NoFeatures(f"embed(self, x) failed: {error}") from error
+
+    @functools.cache
+    def first_rows(kind: str, count: int) -> Tensor:
+        of_batch = probabilities if kind == "probabilities" else features
+        return torch.cat([of_batch(x).float().cpu() for x in problem.batches(problem.scored, first=count)])
 
     tally = Tally(len(problem.scored), context.num_classes)
-    classes, confidence = predict_target(tally.add)
+    classes, confidence = predict_all(answer, problem.batches(problem.scored), context, tally.add)
     held_out = [
         accuracy(source.labels, predict_all(predict, problem.batches(source.prediction), context)[0][0])
         for source in problem.held_out
         if source.labels is not None
     ]
-    view = tally.view(float(np.mean(held_out)) if held_out else None, whole_matrix)
+    view = _View(
+        num_classes=context.num_classes,
+        mean_entropy=tally.mean_entropy,
+        entropy_of_mean=tally.entropy_of_mean,
+        nuclear_norm=tally.nuclear_norm,
+        source_accuracy=float(np.mean(held_out)) if held_out else None,
+        classes=classes[0],
+        first_rows=first_rows,
+    )
     return Snapshot(step=step, classes=classes, confidence=confidence, scores=rule_scores(view))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mudabench.training.contract import Diverged
 from mudabench.training.evaluation import Snapshot
+from mudabench.training.unknown import DistanceRule
 
 _RECENT_UPDATES = 20
 
@@ -25,6 +26,7 @@ class History:
     snapshots: list[Snapshot] = field(default_factory=list)
     pseudo_labels: list[tuple[int, NDArray[np.int32]]] = field(default_factory=list)
     logged: list[str] = field(default_factory=list)  # those of `losses` that were not minimised
+    distance_rule: DistanceRule | None = None  # that answered "unknown" in the last snapshot
     _on_device: defaultdict[tuple[str, ...], list[Tensor]] = field(default_factory=lambda: defaultdict(list))
     _recent: deque[Tensor] = field(default_factory=lambda: deque(maxlen=_RECENT_UPDATES))
 

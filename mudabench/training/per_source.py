@@ -124,5 +124,14 @@ class ModelPerSource(DeepMethod):
         ]
         return combine_heads(torch.stack(heads), self.owns)
 
+    def is_unknown(self, x: Tensor) -> Tensor | None:
+        """If most of the models that know the predicted class say so. The others would reject it in any case."""
+        answers = [answer for model in self._models if (answer := model.is_unknown(x)) is not None]
+        if not answers:
+            return None
+        votes = torch.stack([torch.as_tensor(answer, device=x.device) for answer in answers])
+        knowing = self.owns[:, self.predict(x).probabilities.argmax(dim=1)]
+        return 2 * (votes * knowing).sum(dim=0) > knowing.sum(dim=0)
+
     def embed(self, x: Tensor) -> Tensor:
         return torch.cat([model.embed(x) for model in self._models], dim=1)

@@ -15,6 +15,7 @@ from mudabench.interface.pixel_method import PixelMethod, SourceImages
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
+from mudabench.training.unknown import with_unknowns
 
 
 def _matrix(rows: Tensor) -> Matrix:
@@ -42,11 +43,9 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
     else:
         method.fit([SourceFeatures(x=whole(pool), y=y) for pool, y in sources], whole(problem.target.prediction))
         images += len(problem.target.prediction)
-    return History(
-        images=images,
-        snapshots=[take_snapshot(on_tensors(method), problem, step=0)],
-        seconds=time.perf_counter() - started,
-    )
+    snapshot = take_snapshot(on_tensors(method), lambda x: x, problem, step=0)
+    snapshot, rule = with_unknowns(snapshot, method, on_tensors(method), problem)
+    return History(images=images, snapshots=[snapshot], distance_rule=rule, seconds=time.perf_counter() - started)
 
 
 def fitted_arrays(method: ShallowMethod) -> dict[str, Tensor]:

@@ -28,6 +28,7 @@ from mudabench.training.modes import in_eval_mode, resume_training
 from mudabench.training.optimizers import Optimizers, parameters_of
 from mudabench.training.per_source import build_deep
 from mudabench.training.reweighting import class_weights, reweighted
+from mudabench.training.unknown import with_unknowns
 
 _LOSS_POINTS = 50
 
@@ -52,7 +53,7 @@ class Trainer:
     ) -> None:
         self.problem, self.recipe, self.precision = problem, recipe, precision
         self.execution = "compiled" if compile else "eager"
-        self.history = History()
+        self.history, self.joint_batch_norm = History(), method.joint_batch_norm
         self.class_weights: Tensor | None = None  # of the last evaluation, if the recipe re-weights
 
         torch.manual_seed(seed)
@@ -107,7 +108,9 @@ class Trainer:
             if self.recipe.reweight:
                 self.class_weights = class_weights(predict, problem).to(problem.device)
                 corrected = reweighted(predict, self.class_weights, problem.context)
-            self.history.snapshots.append(take_snapshot(predict, problem, self.history.steps, corrected))
+            snapshot = take_snapshot(predict, self.method.embed, problem, self.history.steps, corrected)
+            snapshot, self.history.distance_rule = with_unknowns(snapshot, self.method, corrected or predict, problem)
+            self.history.snapshots.append(snapshot)
 
     def enter_phase_at(self, step: int) -> None:
         """Make current the phase that holds a step, counted from 0. Its hook is not run."""

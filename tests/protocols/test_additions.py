@@ -1,4 +1,4 @@
-"""A rule and a metric are each added in one file, and a condition in three, as docs/contributing.md says."""
+"""A condition is added in three files, as docs/contributing.md says."""
 
 import json
 import os
@@ -7,22 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from sklearn.metrics import recall_score
 
 import mudabench
-from mudabench.store.folder import RunFolder
 
 ADDITIONS = {
-    "protocols/rules.py": {
-        "        Rule(LAST,": '        Rule("surest", "the surest", lambda view: view.probabilities.amax(1).mean()),\n',
-    },
-    "protocols/metrics.py": {
-        "        Metric(ACCURACY,": (
-            '        Metric("first", "the recall of class 0", lambda y, p: 100 * np.mean(p[y == 0] == 0), "first"),\n'
-        ),
-    },
     "protocols/conditions.py": {
         "        CATEGORY_SHIFT,\n": (
             '        Condition(name="every", noun="stride", help="", title="every {}", spelled=str, order=str,\n'
@@ -45,8 +34,8 @@ for command in (
     "verify runs.zip",
     "status",
     "report --results-dir runs.zip -o page.html",
-    "report --results-dir runs.zip -o all.json --selection surest --metric first",
-    "compare dan --against source-only --every 2 --selection surest --metric first",
+    "report --results-dir runs.zip -o all.json --selection last",
+    "compare dan --against source-only --every 2 --selection last",
 ):
     main(command.split(), standalone_mode=False)
 """
@@ -67,30 +56,6 @@ def extended(tmp_path_factory, features):
     done = subprocess.run([sys.executable, "-c", SCRIPT, features], cwd=folder, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return folder, done.stdout.decode(), json.loads((folder / "all.json").read_bytes())
-
-
-def test_the_rule_is_recorded_and_chooses(extended):
-    folder, printed, report = extended
-    assert {table["selection"] for table in report["tables"]} == {"surest", None}
-    assert "selection surest" in printed
-    for run in report["runs"]:
-        stored = folder / "results/runs" / run["run_id"]
-        scores = [point["scores"] for point in json.loads((stored / "curves.json").read_bytes())["checkpoints"]]
-        assert max(each["surest"] for each in scores) == pytest.approx(RunFolder(stored).confidences()["surest"].mean())
-
-
-def test_the_metric_reaches_the_csv_and_the_tables(extended):
-    folder, _, report = extended
-    for run in report["runs"]:
-        stored = RunFolder(folder / "results/runs" / run["run_id"])
-        recall = recall_score(stored.labels(), stored.predictions()["surest"][0], labels=[0], average="macro")
-        assert run["first"] == pytest.approx(100 * recall)
-    [table] = [
-        table for table in report["tables"] if table["kind"] == "leaderboard" and "every" not in table["section"]
-    ]
-    dan = [run["first"] for run in report["runs"] if (run["method"], run["every"]) == ("dan", "none")]
-    assert table["rows"][1][2]["value"] == pytest.approx(np.mean(dan))
-    assert "the recall of class 0" in table["caption"]
 
 
 def test_the_condition_thins_the_task_and_has_its_own_tables_column_and_filter(extended):

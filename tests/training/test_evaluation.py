@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from mudabench.protocols.rules import RULES
 from mudabench.training import evaluation
-from mudabench.training.evaluation import Tally, rule_scores, take_snapshot
+from mudabench.training.evaluation import Tally, take_snapshot
 from trainers import small_trainer
 
 
@@ -35,7 +36,7 @@ def test_the_scores_match_their_formulas(rows, classes, piece, sharpness):
         scores = Tally(rows, classes)
     for part in torch.tensor(p).split(piece):
         scores.add(part)
-    assert rule_scores(scores.view(None, None)) == pytest.approx(by_formula(p), abs=1e-12)
+    assert {name: RULES[name].score(scores) for name in by_formula(p)} == pytest.approx(by_formula(p), abs=1e-12)
 
 
 @pytest.mark.parametrize("piece", [1, 40, 10**6])
@@ -46,13 +47,14 @@ def test_a_snapshot_holds_the_answer_its_heads_and_its_scores(piece, monkeypatch
     problem = trainer.problem
     problem = replace(problem, context=replace(problem.context, batch_size=1), held_out=problem.sources)
     with trainer.predicting():
-        snapshot = take_snapshot(trainer.method.predict, problem, step=0)
+        snapshot = take_snapshot(trainer.method.predict, trainer.method.embed, problem, step=0)
         target, *sources = (trainer.method.predict(d.prediction.resident) for d in (problem.target, *problem.sources))
     answer = target.probabilities.double().numpy()
     right = [
         100 * np.mean(found.probabilities.argmax(dim=1).numpy() == source.labels)
         for found, source in zip(sources, problem.sources, strict=True)
     ]
+    assert -1 < snapshot.scores.pop("cluster") <= 1
     assert snapshot.scores == pytest.approx(by_formula(answer) | {"source-val": np.mean(right)}, abs=1e-6)
     assert snapshot.classes.tolist() == [answer.argmax(axis=1).tolist(), *target.heads.argmax(dim=2).tolist()]
     assert snapshot.confidence == pytest.approx(answer.max(axis=1), abs=1e-6)

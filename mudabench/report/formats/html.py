@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jinja2
 
-from mudabench.protocols.rules import RULES
+from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Document
 from mudabench.report.formats.page import plots
 from mudabench.report.formats.page.cells import Cells
@@ -66,6 +66,6 @@ def to_html(document: Document, title: str = "report") -> str:
         sections=sections,
         navigation=navigation(document.sections),
         methods=method_entries(document),
-        meanings={name: rule.meaning for name, rule in RULES.items()},
+        meanings={name: rule_named(name).meaning for name in document.rules},
         packed=base64.b64encode(gzip.compress(packed, 6, mtime=0)).decode(),
     )

@@ -11,17 +11,22 @@ from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import orders_sources
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.leaderboard import PAIRS, WELCH
 from mudabench.report.tables.published import quotation_note
+from mudabench.report.tables.unrecorded import unrecorded_note
 from mudabench.report.tables.wording import (
+    CEILING_NOTE,
     MARKS,
     MISSING,
     NO_TEST,
+    accuracy_entries,
     advantage_notes,
     budget,
     marked_entries,
     selection_note,
+    unanswerable_warnings,
     words,
 )
 
@@ -39,13 +44,15 @@ def chosen_table(excerpt: Excerpt, labels: Labels) -> Table:
     else:
         notes.append(NO_TEST)
     notes += [*standards_notes(labels), *advantage_notes(board.rows), budget([board]), *row_notes(labels)]
+    notes += excerpt_notes(excerpt)
     return Table(
         kind="chosen",
         title=board.title,
-        caption=f"Target accuracy (%), {over}: {board.title}. {selection_note(board, rule)}",
+        caption=f"Target {METRICS[board.metric].title} (%), {over}: {board.title}. {selection_note(board, rule)}",
         header=["Method", *(task.label for task in board.tasks), "Avg"],
         rows=[[label_entry(row, label), *figures[row]] for row, label in labels.items()],
         text_columns=1,
+        warnings=unanswerable_warnings(board),
         notes=notes,
         rule=rule,
     )
@@ -55,6 +62,7 @@ def chosen_entries(excerpt: Excerpt, chosen: Sequence[Row | Printed]) -> dict[Ro
     """For each task and then Avg, with their marks. An aside holds only failures: see `say_seeds_once`."""
     board, rule = excerpt.board, excerpt.rule
     figures = marked_entries(board, board.rows, rule)
+    figures |= {row: accuracy_entries(board, row, rule) for row in board.ceilings}
     for row in excerpt.winners:
         figures[row][-1].mark = "†"
     for row, line in figures.items():
@@ -79,6 +87,13 @@ def dagger_note(excerpts: Sequence[Excerpt], reference: str, family: str) -> str
     if any(gain.paired for excerpt in excerpts for gain in excerpt.gains.values()):
         note += f" {PAIRS}"
     return note
+
+
+def excerpt_notes(excerpt: Excerpt) -> Iterator[str]:
+    if excerpt.board.ceilings:
+        yield CEILING_NOTE
+    if unrecorded := unrecorded_note(excerpt.board.rows_and_ceilings, excerpt.rule):
+        yield unrecorded
 
 
 def standards_notes(labels: Labels) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from mudabench.analysis.baselines import board_gains, find_baseline
 from mudabench.analysis.boards import Board
+from mudabench.analysis.ceiling import Gap, find_gap
 from mudabench.analysis.contrasts import Contrast, family_size
 from mudabench.analysis.grids import ablation_changes, ablations, headline_rows
 from mudabench.analysis.leader import Leader, find_leader
@@ -12,7 +13,9 @@ from mudabench.analysis.rows import Row
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
 from mudabench.report.document import Entry, Table
+from mudabench.report.tables.unrecorded import unrecorded_note
 from mudabench.report.tables.wording import (
+    CEILING_NOTE,
     MARKS,
     MISSING,
     accuracy_entries,
@@ -25,6 +28,8 @@ from mudabench.report.tables.wording import (
     p_text,
     points,
     search_notes,
+    signed,
+    unanswerable_warnings,
     why_untested,
     words,
 )
@@ -50,16 +55,38 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
         notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
     elif gains:
         notes.append(f"Gain: points of Avg over the baseline, {baseline.name}. {_family_note(gains.values())}")
+    header = ["Protocol", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"]
+    lines = {row: [*names(row), *figures[row], *gain(row)] for row in rows}
+    gap = find_gap(board, rule)
+    for row in board.ceilings:
+        above = difference_entry(gap.points if gap and row is gap.ceiling else None)
+        lines[row] = [*names(row), *accuracy_entries(board, row, rule), above, words(MISSING)]
+    if gap and gap.closed:
+        header.append("Gap closed (%)")
+        for row, line in lines.items():
+            share = gap.closed.get(row)
+            line.append(words(MISSING) if share is None else Entry(text=signed(share, 0).lstrip("+"), value=share))
     return Table(
         kind="leaderboard",
         title="Accuracy",
         headline=_headline(leader) if leader else "",
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
-        header=["Protocol", "Method", *(task.label for task in board.tasks), "Avg", "Gain", "p (Holm)"],
-        rows=[[*names(row), *figures[row], *gain(row)] for row in rows],
-        notes=[*notes, *_notes_on_rows(board, rows, rule)],
+        header=header,
+        rows=list(lines.values()),
+        warnings=unanswerable_warnings(board),
+        notes=[*notes, *_ceiling_notes(board, gap), *_notes_on_rows(board, rows, rule)],
         rule=rule,
     )
+
+
+def _ceiling_notes(board: Board, gap: Gap | None) -> list[str]:
+    if not board.ceilings:
+        return []
+    if gap is None:
+        return [CEILING_NOTE]
+    if not gap.closed:
+        return [f"{CEILING_NOTE} It is not a point above the baseline, so there is no gap to close."]
+    return [f"{CEILING_NOTE} Gap closed: a row's gain, as a share of the ceiling's."]
 
 
 def _headline(leader: Leader) -> str:
@@ -102,6 +129,8 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
             "search=N: within each seed, the rule picks one of N trials and its evaluation point, and never a failed "
             "trial. The rule last has no score, so it keeps the defaults. A seed counts once it has all N."
         )
+    if unrecorded := unrecorded_note(rows, rule):
+        notes.append(unrecorded)
     notes += search_notes(rows)
     if len(rows) < len(board.rows):
         notes.append("Settings that were tried on only some tasks are with the ablations.")

@@ -5,7 +5,7 @@ from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row
 from mudabench.analysis.search import search_worth, share_recovered, tasks_made_worse
 from mudabench.core.names import RuleName
-from mudabench.protocols.rules import LAST, ORACLE, RULES
+from mudabench.protocols.rules import LAST, ORACLE, scoring
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, difference_entry, names, sample_entry, words
 
@@ -14,7 +14,7 @@ def search_table(board: Board) -> Table | None:
     rows = [row for row in board.rows if row.trials > 1]
     if not rows:
         return None
-    rules = [ORACLE, *(name for name in board.rules if RULES[name].score)]
+    rules = [ORACLE, *scoring(board.rules)]
     return Table(
         kind="search",
         short_title="Search",

@@ -11,17 +11,28 @@ from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import titles
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.chosen import (
     chosen_entries,
     dagger_note,
+    excerpt_notes,
     label_entry,
     row_notes,
     say_seeds_once,
     standards_notes,
     with_usual_labels,
 )
-from mudabench.report.tables.wording import MARKS, MISSING, NO_TEST, advantage_notes, budget, selection_note, words
+from mudabench.report.tables.wording import (
+    MARKS,
+    MISSING,
+    NO_TEST,
+    advantage_notes,
+    budget,
+    selection_note,
+    unanswerable_warnings,
+    words,
+)
 
 _TRAITS: tuple[Callable[[Board], str], ...] = (
     lambda board: board.spec.backbone,
@@ -54,14 +65,17 @@ def summary_table(columns: Sequence[Column], given_labels: Sequence[str | None])
     for column in columns:
         notes += row_notes({row: label for row, label in zip(column.rows, labels.values(), strict=True) if row})
     selections = " ".join(_where_said([selection_note(excerpt.board, excerpt.rule) for excerpt in excerpts]))
+    notes += [note for excerpt in excerpts for note in excerpt_notes(excerpt)]
+    metrics = dict.fromkeys(METRICS[excerpt.board.metric].title for excerpt in excerpts)
+    warnings = [warning for excerpt in excerpts for warning in unanswerable_warnings(excerpt.board)]
     return Table(
         kind="summary",
         title="Summary",
-        caption=f"Target accuracy (%), averaged over each column's tasks, {over}. {selections}",
+        caption=f"Target {' or '.join(metrics)} (%), averaged over each column's tasks, {over}. {selections}",
         header=["Method", *headings],
         rows=[[label_entry(*named), *line] for named, *line in zip(labels.items(), *averages, strict=True)],
         text_columns=1,
-        warnings=list(_unlike_rows(columns, headings, list(labels.values()))),
+        warnings=[*warnings, *_unlike_rows(columns, headings, list(labels.values()))],
         notes=list(dict.fromkeys(notes)),
         rule=excerpts[0].rule,
     )

@@ -7,7 +7,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Task
 from mudabench.core.names import RuleName
 from mudabench.core.text import some_of
-from mudabench.protocols.rules import RULES
+from mudabench.protocols.rules import scoring
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, sample_entry, words
 
@@ -15,7 +15,7 @@ _SPREAD_HEADER = ("Classes used", "Largest class (%)", "Seeds agree (%)", "Colla
 
 
 def unlabelled_table(board: Board, task: Task, rule: RuleName) -> Table:
-    scores = [name for name in board.rules if RULES[name].score]
+    scores = scoring(board.rules)
     lines, collapsed = [], []
     for candidate in candidates(board, task, rule):
         method = Entry(text=candidate.label, aside=f"{candidate.failed} failed" if candidate.failed else "")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from mudabench.analysis.boards import Board
+from mudabench.analysis.ceiling import unanswerable_shares
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample, podium
@@ -13,12 +14,16 @@ from mudabench.core.spelling import look_up
 from mudabench.core.text import counted, some_of
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import ACCURACY, METRICS
-from mudabench.protocols.rules import RULES
+from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Entry
 
 MISSING = "–"
 NO_TEST = "No test is made."
 MARKS = "Bold: the best mean in its column. Underlined: the second best."
+CEILING_NOTE = (
+    "The ceiling learns from the target's own labels alone: from its training part, or else in five folds, each "
+    "predicted by the model that did not see it. It is never ranked or tested, and a method can pass it."
+)
 _SINGLE_BEST_NOTE = (
     "Single best names the source with the best mean. That choice uses target labels, on the very seeds that are "
     "reported and tested, which favours it."
@@ -40,11 +45,18 @@ def caption(boards: Sequence[Board], what: str, rule: RuleName, test: str = NO_T
         selection = f"Selection: as each column says; oracle uses target labels.{_metric_note(boards[0])}"
     else:
         selection = selection_note(boards[0], rule)
+    if rule != "none":
+        what = with_metric(what, boards[0])
     return f"{what}: {title}. {counted(len(seeds), 'seed')} ({seeds_text(seeds)}). {budget(boards)} {selection} {test}"
 
 
+def with_metric(what: str, board: Board) -> str:
+    """Words on accuracy, for a table that may hold another metric."""
+    return what.replace("accuracy", METRICS[board.metric].title, 1)
+
+
 def selection_note(board: Board, rule: RuleName) -> str:
-    return f"Selection: {rule} ({RULES[rule].meaning}).{_metric_note(board)}"
+    return f"Selection: {rule} ({rule_named(rule).meaning}).{_metric_note(board)}"
 
 
 def budget(boards: Sequence[Board]) -> str:
@@ -200,6 +212,16 @@ def search_notes(rows: Sequence[Row]) -> list[str]:
     if 1 in by_trials:
         budgets.append("no search for any other row")
     return [f"Unequal searches: {'; '.join(budgets)}."]
+
+
+def unanswerable_warnings(board: Board) -> list[str]:
+    if not (shares := unanswerable_shares(board)):
+        return []
+    places = " and ".join(f"{share:.1f}% on {task.label}" for task, share in shares.items())
+    return [
+        f"Warning: samples of classes that no source has count as wrong, and they are {places}. "
+        "To score them as one class, unknown, which a method may answer, run with --unknown 0."
+    ]
 
 
 def version_warnings(hidden: Mapping[str, HiddenVersions]) -> list[str]:

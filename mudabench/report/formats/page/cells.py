@@ -2,7 +2,7 @@
 
 from mudabench.analysis.rows import Row, Task
 from mudabench.core.names import settings_text
-from mudabench.protocols.rules import RULES
+from mudabench.protocols.rules import in_order
 from mudabench.store.sharing import kind_of_failure
 from mudabench.store.stored_run import StoredRun
 
@@ -48,7 +48,7 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
 
 def _run(run: StoredRun, row: Row, task: Task) -> dict[str, object]:
     record = run.record
-    cells = {rule: row.cell(task, rule) for rule in RULES if rule in record.selections}
+    cells = {rule: row.cell(task, rule) for rule in in_order(record.selections)}
     return {
         "id": record.run_id,
         "seed": record.seed,

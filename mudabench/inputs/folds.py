@@ -1,0 +1,64 @@
+"""The ceiling's tasks: learning from some of the target's own labels, and predicting the rest of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mudabench.core.errors import UsageError
+from mudabench.data.dataset import Dataset, Domain, Split
+from mudabench.inputs.problem import target_of
+from mudabench.inputs.thinning import Subset
+from mudabench.protocols.conditions import CONDITIONS, NONE
+from mudabench.protocols.label_shift import Rows
+from mudabench.store.spec import RunSpec, SourceSpec
+
+FOLDS = 5
+_FEWEST_TAUGHT = 4  # batch norm needs two, after any hold-out
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An ordinary task, whose one source and whose unlabelled target are both the rows that it learns from."""
+
+    spec: RunSpec
+    dataset: Dataset
+    scored: Rows  # among those that the run scores
+
+
+def fold_rows(target: Domain) -> list[tuple[Rows, Rows]]:
+    """The rows that each model learns from, and those that it predicts. No sample, nor a copy of it, is in both."""
+    labels, digests = target.train.labels, target.train.samples.digests
+    if labels is None or target.scored.labels is None:
+        raise UsageError(f"The ceiling learns from the target's own labels, and {target.name} has none.")
+    if target.test:
+        tested = set(target.test.samples.digests)
+        folds = [(np.flatnonzero([each not in tested for each in digests]), np.arange(len(target.test.samples)))]
+    else:
+        # Dealt class by class, so that each fold has the target's class mix. The order within a class is a hash's.
+        distinct = dict.fromkeys(digests[row] for row in np.argsort(labels, kind="stable"))
+        dealt = {digest: place % FOLDS for place, digest in enumerate(distinct)}
+        of_row = np.array([dealt[each] for each in digests])
+        folds = [(np.flatnonzero(of_row != fold), np.flatnonzero(of_row == fold)) for fold in range(FOLDS)]
+    if any(len(taught) < _FEWEST_TAUGHT or not len(scored) for taught, scored in folds):
+        raise UsageError(f"{target.name} has too few distinct samples for the ceiling to learn from some of them.")
+    return folds
+
+
+def ceiling_folds(spec: RunSpec, dataset: Dataset) -> list[Fold]:
+    target, folds = target_of(spec, dataset), []
+    for taught, scored in fold_rows(target):
+        assert target.train.labels is not None
+        samples, labels = Subset(target.train.samples, taught), target.train.labels[taught]
+        source = replace(
+            target, name=f"{target.name}, labelled", train=Split(samples=samples, labels=labels), test=None
+        )
+        unlabelled = replace(
+            target,
+            train=Split(samples=samples, labels=None),
+            test=Split(samples=Subset(target.scored.samples, scored), labels=None),
+        )
+        classes = tuple(dataset.classes[label] for label in np.unique(labels))
+        task = {"protocol": "source-combine", "sources": (SourceSpec(name=source.name, classes=classes),)}
+        plain = spec.model_copy(update=task | dict.fromkeys(CONDITIONS, NONE))
+        folds.append(Fold(plain, replace(dataset, domains=(source, unlabelled)), scored))
+    return folds

@@ -1,0 +1,28 @@
+"""What `register_rule` and `register_metric` share."""
+
+import inspect
+import re
+from collections.abc import Callable
+
+from mudabench.core.errors import MudabenchError
+
+# NumPy stores a rule's predictions under its name, and takes these two for its own arguments.
+_UNUSABLE = ("file", "allow_pickle")
+
+
+def checked_name(name: object, kind: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII) or name.lower() in _UNUSABLE:
+        raise MudabenchError(
+            f'A {kind} needs a name of letters, digits, - and _, as in @register_{kind}("my-{kind}"): {name!r}'
+        )
+    return name.lower()
+
+
+def is_built_in(function: Callable[..., object] | None) -> bool:
+    return function is None or str(getattr(function, "__module__", "")).startswith("mudabench.")
+
+
+def meaning_of(function: Callable[..., object], otherwise: str) -> str:
+    """The first line of its docstring, as a phrase for a caption."""
+    line = (inspect.getdoc(function) or "").partition("\n")[0].removesuffix(".") if inspect.isroutine(function) else ""
+    return line[0].lower() + line[1:] if line[1:2].islower() else line or otherwise

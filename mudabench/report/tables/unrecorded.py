@@ -1,0 +1,74 @@
+"""What a table says of the runs that lack its selection rule. Nothing retrains unasked, so it gives the commands."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from mudabench.analysis.boards import Board
+from mudabench.analysis.rows import Row, Task
+from mudabench.core.errors import UsageError
+from mudabench.core.names import RuleName
+from mudabench.core.text import printable, some_of
+from mudabench.protocols.rules import RULES, not_recorded, plugin_rules, rule_named, unknown_rule
+from mudabench.report.commands import row_commands
+from mudabench.store.results import DEFAULT_RESULTS
+
+_MOST_COMMANDS = 12
+
+
+def unrecorded_note(rows: Sequence[Row], rule: RuleName) -> str | None:
+    """For under a table. None if no run lacks the rule."""
+    sentence, *commands = unrecorded_lines(rows, rule, DEFAULT_RESULTS) or [None]
+    if not commands:
+        return sentence
+    return f"{sentence} {commands[0].strip()}{', and likewise for the rest.' if commands[1:] else ''}"
+
+
+def unrecorded_lines(rows: Sequence[Row], rule: RuleName, results_dir: str | Path) -> list[str]:
+    """For a terminal: a sentence, and then the commands."""
+    lacking = {row: seeds for row in rows if (seeds := _lacking_seeds(row, rule))}
+    if not lacking:
+        return []
+    if rule_named(rule).needs:
+        return [str(not_recorded(rule))]
+    runs = (run for row in lacking for cell in row.runs.values() for run in cell)
+    which = "the newest version of the" if any(rule in run.outdated_rules for run in runs) else "the"
+    names = some_of(list(dict.fromkeys(row.name for row in lacking)))
+    sentence = f"Runs of {names} do not record {which} selection rule {rule}, which is scored during training."
+    made = [command for row, seeds in lacking.items() for command in row_commands(row, seeds, results_dir)]
+    plugin = _plugin_option(rule)
+    commands = [f"  {command}{'' if f'{plugin} ' in f'{command} ' else plugin} --force" for command in made]
+    if len(commands) > _MOST_COMMANDS:
+        commands[_MOST_COMMANDS:] = [f"  and {len(commands) - _MOST_COMMANDS} more like these"]
+    return [f"{sentence} To make them again:", *commands] if commands else [sentence]
+
+
+def require_recorded(boards: Sequence[Board], rows: Sequence[Row], rule: RuleName, results_dir: str | Path) -> None:
+    """Refuse a rule that none of these rows has."""
+    recorded = {name for board in boards for name in board.rules}
+    if rule not in recorded and rule not in RULES:
+        raise unknown_rule(rule, recorded)
+    runs = (run for row in rows for cell in row.runs.values() for run in cell)
+    if any(rule in run.record.selections for run in runs):
+        return
+    if lines := unrecorded_lines(rows, rule, results_dir):
+        raise UsageError("\n".join(map(printable, lines)))
+
+
+def _lacking_seeds(row: Row, rule: RuleName) -> dict[Task, list[int]]:
+    by_task = {
+        task: sorted({run.record.seed for run in runs if run.done and rule not in run.record.selections})
+        for task, runs in row.runs.items()
+    }
+    return {task: seeds for task, seeds in by_task.items() if seeds}
+
+
+def _plugin_option(rule: RuleName) -> str:
+    if rule in RULES and rule not in plugin_rules():
+        return ""
+    code = getattr(plugin_rules().get(rule), "__code__", None)
+    if code is None or not Path(code.co_filename).is_file():  # then only the reader knows where it is
+        return " --plugin FILE"
+    file = Path(code.co_filename)
+    return f" --plugin {shlex.quote(os.path.relpath(file) if file.is_relative_to(Path.cwd()) else file.name)}"

@@ -1,0 +1,127 @@
+"""Targets with classes that no source has."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cosine
+from scipy.stats import hmean
+from sklearn.metrics import recall_score
+from sklearn.preprocessing import normalize
+
+import mudabench
+from making import cli, feature_files, image_tree
+from mudabench.store.folder import RunFolder
+from mudabench.training.unknown import two_means_threshold
+
+SMALL = {"protocol": "source-combine", "target": "c", "steps": 40, "seeds": 1, "quiet": True}
+
+
+@pytest.fixture
+def data(tmp_path):
+    return feature_files(tmp_path / "six", sizes=(90, 90, 120), classes=6, width=30)
+
+
+def main_table(**options):
+    tables = json.loads(mudabench.write_report(format="json", **options))["tables"]
+    return next(table for table in tables if table["kind"] == "leaderboard")
+
+
+def best_cut(values):
+    """The largest value of the lower group, by trying each."""
+    groups = {cut: (values[values <= cut], values[values > cut]) for cut in np.unique(values)[:-1]}
+    return min(groups, key=lambda cut: sum(len(group) * group.var() for group in groups[cut]))
+
+
+@given(st.integers(0, 10**6), st.integers(2, 40))
+def test_two_means_finds_the_best_cut(seed, size):
+    values = np.random.default_rng(seed).gamma(1, size=size)
+    assert np.array_equal(values > two_means_threshold(values), values > best_cut(values))
+    assert two_means_threshold(np.full(size, 0.3)) == 0.3
+
+
+def test_the_usual_rule_and_the_table_follow_their_definitions(data, results):
+    options = SMALL | {"settings": {"normalize": "none"}, "save_model": True}
+    runs = mudabench.run(dataset=data, method="source-only", unknown=2, **options)
+    folder = RunFolder.of(results, runs.run_id[0])
+    assert {source.classes for source in folder.record().spec.sources} == {("0", "1", "2", "3")}
+    assert set(runs.unknown) == {2} and "--unknown 2" in folder.record().command
+
+    a, b, c = (np.load(data / f"{name}.npz") for name in "abc")
+    x, y = np.concatenate([a["x"], b["x"]]), np.concatenate([a["y"], b["y"]])
+    answered = mudabench.load_model(folder.path).predict(c["x"], probabilities=True)
+    likeliest = answered.filter(like="p(").to_numpy().argmax(axis=1)
+    distances = np.array(
+        [cosine(row, normalize(x[y == k]).mean(axis=0)) for row, k in zip(c["x"], likeliest, strict=True)]
+    )
+    expected = np.where(distances > best_cut(distances), "unknown", likeliest.astype(str))
+    assert list(answered.predicted) == list(expected)
+    assert list(answered.confidence.isna()) == list(expected == "unknown")
+    assert sorted(mudabench.predict(folder.path).predicted) == sorted(expected)
+
+    *known, unknown = recall_score(np.where(c["y"] > 3, "unknown", c["y"].astype(str)), expected, average=None)
+    assert unknown > 0.7
+    cli("bundle", "-o", "runs.zip")
+    assert cli("verify", "runs.zip").exit_code == 0
+    table = main_table(results_dir="runs.zip", unknown=2)
+    assert table["rows"][0][2]["value"] == pytest.approx(100 * hmean([np.mean(known), unknown]))
+    assert "H-score" in table["caption"] and "count as wrong" not in str(table)
+    assert "unknown" in mudabench.write_report(results_dir="runs.zip")
+
+
+def test_a_target_that_really_has_other_classes_is_treated_alike_when_asked(data, tmp_path, results):
+    withheld = mudabench.run(dataset=data, method="dan", unknown=2, results_dir="withheld", **SMALL)
+    for name in "ab":
+        source = dict(np.load(data / f"{name}.npz"))
+        np.savez(data / f"{name}.npz", **{key: array[source["y"] < 4] for key, array in source.items()})
+    mudabench.run(dataset=data, method="dan", **SMALL)
+    warning = main_table()["notes"][0]
+    assert "33.3% on A,B→C" in warning and "--unknown 0" in warning
+    asked = mudabench.run(dataset=data, method="dan", unknown=0, **SMALL)
+    assert list(asked.h_score) == list(withheld.h_score)
+    assert "H-score" in mudabench.write_table("dan", unknown=0)
+    assert "Target accuracy" in mudabench.write_table("dan", unknown="none")
+    assert "side by side" not in mudabench.write_report(format="markdown")  # they have unlike metrics
+
+
+@pytest.mark.parametrize("protocol", ["source-combine", "multi-source"])
+def test_a_plugin_can_answer_unknown(data, results, own_registry, protocol):
+    from mudabench.methods.dan import DAN
+
+    @mudabench.register("picky")
+    class Picky(DAN):
+        def is_unknown(self, x):
+            return x[:, 0] > 0.5
+
+    options = SMALL | {"protocol": protocol, "settings": {"normalize": "none"}}
+    shifted = mudabench.run(dataset=data, method="picky", unknown=2, shift="disjoint", **options)
+    folder = RunFolder.of(results, shifted.run_id[0])
+    assert [source.classes for source in folder.record().spec.sources] == [("0", "1"), ("2", "3")]
+    assert np.sum(folder.predictions()["last"][0] == 6) == np.sum(np.load(data / "c.npz")["x"][:, 0] > 0.5)
+    closed = mudabench.run(dataset=data, method="picky", **options)
+    assert RunFolder.of(results, closed.run_id[0]).predictions()["last"].max() < 6
+
+
+def test_the_full_track_and_shallow_methods_answer_too(tmp_path, results):
+    tree = image_tree(tmp_path / "sites")
+    options = {"dataset": tree, "target": "webcam", "unknown": 1, "seeds": 1, "quiet": True, "protocol": "multi-source"}
+    deep = mudabench.run(method="mfsan", backbone="cnn-mini", steps=5, save_model=True, **options)
+    shallow = mudabench.run(method="logistic", track="frozen", backbone="pixels", save_model=True, **options)
+    for runs in (deep, shallow):
+        stored = mudabench.predict(results / "runs" / runs.run_id[0])
+        assert "unknown" in set(stored.predicted) and "mug" not in set(stored.predicted)
+        assert list(mudabench.predict(results / "runs" / runs.run_id[0], tree / "webcam").predicted) == list(
+            stored.predicted
+        )
+    assert set(shallow.h_score) == {100}
+
+
+@pytest.mark.parametrize(
+    ("count", "message"), [("0", "none is unknown"), ("5", "fewer than two"), ("-1", "how many"), ("1.5", "how many")]
+)
+def test_impossible_counts_are_refused(data, count, message):
+    refused = cli("run", "--dataset", data, "--protocol", "source-combine", "--method", "dan", "--unknown", count)
+    assert refused.exit_code == 2 and message in refused.stderr and not Path("results/runs").exists()
