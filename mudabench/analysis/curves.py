@@ -1,6 +1,6 @@
 """How training went, as means over seeds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from mudabench.analysis.rows import Row, Task
@@ -18,12 +18,17 @@ def accuracy_curve(row: Row, task: Task, head: str | None = None) -> Curve:
 
 
 def loss_curves(row: Row, task: Task) -> dict[str, Curve]:
+    return _mean_by_name([curves.losses for curves in _stored(row, task)])
+
+
+def logged_curves(row: Row, task: Task) -> dict[str, dict[str, Curve]]:
+    """For each logged value, its curve under its own name, or one under each source's."""
     seeds = [
-        curves.losses | {f"{name} (logged)": points for name, points in curves.logged.items()}
+        {name: {name: points} for name, points in curves.logged.items()} | curves.logged_by_source
         for curves in _stored(row, task)
     ]
-    terms = dict.fromkeys(term for seed in seeds for term in seed)
-    return {term: _mean(point for seed in seeds for point in seed.get(term, [])) for term in terms}
+    names = dict.fromkeys(name for seed in seeds for name in seed)
+    return {name: _mean_by_name([seed.get(name, {}) for seed in seeds]) for name in names}
 
 
 def pseudo_label_curve(row: Row, task: Task, measure: str) -> Curve:
@@ -34,6 +39,11 @@ def pseudo_label_curve(row: Row, task: Task, measure: str) -> Curve:
 def _stored(row: Row, task: Task) -> list[Curves]:
     """A shallow method has none. For single-best, those of one source: the best at the last step, if there is one."""
     return [run.curves for run in row.cell(task, LAST).runs.values() if run.curves and run.curves.losses]
+
+
+def _mean_by_name(seeds: Sequence[Mapping[str, Sequence[tuple[int, float]]]]) -> dict[str, Curve]:
+    names = dict.fromkeys(name for seed in seeds for name in seed)
+    return {name: _mean(point for seed in seeds for point in seed.get(name, [])) for name in names}
 
 
 def _mean(points: Iterable[tuple[float, float | None]]) -> Curve:

@@ -62,9 +62,20 @@ def score(
         labels=None if labels is None else labels.astype(np.int32),
         embeddings=embeddings,
     )
-    logged = {name: curve for name, curve in history.losses.items() if name in history.logged}
-    losses = {name: curve for name, curve in history.losses.items() if name not in logged}
-    curves = Curves(losses=losses, checkpoints=points, pseudo_labels=rounds, logged=logged)
+    logged = {}
+    by_source: dict[str, dict[str, list[tuple[int, float]]]] = {}
+    for name, source, curve in history.logged_curves():
+        if source:
+            by_source.setdefault(name, {})[source] = curve
+        else:
+            logged[name] = curve
+    curves = Curves(
+        losses=history.minimised_curves(),
+        checkpoints=points,
+        pseudo_labels=rounds,
+        logged=logged,
+        logged_by_source=by_source,
+    )
     return {rule: points[position] for rule, position in chosen.items()}, curves, arrays
 
 

@@ -29,9 +29,10 @@ class LiveCurves:
 
     def follow(self, history: History) -> None:
         """Write the points that are new."""
-        for name, points in history.losses.items():
-            if points[-1][0] > self._written_to:
-                self._write(f"{'logged' if name in history.logged else 'loss'}/{name}", points)
+        for name, points in history.minimised_curves().items():
+            self._write(f"loss/{name}", points)
+        for name, source, points in history.logged_curves():
+            self._write(f"logged/{name}/{source}" if source else f"logged/{name}", points)
         for snapshot in history.snapshots:
             if snapshot.step > self._written_to:
                 for rule, score in snapshot.scores.items():

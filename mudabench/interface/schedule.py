@@ -65,7 +65,12 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Logged:
-    """A scalar that a loss returns among its terms to have it recorded, and not minimised."""
+    """What a loss returns among its terms to have it recorded, and not minimised.
+
+    value: a scalar, or a vector with a value for each of the context's sources, which is stored by their names.
+
+    >>> {"classification": loss, "trust": Logged(self.trust.softmax(dim=0))}
+    """
 
     value: Tensor
 

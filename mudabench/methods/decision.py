@@ -108,7 +108,7 @@ class DECISION(DeepMethod):
         if self.config.weight:
             labels = mixed_labels(self.points[:, batch.target.index], self.centroids, weights.detach())
             terms["pseudo-label"] = self.config.weight * cross_entropy(logits, labels)
-        return terms | {f"weight of source {j + 1}": Logged(share) for j, share in enumerate(weights.mean(dim=1))}
+        return terms | {"source weight": Logged(weights.mean(dim=1))}
 
     def predict(self, x: Tensor) -> Prediction:
         logits = self.logits(x)

@@ -43,6 +43,9 @@ class Curves(Stored):
     checkpoints: list[EvalPoint]
     pseudo_labels: list[PseudoLabelRound]
     logged: dict[str, list[tuple[int, float]]] = Field(default={}, description="as `losses`")
+    logged_by_source: dict[str, dict[str, list[tuple[int, float]]]] = Field(
+        default={}, description="for each logged vector, a curve by each source's name"
+    )
 
 
 class Effort(Stored):

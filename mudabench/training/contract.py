@@ -67,20 +67,31 @@ def _check_optimizer(optimizer: Optimizer) -> None:
         raise BrokenMethod("an Optimizer's warmup and clip_norm cannot be negative")
 
 
-def checked_terms(terms: object) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+def checked_terms(terms: object, context: Context) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """Those to minimise, and those only to log."""
     if not isinstance(terms, Mapping) or not terms:
         raise BrokenMethod(f'a loss must return named terms, as in {{"classification": ...}}, not {_shape_of(terms)}')
     minimised: dict[str, Tensor] = {}
     logged: dict[str, Tensor] = {}
     for name, term in terms.items():
-        value, home = (term.value, logged) if isinstance(term, Logged) else (term, minimised)
-        if not isinstance(value, Tensor) or value.ndim:
-            raise BrokenMethod(f"the loss term {name!r} must be a scalar tensor, not {_shape_of(value)}; take its mean")
-        home[str(name)] = value
+        if isinstance(term, Logged):
+            logged[str(name)] = checked_logged(name, term, context)
+        elif isinstance(term, Tensor) and not term.ndim:
+            minimised[str(name)] = term
+        else:
+            raise BrokenMethod(f"the loss term {name!r} must be a scalar tensor, not {_shape_of(term)}; take its mean")
     if not any(term.requires_grad for term in minimised.values()):
         raise BrokenMethod("no loss term depends on a parameter; look for a stray detach() or no_grad()")
     return minimised, logged
+
+
+def checked_logged(name: str, term: Logged, context: Context) -> Tensor:
+    if not isinstance(term.value, Tensor) or term.value.shape not in ((), (context.num_sources,)):
+        raise BrokenMethod(
+            f"the logged value {name!r} must be a scalar tensor, or have shape {(context.num_sources,)} "
+            f"for a value for each source, not {_shape_of(term.value)}"
+        )
+    return term.value
 
 
 def checked_prediction(prediction: object, images: int, context: Context) -> Tensor:

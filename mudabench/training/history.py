@@ -1,6 +1,7 @@
 """What training emits as it goes: losses, predictions and pseudo-labels. It holds no target label."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,7 @@ from mudabench.training.evaluation import Snapshot
 from mudabench.training.unknown import DistanceRule
 
 _RECENT_UPDATES = 20
+_OF_SOURCE = "\0"  # in a key of `losses`, between a logged vector's name and a source's
 
 
 @dataclass(kw_only=True)
@@ -35,9 +37,23 @@ class History:
         self._on_device[names].append(values := values.detach())
         self._recent.append(values)
 
-    def add_logged(self, values: dict[str, Tensor]) -> None:
-        self.logged += [name for name in values if name not in self.logged]
-        self._on_device[tuple(values)].append(torch.stack([value.detach().float() for value in values.values()]))
+    def add_logged(self, values: dict[str, Tensor], sources: Sequence[str]) -> None:
+        """Each is a scalar, or has a value for each source."""
+        keys: list[str] = []
+        for name, value in values.items():
+            keys += [f"{name}{_OF_SOURCE}{source}" for source in sources] if value.ndim else [name]
+        self.logged += [key for key in keys if key not in self.logged]
+        self._on_device[tuple(keys)].append(torch.cat([value.detach().float().flatten() for value in values.values()]))
+
+    def minimised_curves(self) -> dict[str, list[tuple[int, float]]]:
+        return {name: points for name, points in self.losses.items() if name not in self.logged}
+
+    def logged_curves(self) -> Iterator[tuple[str, str, list[tuple[int, float]]]]:
+        """Each one's name, its source (none for a scalar) and its points."""
+        for key, points in self.losses.items():
+            if key in self.logged:
+                name, _, source = key.partition(_OF_SOURCE)
+                yield name, source, points
 
     def running_loss(self) -> float | None:
         """The mean over the last few updates of what they minimised."""

@@ -1,6 +1,6 @@
 """The multi-source form of a single-source method: a whole model per source, joined by equal weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from mudabench.interface.base import Context, DeepMethod, MethodConfig
-from mudabench.interface.schedule import Batch, Phase, Terms, TrainingData, Update
+from mudabench.interface.schedule import Batch, Logged, Phase, Terms, TrainingData, Update
 from mudabench.nn import Prediction, combine_heads
 from mudabench.nn.heads import class_ownership
-from mudabench.training.contract import BrokenMethod, checked_prediction
+from mudabench.training.contract import BrokenMethod, checked_logged, checked_prediction
 
 
 def build_deep(method: type[DeepMethod], config: MethodConfig, context: Context) -> DeepMethod:
@@ -100,7 +100,16 @@ class ModelPerSource(DeepMethod):
 
     def _relabelled(self, j: int, loss: Callable[[Batch], Terms], batch: Batch) -> Terms:
         sources = tuple(replace(source, y=self.own_label[j][source.y]) for source in batch.sources)
-        return loss(Batch(sources=sources, target_batch=batch.target_batch, progress=batch.progress))
+        terms = loss(Batch(sources=sources, target_batch=batch.target_batch, progress=batch.progress))
+        if not isinstance(terms, Mapping):  # the trainer has words for that
+            return terms
+        return {name: self._among_all(j, name, term) for name, term in terms.items()}
+
+    def _among_all(self, j: int, name: str, term: Tensor | Logged) -> Tensor | Logged:
+        """A model logs a vector for its one source. The others get NaN, which the history passes over."""
+        if not isinstance(term, Logged) or not checked_logged(name, term, self._models[j].context).ndim:
+            return term
+        return Logged(nn.functional.pad(term.value.float(), (j, len(self._models) - 1 - j), value=torch.nan))
 
     def _run_hooks(self, hooks: Sequence[Callable[[TrainingData], None] | None], data: TrainingData) -> None:
         for j, hook in enumerate(hooks):

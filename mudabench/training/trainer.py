@@ -165,7 +165,7 @@ class Trainer:
             inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
             with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
                 terms = call_compiled(loss, batch) if compiled else loss(batch)
-            minimised, logged = checked_terms(terms)
+            minimised, logged = checked_terms(terms, self.problem.context)
             values = torch.stack(list(minimised.values()))
             unfrozen = None if trained is None else [parameter for parameter in trained if parameter.requires_grad]
             if unfrozen != []:
@@ -182,7 +182,7 @@ class Trainer:
         else:
             self.history.add_losses(tuple(minimised), values)
             if logged:
-                self.history.add_logged(logged)
+                self.history.add_logged(logged, [source.name for source in self.problem.sources])
 
     @contextmanager
     def predicting(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_ind
 
+import mudabench
 from making import CLASSES, store_row, store_run
 from mudabench.report.composition import compose
 from mudabench.report.document import Figure, Panel, Series
@@ -49,6 +50,18 @@ def test_accuracy_by_class(results):
     found = panel(results, "classes")
     assert found.y_names == list(CLASSES)
     assert found.series[0].x == pytest.approx([100 * np.mean(predicted[labels == c] == c) for c in range(3)])
+
+
+def test_a_t_sne_legend_names_either_domains_or_classes(features, results):
+    task = {"protocol": "source-combine", "dataset": features, "target": "c", "seed": 0, "steps": 2, "quiet": True}
+    mudabench.run(method="source-only", save_embeddings=True, **task)
+    stored = read_results(results)
+    [section] = compose(stored, "last", every_rule=False, with_figures=True).sections
+    legends = [lay_out(figure).legend for figure in section.figures if figure.kind == "t-sne"]
+    assert [[mark.series.label for mark in legend] for legend in legends] == [
+        ["a", "b", "c (target)"],
+        list(stored.runs[0].record.description.classes),
+    ]
 
 
 def painted(*panels):

@@ -3,6 +3,8 @@
 import copy
 import json
 import re
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +18,8 @@ from making import cli, cli_process, feature_files
 from mudabench import Logged, Optimizer, Phase, Update, register
 from mudabench.launch import progress
 from mudabench.methods.dan import DAN
+from mudabench.methods.mfsan import MFSAN
+from mudabench.report.composition import compose
 from mudabench.store.results import read_results
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.trainer import Trainer
@@ -164,6 +168,57 @@ def test_a_logged_value_is_stored_apart_and_changes_no_result(features, results,
     logging, curves = outcome()
     assert (logging.selections, curves.losses) == (plain.selections, plain_curves.losses)
     assert (len(curves.logged["size"]), curves.logged["late"]) == (4, [(4, 7)])
+
+
+@pytest.mark.parametrize(
+    ("parent", "protocol", "expected"),
+    [
+        (MFSAN, "multi-source", {"a": 3, "b": 2}),
+        (DAN, "multi-source", {"a": 3, "b": 2}),  # a model for each source, whose vector has one value
+        (DAN, "source-combine", {"a+b": 4}),
+    ],
+)
+def test_a_logged_vector_is_stored_and_drawn_by_the_sources_names(tmp_path, results, parent, protocol, expected):
+    class Counting(parent):
+        def __init__(self, config, context):
+            super().__init__(config, context)
+            self.register_buffer("counts", torch.tensor([len(owned) for owned in context.source_classes]))
+
+        def logging(self, loss, batch):
+            return {**loss(batch), "classes": Logged(self.counts), "half": Logged(batch.progress / 2)}
+
+        def phases(self):
+            [phase] = super().phases()
+            updates = [replace(update, loss=partial(self.logging, update.loss)) for update in phase.updates]
+            return [replace(phase, updates=updates)]
+
+    data = feature_files(tmp_path / "data")
+    for name, labels in {"a": "wxyw", "b": "yzzz", "c": "wxyz"}.items():
+        np.savez(data / f"{name}.npz", x=np.load(data / f"{name}.npz")["x"][:4], y=list(labels))
+    mudabench.run(method=Counting, dataset=data, tensorboard="curves", **TASK | {"protocol": protocol})
+    stored = read_results(results)
+    curves = {source: [(step, count) for step in (1, 2, 3, 4)] for source, count in expected.items()}
+    assert stored.runs[0].curves.logged_by_source == {"classes": curves}
+
+    events = EventAccumulator(str(next(Path("curves").iterdir()))).Reload()
+    for source, points in curves.items():
+        assert [(event.step, event.value) for event in events.Scalars(f"logged/classes/{source}")] == points
+
+    [section] = compose(stored, "last", every_rule=False, with_figures=True).sections
+    panels = [figure.panels[0] for figure in section.figures if figure.kind == "losses"]
+    drawn = {panel.y_label: {series.label: series.y[-1] for series in panel.series} for panel in panels}
+    assert set(drawn.pop("loss")) == set(stored.runs[0].curves.losses)
+    assert drawn == {"classes": expected, "half": {"half": 0.5}}
+
+
+@pytest.mark.parametrize("protocol", ["source-combine", "multi-source"])
+def test_a_logged_vector_of_another_length_is_refused(features, protocol):
+    class Long(DAN):
+        def loss(self, batch):
+            return super().loss(batch) | {"pair": Logged(self.head.bias[:2])}
+
+    runs = mudabench.run(method=Long, dataset=features, **TASK | {"protocol": protocol})
+    assert "'pair' must be a scalar tensor, or have shape (1,)" in runs.error[0]
 
 
 def test_the_context_has_the_sources_class_names_and_shares_in_training_and_in_a_saved_model(tmp_path, results):

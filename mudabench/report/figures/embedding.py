@@ -31,19 +31,20 @@ def embeddings(board: Board) -> Iterator[Figure]:
                 what += f", before ({before.label}) and after ({row.label}) adaptation"
             elif row not in baselines:
                 what += " (run source-only with --save-embeddings to see them before adaptation)"
-            yield Figure(
-                kind="t-sne",
-                title=f"t-SNE: {row.label}, {row.protocol}, {task.label}",
-                caption=caption([board], what, LAST),
-                panels=[panels[shown][view] for view in range(2) for shown in dict.fromkeys((before, row))],
-            )
+            for view in panels[row]:  # a figure has one legend, so its colours can mean only one thing
+                yield Figure(
+                    kind="t-sne",
+                    title=f"t-SNE by {view}: {row.label}, {row.protocol}, {task.label}",
+                    caption=caption([board], f"{what}, coloured by {view}", LAST),
+                    panels=[panels[shown][view] for shown in dict.fromkeys((before, row))],
+                )
 
 
 def _first_with_embeddings(row: Row, task: Task) -> StoredRun | None:
     return next((run for run in row.cell(task, LAST).runs.values() if run.embeddings), None)
 
 
-def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
+def _panels(board: Board, run: StoredRun) -> dict[str, Panel]:
     assert run.embeddings is not None
     spec, title = run.record.spec, run.record.description.title
     log.info("t-SNE of %s on %s", title, spec.target)
@@ -58,7 +59,9 @@ def _panels(board: Board, run: StoredRun) -> tuple[Panel, Panel]:
         return Panel(title=f"{title}, by {view}", series=series, bare=True)
 
     classes, labels = board.description.classes, run.embeddings.labels[kept]
-    return (
-        panel("domain", run.embeddings.domains[kept], [*(s.name for s in spec.sources), f"{spec.target} (target)"]),
-        panel("class", np.where(labels < 0, len(classes), labels), [*classes, "no label"]),
-    )
+    return {
+        "domain": panel(
+            "domain", run.embeddings.domains[kept], [*(s.name for s in spec.sources), f"{spec.target} (target)"]
+        ),
+        "class": panel("class", np.where(labels < 0, len(classes), labels), [*classes, "no label"]),
+    }

@@ -1,14 +1,17 @@
-"""How training went: accuracy, losses and pseudo-labels."""
+"""How training went: accuracy, losses, logged values and pseudo-labels."""
 
 from collections.abc import Iterable, Iterator
 
 from mudabench.analysis.boards import Board
-from mudabench.analysis.curves import Curve, accuracy_curve, loss_curves, pseudo_label_curve
+from mudabench.analysis.curves import Curve, accuracy_curve, logged_curves, loss_curves, pseudo_label_curve
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import Row, Task
 from mudabench.core.grouping import group_by
+from mudabench.core.text import printable
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.tables.wording import caption
+
+_LONGEST_AXIS_LABEL = 32
 
 
 def _drawn_rows(board: Board) -> list[Row]:
@@ -52,6 +55,17 @@ def losses(board: Board) -> Iterator[Figure]:
         panels = (_panel(task, "step", "loss", loss_curves(row, task).items()) for task in board.tasks)
         name = f"{row.label}, {row.protocol}"
         yield from _figure(board, "losses", f"Losses: {name}", f"Each weighted loss term of {name}", panels)
+        yield from _logged(board, row)
+
+
+def _logged(board: Board, row: Row) -> Iterator[Figure]:
+    """A figure for each logged value, since it shares its scale with no loss and no other value."""
+    by_task = {task: logged_curves(row, task) for task in board.tasks}
+    name = f"{row.label}, {row.protocol}"
+    for value in dict.fromkeys(value for curves in by_task.values() for value in curves):
+        y_label = printable(value if len(value) <= _LONGEST_AXIS_LABEL else f"{value[: _LONGEST_AXIS_LABEL - 1]}…")
+        panels = (_panel(task, "step", y_label, curves.get(value, {}).items()) for task, curves in by_task.items())
+        yield from _figure(board, "losses", f"Logged {value}: {name}", f"What {name} logged as “{value}”", panels)
 
 
 def pseudo_labels(board: Board) -> Iterator[Figure]:
