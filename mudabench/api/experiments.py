@@ -45,7 +45,7 @@ def run(
     track: Track | None = None,
     backbone: str | Path | None = None,
     seeds: int | None = None,
-    seed: int | None = None,
+    seed: int | Sequence[int] | None = None,
     steps: int | None = None,
     settings: Mapping[str, Setting | Sequence[Setting]] | None = None,
     plugins: Sequence[str | Path] = (),
@@ -76,7 +76,7 @@ def run(
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
         `unknown=N` keeps the last N classes from the sources.
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
-    seeds, seed: how many seeds, 3 by default, or which one.
+    seeds, seed: how many seeds, 3 by default, or which ones.
     steps, settings, search: the budget; values for a method or the recipe, where a list makes a grid; trials.
     plugins: files, folders or modules to load first. One that was edited since the last call is loaded again.
     skip_bad_images: leave out unreadable images, and do not stop.

@@ -30,5 +30,7 @@ def is_library(loaded_module: str) -> bool:
 
 def _is_installed(spec: ModuleSpec) -> bool:
     place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
+    if {"site-packages", "dist-packages"} & set(place.parts):  # perhaps borrowed, through a .pth file or PYTHONPATH
+        return True
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     return any(place.is_relative_to(folder) for folder in installed)

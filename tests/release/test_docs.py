@@ -101,7 +101,8 @@ def test_predicting_with_a_loaded_model(tree, capsys):
     runs = mudabench.run(dataset=tree, seed=0, steps=2, save_model=True, quiet=True, **options)
     Path("more-images").mkdir()
     shutil.copy(next(tree.rglob("*.png")), "more-images/0001.jpg")
-    exec(blocks("unlabelled.md")[0].replace("RUN_ID", runs.run_id[0]), {})
+    example = blocks("unlabelled.md")[0].replace("out/model.safetensors", "results/runs/RUN_ID")
+    exec(example.replace("RUN_ID", runs.run_id[0]), {})
     printed = capsys.readouterr().out
     assert "0001.jpg" in printed
     assert "p(mug)" in printed
