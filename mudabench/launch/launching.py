@@ -42,6 +42,8 @@ def launch(
     """Return a record per job, in the plan's order."""
     pending = [job for job in plan.jobs if job.needs_running()]
     pending_ids = {job.run_id for job in pending}
+    if launcher == "slurm" or execution.workers > 1:
+        _refuse_classes_of_this_process(pending)
     records = {job.run_id: _reused(job, plan) for job in plan.jobs if job.run_id not in pending_ids}
     _announce_plugins(plan.jobs, execution, display)
     if records:
@@ -52,8 +54,6 @@ def launch(
     if damaged := [f"{job.run_id} ({fault})" for job in pending if (fault := job.damage())]:
         display.say(f"Stored, but to be redone: {some_of(damaged, 3)}.")
     if pending:
-        if launcher == "slurm" or execution.workers > 1:
-            _refuse_classes_of_this_process(pending)
         workers = min(execution.workers, len(pending))
         if launcher == "slurm":
             outcomes = run_on_slurm(pending, plan.datasets, slurm or {}, display)
