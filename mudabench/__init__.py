@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
+    "api.adapting": ("adapt",),
     "api.auditing": ("audit",),
     "api.bundles": ("verify_bundle", "write_bundle"),
     "api.checking": ("check_method",),
@@ -28,6 +29,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from mudabench.api.adapting import adapt
     from mudabench.api.auditing import audit
     from mudabench.api.bundles import verify_bundle, write_bundle
     from mudabench.api.checking import check_method
@@ -72,6 +74,7 @@ __all__ = [
     "TrainingData",
     "Update",
     "UsageError",
+    "adapt",
     "audit",
     "check_data",
     "check_method",

@@ -1,6 +1,5 @@
 """Predictions per image, from a stored run or its saved model."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,15 +16,17 @@ from mudabench.analysis.collapse import Collapse, find_collapse, run_collapse
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
+from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.readers.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
-from mudabench.execution.saved_model import RestoredModel, restore_model
+from mudabench.execution.saved_model import RestoredModel, restore_model, strangeness_of
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
+from mudabench.report.formats.predictions import blank_sheet
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
@@ -59,12 +60,15 @@ class Model:
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
 
+        A model from `adapt` also gives `unfamiliar`, for a sample that is like nothing in the sources.
+
         `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
         sorted by path. Others keep their order, and what has no path is named by its position.
         """
         model, unseen = self._restored, Unseen(self._wanted)
         classes: list[int] = []
         confidence: list[float] = []
+        unfamiliar: list[bool] = []
         shares = bytearray()
 
         def keep(batch: torch.Tensor) -> None:
@@ -79,12 +83,16 @@ class Model:
                     chosen[0, unknown], certainty[unknown] = len(self.classes), np.nan
             classes += chosen[0].tolist()
             confidence += certainty.tolist()
+            if model.committee:
+                unfamiliar += (strangeness_of(model.committee, [x]) > 1).tolist()
         table = _table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
+        if model.committee:
+            table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
             table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
         path = Path(images) if isinstance(images, str | os.PathLike) else None
-        table = _by_path(table) if path else table
+        table = by_path(table) if path else table
 
         if unseen.bad_files:
             message = describe_bad_files(unseen.bad_files, path and (path if path.is_dir() else path.absolute().parent))
@@ -126,6 +134,8 @@ def predict(
 ) -> pd.DataFrame:
     """Return the columns `path`, `predicted` and `confidence`, as of the run's last step, sorted by path.
 
+    A run of `adapt` or of `committee` also gives `unfamiliar`.
+
     images: what the saved model is to predict, as for `Model.predict`; by default the run's own target, as stored.
     plugins, device: as for `load_model`.
     sample: return a sheet for `audit` instead: that many of the target's paths, each with an empty `label`.
@@ -141,11 +151,11 @@ def predict(
     if run_dir.is_file():
         raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
     folder = RunFolder(run_dir)
-    table = _own_target(folder)
+    table = own_target(folder)
     if sample is not None:
         return _sheet(table.path.drop(folder.in_sources()), sample)
     _warn_of(run_collapse(StoredRun(folder.record(), str(run_dir), folder)))
-    return _by_path(table)
+    return by_path(table)
 
 
 def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
@@ -194,12 +204,10 @@ def _folder_of(run_or_model: Path) -> RunFolder:
 
 
 def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
-    """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
-    shuffled = sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
+    shuffled = in_sample_order(names)
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    with any_file_names():
-        return pd.DataFrame({"path": shuffled[:size], "label": ""})
+    return blank_sheet(shuffled[:size])
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -207,12 +215,15 @@ def _require_run(folder: RunFolder) -> None:
         raise UsageError(f"{folder.path} is not a finished run. Give a folder such as results/runs/RUN_ID.")
 
 
-def _own_target(folder: RunFolder) -> pd.DataFrame:
+def own_target(folder: RunFolder) -> pd.DataFrame:
+    """The stored predictions, in the order of the samples' content."""
     _require_run(folder)
     try:
         if (record := folder.record()).status == "done":
             predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
-            return _table(folder.names(), record.description.classes, predicted, confidence)
+            table = _table(folder.names(), record.description.classes, predicted, confidence)
+            strangeness = folder.strangeness()
+            return table if strangeness is None else table.assign(unfamiliar=strangeness > 1)
     except NewerFormat as error:
         raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
     except UNREADABLE as error:
@@ -227,5 +238,5 @@ def _table(
         return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
 
 
-def _by_path(table: pd.DataFrame) -> pd.DataFrame:
+def by_path(table: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("path", kind="stable", ignore_index=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mudabench.cli import audit, data, methods, predict, report, run
+from mudabench.cli import adapt, audit, data, methods, predict, report, run
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.store.version import __version__
 
@@ -36,7 +36,7 @@ def main() -> None:
 
 
 for _command in (
-    *(run.run, run.sweep, run.status, predict.predict, audit.audit),
+    *(run.run, run.sweep, run.status, adapt.adapt, predict.predict, audit.audit),
     *(data.data, methods.list_group, methods.check_method),
     *(report.report, report.table, report.compare, report.bundle, report.verify),
 ):

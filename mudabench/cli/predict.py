@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool, **options: Any) -> None:
     """Write path, predicted and confidence for IMAGES by a saved model, or else for the run's own target.
 
+    A model from `adapt` adds the column unfamiliar.
     Unreadable images are named and left out, and the exit status is then 1.
     """
     from mudabench.api import prediction
@@ -50,9 +51,9 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
 
 
 def _write(table: "pd.DataFrame", file: Output | None) -> None:
-    from mudabench.report.formats.csv import to_csv
+    from mudabench.report.formats.predictions import predictions_csv
 
-    content = to_csv(table).encode(errors="surrogateescape")  # a file's name keeps its bytes, even if not UTF-8
+    content = predictions_csv(table)
     if file is not None:
         file.write(content)
         return

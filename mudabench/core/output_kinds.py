@@ -20,6 +20,7 @@ _TABLES = (
     rb"\\begin\{table\*?\}\[tbp\]\n\\small\\setlength\{\\tabcolsep\}\{4pt\}\\renewcommand\{\\arraystretch\}\{1\.2\}\n"
     rb"((?!\\end\{table).*\n)*+\\end\{table\*?\}\n",
     rb"\| Method \|.* Avg \|\n\| :-- \|( --: \|)+\n(\|.*\|\n)++",
+    rb"\| Method \|( Seconds[^|]*\|)* Images \| Parameters \|\n\| :-- \|( --: \|)+\n(\|.*\|\n)++",
 )
 _FIELD = rb'(?:(?:"[^"]*+")++|[^,"\n]*+)'
 _PNG_AT_200_DPI = b"pHYs" + (7874).to_bytes(4) * 2  # in dots per metre
@@ -52,11 +53,18 @@ def _is_csv(file: Path, header: bytes, row: bytes) -> bool:
     return _head(file).startswith(header) and bool(re.fullmatch(b"%b(?:%b)*+" % (header, row), _head(file, -1)))
 
 
+def _is_predictions(file: Path) -> bool:
+    header, row = b"path,predicted,confidence", rb"%b,%b,[-+.\de]*" % (_FIELD, _FIELD)
+    return _is_csv(file, header + b"\n", row + b"\n") or _is_csv(
+        file, header + b",unfamiliar\n", row + b",(?:true|false)\n"
+    )
+
+
 REPORT = OutputKind("an earlier report", _is_report)
 TABLE = OutputKind("an earlier table", _is_table)
 FIGURE = OutputKind("a figure of an earlier report", _is_figure)
-PREDICTIONS = OutputKind(
-    "a file of earlier predictions",
-    lambda file: _is_csv(file, b"path,predicted,confidence\n", rb"%b,%b,[-+.\de]*\n" % (_FIELD, _FIELD)),
+ADAPT_REPORT = OutputKind(
+    "an earlier report of adapt", lambda file: b'<meta name="generator" content="mudabench adapt">' in _head(file)
 )
+PREDICTIONS = OutputKind("a file of earlier predictions", _is_predictions)
 BLANK_SHEET = OutputKind("a blank label sheet", lambda file: _is_csv(file, b"path,label\n", _FIELD + b",\n"))

@@ -1,7 +1,8 @@
 """The sheet of paths and labels, as a spreadsheet saved it."""
 
+import hashlib
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -30,6 +31,11 @@ def path_key(path: str) -> str:
     return unicodedata.normalize("NFC", "/".join(written_parts(path.strip())))
 
 
+def in_sample_order(names: Iterable[str]) -> list[str]:
+    """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
+    return sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
+
+
 def _readings(cell: str) -> tuple[str, str]:
     """A leading apostrophe is part of the name, or else the guard that kept it from being run as a formula."""
     return cell, cell.removeprefix("'").strip()
@@ -43,7 +49,7 @@ class Sheet:
     @classmethod
     def read(cls, file: Path) -> Self:
         if not file.is_file():
-            raise UsageError(f"{file} is not a file. Make one with `mudabench predict RUN_DIR --sample N -o FILE`.")
+            raise UsageError(f"{file} is not a file. `mudabench adapt` writes one, as does `predict --sample N`.")
         if file.suffix.lower() in _WORKBOOKS:
             raise UsageError(f"{file} is a workbook of a kind that is not read. Save it as xlsx, or as CSV in UTF-8.")
         table = read_table(file, MOST_SHEET_BYTES, _COLUMNS, short_rows=True)
@@ -60,19 +66,19 @@ class Sheet:
     def possible_keys(self) -> set[str]:
         return {path_key(path) for line in self.lines for path in _readings(line.path)}
 
-    def located(self, known: Container[str]) -> Self:
+    def located(self, known: Container[str], where: str = "in no stored run's target") -> Self:
         """With each path as the key, among `known`, that it stands for."""
         keys = [next((key for key in map(path_key, _readings(line.path)) if key in known), "") for line in self.lines]
         self._refuse(
             [f"line {line.number}: {line.path!r}" for line, key in zip(self.lines, keys, strict=True) if not key],
-            "whose path is in no stored run's target",
-            "Leave the paths as `predict --sample` wrote them. Images that have become a source cannot serve here; "
+            f"whose path is {where}",
+            "Leave the paths as they were written. Images that have become a source cannot serve here; "
             "draw a new sample.",
         )
         return type(self)(self.file, [line._replace(path=key) for line, key in zip(self.lines, keys, strict=True)])
 
-    def truth(self, classes: Sequence[str]) -> dict[str, int]:
-        """Each labelled path's class, as a position in `classes`."""
+    def truth(self, classes: Sequence[str], advice: str = "") -> dict[str, int]:
+        """Each labelled path's class, as a position in `classes`. `advice` is for a label that is none of them."""
         exact = {name: number for number, name in enumerate(classes)}
         loose = {key: exact[alike[0]] for key, alike in group_by(classes, name_key).items() if len(alike) == 1}
         first: dict[str, tuple[Line, int]] = {}
@@ -87,7 +93,7 @@ class Sheet:
                 unknown.append(f"line {line.number}: {line.label!r}{hint}")
             elif (earlier := first.setdefault(line.path, (line, number)))[1] != number:
                 clashing.append(f"line {line.number}: {line.path!r} has another on line {earlier[0].number}")
-        self._refuse(unknown, "with an unknown class", f"Choose from: {some_of(classes, 100)}.")
+        self._refuse(unknown, "with an unknown class", f"Choose from: {some_of(classes, 100)}. {advice}".strip())
         self._refuse(clashing, "that give an image a second class", "Keep one line for each image.")
         return {path: number for path, (_, number) in first.items()}
 

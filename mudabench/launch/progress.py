@@ -1,6 +1,9 @@
 """Telling the user, on stderr, what is running and how long is left."""
 
+import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
@@ -119,3 +122,26 @@ class ProgressDisplay:
     def _drop(self, label: str) -> None:
         if label in self._running:
             self._bars.remove_task(self._running.pop(label)[0])
+
+
+class _Relay(logging.Handler):
+    def __init__(self, display: ProgressDisplay) -> None:
+        super().__init__()
+        self._display = display
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._display.say(record.getMessage())
+
+
+@contextmanager
+def showing_stages(display: ProgressDisplay) -> Iterator[None]:
+    """A shallow method takes no steps, so what it logs is all the progress that there is."""
+    log, relay = logging.getLogger("mudabench.methods"), _Relay(display)
+    level = log.level
+    log.addHandler(relay)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(relay)
+        log.setLevel(level)

@@ -1,7 +1,7 @@
 """From requests to jobs. Every mistake that can be seen before training is reported here."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,8 +46,18 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def make_plan(requests: Sequence[Request], execution: Execution, device: torch.device, *, here: bool = True) -> Plan:
-    """A run that several requests ask for appears once. With `here` false the jobs will run on other machines."""
+def make_plan(
+    requests: Sequence[Request],
+    execution: Execution,
+    device: torch.device,
+    *,
+    here: bool = True,
+    loaded: Mapping[str, Dataset] | None = None,
+) -> Plan:
+    """A run that several requests ask for appears once. With `here` false the jobs will run on other machines.
+
+    `loaded` holds data sets that need no reading, by `Job.dataset`.
+    """
     resolved = execution.model_copy(update={"plugins": load_plugins(execution.plugins), "device": str(device)})
     methods = [[find_method(name) for name in request.method] for request in requests]
     names = SettingNames(itertools.chain(*methods))
@@ -56,6 +66,7 @@ def make_plan(requests: Sequence[Request], execution: Execution, device: torch.d
         refusals.refuse_methods(entries, request)
 
     plan = Plan(warnings=[warning for entries in methods for entry in entries for warning in entry.warnings])
+    plan.datasets |= loaded or {}
     for request, entries in zip(requests, methods, strict=True):
         if (name := str(request.dataset)) not in plan.datasets:
             dataset = load_dataset(

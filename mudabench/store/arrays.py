@@ -30,6 +30,7 @@ class RunArrays:
     embeddings: Embeddings | None = None
     in_sources: NDArray[np.integer] | None = None  # the positions of the images that a source holds too
     source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
+    strangeness: NDArray[np.floating] | None = None  # (images,), above 1 if unfamiliar; only a committee gives it
 
 
 def digest_labels(labels: ClassIndices) -> str:

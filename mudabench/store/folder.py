@@ -30,7 +30,7 @@ EMBEDDINGS = "embeddings.npz"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
-_BESIDE_NAMES = ("labels", "in_sources", "source_mix")  # a reader passes over those that it does not know
+_BESIDE_NAMES = ("labels", "in_sources", "source_mix", "strangeness")  # a reader passes over any that it does not know
 _WAITING = ".new"  # holds a whole outcome until its files have been moved up
 
 
@@ -95,6 +95,9 @@ class RunFolder:
 
     def source_mix(self) -> NDArray[np.floating] | None:
         return self._of_target("source_mix")
+
+    def strangeness(self) -> NDArray[np.floating] | None:
+        return self._of_target("strangeness")
 
     def asked(self, source_digest: str) -> str | None:
         return last_asked(self.path.parent.parent, source_digest)

@@ -1,0 +1,70 @@
+"""The folder that `adapt` writes. It replaces only its own earlier files, and never a sheet with a label in it."""
+
+import itertools
+from collections.abc import Container, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.output_kinds import ADAPT_REPORT, BLANK_SHEET, PREDICTIONS
+from mudabench.core.outputs import Output, claim_output, is_among
+from mudabench.data.label_sheet import Sheet
+from mudabench.data.readers.tree import files_under
+from mudabench.execution.saved_model import ADAPTED_MODEL
+from mudabench.store.folder import MODEL
+from mudabench.store.results import files_read
+
+_KINDS = {"predictions.csv": PREDICTIONS, MODEL: ADAPTED_MODEL, "report.html": ADAPT_REPORT}
+
+
+@dataclass(frozen=True)
+class AdaptFolder:
+    path: Path
+    outputs: list[Output]
+
+    @classmethod
+    def claim(cls, path: Path, data: Path | None, results_dir: Path, given: Sequence[Path], *, force: bool) -> Self:
+        """`given` are the other files that the command reads."""
+        for option, folder in (("-o", path), ("--results-dir", results_dir)):
+            if folder.exists() and not folder.is_dir():
+                raise UsageError(f"{folder} is a file. Give {option} a folder.")
+            if data is not None and folder.resolve().is_relative_to(data):
+                raise UsageError(
+                    f"{folder} lies in the data set's folder, where it would be read as data. "
+                    f"Give {option} a folder outside {data}."
+                )
+
+        def claimed(name: str) -> Output:
+            inputs = itertools.chain(given, files_read(results_dir), files_under(data) if data else ())
+            return claim_output(path / name, _KINDS[name], inputs=inputs, force=force)
+
+        return cls(path, list(map(claimed, _KINDS)))
+
+    def next_sheet(self, used: Sequence[Path], target_keys: Container[str]) -> tuple[Path, bool]:
+        """The sheet to fill in next, and whether it has been already. Any other file of such a name is passed over."""
+        number = len(used) + 1
+        while True:
+            file = self.path / ("labels.csv" if number == 1 else f"labels-{number}.csv")
+            if not (file.exists() or file.is_symlink()) or (file.is_file() and BLANK_SHEET.recognises(file)):
+                return file, False
+            if not is_among(file, used) and _is_filled_in(file, target_keys):
+                return file, True
+            number += 1
+
+    def write(self, predictions: bytes, model: bytes, report: bytes, sheets: dict[Path, bytes]) -> None:
+        """All are written aside first, so that a full disk cannot leave one answer's model beside another's report."""
+        contents = dict(zip(self.outputs, (predictions, model, report), strict=True))
+        contents |= {claim_output(file, BLANK_SHEET, inputs=(), force=False): sheet for file, sheet in sheets.items()}
+        with ExitStack() as waiting:
+            for output, content in contents.items():
+                waiting.enter_context(output.staged(content))
+
+
+def _is_filled_in(file: Path, target_keys: Container[str]) -> bool:
+    try:
+        Sheet.read(file).located(target_keys)
+    except (MudabenchError, OSError):
+        return False
+    return True

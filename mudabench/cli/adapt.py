@@ -1,0 +1,49 @@
+"""`adapt`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mudabench.cli.options import data_dir_option, device_option, joined, plugin_option, replace_option
+from mudabench.core.allocator import keep_freed_memory
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The folder to write."
+)
+@click.option(
+    "--target", multiple=True, callback=joined, metavar="NAME", help="The new site.  [default: the unlabelled one]"
+)
+@click.option(
+    "--labels",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="SHEET",
+    help="A filled-in sheet: score the answer on it, then learn from it. Repeat it for each sheet, oldest first.",
+)
+@click.option(
+    "--new-class", "new_classes", multiple=True, metavar="NAME", help="A label in a sheet that no source has."
+)
+@click.option(
+    "--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all other labelled sites]"
+)
+@click.option("--backbone", metavar="NAME", help="The network that turns images into features, as for `run`.")
+@data_dir_option
+@click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping.")
+@plugin_option
+@device_option
+@click.option("--results-dir", default="results", show_default=True, metavar="DIR", help="Where its runs are stored.")
+@replace_option
+def adapt(data: str, output: Path, **options: Any) -> None:
+    """Classify a new site from the labelled ones in DATA, and say how far to trust the answer.
+
+    DATA is a folder of images or tables, or a benchmark's name. DIR gets predictions.csv, model.safetensors,
+    report.html, and a sheet of 50 random samples to label.
+    """
+    from mudabench.api import adapting
+
+    keep_freed_memory()
+    click.echo(f"\n{adapting.adapt(data, output, **options)}")

@@ -1,0 +1,1 @@
+"""What `adapt` says at its end, and the page that repeats it with pictures."""

@@ -1,0 +1,30 @@
+"""Redraw docs/adapt.png, the top of adapt's report on digits-mini: python -m scripts.adapt_picture"""
+
+import io
+import shutil
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import mudabench
+
+_PICTURE = Path(__file__).parents[1] / "docs/adapt.png"
+_WIDTH = 1280
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        mudabench.adapt("digits-mini", folder, target="mfeat", results_dir=folder)
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+        page.set_viewport_size({"width": _WIDTH, "height": 800})
+        page.goto(Path(folder, "report.html").as_uri())
+        height = page.evaluate("document.querySelectorAll('section')[4].offsetTop")  # two rows of two
+        shot = page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": _WIDTH, "height": height})
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(_PICTURE, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

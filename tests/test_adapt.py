@@ -1,0 +1,249 @@
+"""`adapt`, from a folder to its files, and on through the sheets of labels."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import mudabench
+from making import cli, image_tree, picture
+from mudabench.report.adaptation.sentences import percent
+from mudabench.store.folder import RunFolder
+
+CLASSES = np.array(["=bolt", "nut", "washer"])
+COLUMNS = ["width", "depth", "mass", "sheen"]
+SIZE, STRANGE = 120, 6
+
+
+def site(seed, size=SIZE):
+    random, y = np.random.default_rng(seed), np.arange(size) % 3
+    x = 2.5 * np.eye(4)[y] + random.normal(size=(size, 4)) + random.normal(scale=0.2, size=4)
+    return pd.DataFrame(x.round(3), columns=COLUMNS).assign(label=CLASSES[y])
+
+
+def new_site():
+    """Its last rows are far from anything in the sources."""
+    frame = site(9)
+    frame.loc[SIZE - STRANGE :, "sheen"] += 40
+    return frame
+
+
+TRUTH = {f"new.csv:{row:03}": label for row, label in enumerate(new_site().label)}
+
+
+def read(file):
+    table = pd.read_csv(file, keep_default_na=False)
+    return table.assign(**{name: table[name].str.removeprefix("'") for name in {"predicted"} & set(table)})
+
+
+def filled(file, truth=TRUTH):
+    sheet = read(file)
+    return sheet.assign(label=sheet.path.map(truth))
+
+
+def adapt(*options, exit_code=0):
+    result = cli("adapt", "sites", "-o", "out", *options)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def adapted_once(tmp_path_factory):
+    (root := tmp_path_factory.mktemp("adapted")).joinpath("sites").mkdir()
+    for seed, name in enumerate(("north", "south")):
+        site(seed).to_csv(root / f"sites/{name}.csv", index=False)
+    new_site()[COLUMNS].to_csv(root / "sites/new.csv", index=False)
+    return root, mudabench.adapt(root / "sites", root / "out", results_dir=root / "results", quiet=True)
+
+
+@pytest.fixture
+def first(adapted_once):
+    """The working folder holds the data, the stored run and the files of the first answer."""
+    shutil.copytree(adapted_once[0], ".", dirs_exist_ok=True)
+    return adapted_once[1]
+
+
+def test_one_command_writes_the_files_and_says_what_they_hold(first):
+    shutil.rmtree("out")
+    result = adapt()
+    assert "already stored" in result.stderr
+    assert {file.name for file in Path("out").iterdir()} == {
+        *("predictions.csv", "model.safetensors", "report.html", "labels.csv")
+    }
+    table, lines = read("out/predictions.csv"), Path("out/predictions.csv").read_text().splitlines()
+    assert lines[0] == "path,predicted,confidence,unfamiliar"
+    assert {line.rpartition(",")[2] for line in lines[1:]} == {"true", "false"}
+    assert list(table.path) == list(TRUTH)
+    assert (table.predicted == table.path.map(TRUTH)).mean() > 0.8
+
+    low, high = first.expected
+    assert f"scored {low:.0f}% to {high:.0f}%" in result.stdout
+    assert f"nut ({100 * (table.predicted == 'nut').mean():.0f}%)" in result.stdout
+    assert f"Least sure: {table.path[table.confidence.idxmin()]}" in result.stdout
+    assert f"like nothing in the sources: {table.unfamiliar.sum()} samples" in result.stdout
+    assert first.accuracy is None and "Scored" not in result.stdout
+
+
+@pytest.mark.xfail(reason="rows of unit length hide how far out a single column is")
+def test_rows_far_outside_the_sources_are_unfamiliar(first):
+    assert first.predictions.unfamiliar[-STRANGE:].all()
+    assert first.predictions.unfamiliar[:-STRANGE].mean() < 0.2
+
+
+def test_the_model_and_the_run_repeat_the_file(first):
+    table, model = read("out/predictions.csv"), mudabench.load_model("out/model.safetensors")
+    for again in (first.predictions, mudabench.predict(first.run_dir), model.predict("sites/new.csv")):
+        pd.testing.assert_frame_equal(again, table, check_dtype=False, check_column_type=False, atol=1e-4)
+    for row in (0, SIZE - 1):
+        [alone] = model.predict(new_site()[COLUMNS].iloc[[row]]).itertuples()
+        assert (alone.predicted, alone.unfamiliar) == (table.predicted[row], table.unfamiliar[row])
+        assert alone.confidence == pytest.approx(table.confidence[row], abs=1e-4)
+    assert cli("predict", first.run_dir, "-o", "out/predictions.csv").exit_code == 0
+    pd.testing.assert_frame_equal(read("out/predictions.csv"), table)
+    assert list(read("out/labels.csv").path) == list(mudabench.predict(first.run_dir, sample=50).path)
+
+
+def test_a_targets_labels_only_score_the_answer(first):
+    data = {"north": site(0), "south": site(1), "new": new_site()}
+    with pytest.raises(mudabench.UsageError, match=r"Every site .* has labels: new, north, south. Name .* --target"):
+        mudabench.adapt(data, "memory")
+    adapted = mudabench.adapt(data, "memory", target="NEW", quiet=True)
+    pd.testing.assert_frame_equal(adapted.predictions.drop(columns="path"), first.predictions.drop(columns="path"))
+    assert adapted.accuracy == pytest.approx(100 * (adapted.predictions.predicted == new_site().label).mean())
+
+    truth = dict(zip(adapted.predictions.path, new_site().label, strict=True))
+    filled(adapted.sheet, truth).to_csv(adapted.sheet, index=False)
+    taught = mudabench.adapt(data, "memory", target="new", labels=adapted.sheet, quiet=True)
+    rest = taught.predictions[~taught.predictions.path.isin(read(adapted.sheet).path)]
+    assert taught.accuracy == pytest.approx(100 * (rest.predicted == rest.path.map(truth)).mean())
+    assert f"of {SIZE - 50})" in str(taught)
+    assert RunFolder(taught.run_dir).record().selections["last"].accuracy is None  # it would count those 50
+
+
+def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
+    def right(sheet):
+        return int((read("out/predictions.csv").set_index("path").predicted[sheet.path] == list(sheet.label)).sum())
+
+    one = filled("out/labels.csv")
+    saved = one.assign(label=one.label.str.upper(), note="seen")[["note", "label", "path"]]
+    saved.to_csv("out/labels.csv", index=False, sep=";", encoding="utf-8-sig")
+    before, first_right = Path("out/labels.csv").read_bytes(), right(one)
+    assert "has your labels" in adapt("--force").stdout
+    text = adapt("--labels", "out/labels.csv").stdout
+    low, high = binomtest(first_right, 50).proportion_ci()
+    assert f"the first answer got {first_right} of 50 right" in text
+    assert f"95% interval {percent(100 * low)} to {percent(100 * high)}" in text
+    assert right(one) == 50
+    assert Path("out/labels.csv").read_bytes() == before
+
+    two = filled("out/labels-2.csv")
+    assert len(two) == 50 and not set(two.path) & set(one.path)
+    assert "--labels out/labels.csv --labels out/labels-2.csv" in text
+    second_right = right(two)
+    extended = pd.concat([one, two]).replace("=bolt", "'=bolt")  # a workbook would take that for a formula
+    extended.to_excel("all.xlsx", index=False)
+    text = adapt("--labels", "out/labels.csv", "--labels", "all.xlsx").stdout
+    assert f"from the earlier sheets got {second_right} of 50 right" in text
+    assert "leaves out 50 samples" in text and "learnt from 100 labels" in text
+    assert len(read("out/labels-3.csv")) == SIZE - 100
+
+    assert mudabench.audit("out/labels.csv").accuracy.tolist() == pytest.approx([2 * first_right])
+    records = [RunFolder(run).record() for run in Path("results/runs").iterdir()]
+    [last] = [record for record in records if "all.xlsx" in record.command]
+    assert "[1/1]" not in cli(*shlex.split(last.command)[1:]).stderr  # the stored command finds the same runs
+
+
+def test_a_new_class_is_learnt_only_when_it_is_named(first):
+    chosen = list(TRUTH)[:20] + list(TRUTH)[-4:]
+    labels = [*(TRUTH[path] for path in chosen[:19]), "", *["spring"] * 4]
+    pd.DataFrame({"path": chosen, "label": labels}).to_csv("mine.csv", index=False)
+    refusal = adapt("--labels", "mine.csv", exit_code=1).stderr
+    assert "line 22: 'spring'" in refusal and "--new-class" in refusal
+    text = adapt("--labels", "mine.csv", "--new-class", "spring").stdout
+    assert "not the samples that were drawn at random" in text and "interval" not in text
+    assert "1 blank label" in text
+    assert list(read("out/predictions.csv").predicted[-STRANGE:]) == ["spring"] * STRANGE
+
+
+def test_labels_are_not_given_to_rows_that_have_moved(first):
+    filled("out/labels.csv").to_csv("out/labels.csv", index=False)
+    new_site()[COLUMNS].sort_values("mass").to_csv("sites/new.csv", index=False)
+    assert "have changed" in adapt("--labels", "out/labels.csv", exit_code=1).stderr
+
+
+@pytest.mark.parametrize("name", ["predictions.csv", "model.safetensors", "report.html"])
+def test_a_users_file_is_replaced_only_by_force(first, name):
+    ours = Path("out", name).read_bytes()
+    Path("out", name).write_text("mine")
+    Path("out/labels.csv").write_text("my own list")
+    assert "--force" in adapt(exit_code=2).stderr
+    assert Path("out", name).read_text() == "mine"
+    adapt("--force")
+    assert name == "report.html" or Path("out", name).read_bytes() == ours
+    assert Path("out/labels.csv").read_text() == "my own list"
+    assert len(read("out/labels-2.csv")) == 50
+
+
+def test_what_would_harm_an_input_is_refused(first):
+    read("out/predictions.csv").assign(label=list(TRUTH.values())).to_csv("out/predictions.csv", index=False)
+    assert "is an input" in adapt("--labels", "out/predictions.csv", "--force", exit_code=2).stderr
+    assert "would be read as data" in cli("adapt", "sites", "-o", "sites/out").stderr
+    assert "is a file" in cli("adapt", "sites", "-o", "out/labels.csv").stderr
+    site(5)[COLUMNS].to_csv("sites/newer.csv", index=False)
+    assert "no labels: new, newer" in adapt(exit_code=2).stderr
+
+
+def test_a_mislabelled_source_and_a_lone_one_are_named():
+    rotated = site(3).assign(label=lambda frame: np.roll(frame.label, 1))
+    data = {"north": site(0), "south": site(1), "east": site(2), "west": rotated, "new": site(4)[COLUMNS]}
+    warnings = [line for line in mudabench.adapt(data, "out", quiet=True).sentences if "mislabelled" in line]
+    assert [line.split()[1] for line in warnings] == ["west"]
+
+    data["new"] = pd.DataFrame(np.random.default_rng(0).normal([0, 4, 0, 0], 0.01, size=(20, 4)), columns=COLUMNS)
+    alone = mudabench.adapt(data, "out", sources="north", quiet=True)
+    assert alone.expected is None
+    assert "no source could be held out" in str(alone) and "Accuracy to expect" not in str(alone)
+    assert "collapsed" in str(alone)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["images", "tables"])
+def test_the_report_fits_a_laptop_and_a_phone_and_keeps_names_as_text(kind):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on the PATH")
+    from axe_playwright_python.sync_playwright import Axe
+    from playwright.sync_api import sync_playwright
+
+    classes, target = ("<b>&amp;", "{{ 7 * 7 }}", "long" * 30), "<img src=x onerror=alert(1)>"
+    if kind == "images":
+        data = image_tree(Path("<i>sites"), ("<u>north", "south"), classes, each=8)
+        for index in range(30):
+            picture(data / target / f'"><script>{index}.png', index)
+        adapted = mudabench.adapt(data, "out", backbone="pixels", quiet=True)
+    else:
+        named = [site(seed).replace(dict(zip(CLASSES, classes, strict=True))) for seed in (0, 1)]
+        data = {"<u>north": named[0], "south": named[1], target: new_site()[COLUMNS]}
+        adapted = mudabench.adapt(data, "out", quiet=True)
+    assert Path("out/report.html").stat().st_size < 200_000
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+        page, troubles = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(), []
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url))
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.goto(Path("out/report.html").resolve().as_uri())
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+        text = page.inner_text("body")
+        assert all(sentence in text for sentence in adapted.sentences if not sentence.startswith("Wrote"))
+        assert all(name in text for name in (*classes, target, "<u>north"))
+        assert page.locator("script, u, img:not([src^='data:image'])").count() == 0
+        drawn = page.evaluate("[...document.images].filter(image => image.naturalWidth).length")
+        assert drawn >= 12 if kind == "images" else drawn == 0
+        assert troubles == []
+        assert Axe().run(page).violations_count == 0
