@@ -5,11 +5,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import new_site, precision, reading, scaling, training
+from benchmarks import adapting, new_site, precision, reading, scaling, training
 
 BENCHMARKS = {
     "startup": training.startup,
     "graph-ridge": new_site.graph_ridge,
+    "adapt": adapting.real_data,
+    "adapt-rows": adapting.growth,
     "one-image": new_site.one_image,
     "frozen": training.frozen,
     "sharing": training.sharing,

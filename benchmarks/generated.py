@@ -34,6 +34,20 @@ def many_classes(folder: Path, target_rows: int, classes: int = 1000, width: int
     return folder
 
 
+def sites(folder: Path, rows: int, classes: int = 6, width: int = 128) -> Path:
+    """Three labelled sites and a new one, each with its own gain and offset. The classes overlap, as real ones do."""
+    random = np.random.default_rng(0)
+    patterns, y = 0.25 * random.standard_normal((classes, width)), np.arange(rows) % classes
+    folder.mkdir()
+    for name in ("north", "south", "east", "new"):
+        x = (patterns[y] + random.standard_normal((rows, width))) * random.uniform(0.5, 2, width) + random.random(width)
+        if name == "new":
+            np.savez(folder / "new.npz", x=x.astype(np.float32))
+        else:
+            np.savez(folder / f"{name}.npz", x=x.astype(np.float32), y=y)
+    return folder
+
+
 def photographs(folder: Path, scale: float = 1, side: int | None = None) -> Path:
     """Smooth random pictures as JPEG files, `scale` times as many as Office-31 has."""
     random = np.random.default_rng(0)
