@@ -60,7 +60,8 @@ def unload_edited() -> dict[str, Path]:
     running = {Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe())}
     outdated: set[Path] = set()
     for module, watched in list(_watched.items()):
-        if sys.modules.get(module.__name__) is module and module.__name__ != "__main__":
+        name = vars(module).get("__name__", "__main__")  # IPython empties the module of a script that it has run
+        if name != "__main__" and sys.modules.get(name) is module:
             affected = with_importers(_edited(watched) - running, watched.sources)
             if not affected & running and Path(str(module.__file__)).is_file():
                 outdated |= affected
@@ -92,9 +93,11 @@ def unload(name: str) -> None:
 def _edited(watched: _Watched) -> set[Path]:
     edited = set(watched.doubtful)
     for file, source in watched.sources.items():
-        with contextlib.suppress(OSError):  # with no file to read, the code in memory stands
+        try:
             if read_text(file) != source.text:
                 edited.add(file)
+        except OSError:  # it was moved or deleted
+            edited.add(file)
     return edited
 
 

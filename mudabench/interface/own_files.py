@@ -28,7 +28,7 @@ def own_sources(module: ModuleType) -> dict[Path, Source]:
     """As they are on disk now."""
     own_package = module.__name__.partition(".")[0]
     sources: dict[Path, Source] = {}
-    waiting = [(Path(str(module.__file__)), module.__package__)]
+    waiting = [(Path(str(module.__file__)), vars(module).get("__package__"))]
     while waiting:
         file, package = waiting.pop()
         if file in sources:

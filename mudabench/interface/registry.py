@@ -99,7 +99,7 @@ def register(name: str) -> Callable[[_Class], _Class]:
             raise MudabenchError(f"{file}: {defined.__name__} must derive from DeepMethod, ShallowMethod or Backbone.")
         if not (defined.__module__.startswith(f"{_BUILT_IN_PACKAGE}.") or is_typed_in(defined)):
             module = sys.modules[defined.__module__]
-            _imports[defined] = module.__spec__
+            _imports[defined] = vars(module).get("__spec__")
             if not watch(module, just_read=_is_being_imported(module)):
                 unsettled.add(defined)
         return defined
@@ -168,6 +168,8 @@ def _claim(name: str, defined: type, taken: Mapping[str, Registered | Registered
     same_file = earlier.file == file
     spec = getattr(sys.modules.get(defined.__module__), "__spec__", None)
     if same_file and _imports.get(earlier.defined, spec) is not spec:  # reloading gives a module a new spec
+        return
+    if same_file and earlier.source_digest not in (None, source_digest(defined)):  # as by %run, after an edit
         return
     same_class = same_file and earlier.defined.__qualname__ == defined.__qualname__
     if same_class:  # one text made both, as in a loop, so the text cannot tell them apart

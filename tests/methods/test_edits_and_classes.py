@@ -12,6 +12,7 @@ import pytest
 import mudabench
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
+from mudabench.protocols.rules import RULES
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
@@ -118,6 +119,17 @@ def test_a_broken_edit_is_reported_until_it_is_mended_and_a_removed_name_is_gone
         run()
 
 
+def test_an_edited_metric_is_used_and_a_rule_that_left_its_file_is_no_longer_scored(run):
+    scoring = "import mudabench\nmudabench.register_metric('fixed')(lambda labels, predicted: {})\n"
+    Path("scoring.py").write_text(scoring.format(11) + "mudabench.register_rule('own')(lambda view: 0.0)")
+    run("nearest-neighbor", plugins=["scoring.py"])
+    assert "11.0" in mudabench.write_table("nearest-neighbor", format="markdown", metric="fixed")
+    assert "own" in RULES
+    Path("scoring.py").write_text(scoring.format(22))
+    assert "22.0" in mudabench.write_table("nearest-neighbor", format="markdown", metric="fixed")
+    assert "own" not in RULES
+
+
 def test_an_edit_during_a_call_waits_for_the_next(features):
     write(0, inside="open(__file__, 'a').write('(')")
     before = code_on_disk("mine.py")
@@ -195,7 +207,7 @@ def test_workers_find_a_registered_class(run):
     assert outcome(run(importlib.import_module("mine").Mine, workers=2)) == (24, code_on_disk("mine.py"))
 
 
-def test_a_plugin_that_registers_no_method_loads_without_torch():
-    Path("mine.py").write_text("print('loaded')")
+def test_a_plugin_that_registers_only_a_rule_loads_without_torch():
+    Path("mine.py").write_text("import mudabench; mudabench.register_rule('own')(lambda view: 0); print('loaded')")
     code = "import sys, mudabench.interface.plugins as p; p.load_plugins(['mine.py']); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["loaded", "False"]

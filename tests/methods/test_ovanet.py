@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mudabench.methods.ovanet import one_against_all_loss, open_entropy
+import mudabench
+from mudabench.methods.ovanet import OVANet, one_against_all_loss, open_entropy
 from trainers import small_trainer
 
 
@@ -78,3 +79,11 @@ def test_a_sample_is_unknown_if_the_head_of_its_own_class_rejects_it():
         expected = [bool(p[c] < 0.5) for p, c in zip(chances, classes, strict=True)]
         assert method.is_unknown(x).tolist() == expected
     assert set(expected) == {False, True}
+
+
+@pytest.mark.parametrize("protocol", ["source-combine", "multi-source"])
+def test_a_run_with_unknown_classes_takes_its_answer(features, monkeypatch, protocol):
+    """Of the target's 50 rows, 12 are of the last class."""
+    monkeypatch.setattr(OVANet, "is_unknown", lambda self, x, own=OVANet.is_unknown: own(self, x) | True)
+    task = {"dataset": features, "target": "c", "unknown": 1, "seed": 0, "steps": 2, "quiet": True}
+    assert set(mudabench.run(protocol=protocol, method="ovanet", **task).accuracy) == {24}

@@ -20,10 +20,32 @@ def test_it_stores_no_output():
     assert {(len(cell.outputs), cell.execution_count) for cell in code_cells(nbformat.read(NOTEBOOK, 4))} == {(0, None)}
 
 
-@pytest.mark.slow
-def test_it_reaches_a_table_and_only_an_edit_of_the_class_trains_again(monkeypatch, tmp_path):
-    for variable in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):  # no settings or kernels of the user's
+@pytest.fixture(autouse=True)
+def no_settings_or_kernels_of_the_users(monkeypatch, tmp_path):
+    for variable in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
+
+
+@pytest.mark.slow
+def test_a_script_may_be_run_again_and_a_file_may_be_autoreloaded(features):
+    method = """import numpy as np, mudabench
+@mudabench.register("{0}")
+class Mine(mudabench.ShallowMethod):
+    def fit(self, sources, target): pass
+    def predict(self, x): return np.eye(4)[np.full(len(x), {1})]"""
+    task = f"protocol='source-combine', dataset={str(features)!r}, target='c', seed=0, quiet=True"
+    cells = ["%load_ext autoreload\n%autoreload 2\nimport mudabench\nfound = []"]
+    for name, load in {"script": "%run script.py", "filed": "from filed import Mine"}.items():
+        for answer in (0, 3):
+            run = f"found.append(int(mudabench.run(method=Mine, {task}).accuracy[0]))"
+            cells += [f"%%writefile {name}.py\n{method.format(name, answer)}", load, run]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(text) for text in (*cells, "print(found)")])
+    NotebookClient(notebook, timeout=600).execute()
+    assert notebook.cells[-1].outputs[-1].text.strip() == "[26, 24, 26, 24]"  # the shares of classes 0 and 3
+
+
+@pytest.mark.slow
+def test_it_reaches_a_table_and_only_an_edit_of_the_class_trains_again():
     notebook = nbformat.read(NOTEBOOK, 4)
     _, method, run, table = (cell.source for cell in code_cells(notebook))
     definition = method.replace("mudabench.check_method(Confident)", "")
