@@ -13,6 +13,7 @@ from mudabench.report.formats.markdown import to_markdown
 from mudabench.store.results import Results, read_results
 from scripts.claims import claim_blocks
 from scripts.graph_ridge import graph_ridge_blocks
+from scripts.named_seeds import with_named_seeds
 from scripts.overview import findings, headline, inventory
 from scripts.published import DIGITS4, Published
 
@@ -30,7 +31,9 @@ _BULKY_FIGURES = ("classes", "heads", "losses")
 def _document(results: Results, *, for_page: bool) -> Document:
     # Nobody else has the files of digits4, so nobody could rerun its table.
     public = Results([run for run in results.runs if run.record.description.dataset != DIGITS4], results.left_out)
-    document = compose(public, "last", every_rule=for_page, with_figures=for_page, by_condition=for_page)
+    document = compose(
+        public.scored_by(None), "last", every_rule=for_page, with_figures=for_page, by_condition=for_page
+    )
     document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "pacs", "office31")))
     for section in document.sections:
         section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
@@ -42,6 +45,7 @@ def _document(results: Results, *, for_page: bool) -> Document:
 
 def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
+    results = with_named_seeds(results)
     runs = Published(results)
     blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])

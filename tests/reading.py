@@ -29,7 +29,17 @@ def unpacked(page):
     """The HTML with its compressed part written out, a line for each value and each line of markup."""
 
     def written_out(found):
-        return json.dumps(json.loads(gzip.decompress(base64.b64decode(found[1]))), indent=0).replace("\\n", "\n")
+        frames, structure, run = json.loads(gzip.decompress(base64.b64decode(found[1])))
+        figures = iter(run.split())
+
+        def lines(part):
+            if isinstance(part, int):
+                return [re.sub(r"[0-9]+\.[0-9]+", lambda _: next(figures), frames[part])]
+            if isinstance(part, dict):
+                return [line for key, value in part["pairs"] for line in (key, *lines(value))]
+            return [line for each in part for line in lines(each)]
+
+        return "\n".join(lines(structure))
 
     return PACKED.sub(written_out, page)
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from mudabench.analysis.own_methods import DEVELOPED_ON
 from mudabench.analysis.statistics import Sample, Scores, seed_means
 from mudabench.core.grouping import group_by
 from mudabench.core.names import BASELINE, CEILING, Protocol, RuleName, Setting, row_name, settings_text
@@ -93,7 +94,7 @@ class Row:
     @property
     def is_own_method(self) -> bool:
         """Made by this project, and not a plug-in of the same name."""
-        return self.method.name == "graph-ridge" and not self.method.source_digest
+        return self.method.name in DEVELOPED_ON and not self.method.source_digest
 
     @property
     def standard(self) -> str:

@@ -4,18 +4,22 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from mudabench.analysis.boards import Board, build_boards, footing
+from mudabench.analysis.draws import group_draws
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles
 from mudabench.protocols.rules import LAST, in_order, not_recorded
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
-from mudabench.report.places import place_beside, place_of
+from mudabench.report.figures.looks import share_looks
+from mudabench.report.places import Places
 from mudabench.report.tables.category_shift import shift_tables
 from mudabench.report.tables.class_mix import class_mix_table
+from mudabench.report.tables.cost import cost_table
+from mudabench.report.tables.draws import draws_table, draws_title
 from mudabench.report.tables.heads import heads_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
-from mudabench.report.tables.overall import overall_table
+from mudabench.report.tables.overall import overall_tables
 from mudabench.report.tables.published import published_tables
 from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
@@ -36,14 +40,19 @@ def compose(
     recorded = in_order(rule for board in boards for rule in board.rules)
     rules = recorded if every_rule else [selection]
 
-    overall = [table for rule in rules if (table := overall_table(boards, rule, by_condition=by_condition))]
+    places = Places(boards)
+    overall = [table for rule in rules for table in overall_tables(boards, rule, places, by_condition=by_condition)]
     sections = [_section("Overall", Place("overall", "Overall"), overall, rules)] if overall else []
     for alike in group_by(boards, lambda board: footing(board.spec)).values():
-        for board in alike:
-            log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
-            sections.append(_board_section(board, rules, with_figures))
+        for draws in group_draws(alike):
+            if len(draws) > 1 and (together := [table for rule in rules if (table := draws_table(draws, rule))]):
+                sections.append(_section(draws_title(draws), places.of(draws), together, rules))
+            for board in draws:
+                log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
+                sections.append(_board_section(board, places.of((board,)), rules, with_figures))
         for condition in CONDITIONS.values():
-            sections += _side_by_side([board for board in alike if board.labelled], condition, rules)
+            sections += _side_by_side([board for board in alike if board.labelled], condition, places, rules)
+    share_looks([figure for section in sections for figure in section.figures])
     damage = [line for run in results.runs for line in run.damage]
     return Document(
         sections=sections,
@@ -54,14 +63,14 @@ def compose(
     )
 
 
-def _board_section(board: Board, rules: Sequence[RuleName], with_figures: bool) -> Section:
+def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_figures: bool) -> Section:
     present = [rule for rule in rules if rule in board.rules]
     tables: list[Table | None] = [
         unlabelled_table(board, task, rule) for rule in present for task in board.tasks if not board.labelled
     ]
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
-        tables += [selection_table(board), search_table(board)]
+        tables += [selection_table(board), search_table(board), cost_table(board)]
     class_mix = {rule: table for rule in present if (table := class_mix_table(board, rule))}
     tables += [*class_mix.values(), grid_table(board), *published_tables(board)]
     for table in filter(None, tables):
@@ -77,7 +86,8 @@ def _board_section(board: Board, rules: Sequence[RuleName], with_figures: bool) 
         figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])
     return Section(
         title=board.title,
-        place=place_of(board),
+        place=place,
+        board=board,
         tables=[table for table in tables if table],
         figures=figures,
         absent={
@@ -86,7 +96,9 @@ def _board_section(board: Board, rules: Sequence[RuleName], with_figures: bool) 
     )
 
 
-def _side_by_side(boards: Sequence[Board], condition: Condition, rules: Sequence[RuleName]) -> Iterator[Section]:
+def _side_by_side(
+    boards: Sequence[Board], condition: Condition, places: Places, rules: Sequence[RuleName]
+) -> Iterator[Section]:
     """One condition is followed while the others stay as they are. Category shift has the table of DCTN's paper."""
 
     def held(board: Board) -> tuple[tuple[str, ...], tuple[int, ...]]:
@@ -97,18 +109,15 @@ def _side_by_side(boards: Sequence[Board], condition: Condition, rules: Sequence
         if not (changed := [board for board in alike if condition in board.conditions]):
             continue
         tables: list[Table] = []
+        one_metric = len({board.metric for board in alike}) == 1
         for rule in (rule for rule in rules if rule in changed[0].rules):
             if condition is CATEGORY_SHIFT:
                 tables += shift_tables(changed, [board for board in alike if board not in changed], rule)
-            elif (
-                len(alike) > 1
-                and len({board.metric for board in alike}) == 1
-                and (table := side_by_side_table(alike, condition, rule))
-            ):
+            elif one_metric and (table := side_by_side_table(alike, condition, rule)):
                 tables.append(table)
         if tables:
             words = [*others, f"{condition.noun}s side by side"]
-            place = place_beside(changed[0], ", ".join(words), *sources)
+            place = places.beside(changed[0], ", ".join(words), *sources)
             yield _section(changed[0].title_with(*words), place, tables, rules)
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.statistics import Interval
 from mudabench.core.names import RuleName
 
 
@@ -14,9 +16,11 @@ class Entry:
     value: float | None = None  # unrounded
     sd: float | None = None
     n: int | None = None
+    interval: Interval | None = None
     emphasis: Literal["best", "second", "quoted", "warning"] | None = None
     mark: str = ""  # points to one of the table's notes
     opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
+    also_opens: list[tuple[Row, *tuple[Task, ...]]] = field(default_factory=list)  # those of further draws
     rule: RuleName | None = None  # that the figure was read under, which need not be its table's
     names: Row | None = None  # the row whose method it names
     only_sorts: bool = False  # the value orders the rows, and is not what the text says
@@ -33,15 +37,20 @@ class Place(NamedTuple):
     dataset: str
     backbone: str = ""
     condition: str = ""
+    draw: str = ""  # where its condition has several
+    detail: str = ""  # the few words that tell it from the data set's other sections
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset} {self.detail}".strip()
 
 
 class SectionColumn(NamedTuple):
     """A column that stands for a whole section."""
 
     place: Place
-    name: str
-    counts: bool  # toward the ranks
     leader: str
+    level: int  # how many other methods have the leader's gain
     lead: str
 
 
@@ -61,6 +70,7 @@ class Table:
     text_columns: int = 2  # how many, from the left, hold names. The first one groups the rows
     short_title: str = ""  # for a tab of the page
     headline: str = ""  # stands above the table
+    remarks: list[str] = field(default_factory=list)  # on the page, these stand with the headline
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rule: RuleName | None = None  # None if it is the same under every rule
@@ -73,8 +83,8 @@ class Table:
 
     @property
     def footnotes(self) -> list[str]:
-        """For a format that gives warnings no place of their own."""
-        return [*self.warnings, *self.notes]
+        """For a format that gives warnings and remarks no place of their own."""
+        return [*self.warnings, *self.remarks, *self.notes]
 
     @property
     def common_aside(self) -> str:
@@ -113,6 +123,7 @@ class Figure:
     panels: list[Panel]
     rule: RuleName | None = None  # None if it is the same under every rule
     scored_rows: list[Row] = field(default_factory=list)  # those whose accuracy it shows
+    looks: dict[str, int] = field(default_factory=dict)  # by label, where figures share them
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
 
@@ -121,6 +132,7 @@ class Section:
     title: str
     place: Place
     tables: list[Table]
+    board: Board | None = None  # None where it joins several
     figures: list[Figure] = field(default_factory=list)
     absent: dict[RuleName, str] = field(default_factory=dict)  # why a rule has nothing to show here
 

@@ -31,12 +31,12 @@ class Recipe(Stored):
     normalize: Literal["auto", "backbone", "none", "standard", "counts", "histogram", "log", "zscore"] = Field(
         description="how pixels or feature files are scaled; a run stores what auto became"
     )
-    optimizer: OptimizerKind = "sgd"
+    optimizer: OptimizerKind = Field(default="sgd", description="the optimiser, unless a method has its own")
     lr_schedule: LrSchedule = Field(default="anneal", description="how the rate falls")
     warmup: float = Field(default=0.0, ge=0, description="in steps, or below 1 as a share of them")
     clip_norm: float = Field(default=0.0, ge=0, description="the gradient's largest norm; 0 is off")
     resample: bool = Field(default=False, description="draw batches with all classes alike")
-    reweight: bool = Field(default=False, description="by an estimate of the target's class mix")
+    reweight: bool = Field(default=False, description="weigh classes by an estimate of the target's class mix")
 
 
 class SourceSpec(Stored):

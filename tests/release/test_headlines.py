@@ -12,8 +12,13 @@ from formulas import per_task_p
 from making import cli
 
 ROOT = Path(__file__).parents[2]
-TABLE = ["dataset", "track", "backbone", "shift", "label_shift", "recipe"]
+TABLE = ["dataset", "track", "backbone", "shift", "label_shift", "recipe", "unknown"]
 ROW = ["protocol", "method", "variant"]
+SHALLOW = ["logistic", "forest"]
+DEVELOPED_ON = {
+    "graph-ridge": ("pacs", "office31", "digits-mini", "amazon-reviews"),
+    "committee": ("pacs", "office31", "digits-mini", "gas-drift", "heart"),
+}
 BASELINE = ("source-combine", "source-only", "")
 PAGE = (ROOT / "reports/leaderboard.html").read_text(encoding="utf-8")
 TITLES = {name: html.unescape(title) for name, title in re.findall(r'href="#method-([\w-]+)">([^<(]+?)(?: \(|<)', PAGE)}
@@ -24,7 +29,10 @@ def cells(tmp_path_factory):
     """By table and row, the accuracies at the last step as tasks × seeds, for the rows that have every task."""
     file = tmp_path_factory.mktemp("csv") / "runs.csv"
     cli("report", "--results-dir", ROOT / "results/published", "--selection", "last", "-o", file)
-    runs = pd.read_csv(file, keep_default_na=False).query("trial == 0 and dataset != 'digits4'")
+    runs = pd.read_csv(file, keep_default_na=False)
+    runs = runs.query("trial == 0 and dataset != 'digits4' and protocol != 'ceiling'")
+    if "h_score" in runs:  # the metric of a table with unknown classes
+        runs = runs.assign(accuracy=pd.to_numeric(runs.h_score).fillna(runs.accuracy))
     tables = {}
     for table, of_table in runs.groupby(TABLE):
         tables[table] = {}
@@ -51,16 +59,31 @@ def label(row):
     return f"{TITLES[method]} ({variant})" if variant else TITLES[method]
 
 
-def test_the_cards(averages):
-    ranked = averages.loc[:, averages.count() >= 16].dropna()
-    gains = ranked - ranked.loc[BASELINE]
-    mean_rank, mean_gain, worst = ranked.rank(ascending=False).mean(axis=1), gains.mean(axis=1), gains.min(axis=1)
+@pytest.fixture(scope="module")
+def gains(averages):
+    """Rows × tables, with the draws of a label shift as one. A row that lacks a draw has no figure."""
+    by_draw = (averages - averages.loc[BASELINE]).T.rename(lambda shift: shift.partition(":")[0], level=4)
+    return by_draw.groupby(level=list(range(len(TABLE)))).agg(lambda draws: draws.mean(skipna=False)).T
+
+
+def was_developed_on(row, table):
+    return table[0] in DEVELOPED_ON.get(row[1], ())
+
+
+def test_the_cards(gains):
+    counted = gains.loc[:, gains.count() >= 16].drop(list(DEVELOPED_ON), level=1, errors="ignore")
+    cannot_run = np.outer(counted.index.isin(SHALLOW, level=1), counted.columns.isin(["full"], level=1))
+    ranked = counted.mask(cannot_run, 0).dropna()
+    mean_rank, mean_gain = (x.T.groupby(level=0).mean().mean() for x in (ranked.round(9).rank(ascending=False), ranked))
+    worst = ranked.min(axis=1)
     adapting = worst.drop("source-only", level=1)
     cards = dict(re.findall(r"<dt>([^<]+)</dt><dd><strong>(.+?)</dd>", PAGE))
     expected = {
-        "Best mean rank": f"{label(mean_rank.idxmin())}</strong> {mean_rank.min():.1f},",
-        "Largest mean gain": f"{label(mean_gain.idxmax())}</strong> {signed(mean_gain.max())} points,",
-        "Best worst case": f"{label(worst.idxmax())}</strong> {signed(worst.max())} points,",
+        "Best mean rank": (
+            f"{label(mean_rank.idxmin())}</strong> {mean_rank.min():.1f} on a scale from 1, the best, to {len(ranked)}"
+        ),
+        "Largest mean gain": f"{label(mean_gain.idxmax())}</strong> {signed(mean_gain.max())} points",
+        "Best worst case": f"{label(worst.idxmax())}</strong> {signed(worst.max())} points",
         "Below source-only": (
             f"{(adapting.round(1) < 0).sum()} of {len(adapting)} rows</strong> "
             f"in at least one of the {ranked.shape[1]} ranked tables"
@@ -71,15 +94,19 @@ def test_the_cards(averages):
     assert f"{signed(adapting.max())} points" in cards["Best worst case"]
 
 
-def test_the_largest_gain_of_each_table(averages):
-    gains = (averages - averages.loc[BASELINE]).round(1)
-    shown = re.findall(r'title="Open the table[^>]*>(.+?)</a> <small>(.+?)</small>', PAGE.replace("<wbr>", ""))
-    adapted = [table for table in gains if gains[table].drop("source-only", level=1).count()]
-    expected = []
-    for column in (gains[table] for table in adapted):
-        first, *level = sorted({label(row) for row in column.index[column == column.max()]})
-        expected.append((f"{first} and {len(level)} more" if level else first, signed(column.max())))
-    assert sorted(shown) == sorted(expected)
+def test_the_largest_gain_of_each_table(gains):
+    shown = re.findall(r'title="Open the table[^>]*>(.+?)</a> <small>([^,<]+)', PAGE)
+    unmatched = [table for table in gains if gains[table].drop("source-only", level=1).count()]
+
+    def fits(table, leader, gain):
+        column = gains[table][[not was_developed_on(row, table) for row in gains.index]].round(1)
+        return gain == signed(column.max()) and leader in {
+            TITLES[row[1]] for row in column.index[column == column.max()]
+        }
+
+    for leader, gain in shown:
+        unmatched.remove(next(table for table in unmatched if fits(table, leader, gain)))
+    assert unmatched == []
 
 
 def holm_p(family, member):
@@ -112,7 +139,8 @@ def test_the_sentence_above_each_table(cells):
             f"{label(best)} ({best[0]}) has the best Avg, {lead:.{1 if lead >= 0.1 else 2}f} points above "
             f"{label(second)} ({second[0]}); {verdict}."
         )
-    assert sorted(map(html.unescape, re.findall(r'<p class="headline">(.+?)</p>', PAGE))) == sorted(expected)
+    sentences = re.findall(r'data-kind="leaderboard".*\n<p class="headline">(.+?)</p>', PAGE)
+    assert sorted(map(html.unescape, sentences)) == sorted(expected)
 
 
 def test_the_findings_of_the_readme(averages):

@@ -179,19 +179,16 @@ def test_the_overall_table_ranks_and_averages_gains_over_the_tables_that_its_row
         for each in json.loads(mudabench.write_report(format="json", selection="last"))["tables"]
         if each["kind"] == "overall"
     ]
-    ranks = rankdata(-np.array(list(accuracies.values())), axis=0).mean(axis=1)
+    weights = [0.25, 0.5, 0.25]  # two of the tables are of one data set
+    ranks = rankdata(-np.array(list(accuracies.values())), axis=0) @ weights
     gains = np.array(list(accuracies.values())) - accuracies["source-only"]
     expected = {
-        method: pytest.approx([ranks[i], gains[i].mean(), gains[i].min()]) for i, method in enumerate(accuracies)
+        method: pytest.approx([ranks[i], gains[i] @ weights, gains[i].min(), 0]) for i, method in enumerate(accuracies)
     }
     assert {row[1]["text"]: [entry["value"] for entry in row[2:]] for row in table["rows"]} == expected
     counted, other_tables, other_rows, _ = table["notes"]
-    assert ("other," in counted, "tail" in counted, "half" in counted, "half" in other_tables) == (
-        True,
-        True,
-        False,
-        True,
-    )
+    assert counted == "These tables count: other; toy; toy tail."
+    assert other_tables.endswith("toy recipe 2; toy half.")
     assert "multi-source/mine" in other_rows
     assert tables("overall", dataset="other") == []
 
@@ -202,8 +199,8 @@ def test_the_overall_table_names_unequal_searches_and_a_baseline_of_another_stan
         for method, trial in (("mcc", 0), ("dan", 0), ("dan", 1)):
             store_row(results, method, [60], ["dslr"], label_shift=shift, trial=trial)
     overall = mudabench.write_report(format="markdown", selection="im").split("\n## ")[1]
-    assert "2 trials for multi-source/dan; 1 trial for" in overall
-    assert "The baseline is multi-source/source-only, but source-combine/source-only for toy, " in overall
+    assert "2 trials for multi-source/dan:search=2; no search for any other row" in overall
+    assert "The baseline is multi-source/source-only, but source-combine/source-only for toy tail." in overall
 
 
 def test_variants_of_one_method_are_tested_as_pairs_and_other_rows_are_not(results):

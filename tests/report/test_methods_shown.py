@@ -7,7 +7,7 @@ import pytest
 import mudabench
 from making import cli, store_row
 from mudabench.interface.registry import registered_methods
-from mudabench.report.citations import built_in_methods
+from mudabench.report.citations import built_in_methods, built_in_settings
 from reading import leaderboard, tables
 
 
@@ -15,6 +15,14 @@ def test_the_summaries_and_citations_read_from_the_source_are_those_of_the_class
     built_in = {entry.name for entry in registered_methods() if entry.source_digest is None}
     listed = {each.name: (each.summary, each.citation) for each in mudabench.list_methods().itertuples()}
     assert built_in_methods() == {name: listed[name] for name in built_in}
+
+
+def test_the_settings_read_from_the_source_are_those_of_the_classes():
+    built_in = [entry for entry in registered_methods() if entry.source_digest is None]
+    assert built_in_settings() == {
+        entry.name: {name: field.description for name, field in entry.method.Config.model_fields.items()}
+        for entry in built_in
+    }
 
 
 def test_a_plugin_never_gets_the_citation_of_a_built_in_method_of_its_name(results):

@@ -12,14 +12,11 @@ from markdown_it import MarkdownIt
 from PIL import Image, ImageStat
 
 import mudabench
+from browsing import launched, shown
 from making import store_row
 from typesetting import typeset
 
 ODD = ("<b>&_%", "=1+1", "a|b$x^\\{#?", "</script><img/src=x/onerror=alert(1)>")
-CHROMIUM_FLAGS = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync"
-)
 PAPERS_ORDER = ["revgrad", "source-only", "dan", "mfsan", "noisy", "partial"]
 BY_AVERAGE = ["mfsan", "dan", "revgrad", "noisy", "source-only", "partial"]
 
@@ -61,12 +58,8 @@ def address(stored, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS.split())
+    with launched() as chromium:
+        yield chromium
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +94,7 @@ def page(tab, address, width):
 def open_afresh(page, address):
     page.goto("about:blank")
     page.goto(address)
-    page.evaluate("unpacked")
+    page.evaluate("unpacked.then(() => {})")
 
 
 def address_bar(page):
@@ -110,10 +103,6 @@ def address_bar(page):
 
 def open_table(page, dataset="toy"):
     page.get_by_role("navigation", name="Data sets").get_by_role("link", name=dataset).click()
-
-
-def shown(page, selector):
-    return page.locator(f"{selector}:visible")
 
 
 def methods(page):
@@ -151,7 +140,7 @@ def markdown_cells(text):
 def test_it_opens_on_what_wins_and_where_and_explains_its_terms(page):
     assert shown(page, "table").count() == 1
     assert methods(page)[:3] == ["mfsan", "dan", "source-only"]
-    gains = [cell(page, "dan", column) for column in (3, 4)]
+    gains = [cell(page, "dan", column) for column in (4, 5)]
     assert [gain.inner_text() for gain in gains] == ["+61.0", "−12.0"]
     (red, _, blue), (loss_red, _, loss_blue) = (
         map(int, re.findall(r"\d+", gain.evaluate("cell => getComputedStyle(cell).backgroundColor"))) for gain in gains
@@ -165,7 +154,7 @@ def test_it_opens_on_what_wins_and_where_and_explains_its_terms(page):
     assert {"Avg", "p (Holm)", "oracle", "Label shift"} <= set(shown(page, "dt").all_inner_texts())
     page.go_back()
     shown(page, ".leaders a").nth(1).click()
-    assert shown(page, "h2").inner_text() == "toy, frozen track, pixels, label shift tail"
+    assert shown(page, "h2").inner_text() == "toy tail"
     shown(page, ".choice a").get_by_text("no shift").click()
     assert (shown(page, "table").count(), methods(page)) == (1, PAPERS_ORDER)
 
@@ -349,7 +338,7 @@ def test_odd_names_stay_text_in_the_filter_the_address_and_every_export(page):
         page.fill("#find", name)
         open_afresh(page, address_bar(page))
         assert (methods(page), page.input_value("#find"), shown(page, "[aria-sort]").count()) == ([name], name, 1)
-    shown(page, "[data-cell]").first.click()
+    shown(page, ".opens").first.click()
     shown(page, "dialog").wait_for()
     assert all(name in page.inner_text("dialog") for name in ODD)
     page.keyboard.press("Escape")

@@ -10,6 +10,7 @@ from typing import cast
 import pandas as pd
 
 from mudabench.report.document import Entry, Table
+from mudabench.report.tables.wording import MISSING
 
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
@@ -29,18 +30,40 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def table_lines(table: Table) -> list[str]:
-    """The header and each row. A column of means becomes three: the mean, its SD and its n."""
-    of_means = [any(entry.n for entry in column) for column in zip(*table.rows, strict=True)]
+    """The header and each row. A mean's SD and n, and an interval's ends, get columns of their own.
 
-    def headings(name: str, means: bool) -> list[object]:
-        return [name, f"{name} SD", f"{name} n"] if means else [name]
+    A column of figures holds only numbers. Words that stand in a figure's place go to a last column, Remarks.
+    """
+    columns: list[list[object]] = []
+    remarks: list[list[str]] = [[] for _ in table.rows]
+    for place, name in enumerate(table.header):
+        entries = [row[place] for row in table.rows]
+        figures = [None if entry.only_sorts else _rounded(entry.value) for entry in entries]
+        if all(figure is None for figure in figures) and not (place >= table.text_columns and _lacks_figures(entries)):
+            columns.append([name, *(entry.text for entry in entries)])
+            continue
+        columns.append([name, *figures])
+        if any(entry.n for entry in entries):
+            columns.append([f"{name} SD", *(_rounded(entry.sd, 4) for entry in entries)])
+            columns.append([f"{name} n", *(entry.n for entry in entries)])
+        if any(entry.interval for entry in entries):
+            for end, word in enumerate(("low", "high")):
+                columns.append([f"{name} {word}", *(e.interval and _rounded(e.interval[end]) for e in entries)])
+        for said, entry in zip(remarks, entries, strict=True):
+            if entry.value is None and entry.text != MISSING:
+                said.append(f"{name}: {entry.text}")
+    if any(remarks):
+        columns.append(["Remarks", *map("; ".join, remarks)])
+    return [_line(values) for values in zip(*columns, strict=True)]
 
-    def fields(entry: Entry, means: bool) -> list[object]:
-        figure = entry.text if entry.value is None or entry.only_sorts else float(f"{entry.value:.6g}")
-        return [figure, entry.sd and float(f"{entry.sd:.4g}"), entry.n] if means else [figure]
 
-    lines = [map(headings, table.header, of_means), *(map(fields, row, of_means) for row in table.rows)]
-    return [_line(value for values in line for value in values) for line in lines]
+def _lacks_figures(entries: Iterable[Entry]) -> bool:
+    """A column of figures in which no row has one shows a dash, at least for its baseline."""
+    return any(entry.text == MISSING for entry in entries)
+
+
+def _rounded(value: float | None, digits: int = 6) -> float | None:
+    return None if value is None else float(f"{value:.{digits}g}")
 
 
 def _line(values: Iterable[object]) -> str:

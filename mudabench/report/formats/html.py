@@ -1,27 +1,34 @@
 """One page that needs no network. Its parts are in `page/`.
 
 The tables and plots of the opening rule are plain HTML. What only JavaScript can reach, which is the other rules, the
-runs behind each cell and the exports, is compressed: written out, it would make the file several times as large.
+runs behind each cell and the exports, is packed beside the view or section that it belongs to. So the file is small,
+and a new row changes only the lines of the sections that show it.
 """
 
-import base64
-import gzip
-import json
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
+from mudabench.core.names import METHOD_ALIASES
 from mudabench.protocols.rules import rule_named
-from mudabench.report.document import Document
-from mudabench.report.formats.page import plots
+from mudabench.report.document import Document, Section
+from mudabench.report.formats.page import plots, terms
 from mudabench.report.formats.page.cells import Cells
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
-from mudabench.report.formats.page.views import by_backbone, gain_shade, navigation, views
+from mudabench.report.formats.page.packing import compact, pack
+from mudabench.report.formats.page.views import View, gain_shade, navigation, plotted_rows, short_heading, views
 from mudabench.report.formats.plot_layout import lay_out
 
 log = logging.getLogger(__name__)
+
+
+class _Written(NamedTuple):
+    view: View
+    markup: str  # under the opening rule
+    packed: str
 
 
 def to_html(document: Document, title: str = "report") -> str:
@@ -32,40 +39,41 @@ def to_html(document: Document, title: str = "report") -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    cells = Cells()
     templates.globals.update(
-        cell_numbers=cells.numbers,
         method_address=method_address,
         gain_shade=gain_shade,
+        short_heading=short_heading,
         lay_out=lay_out,
         plots=plots,
-        by_backbone=by_backbone,
+        terms=terms,
     )
-    template = templates.get_template("view.html")
+    template, cells = templates.get_template("view.html"), Cells(document.sections)
 
-    sections, unseen = [], {}
-    for section in document.sections:
-        shown = []
-        for view in views(section, document.rules):
-            log.info("Writing %s: %s", view.title, section.title)
-            pages = {
-                rule: template.render(content=content, section_title=section.title)
-                for rule, content in view.by_rule.items()
+    def write(view: View, section: Section) -> _Written:
+        log.info("Writing %s: %s", view.title, section.title)
+        opening = document.selection if view.follows_rule else None
+        markup = {rule: template.render(content=each, section=section) for rule, each in view.by_rule.items()}
+        unseen = {
+            rule or "any": {
+                "markup": [] if rule == opening else markup[rule].split("\n"),
+                "rows": cells.rows_of(content.table, section) if content.table else [],
+                "exports": exports(content.table) if content.table else {},
             }
-            shown.append((view, pages.pop(document.selection if view.follows_rule else None)))
-            unseen[f"{section.place.address} {view.title}"] = {
-                "pages": pages,
-                "exports": {rule or "any": exports(c.table) for rule, c in view.by_rule.items() if c.table},
-            }
-        sections.append((section, shown))
+            for rule, content in view.by_rule.items()
+        }
+        return _Written(view, markup[opening], pack(unseen))
 
-    packed = json.dumps({"views": unseen, "cells": cells.described}, separators=(",", ":")).encode()
+    written = [[write(view, section) for view in views(section, document.rules)] for section in document.sections]
+    packed = [
+        pack({"cells": cells.described[section.place], "plotted": compact(plotted_rows(section))})
+        for section in document.sections
+    ]
     return templates.get_template("page.html").render(
         title=title,
         document=document,
-        sections=sections,
+        sections=zip(document.sections, written, packed, strict=True),
         navigation=navigation(document.sections),
         methods=method_entries(document),
+        aliases=METHOD_ALIASES,
         meanings={name: rule_named(name).meaning for name in document.rules},
-        packed=base64.b64encode(gzip.compress(packed, 6, mtime=0)).decode(),
     )

@@ -49,12 +49,16 @@ def lay_out(figure: Figure) -> Layout:
     for panel in figure.panels:
         marks = []
         for series in filter(lambda series: series.x, panel.series):
-            pattern, hue = divmod(0 if figure.kind == "forest" else len(legend), _HUES)
-            first = legend.setdefault(series.label, Mark(series, hue, pattern % _PATTERNS))
+            look = 0 if figure.kind == "forest" else figure.looks.get(series.label, len(legend))
+            first = legend.setdefault(series.label, Mark(series, *hue_and_pattern(look)))
             marks.append(first._replace(series=series))
         plots.append(Plot(panel, _x_axis(panel), _y_axis(panel), marks))
     listed = list(legend.values())[:_MOST_IN_LEGEND]
     return Layout(plots, listed, len(legend) - len(listed))
+
+
+def hue_and_pattern(look: int) -> tuple[int, int]:
+    return look % _HUES, look // _HUES % _PATTERNS
 
 
 def _x_axis(panel: Panel) -> Axis:

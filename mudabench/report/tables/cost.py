@@ -13,7 +13,7 @@ from mudabench.report.tables.wording import MISSING, budget, names, words
 def cost_table(board: Board) -> Table | None:
     """For a report. None if no run has finished."""
     finished = {row: names(row) for row in headline_rows(board) if cost_of(row, board.tasks)}
-    return _table(board, ["Standards", "Method"], finished) if finished else None
+    return _table(board, ["Protocol", "Method"], finished) if finished else None
 
 
 def chosen_cost_table(board: Board, labels: Mapping[Row, str]) -> Table:

@@ -9,6 +9,7 @@ from mudabench.analysis.ceiling import Gap, find_gap
 from mudabench.analysis.contrasts import Contrast, family_size
 from mudabench.analysis.grids import ablation_changes, ablations, headline_rows
 from mudabench.analysis.leader import Leader, find_leader
+from mudabench.analysis.own_methods import was_developed_on
 from mudabench.analysis.rows import Row
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
@@ -70,6 +71,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
         kind="leaderboard",
         title="Accuracy",
         headline=_headline(leader) if leader else "",
+        remarks=_developed_here(board, leader) if leader else [],
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
         header=header,
         rows=list(lines.values()),
@@ -98,6 +100,18 @@ def _headline(leader: Leader) -> str:
         verdict = f"{outcome} (Holm's p: {p_text(lead.p_holm)})"
     runner_up = lead.against.with_protocol
     return f"{leader.row.with_protocol} has the best Avg, {points(lead.gain)} above {runner_up}; {verdict}."
+
+
+def _developed_here(board: Board, leader: Leader) -> list[str]:
+    def was_developed_here(row: Row) -> bool:
+        return row.is_own_method and was_developed_on(row.method.name, board.description)
+
+    if not was_developed_here(leader.row):
+        return []
+    remark = f"{leader.row.title} was developed on this data set, which favours it."
+    if rivals := [lead.against for lead in leader.leads if not was_developed_here(lead.against)]:
+        remark += f" Of the rows that were not, {rivals[0].with_protocol} has the best Avg."
+    return [remark]
 
 
 def _rivals_notes(leader: Leader) -> list[str]:

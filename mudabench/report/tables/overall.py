@@ -3,88 +3,188 @@
 from collections.abc import Callable, Sequence
 
 from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import unequal_searches
-from mudabench.analysis.standings import Entrant, Ranked, Standings, best_of, find_standings
+from mudabench.analysis.draws import Draws
+from mudabench.analysis.standings import (
+    ENOUGH_DATASETS,
+    RESAMPLES,
+    Entrant,
+    Placing,
+    Ranking,
+    Standings,
+    best_of,
+    find_standings,
+)
+from mudabench.analysis.statistics import ROUNDING, Interval
+from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
+from mudabench.protocols.metrics import ACCURACY
+from mudabench.protocols.rules import rule_named
+from mudabench.report.datasets import dataset_title
 from mudabench.report.document import Entry, Highlight, SectionColumn, Table
-from mudabench.report.places import place_of
+from mudabench.report.places import Places
 from mudabench.report.tables.wording import (
     MISSING,
     baseline_notes,
     difference_entry,
     gain_entry,
     names,
-    selection_note,
+    search_notes,
     signed,
     words,
 )
 
-_BY_CONDITION = (
-    "Bold: the largest gain in its column. The four answers above, the rank, the mean gain and the worst gain cover "
-    "only the ranked tables, each as much as any other. A row that has not finished them all is unranked."
+_SUMMARY = ("Mean rank", "Mean gain", "Worst gain", "Filled (%)")
+_COULD_NOT_RUN = "n/a"
+_DEVELOPED = "*"
+_FILLED_NOTE = (
+    "Filled: the share of a row's means that stands for tables where it could not run, because it needs frozen "
+    "features or failed. It counts as source-only there."
 )
 
 
-def overall_table(boards: Sequence[Board], rule: RuleName, *, by_condition: bool = False) -> Table | None:
-    """`by_condition` adds a column of gains for every table, and under the ranked rows those that lack a table."""
+def overall_tables(boards: Sequence[Board], rule: RuleName, places: Places, *, by_condition: bool) -> list[Table]:
+    """`by_condition` adds a column of gains for every table, the rows that are not ranked, and the other tables."""
     if (standings := find_standings(boards, rule)) is None:
-        return None
-    columns = _columns(standings) if by_condition else []
-    leaders = {board: standings.leaders_on(board) for board in columns}
+        return []
+    tables = [_ranking_table(standings, rule, places, by_condition=by_condition)]
+    others = [table for table in standings.others if any(e.adapts and e.finished(table) for e in standings.entrants)]
+    if by_condition and others:
+        tables.append(_others_table(standings, others, rule, places))
+    return tables
+
+
+def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_condition: bool) -> Table:
+    ranking = standings.ranking
+    entrants = [placing.entrant for placing in ranking.placings]
+    notes = search_notes([entrant.row for entrant in entrants])
+    if all(entrant.row.trials == 1 for entrant in entrants) and any(e.row.trials > 1 for e in standings.unranked):
+        notes.append("No ranked row had a search of its settings.")
+    if any(placing.filled for placing in ranking.placings):
+        notes.append(_FILLED_NOTE)
+    columns = []
+    if by_condition:
+        columns = ranking.tables
+        entrants = [entrant for entrant in standings.entrants if any(map(entrant.finished, columns))]
+        notes += _column_notes(entrants, columns)
+        if any(entrant in standings.unranked for entrant in entrants):
+            notes.append("Unranked: the row was not run in every one of these tables, or could not run in most.")
+    else:
+        notes += _what_counts(standings, places)
+    leaders = {table: standings.leaders_in(table) for table in columns}
 
     def line(entrant: Entrant) -> list[Entry]:
-        summary = [words("unranked"), words(MISSING), words(MISSING)]
-        if isinstance(entrant, Ranked):
-            summary = _summary(entrant, standings, with_table_number=not by_condition)
-        return [*names(entrant.row), *summary, *(_gain(entrant, board, leaders[board]) for board in columns)]
+        summary = [words("apart" if entrant in standings.apart else "unranked"), *map(words, [MISSING] * 3)]
+        if placing := ranking.placing_of(entrant):
+            summary = _summary(placing)
+            if not by_condition and placing.worst_gain:
+                summary[2].aside = places.of(placing.worst_table).name
+        return [*names(entrant.row), *summary, *(_gain(entrant, table, leaders[table]) for table in columns)]
 
-    notes = [_BY_CONDITION] if by_condition else _what_counts(standings)
-    notes += baseline_notes({board.title: standings.baselines[board] for board in columns or standings.counted})
-    notes += [f"Unequal searches in {b.title}: {text}." for b in standings.counted if (text := unequal_searches(b))]
+    intervals = "One data set gives no interval."
+    if len(ranking.datasets) > 1:
+        intervals = f"Intervals: the middle 95% of {RESAMPLES:,} resamples of the data sets."
     return Table(
         kind="overall",
         title="Ranks and gains",
+        short_title="Ranking",
+        headline=_verdict(ranking),
+        remarks=[_own_place(entrant, fresh, ranking) for entrant, fresh in standings.apart.items()],
         caption=(
-            f"{counted(len(standings.ranked), 'row')} over the {counted(len(standings.counted), 'table')} that they "
-            "share. Rank is by Avg among these rows, and a tie shares its places. Gain is points of Avg over each "
-            f"table's baseline. {selection_note(standings.counted[0], rule)} No test is made."
+            f"Ranks and gains in {counted(len(ranking.tables), 'table')} of {_datasets(ranking)}. Each data set counts "
+            f"once, and its tables share its weight. A rank is by Avg, from 1, the best, to {len(ranking.placings)}; "
+            f"a tie shares its places. {intervals} {_gain_caption(rule)}"
         ),
-        header=["Protocol", "Method", "Mean rank", "Mean gain", "Worst gain", *(board.title for board in columns)],
-        rows=[line(entrant) for entrant in (standings.entrants if by_condition else standings.ranked)],
-        notes=notes,
+        header=["Protocol", "Method", *_SUMMARY, *(places.of(table).name for table in columns)],
+        rows=list(map(line, entrants)),
+        notes=[*notes, *_table_notes(standings, ranking.tables, places)],
         rule=rule,
-        conditions=[_condition(board, leaders[board], counts=board in standings.counted) for board in columns],
-        highlights=_highlights(standings),
+        conditions=[_column(table, leaders[table], places) for table in columns],
+        highlights=_highlights(ranking),
     )
 
 
-def _columns(standings: Standings) -> list[Board]:
-    adapted = {board for entrant in standings.entrants if entrant.adapts for board in entrant.gains}
-    return [*standings.counted, *(board for board in standings.others if board in adapted)]
+def _others_table(standings: Standings, tables: Sequence[Draws], rule: RuleName, places: Places) -> Table:
+    entrants = [entrant for entrant in standings.entrants if any(map(entrant.finished, tables))]
+    leaders = {table: standings.leaders_in(table) for table in tables}
+    return Table(
+        kind="other-tables",
+        title="Gains in the other tables",
+        short_title="Other tables",
+        headline="These tables lack some of the ranked rows, so they do not count toward the ranking.",
+        caption=f"Gains in the tables that do not count toward the ranking. {_gain_caption(rule)} No test is made.",
+        header=["Protocol", "Method", *(places.of(table).name for table in tables)],
+        rows=[[*names(each.row), *(_gain(each, table, leaders[table]) for table in tables)] for each in entrants],
+        notes=[*_column_notes(entrants, tables), *_table_notes(standings, tables, places)],
+        rule=rule,
+        conditions=[_column(table, leaders[table], places) for table in tables],
+    )
 
 
-def _summary(entrant: Ranked, standings: Standings, *, with_table_number: bool) -> list[Entry]:
-    worst = difference_entry(entrant.worst_gain)
-    if with_table_number and any(entrant.gains[board] for board in standings.counted):
-        worst.aside = f"table {standings.counted.index(entrant.worst_board) + 1}"
-    return [Entry(text=f"{entrant.mean_rank:.1f}", value=entrant.mean_rank), difference_entry(entrant.mean_gain), worst]
+def _gain_caption(rule: RuleName) -> str:
+    return f"Gain is points of Avg over each table's baseline. Selection: {rule} ({rule_named(rule).meaning})."
 
 
-def _gain(entrant: Entrant, board: Board, leaders: Sequence[Entrant]) -> Entry:
-    if board not in entrant.gains:
-        return words(MISSING)
-    entry = gain_entry(entrant.gains[board])
+def _datasets(ranking: Ranking) -> str:
+    return counted(len(ranking.datasets), "data set")
+
+
+def _span(interval: Interval, text: Callable[[float], str] = "{:.1f}".format) -> str:
+    return f"{text(interval.low)} to {text(interval.high)}"
+
+
+def _summary(placing: Placing) -> list[Entry]:
+    rank = Entry(text=f"{placing.mean_rank:.1f}", value=placing.mean_rank, interval=placing.rank_interval)
+    gain = Entry(text=signed(placing.mean_gain), value=placing.mean_gain, interval=placing.gain_interval)
+    if rank.interval and gain.interval:
+        rank.aside, gain.aside = _span(rank.interval), _span(gain.interval, signed)
+    filled = Entry(text=f"{100 * placing.filled:.0f}", value=100 * placing.filled)
+    return [rank, gain, difference_entry(placing.worst_gain), filled]
+
+
+def _gain(entrant: Entrant, table: Draws, leaders: Sequence[Entrant]) -> Entry:
+    if not entrant.finished(table):
+        return words(_COULD_NOT_RUN if entrant.unable.intersection(table) else MISSING)
+    entry = gain_entry(entrant.gain_in(table))
+    entry.opens, *entry.also_opens = ((entrant.rows[board], *board.tasks) for board in table)
     if entrant in leaders:
         entry.emphasis = "best"
+    if entrant.developed_on(table[0]):
+        entry.mark = _DEVELOPED
     return entry
 
 
-def _what_counts(standings: Standings) -> list[str]:
-    numbered = " ".join(f"({number}) {board.title}." for number, board in enumerate(standings.counted, 1))
-    notes = [f"These tables count, each as much as any other: {numbered}"]
-    if others := [board.title for board in standings.others]:
-        notes.append(f"Left out, since some of these rows have not finished them: {'; '.join(others)}.")
+def _column(table: Draws, leaders: Sequence[Entrant], places: Places) -> SectionColumn:
+    if not leaders:
+        return SectionColumn(places.of(table), MISSING, 0, "")
+    first, *level = dict.fromkeys(entrant.row.title for entrant in leaders)
+    return SectionColumn(places.of(table), first, len(level), signed(leaders[0].gain_in(table)))
+
+
+def _column_notes(entrants: Sequence[Entrant], tables: Sequence[Draws]) -> list[str]:
+    legend = ["Bold: the largest gain in its column."]
+    if any(each.finished(table) and each.developed_on(table[0]) for each in entrants for table in tables):
+        legend.append(f"{_DEVELOPED} The method was developed on this data set, so the figure is never bold.")
+    if any(each.unable.intersection(table) for each in entrants for table in tables):
+        legend.append(f"{_COULD_NOT_RUN}: it could not run.")
+    return [" ".join([*legend, "A dash: it was not run, or has not finished."])]
+
+
+def _table_notes(standings: Standings, tables: Sequence[Draws], places: Places) -> list[str]:
+    named = {places.of(table).name: table for table in tables}
+    notes = baseline_notes({name: standings.baselines[table[0]] for name, table in named.items()})
+    notes += [f"{name} is the mean of {len(table)} draws." for name, table in named.items() if len(table) > 1]
+    by_metric = group_by(named, lambda name: named[name][0].metric)
+    return notes + [f"Metric: {metric} in {'; '.join(own)}." for metric, own in by_metric.items() if metric != ACCURACY]
+
+
+def _what_counts(standings: Standings, places: Places) -> list[str]:
+    def listed(tables: Sequence[Draws]) -> str:
+        return "; ".join(places.of(table).name for table in tables)
+
+    notes = [f"These tables count: {listed(standings.ranking.tables)}."]
+    if standings.others:
+        notes.append(f"Left out, since some of these rows have not finished them: {listed(standings.others)}.")
     if absent := [entrant.row.name for entrant in standings.unranked]:
         notes.append(
             f"Left out, since they have not finished all the tables that count: {some_of(absent, 10)}. To rank them, "
@@ -93,29 +193,65 @@ def _what_counts(standings: Standings) -> list[str]:
     return notes
 
 
-def _condition(board: Board, leaders: Sequence[Entrant], *, counts: bool) -> SectionColumn:
-    name = ", ".join(board.conditions.values()) or "no shift"
-    leader = some_of(list(dict.fromkeys(entrant.row.label for entrant in leaders)), 1)
-    return SectionColumn(place_of(board), name, counts, leader, signed(leaders[0].gains[board]))
+def _verdict(ranking: Ranking) -> str:
+    """Whether the first row's lead means anything."""
+    first, second = (placing.entrant.row for placing in ranking.placings[:2])
+    ours, theirs = first.label, second.label
+    if ours == theirs:
+        ours, theirs = first.with_protocol, second.with_protocol
+    lead, count = ranking.lead, len(ranking.datasets)
+    if lead.size < ROUNDING:
+        return f"No winner: {ours} and {theirs} have the same mean rank on {_datasets(ranking)}."
+    standing = f"{ours} is {lead.size:.{1 if lead.size >= 0.1 else 2}f} of a rank ahead of {theirs}"
+    if lead.size >= 1:
+        standing = f"{ours} is {lead.size:.1f} ranks ahead of {theirs}"
+    if lead.interval is None:
+        return f"No winner is shown: {standing}, but one data set says nothing of any other."
+    standing += f" (95%: {_span(lead.interval, signed)}), and beats it on {lead.datasets_won} of {count} data sets"
+    if count < ENOUGH_DATASETS:
+        return f"No winner is shown: {standing}. So few can show no lead, and give intervals that are too narrow."
+    if lead.interval.low <= ROUNDING:
+        return f"No winner is shown: {standing}. With only {count} data sets, that may be chance."
+    return f"{standing}. The lead holds when the data sets are resampled, though they are only {count}."
 
 
-def _highlights(standings: Standings) -> list[Highlight]:
-    def winner(question: str, figure: Callable[[Ranked], float], text: Callable[[Ranked], str]) -> Highlight:
-        first, *level = best_of(standings.ranked, figure)
-        detail = f"{text(first)}, {first.row.standard.lower()}"
+def _own_place(entrant: Entrant, fresh: Ranking | None, ranking: Ranking) -> str:
+    start = f"{entrant.row.label} is ours, and is ranked only on data that it was not developed on"
+    if fresh and (placing := fresh.placing_of(entrant)):
+        rank, gain = f"{placing.mean_rank:.1f}", signed(placing.mean_gain)
+        if placing.rank_interval and placing.gain_interval:
+            rank += f" ({_span(placing.rank_interval)})"
+            gain += f" ({_span(placing.gain_interval, signed)})"
+        filled = f", {placing.filled:.0%} filled" if placing.filled else ""
+        return (
+            f"{start}: on {' and '.join(map(dataset_title, fresh.datasets))} it has place {placing.place} of "
+            f"{len(fresh.placings)}, with mean rank {rank} and mean gain {gain}{filled}."
+        )
+    if all(entrant.developed_on(table[0]) for table in ranking.tables):
+        return f"{start}. There is none here."
+    return f"{start}. It has not finished those tables."
+
+
+def _highlights(ranking: Ranking) -> list[Highlight]:
+    def winner(question: str, figure: Callable[[Placing], float], text: Callable[[Placing], str]) -> Highlight:
+        first, *level = best_of(ranking.placings, figure)
+        detail = text(first)
         if level:
             detail += f", level with {counted(len(level), 'other row')}"
-        if not first.adapts and (methods := best_of(standings.adapting, figure)):
-            detail += f"; of the rows that adapt, {methods[0].row.label} with {text(methods[0])}"
-        return Highlight(question, first.row.label, detail)
+        if not first.entrant.adapts and (methods := best_of(ranking.adapting, figure)):
+            detail += f"; then {methods[0].entrant.row.label}, {text(methods[0])}"
+        return Highlight(question, first.entrant.row.label, detail)
+
+    def rank(placing: Placing) -> str:
+        return f"{placing.mean_rank:.1f} on a scale from 1, the best, to {len(ranking.placings)}"
 
     return [
-        winner("Best mean rank", lambda row: -row.mean_rank, lambda row: f"{row.mean_rank:.1f}"),
+        winner("Best mean rank", lambda row: -row.mean_rank, rank),
         winner("Largest mean gain", lambda row: row.mean_gain, lambda row: f"{signed(row.mean_gain)} points"),
         winner("Best worst case", lambda row: row.worst_gain, lambda row: f"{signed(row.worst_gain)} points"),
         Highlight(
             "Below source-only",
-            f"{len(standings.ever_below_baseline)} of {len(standings.adapting)} rows",
-            f"in at least one of the {len(standings.counted)} ranked tables",
+            f"{len(ranking.ever_below_baseline)} of {len(ranking.adapting)} rows",
+            f"in at least one of the {len(ranking.tables)} ranked tables",
         ),
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from mudabench.analysis.boards import Board
 from mudabench.analysis.ceiling import unanswerable_shares
 from mudabench.analysis.contrasts import Contrast
+from mudabench.analysis.own_methods import DEVELOPED_ON
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Sample, podium
 from mudabench.analysis.versions import HiddenVersions
@@ -15,6 +16,7 @@ from mudabench.core.text import counted, some_of
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.rules import rule_named
+from mudabench.report.datasets import dataset_title
 from mudabench.report.document import Entry
 
 MISSING = "–"
@@ -27,10 +29,6 @@ CEILING_NOTE = (
 _SINGLE_BEST_NOTE = (
     "Single best names the source with the best mean. That choice uses target labels, on the very seeds that are "
     "reported and tested, which favours it."
-)
-_OWN_METHOD_NOTE = (
-    "Graph-ridge is mudabench's own method. It was developed on Office-31, PACS, Office-Caltech, digits-mini and "
-    "Amazon reviews with target labels in view, which favours it on those."
 )
 _OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
@@ -192,11 +190,14 @@ def baseline_notes(baselines: Mapping[str, Row | None]) -> list[str]:
 def advantage_notes(rows: Iterable[Row]) -> list[str]:
     """On the rows that target labels have helped."""
     rows = list(rows)
-    helped = {
-        _SINGLE_BEST_NOTE: any(row.protocol == "single-best" for row in rows),
-        _OWN_METHOD_NOTE: any(row.is_own_method for row in rows),
-    }
-    return [note for note, applies in helped.items() if applies]
+    notes = [_SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []
+    for method in dict.fromkeys(row.method.name for row in rows if row.is_own_method):
+        *others, last = map(dataset_title, DEVELOPED_ON[method])
+        notes.append(
+            f"{method.capitalize()} is mudabench's own method. It was developed on {', '.join(others)} and {last} "
+            "with target labels in view, which favours it on those."
+        )
+    return notes
 
 
 def search_notes(rows: Sequence[Row]) -> list[str]:
@@ -205,7 +206,7 @@ def search_notes(rows: Sequence[Row]) -> list[str]:
     if len(by_trials) < 2:
         return []
     budgets = [
-        f"{trials} trials for {some_of([row.with_protocol for row in by_trials[trials]])}"
+        f"{trials} trials for {some_of([row.name for row in by_trials[trials]])}"
         for trials in sorted(by_trials, reverse=True)
         if trials > 1
     ]

@@ -1,25 +1,62 @@
 """The runs behind each figure, as the page shows them when a cell is opened."""
 
+from collections.abc import Sequence
+
 from mudabench.analysis.rows import Row, Task
 from mudabench.core.names import settings_text
 from mudabench.protocols.rules import in_order
+from mudabench.report.document import Entry, Place, Section, Table
+from mudabench.report.formats.page.packing import compact
 from mudabench.store.sharing import kind_of_failure
 from mudabench.store.stored_run import StoredRun
 
 
 class Cells:
-    """Describes a cell once, however many tables open it."""
+    """Describes a cell once, however many views open it, and numbers it within its own table's section."""
 
-    def __init__(self) -> None:
-        self.described: list[dict[str, object]] = []
+    def __init__(self, sections: Sequence[Section]) -> None:
+        self.described: dict[Place, list[str]] = {section.place: [] for section in sections}
         self._numbers: dict[tuple[Row, Task], int] = {}
+        self._owners: dict[Task, Place] = {}
+        # Numbered in the table's order and not as they are met, which would change with the overall ranking.
+        for section in sections:
+            if section.board:
+                self._owners |= dict.fromkeys(section.board.tasks, section.place)
+                for row in section.board.rows_and_ceilings:
+                    for task in row.runs:
+                        self._number(row, task)
 
-    def numbers(self, row: Row, *tasks: Task) -> str:
-        for task in tasks:
-            if (row, task) not in self._numbers:
-                self._numbers[row, task] = len(self.described)
-                self.described.append(_cell(row, task))
-        return " ".join(str(self._numbers[row, task]) for task in tasks)
+    def rows_of(self, table: Table, section: Section) -> list[str]:
+        """What the page's scripts know of each row: its full name, the values it sorts by, and the cells it opens."""
+
+        def opened(entry: Entry) -> list[list[str | int]] | None:
+            if entry.opens is None:
+                return None
+            groups: list[list[str | int]] = []
+            for row, *tasks in (entry.opens, *entry.also_opens):
+                owner = self._owners[tasks[0]]
+                address = "" if owner == section.place else owner.address
+                groups.append([address, entry.rule or "", *(self._number(row, task) for task in tasks)])
+            return groups
+
+        def line(entries: Sequence[Entry]) -> str:
+            name = next((entry.names.name for entry in entries if entry.names), "")
+            values = [entry.value and _sort_value(entry.value) for entry in entries]
+            return compact([name, list(map(opened, entries)), values])
+
+        return list(map(line, table.rows))
+
+    def _number(self, row: Row, task: Task) -> int:
+        if (row, task) not in self._numbers:
+            described = self.described[self._owners[task]]
+            self._numbers[row, task] = len(described)
+            described.append(compact(_cell(row, task)))
+        return self._numbers[row, task]
+
+
+def _sort_value(value: float) -> float:
+    """A digit finer than it is printed, or more."""
+    return round(value, 2) if abs(value) >= 10 else float(f"{value:.4g}")
 
 
 def _cell(row: Row, task: Task) -> dict[str, object]:
@@ -54,7 +91,7 @@ def _run(run: StoredRun, row: Row, task: Task) -> dict[str, object]:
         "seed": record.seed,
         "sources": "+".join(source.name for source in record.spec.sources),
         "failure": None if record.status == "done" else f"{record.status}: {kind_of_failure(record)}",
-        "points": {rule: [at.accuracy and round(at.accuracy, 4), at.step] for rule, at in record.selections.items()},
+        "points": {rule: [at.accuracy and round(at.accuracy, 3), at.step] for rule, at in record.selections.items()},
         "countsUnder": [rule for rule, cell in cells.items() if cell.sample and cell.runs.get(record.seed) is run],
         "trial": record.spec.trial and f"{record.spec.trial.number}: {settings_text(record.drawn, ' ')}",
         "device": f"{record.environment.device}, {record.spec.precision}",

@@ -4,8 +4,11 @@ So a plot fits any width with readable labels, takes the theme's colours, and is
 """
 
 import math
+import zlib
+from itertools import pairwise
 
-from mudabench.report.formats.plot_layout import Axis, Mark, Plot
+from mudabench.report.document import Document
+from mudabench.report.formats.plot_layout import Axis, Mark, Plot, hue_and_pattern
 
 SIDE = 1000  # of the square in which marks are placed
 
@@ -19,15 +22,33 @@ def grid(axis: Axis) -> list[int]:
 
 
 def css_classes(mark: Mark) -> str:
-    classes = f"{mark.series.shape} hue{mark.hue}"
-    return f"{classes} turn{mark.pattern}" if mark.pattern else classes
+    """The look is a class for the label, which `looks` defines. So a new label changes no other plot's markup."""
+    return f"{mark.series.shape} {_look_class(mark.series.label)}"
+
+
+def looks(document: Document) -> list[tuple[str, int, int]]:
+    """The class, hue and pattern of each label that is drawn."""
+    figures = (figure for section in document.sections for figure in section.figures)
+    numbers = {
+        series.label: figure.looks[series.label]
+        for figure in figures
+        for panel in figure.panels
+        for series in panel.series
+        if series.label in figure.looks
+    }
+    return sorted((_look_class(label), *hue_and_pattern(number)) for label, number in numbers.items())
+
+
+def _look_class(label: str) -> str:
+    return f"k{zlib.crc32(label.encode(errors='backslashreplace')):x}"
 
 
 def path(plot: Plot, mark: Mark) -> str:
     shape, pairs = mark.series.shape, zip(mark.series.x, mark.series.y, strict=True)
-    points = [f"{place(plot.x, x)} {place(plot.y, y)}" for x, y in pairs if math.isfinite(x) and math.isfinite(y)]
-    if shape == "line" and len(points) > 1:
-        return f"M{' '.join(points)}"
+    points = [(place(plot.x, x), place(plot.y, y)) for x, y in pairs if math.isfinite(x) and math.isfinite(y)]
+    if shape == "line" and len(points) > 1:  # as steps, which have fewer digits
+        steps = " ".join(f"{x - last_x} {y - last_y}" for (last_x, last_y), (x, y) in pairwise(points))
+        return f"M{points[0][0]} {points[0][1]}l{steps}".replace(" -", "-")
     if shape in ("line", "dots"):  # a dot is the round end of a very short line
-        return "".join(f"M{point}h.1" for point in points)
-    return "".join(f"M{start} {end}" for start, end in zip(points[::2], points[1::2], strict=False))
+        return "".join(f"M{x} {y}h.1" for x, y in points)
+    return "".join(f"M{x} {y} {to_x} {to_y}" for (x, y), (to_x, to_y) in zip(points[::2], points[1::2], strict=False))

@@ -3,12 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.rules import not_recorded
-from mudabench.report.document import Figure, Place, Section, SectionColumn, Table
+from mudabench.report.document import Figure, Place, Section, Table
 
 # A plot stands under the table that it draws. The others have views of their own.
 _UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}
@@ -22,6 +21,7 @@ _PLOT_VIEWS = {
     "losses": "Losses",
     "t-sne": "t-SNE",
 }
+_MOST_SOURCES_NAMED = 5
 _GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.5, 1, 2, 5 and 10 points
 
 
@@ -64,10 +64,21 @@ def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]
     return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
 
 
-def by_backbone(conditions: Sequence[SectionColumn]) -> list[list[SectionColumn]]:
-    """Neighbours that share a data set and a backbone, and count alike."""
+def short_heading(heading: str, header: Sequence[str]) -> str:
+    """A task with many sources is headed by their number, if its target alone tells it from the others."""
+    sources, arrow, target = heading.partition("→")
+    if sources.count(",") < _MOST_SOURCES_NAMED or sum(other.endswith(f"→{target}") for other in header) != 1:
+        return heading
+    return f"{sources.count(',') + 1} sources {arrow}{target}"
+
+
+def plotted_rows(section: Section) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Each text by which a plot may name a row, with the labels and full names of the rows that it fits."""
+    rows = section.board.rows if section.board and section.figures else []
+    texts = [(text, row) for row in rows for text in (row.label, f"{row.label}, {row.protocol}")]
     return [
-        list(own) for _, own in groupby(conditions, lambda each: (each.counts, each.place.dataset, each.place.backbone))
+        (text, [(row.label, row.name) for _, row in fitting])
+        for text, fitting in group_by(texts, lambda pair: pair[0]).items()
     ]
 
 

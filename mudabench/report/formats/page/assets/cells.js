@@ -42,18 +42,23 @@ function runsOf(cell, rule) {
   ];
 }
 
-function openCells(cells, rule) {
-  const [first] = cells;
-  const commands = cells.flatMap((cell) => cell.runs.map((run) => run.command)).join("\n");
+// Each group has one row's cells in one table. A figure that is a mean over draws has a group for each.
+function openCells(groups, rule) {
+  const [first] = groups[0].cells;
+  const several = groups[0].cells.length > 1 || groups.length > 1;
+  const commands = groups.flatMap(({ cells }) => cells.flatMap((cell) => cell.runs.map((run) => run.command))).join("\n");
   const facts = first.facts.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
   const badge = element("span", { className: "badge" }, `rule: ${rule}`);
-  byId("cell-title").replaceChildren(`${first.row}, ${cells.length > 1 ? "Avg" : first.task} `, badge);
+  byId("cell-title").replaceChildren(`${first.row}, ${several ? "Avg" : first.task} `, badge);
   byId("cell-body").replaceChildren(
-    ...(cells.length > 1 ? [averageTable(cells, rule)] : []),
-    ...cells.flatMap((cell) => runsOf(cell, rule)),
+    ...groups.flatMap(({ section, cells }) => [
+      element("p", { className: "where" }, element("a", { href: `#${section.id}` }, section.dataset.where)),
+      ...(cells.length > 1 ? [averageTable(cells, rule)] : []),
+      ...cells.flatMap((cell) => runsOf(cell, rule)),
+    ]),
     element("h3", {}, "Commands that repeat these runs"),
     element("pre", { tabIndex: 0 }, commands),
-    element("h3", {}, cells.length > 1 ? `Settings on ${first.task}` : "Settings"),
+    element("h3", {}, several ? `Settings on ${first.task}` : "Settings"),
     element("dl", { className: "entries" }, ...facts),
   );
   byId("copy-commands").onclick = () => copy(commands, byId("copy-commands"));

@@ -2,23 +2,31 @@ const sections = [...document.querySelectorAll("section")];
 const [tools, ruleSwitch, find] = ["tools", "rule", "find"].map(byId);
 const openingRule = ruleSwitch.dataset.opening;
 const pageTitle = document.title;
-let packed; // the other rules, the runs and the exports, once they are unpacked
 let shown; // the state, section and view on the screen
-
-async function unpack() {
-  const bytes = Uint8Array.from(atob(byId("packed").dataset.uri.split(",")[1]), (character) => character.charCodeAt(0));
-  packed = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-const unpacked = unpack();
-const packedFor = (view) => packed.views[`${view.parentElement.id} ${view.dataset.title}`];
+const contents = new Map(); // by view: what it has shown under each rule
 
 // What is swapped in was escaped when the page was written, as the rest was.
 function followRule(view, rule) {
-  if (!view.dataset.rule || view.dataset.rule === rule || !packed) return;
-  const { pages } = packedFor(view);
-  pages[view.dataset.rule] ??= view.innerHTML;
-  view.innerHTML = pages[rule];
+  if (!contents.has(view)) contents.set(view, new Map([[view.dataset.rule, view.querySelector(".content")]]));
+  if (!view.dataset.rule || view.dataset.rule === rule || !packed.has(view)) return;
+  const known = contents.get(view);
+  if (!known.has(rule)) known.set(rule, element("div", { className: "content", innerHTML: packed.get(view)[rule].markup.join("\n") }));
+  view.querySelector(".content").replaceWith(known.get(rule));
   view.dataset.rule = rule;
+}
+
+function prepare(view) {
+  const content = view.querySelector(".content");
+  const table = content.querySelector("table");
+  if (!content.dataset.stage) {
+    if (table) prepareTable(table);
+    content.querySelectorAll("figure").forEach(preparePlots);
+    content.dataset.stage = "prepared";
+  }
+  if (content.dataset.stage === "prepared" && packed.has(view)) {
+    if (table) attachFigures(table, packedView(view).rows);
+    content.dataset.stage = "attached";
+  }
 }
 
 function show() {
@@ -47,14 +55,18 @@ function show() {
 
 function showView(view, rule, state) {
   followRule(view, rule);
+  prepare(view);
   if (!view.parentElement.contains(tools)) view.parentElement.querySelector(".view").before(tools);
   const table = view.querySelector("table");
   ruleSwitch.value = rule;
   if (find.value !== state.find) find.value = state.find;
-  find.parentElement.hidden = byId("export").hidden = !table;
+  byId("export").hidden = !table;
   byId("unsort").hidden = !(table && sortRows(table, state));
-  byId("status").textContent = table ? filterRows(table, state.find) : "";
-  if (table) pinHeadings(table);
+  const plotted = new Map(JSON.parse(packed.get(view.parentElement)?.plotted ?? "[]"));
+  const figures = [...view.querySelectorAll("figure")];
+  const drawn = figures.filter((figure) => filterPlots(figure, finder(state.find), plotted));
+  byId("status").textContent = table ? filterRows(table, state.find) : figures.length && !drawn.length ? `No plot has “${state.find}”` : "";
+  if (table) fit(table);
 }
 
 function goTo(entry) {
@@ -67,15 +79,18 @@ function goTo(entry) {
 
 // Only a move to another table or view is a step that Back undoes.
 function change(changes) {
-  const address = addressOf({ ...shown.state, at: shown.state.at || shown.section.id, ...changes });
-  if ("at" in changes || "view" in changes) history.pushState(null, "", address);
-  else history.replaceState(null, "", address);
+  const at = shown.state.at || shown.section.id;
+  const next = { ...shown.state, at, ...changes };
+  const moves = next.at !== at || ("view" in changes && changes.view !== "" && changes.view !== shown.view?.dataset.title);
+  if (moves) history.pushState(null, "", addressOf(next));
+  else history.replaceState(null, "", addressOf(next));
   show();
 }
 
 // The rule and the filter go along to another table, and so does the view if that table has it.
 function follow(link) {
   const at = link.hash.slice(1);
+  document.querySelector("dialog").close();
   const hasView = [...byId(at).querySelectorAll(".view")].some((view) => view.dataset.title === shown.state.view);
   change({ at, view: hasView ? shown.state.view : "", sort: "", order: "" });
   // A link that has just been hidden cannot keep the focus.
@@ -87,15 +102,24 @@ function follow(link) {
 
 async function exported() {
   await unpacked;
-  const { view } = shown;
-  return exportText(view.querySelector("table"), packedFor(view).exports[view.dataset.rule ?? "any"][byId("format").value]);
+  const format = byId("format").value;
+  return exportText(shown.view.querySelector("table"), packedView(shown.view).exports[format], format);
+}
+
+function openFigure(button) {
+  const behind = cellsBehind.get(button);
+  const groups = behind.map(([address, , ...numbers]) => {
+    const section = address ? byId(address) : shown.section;
+    return { section, cells: numbers.map((number) => JSON.parse(packed.get(section).cells[number])) };
+  });
+  openCells(groups, behind[0][1] || shown.rule);
 }
 
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a[href^='#']");
   const tab = event.target.closest(".tabs button");
   const heading = event.target.closest(".columns th");
-  const cell = event.target.closest("td, th")?.querySelector("[data-cell]");
+  const cell = event.target.closest("td, th")?.querySelector(".opens");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     follow(link);
@@ -103,7 +127,7 @@ document.addEventListener("click", async (event) => {
   else if (heading) change(nextSort(heading));
   else if (cell) {
     await unpacked;
-    openCells(cell.dataset.cell.split(" ").map((number) => packed.cells[number]), cell.dataset.under ?? shown.rule);
+    openFigure(cell);
   }
 });
 ruleSwitch.addEventListener("change", () => change({ rule: ruleSwitch.value }));
@@ -117,7 +141,8 @@ byId("save").addEventListener("click", async () => {
   const name = [shown.section.id, shown.view.dataset.title, shown.view.dataset.rule ?? ""].join(" ").toLowerCase();
   save(await exported(), `${name.match(/[a-z0-9]+/g).join("-")}.${byId("format").value}`);
 });
+document.addEventListener("focusin", ({ target }) => requestAnimationFrame(() => target.matches(":focus-visible") && uncover(target)));
 addEventListener("popstate", show);
-addEventListener("resize", () => shown.view?.querySelectorAll("table").forEach(pinHeadings));
+addEventListener("resize", () => shown.view?.querySelectorAll("table").forEach(fit));
 show();
 unpacked.then(show);

@@ -1,5 +1,47 @@
 const headingsOf = (table) => [...table.querySelectorAll(".columns th")];
 
+// A heading's entry in Terms. A task has one under each data set.
+function meaningOf(heading, dataset) {
+  const lists = [...byId("terms").querySelectorAll("dl")].filter((list) => !dataset || (list.dataset.dataset ?? dataset) === dataset);
+  return lists.flatMap((list) => [...list.querySelectorAll("dt")]).find((term) => term.textContent === heading)?.nextElementSibling.textContent;
+}
+
+// The file holds a table's text alone. This adds what only works with scripts.
+function prepareTable(table) {
+  const { dataset } = table.closest("section:not(#overall)")?.dataset ?? {};
+  for (const heading of headingsOf(table)) {
+    const text = heading.textContent.trim();
+    heading.dataset.heading ??= text;
+    heading.title = meaningOf(heading.dataset.heading, dataset) ?? meaningOf(text, dataset) ?? meaningOf(text.split(/,| \(/)[0], dataset) ?? "";
+    heading.append(element("button", {}, ...heading.childNodes));
+  }
+  for (const [place, row] of [...table.tBodies[0].rows].entries()) {
+    row.dataset.row = place;
+    row.querySelector(".method").dataset.also = [...row.querySelectorAll(".name")].map((cell) => cell.textContent).join(" · ");
+    for (const holder of row.querySelectorAll("td:not(.name), td > span")) {
+      const text = holder.firstChild;
+      const at = text?.nodeType === Node.TEXT_NODE ? text.data.indexOf("± ") : -1;
+      if (at > 0) holder.insertBefore(element("span", { className: "sd" }, text.splitText(at)), text.nextSibling);
+    }
+  }
+}
+
+const cellsBehind = new WeakMap(); // by button
+
+function attachFigures(table, rows) {
+  for (const row of table.tBodies[0].rows) {
+    const [name, opens, values] = JSON.parse(rows[row.dataset.row]);
+    row.dataset.name = name;
+    for (const cell of row.cells) {
+      if (values[cell.cellIndex] !== null) cell.dataset.value = values[cell.cellIndex];
+      if (opens[cell.cellIndex]) {
+        const button = element("button", { className: "opens" }, ...cell.childNodes);
+        cellsBehind.set(cell.appendChild(button), opens[cell.cellIndex]);
+      }
+    }
+  }
+}
+
 // Names, ranks and p-values start from the least, and other figures from the largest.
 const firstOrder = (heading) =>
   heading.matches(".name, .method") || /^(Mean rank|Rank,|p \()/.test(heading.dataset.heading) ? "ascending" : "descending";
@@ -35,26 +77,48 @@ function sortRows(table, { sort, order }) {
   return Boolean(heading);
 }
 
-// Keeps the rows that hold any of the texts between commas. Returns words on how many those are.
+// Returns words on how many rows are left.
 function filterRows(table, find) {
-  const sought = find.toLowerCase().split(",").map((text) => text.trim()).filter(Boolean);
+  const matches = finder(find);
   const rows = [...table.tBodies[0].rows];
   for (const row of rows) {
     const label = row.querySelector(".method");
-    const names = [label.textContent, label.dataset.also, row.dataset.name].join("\n").toLowerCase();
-    row.hidden = sought.length > 0 && !sought.some((text) => names.includes(text));
+    row.hidden = Boolean(matches) && !matches(label.firstChild?.textContent.trim() ?? "", row.dataset.name, label.dataset.also);
   }
   const shown = rows.filter((row) => !row.hidden).length;
-  return !sought.length ? "" : shown ? `${shown} of ${rows.length} rows` : `No row has “${find}”`;
+  return !matches ? "" : shown ? `${shown} of ${rows.length} rows` : `No row has “${find}”`;
 }
 
+// Sets a table closer until all its columns are seen. Fonts differ, so it is measured and not foreseen.
 // Headings can stay at the top of the window only while no box around them scrolls.
-function pinHeadings(table) {
-  table.parentElement.classList.toggle("fits", table.offsetWidth <= table.parentElement.clientWidth);
+function fit(table) {
+  const box = table.parentElement;
+  const fitsAs = (looks) => {
+    box.className = `scroll ${looks}`;
+    return table.offsetWidth <= box.clientWidth;
+  };
+  if (["", "tight", "tight tighter"].some(fitsAs)) box.classList.add("fits");
+  else box.className = "scroll tight";
 }
+
+// A browser scrolls to what has the focus, but may leave it under the headings or the names that stay in place.
+function uncover(focused) {
+  const cell = focused.closest("article :is(tbody, .leaders) :is(td, th), article .columns th");
+  if (!cell) return;
+  const [table, own] = [cell.closest("table"), cell.getBoundingClientRect()];
+  const headings = table.querySelector(".columns .method").getBoundingClientRect();
+  if (!cell.closest(".columns") && own.top < headings.bottom) scrollBy(0, own.top - headings.bottom);
+  if (!cell.matches(".method, .name") && own.left < headings.right) table.parentElement.scrollBy(own.left - headings.right, 0);
+}
+
+const MOST_IN_A_FLOAT = 28; // LaTeX cannot break one across pages
 
 // The rows that are shown, in the order shown.
-function exportText(table, [head, lines, foot]) {
-  const shown = [...table.tBodies[0].rows].filter((row) => !row.hidden).map((row) => lines[row.dataset.row]);
-  return `${[head, ...shown, foot].filter(Boolean).join("\n")}\n`;
+function exportText(table, parts, format) {
+  const shown = [...table.tBodies[0].rows].filter((row) => !row.hidden).map((row) => row.dataset.row);
+  const count = format === "tex" ? Math.ceil(shown.length / MOST_IN_A_FLOAT) || 1 : 1;
+  const size = Math.ceil(shown.length / count);
+  const batches = Array.from({ length: count }, (_, number) => shown.slice(number * size, (number + 1) * size));
+  const lines = parts.flatMap(([head, rows, foot]) => batches.flatMap((batch) => [head, ...batch.map((row) => rows[row]), foot]));
+  return `${lines.filter(Boolean).join("\n")}\n`;
 }

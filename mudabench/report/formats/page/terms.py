@@ -1,0 +1,79 @@
+"""The part of Terms that depends on the runs: their data sets, tables, tasks and settings."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mudabench.analysis.boards import Board
+from mudabench.core.grouping import group_by
+from mudabench.core.names import settings_text
+from mudabench.core.text import some_of
+from mudabench.report.citations import built_in_settings
+from mudabench.report.datasets import dataset_summary
+from mudabench.report.document import Document, Section
+from mudabench.store.spec import Recipe
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+
+
+def by_dataset(document: Document) -> dict[str, list[Term]]:
+    """The data set itself, its tasks, and its tables by their short names."""
+    terms = {}
+    for dataset, sections in group_by(document.sections, lambda section: section.place.dataset).items():
+        if boards := [section.board for section in sections if section.board]:
+            tasks = (
+                Term(task.label, f"Trained on {', '.join(task.sources)}, and adapted to {task.target}.")
+                for board in boards
+                for task in board.tasks
+            )
+            tables = (Term(each.place.name, f"{_described(each)}.") for each in sections if each.place.detail)
+            terms[dataset] = [_dataset(dataset, boards[0], sections), *dict.fromkeys(tasks), *tables]
+    return terms
+
+
+def domains(board: Board) -> str:
+    return ", ".join(
+        name if short == name else f"{name} ({short})" for name, short in board.description.domains.items()
+    )
+
+
+def _dataset(name: str, board: Board, sections: list[Section]) -> Term:
+    description = board.description
+    meaning = f"{dataset_summary(description.dataset)} Domains: {domains(board)}."
+    meaning += f" Classes: {some_of(description.classes, 10)}."
+    if plain := next((section for section in sections if not section.place.detail), None):
+        meaning += f" As a column's heading, it is the table {_described(plain)}."
+    return Term(name, meaning.strip())
+
+
+def _described(section: Section) -> str:
+    """A title says how a recipe differs from others only while they are in the same report."""
+    if section.board is None or section.board.distinction:
+        return section.title
+    return f"{section.title}, {settings_text({'steps': section.board.spec.recipe.steps})}"
+
+
+def recipe_settings() -> list[Term]:
+    return [Term(name, _sentence(field.description or "")) for name, field in sorted(Recipe.model_fields.items())]
+
+
+def method_settings(document: Document) -> Iterator[Term]:
+    """Of the built-in methods that are shown. A name may mean one thing to one method, and another to the next."""
+    rows = (row for section in document.sections if section.board for row in section.board.rows)
+    uses = sorted(
+        {
+            (name, meaning, row.title)
+            for row in rows
+            if not row.method.source_digest
+            for name, meaning in built_in_settings().get(row.method.name, {}).items()
+        }
+    )
+    for name, of_name in group_by(uses, lambda use: use[0]).items():
+        meanings = group_by(of_name, lambda use: use[1])
+        yield Term(name, " ".join(f"{', '.join(use[2] for use in own)}: {text}." for text, own in meanings.items()))
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."

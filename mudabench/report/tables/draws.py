@@ -1,0 +1,71 @@
+"""The draws of one label shift as one table."""
+
+from mudabench.analysis.baselines import find_baseline
+from mudabench.analysis.draws import Draws, OverDraws, draw_number, follow_rows, without_draw
+from mudabench.analysis.statistics import Sample, podium
+from mudabench.core.names import RuleName
+from mudabench.protocols.conditions import titles
+from mudabench.report.document import Entry, Table
+from mudabench.report.tables.wording import (
+    MARKS,
+    MISSING,
+    baseline_notes,
+    caption,
+    gain_entry,
+    names,
+    signed,
+    words,
+)
+
+
+def draws_title(draws: Draws) -> str:
+    return draws[0].title_with(*titles(without_draw(draws[0])), f"{len(draws)} draws")
+
+
+def draws_table(draws: Draws, rule: RuleName) -> Table | None:
+    if not (lines := follow_rows(draws, rule)):
+        return None
+    marks = podium([line.average if len(line.rows) == len(draws) else None for line in lines])
+    rows = []
+    for line, mark in zip(lines, marks, strict=True):
+        average, gain = over_draws(line, draws)
+        average.emphasis = mark
+        by_draw = [gain_entry(line.gains[board]) if board in line.gains else words(MISSING) for board in draws]
+        for entry, board in zip(by_draw, draws, strict=True):
+            if board in line.gains:
+                entry.opens = (line.rows[board], *board.tasks)
+        losses = Entry(text=f"{line.losses} of {len(line.gains)}", value=line.losses) if line.gains else words(MISSING)
+        rows.append([*names(line.row), average, gain, *by_draw, losses])
+    headings = {board: f"draw {draw_number(board)}" for board in draws}
+    what = f"Average target accuracy (%), mean ± SD over {len(draws)} draws"
+    return Table(
+        kind="draws",
+        title="Accuracy over the draws",
+        caption=caption(draws, f"{what} of {', '.join(titles(without_draw(draws[0])))}", rule),
+        header=["Protocol", "Method", "Avg", "Gain", *(f"Gain ({name})" for name in headings.values()), "Draws lost"],
+        rows=rows,
+        notes=[
+            "Each draw keeps other images. A draw's figure is a mean over its seeds, and ± is the SD between the "
+            "draws. Gain: points over the baseline in the same draw. Draws lost: those in which the row is below it. "
+            f"{MARKS} Each draw has its own tests.",
+            *baseline_notes({name: find_baseline(b.rows, b.tasks, rule) for b, name in headings.items()}),
+        ],
+        rule=rule,
+    )
+
+
+def over_draws(line: OverDraws, draws: Draws) -> tuple[Entry, Entry]:
+    """The row's Avg and its gain, each with the SD between the draws that it has."""
+
+    def entry(text: str, sample: Sample) -> Entry:
+        spread = "" if sample.sd is None else f" ± {sample.sd:.1f}"
+        aside = f"{sample.n} of {len(draws)} draws" if sample.n < len(draws) else ""
+        return Entry(text=f"{text}{spread}", aside=aside, value=sample.mean, sd=sample.sd, n=sample.n)
+
+    average = entry(f"{line.average.mean:.1f}", line.average)
+    average.opens, *average.also_opens = ((row, *board.tasks) for board, row in line.rows.items())
+    if line.gain is None:
+        return average, words("no source-only run")
+    gain = entry(signed(line.gain.mean), line.gain)
+    gain.is_gain = True
+    return average, gain
