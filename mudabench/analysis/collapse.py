@@ -9,6 +9,8 @@ import numpy as np
 from mudabench.analysis.answers import collapsed
 from mudabench.store.stored_run import StoredRun
 
+_NEAR = 0.2  # in total variation
+
 
 @dataclass(frozen=True, kw_only=True)
 class Collapse:
@@ -28,10 +30,16 @@ def find_collapse(predicted: Iterable[str], known_classes: int) -> Collapse | No
 
 
 def run_collapse(run: StoredRun) -> Collapse | None:
-    """At the last step. Predictions that the target's labels show to be rightly so uneven are no collapse."""
+    """At the last step. Predictions whose mix is near that of the target's own labels are no collapse."""
     if run.predictions is None:
         return None
-    known_classes = len({name for source in run.record.spec.sources for name in source.classes})
-    if run.labels is not None and known_classes > 1 and collapsed(np.bincount(run.labels), known_classes):
-        return None
-    return find_collapse(np.array(run.record.description.classes, object)[run.predictions["last"][0]], known_classes)
+    spec, predicted = run.record.spec, run.predictions["last"][0]
+    classes = np.array(run.record.description.classes, object)
+    if run.labels is not None:
+        differences = np.bincount(predicted, minlength=len(classes)) - np.bincount(run.labels, minlength=len(classes))
+        if np.abs(differences).sum() / 2 < _NEAR * len(predicted):
+            return None
+    known_classes = len({name for source in spec.sources for name in source.classes})
+    if spec.is_open_set:
+        known_classes += 1  # "unknown" is an answer too
+    return find_collapse(classes[predicted], known_classes)

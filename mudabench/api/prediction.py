@@ -161,7 +161,7 @@ def predict(
 def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
     def checked(table: pd.DataFrame) -> pd.DataFrame:
         if len(table) >= _FEWEST_TO_COLLAPSE:
-            _warn_of(find_collapse(table.predicted, len(model.classes)))
+            _warn_of(find_collapse(table.predicted, len({*model.classes, *table.predicted})))
         return table
 
     try:

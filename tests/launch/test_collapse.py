@@ -40,5 +40,7 @@ def test_labels_that_are_as_uneven_clear_the_predictions(results, caplog):
     uneven = store_run(results, correct=[95], labels=np.array([0] * 90 + [1] * 5 + [2] * 5))
     mudabench.predict(uneven.path)
     assert "collapsed" not in caplog.text
+    mudabench.predict(store_run(results, "mcc", [5], labels=np.array([0] * 90 + [1] * 5 + [2] * 5)).path)
+    assert "collapsed" in caplog.text  # onto another class
     sites(offset=50, target_labels=np.arange(60) % 3)
     assert "collapsed" in cli(*RUN, "--target", "new").stderr
