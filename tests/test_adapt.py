@@ -132,7 +132,7 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     saved = one.assign(label=one.label.str.upper(), note="seen")[["note", "label", "path"]]
     saved.to_csv("out/labels.csv", index=False, sep=";", encoding="utf-8-sig")
     before, first_right = Path("out/labels.csv").read_bytes(), right(one)
-    assert "has your labels" in adapt("--force").stdout
+    assert "out/labels.csv has labels that were not used" in adapt("--force").stdout
     text = adapt("--labels", "out/labels.csv").stdout
     low, high = binomtest(first_right, 50).proportion_ci()
     assert f"the first answer got {first_right} of 50 right" in text
@@ -155,6 +155,15 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     records = [RunFolder(run).record() for run in Path("results/runs").iterdir()]
     [last] = [record for record in records if "all.xlsx" in record.command]
     assert "[1/1]" not in cli(*shlex.split(last.command)[1:]).stderr  # the stored command finds the same runs
+
+
+def test_an_earlier_sheet_that_is_forgotten_is_named(first):
+    filled("out/labels.csv").to_csv("out/labels.csv", index=False)
+    second = mudabench.predict(first.run_dir, sample=100)[50:]
+    second.assign(label=second.path.map(TRUTH)).to_csv("out/labels-2.csv", index=False)
+    text = adapt("--labels", "out/labels-2.csv").stdout
+    assert "95% interval" in text
+    assert "out/labels.csv has labels that were not used" in text
 
 
 def test_a_new_class_is_learnt_only_when_it_is_named(first):

@@ -178,4 +178,5 @@ class Adaptation:
         return self.predictions.drop(list(self.taught)).nsmallest(count, "confidence")
 
     def most_unfamiliar(self, count: int) -> pd.DataFrame:
-        return self.predictions[self.predictions.unfamiliar].nlargest(count, "strangeness")
+        """Where too few are unfamiliar, those nearest to the limit follow."""
+        return self.predictions.nlargest(count, "strangeness")

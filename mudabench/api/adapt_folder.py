@@ -1,15 +1,16 @@
 """The folder that `adapt` writes. It replaces only its own earlier files, and never a sheet with a label in it."""
 
 import itertools
+import os
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.output_kinds import ADAPT_REPORT, BLANK_SHEET, PREDICTIONS
-from mudabench.core.outputs import Output, claim_output, is_among
+from mudabench.core.outputs import Output, claim_output
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.readers.tree import files_under
 from mudabench.execution.saved_model import ADAPTED_MODEL
@@ -42,14 +43,18 @@ class AdaptFolder:
 
         return cls(path, list(map(claimed, _KINDS)))
 
-    def next_sheet(self, used: Sequence[Path], target_keys: Container[str]) -> tuple[Path, bool]:
-        """The sheet to fill in next, and whether it has been already. Any other file of such a name is passed over."""
-        number = len(used) + 1
+    def next_sheet(self, sheets_used: int, unlabelled: Container[str]) -> tuple[Path, bool]:
+        """The sheet to use next, and whether it is filled in already. Any other file of such a name is passed over.
+
+        `unlabelled` has the keys of the target's samples that have not been learnt from.
+        """
+        number = 1
         while True:
             file = self.path / ("labels.csv" if number == 1 else f"labels-{number}.csv")
-            if not (file.exists() or file.is_symlink()) or (file.is_file() and BLANK_SHEET.recognises(file)):
+            is_free = not os.path.lexists(file) or (file.is_file() and BLANK_SHEET.recognises(file))
+            if is_free and number > sheets_used:
                 return file, False
-            if not is_among(file, used) and _is_filled_in(file, target_keys):
+            if not is_free and _has_labels_for(file, unlabelled):
                 return file, True
             number += 1
 
@@ -62,9 +67,10 @@ class AdaptFolder:
                 waiting.enter_context(output.staged(content))
 
 
-def _is_filled_in(file: Path, target_keys: Container[str]) -> bool:
+def _has_labels_for(file: Path, keys: Container[str]) -> bool:
     try:
-        Sheet.read(file).located(target_keys)
+        sheet = Sheet.read(file)
     except (MudabenchError, OSError):
         return False
-    return True
+    labelled = replace(sheet, lines=[line for line in sheet.lines if line.label])
+    return any(key in keys for key in labelled.possible_keys())

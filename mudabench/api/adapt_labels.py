@@ -22,9 +22,10 @@ class SiteLabels:
     listed: set[int]  # those with a blank label too
 
     def is_random(self, names: Sequence[str], drawable: Sequence[str]) -> bool:
-        """Whether it lists what was drawn from `drawable`, though perhaps more or fewer than were asked for."""
-        listed = {names[position] for position in self.listed} & set(drawable)
-        return listed == set(in_sample_order(drawable)[: len(listed)])
+        """Whether it lists an unbroken stretch of the order in which sheets are drawn from `drawable`."""
+        listed = {names[position] for position in self.listed}
+        places = [place for place, name in enumerate(in_sample_order(drawable)) if name in listed]
+        return bool(places) and places[-1] - places[0] < len(places)
 
 
 def match_sheets(

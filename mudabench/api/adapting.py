@@ -212,22 +212,24 @@ def _deliver(
     warnings: Sequence[str],
 ) -> Adapted:
     answers, used = adaptation.answers, [sheet.file for sheet in sheets]
-    drawn = in_sample_order(answers.path[~answers.trained_on])[:_SHEET_SIZE]
-    sheet, is_filled_in = folder.next_sheet(used, set(map(path_key, answers.path)))
+    unlabelled = answers.path[~answers.trained_on]
+    drawn = in_sample_order(unlabelled)[:_SHEET_SIZE]
+    sheet, is_filled_in = folder.next_sheet(len(used), set(map(path_key, unlabelled)))
     again = shlex.join(word for file in (*used, sheet) for word in ("--labels", str(file)))
     notes = [f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}."]
+    if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm unseen
+        notes.append("The number that ends a sample's name is its row, counted from 0 below any header.")
     blank = {}
     if is_filled_in:
-        notes.append(f"{sheet} has your labels, and was left as it is. To use them, repeat the command with {again}")
+        notes.append(
+            f"{sheet} has labels that were not used, and is left as it is. To use them, repeat the command with {again}"
+        )
     elif drawn:
         blank[sheet] = predictions_csv(blank_sheet(drawn))
         notes.append(
             f"To measure this answer and then improve it, label the {counted(len(drawn), 'random sample')} in {sheet}, "
             f"and repeat the command with {again}"
         )
-
-    if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm unseen
-        notes.append("The number that ends a sample's name is its row in its file, counted from 0 below any header.")
 
     images = None
     if adaptation.backbone is not None:

@@ -47,7 +47,7 @@ def _choice(adaptation: Adaptation) -> Iterator[Sentence]:
             [f"{each.name.replace(', ', ' with ')} ({percent(100 * each.weight)})" for each in voters[:2]]
         )
         yield Sentence(
-            "choice", f"It chose a vote of {counted(len(voters), 'learner')}. Most weight goes to {leaders}."
+            "choice", f"It chose a vote of {counted(len(voters), 'learner')}. The largest weights go to {leaders}."
         )
     if not rehearsal.held_out:
         return
@@ -128,10 +128,10 @@ def _samples(adaptation: Adaptation) -> Iterator[Sentence]:
         text += f" Least sure: {', '.join(least_sure)}."
     yield Sentence("confidence", text)
     if not adaptation.unfamiliar_count:
-        yield Sentence("unfamiliar", "No sample is unfamiliar.")
+        yield Sentence("unfamiliar", "No sample is marked as unfamiliar.")
         return
     count, share = counted(adaptation.unfamiliar_count, "sample"), percent(adaptation.unfamiliar_share)
-    worst = ", ".join(adaptation.most_unfamiliar(_NAMED).path)
+    worst = ", ".join(adaptation.most_unfamiliar(min(_NAMED, adaptation.unfamiliar_count)).path)
     yield Sentence(
         "unfamiliar", f"Unfamiliar, or like nothing in the sources: {count} ({share}). The most so: {worst}."
     )
