@@ -16,7 +16,7 @@ from mudabench.core.text import some_of
 from mudabench.data.cache import keeping_nothing
 from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
-from mudabench.data.far_scales import far_scales
+from mudabench.data.far_scales import far_scales, far_values
 from mudabench.data.findings import leaks
 from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
 from mudabench.data.load import load_dataset, locate
@@ -78,7 +78,7 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
     counts = pd.DataFrame(
         {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
     )
-    scales = list(far_scales(loaded.domains)) if loaded.kind == "features" else []
+    scales = [*far_scales(loaded.domains), *far_values(loaded.domains)] if loaded.kind == "features" else []
     return DataCheck(
         name=loaded.name,
         fingerprint=loaded.fingerprint,

@@ -59,6 +59,7 @@ class Table:
     cells: Cells
     decimal: str = "."
     warnings: list[str] = field(default_factory=list)
+    row_word: str = "line"  # what messages call an entry of `lines`
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, file: Path) -> Self:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,10 @@ from mudabench.data.settings import SETTINGS_FILE, Code, Columns, quoted
 _FEW_CATEGORIES, _MOST_CATEGORIES = 20, 1000
 _FEWEST_TO_COMPARE = 8
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 0.1, 0.01)]
-_CODES = [*_NINES, *(-code for code in _NINES), -9, -888, -8888, 8888, -777, -7777, 7777, -32768, -32767]
-_AS_STORED = {np.float32(code): code for code in _CODES}
+_NINES += [10.0**digits - less for digits in range(3, 10) for less in (2, 3)]  # surveys have several kinds of gap
+_CODES = [*_NINES, *(-code for code in _NINES), -9, -888, -8888, 8888, -777, -7777, 7777, -32768, -32767, 32767, 65535]
+_AS_STORED = {np.float32(code): code for code in _CODES[::-1]}  # of two that float32 cannot tell apart, the first
+_NO_LABEL, _NO_NUMBERED_LABEL = ("na", "n/a", "n.a.", "nan", "null"), ("none", "missing", "-", "--")
 _NUMBER_WITH_MARKS = re.compile(r"[-+−($€£\s]*\d[\d,.'\s]*[)%€\s]*|[-+]?\d+([.,]\d+\s?|\s)[^\W\d]{1,4}")
 
 
@@ -36,11 +39,16 @@ class Column:
     def title(self) -> str:
         return self.table.title(self.at)
 
+    @property
+    def name(self) -> str:
+        """For a sentence, where a bare number would not do."""
+        return self.table.names[self.at] or f"column {self.at + 1}"
+
     @cached_property
     def missing(self) -> set[str | float]:
-        return self._declared("missing") | (GAP_WORDS - self._declared("real"))
+        return self.declared("missing") | (GAP_WORDS - self.declared("real"))
 
-    def _declared(self, setting: str) -> set[str | float]:
+    def declared(self, setting: str) -> set[str | float]:
         codes = self.settings.codes(setting, self.title)
         return {_meaning(str(code), ".") for code in codes}
 
@@ -61,7 +69,9 @@ class Column:
         if not isinstance(self.content, np.ndarray):
             return np.take([np.nan if isinstance(m, str) else m for m in self.meanings], np.asarray(self.content.codes))
         if codes := [code for code in self.missing if isinstance(code, float)]:
-            return np.where(np.isin(self.content.astype(np.float32), np.array(codes, np.float32)), np.nan, self.content)
+            with np.errstate(over="ignore"):
+                is_code = np.isin(self.content.astype(np.float32), np.array(codes, np.float32))
+            return np.where(is_code, np.nan, self.content)
         return self.content
 
     def categories(self) -> pd.Categorical:
@@ -76,8 +86,25 @@ class Column:
         cells = zip(self.content.categories, self.meanings, strict=True)
         return list(np.array(["" if pd.isna(m) else cell for cell, m in cells], object)[self.content.codes])
 
+    def labels(self) -> list[str]:
+        """As `written`, with more ways to write a gap: among numbered classes, `None` and -9999 are no classes."""
+        meanings = dict(zip(self.content.categories, self.meanings, strict=True))
+        doubtful = {cell for cell in meanings if cell.casefold() in (*_NO_LABEL, *_NO_NUMBERED_LABEL)}
+        doubtful |= {cell for cell, meaning in meanings.items() if meaning in _CODES}
+        others = [meaning for cell, meaning in meanings.items() if cell not in doubtful and not pd.isna(meaning)]
+        numbers = [abs(meaning) for meaning in others if isinstance(meaning, float)]
+
+        def is_gap(cell: str) -> bool:
+            if cell.casefold() in _NO_LABEL:
+                return True
+            is_numbered = len(numbers) == len(others) > 1
+            return is_numbered and (isinstance(code := meanings[cell], str) or abs(code) > 10 * max(numbers))
+
+        gaps = {cell for cell in filter(is_gap, doubtful) if meanings[cell] not in self.declared("real")}
+        return ["" if cell in gaps else cell for cell in self.written()]
+
     def place(self, rows: NDArray[np.bool_]) -> str:
-        return f"{self.table.file}, line {self.table.lines[rows.argmax()]}"
+        return f"{self.table.file}, {self.table.row_word} {self.table.lines[rows.argmax()]}"
 
     def listed_in(self, setting: str) -> bool:
         """A name need not be in every file."""
@@ -195,7 +222,7 @@ def refuse_doubtful_cells(features: Sequence[Feature], *, can_change_columns: bo
         first, code = codes[0]
         raise question(
             f"{first.place(np.float32(first.numbers()) == np.float32(code))}: {code:.15g} stands apart from the other "
-            f"values in {some_of(list(dict.fromkeys(column.title for column, _ in codes)))}, and may mark a gap.",
+            f"values in {some_of(list(dict.fromkeys(column.name for column, _ in codes)))}, and may mark a gap.",
             {"if it marks a gap": declaring("missing", codes), "if it was measured": declaring("real", codes)},
         )
 
@@ -227,9 +254,33 @@ def encode(features: Sequence[Feature], table: int, rows: NDArray[np.intp], warn
     for feature in features:
         column, end = feature.columns[table], start + (len(feature.categories) or 1)
         values = _one_hot(column, rows, feature.categories, warnings) if feature.categories else column.numbers()[rows]
-        with np.errstate(over="ignore"):  # what overflows is refused as infinity
-            x[:, start:end] = np.where(np.isnan(values), np.nan, values).reshape(len(rows), -1)  # one kind of NaN
+        x[:, start:end] = _as_stored(values).reshape(len(rows), -1)
         start = end
+    return x
+
+
+def _as_stored(values: NDArray[Any]) -> NDArray[np.float32]:
+    """A float32 copy with one kind of 0 and one of NaN, so that equal values have equal fingerprints."""
+    with np.errstate(over="ignore"):  # what overflows is refused as infinity
+        stored = values.astype(np.float32, order="C")
+    stored += 0  # ends -0
+    stored[np.isnan(stored)] = np.nan
+    return stored
+
+
+def array_cells(values: NDArray[Any], file: Path, names: Sequence[str], settings: Columns) -> NDArray[np.float32]:
+    """An array of features, with its gaps and codes treated as a table's are."""
+    x = _as_stored(values)
+    titles = list(names) if len(names) == x.shape[1] else [""] * x.shape[1]
+    table = replace(Table.of_frame(pd.DataFrame(), file), names=titles, lines=np.arange(len(x)), row_word="sample")
+    if settings.missing:
+        for at in range(x.shape[1]):
+            x[:, at] = Column(table, at, x[:, at], settings).numbers()
+    # Arrays are often wide, and then some column ends at 99 or -9 by chance.
+    large = [code for code in _AS_STORED if abs(code) > 100]
+    suspects = np.flatnonzero(np.isin([np.fmin.reduce(x), np.fmax.reduce(x)], large).any(axis=0)).tolist()
+    columns = [Column(table, at, x[:, at], settings) for at in suspects]
+    refuse_doubtful_cells([Feature("", [column]) for column in columns], can_change_columns=False)
     return x
 
 
@@ -246,7 +297,8 @@ def _one_hot(column: Column, rows: NDArray[np.intp], known: Collection[str], war
 
 def refuse_gaps(column: Column, rows: NDArray[np.intp], cells: list[str], role: str, remedy: str) -> None:
     if len(gaps := rows[np.array(cells, object) == ""]):
-        if words := sorted(set(column.content[gaps]) & GAP_WORDS - {""}):
+        declared = column.declared("missing")
+        if words := sorted(cell for cell in set(column.content[gaps]) if cell and _meaning(cell, ".") not in declared):
             real = declaring("real", [(column, word) for word in words])
             remedy += f" If {some_of(words)} is a {role}'s name, write in {SETTINGS_FILE}:\n  {real}"
         lines = some_of([str(line) for line in column.table.lines[gaps]])
@@ -255,15 +307,16 @@ def refuse_gaps(column: Column, rows: NDArray[np.intp], cells: list[str], role: 
         )
 
 
-def refuse_missing_labels(manifest: Table, roles: Mapping[str, int], settings: Columns) -> None:
-    """`NA` among the classes of a domain's part. Empty labels are refused later, with their images' names."""
+def manifest_labels(manifest: Table, roles: Mapping[str, int], settings: Columns) -> list[str]:
+    """Refuses `NA` among the classes of a domain's part. Empty labels are refused later, with their images' names."""
     if not {"label", "domain"} <= roles.keys():
-        return
+        return [""] * len(manifest.lines)
     texts = pd.DataFrame(manifest.cells.texts([at for role, at in roles.items() if role != "path"]))
     column = Column(manifest, roles["label"], texts[roles["label"]].array, settings)
-    written = np.array(column.written(), object)
+    written = np.array(column.labels(), object)
     parts = [roles[role] for role in ("domain", "split") if role in roles]
     for _, part in texts[column.content != ""].groupby(parts, observed=True):
         rows = part.index.to_numpy()
         if any(labels := list(written[rows])):
             refuse_gaps(column, rows, labels, "label", "Label those rows, or make them a domain of their own.")
+    return list(written)

@@ -9,6 +9,7 @@ from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.cells import Table
 from mudabench.data.columns import Column, Feature, refuse_doubtful_cells, with_categories
+from mudabench.data.label_leaks import refuse_leaks_of_the_label
 from mudabench.data.readers.found import Reading
 from mudabench.data.roles import (
     Roles,
@@ -16,7 +17,6 @@ from mudabench.data.roles import (
     documented_label,
     leave_out_non_features,
     named_roles,
-    refuse_copies_of_the_label,
     refuse_unknown_columns,
 )
 from mudabench.data.settings import Columns, find_column
@@ -44,7 +44,7 @@ def find_features(
     _take_labels(reading, all_roles, needs_domain=needs_domain)
     features = with_categories(_lined_up(all_roles), reading.warnings)
     refuse_doubtful_cells(features, can_change_columns=True)
-    refuse_copies_of_the_label(all_roles, features)
+    refuse_leaks_of_the_label(all_roles, features)
     if len({name_key(feature.name) for feature in features} - {""}) < len(features):
         by_place = _BY_PLACE if any(feature.categories for feature in features) else ""
         features = [feature._replace(name=by_place.format(at)) for at, feature in enumerate(features, start=1)]

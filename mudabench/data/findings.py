@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
+from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
@@ -25,6 +27,7 @@ def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
     yield from _near_misses(dataset)
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)
+    yield from _unshared_categories(dataset)
     parts = {}
     for domain in dataset.domains:
         for split, suffix in zip(domain.splits, ("", "'s test part"), strict=False):
@@ -69,6 +72,23 @@ def _near_misses(dataset: Dataset) -> Iterator[str]:
             yield f"{earlier[close]!r} and {name!r} are kept as two classes. If they are one, give them one name."
 
 
+def _unshared_categories(dataset: Dataset) -> Iterator[str]:
+    """As where one site writes `male` and `female` for the others' `M` and `F`."""
+    names = dataset.domains[0].feature_names
+    by_column = group_by((at for at, name in enumerate(names) if "=" in name), lambda at: names[at].partition("=")[0])
+    for column, places in by_column.items():
+        cells = {domain.name: domain.train.samples.array(0)[:, places] for domain in dataset.domains}
+        if not all((np.isin(values, (0, 1)) | np.isnan(values)).all() for values in cells.values()):
+            continue  # measurements with such names as m/z=101
+        used = pd.DataFrame({name: (values == 1).any(axis=0) for name, values in cells.items()})
+        shared = used[used.sum(axis=1) > 1]
+        if alone := [name for name in cells if used[name].any() and not shared[name].any()]:
+            yield (
+                f"No other domain has any category that {some_of(alone)} has in the column {column}. If they mean the "
+                f"same, spell them alike. Otherwise list the column in columns.ignore in {SETTINGS_FILE}."
+            )
+
+
 def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
     elsewhere = {label for other in dataset.domains if other is not domain for label in _classes_of(other)}
     if len(classes := _classes_of(domain)) == 1:
@@ -76,9 +96,10 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
         yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
     elif classes and elsewhere and not classes & elsewhere:
         listed = some_of([dataset.classes[label] for label in sorted(classes)])
+        remedy = "remove the labels" if dataset.kind == "features" else "put its images directly in its folder"
         yield (
-            f"No other domain has any of {domain.name}'s classes: {listed}. If those are not classes, put its images "
-            f"directly in its folder. If they are other names for the same classes, use relabel in {SETTINGS_FILE}."
+            f"No other domain has any of {domain.name}'s classes: {listed}. If those are not classes, {remedy}. "
+            f"If they are other names for the same classes, use relabel in {SETTINGS_FILE}."
         )
     for split in domain.splits:
         if split.labels is not None:

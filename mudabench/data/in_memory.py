@@ -96,7 +96,7 @@ def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, Found
             raise UsageError(f"{divided[0]} has a column `domain` with several values. Drop it, or pass one DataFrame.")
         return {name: parts for domains in by_table for name, parts in domains.items()}
     return {
-        name: {"train": array_split(reading, ArrayPlace(Path(name), name), _array(name, x), _labels(name, y))}
+        name: {"train": array_split(reading, ArrayPlace(Path(name), name), _samples(name, x), _labels(name, y))}
         for name, (x, y) in pairs.items()
     }
 
@@ -119,9 +119,22 @@ def _array(name: str, values: Any) -> Any:
     if not (isinstance(values, list | tuple | range) or hasattr(values, "__array__")):
         raise UsageError(f"{name} holds the type {type(values).__name__}, which is no array. {advice}")
     try:
+        if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf" and np.ma.is_masked(values):
+            return values.astype(float).filled(np.nan)
         return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"{name} cannot be made an array ({str(error).rstrip('.')}). {advice}") from error
+
+
+def _samples(name: str, x: Any) -> Any:
+    """`frame.values` holds objects if the frame has both numbers and truth values, or once had texts."""
+    samples = _array(name, x)
+    if samples.dtype != object:
+        return samples
+    try:
+        return np.where(pd.isna(samples), np.nan, samples).astype(float)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"{name} holds more than numbers ({error}). Pass columns of text in a DataFrame.") from error
 
 
 def _labels(name: str, y: Any) -> Any:

@@ -1,5 +1,6 @@
 """Which values are black and white, and whether pixels make use of that scale."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -42,3 +43,10 @@ def likely_range(low: float, high: float) -> str:
     """A value for `pixel_range`: a sensor's depth if the values fill one, and otherwise their extremes."""
     depth = next((2**bits - 1 for bits in (10, 12, 14, 16) if 255 < high < 2**bits), None)
     return f"[0, {depth}]" if depth and 0 <= low < depth / 4 else f"[{low:g}, {high:g}]"
+
+
+def better_range(lows: NDArray[Any], highs: NDArray[Any], unfit: NDArray[np.bool]) -> str | None:
+    """The likely range of the images that are `unfit`, unless just as many of all the images would be so under it."""
+    likely = likely_range(float(lows[unfit].min()), float(highs[unfit].max()))
+    black, white = json.loads(likely)
+    return likely if black < white and misfits(lows, highs, black, white).sum() < unfit.sum() else None

@@ -16,9 +16,10 @@ from mudabench.data.in_memory import AS_FILES, IN_MEMORY, InMemory
 from mudabench.data.readers import digit_five, heart
 from mudabench.data.readers.found import Found, Reading
 from mudabench.data.readers.layout import read_layout, without_wrappers
-from mudabench.data.readers.tree import children
+from mudabench.data.readers.tree import children, files_under
 
 _SHIPPED = {DIGITS_MINI: Path(__file__).with_name("digits_mini"), HEART: Path(__file__).with_name("heart")}
+_NOTES_AND_CODE = (".md", ".html", ".pdf", ".tex", ".log", ".json", ".py", ".ipynb", ".sh")
 
 
 def data_home(data_dir: str | Path | None) -> Path:
@@ -35,6 +36,10 @@ def load_dataset(
     root, benchmark = locate(dataset, data_dir)
     if benchmark is None:
         found = read_folder(root)
+        if dataset == HEART and not heart.holds_heart(root):
+            found.reading.warnings.append(
+                f"The folder {root} is read, and not the benchmark {HEART}. Give its path to say so, or rename it."
+            )
         # A path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
         named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
         benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
@@ -49,8 +54,10 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
-    if benchmark.name == HEART and any((home / dataset).is_dir() for home in (Path(), data_home(data_dir))):
-        return _own_folder(dataset, data_dir), None  # many people's own data has this name
+    if benchmark.name == HEART:  # many people's own data has this name
+        for folder in (Path(dataset), data_home(data_dir) / dataset):
+            if folder.is_dir() and _holds_data(folder):
+                return folder.resolve(), None
     if benchmark.name in _SHIPPED:
         return _SHIPPED[benchmark.name], benchmark
     if folder := _benchmark_folder(benchmark, data_dir):
@@ -60,6 +67,12 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     raise UsageError(
         f"{benchmark.name} is not in {data_home(data_dir)}. {how_to_get(benchmark)} Or point --data-dir at it."
     )
+
+
+def _holds_data(folder: Path) -> bool:
+    """Any file may be data, but for notes, code and stored runs."""
+    others = (file for file in files_under(folder) if file.suffix.lower() not in _NOTES_AND_CODE)
+    return any(not file.with_name("run.json").exists() for file in others)
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:

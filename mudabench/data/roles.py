@@ -12,13 +12,14 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.cells import Table
-from mudabench.data.columns import Column, Feature, listing, looks_like_a_number, question
+from mudabench.data.columns import Column, listing, looks_like_a_number, question
 from mudabench.data.settings import SETTINGS_FILE, Columns, find_column, quoted
 
 LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 
 _INDEX_NAME = re.compile(r"(?i)unnamed: \d+(\.\d+)*|level_\d|id")
 _ID_ENDING = re.compile(r"(?i:[\s_.](id|no|nr|idx)|^index)$|[a-z]I[Dd]$")
+_ID_OF_A_GROUP = re.compile(r"(?i:[\s_.]id)$|[a-z]I[Dd]$")
 _FEWEST_COUNTED = 8
 
 
@@ -74,7 +75,7 @@ def _is_empty(column: Column) -> bool:
 def leave_out_non_features(tables: Sequence[Roles], warnings: list[str]) -> None:
     """Rows are often sorted by class, so a column that counts them would give the labels away."""
     pairs = [(roles, column) for roles in tables for column in roles.features]
-    counting, empty, rising = [], [], []
+    counting, empty, doubtful = [], [], []
     for title, group in group_by(pairs, lambda pair: _key(pair[1])).items():
         first = group[0][1]
         is_label = title in (*LABEL_NAMES, str(first.settings.label).casefold())
@@ -84,18 +85,18 @@ def leave_out_non_features(tables: Sequence[Roles], warnings: list[str]) -> None
             empty += group
         elif _only_counts_or_names(group):
             counting += group
-        elif all(len(steps := _whole_steps(column)) >= _FEWEST_COUNTED and (steps > 0).all() for _, column in group):
-            rising.append(first)
-    if rising:
+        elif all(_is_in_order(column) for _, column in group) or _names_groups([column for _, column in group]):
+            doubtful.append(first)
+    if doubtful:
         raise question(
-            f"{rising[0].table.file}: the values of {some_of([c.title for c in rising])} rise from row to row.",
-            {"if they number the rows": listing("ignore", rising), "if they were measured": listing("keep", rising)},
+            f"{doubtful[0].table.file}: {some_of([c.name for c in doubtful])} may only number rows or groups of rows.",
+            {"if so": listing("ignore", doubtful), "if they are features": listing("keep", doubtful)},
         )
     for group, reason in ((counting, "only counting or naming the rows"), (empty, "empty")):
         for roles, column in group:
             roles.features.remove(column)
         if columns := [column for _, column in group]:
-            titles = dict.fromkeys(column.table.names[column.at] or f"column {column.at + 1}" for column in columns)
+            titles = dict.fromkeys(column.name for column in columns)
             advice = f" To use such a column, list it in columns.keep in {SETTINGS_FILE}." if group is counting else ""
             warnings.append(f"Left out as {reason}: {some_of(list(titles), 20)}.{advice}")
 
@@ -104,13 +105,28 @@ def _key(column: Column) -> str | int:
     return column.table.names[column.at].casefold() or column.at
 
 
-def _whole_steps(column: Column) -> np.ndarray:
+def _is_in_order(column: Column) -> bool:
+    """Whole numbers that rise from row to row, or that fall."""
     values = column.numbers()
-    return np.diff(values.astype(float)) if _are_whole(values) else np.empty(0)
+    if not _are_whole(values):
+        return False
+    steps = np.diff(values[~np.isnan(values)].astype(float))
+    return len(steps) >= _FEWEST_COUNTED and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _names_groups(columns: Sequence[Column]) -> bool:
+    """As `patient_id` does, where a patient has several rows."""
+    if not _ID_OF_A_GROUP.search(columns[0].title):
+        return False
+    return len({name for column in columns for name in column.categories().categories}) >= _FEWEST_COUNTED
 
 
 def _are_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind in "iu" or bool(np.isfinite(values).all() and (values == np.rint(values)).all())
+    """But for a few gaps."""
+    if values.dtype.kind in "iu":
+        return True
+    known = values[np.isfinite(values)]
+    return len(known) >= 0.9 * len(values) and bool((known == np.rint(known)).all())
 
 
 def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
@@ -140,7 +156,10 @@ def _only_counts_or_names(group: Sequence[tuple[Roles, Column]]) -> bool:
         if words or called_id:
             return True
         # So many measurements in so short a range would repeat, but for a chance of exp(−n² / 2·range).
-        span = int(values.max()) - int(values.min()) + 1
+        known = sorted(int(value) for value in values[np.isfinite(values)])
+        if not known:
+            return False
+        span = (known[-1] - known[0]) // (math.gcd(*(value - known[0] for value in known)) or 1) + 1
         return span == len(values) or len(values) ** 2 > 2 * span * math.log(1000)
 
     by_file = [pd.Series(column.categories() if words else column.numbers()) for column in columns]
@@ -163,6 +182,7 @@ def _has_too_few_values(roles: Roles, column: Column) -> bool:
     """For each row to have its own, even if each domain and part counts anew."""
     pieces = math.prod(len(role.content.categories) for role in (roles.domain, roles.split) if role)
     values = column.numbers()
+    values = values[np.isfinite(values)]
     return (int(values.max()) - int(values.min()) + 1) * pieces < len(values)
 
 
@@ -204,21 +224,3 @@ def ask_for_roles(roles: Roles, unknown: Sequence[str]) -> MudabenchError:
 
 def _repeats(column: Column) -> bool:
     return 1 < len(pd.unique(column.content)) <= len(column.content) / 2
-
-
-def refuse_copies_of_the_label(tables: Sequence[Roles], features: Sequence[Feature]) -> None:
-    """As a feature, the class's name beside its number would hand the target's labels to training."""
-    for feature in features:
-        labelled = [(r.label, c) for r, c in zip(tables, feature.columns, strict=True) if r.label]
-        if not feature.categories or not labelled or feature.columns[0].listed_in("keep"):
-            continue
-        pairs = {
-            pair for label, column in labelled for pair in zip(label.categories(), column.categories(), strict=True)
-        }
-        pairs = {pair for pair in pairs if not pd.isna(pair[0])}
-        if 1 < len(pairs) == len({label for label, _ in pairs}) == len({category for _, category in pairs}):
-            column = feature.columns[:1]
-            raise question(
-                f"{column[0].table.file}: the column {column[0].title} says just what the label says.",
-                {"if it is the label again": listing("ignore", column), "if it is a feature": listing("keep", column)},
-            )

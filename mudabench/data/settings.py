@@ -84,6 +84,12 @@ class Columns(_Section):
     missing: Codes = Field(default=(), description=_CODES)
     real: Codes = Field(default=(), description=_CODES)
 
+    @property
+    def gap_words(self) -> set[str]:
+        """Of any column."""
+        lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
+        return {code for codes in lists for code in codes if isinstance(code, str)}
+
     def codes(self, setting: str, title: str) -> tuple[Code, ...]:
         """Those that `missing` or `real` declares for one column."""
         declared: Codes = getattr(self, setting)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.text import counted, some_of
 from mudabench.data.dataset import Kind
-from mudabench.data.levels import describe_misfit, likely_range, misfits
+from mudabench.data.levels import better_range, describe_misfit, likely_range, misfits
 from mudabench.data.readers.found import FoundSplit
 from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE, PixelRange, by_domain
@@ -52,10 +52,17 @@ def pixel_misfit(
     if not unfit.any():
         return "", False
     low, high, first = lows[unfit].min(), highs[unfit].max(), int(unfit.argmax())
-    likely = likely_range(low, high)
-    return (
+    most = bool(2 * unfit.sum() > len(deep))
+    finding = (
         f"In {unfit.sum():,} of {domain}'s images, such as {names[deep[first]]}, "
-        f"{describe_misfit(low, high, scale or (0, whites[first]))}. Give black and white in {SETTINGS_FILE}: "
-        f"pixel_range = {likely} for all domains, or {by_domain('pixel_range', [domain], likely)}.",
-        bool(2 * unfit.sum() > len(deep)),
+        f"{describe_misfit(low, high, scale or (0, whites[first]))}."
     )
+    # Any range ends a refusal, but a warning is ended only by one that fits.
+    if likely := likely_range(low, high) if most and not scale else better_range(lows, highs, unfit):
+        finding += (
+            f" Give black and white in {SETTINGS_FILE}: pixel_range = {likely} for all domains, or "
+            f"{by_domain('pixel_range', [domain], likely)}."
+        )
+    else:
+        finding += " Bring them to that scale, or remove them."
+    return finding, most

@@ -19,6 +19,7 @@ from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.sample_files import format_of, read_sample_file
+from mudabench.data.readers.table_file import TABLES
 from mudabench.data.readers.tables import table_domains
 from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import in_blocks
@@ -175,7 +176,7 @@ def find_unlabelled(path: Path, wanted: Wanted) -> FoundSplit:
         if not split.names:
             raise UsageError(f"{path} holds no images.")
         reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
-    elif format_of(path):
+    elif format_of(path) or (wanted.width and path.suffix.lower() in TABLES):
         parts = read_sample_file(reading, path, domain)
         split = parts.get("test", parts["train"])
     else:

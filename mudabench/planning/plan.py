@@ -25,7 +25,7 @@ from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
 from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
-from mudabench.planning.scales import domains_in_other_units, task_recipes, unlike_scalings
+from mudabench.planning.scales import scale_warnings, task_recipes
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
@@ -131,7 +131,7 @@ def _jobs(
                 refusals.refuse_tiny_domains(transfer, dataset, recipe, in_force(request))
             changed = {names.recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
             recipes = task_recipes(recipe, dataset, transfers)
-            plan.warnings += unlike_scalings(recipes, transfers) + domains_in_other_units(recipe, dataset, transfers)
+            plan.warnings += scale_warnings(recipes, dataset, transfers)
             groups = [
                 _Group(request, dataset, track, backbone, each, changed, names, precisions, typed, execution)
                 for each in recipes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset
-from mudabench.data.far_scales import far_scales
+from mudabench.data.far_scales import far_scales, far_values
 from mudabench.inputs.problem import find_domain, source_features
 from mudabench.inputs.scaling import automatic_scaling
 from mudabench.planning.tasks import Transfer
@@ -23,14 +23,22 @@ def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]
     return [settled(transfer) if recipe.normalize == "auto" else recipe for transfer in transfers]
 
 
-def domains_in_other_units(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]) -> list[str]:
-    if dataset.kind != "features" or recipe.normalize in ("zscore", "histogram"):
+def scale_warnings(recipes: Sequence[Recipe], dataset: Dataset, transfers: Sequence[Transfer]) -> list[str]:
+    """Those that the tasks' scaling does not answer."""
+    if dataset.kind != "features":
         return []
-    used = {name for transfer in transfers for name in (transfer.target, *(each.name for each in transfer.sources))}
-    return list(far_scales([domain for domain in dataset.domains if domain.name in used]))
+    names = {name for transfer in transfers for name in (transfer.target, *(each.name for each in transfer.sources))}
+    domains = [domain for domain in dataset.domains if domain.name in names]
+    scalings = {recipe.normalize for recipe in recipes}
+    warnings = _unlike_scalings(recipes, transfers)
+    if scalings - {"zscore", "histogram"}:
+        warnings += far_scales(domains)
+    if scalings - {"log", "counts", "histogram"}:
+        warnings += far_values(domains)
+    return warnings
 
 
-def unlike_scalings(recipes: Sequence[Recipe], transfers: Sequence[Transfer]) -> list[str]:
+def _unlike_scalings(recipes: Sequence[Recipe], transfers: Sequence[Transfer]) -> list[str]:
     tasks = group_by(zip(recipes, transfers, strict=True), lambda task: task[0].normalize)
     if len(tasks) < 2:
         return []

@@ -51,6 +51,17 @@ def test_the_users_own_heart_is_not_replaced_by_ours(tmp_path):
     assert load_dataset("heart", data_dir=tmp_path).fingerprint == theirs
     mudabench.import_data(tmp_path / "heart")
     assert load_dataset("heart").fingerprint == theirs
+    assert "not the benchmark heart" in load_dataset("heart").warnings[0]
+    assert load_dataset(tmp_path / "heart").warnings == ()
+
+
+def test_a_folder_called_heart_with_no_data_hides_nothing():
+    ours = load_dataset("heart").fingerprint
+    Path("heart/runs/one").mkdir(parents=True)
+    for name in ("notes.md", "runs/one/run.json", "runs/one/target.npz"):
+        assert load_dataset("heart").fingerprint == ours
+        Path("heart", name).touch()
+    assert load_dataset("heart").fingerprint == ours
 
 
 @pytest.mark.parametrize(("numbers", "lacking"), [(range(1, 11), None), ((1, 2, 3, 4, 5, 6, 8, 9), "batch7, batch10")])
@@ -70,6 +81,9 @@ def test_other_batches_are_not_imported_as_gas_drift(tmp_path):
 def test_a_concentration_after_the_label_is_no_part_of_it(tmp_path):
     plain, with_amounts = batches(tmp_path / "a", (1, 2)), batches(tmp_path / "b", (1, 2), "{};10.000000")
     assert load_dataset(with_amounts).fingerprint == load_dataset(plain).fingerprint
+    assert set(load_dataset(with_amounts).warnings) - set(load_dataset(plain).warnings) == {
+        "Labels are written as CLASS;NUMBER. The number after the semicolon is not used."
+    }
 
 
 @pytest.mark.slow

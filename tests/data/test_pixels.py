@@ -142,3 +142,11 @@ def test_colour_of_twelve_bits_is_noticed(tmp_path):
         )
         file.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks)))
     assert west(follow(root, refusal(root), RANGE)).max() > 230
+
+
+def test_a_range_is_advised_only_if_it_fits_more_images(tmp_path):
+    root = configure(picture_files(tmp_path / "data", stretched(0, 4095, np.uint16)), "pixel_range = [0, 4095]")
+    for name, values in {"dim": [0, 200], "flat": [4000, 4095]}.items():  # together they span the range that is set
+        Image.fromarray(np.uint16([values] * 2)).save(root / "west/a" / f"{name}.tif")
+    [warning] = load_dataset(root).warnings
+    assert ("2 of west's images" in warning, "pixel_range" in warning) == (True, False)

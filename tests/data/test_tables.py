@@ -24,7 +24,7 @@ ROWS = np.arange(12)
 
 def measured(site):
     x, y = clusters(site)
-    return pd.DataFrame(x + 0.0, columns=NAMES).assign(label=y)  # adding 0 ends −0, which no workbook holds
+    return pd.DataFrame(x, columns=NAMES).assign(label=y)
 
 
 def tables(root, change=lambda table, site: table, **options):
@@ -81,6 +81,8 @@ def test_one_message_asks_for_the_label_and_the_domain(tmp_path, clean):
         ("case", lambda site: ROWS[::-1] * 5 % 12 + 100),
         ("entry", lambda site: 3 * ROWS + SITES.index(site)),
         ("patient_id", lambda site: ROWS**2),
+        ("record", lambda site: ROWS * 5 % 12 * 10),
+        ("line", lambda site: np.where(ROWS == 4, np.nan, ROWS)),
         ("specimen", lambda site: [f"s{row}" for row in ROWS]),
     ],
 )
@@ -130,6 +132,7 @@ def test_a_code_is_refused_until_it_is_declared(tmp_path, code):
 
 def test_advice_keeps_what_is_declared_and_a_measured_999_needs_no_line(tmp_path):
     columns = {"p": [-9999, 1, 2] * 4, "q": [5, 6, -999] * 4, "r": [999, 800, 20] * 4}
+    columns = {name: sorted(values) for name, values in columns.items()}  # or they would repeat the label
     root = configure(tables(tmp_path / "data", lambda t, site: t.assign(**columns)), "columns.missing.p = [-9999]")
     dataset = load_dataset(configure(root, refusal(root).splitlines()[1]))
     assert features(dataset)[list(columns)].isna().sum().tolist() == [4, 4, 0]
@@ -154,6 +157,71 @@ def test_the_label_cannot_come_in_again_as_a_category(tmp_path, clean):
     root = tables(tmp_path / "data", lambda table, site: table.assign(kind=np.array(["p", "q", "r"])[table.label]))
     _, (without, kept) = answers(root)
     assert (without.fingerprint, kept.domains[0].feature_names[6]) == (clean, "kind=p")
+
+
+@pytest.mark.parametrize(
+    "copies",
+    [lambda y: {"code": 10 * y + 1}, lambda y: {f"is_{label}": y == label for label in (1, 2)}],
+    ids=["renumbered", "one-hot"],
+)
+def test_the_label_cannot_come_in_again_as_numbers(tmp_path, clean, copies):
+    _, (without, kept) = answers(tables(tmp_path / "data", lambda table, site: table.assign(**copies(table.label))))
+    assert (without.fingerprint, kept.domains[0].feature_names[6:]) == (clean, tuple(copies(ROWS)))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.arange(36) * 0.02, -np.arange(36) // 2, np.r_[:35, 3], [f"day {row // 3}" for row in range(36)]],
+    ids=["times", "falling pairs", "a row added", "texts"],
+)
+def test_a_column_in_the_order_of_the_rows_is_asked_about_only_if_the_classes_are_too(tmp_path, values):
+    def long(table, site):
+        return pd.DataFrame(clusters(site, count=36)[0], columns=NAMES).assign(label=np.arange(36) % 3, when=values)
+
+    assert len(load_dataset(tables(tmp_path / "mixed", long)).domains[0].feature_names) > 6
+    root = tables(tmp_path / "sorted", lambda table, site: long(table, site).assign(label=np.arange(36) // 12))
+    message, (without, kept) = answers(root)
+    assert "sorted by class, and when" in message
+    assert (without.domains[0].feature_names, kept.domains[0].feature_names[6][:4]) == (tuple(NAMES), "when")
+
+
+def test_an_id_that_several_rows_share_is_asked_about(tmp_path, clean):
+    root = tables(tmp_path / "data", lambda table, site: table.assign(patient_id=ROWS * 5 % 12 // 2 + 6 * len(site)))
+    assert answers(root)[1][0].fingerprint == clean
+
+
+def test_a_site_that_spells_a_category_otherwise_is_named(tmp_path):
+    root = tables(tmp_path / "a", lambda t, site: t.assign(sex=(["male", "female"] if site == "west" else [*"MF"]) * 6))
+    [warning] = load_dataset(root).warnings
+    assert "that west has in the column sex" in warning
+    assert load_dataset(configure(root, 'columns.ignore = ["sex"]')).warnings == ()
+
+
+@pytest.mark.parametrize("columns", [["p"], ["p", "q", "r"], ["a"]])
+def test_a_table_needs_no_two_columns_of_numbers(tmp_path, columns):
+    def change(table, site):
+        table = table.assign(p=list("uv") * 6, q=list("uuvv") * 3, r="w", label=np.array([*"xyz"])[table.label])
+        return table[columns if site == "west" else [*columns, "label"]]
+
+    dataset = load_dataset(tables(tmp_path / "data", change))
+    assert (sizes(dataset), dataset.targets) == ({site: [12] for site in SITES}, ("west",))
+
+
+def test_arrays_have_gaps_and_codes_as_tables_do(tmp_path):
+    def coded(table, site):
+        return table.assign(a=table.a.mask(ROWS == 0), b=table.b.mask(ROWS == 3, -9999), c=-0.0)
+
+    expected = [dataset.fingerprint for dataset in answers(tables(tmp_path / "tables", coded))[1]]
+    (root := tmp_path / "arrays").mkdir()
+    pairs = {site: (coded(measured(site), site)[NAMES].to_numpy(), measured(site).label) for site in SITES}
+    for site, (x, y) in pairs.items():
+        np.savez(root / site, x=np.where(x == 0, 0, x), y=y)
+    message, datasets = answers(root)
+    assert "sample 3: -9999 stands apart from the other values in column 2" in message
+    assert [dataset.fingerprint for dataset in datasets] == expected
+    for with_gaps in (lambda x: np.ma.masked_equal(x, -9999), lambda x: np.where(x == -9999, None, x)):
+        in_memory = {site: (with_gaps(x), y) for site, (x, y) in pairs.items()}
+        assert mudabench.check_data(in_memory).fingerprint == expected[0]
 
 
 def test_free_text_is_not_made_into_categories_unasked(tmp_path, clean):
@@ -234,13 +302,16 @@ def test_rows_that_start_with_a_hash_are_samples_and_comments_are_not(tmp_path):
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("gap", ["", "NA"])
-def test_a_first_row_of_gaps_is_a_sample(tmp_path, header, gap):
+@pytest.mark.parametrize("gap", ["", "NA", "n.d."])
+@pytest.mark.parametrize("place", [0, 6])
+def test_a_first_row_of_gaps_is_a_sample(tmp_path, header, gap, place):
     def change(table, site):
         table.loc[0, NAMES] = np.nan
+        table.insert(place, "label", np.array(["p", "q", "r"])[table.pop("label")])
         return table
 
-    root = configure(tables(tmp_path / "data", change, header=header, na_rep=gap), "columns.label = 7")
+    root = tables(tmp_path / "data", change, header=header, na_rep=gap)
+    configure(root, f"columns.label = {place + 1}", 'columns.missing = ["n.d."]')
     assert sizes(load_dataset(root)) == {site: [12] for site in SITES}
 
 
@@ -250,6 +321,33 @@ def test_a_missing_label_is_no_class(tmp_path):
     assert ("no label: line 3, 9" in message, "NA" in dataset.classes) == (True, True)
     root = tables(tmp_path / "b", lambda t, site: t.assign(label="NA") if site == "west" else t)
     assert load_dataset(root).targets == ("west",)
+
+
+@pytest.mark.parametrize("gap", ["None", "-", "na", "Null", "-9999", "99"])
+def test_other_marks_of_a_gap_among_numbered_classes(tmp_path, gap):
+    root = tables(tmp_path / "data", lambda t, site: t.assign(label=t.label.astype(str).mask(ROWS == 1, gap)))
+    message, [dataset] = answers(root)
+    assert ("no label: line 3" in message, gap in dataset.classes) == (True, True)
+
+
+@pytest.mark.parametrize("names", [["None", "mild", "severe"], ["-", "+", "++"], ["97", "98", "99"]])
+def test_such_marks_may_be_classes_among_their_like(tmp_path, names):
+    root = tables(tmp_path / "data", lambda table, site: table.assign(label=np.array(names)[table.label]))
+    assert set(load_dataset(root).classes) == set(names)
+
+
+def test_a_domain_of_a_manifest_whose_labels_are_all_gaps_is_unlabelled(tmp_path):
+    rows = [(path, "NA" if site == "west" else label, site) for path, label, site in loose_images(tmp_path, each=1)]
+    save_rows(tmp_path / "manifest.csv", [["path", "label", "domain"], *rows])
+    assert load_dataset(tmp_path).targets == ("west",)
+
+
+def test_a_table_with_paths_beside_images_is_never_asked_for_paths(tmp_path):
+    table = pd.DataFrame(loose_images(tmp_path, each=1), columns=["path", "label", "domain"])
+    table.to_excel(tmp_path / "metadata.xlsx", index=False)
+    assert sizes(load_dataset(tmp_path)) == {site: [3] for site in SITES}
+    table.assign(path=table.path.str[:-4]).to_excel(tmp_path / "metadata.xlsx", index=False)
+    assert "cannot be found" in refusal(tmp_path)
 
 
 def test_a_missing_label_in_a_manifest_is_no_class(tmp_path):
@@ -289,6 +387,7 @@ _COLUMNS = st.one_of(
         st.booleans(),
         st.sampled_from(["dull", "a, b", 'say "ah"', "x;y", "#1", "é"]),
         st.integers(1, 80),
+        st.sampled_from([-0.0, 0.5]),
         st.integers(-(10**6), 10**6).map(lambda number: number / 64 + 1 / 128),
     )
 )

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import torch
+from sklearn.datasets import dump_svmlight_file
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
@@ -151,7 +152,11 @@ def test_a_model_that_was_saved_with_no_values_for_gaps_says_so():
 
 @pytest.mark.parametrize(
     ("site", "factors", "words"),
-    [("west", 1e-3, "12 columns: .* times smaller"), ("east", [1, 40, *[1] * 10], "1 column: column 2 .* larger")],
+    [
+        ("west", 1e-3, "12 columns: .* times smaller"),
+        ("east", [1, 40, *[1] * 10], "1 column: column 2 .* larger"),
+        ("east", [1, 2.54, *[1] * 10], "1 column: column 2 is about 2.. times larger"),
+    ],
 )
 def test_a_domain_in_other_units_is_named_and_zscore_is_the_remedy(tmp_path, site, factors, words):
     def in_other_units(name, x, y):
@@ -165,6 +170,20 @@ def test_a_domain_in_other_units_is_named_and_zscore_is_the_remedy(tmp_path, sit
     remedy = {"normalize": re.search(r"--set normalize=(\w+)", warning)[1]}
     assert planned(root, settings=remedy).warnings == []
     assert list(mudabench.predict(trained(root, settings=remedy)["source-only"]).predicted) == list("012" * 4)
+
+
+@pytest.mark.parametrize("save", [save_npz, lambda path, x, y: dump_svmlight_file(x, y, f"{path}.svmlight")])
+def test_a_far_value_is_named_and_log_is_the_remedy(tmp_path, save):
+    def make(site):
+        x, y = clusters(site)
+        x[7, 3] += -54321 * (site == "west")
+        return x, y
+
+    root = write_sites(tmp_path / "data", save, make)
+    [warning] = planned(root).warnings
+    assert re.match(r"west\.\w+:07 holds -543\S+ in column 4", warning)
+    assert mudabench.check_data(root).warnings == [warning]
+    assert planned(root, settings={"normalize": re.search(r"--set normalize=(\w+)", warning)[1]}).warnings == []
 
 
 def test_domains_that_only_shift_are_not_named(features):

@@ -62,7 +62,8 @@ def find_header(
     width = mode(map(len, [cells for cells in rows[::-1] if not is_comment(cells, 0)] or rows or [[]]))
     full = [cells for cells in rows if len(cells) == width]
     numeric = [at for at in range(width) if any(is_value(cells[at]) for cells in full[len(full) // 2 :][-5:])]
-    first = next((at for at, cells in enumerate(rows) if _is_sample(cells, width, numeric)), len(rows))
+    firsts = {cells[0] for cells in full if any(map(is_value, cells[1:]))}
+    first = next((at for at, cells in enumerate(rows) if _is_sample(cells, width, numeric, firsts)), len(rows))
 
     def rank(at: int) -> tuple[int, bool, int]:
         names = _uncommented(rows[at])
@@ -104,13 +105,13 @@ def _is_word(cell: str) -> bool:
     return cell not in GAP_WORDS and not is_value(cell)
 
 
-def _is_sample(cells: list[str], width: int, numeric: list[int]) -> bool:
+def _is_sample(cells: list[str], width: int, numeric: list[int], firsts: set[str]) -> bool:
     if is_comment(cells, width):
         return False
     if len(cells) != width:  # a title, unless it is a sample that is cut short
         return 2 * sum(map(is_value, cells)) > max(len(cells), 2)
-    if not any(cells[1:]):
-        return is_value(cells[0])
+    if not any(cells[1:]):  # a title, unless samples start so too
+        return is_value(cells[0]) or cells[0] in firsts
     return sum(_is_word(cells[at]) for at in numeric) <= sum(is_value(cells[at]) for at in numeric)
 
 

@@ -34,5 +34,5 @@ def _read_hospital(reading: Reading, hospital: str) -> FoundDomain:
         raise MudabenchError(f"{file} is not as UCI gives it, with 14 numbers in each row ({error}).") from error
     table["chol"] = table["chol"].replace(0, np.nan)  # it was not measured
     labels = np.where(diagnoses == 0, "healthy", "disease")  # 1 to 4 are its degrees
-    split = array_split(reading, ArrayPlace(file, hospital, has_gaps=True), table.to_numpy(), labels)
+    split = array_split(reading, ArrayPlace(file, hospital), table.to_numpy(), labels)
     return {"train": replace(split, feature_names=_FEATURES)}

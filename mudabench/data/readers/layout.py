@@ -13,13 +13,13 @@ from mudabench.data.readers.folders import read_folders, unread_images
 from mudabench.data.readers.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.readers.lists import read_lists
-from mudabench.data.readers.manifest import named_manifest, part_of, read_manifest
+from mudabench.data.readers.manifest import has_paths, named_manifest, part_of, read_manifest
 from mudabench.data.readers.sample_files import format_of, read_sample_files
+from mudabench.data.readers.table_file import TABLES
 from mudabench.data.readers.tables import refuse_separate_labels
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_HUB_TABLES)
 _MOST_FIGURES = 5  # more images than these are samples
@@ -37,7 +37,7 @@ def read_layout(reading: Reading) -> Found:
     named = named_manifest(reading)
     tables = named or _tables_of_images(reading, inner)
     if reading.settings.manifest is None and not tables and not any(map(reads_as_list, texts)):
-        _refuse_table_without_paths(reading, inner)
+        tables = _table_beside_images(reading, inner)
     if inner and not tables and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
     others = [file for file in texts if file not in tables]
@@ -73,7 +73,7 @@ def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
     if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
         return []
     files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
-    tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in _TABLES]
+    tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in TABLES]
     of_images = [file for file in tables if file.name in _HUB_TABLES or reads_as_list(file)]
     if len(in_root := [file for file in of_images if file.parent == reading.root]) == 1:
         return in_root
@@ -81,20 +81,29 @@ def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
     return list(parts.values()) if parts.keys() & TRAIN_NAMES and set(parts.values()) & set(of_images) else []
 
 
-def _refuse_table_without_paths(reading: Reading, inner: Path | None) -> None:
-    """Beside images, a table is likelier to describe them than to hold features."""
+def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
+    """There, a table is likelier to describe the images than to hold features. With paths, it is the manifest."""
     folders, files = children(reading.root)
-    by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in _TABLES else format_of(file))
+    by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in TABLES else format_of(file))
     images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
     if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
-        return
+        return []
     tables, columns = some_of([file.name for file in by_format["tables"]]), reading.settings.columns
+    with_paths = [file for file in by_format["tables"] if has_paths(file, reading)]
     if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
+        if len(with_paths) == 1:
+            return with_paths
+        if with_paths:
+            raise MudabenchError(f'Of {tables}, say which is the manifest in {SETTINGS_FILE}: manifest = "NAME".')
         raise MudabenchError(
             f"{tables} in {reading.root}: a table beside images needs a column of their paths. Add one, called path. "
             f'If it does not describe the images, write manifest = "" in {SETTINGS_FILE}.'
         )
-    reading.warnings.append(f"{tables} not used: a table beside images needs a column of their paths.")
+    reason = "a table beside images needs a column of their paths"
+    if with_paths:
+        reason = f'to read one, write manifest = "{with_paths[0].name}" in {SETTINGS_FILE}'
+    reading.warnings.append(f"{tables} not used: {reason}.")
+    return []
 
 
 def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
@@ -119,7 +128,7 @@ def _are_domains(folders: list[Path]) -> bool:
 def _wrapped(root: Path) -> Path | None:
     """The subfolder that holds all the data, if the root only wraps it, as an unpacked archive does."""
     folders, files = children(root)
-    if any(format_of(file) for file in files if file.suffix.lower() not in _TABLES):
+    if any(format_of(file) for file in files if file.suffix.lower() not in TABLES):
         return None
     if pictured := image_folders(root):
         if len(pictured) > 1:

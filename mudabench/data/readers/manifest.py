@@ -10,16 +10,16 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
 from mudabench.data.cells import Table
-from mudabench.data.columns import refuse_missing_labels
+from mudabench.data.columns import manifest_labels
 from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
-from mudabench.data.readers.table_file import read_table, text_rows
+from mudabench.data.readers.table_file import TABLES, read_table, text_rows
 from mudabench.data.readers.text import MOST_LIST_BYTES
 from mudabench.data.readers.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
 
 _REQUIRED = ("path", "label", "domain")
-_NAMES = [f"manifest.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet")]
+_NAMES = [f"manifest{suffix}" for suffix in TABLES]
 _ROLES = (*_REQUIRED, "split")
 # Only for the example in a message. Which column is which is never guessed.
 _LIKELY_NAMES = {
@@ -45,6 +45,14 @@ def named_manifest(reading: Reading) -> list[Path]:
             raise MudabenchError(f"{SETTINGS_FILE} names the manifest {name}, which is not in {reading.root}.")
         return [file]
     return [file for file in children(reading.root)[1] if name is None and file.name.casefold() in _NAMES][:1]
+
+
+def has_paths(file: Path, reading: Reading) -> bool:
+    try:
+        names = read_table(file, MOST_LIST_BYTES, _REQUIRED, short_rows=True).names
+    except MudabenchError:  # it may be no part of the data set
+        return False
+    return bool(reading.settings.columns.path or {"path", "file_name"} & {name.casefold() for name in names})
 
 
 def part_of(file: Path, reading: Reading) -> str:
@@ -83,11 +91,11 @@ def read_manifest(reading: Reading, files: Sequence[Path]) -> Found:
 
 def _rows(file: Path, reading: Reading) -> Iterator[_Row]:
     table, positions = _table(file, reading)
-    refuse_missing_labels(table, positions, reading.settings.columns)
-    for number, cells in text_rows(table, positions):
+    labels = manifest_labels(table, positions, reading.settings.columns)
+    for (number, cells), label in zip(text_rows(table, positions), labels, strict=True):
         if empty := [column for column in ("path", "domain") if not cells.get(column)]:
             raise MudabenchError(f"{file}, line {number} has no {empty[0]}. Fill it in, or remove the line.")
-        yield _Row(file, number, **cells)
+        yield _Row(file, number, **cells | {"label": label})
 
 
 def _table(file: Path, reading: Reading) -> tuple[Table, dict[str, int]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.levels import describe_misfit, eight_bit, likely_range, misfits, usual_white
+from mudabench.data.levels import better_range, describe_misfit, eight_bit, likely_range, misfits, usual_white
 from mudabench.data.readers.found import Reading
 from mudabench.data.settings import SETTINGS_FILE, PixelRange
 
@@ -41,15 +41,16 @@ def as_pictures(
     deep = x.dtype.kind in "bf" or (x.dtype == np.uint16 and high > 255)
     used = scale or (0, usual_white(highs.astype(x.dtype)) if deep else 255)
     beyond = scale is None and (low < 0 or high > max(used[1], 255))
-    if beyond or 2 * misfits(lows, highs, *used).sum() > len(x):
-        finding = (
-            f"{where}, and its {describe_misfit(low, high, used)}. Bring them to that scale or, for a file, give "
-            f"black and white in {SETTINGS_FILE}, as in pixel_range = {likely_range(low, high)}.{as_features}"
-        )
+    unfit = misfits(lows, highs, *used)
+    if beyond or 2 * unfit.sum() > len(x):
         rounded = used[1] != 255 or not _whole(x[:_EXAMINED])  # small whole numbers are dark, but lose nothing
-        if beyond or (rounded and scale is None and reading.kind is None):
-            raise MudabenchError(finding)
-        reading.warnings.append(finding)
+        is_refused = beyond or (rounded and scale is None and reading.kind is None)
+        finding = f"{where}, and its {describe_misfit(low, high, used)}. Bring them to that scale"
+        if likely := likely_range(low, high) if is_refused else better_range(lows, highs, unfit):
+            finding += f" or, for a file, give black and white in {SETTINGS_FILE}, as in pixel_range = {likely}"
+        if is_refused:
+            raise MudabenchError(f"{finding}.{as_features}")
+        reading.warnings.append(f"{finding}.{as_features}")
     return np.ascontiguousarray(eight_bit(x, used) if deep or scale else x, np.uint8)
 
 

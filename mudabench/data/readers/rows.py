@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
+from mudabench.data.columns import array_cells
 from mudabench.data.readers.found import FoundSplit, Reading
 from mudabench.data.readers.pictures import as_pictures
 from mudabench.data.readers.sparse import SparseRows
@@ -17,16 +18,13 @@ from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
 LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
 MOST_SPARSE_FEATURES = 2_000_000
 
-_FAR_OUT = 1000  # times a usual sample's largest value
-
 
 class ArrayPlace(NamedTuple):
     file: Path
     domain: str
     part: str = ""  # as the array's name has it
     lines: Sequence[int] = ()  # of each sample, in a text file
-    rows: Sequence[int] = ()  # each sample's number in its file, if that holds others too
-    has_gaps: bool = False  # whether NaN is a gap, as in a table, and not a fault
+    rows: Sequence[int] = ()  # each sample's number in its file, if that is a table
 
     def __str__(self) -> str:
         return f"{self.file} ({self.part})" if self.part else str(self.file)
@@ -53,19 +51,25 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     if len(labels) != x.shape[0]:
         raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
 
-    lows, highs = _extremes(x, origin.has_gaps)
-    peaks = np.maximum(np.abs(lows), np.abs(highs))
-    if not np.isfinite(peaks).all():
+    are_features = _are_features(reading, origin, x.shape[1:])
+    given = x
+    if are_features and isinstance(x, np.ndarray) and not origin.rows:  # a table's cells are settled already
+        x = array_cells(x.reshape(len(x), -1), origin.file, reading.feature_names, reading.settings.columns)
+    elif not are_features and x.dtype.kind == "f" and (gaps := np.isnan(x).reshape(len(x), -1).any(axis=1)).any():
+        raise MudabenchError(f"{origin}: {origin.sample(int(gaps.argmax()))} holds NaN. Fill those pixels.")
+    lows, highs = _extremes(x)
+    if (sizes := np.maximum(-lows, highs)).max() > LARGEST_VALUE:
+        worst = int(sizes.argmax())
+        value = max(_extremes(given)[:, worst], key=abs)  # before float32
         raise MudabenchError(
-            f"{origin}: {origin.sample(int(np.isfinite(peaks).argmin()))} holds NaN or infinity. Remove it."
+            f"{origin}: {origin.sample(worst)} holds {value:g}, and values beyond {LARGEST_VALUE:g} overflow in "
+            "float32 training. If it marks a missing value, replace it; otherwise scale the values down."
         )
-    scale = for_domain(reading.settings.pixel_range, origin.domain)
     content: NDArray[Any] | SparseRows
-    if _are_features(reading, origin, x.shape[1:]):
-        _check_sizes(reading, origin, np.where(peaks == highs, highs, lows))
-        dense = isinstance(x, np.ndarray)
-        content = np.ascontiguousarray(x.reshape(len(x), -1), np.float32) if dense else SparseRows(x)
+    if are_features:
+        content = np.ascontiguousarray(x, np.float32) if isinstance(x, np.ndarray) else SparseRows(x)
     else:
+        scale = for_domain(reading.settings.pixel_range, origin.domain)
         content = as_pictures(reading, str(origin), x, lows, highs, scale)
     numbers = origin.rows or range(len(labels))
     prefix, digits = f"{origin.file.name}:{origin.part}{':' * bool(origin.part)}", len(str(numbers[-1] + 1))
@@ -73,7 +77,7 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         content=content,
         names=[f"{prefix}{number:0{digits}}" for number in numbers],
         labels=labels,
-        shape=tuple(map(int, x.shape[1:])),
+        shape=tuple(map(int, given.shape[1:])),
         extremes=(float(lows.min()), float(highs.max())),
     )
 
@@ -100,32 +104,14 @@ def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) 
     return sum(side > 1 for side in shape) <= 1
 
 
-def _extremes(x: Any, has_gaps: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each sample's lowest and highest value."""
-    if has_gaps:
-        lows, highs = (extreme.reduce(x, axis=1).astype(float) for extreme in (np.fmin, np.fmax))
-        return np.where(np.isnan(lows), 0, lows), np.where(np.isnan(highs), 0, highs)
+def _extremes(x: Any) -> NDArray[np.float64]:
+    """Each sample's lowest and highest value. Gaps do not count."""
     if isinstance(x, np.ndarray):
-        axes = tuple(range(1, x.ndim))
-        return x.min(axis=axes).astype(float), x.max(axis=axes).astype(float)
-    rows = x.tocsr().astype(float)
-    return rows.min(axis=1).toarray().ravel(), rows.max(axis=1).toarray().ravel()
-
-
-def _check_sizes(reading: Reading, origin: ArrayPlace, peaks: NDArray[np.float64]) -> None:
-    sizes = np.abs(peaks)
-    worst = int(sizes.argmax())
-    finding = f"{origin.sample(worst)} holds {peaks[worst]:g}"
-    if sizes[worst] > LARGEST_VALUE:
-        raise MudabenchError(
-            f"{origin}: {finding}, and values beyond {LARGEST_VALUE:g} overflow in float32 training. If it marks a "
-            "missing value, replace it; otherwise scale the features down."
-        )
-    if sizes[worst] and sizes[worst] > _FAR_OUT * (usual := np.median(sizes[sizes > 0])):
-        reading.warnings.append(
-            f"{origin.file.name}: {finding}, where most samples stay near {usual:.3g}. One such value can spoil "
-            "training. If it marks a missing value, replace it; otherwise try --set normalize=log."
-        )
+        ends = np.array([extreme.reduce(x, axis=tuple(range(1, x.ndim))) for extreme in (np.fmin, np.fmax)], float)
+    else:
+        rows = x.tocsr().astype(float)
+        ends = np.array([extreme(axis=1).toarray().ravel() for extreme in (rows.nanmin, rows.nanmax)])
+    return np.where(np.isnan(ends), 0, ends)
 
 
 def _labels(origin: ArrayPlace, y: Any) -> list[str]:

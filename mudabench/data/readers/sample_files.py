@@ -19,13 +19,14 @@ from mudabench.data.readers.found import (
     domain_and_part,
 )
 from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
-from mudabench.data.readers.table_file import PACKED_SUFFIXES
+from mudabench.data.readers.table_file import PACKED_SUFFIXES, TABLES
 from mudabench.data.readers.tables import read_tables, reads_as_table
-from mudabench.data.readers.tree import children, is_image
+from mudabench.data.readers.text import first_lines
+from mudabench.data.readers.tree import children, images_under, is_image
 
 _Contents = dict[Path, dict[str, FoundDomain]]
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *PACKED_SUFFIXES, *(f".{p}" for p in PART_NAMES))
+_TABLE_SUFFIXES = (*TABLES, ".tab", ".txt", ".dat", ".data", *(f".{part}" for part in PART_NAMES))
 _UNREAD_SUFFIXES = (".npy", ".h5", ".hdf5", ".pkl", ".pt", ".xls", ".ods", ".arff", ".gz", ".bz2")
 
 
@@ -61,7 +62,7 @@ def read_sample_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
 
 def read_sample_files(reading: Reading) -> Found | None:
     """None if there are no such files."""
-    by_format = group_by(children(reading.root)[1], format_of)
+    by_format = _by_format(reading.root)
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
     texts = {file.stem for file in files if file.suffix.lower() not in PACKED_SUFFIXES}
@@ -91,6 +92,19 @@ def read_sample_files(reading: Reading) -> Found | None:
     return Found(reading=reading, layout=f"{layout} {example}", domains=domains)
 
 
+def _by_format(root: Path) -> dict[str | None, list[Path]]:
+    """A table that shows no rows of numbers counts if it has another's columns, or if there is no other data."""
+    formats = {file: format_of(file) for file in children(root)[1]}
+    is_all = not any(formats.values()) and not any(images_under(root))
+    tables = [file for file in formats if file.suffix.lower() in TABLES]
+    tops = {file: {name for line in first_lines(file)[:1] for name in re.split(r"[,;|\t]", line)} for file in tables}
+    headers = [tops[file] for file in tables if formats[file] and len(tops[file]) > 1]
+    for file in (file for file in tables if not formats[file]):
+        if is_all or any(tops[file] and tops[file] <= header and len(header - tops[file]) <= 1 for header in headers):
+            formats[file] = "tables"
+    return group_by(formats, formats.get)
+
+
 def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layout: str) -> Iterator[str]:
     """A warning for the files that may be meant as domains, and are not read."""
     suffixes = {file.suffix.lower() for file in used}
@@ -102,9 +116,7 @@ def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layo
             return f"the data set is read from its {layout}"
         if suffix in _UNREAD_SUFFIXES:
             return "" if suffix == ".npy" and file.name.startswith(labels) else "that format is not read"
-        alike = suffix in (".csv", ".tsv", ".xlsx", *suffixes) and not file.name.casefold().startswith(
-            ("readme", "licen")
-        )
+        alike = suffix in (*TABLES, *suffixes) and not file.name.casefold().startswith(("readme", "licen"))
         return "no rows of features were found there" if alike else ""
 
     reasons = {file.name: reason(kind, file) for kind, files in by_format.items() for file in files}

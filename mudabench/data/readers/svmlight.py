@@ -16,6 +16,7 @@ from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
 _AMOUNT = re.compile(r"^(\d+);\d+\.\d+(?=\s)")  # UCI's gas sensors give the class, and then the concentration
+_AMOUNT_UNUSED = "Labels are written as CLASS;NUMBER. The number after the semicolon is not used."
 
 
 class _File(NamedTuple):
@@ -36,7 +37,7 @@ def reads_as_svmlight(file: Path) -> bool:
 
 def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, FoundSplit]:
     """All files together, since one of them may happen to lack the first or the last features."""
-    files = [_load(file, domain) for file, domain in domains.items()]
+    files = [_load(file, domain, reading) for file, domain in domains.items()]
     firsts = _first_indices(reading, files)
     width = max(
         reading.feature_count or 1, *(file.x.shape[1] - first for file, first in zip(files, firsts, strict=True))
@@ -48,12 +49,14 @@ def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, F
     return splits
 
 
-def _load(file: Path, domain: str) -> _File:
+def _load(file: Path, domain: str, reading: Reading) -> _File:
     lines = enumerate((line.partition("#")[0].strip() for line in read_lines(file, MOST_FEATURE_TEXT_BYTES)), start=1)
     samples: dict[int, str] = {}
     for number, line in lines:
         if line and (samples or not _TITLE.match(line)):
             samples[number] = _AMOUNT.sub(r"\1", line)
+            if samples[number] != line and _AMOUNT_UNUSED not in reading.warnings:
+                reading.warnings.append(_AMOUNT_UNUSED)
     try:
         return _File(ArrayPlace(file, domain, lines=list(samples)), *_parse(list(samples.values())))
     except (ValueError, OverflowError) as error:

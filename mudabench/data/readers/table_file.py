@@ -18,15 +18,22 @@ from mudabench.data.readers.header import Row, find_header, find_separator, is_c
 from mudabench.data.readers.text import MOST_TITLE_LINES, open_text, refuse_large
 
 PACKED_SUFFIXES = (".parquet", ".xlsx")
+TABLES = (".csv", ".tsv", *PACKED_SUFFIXES)  # suffixes that other files do not have
 MOST_WORKBOOK_BYTES = 64 * 2**20
 
 _CHARACTERS_AT_ONCE = 2**22
 
 
 def read_table(
-    file: Path, most_bytes: int, known: Collection[str], *, header: bool | None = None, short_rows: bool = False
+    file: Path,
+    most_bytes: int,
+    known: Collection[str],
+    *,
+    header: bool | None = None,
+    short_rows: bool = False,
+    gaps: Collection[str] = (),
 ) -> Table:
-    """`known` are names that mark the header. With `short_rows`, a row may end before its last, empty cells."""
+    """`known` names mark the header, and `gaps` do not. With `short_rows`, a row may lack its last, empty cells."""
     refuse_large(file, min(most_bytes, MOST_WORKBOOK_BYTES) if file.suffix.lower() == ".xlsx" else most_bytes)
     if file.suffix.lower() == ".parquet":
         return Table.of_frame(_unpack(file, pd.read_parquet), file)
@@ -42,7 +49,8 @@ def read_table(
         source = _Text(file, lambda: open_text(file), find_separator(lines, known))
     records = itertools.islice(source.records(), 2 * MOST_TITLE_LINES)
     head = [Row(number, split_line(record, source.separator)) for number, record in records]
-    names, start, notes = find_header(file, head, known, header, short_rows)
+    plain = [Row(row.line, ["NA" if cell in gaps else cell for cell in row.cells]) for row in head]
+    names, start, notes = find_header(file, plain, known, header, short_rows)
     rows = list(source.row_lines(names, head, start, short_rows))
     decimal = decimal_mark(cell for row in head[start:] for cell in row.cells)
     return Table(file, names, np.array(rows, int), _Body(source, rows, len(names), decimal), decimal, notes)

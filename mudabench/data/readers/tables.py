@@ -17,7 +17,7 @@ from mudabench.data.features import find_features
 from mudabench.data.readers.found import FoundDomain, Reading, choose_rows
 from mudabench.data.readers.header import find_separator, is_value, split_line
 from mudabench.data.readers.rows import ArrayPlace, array_split
-from mudabench.data.readers.table_file import PACKED_SUFFIXES, read_table, sheet_as_text
+from mudabench.data.readers.table_file import TABLES, read_table, sheet_as_text
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines
 from mudabench.data.roles import LABEL_NAMES, Roles, marking_names
 from mudabench.data.settings import SETTINGS_FILE
@@ -35,7 +35,7 @@ def reads_as_table(file: Path) -> bool:
     lines = [line[:2000] for line in lines if line.strip(' \t;|,"')][: 2 * MOST_TITLE_LINES]
     separator = find_separator(lines, LABEL_NAMES)
     rows = [split_line(line.casefold(), separator) for line in lines]
-    if suffix not in (".csv", ".tsv", *PACKED_SUFFIXES):
+    if suffix not in TABLES:
         return 2 * sum(sum(map(is_value, cells)) > max(1, len(cells) / 4) for cells in rows) > len(rows)
     labelled = any(len(cells) > 3 and {*cells} & {*LABEL_NAMES} and "path" not in cells for cells in rows[:5])
     return labelled or any(sum(map(is_value, cells)) > 1 for cells in rows)
@@ -45,7 +45,8 @@ def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dic
     """Each file's domains: its own, or those that its domain column names."""
     refuse_separate_labels(reading, domains)
     known = {*marking_names(reading.settings.columns), *(name.partition("=")[0] for name in reading.feature_names)}
-    tables = [read_table(file, MOST_FEATURE_TEXT_BYTES, known, header=reading.settings.header) for file in domains]
+    header, gaps = reading.settings.header, reading.settings.columns.gap_words
+    tables = [read_table(file, MOST_FEATURE_TEXT_BYTES, known, header=header, gaps=gaps) for file in domains]
     return dict(zip(domains, table_domains(reading, tables, list(domains.values())), strict=True))
 
 
@@ -63,7 +64,7 @@ def _domains(
     reading: Reading, roles: Roles, features: list[Feature], position: int, domain: str, *, alone: bool
 ) -> dict[str, FoundDomain]:
     file, lines = roles.table.file, roles.table.lines.tolist()
-    written = roles.label.written() if roles.label else [""] * len(lines)
+    written = roles.label.labels() if roles.label else [""] * len(lines)
     as_numbers = {label: as_number(label.replace(",", "."), ".") for label in set(written) - {""}}
     numbered = all(number is not None and not label.isalpha() for label, number in as_numbers.items())
     if numbered and reading.settings.spellings != "distinct":
@@ -87,7 +88,7 @@ def _domains(
             if roles.label and any(labels) and reading.divides_rows:
                 remedy = "Label those rows, or make them a domain of their own."
                 refuse_gaps(roles.label, np.array(rows), labels, "label", remedy)
-            origin = ArrayPlace(file, name, lines=[lines[row] for row in rows], rows=rows, has_gaps=True)
+            origin = ArrayPlace(file, name, lines=[lines[row] for row in rows], rows=rows)
             split = array_split(reading, origin, encode(features, position, np.array(rows), reading.warnings), y[rows])
             domains.setdefault(name, {})[part] = replace(split, written=labels, feature_names=titles)
     return domains

@@ -10,7 +10,6 @@ from mudabench.core.errors import MudabenchError
 MOST_LIST_BYTES = 256 * 2**20
 MOST_FEATURE_TEXT_BYTES = 1024 * 2**20
 MOST_TITLE_LINES = 50
-SEPARATORS = ",;\t|"
 
 
 def refuse_large(path: Path, most_bytes: int) -> None:
