@@ -120,7 +120,7 @@ def _array(name: str, values: Any) -> Any:
         raise UsageError(f"{name} holds the type {type(values).__name__}, which is no array. {advice}")
     try:
         if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf" and np.ma.is_masked(values):
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values)
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"{name} cannot be made an array ({str(error).rstrip('.')}). {advice}") from error

@@ -55,9 +55,9 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
     if benchmark.name == HEART:  # many people's own data has this name
-        for folder in (Path(dataset), data_home(data_dir) / dataset):
-            if folder.is_dir() and _holds_data(folder):
-                return folder.resolve(), None
+        for own in (Path(dataset), data_home(data_dir) / dataset):
+            if own.is_dir() and _holds_data(own):
+                return own.resolve(), None
     if benchmark.name in _SHIPPED:
         return _SHIPPED[benchmark.name], benchmark
     if folder := _benchmark_folder(benchmark, data_dir):
