@@ -87,9 +87,9 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
         except (IndexError, KeyError, ValueError):  # no checkpoints, or some lack a score or an accuracy
             expected = {}
         if expected != record.selections:
-            yield f"{run.origin}: its selected checkpoints are not those that the rules take from its curves"
+            yield f"{run.origin}: its selected evaluation points are not those that the rules take from its curves"
     if run.done and (not record.effort or record.effort.steps != record.selections[LAST].step):
-        yield f"{run.origin}: its last checkpoint is not at the end of its training"
+        yield f"{run.origin}: its last evaluation point is not at the end of its training"
 
 
 def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
-from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, ROUNDING
+from mudabench.analysis.statistics import MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
 from mudabench.protocols.rules import rule_named
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
@@ -71,11 +71,11 @@ def _verdict(test: Contrast, board: Board) -> str:
 
     rows = (test.row, test.against)
     failed = sum(row.cell(task, test.rule).failed for row in rows for task in test.tasks)
-    is_ours = any(row.is_own_method for row in rows)
+    our_own = "is our own, developed with target labels on the leaderboard's data sets"
     caveats = {
-        "checkpoints were chosen with target labels": rule_named(test.rule).uses_labels,
+        "evaluation points were chosen with target labels": rule_named(test.rule).uses_labels,
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
-        "graph-ridge is our own, developed with target labels on the leaderboard's data sets": is_ours,
+        **{f"{row.method.name} {our_own}": True for row in rows if row.is_own_method},
         f"{failed} failed run(s) are not counted": failed > 0,
         f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks": len(test.tasks) < len(board.tasks),
         "one was searched more than the other": test.row.trials != test.against.trials and not test.paired,
@@ -103,9 +103,10 @@ def comparison_text(table: pd.DataFrame) -> str:
             "and over images": interval(line.ci_images_low, line.ci_images_high),
             "paired p" if line.test == "paired" else "Welch's p": p,
         }
-        if line.p_holm >= ALPHA:
+        if not pd.isna(line.smallest_findable):
             needed = f"over {MOST_SEEDS:,}" if pd.isna(line.seeds_needed) else line.seeds_needed
-            facts["could find"] = f"a gain of {line.smallest_findable:.2f} or more, four times in five"
+            findable = f"a gain of {line.smallest_findable:.2f} or more, about four times in five"
+            facts["could find"] = findable if line.p == line.p_holm else f"{findable}, without Holm's correction"
             facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
         rows += [line.verdict, *advice_lines(line.seeds_note, line.seeds_command)]

@@ -83,6 +83,20 @@ def test_the_smallest_findable_gain_is_found_four_times_in_five_and_so_is_the_ga
     assert Difference(0, difference.noise).seeds_needed is None
 
 
+@pytest.mark.parametrize("gain", [0.3, 1, 3])
+def test_the_planning_figures_agree_with_the_noncentral_t_on_several_unlike_tasks(gain):
+    variances = np.array([0.2, 4, 1, 0.5, 9, 0.1]) / 3**2
+
+    def power(gain, seeds):
+        terms = variances / seeds
+        freedom = terms.sum() ** 2 / (terms**2 / (seeds - 1)).sum()
+        return stats.nct.sf(stats.t.ppf(0.975, freedom), freedom, gain / np.sqrt(terms.sum()))
+
+    difference = Difference(gain, tuple(Noise(variance, 3) for variance in variances))
+    assert power(difference.smallest_findable, 3) == pytest.approx(0.8, abs=0.02)
+    assert difference.seeds_needed == next(seeds for seeds in range(2, 1000) if power(gain, seeds) >= 0.8)
+
+
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=9))
 def test_ranks_agree_with_scipy(values):
     expected = zip(*(stats.rankdata(np.negative(values), method) for method in ("min", "max")), strict=True)
