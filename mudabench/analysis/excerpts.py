@@ -7,7 +7,7 @@ from mudabench.analysis.baselines import find_baseline, gains_over
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
 from mudabench.analysis.rows import Row
-from mudabench.core.errors import MudabenchError
+from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import RuleName
 from mudabench.core.text import printable
 
@@ -27,6 +27,8 @@ class Excerpt:
 def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row | None = None) -> Excerpt:
     """The rows are tested against the board's baseline, unless `against` names another."""
     tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
+    if against in whole.ceilings:
+        raise UsageError("The ceiling trains on the target's labels, so nothing is tested against it.")
     if against and not against.common_seeds(tasks, rule):
         raise MudabenchError(
             printable(f"{against.name} has no seed that finished all of {'; '.join(task.label for task in tasks)} ")

@@ -22,7 +22,7 @@ def broken_rules(submitted: Sequence[StoredRun], published: Sequence[StoredRun],
     tables = build_boards(published, newest_and=None)
     broken = list(_of_code(submitted, published, methods_dir))
     for board in build_boards(submitted, newest_and=None):
-        broken += [line for row in board.rows for line in _of_seeds(row, board)]
+        broken += [line for row in board.rows_and_ceilings for line in _of_seeds(row, board)]
         if table := next((table for table in tables if _place(table) == _place(board)), None):
             broken += _of_joining(board, table)
         else:
@@ -67,8 +67,8 @@ def _of_seeds(row: Row, board: Board) -> Iterator[str]:
 
 
 def _of_joining(board: Board, table: Board) -> Iterator[str]:
-    needed, published = _columns(table), {_name(row) for row in table.rows}
-    for row in board.rows:
+    needed, published = _columns(table), {_name(row) for row in table.rows_and_ceilings}
+    for row in board.rows_and_ceilings:
         if _name(row) in published:
             yield f"{row.name} is already published in {table.title}. Leave it out, with `bundle --method`"
             continue

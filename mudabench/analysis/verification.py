@@ -43,7 +43,7 @@ def check_bundle(path: Path, methods_dir: Path | None = None) -> list[tuple[str,
     findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
     if not errors:
         if methods_dir is not None:
-            joining = counted(sum(len(board.rows) for board in boards), "new row")
+            joining = counted(sum(len(board.rows_and_ceilings) for board in boards), "new row")
             findings.append(
                 ("ok", f"It keeps the rules for a submission: {joining} in {counted(len(boards), 'table')}.")
             )

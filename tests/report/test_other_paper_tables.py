@@ -50,10 +50,15 @@ def test_against_moves_the_dagger_whether_or_not_that_row_is_shown(rivals, resul
     assert "no Avg can be tested against it" in cli("table", "mine", "--against", "dan").stderr
 
 
+def test_nothing_is_tested_against_the_ceiling(rivals, results):
+    store_row(results, "source-only", [97, 98, 99], protocol="ceiling", **ONE_TASK)
+    assert "nothing is tested against it" in cli("table", "mine", "--against", "ceiling/source-only").stderr
+
+
 def test_a_summary_has_the_avg_of_each_table_that_the_rows_share(several):
     header, *rows = grid("dan", "mine=Ours", "--summary")
     assert header == [
-        *("Method", "other Avg", "toy, no shift, 2 sources Avg", "toy, no shift, 1 source Avg"),
+        *("Method", "other Avg", "toy, 2 sources Avg", "toy, 1 source Avg"),
         "toy, label shift tail Avg",
     ]
     assert rows[1] == [
@@ -73,7 +78,7 @@ def test_a_summary_warns_when_one_name_is_other_code_in_each_table(results, capl
     store_row(results, "mine", [70], source_digest="a" * 64, **ONE_TASK)
     store_row(results, "mine", [80], source_digest="b" * 64, label_shift="tail", **ONE_TASK)
     for text in (mudabench.write_table("mine=Ours", summary=True), caplog.text):
-        assert "Ours is not the same in every column" in text and "mine@aaaaaaaa in toy, no shift" in text
+        assert "Ours is not the same in every column" in text and "mine@aaaaaaaa in toy, and" in text
 
 
 def test_a_summary_quotes_a_paper_only_where_it_printed_that_table(results):
@@ -132,7 +137,7 @@ def test_each_table_compiles_with_maths_in_its_labels(several, kind):
     assert r"\textbackslash{}lambda" in cli("table", *rows).stdout
 
 
-@pytest.mark.parametrize("file", ["table.tex"])
+@pytest.mark.parametrize("file", ["table.tex", "table.md"])
 def test_each_table_replaces_an_earlier_one(rivals, file):
     for kind in (("--summary",), ("--cost",), ()):
         assert cli("table", "mine", *kind, "-o", file).exit_code == 0

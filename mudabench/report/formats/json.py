@@ -29,5 +29,6 @@ def _table(section: str, table: Table) -> dict[str, object]:
 
 
 def _entry(entry: Entry) -> dict[str, object]:
-    fields = {name: getattr(entry, name) for name in ("text", "aside", "value", "sd", "n", "emphasis", "mark")}
+    names = ("text", "aside", "value", "sd", "n", "interval", "emphasis", "mark")
+    fields = {name: getattr(entry, name) for name in names}
     return {name: value for name, value in fields.items() if value not in (None, "") or name == "text"}

@@ -136,7 +136,7 @@ def _heading(text: str, *, stacked: bool) -> str:
     parts = text.split(", ")
     if not stacked or len(parts) == 1:
         return escape(text)
-    lines = r"\\".join(map(escape, parts))
+    lines = r"\\".join(f"\\strut {escape(part)}" for part in parts)
     return f"\\shortstack[r]{{{lines}}}"
 
 

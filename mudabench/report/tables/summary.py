@@ -11,7 +11,7 @@ from mudabench.analysis.rows import Row
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import titles
-from mudabench.protocols.metrics import METRICS
+from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.chosen import (
     chosen_entries,
@@ -37,7 +37,6 @@ from mudabench.report.tables.wording import (
 _TRAITS: tuple[Callable[[Board], str], ...] = (
     lambda board: board.spec.backbone,
     lambda board: f"{board.spec.track} track",
-    lambda board: ", ".join(titles(board.conditions)) or "no shift",
     lambda board: counted(len(board.tasks[0].sources), "source"),
 )
 
@@ -83,7 +82,7 @@ def summary_table(columns: Sequence[Column], given_labels: Sequence[str | None])
 
 def _averages(column: Column) -> list[Entry]:
     figures = chosen_entries(column.excerpt, [row for row in column.rows if row])
-    for row in column.excerpt.board.rows:
+    for row in column.excerpt.board.rows_and_ceilings:
         average = figures[row][-1]
         if average.n and (failed := sum(row.cell(task, column.excerpt.rule).failed for task in row.runs)):
             average.aside = f"{failed} failed"
@@ -91,8 +90,13 @@ def _averages(column: Column) -> list[Entry]:
 
 
 def _headings(boards: Sequence[Board]) -> list[str]:
-    """The data set, and then only what tells a board from those that would otherwise read the same."""
+    """The data set, any condition or metric that not all share, and then what tells namesakes apart."""
     parts = {board: [board.description.dataset] for board in boards}
+    for board in boards:
+        conditions = titles(board.conditions)
+        parts[board] += [title for title in conditions if any(title not in titles(b.conditions) for b in boards)]
+        if board.metric != ACCURACY and any(other.metric != board.metric for other in boards):
+            parts[board].append(METRICS[board.metric].title)
     for trait in _TRAITS:
         for alike in group_by(boards, lambda board: tuple(parts[board])).values():
             if len(set(map(trait, alike))) > 1:
