@@ -20,7 +20,10 @@ def changed(run, **fields):
 def test_every_published_row_keeps_its_seeds_and_gains_none(published):
     mfsan = [run for run in published if run.record.spec.method.name == "mfsan" and not run.record.description.variant]
     last_seeds = {run.record.spec_hash: run for run in sorted(mfsan, key=lambda run: run.record.seed)}
-    more = [changed(run, seed=run.record.seed + 1) for run in last_seeds.values()]
+    more = [
+        changed(run, seed=run.record.seed + 1, drawn=run.record.spec.drawn(run.record.seed + 1))
+        for run in last_seeds.values()
+    ]
     assert len(more) > 30
     assert with_named_seeds(Results([*more, *published], [])).runs == published
 

@@ -127,6 +127,7 @@ def test_seconds_from_unlike_machines_never_share_a_column(results):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [(), ("--summary",), ("--cost",)])
 def test_each_table_compiles_with_maths_in_its_labels(several, kind):
     only = () if kind == ("--summary",) else ("--dataset", "other")

@@ -1,6 +1,7 @@
 """`verify --submission` and `bundle --method`."""
 
 import hashlib
+import os
 import shutil
 from pathlib import Path
 
@@ -108,6 +109,7 @@ def test_the_hash_of_the_files_is_the_one_that_runs_record(own_registry, monkeyp
     }.items():
         Path("methods", name).parent.mkdir(exist_ok=True)
         Path("methods", name).write_bytes(text.encode())
+        os.utime(Path("methods", name), (1e9, 1e9))  # written before the process began, as for a command
     monkeypatch.syspath_prepend(Path("methods").resolve())
     load_plugins([plugin])
     digest = find_method("mine").source_digest
