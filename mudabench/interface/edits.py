@@ -7,11 +7,11 @@ import sys
 import time
 import traceback
 import weakref
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from mudabench.core.unloading import on_unload
 from mudabench.interface.own_files import Source, file_of, own_sources, read_text, with_importers
 
 _BYTECODE_SECONDS = 2  # cached bytecode knows its file by the size, and by a time in whole seconds
@@ -25,7 +25,6 @@ class _Watched(NamedTuple):
 _watched: weakref.WeakKeyDictionary[ModuleType, _Watched] = weakref.WeakKeyDictionary()
 _imported_text: dict[Path, bytes] = {}
 
-on_unload: list[Callable[[str], None]] = []  # each is told the name of a module whose registrations are void
 superseded: weakref.WeakSet[type] = weakref.WeakSet()  # the classes of unloaded modules
 
 

@@ -13,10 +13,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.interface.edits import on_unload, unload, unload_edited, watch
+from mudabench.interface.edits import unload, unload_edited, watch
 from mudabench.interface.own_files import file_of
-from mudabench.protocols.metrics import METRICS
-from mudabench.protocols.rules import RULES, plugin_rules
 
 ENTRY_POINT_GROUP = "mudabench.methods"
 
@@ -35,16 +33,6 @@ def load_plugins(plugins: Iterable[str | Path], *, follow_edits: bool = True) ->
     if follow_edits:  # a new plug-in may have met an outdated import of one of its helpers
         _import_edited()
     return names
-
-
-def _forget_rules_and_metrics(module: str) -> None:
-    for name in [name for name, score in plugin_rules().items() if getattr(score, "__module__", None) == module]:
-        del RULES[name]
-    for name in [name for name, metric in METRICS.items() if metric.measure.__module__ == module]:
-        del METRICS[name]
-
-
-on_unload.append(_forget_rules_and_metrics)
 
 
 def _import_edited() -> None:

@@ -14,8 +14,9 @@ from typing import TypeVar, cast
 
 from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.names import CONTROLS, METHOD_ALIASES
+from mudabench.core.unloading import on_unload
 from mudabench.interface.base import DeepMethod, ShallowMethod
-from mudabench.interface.edits import is_current, on_unload, watch
+from mudabench.interface.edits import is_current, watch
 from mudabench.interface.live_digest import live_digest
 from mudabench.interface.source_digest import is_live, is_typed_in, source_digest, unsettled
 from mudabench.nn import Backbone

@@ -59,8 +59,7 @@ class OVANet(SingleHead):
             self.open_heads.weight.copy_(normalize(self.open_heads.weight, dim=1))
 
     def open_logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.open_heads(features)
-        return logits.unflatten(1, (2, -1))
+        return torch.unflatten(self.open_heads(features), 1, (2, -1))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         source, target = self.embed(batch.source.x), self.embed(batch.target.x)

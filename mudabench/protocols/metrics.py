@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
+from mudabench.core.unloading import on_unload
 from mudabench.protocols.registering import checked_name, is_built_in, meaning_of
 
 ClassIndices = NDArray[np.integer]
@@ -113,6 +114,14 @@ def register_metric(name: str) -> Callable[[_Measure], _Measure]:
         return function
 
     return add
+
+
+def _forget(module: str) -> None:
+    for name in [name for name, metric in METRICS.items() if metric.measure.__module__ == module]:
+        del METRICS[name]
+
+
+on_unload.append(_forget)
 
 
 @register_metric("macro-f1")

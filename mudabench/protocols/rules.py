@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
+from mudabench.core.unloading import on_unload
 from mudabench.protocols.registering import checked_name, is_built_in, meaning_of
 
 if TYPE_CHECKING:
@@ -116,6 +117,15 @@ def cluster(view: TargetView) -> float | None:
 
 def plugin_rules() -> dict[str, Score]:
     return {name: rule.score for name, rule in RULES.items() if rule.score and not is_built_in(rule.score)}
+
+
+def _forget(module: str) -> None:
+    for name, score in plugin_rules().items():
+        if getattr(score, "__module__", None) == module:
+            del RULES[name]
+
+
+on_unload.append(_forget)
 
 
 def rule_named(name: str) -> Rule:
