@@ -56,6 +56,7 @@ def run_plugin(*parts, **options):
 
 def test_no_python_example_goes_untried():
     counts = {page.name: len(blocks(page)) for page in PAGES if blocks(page)}
+    assert counts.pop("statistics.md") == 2  # tests/protocols/test_rules_and_metrics.py runs these
     assert counts == {"adding-a-method.md": 4, "backbones.md": 1, "python.md": 1, "search.md": 1, "unlabelled.md": 1}
 
 
