@@ -157,6 +157,7 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     assert "[1/1]" not in cli(*shlex.split(last.command)[1:]).stderr  # the stored command finds the same runs
 
 
+@pytest.mark.slow
 def test_an_earlier_sheet_that_is_forgotten_is_named(first):
     filled("out/labels.csv").to_csv("out/labels.csv", index=False)
     second = mudabench.predict(first.run_dir, sample=100)[50:]
@@ -166,6 +167,7 @@ def test_an_earlier_sheet_that_is_forgotten_is_named(first):
     assert "out/labels.csv has labels that were not used" in text
 
 
+@pytest.mark.slow
 def test_a_new_class_is_learnt_only_when_it_is_named(first):
     chosen = list(TRUTH)[:20] + list(TRUTH)[-4:]
     labels = [*(TRUTH[path] for path in chosen[:19]), "", *["spring"] * 4]
@@ -206,6 +208,7 @@ def test_what_would_harm_an_input_is_refused(first):
     assert "no labels: new, newer" in adapt(exit_code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_mislabelled_source_and_a_lone_one_are_named():
     rotated = site(3).assign(label=lambda frame: np.roll(frame.label, 1))
     data = {"north": site(0), "south": site(1), "east": site(2), "west": rotated, "new": site(4)[COLUMNS]}
