@@ -17,7 +17,7 @@ from mudabench.data.cache import keeping_nothing
 from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.far_scales import far_scales, far_values
-from mudabench.data.findings import leaks
+from mudabench.data.findings import leaks, repeats_in_test_parts
 from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
 from mudabench.data.load import load_dataset, locate
 from mudabench.data.readers.tree import children, files_under, images_under
@@ -85,7 +85,13 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
         counts=counts[counts.any(axis=1)],
         bad_files=dict(sorted(loaded.bad_files.items())),
         duplicates=sorted(group for split in parts.values() for group in _duplicates(split)),
-        warnings=[*loaded.warnings, *_lone_classes(loaded, counts), *_resaved_copies(loaded, parts), *scales],
+        warnings=[
+            *loaded.warnings,
+            *repeats_in_test_parts(loaded),
+            *_lone_classes(loaded, counts),
+            *_resaved_copies(loaded, parts),
+            *scales,
+        ],
         summary=loaded.summary,
     )
 

@@ -1,7 +1,7 @@
 """What is odd about a data set that can still be used."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -28,21 +28,38 @@ def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)
     yield from _unshared_categories(dataset)
-    parts = {}
-    for domain in dataset.domains:
-        for split, suffix in zip(domain.splits, ("", "'s test part"), strict=False):
-            parts[domain.name + suffix] = dict(zip(split.samples.digests, split.samples.names, strict=True))
-    yield from leaks(parts, "sample(s)")
+    for ours, theirs in combinations(map(_names_by_digest, dataset.domains), 2):
+        for first, second in product(ours.items(), theirs.items()):
+            yield from leaks(dict([first, second]), "sample(s)")
+
+
+def repeats_in_test_parts(dataset: Dataset) -> Iterator[str]:
+    """No run trains on their labels and is scored on them, so this is for looking the data over."""
+    for domain in (domain for domain in dataset.domains if domain.test):
+        if shared := _shared(*_names_by_digest(domain).values()):
+            yield f"{domain.name} has {len(shared):,} sample(s) in both its parts: {some_of(shared, 3)}."
 
 
 def leaks(parts: Mapping[str, Mapping[bytes, str]], what: str) -> Iterator[str]:
     """`parts` has, for each domain or test part, a name for every digest."""
     for (first, ours), (second, theirs) in combinations(parts.items(), 2):
-        if shared := sorted(f"{ours[digest]} = {theirs[digest]}" for digest in ours.keys() & theirs.keys()):
+        if shared := _shared(ours, theirs):
             yield (
                 f"Leak: {first} and {second} share {len(shared):,} {what}, which flatters the accuracy on either: "
                 f"{some_of(shared, 3)}."
             )
+
+
+def _names_by_digest(domain: Domain) -> dict[str, dict[bytes, str]]:
+    """For each of its parts."""
+    return {
+        domain.name + suffix: dict(zip(split.samples.digests, split.samples.names, strict=True))
+        for split, suffix in zip(domain.splits, ("", "'s test part"), strict=False)
+    }
+
+
+def _shared(ours: Mapping[bytes, str], theirs: Mapping[bytes, str]) -> list[str]:
+    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in ours.keys() & theirs.keys())
 
 
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:

@@ -260,6 +260,22 @@ def clinical(table, site):
     return table.assign(pain=pain, smokes=[True, False, None, True] * 3, a=table.a.mask(ROWS == 0))
 
 
+def test_a_sample_in_both_parts_of_its_domain_is_no_leak_and_one_in_two_domains_is(tmp_path):
+    def change(table, site):
+        return pd.concat(
+            [table.assign(split="train"), measured("west")[:1].assign(split="test")[: int(site != "east")]]
+        )
+
+    root = tables(tmp_path / "data", change)
+    assert [
+        line.partition(" share ")[0] for line in load_dataset(root).warnings if "share" in line or "both" in line
+    ] == [
+        "Leak: north's test part and west",
+        "Leak: north's test part and west's test part",
+    ]
+    assert any(line.startswith("west has 1 sample(s) in both") for line in mudabench.check_data(root).warnings)
+
+
 def test_truths_categories_and_gaps(tmp_path):
     dataset = load_dataset(tables(tmp_path / "data", clinical, na_rep="NA"))
     east, west = features(dataset), features(dataset, 2)
