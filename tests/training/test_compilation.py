@@ -53,7 +53,7 @@ def test_a_loss_that_cannot_be_captured_runs_eagerly_and_says_so(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "classes"),
     [*((name, [range(4)]) for name in ("dan", "ddc", "revgrad", "cdan", "rtn", "drcn", "mcc", "mcd"))]
-    + [(name, [range(4)]) for name in ("shot", "aad", "fixmatch", "iwdan", "iwcdan", "mdd")]
+    + [(name, [range(4)]) for name in ("shot", "aad", "fixmatch", "iwdan", "iwcdan", "mdd", "ovanet")]
     + [(name, TWO) for name in ("d-coral", "mfsan", "dctn", "dctn-released", "m3sda", "mdan", "decision", "dael")],
 )
 def test_bf16_training_stays_close_to_fp32(name, classes):
@@ -73,7 +73,12 @@ def test_bf16_training_stays_close_to_fp32(name, classes):
         for precision in ("fp32", "bf16"):
             torch.manual_seed(0)
             with autocast(trainer.problem.device, precision):
-                terms[precision] = {term: getattr(v, "value", v).item() for term, v in update.loss(batch).items()}
+                terms[precision] = {
+                    (term, place): number
+                    for term, value in update.loss(batch).items()
+                    for place, number in enumerate(getattr(value, "value", value).flatten().tolist())
+                }
         assert terms["bf16"] == pytest.approx(terms["fp32"], rel=0.05)
-        compared |= set(terms["bf16"])
-    assert compared == set(trainer.history.losses)
+        compared |= {term for term, _ in terms["bf16"]}
+    history = trainer.history
+    assert compared == {*history.minimised_curves(), *(name for name, _, _ in history.logged_curves())}
