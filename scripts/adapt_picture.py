@@ -23,7 +23,7 @@ def main() -> None:
         page.goto(Path(folder, "report.html").as_uri())
         height = page.evaluate("document.querySelectorAll('section')[4].offsetTop")  # two rows of two
         shot = page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": _WIDTH, "height": height})
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(_PICTURE, optimize=True)
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256).save(_PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

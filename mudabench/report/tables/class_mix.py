@@ -10,7 +10,7 @@ from mudabench.report.tables.wording import MISSING, caption, signed, words
 # Any other built-in method aligns whole domains, if only by giving each its own batch-norm statistics.
 _ASSUMPTIONS = {
     **dict.fromkeys((BASELINE, "logistic", "forest", "nearest-neighbor", "graph-ridge", "sframe"), "no"),
-    **dict.fromkeys(("iwdan", "iwcdan"), "in part"),
+    **dict.fromkeys(("iwdan", "iwcdan", "committee"), "in part"),
 }
 
 
