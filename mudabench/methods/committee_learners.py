@@ -9,6 +9,7 @@ from mudabench.methods.graph_ridge import Labels
 from mudabench.methods.logistic import Logistic
 
 _MOST_ITERATIONS = 60
+_MOST_TRIED_COLUMNS = 12  # at a split, which bounds the cost on wide features
 
 
 class QuickLogistic(Logistic):
@@ -49,7 +50,8 @@ class ExtraTrees(Forest):
     def fit_rows(self, x: Rows, y: Labels, weights: Matrix, count: int) -> None:
         from sklearn.ensemble import ExtraTreesClassifier  # slow to import
 
-        forest = ExtraTreesClassifier(count).fit(np.asfortranarray(x), y, weights)  # seeded by the run
+        tried = min(round(x.shape[1] ** 0.5), _MOST_TRIED_COLUMNS)
+        forest = ExtraTreesClassifier(count, max_features=tried).fit(np.asfortranarray(x), y, weights)  # seeded by the run
         trees = [estimator.tree_ for estimator in forest.estimators_]
         self.classes, self.shares = forest.classes_, np.eye(len(forest.classes_))
         self.roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])

@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 _TAUGHT_ROWS = 2000
 _ASKED_ROWS = 600
 _LEAST_ROWS = 10  # an accuracy on fewer says nothing
-_TREES = 25
+_TREES = 15
 _RAREST_SHARE = 0.05  # as in the label shift `tail`
 
 
