@@ -88,7 +88,6 @@ def test_one_command_writes_the_files_and_says_what_they_hold(first):
     assert first.accuracy is None and "Scored" not in result.stdout
 
 
-@pytest.mark.xfail(reason="rows of unit length hide how far out a single column is")
 def test_rows_far_outside_the_sources_are_unfamiliar(first):
     assert first.predictions.unfamiliar[-STRANGE:].all()
     assert first.predictions.unfamiliar[:-STRANGE].mean() < 0.2

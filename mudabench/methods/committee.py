@@ -13,12 +13,12 @@ from mudabench.core.errors import UsageError
 from mudabench.core.names import PROTOCOLS
 from mudabench.interface.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
 from mudabench.interface.registry import register
-from mudabench.methods.committee_familiarity import Familiarity
+from mudabench.methods.committee_familiarity import Bearing, Remoteness, example_rows
 from mudabench.methods.committee_findings import Findings, HeldOutFinding, MemberFinding, SourceFinding, Verdict
-from mudabench.methods.committee_panel import MEMBERS, UNADAPTED, Members, Panel, new_learner
-from mudabench.methods.committee_rehearsal import Split, fair_sample, rehearse, splits
+from mudabench.methods.committee_panel import Members, Panel, new_learner
+from mudabench.methods.committee_rehearsal import Split, rehearse, splits
 from mudabench.methods.committee_sources import Judgement, distance, judge_sources
-from mudabench.methods.committee_views import Projection, Scaler, Stage
+from mudabench.methods.committee_views import MEMBERS, UNADAPTED, Lenses, Projection, Rows, Scaler, Stage, fair_sample
 from mudabench.methods.committee_vote import Trial, Vote
 
 _log = logging.getLogger(__name__)
@@ -26,8 +26,10 @@ _log = logging.getLogger(__name__)
 _SOURCE_ROWS = 10_000
 _TARGET_ROWS = 3000  # the rest of a larger target is predicted as new samples are
 _CELLS = 30_000_000  # of the sources' rows, which are held in several scalings at once
-_TREES = 50
+_TREES = 10, 60
 _BLOCK = 512
+_POINTS_PER_MISFIT = 50  # what a member is expected to lose as its misfit goes from 0 to 1
+_FAITH_IF_UNFAMILIAR = 0.75  # at most: the rest of the answer is a guess, so its confidence stays under 0.9
 _NONE = -1.0  # stands for a figure that could not be had
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _LEFT_OUT = ("mislabelled", "useless")
@@ -36,7 +38,8 @@ _LEFT_OUT = ("mislabelled", "useless")
 class _Parts(NamedTuple):
     members: Members
     vote: Vote
-    familiarity: Familiarity
+    remoteness: Remoteness
+    bearing: Bearing
 
 
 @register("committee")
@@ -66,42 +69,53 @@ class Committee(ShallowMethod):
                 f"and this run has {len(sources)}. Use the protocol multi-source."
             )
         x = target[np.sort(np.random.permutation(len(target))[:_TARGET_ROWS])].astype(np.float32)
+        if len(x) == 1:  # a graph needs two nodes
+            x = x.repeat(2, axis=0)
         _log.info("Scaling the sources, and checking each against the others")
-        stage = Stage(self._sampled(sources), x, list(MEMBERS), self.context.num_classes, trusted)
-
-        judged = judge_sources(stage, [source for source in range(len(sources)) if source != trusted])
+        classes, sampled = self.context.num_classes, self._sampled(sources)
+        stage = Stage(sampled, x, classes, trusted)
+        judged = judge_sources(stage, [source for source in sampled if source != trusted])
         used = [source for source in sorted(judged) if judged[source].verdict not in _LEFT_OUT]
         distances = {
-            source: distance(stage.x[stage.sites == source], stage.x[others], stage.pooled)
+            source: distance(stage.x[stage.sites == source], stage.x[others])
             for source in judged
             if (others := np.isin(stage.sites, used) & (stage.sites != source)).any()
         }
-        chosen = splits(stage, sorted(used, key=lambda source: -distances.get(source, 0)), config.rehearsals)
-        first = vote = Vote.equal(len(MEMBERS))
-        trials: list[Trial] = []
-        if chosen:
-            first, trials = rehearse(stage, chosen, self.context, config.points)
-            vote = Vote.rehearsed(trials, config.points)
+        self._keep_sources(len(sources), judged, distances)
+        self.target_distance = np.array([distance(x, stage.x[np.isin(stage.sites, used)])])
+        if len(used) < len(judged):  # a bad source must not shape the scalings either
+            del stage
+            stage = Stage({each: sampled[each] for each in sampled if each in (*used, trusted)}, x, classes, trusted)
+        self._learn(stage, x, splits(stage, sorted(used, key=lambda each: -distances.get(each, 0)), config.rehearsals))
+
+    def _learn(self, stage: Stage, x: Rows, chosen: Sequence[Split]) -> None:
+        points, rows = self.config.points, np.arange(len(stage.y))
+        rehearsal = rehearse(stage, chosen, self.context, points)
+        self._keep_rehearsals(chosen, rehearsal.second_hearings)
 
         _log.info("Training the members on the sources")
-        rows = np.flatnonzero(np.isin(stage.sites, [*used, trusted]))
-        panel = Panel(stage, rows, self.context, _TREES)
+        panel = Panel(stage, rows, self.context, _tree_count(Vote.rehearsed(rehearsal.second_hearings, points)))
         hearing = panel.hear(x)
-        hearing = panel.hear_again(hearing, first(hearing.stacked).argmax(axis=1))
-        self._keep(_Parts(hearing.members, vote, Familiarity.fitted(stage, rows, hearing)))
-        self._keep_rehearsals(chosen, trials, vote)
-        self._keep_sources(len(sources), judged, distances)
-        self.target_distance = np.array([distance(x, stage.x[np.isin(stage.sites, used)], stage.pooled)])
+        handicaps = _POINTS_PER_MISFIT * (panel.misfits(hearing) - rehearsal.misfits)
+        members = panel.hear_again(hearing, Vote.rehearsed(rehearsal.first_hearings, points, handicaps)).members
+        vote, examples = Vote.rehearsed(rehearsal.second_hearings, points, handicaps), example_rows(stage, rows)
+        if not len(self.held_out) or self._is_furthest():  # no rehearsal was as hard, so none may add confidence
+            vote = Vote(vote.weights, np.minimum(vote.power, 1))
+        remoteness = Remoteness.fitted(stage, examples, members.lenses, x)
+        self._keep(_Parts(members, vote, remoteness, Bearing.fitted(stage, examples, members.lenses, x)))
 
     def predict(self, x: Matrix) -> Matrix:
-        """Probabilities that are calibrated on the held-out sources."""
-        members, vote, _ = self._parts
-        return _in_blocks(lambda block: vote(np.stack([members.opinion(view, block) for view in MEMBERS])), x)
+        """Probabilities that are calibrated on the held-out sources, and flattened for an unfamiliar sample."""
+        members, vote = self._parts.members, self._parts.vote
+        voted = _in_blocks(lambda block: vote(np.stack([members.opinion(view, block) for view in MEMBERS])), x)
+        strangeness = self.strangeness(x)[:, None]
+        faith = np.where(strangeness > 1, _FAITH_IF_UNFAMILIAR / strangeness.clip(1, 10), 1)
+        return faith * voted + (1 - faith) / self.context.num_classes
 
     def strangeness(self, x: Matrix) -> NDArray[np.float64]:
         """For each sample, a number that is above 1 if it is like nothing in the sources."""
-        members, _, familiarity = self._parts
-        return _in_blocks(lambda block: familiarity.strangeness(members, block), x)
+        members, _, remoteness, bearing = self._parts
+        return _in_blocks(lambda rows: np.maximum(remoteness(members.lenses, rows), bearing(members.lenses, rows)), x)
 
     def findings(self) -> Findings:
         """What the rehearsal showed. A loaded model has it too."""
@@ -135,16 +149,23 @@ class Committee(ShallowMethod):
             target_distance=float(self.target_distance[0]),
         )
 
-    def _sampled(self, sources: Sequence[SourceFeatures]) -> list[SourceFeatures]:
+    def _is_furthest(self) -> bool:
+        return bool(self.target_distance[0] > self.source_figures[self.held_out, 3].max())
+
+    def _sampled(self, sources: Sequence[SourceFeatures]) -> dict[int, SourceFeatures]:
         sizes = [len(source.y) for source in sources]
         most = min(max(_SOURCE_ROWS, 100 * self.context.num_classes), _CELLS // sources[0].x.shape[1])
         sites = np.repeat(np.arange(len(sources)), sizes)
         kept = np.zeros(len(sites), bool)
         kept[fair_sample(np.concatenate([source.y for source in sources]), sites, most)] = True
-        by_source = zip(sources, np.split(kept, np.cumsum(sizes)[:-1]), strict=True)
-        return [SourceFeatures(x=source.x[rows], y=source.y[rows]) for source, rows in by_source]
+        by_source = enumerate(zip(sources, np.split(kept, np.cumsum(sizes)[:-1]), strict=True))
+        return {
+            site: SourceFeatures(x=source.x[rows].astype(np.float32), y=source.y[rows])
+            for site, (source, rows) in by_source
+        }
 
-    def _keep_rehearsals(self, chosen: Sequence[Split], trials: Sequence[Trial], vote: Vote) -> None:
+    def _keep_rehearsals(self, chosen: Sequence[Split], trials: Sequence[Trial]) -> None:
+        vote = Vote.rehearsed(trials, self.config.points)
         self.member_accuracies = np.full(len(MEMBERS), _NONE)
         if trials:
             self.member_accuracies = np.mean([trial.accuracies for trial in trials], axis=0)
@@ -164,9 +185,9 @@ class Committee(ShallowMethod):
 
     def _keep(self, parts: _Parts) -> None:
         """Only arrays are saved, so each part's become attributes, named as in `vote.weights`."""
-        named: dict[str, object] = {"vote": parts.vote, "familiarity": parts.familiarity}
-        named |= {f"scaler.{scaling}": scaler for scaling, scaler in parts.members.scalers.items()}
-        named |= {".".join(["projection", *view]): each for view, each in parts.members.projections.items()}
+        named: dict[str, object] = {"vote": parts.vote, "remoteness": parts.remoteness, "bearing": parts.bearing}
+        named |= {f"scaler.{scaling}": scaler for scaling, scaler in parts.members.lenses.scalers.items()}
+        named |= {".".join(["projection", *view]): each for view, each in parts.members.lenses.projections.items()}
         named |= {".".join(["learner", *view]): each for view, each in parts.members.learners.items()}
         vars(self).pop("_parts", None)
         for prefix, part in named.items():
@@ -179,14 +200,20 @@ class Committee(ShallowMethod):
             prefix = ".".join([*path, ""])
             return {name.removeprefix(prefix): value for name, value in vars(self).items() if name.startswith(prefix)}
 
-        members = Members(
+        lenses = Lenses(
             {scaling: Scaler(**arrays("scaler", scaling)) for scaling, _ in MEMBERS},
             {view: Projection(**arrays("projection", *view)) for view in MEMBERS if view[1] != "columns"},
-            {view: new_learner(view[1], self.context) for view in MEMBERS},
         )
+        members = Members(lenses, {view: new_learner(view[1], self.context) for view in MEMBERS})
         for view, learner in members.learners.items():
             vars(learner).update(arrays("learner", *view))
-        return _Parts(members, Vote(**arrays("vote")), Familiarity(**arrays("familiarity")))
+        return _Parts(members, Vote(**arrays("vote")), Remoteness(**arrays("remoteness")), Bearing(**arrays("bearing")))
+
+
+def _tree_count(vote: Vote) -> int:
+    """Trees cost the most, so they are grown in full only where they have at least an equal say."""
+    say = max(weight for (_, form), weight in zip(MEMBERS, vote.weights, strict=True) if form == "columns")
+    return round(np.interp(say, (0, 1 / len(MEMBERS)), _TREES))
 
 
 def _number(stored: float) -> float | None:

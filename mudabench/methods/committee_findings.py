@@ -28,12 +28,12 @@ class HeldOutFinding:
 class SourceFinding:
     """The three agreements are means over the classes that it shares with other sources."""
 
-    verdict: Verdict  # `disputed`: it contradicts the only other source, and nothing tells which is right
+    verdict: Verdict  # `disputed`: the sources contradict each other, and no majority tells which is right
     used: bool  # false if it is mislabelled or useless
     agreement: float | None  # how often the other sources predict its labels
     agreement_if_renamed: float | None  # the same, under the best renaming of its classes
     chance: float | None  # what guessing would score
-    distance: float | None  # from the other sources, in pooled standard deviations for each column
+    distance: float | None  # from the other sources, in standard deviations for each column, and at most 2
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The seven members, trained on some of the sources' rows and then adapted to a site."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,33 +8,16 @@ from numpy.typing import NDArray
 
 from mudabench.interface.base import Context, Matrix, MethodConfig
 from mudabench.methods.committee_learners import ExtraTrees, QuickLogistic
-from mudabench.methods.committee_views import (
-    ClassMoments,
-    Form,
-    Projection,
-    Rows,
-    Scaler,
-    Scaling,
-    Stage,
-    View,
-    class_mix,
-    seen,
-)
+from mudabench.methods.committee_views import MEMBERS, ClassMoments, Form, Lenses, Rows, Stage, View, class_mix, spaced
+from mudabench.methods.committee_vote import Vote
 from mudabench.methods.graph_ridge import GraphRidge, Labels, domain_offsets
 
 Learner = QuickLogistic | ExtraTrees | GraphRidge
 
-MEMBERS: dict[View, str] = {
-    ("pooled", "linear"): "logistic regression, pooled scaling",
-    ("pooled", "columns"): "extra trees, pooled scaling",
-    ("pooled", "rooted"): "graph-ridge, pooled scaling",
-    ("unscaled", "rooted"): "graph-ridge, values as they are",
-    ("per-site", "linear"): "logistic regression, per-site scaling",
-    ("per-site", "columns"): "extra trees, per-site scaling",
-    ("per-site", "rooted"): "graph-ridge, per-site scaling",
-}
-UNADAPTED = 0  # the position of the member that uses nothing of the target
-_TRUSTED_SHARE = 0.3
+_TRUSTED_SHARE = 0.3  # of all the weight, which labelled samples of the target have once there are enough
+_ENOUGH_TRUSTED = 30
+_MISFIT_ROWS, _MISFIT_EXAMPLES, _MISFIT_COLUMNS = 100, 400, 128
+_CLOSE_ENOUGH = 0.05  # spreads: differences between smaller distances say nothing
 
 
 def new_learner(form: Form, context: Context) -> Learner:
@@ -47,12 +30,11 @@ def new_learner(form: Form, context: Context) -> Learner:
 class Members:
     """All that is needed to predict one site."""
 
-    scalers: dict[Scaling, Scaler]
-    projections: dict[View, Projection]
+    lenses: Lenses
     learners: dict[View, Learner]
 
     def opinion(self, view: View, x: Rows) -> Matrix:
-        learner, rows = self.learners[view], seen(self.scalers[view[0]](x), view, self.projections)
+        learner, rows = self.learners[view], self.lenses(x, view)
         return learner.predict_reduced(rows) if isinstance(learner, GraphRidge) else learner.predict(rows)
 
 
@@ -72,7 +54,7 @@ class Panel:
     """What can be learnt before a site is seen, which is most of the work."""
 
     def __init__(self, stage: Stage, rows: Labels, context: Context, trees: int) -> None:
-        self._stage, self._context = stage, context
+        self._stage, self._rows, self._context = stage, rows, context
         self._y, self._sites = stage.y[rows], np.unique(stage.sites[rows], return_inverse=True)[1]
         self._trusted: NDArray[np.bool_] = stage.sites[rows] == stage.trusted
         self._moments = ClassMoments.of(stage.rows["per-site", "columns"][rows], self._y, stage.classes)
@@ -82,7 +64,7 @@ class Panel:
         for view in MEMBERS:
             x, learner = stage.rows[view][rows], new_learner(view[1], context)
             if isinstance(learner, GraphRidge):
-                self._without_offsets[view] = x - self._offsets(x)[self._sites]
+                self._without_offsets[view] = x - self._offsets(x)
                 continue
             if isinstance(learner, ExtraTrees):
                 learner.fit_rows(x, self._y, weights, trees)
@@ -92,36 +74,69 @@ class Panel:
 
     def hear(self, x: Rows) -> Hearing:
         """A first hearing, which supposes that the site has the sources' class mix."""
+        return self._heard(x, Members(self._lenses(x, self._y), self._learners), {})
+
+    def hear_again(self, first: Hearing, vote: Vote) -> Hearing:
+        """Scale the site for the class mix that the vote gives it, and ask again the members that this concerns."""
+        lenses = self._lenses(first.x, vote(first.stacked).argmax(axis=1))
+        unchanged = {view: opinion for view, opinion in first.opinions.items() if view[0] != "per-site"}
+        return self._heard(first.x, Members(lenses, first.members.learners), unchanged)
+
+    def misfits(self, hearing: Hearing) -> Matrix:
+        """For each member, from 0 to 1: the log of how much further from the sources its scaling leaves the site.
+
+        That is against per-site scaling. It needs no label, so it shows how the target differs from the rehearsals.
+        """
+        from scipy.spatial.distance import cdist  # slow to import
+
+        x, varying = (
+            hearing.x[spaced(len(hearing.x), _MISFIT_ROWS)],
+            np.flatnonzero(np.isfinite(self._stage.pooled.spread)),
+        )
+        rows, columns = (
+            self._rows[spaced(len(self._rows), _MISFIT_EXAMPLES)],
+            varying[spaced(len(varying), _MISFIT_COLUMNS)],
+        )
+        gaps = {}
+        for scaling, scaler in hearing.members.lenses.scalers.items():
+            examples = self._stage.scaled[scaling][np.ix_(rows, columns)]
+            nearest = cdist(scaler(x)[:, columns], examples, "cityblock").min(axis=1)
+            spread = examples.std(axis=0).sum() + 1e-9
+            gaps[scaling] = np.log(nearest.mean() / spread + _CLOSE_ENOUGH)
+        return np.clip([gaps[scaling] - gaps["per-site"] for scaling, _ in MEMBERS], 0, 1)
+
+    def _lenses(self, x: Rows, classes: Labels) -> Lenses:
         stage = self._stage
-        scaler = self._moments.matched(stage.own(x), class_mix(self._y, stage.classes))
-        scalers: dict[Scaling, Scaler] = {"pooled": stage.pooled, "unscaled": stage.unscaled, "per-site": scaler}
-        return self._heard(Hearing(x, Members(scalers, stage.projections, self._learners), {}), list(MEMBERS))
+        per_site = self._moments.matched(stage.own(x), class_mix(classes, stage.classes))
+        return Lenses({"pooled": stage.pooled, "unscaled": stage.unscaled, "per-site": per_site}, stage.projections)
 
-    def hear_again(self, hearing: Hearing, voted: Labels) -> Hearing:
-        """Scale the site for the class mix that the vote gave it, and ask the members that this concerns."""
-        scaler = self._moments.matched(self._stage.own(hearing.x), class_mix(voted, self._stage.classes))
-        members = replace(hearing.members, scalers=hearing.members.scalers | {"per-site": scaler})
-        return self._heard(hearing._replace(members=members), [view for view in MEMBERS if view[0] == "per-site"])
-
-    def _heard(self, earlier: Hearing, views: list[View]) -> Hearing:
-        members, opinions = replace(earlier.members, learners=dict(earlier.members.learners)), dict(earlier.opinions)
-        for view in views:
+    def _heard(self, x: Rows, earlier: Members, known: dict[View, Matrix]) -> Hearing:
+        members, opinions = Members(earlier.lenses, dict(earlier.learners)), dict(known)
+        weights = self._with_trust(1 / np.bincount(self._sites)[self._sites])
+        for view in [view for view in MEMBERS if view not in known]:
             if view in self._learners:
-                opinions[view] = members.opinion(view, earlier.x)
-                continue
-            z = seen(members.scalers[view[0]](earlier.x), view, members.projections)
-            weights = self._with_trust(1 / np.bincount(self._sites)[self._sites])
-            learner = members.learners[view] = GraphRidge(GraphRidge.Config(), self._context)
-            learner.fit_reduced(self._without_offsets[view], self._y, weights, z)
-            opinions[view] = learner.beliefs
-        return Hearing(earlier.x, members, opinions)
+                opinions[view] = members.opinion(view, x)
+            else:
+                learner = members.learners[view] = GraphRidge(GraphRidge.Config(), self._context)
+                learner.fit_reduced(self._without_offsets[view], self._y, weights, members.lenses(x, view))
+                opinions[view] = learner.beliefs
+        return Hearing(x, members, opinions)
 
     def _offsets(self, x: Matrix) -> Matrix:
-        return domain_offsets(x, self._y, self._sites, self._stage.classes)
+        """Of each row's source: from the target, as far as its labelled samples show where that is."""
+        offsets = domain_offsets(x, self._y, self._sites, self._stage.classes)[self._sites]
+        if self._trusted.any():
+            offsets -= self._trust * offsets[self._trusted][0]
+            offsets[self._trusted] = 0
+        return offsets
+
+    @property
+    def _trust(self) -> float:
+        return min(int(self._trusted.sum()) / _ENOUGH_TRUSTED, 1)
 
     def _with_trust(self, weights: Matrix) -> Matrix:
-        """The target's own labels have a fixed share of the weight, however few they are."""
-        trusted, others = weights[self._trusted].sum(), weights[~self._trusted].sum()
-        if not trusted or not others:
+        if not self._trusted.any():
             return weights
-        return np.where(self._trusted, max(1, _TRUSTED_SHARE / (1 - _TRUSTED_SHARE) * others / trusted), 1) * weights
+        share = max(_TRUSTED_SHARE * self._trust, self._trusted.mean())
+        total = weights[~self._trusted].sum() * share / (1 - share)
+        return np.where(self._trusted, total / self._trusted.sum(), weights)

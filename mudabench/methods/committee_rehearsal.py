@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mudabench.interface.base import Context
+from mudabench.interface.base import Context, Matrix
 from mudabench.methods.committee_panel import Panel
-from mudabench.methods.committee_views import Stage
+from mudabench.methods.committee_views import Stage, fair_sample
 from mudabench.methods.committee_vote import Trial, Vote
 from mudabench.methods.graph_ridge import Labels
 
@@ -43,16 +43,21 @@ def splits(stage: Stage, by_distance: Sequence[int], most: int) -> list[Split]:
     return [Split(None, rows[third:], rows[:third])] if third >= _LEAST_ROWS else []
 
 
-def rehearse(stage: Stage, chosen: Sequence[Split], context: Context, points: float) -> tuple[Vote, list[Trial]]:
-    """The vote of the first hearing, and the outcomes of the second: for each split as it is, then under a tail."""
-    cases = list(_cases(stage, chosen, context))
-    hearings = [panel.hear(stage.x[rows]) for panel, rows in cases]
-    labels = [stage.y[rows] for _, rows in cases]
-    first = Vote.rehearsed([Trial(hearing.stacked, y) for hearing, y in zip(hearings, labels, strict=True)], points)
-    return first, [
-        Trial(panel.hear_again(hearing, first(hearing.stacked).argmax(axis=1)).stacked, y)
-        for (panel, _), hearing, y in zip(cases, hearings, labels, strict=True)
-    ]
+class Rehearsal(NamedTuple):
+    """Each list has two entries for a split: as it is, and under a tail."""
+
+    first_hearings: list[Trial]
+    second_hearings: list[Trial]
+    misfits: Matrix | float  # each member's mean
+
+
+def rehearse(stage: Stage, chosen: Sequence[Split], context: Context, points: float) -> Rehearsal:
+    cases = [(panel, panel.hear(stage.x[rows]), stage.y[rows]) for panel, rows in _cases(stage, chosen, context)]
+    first = [Trial(hearing.stacked, y) for _, hearing, y in cases]
+    vote = Vote.rehearsed(first, points)
+    second = [Trial(panel.hear_again(hearing, vote).stacked, y) for panel, hearing, y in cases]
+    misfits = [panel.misfits(hearing) for panel, hearing, _ in cases]
+    return Rehearsal(first, second, np.mean(misfits, axis=0) if cases else 0.0)
 
 
 def _cases(stage: Stage, chosen: Sequence[Split], context: Context) -> Iterator[tuple[Panel, Labels]]:
@@ -71,14 +76,3 @@ def _long_tail(y: Labels) -> Labels:
     return np.concatenate(
         [rows[: max(1, round(share * len(rows)))] for rows, share in zip(members, shares, strict=True)]
     )
-
-
-def fair_sample(y: Labels, sites: Labels, most: int) -> Labels:
-    """About `most` rows, in order. The largest sites give up theirs first, and no class of a site is lost."""
-    sizes = np.bincount(sites)
-    quota = np.searchsorted([np.minimum(sizes, each).sum() for each in range(1, most + 1)], most) + 1
-    kept = []
-    for site, label in np.unique(np.column_stack([sites, y]), axis=0):
-        rows = np.flatnonzero((sites == site) & (y == label))
-        kept.append(np.random.permutation(rows)[: int(np.ceil(len(rows) * quota / sizes[site]))])
-    return np.sort(np.concatenate(kept))

@@ -1,5 +1,6 @@
 """Judging each source by the others: whether its labels agree with theirs, and how far from them it lies."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,11 +8,11 @@ import numpy as np
 
 from mudabench.interface.base import Matrix
 from mudabench.methods.committee_findings import Verdict
-from mudabench.methods.committee_views import Rows, Scaler, Stage, View
+from mudabench.methods.committee_views import Rows, Stage, View
 
 _VIEWS: tuple[View, ...] = (("pooled", "rooted"), ("per-site", "rooted"), ("per-site", "linear"))
 _PENALTY = 0.3  # times a direction's mean variance, as in graph-ridge
-_STANDARD_ERRORS = 3
+_LEAST_LEAD = 0.1
 
 
 class Agreement(NamedTuple):
@@ -21,6 +22,7 @@ class Agreement(NamedTuple):
     renamed: float
     chance: float
     error: float  # the standard error of such a share, at its largest
+    luck: float  # the lead over guessing that the best renaming might reach by chance
 
     @property
     def skill(self) -> float:
@@ -31,7 +33,7 @@ class Agreement(NamedTuple):
     def misnamed(self) -> bool:
         """Other names for its classes fit far better, and its own keep little of that lead over guessing."""
         lead = self.renamed - self.chance
-        return self.given - self.chance < lead / 3 and lead > max(_STANDARD_ERRORS * self.error, 0.1)
+        return self.given - self.chance < lead / 3 and lead > max(self.luck, _LEAST_LEAD)
 
 
 class Judgement(NamedTuple):
@@ -48,17 +50,22 @@ def judge_sources(stage: Stage, sources: Sequence[int]) -> dict[int, Judgement]:
         checked = {source: agreement for source, agreement in agreements.items() if agreement}
         suspects: dict[int, Verdict] = {}
         for source, agreement in checked.items():
-            if agreement.misnamed:
-                suspects[source] = "mislabelled"
-            elif jury.is_noise(source, agreement, [other for other in checked if other != source]):
+            if jury.is_noise(source, agreement, [other for other in checked if other != source]):
                 suspects[source] = "useless"
+            elif agreement.misnamed:
+                suspects[source] = "mislabelled"
         if not suspects:
             break
-        worst = min(suspects, key=lambda source: checked[source].skill)
-        if suspects[worst] == "mislabelled" and len(remaining) == 2:
-            return judged | {source: Judgement("disputed", agreements[source]) for source in remaining}
+        useless = [source for source, verdict in suspects.items() if verdict == "useless"]
+        worst = min(
+            useless or suspects, key=lambda each: (checked[each].given - checked[each].chance) / checked[each].error
+        )
         judged[worst] = Judgement(suspects[worst], checked[worst])
         remaining.remove(worst)
+        accused = [source for source, judgement in judged.items() if judgement.verdict == "mislabelled"]
+        if len(accused) >= len(remaining):  # with no majority, nothing tells which side has the right names
+            judged |= {source: Judgement("disputed", judged[source].agreement) for source in accused}
+            return judged | {source: Judgement("disputed", agreements[source]) for source in remaining}
     return judged | {
         each: Judgement("sound" if each in checked else "unchecked", agreements[each]) for each in remaining
     }
@@ -133,12 +140,20 @@ def _agreement(y: Rows, answers: Sequence[Rows], known: Rows) -> Agreement | Non
         confusion = np.bincount(y * size + answer, minlength=size**2).reshape(size, size)[shared] / counts[:, None]
         given = max(given, confusion[np.arange(len(shared)), shared].mean())
         renamed = max(renamed, confusion[linear_sum_assignment(confusion, maximize=True)].mean())
-    return Agreement(given, renamed, 1 / len(known), np.sqrt((0.25 / counts).sum()) / len(shared))
+    chance, error = 1 / len(known), np.sqrt((0.25 / counts).sum()) / len(shared)
+    renamings = math.lgamma(len(known) + 1) - math.lgamma(len(known) - len(shared) + 1)  # the log of their number
+    luck = (0.3 + math.sqrt(2 * renamings)) * 2 * math.sqrt(chance * (1 - chance)) * error
+    return Agreement(given, renamed, chance, error, luck)
 
 
-def distance(site: Rows, others: Rows, pooled: Scaler) -> float:
-    """The root mean square, over the columns, of the differences in mean and in spread, in pooled spreads."""
-    site, others = pooled(site), pooled(others)
-    gaps = (site.mean(axis=0) - others.mean(axis=0)) ** 2 + (site.std(axis=0) - others.std(axis=0)) ** 2
-    by_chance = 1.5 * (site.var(axis=0) / len(site) + others.var(axis=0) / len(others))  # or small sites seem far
-    return float(np.sqrt(max((gaps - by_chance).sum(), 0) / max(np.isfinite(pooled.spread).sum(), 1)))
+def distance(site: Rows, others: Rows) -> float:
+    """The root mean square, over the columns, of the differences in mean and in spread.
+
+    A column's unit is its spread over both sides together, so no one column can decide the figure.
+    """
+    shift = (site.mean(axis=0, dtype=np.float64) - others.mean(axis=0, dtype=np.float64)) ** 2
+    own, theirs = site.var(axis=0, dtype=np.float64), others.var(axis=0, dtype=np.float64)
+    by_chance = 1.5 * (own / len(site) + theirs / len(others))  # or a small site would seem far
+    gaps, units = shift + (np.sqrt(own) - np.sqrt(theirs)) ** 2 - by_chance, (own + theirs) / 2 + shift / 4
+    varies = units > 1e-12 * np.square(others[0], dtype=np.float64)
+    return float(np.sqrt(max((gaps[varies] / units[varies]).sum(), 0) / max(varies.sum(), 1)))

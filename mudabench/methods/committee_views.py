@@ -1,6 +1,6 @@
 """The ways in which the committee's members see the features: three scalings, each also in a few directions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -15,6 +15,17 @@ Rows = NDArray[Any]
 Scaling = Literal["pooled", "per-site", "unscaled"]
 Form = Literal["columns", "linear", "rooted"]
 View = tuple[Scaling, Form]
+
+MEMBERS: dict[View, str] = {
+    ("pooled", "linear"): "logistic regression, pooled scaling",
+    ("pooled", "columns"): "extra trees, pooled scaling",
+    ("pooled", "rooted"): "graph-ridge, pooled scaling",
+    ("unscaled", "rooted"): "graph-ridge, values as they are",
+    ("per-site", "linear"): "logistic regression, per-site scaling",
+    ("per-site", "columns"): "extra trees, per-site scaling",
+    ("per-site", "rooted"): "graph-ridge, per-site scaling",
+}
+UNADAPTED = 0  # the position of the member that stands for not adapting
 
 _DIRECTIONS = 128
 _ROWS_FOR_DIRECTIONS = 3000
@@ -48,6 +59,13 @@ class ClassMoments:
         shares = (np.eye(classes)[y] / np.bincount(y, minlength=classes).clip(1)).T.astype(x.dtype)
         return cls((shares @ x).astype(np.float64), (shares @ np.square(x)).astype(np.float64))
 
+    def standardised(self, mix: Matrix) -> Self:
+        """After a scaling that gives this mix a mean of 0 and a spread of 1."""
+        mean = mix @ self.means
+        variance = (mix @ self.squares - mean**2).clip(min=1e-4)
+        squares = self.squares - 2 * mean * self.means + mean**2
+        return type(self)((self.means - mean) / np.sqrt(variance), squares / variance)
+
     def matched(self, own: Scaler, mix: Matrix) -> Scaler:
         """Give a site the mean and spread that its class mix should have, so that the mix is not scaled away."""
         mean = mix @ self.means
@@ -75,14 +93,24 @@ class Projection:
         return np.asarray(centred @ self.directions if self.directions.size else centred, np.float64)
 
 
-def shaped(x: Rows, form: Form) -> Rows:
+def _shaped(x: Rows, form: Form) -> Rows:
     """`rooted` is graph-ridge's first step."""
     return unit_rows(np.sign(x) * np.sqrt(np.abs(x))).astype(x.dtype, copy=False) if form == "rooted" else x
 
 
-def seen(x: Rows, view: View, projections: dict[View, Projection]) -> Rows:
-    """Scaled rows, as a member with this view takes them."""
-    return x if view[1] == "columns" else projections[view](shaped(x, view[1]))
+@dataclass(frozen=True)
+class Lenses:
+    """What turns one site's rows into each member's input."""
+
+    scalers: dict[Scaling, Scaler]
+    projections: dict[View, Projection]
+
+    def __call__(self, x: Rows, view: View) -> Rows:
+        return _seen(self.scalers[view[0]](x), view, self.projections)
+
+
+def _seen(scaled: Rows, view: View, projections: dict[View, Projection]) -> Rows:
+    return scaled if view[1] == "columns" else projections[view](_shaped(scaled, view[1]))
 
 
 def class_mix(y: Labels, classes: int) -> Matrix:
@@ -92,46 +120,63 @@ def class_mix(y: Labels, classes: int) -> Matrix:
 class Stage:
     """The sources' rows in every view. It is made once, and shared by all rehearsals and the final fit."""
 
-    def __init__(
-        self, sources: Sequence[SourceFeatures], target: Rows, views: Sequence[View], classes: int, trusted: int
-    ) -> None:
+    def __init__(self, sources: Mapping[int, SourceFeatures], target: Rows, classes: int, trusted: int) -> None:
         self.classes, self.trusted = classes, trusted
-        self.x = np.concatenate([source.x for source in sources], dtype=np.float32)
-        self.y = np.concatenate([source.y for source in sources])
-        self.sites = np.repeat(np.arange(len(sources)), [len(source.y) for source in sources])
+        self.x = np.concatenate([source.x for source in sources.values()], dtype=np.float32)
+        self.y = np.concatenate([source.y for source in sources.values()])
+        self.sites = np.repeat(list(sources), [len(source.y) for source in sources.values()])
         self.pooled = Scaler.standard(self.x)
         self.unscaled = Scaler(np.zeros(self.x.shape[1]), np.ones(self.x.shape[1]))
-        scaled = {"pooled": self.pooled(self.x), "unscaled": self.x}
-        scaled["per-site"] = self._aligned(scaled["pooled"])
-        target = target[_spaced(len(target), _ROWS_FOR_DIRECTIONS // 3)]
+        pooled = self.pooled(self.x)
+        self.scaled = {"pooled": pooled, "unscaled": self.x, "per-site": self._aligned(pooled, target)}
+
+        # The target has a say in the directions, so that those in which only it varies are kept.
+        target = target[spaced(len(target), _ROWS_FOR_DIRECTIONS // 3)]
         scaled_target = {"pooled": self.pooled(target), "unscaled": target, "per-site": self.own(target)(target)}
-        some = _spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
+        some = spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
         self.projections = {
             (scaling, form): Projection.principal(
-                shaped(np.concatenate([scaled[scaling][some], scaled_target[scaling]]), form),
+                _shaped(np.concatenate([self.scaled[scaling][some], scaled_target[scaling]]), form),
                 max(_DIRECTIONS, 2 * classes),
             )
-            for scaling, form in views
+            for scaling, form in MEMBERS
             if form != "columns"
         }
-        self.rows = {view: seen(scaled[view[0]], view, self.projections) for view in views}
+        self.rows = {view: _seen(self.scaled[view[0]], view, self.projections) for view in MEMBERS}
 
     def own(self, x: Rows) -> Scaler:
         """A site's own mean and spread. A column that the sources hold constant stays 0."""
         own = Scaler.standard(x, self.pooled.spread)
         return Scaler(own.centre, np.where(np.isfinite(self.pooled.spread), own.spread, np.inf))
 
-    def _aligned(self, start: Rows) -> Rows:
+    def _aligned(self, start: Rows, target: Rows) -> Rows:
         """Scale each source by itself. The classes' moments and the scalings depend on each other, so take turns."""
-        members = [self.sites == site for site in range(self.sites.max() + 1)]
-        owns = [self.own(self.x[rows]) for rows in members]
+        sites, pooled_mix = [], class_mix(self.y, self.classes)
+        for site in np.unique(self.sites):
+            rows = self.sites == site
+            if site == self.trusted:  # a few of the target's rows, which tell its class mix only roughly
+                counts = np.bincount(self.y[rows], minlength=self.classes) + 5 * pooled_mix
+                sites.append((rows, self.own(target), counts / counts.sum()))
+            else:
+                sites.append((rows, self.own(self.x[rows]), class_mix(self.y[rows], self.classes)))
         aligned = start.copy()
         for _ in range(_ALIGNING_ROUNDS):
-            moments = ClassMoments.of(Scaler.standard(aligned)(aligned), self.y, self.classes)
-            for rows, own in zip(members, owns, strict=True):
-                aligned[rows] = moments.matched(own, class_mix(self.y[rows], self.classes))(self.x[rows])
+            moments = ClassMoments.of(aligned, self.y, self.classes).standardised(pooled_mix)
+            for rows, own, mix in sites:
+                aligned[rows] = moments.matched(own, mix)(self.x[rows])
         return aligned
 
 
-def _spaced(size: int, most: int) -> Labels:
+def spaced(size: int, most: int) -> Labels:
     return np.linspace(0, size - 1, min(size, most)).astype(np.int64)
+
+
+def fair_sample(y: Labels, sites: Labels, most: int) -> Labels:
+    """About `most` rows, in order. The largest sites give up theirs first, and no class of a site is lost."""
+    sizes = np.bincount(sites)
+    quota = np.searchsorted([np.minimum(sizes, each).sum() for each in range(1, most + 1)], most) + 1
+    kept = []
+    for site, label in np.unique(np.column_stack([sites, y]), axis=0):
+        rows = np.flatnonzero((sites == site) & (y == label))
+        kept.append(np.random.permutation(rows)[: int(np.ceil(len(rows) * quota / sizes[site]))])
+    return np.sort(np.concatenate(kept))

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mudabench.interface.base import Matrix
+from mudabench.methods.committee_views import MEMBERS
 from mudabench.methods.graph_ridge import Labels
 
 _FLOOR = 1e-3  # spread over the classes, so that one confident mistake cannot decide a temperature
@@ -30,22 +31,23 @@ class Vote:
     power: Matrix  # one number: the inverse of a temperature
 
     @classmethod
-    def equal(cls, members: int) -> Self:
-        return cls(np.full(members, 1 / members), np.ones(1))
-
-    @classmethod
-    def rehearsed(cls, trials: Sequence[Trial], points: float) -> Self:
-        """A member that is `points` behind another has 1/e of its weight."""
-        accuracies = np.mean([trial.accuracies for trial in trials], axis=0)
-        weights = np.exp((accuracies - accuracies.max()) / points)
-        plain = cls(weights / weights.sum(), np.ones(1))
-        return cls(plain.weights, np.array([_best_power([(plain(trial.opinions), trial.y) for trial in trials])]))
+    def rehearsed(cls, trials: Sequence[Trial], points: float, handicaps: Matrix | float = 0) -> Self:
+        """A member that is `points` behind another has 1/e of its weight. `handicaps` are taken from the accuracies."""
+        accuracies = np.mean([trial.accuracies for trial in trials], axis=0) if trials else np.zeros(len(MEMBERS))
+        plain = cls(_weights(accuracies / points), np.ones(1))
+        power = _best_power([(plain(trial.opinions), trial.y) for trial in trials]) if trials else 1.0
+        return cls(_weights((accuracies - handicaps) / points), np.array([power]))
 
     def __call__(self, opinions: Matrix) -> Matrix:
-        return sharpened(np.tensordot(self.weights, opinions, 1), self.power)
+        return _sharpened(np.tensordot(self.weights, opinions, 1), self.power)
 
 
-def sharpened(probabilities: Matrix, power: Matrix | float) -> Matrix:
+def _weights(scores: Matrix) -> Matrix:
+    weights = np.exp(scores - scores.max())
+    return np.asarray(weights / weights.sum())
+
+
+def _sharpened(probabilities: Matrix, power: Matrix | float) -> Matrix:
     raised = (probabilities + _FLOOR / probabilities.shape[-1]) ** power
     return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
@@ -56,6 +58,6 @@ def _best_power(answers: Sequence[tuple[Matrix, Labels]]) -> float:
     for probabilities, y in answers:
         right = probabilities.argmax(axis=1) == y
         for position, power in enumerate(_POWERS):
-            confidence = sharpened(probabilities, power).max(axis=1)
+            confidence = _sharpened(probabilities, power).max(axis=1)
             losses[position] -= np.log(np.where(right, confidence, 1 - confidence) + _FLOOR).mean()
     return float(_POWERS[losses.argmin()])

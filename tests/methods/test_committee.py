@@ -1,0 +1,219 @@
+"""The committee on made-up sites whose truth is known, and its parts against independent computations."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+
+from mudabench.core.errors import UsageError
+from mudabench.interface.base import SourceFeatures
+from mudabench.methods.committee import Committee
+from mudabench.methods.committee_learners import ExtraTrees, QuickLogistic
+from mudabench.methods.committee_sources import distance, judge_sources
+from mudabench.methods.committee_views import ClassMoments, Scaler, Stage, class_mix, fair_sample
+from mudabench.methods.committee_vote import Trial, Vote
+from mudabench.training.shallow import fitted_arrays, restore_arrays
+
+CLASSES, WIDTH = 4, 8
+CONTEXT = SimpleNamespace(num_classes=CLASSES)
+
+
+def site(seed, counts=(30,) * CLASSES, offset=0.2, apart=4.0):
+    random, y = np.random.default_rng(seed), np.repeat(np.arange(len(counts)), counts)
+    x = apart * np.eye(WIDTH)[y] + random.normal(size=(len(y), WIDTH)) + random.normal(scale=offset, size=WIDTH)
+    return SourceFeatures(x=x, y=y)
+
+
+def fitted(sources, target, **settings):
+    np.random.seed(0)
+    committee = Committee(Committee.Config(**{"rehearsals": 2} | settings), CONTEXT)
+    committee.fit(sources, target)
+    return committee
+
+
+def accuracy(committee, target):
+    return (committee.predict(target.x).argmax(axis=1) == target.y).mean()
+
+
+def relabelled(source, y):
+    return SourceFeatures(x=source.x, y=y)
+
+
+def verdicts(sources):
+    stage = Stage(dict(enumerate(sources)), site(99).x, CLASSES, trusted=-1)
+    judged = judge_sources(stage, range(len(sources)))
+    return [judged[source].verdict for source in range(len(sources))]
+
+
+@pytest.fixture(scope="module")
+def ordinary():
+    return fitted([site(0), site(1), site(2)], site(3).x)
+
+
+def test_the_quick_logistic_regression_finds_scikit_learns_minimum():
+    source, weights = site(0, (40, 0, 25, 5), apart=1.5), np.random.default_rng(0).uniform(0.5, 2, 70)
+    ours = QuickLogistic(None, CONTEXT)
+    ours.fit_rows(source.x, source.y, weights)
+    theirs = LogisticRegression(tol=1e-8).fit(source.x, source.y, weights)
+    np.testing.assert_allclose(ours.predict(site(1).x)[:, [0, 2, 3]], theirs.predict_proba(site(1).x), atol=5e-3)
+
+
+def test_the_trees_arrays_give_scikit_learns_probabilities():
+    source, ours = site(0, apart=1.5), ExtraTrees(None, CONTEXT)
+    np.random.seed(0)
+    ours.fit_rows(source.x, source.y, np.ones(len(source.y)), 10)
+    theirs = ExtraTreesClassifier(10, max_features=3, random_state=0).fit(source.x, source.y)
+    np.testing.assert_allclose(ours.predict(site(1).x), theirs.predict_proba(site(1).x))
+
+
+def test_scaling_for_the_true_class_mix_undoes_a_change_of_units_and_keeps_the_mix():
+    source = site(0)
+    rows = np.concatenate([np.tile(np.flatnonzero(source.y == 0), 9), np.flatnonzero(source.y == 2)])
+    skewed = source.x[rows] * np.arange(1, WIDTH + 1) + 100
+    moments = ClassMoments.of(source.x, source.y, CLASSES)
+    scaler = moments.matched(Scaler.standard(skewed), class_mix(source.y[rows], CLASSES))
+    np.testing.assert_allclose(scaler(skewed), source.x[rows], atol=1e-9)
+
+
+def test_a_fair_sample_cuts_the_large_site_and_loses_no_class():
+    y, sites = np.r_[np.zeros(1000, int), 1, np.zeros(20, int)], np.repeat([0, 1], [1001, 20])
+    kept = fair_sample(y, sites, 100)
+    assert (len(kept), (sites[kept] == 1).sum(), y[kept].sum()) == (101, 20, 1)
+
+
+def test_the_vote_weighs_by_accuracy_and_its_confidence_is_the_share_that_is_right():
+    y = np.zeros(100, int)
+    answers = np.array([np.arange(100) >= right for right in (70, 62)], int)
+    trial = Trial(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y)
+    assert Vote.rehearsed([trial], points=8).weights == pytest.approx(np.array([np.e, 1]) / (np.e + 1))
+    alone = Trial(trial.opinions[:1], y)
+    assert Vote.rehearsed([alone], points=8)(alone.opinions).max(axis=1) == pytest.approx(0.7, abs=0.02)
+
+
+def test_no_one_column_decides_a_distance():
+    others, moved = site(0, offset=0).x, site(1, offset=0).x
+    assert distance(moved, others) < 0.1
+    moved[:, -1] += 1e6
+    assert distance(moved, others) == pytest.approx(2 / np.sqrt(WIDTH), abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rotated_or_shuffled_source_is_named_and_no_sound_one(seed):
+    sources, bad = [site(10 * seed + each, offset=1) for each in range(3)], seed % 3
+    assert verdicts(sources) == ["sound"] * 3
+    y = sources[bad].y
+    for verdict, labels in {
+        "mislabelled": (y + 1) % CLASSES,
+        "useless": np.random.default_rng(seed).permutation(y),
+    }.items():
+        spoilt = [relabelled(source, labels) if each == bad else source for each, source in enumerate(sources)]
+        assert verdicts(spoilt) == [verdict if each == bad else "sound" for each in range(3)]
+
+
+def test_of_two_sources_that_contradict_each_other_neither_is_blamed():
+    assert verdicts([site(0), relabelled(site(1), (site(1).y + 1) % CLASSES)]) == ["disputed"] * 2
+
+
+def test_a_mislabelled_source_is_left_out_even_if_it_is_the_largest():
+    large = site(2, (200,) * CLASSES)
+    committee = fitted([site(0), site(1), relabelled(large, (large.y + 1) % CLASSES)], site(3).x)
+    assert [source.used for source in committee.findings().sources] == [True, True, False]
+    assert accuracy(committee, site(3)) > 0.95
+
+
+def test_a_target_in_other_units_is_rescued_though_no_source_was():
+    target = site(3)
+    target = SourceFeatures(x=target.x * np.geomspace(0.1, 10, WIDTH) + 20, y=target.y)
+    committee = fitted([site(0), site(1)], target.x)
+    assert accuracy(committee, target) > 0.95
+    assert committee.findings().target_is_furthest
+    assert (committee.strangeness(target.x) > 1).mean() < 0.2
+
+
+def test_a_target_of_nearly_one_class_is_not_scaled_into_the_others():
+    target = site(3, (110, 4, 3, 3))
+    assert accuracy(fitted([site(0, offset=1.5), site(1, offset=1.5)], target.x), target) > 0.9
+
+
+@pytest.mark.parametrize("strangers", [15, 200])
+def test_a_class_that_no_source_has_is_unfamiliar_and_never_sure_even_as_the_majority(strangers):
+    target = site(3, (30, 30, 30, 30, strangers), apart=7)
+    committee, new = fitted([site(0, apart=7), site(1, apart=7)], target.x), target.y == CLASSES
+    unfamiliar = committee.strangeness(target.x) > 1
+    assert unfamiliar[new].mean() > 0.8 and unfamiliar[~new].mean() < 0.1
+    assert committee.predict(target.x)[unfamiliar].max() < 0.9
+
+
+def test_the_arrays_alone_give_the_same_answers_and_findings_one_sample_at_a_time(ordinary):
+    loaded, x = Committee(ordinary.config, CONTEXT), site(4).x[::10]
+    restore_arrays(loaded, fitted_arrays(ordinary))
+    assert loaded.findings() == ordinary.findings()
+    for name in ("predict", "strangeness"):
+        alone = np.concatenate([getattr(loaded, name)(row[None]) for row in x])
+        np.testing.assert_allclose(alone, getattr(ordinary, name)(x), atol=1e-4)
+
+
+def test_the_findings_of_ordinary_sites(ordinary):
+    findings = ordinary.findings()
+    assert sum(member.weight for member in findings.members) == pytest.approx(1)
+    assert len(findings.held_out) == 2 and findings.expected_range[0] > 90
+
+
+def test_one_source_promises_no_range():
+    findings = fitted([site(0)], site(1).x).findings()
+    assert (findings.across_sites, findings.expected_range, findings.target_is_furthest) == (False, None, None)
+    assert findings.sources[0].verdict == "unchecked"
+
+
+def test_trusted_samples_outweigh_their_number_and_are_not_judged():
+    """At the new site, one class lies where the sources have none."""
+    target = site(3, (60,) * CLASSES)
+    target.x[target.y == 0] += np.array([-4, 2, 0, 0, 0, 4, 0, 0])
+    sources, labelled = [site(0, (150,) * CLASSES), site(1, (150,) * CLASSES)], np.arange(0, 180, 5)
+    trusted = SourceFeatures(x=target.x[labelled], y=target.y[labelled])
+    rest = SourceFeatures(x=np.delete(target.x, labelled, axis=0), y=np.delete(target.y, labelled))
+    committee = fitted([*sources, trusted], target.x, trusted=2)
+    assert accuracy(committee, rest) > max(0.95, accuracy(fitted(sources, target.x), rest) + 0.05)
+    assert committee.findings().sources[2].verdict == "trusted"
+    assert {each.source for each in committee.findings().held_out} == {0, 1}
+
+
+@pytest.mark.parametrize(("trusted", "sources"), [(2, 2), (0, 1)])
+def test_trusted_must_name_one_source_among_others(trusted, sources):
+    with pytest.raises(UsageError, match="trusted="):
+        fitted([site(0)] * sources, site(1).x, trusted=trusted)
+
+
+def widened(source, width):
+    return SourceFeatures(x=np.tile(source.x, width // WIDTH), y=source.y)
+
+
+AWKWARD = {
+    "thirty sources": lambda: ([site(seed, (4,) * CLASSES) for seed in range(30)], site(99)),
+    "sources that lack classes": lambda: ([site(0, (30, 30, 0, 0)), site(1, (0, 30, 30, 30))], site(2)),
+    "a class for each source": lambda: ([site(k, 30 * np.eye(CLASSES, dtype=int)[k]) for k in range(4)], site(9)),
+    "tiny classes": lambda: ([site(0, (30, 30, 1, 0)), site(1, (30, 30, 0, 1))], site(2, (30, 30, 1, 1))),
+    "one sample of each class": lambda: ([site(0, (1,) * CLASSES, apart=20)], site(1, apart=20)),
+    "one target sample": lambda: ([site(0), site(1)], site(2, (1,))),
+    "5,000 features": lambda: ([widened(site(seed, (10,) * 4), 5000) for seed in (0, 1)], widened(site(2), 5000)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_data_with_a_constant_column(case):
+    sources, target = AWKWARD[case]()
+    for each in (*sources, target):
+        each.x[:, -1] = 3
+    committee = fitted(sources, target.x, rehearsals=1)
+    np.testing.assert_allclose(committee.predict(target.x).sum(axis=1), 1)
+    assert np.isfinite(committee.strangeness(target.x)).all()
+    assert all(source.used for source in committee.findings().sources)
+    assert accuracy(committee, target) > 0.9
+
+
+def test_features_that_never_vary_give_a_guess():
+    flat = [SourceFeatures(x=np.zeros((40, 3)), y=np.arange(40) % CLASSES)] * 2
+    assert fitted(flat, np.zeros((5, 3))).predict(np.zeros((5, 3))).max() < 0.6
