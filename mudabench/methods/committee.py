@@ -69,10 +69,9 @@ class Committee(ShallowMethod):
                 f"and this run has {len(sources)}. Use the protocol multi-source."
             )
         x = target[np.sort(np.random.permutation(len(target))[:_TARGET_ROWS])].astype(np.float32)
-        if len(x) == 1:  # a graph needs two nodes
-            x = x.repeat(2, axis=0)
         _log.info("Scaling the sources, and checking each against the others")
-        classes, sampled = self.context.num_classes, self._sampled(sources)
+        classes = self.context.num_classes
+        sampled = sampled_sources(sources, classes)
         stage = Stage(sampled, x, classes, trusted)
         judged = judge_sources(stage, [source for source in sampled if source != trusted])
         used = [source for source in sorted(judged) if judged[source].verdict not in _LEFT_OUT]
@@ -97,6 +96,8 @@ class Committee(ShallowMethod):
         panel = Panel(stage, rows, self.context, _tree_count(Vote.rehearsed(rehearsal.second_hearings, points)))
         hearing = panel.hear(x)
         handicaps = _POINTS_PER_MISFIT * (panel.misfits(hearing) - rehearsal.misfits)
+        # A few rows say little of a site's mean and spread, and one row says nothing.
+        handicaps += np.array([scaling == "per-site" for scaling, _ in MEMBERS]) * 100 / len(x)
         members = panel.hear_again(hearing, Vote.rehearsed(rehearsal.first_hearings, points, handicaps)).members
         vote, examples = Vote.rehearsed(rehearsal.second_hearings, points, handicaps), example_rows(stage, rows)
         if not len(self.held_out) or self._is_furthest():  # no rehearsal was as hard, so none may add confidence
@@ -152,18 +153,6 @@ class Committee(ShallowMethod):
     def _is_furthest(self) -> bool:
         return bool(self.target_distance[0] > self.source_figures[self.held_out, 3].max())
 
-    def _sampled(self, sources: Sequence[SourceFeatures]) -> dict[int, SourceFeatures]:
-        sizes = [len(source.y) for source in sources]
-        most = min(max(_SOURCE_ROWS, 100 * self.context.num_classes), _CELLS // sources[0].x.shape[1])
-        sites = np.repeat(np.arange(len(sources)), sizes)
-        kept = np.zeros(len(sites), bool)
-        kept[fair_sample(np.concatenate([source.y for source in sources]), sites, most)] = True
-        by_source = enumerate(zip(sources, np.split(kept, np.cumsum(sizes)[:-1]), strict=True))
-        return {
-            site: SourceFeatures(x=source.x[rows].astype(np.float32), y=source.y[rows])
-            for site, (source, rows) in by_source
-        }
-
     def _keep_rehearsals(self, chosen: Sequence[Split], trials: Sequence[Trial]) -> None:
         vote = Vote.rehearsed(trials, self.config.points)
         self.member_accuracies = np.full(len(MEMBERS), _NONE)
@@ -208,6 +197,19 @@ class Committee(ShallowMethod):
         for view, learner in members.learners.items():
             vars(learner).update(arrays("learner", *view))
         return _Parts(members, Vote(**arrays("vote")), Remoteness(**arrays("remoteness")), Bearing(**arrays("bearing")))
+
+
+def sampled_sources(sources: Sequence[SourceFeatures], classes: int) -> dict[int, SourceFeatures]:
+    """The rows that are learnt from, by each source's position."""
+    sizes = [len(source.y) for source in sources]
+    most = min(max(_SOURCE_ROWS, 100 * classes), _CELLS // sources[0].x.shape[1])
+    sites = np.repeat(np.arange(len(sources)), sizes)
+    kept = np.zeros(len(sites), bool)
+    kept[fair_sample(np.concatenate([source.y for source in sources]), sites, most)] = True
+    return {
+        site: SourceFeatures(x=source.x[rows].astype(np.float32), y=source.y[rows])
+        for site, (source, rows) in enumerate(zip(sources, np.split(kept, np.cumsum(sizes)[:-1]), strict=True))
+    }
 
 
 def _tree_count(vote: Vote) -> int:

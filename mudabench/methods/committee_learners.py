@@ -9,6 +9,7 @@ from mudabench.methods.graph_ridge import Labels
 from mudabench.methods.logistic import Logistic
 
 _MOST_ITERATIONS = 60
+_ROWS_PER_SPLIT = 1500  # a node is split only if it holds one row in this many, which bounds a model's size
 _MOST_TRIED_COLUMNS = 12  # at a split, which bounds the cost on wide features
 
 

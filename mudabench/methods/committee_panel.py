@@ -119,7 +119,7 @@ class Panel:
             else:
                 learner = members.learners[view] = GraphRidge(GraphRidge.Config(), self._context)
                 learner.fit_reduced(self._without_offsets[view], self._y, weights, members.lenses(x, view))
-                opinions[view] = learner.beliefs
+                opinions[view] = learner.beliefs[: len(x)]
         return Hearing(x, members, opinions)
 
     def _offsets(self, x: Matrix) -> Matrix:

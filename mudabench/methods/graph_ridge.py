@@ -56,6 +56,8 @@ class GraphRidge(ShallowMethod):
     def fit_reduced(self, x: Matrix, y: Labels, source_weights: Matrix, z: Matrix) -> None:
         """The rest of the fit, on the sources' rows `x` and the target's `z` in a few principal directions."""
         config, classes = self.config, self.context.num_classes
+        if len(z) == 1:  # a graph needs two nodes
+            z = z.repeat(2, axis=0)
         gram, moments = _normal_equations(x, y, _balanced(source_weights, y, 1), classes)
         spread = (np.trace(gram[:-1, :-1]) - np.square(gram[-1, :-1]).sum()) / x.shape[1]
         ridge = np.diag([*[config.penalty * max(spread, 1e-12)] * x.shape[1], 0])  # the intercept is free
