@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mudabench
-from making import cli, store_row
+from making import cli, feature_files, store_row
 from mudabench.store.folder import RunFolder
 
 RANDOM = np.random.default_rng(0)
@@ -58,14 +58,16 @@ def test_with_a_test_part_it_leaves_out_what_the_parts_share(tmp_path, lessons):
     assert trained == set(map(tuple, X[:30])) and sorted(predicted) == sorted(map(tuple, X[30:]))
 
 
-def test_under_conditions_it_is_scored_on_the_same_labels_as_the_other_rows(features, results):
+def test_under_conditions_it_is_scored_on_the_same_labels_as_the_other_rows(tmp_path, results):
+    features = feature_files(tmp_path / "data", sizes=(40, 33, 400))  # so that a thinned class can still be learnt
     options = {"dataset": features, "target": "c", "steps": 20, "seeds": 1, "quiet": True}
     conditions = {"label_shift": "tail", "unknown": 1}
-    ceiling = mudabench.run(protocol="ceiling", checkpoint_every=0, **options, **conditions)
+    ceiling = mudabench.run(protocol="ceiling", checkpoint_every=0.05, **options, **conditions)
     other = mudabench.run(protocol="source-combine", method="source-only", **options, **conditions)
     folders = [RunFolder.of(results, runs.run_id[0]) for runs in (ceiling, other)]
     assert np.array_equal(*(folder.labels() for folder in folders))
-    assert ceiling.h_score[0] > 60 and not list(results.rglob("*checkpoint*"))
+    assert np.mean(folders[0].predictions()["last"][0, folders[0].labels() == 4] == 4) > 0.8
+    assert not list(results.rglob("*checkpoint*"))
     assert folders[0].record().effort.images == 5 * folders[1].record().effort.images
     cli("bundle", "-o", "runs.zip")
     assert cli("verify", "runs.zip").exit_code == 0
