@@ -7,6 +7,7 @@ DEVELOPED_ON = {
     "graph-ridge": ("office31", "pacs", "office-caltech", "digits-mini", "amazon-reviews"),
     "committee": ("office31", "pacs", "office-caltech", "digits-mini", "gas-drift", "heart"),
 }
+MEMBERS = {"committee": ("graph-ridge",)}  # the own methods that another is partly made of
 
 
 def benchmark_of(description: Description) -> Benchmark | None:

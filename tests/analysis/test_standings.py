@@ -117,7 +117,7 @@ def test_our_own_method_is_ranked_only_where_it_was_not_developed(results):
     store(results, "c", {"source-only": 50, "dan": 60, "graph-ridge": 53})
     table = overall()
     assert [(row[1]["text"], row[2]["value"]) for row in table["rows"]] == [("dan", 1), ("source-only", 2)]
-    assert "on b and c it has place 2 of 3, with mean rank 2.0 (2.0 to 2.0) and mean gain +4.0 (+3.0 to +5.0)" in (
+    assert "On b and c it has place 2 of 3, with mean rank 2.0 (2.0 to 2.0) and mean gain +4.0 (+3.0 to +5.0)" in (
         " ".join(table["notes"])
     )
     standings = standings_of(results)

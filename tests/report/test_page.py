@@ -392,3 +392,18 @@ def test_axe_finds_nothing(page, scheme):
     ):
         link.click()
         check()
+
+
+def test_a_new_row_changes_only_the_sections_that_show_it(stored):
+    def sections(results):
+        return re.findall("<section .*?</section>", mudabench.write_report(results_dir=results), re.DOTALL)
+
+    grown = shutil.copytree(stored, Path("grown").resolve())
+    store_row(grown, "added", [99], ["webcam"], label_shift="tail")
+    changed = [after for before, after in zip(sections(stored), sections(grown), strict=True) if before != after]
+    assert [re.search("<h2>(.*?)<", section)[1] for section in changed] == [
+        "What wins, and where",
+        "toy tail",
+        "toy label shifts side by side",
+        "Methods",
+    ]

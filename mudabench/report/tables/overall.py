@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.draws import Draws
+from mudabench.analysis.own_methods import MEMBERS, was_developed_on
 from mudabench.analysis.standings import (
     ENOUGH_DATASETS,
     RESAMPLES,
@@ -89,7 +90,7 @@ def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_c
         title="Ranks and gains",
         short_title="Ranking",
         headline=_verdict(ranking),
-        remarks=[_own_place(entrant, fresh, ranking) for entrant, fresh in standings.apart.items()],
+        remarks=list(dict.fromkeys(_own_place(entrant, fresh, ranking) for entrant, fresh in standings.apart.items())),
         caption=(
             f"Ranks and gains in {counted(len(ranking.tables), 'table')} of {_datasets(ranking)}. Each data set counts "
             f"once, and its tables share its weight. A rank is by Avg, from 1, the best, to {len(ranking.placings)}; "
@@ -216,20 +217,24 @@ def _verdict(ranking: Ranking) -> str:
 
 
 def _own_place(entrant: Entrant, fresh: Ranking | None, ranking: Ranking) -> str:
-    start = f"{entrant.row.label} is ours, and is ranked only on data that it was not developed on"
-    if fresh and (placing := fresh.placing_of(entrant)):
-        rank, gain = f"{placing.mean_rank:.1f}", signed(placing.mean_gain)
-        if placing.rank_interval and placing.gain_interval:
-            rank += f" ({_span(placing.rank_interval)})"
-            gain += f" ({_span(placing.gain_interval, signed)})"
-        filled = f", {placing.filled:.0%} filled" if placing.filled else ""
-        return (
-            f"{start}: on {' and '.join(map(dataset_title, fresh.datasets))} it has place {placing.place} of "
-            f"{len(fresh.placings)}, with mean rank {rank} and mean gain {gain}{filled}."
-        )
+    row, rule = entrant.row, "is ours, so it is ranked only on data that it was not developed on"
     if all(entrant.developed_on(table[0]) for table in ranking.tables):
-        return f"{start}. There is none here."
-    return f"{start}. It has not finished those tables."
+        return f"{row.title} {rule}. There is none here."
+    if fresh is None or (placing := fresh.placing_of(entrant)) is None:
+        return f"{row.label} {rule}. It has not finished those tables."
+    rank, gain = f"{placing.mean_rank:.1f}", signed(placing.mean_gain)
+    if placing.rank_interval and placing.gain_interval:
+        rank += f" ({_span(placing.rank_interval)})"
+        gain += f" ({_span(placing.gain_interval, signed)})"
+    filled = f", {placing.filled:.0%} filled" if placing.filled else ""
+    remark = (
+        f"{row.label} {rule}. On {' and '.join(map(dataset_title, fresh.datasets))} it has place {placing.place} of "
+        f"{len(fresh.placings)}, with mean rank {rank} and mean gain {gain}{filled}."
+    )
+    for member in MEMBERS.get(row.method.name, ()):
+        if any(was_developed_on(member, table[0].description) for table in fresh.tables):
+            remark += f" Its member {member} was developed there, though."
+    return remark
 
 
 def _highlights(ranking: Ranking) -> list[Highlight]:

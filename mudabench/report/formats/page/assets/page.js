@@ -50,7 +50,7 @@ function show() {
   if (view) showView(view, rule, state);
   document.querySelectorAll("header [aria-current], section.current nav [aria-current]").forEach(centreInRow);
   if (lost) byId("status").textContent = "This page has no table at that address.";
-  if (moved) goTo(sought?.matches(".entries > div") ? sought : null);
+  if (moved) goTo(sought?.matches(".entries > div, h3") ? sought : null);
 }
 
 function showView(view, rule, state) {
