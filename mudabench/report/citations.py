@@ -41,7 +41,7 @@ def built_in_settings() -> dict[str, dict[str, str]]:
 
     def settings(node: ast.ClassDef) -> dict[str, str]:
         """Of a method or of its Config, with those that it inherits."""
-        meanings = {}
+        meanings: dict[str, str] = {}
         for base in reversed(node.bases):
             name = ast.unparse(base).removesuffix(".Config")
             if name in classes and classes[name] is not node:

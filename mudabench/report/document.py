@@ -1,5 +1,6 @@
 """A report in a form that knows no format. Every string in it is plain text, which each renderer escapes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -25,6 +26,11 @@ class Entry:
     names: Row | None = None  # the row whose method it names
     only_sorts: bool = False  # the value orders the rows, and is not what the text says
     is_gain: bool = False  # over its table's baseline
+
+    def open_onto(self, rows: Mapping[Board, Row]) -> None:
+        """Every task of one row, in each of these boards."""
+        cells: list[tuple[Row, *tuple[Task, ...]]] = [(row, *board.tasks) for board, row in rows.items()]
+        self.opens, self.also_opens = cells[0], cells[1:]
 
     def aside_without(self, said: str) -> str:
         return ", ".join(part for part in self.aside.split(", ") if part != said)

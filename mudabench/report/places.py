@@ -23,7 +23,7 @@ class Places:
     def __init__(self, boards: Sequence[Board]) -> None:
         self._by_dataset = group_by(boards, lambda board: board.description.dataset)
         self._draws = {board: draws for draws in group_draws(boards) for board in draws}
-        self._variants = {}
+        self._variants: dict[Board, list[str]] = {}
         for alike in group_by(boards, _network).values():
             self._variants |= _variants(alike)
 

@@ -18,7 +18,7 @@ from mudabench.report.formats.page import plots, terms
 from mudabench.report.formats.page.cells import Cells
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
-from mudabench.report.formats.page.packing import compact, pack
+from mudabench.report.formats.page.packing import Texts, compact, pack
 from mudabench.report.formats.page.views import View, gain_shade, navigation, plotted_rows, short_heading, views
 from mudabench.report.formats.plot_layout import lay_out
 
@@ -53,7 +53,7 @@ def to_html(document: Document, title: str = "report") -> str:
         log.info("Writing %s: %s", view.title, section.title)
         opening = document.selection if view.follows_rule else None
         markup = {rule: template.render(content=each, section=section) for rule, each in view.by_rule.items()}
-        unseen = {
+        unseen: Texts = {
             rule or "any": {
                 "markup": [] if rule == opening else markup[rule].split("\n"),
                 "rows": cells.rows_of(content.table, section) if content.table else [],

@@ -64,7 +64,8 @@ def lone_table(table: Table, as_typed: Sequence[str] = ()) -> str:
 
 def table_parts(table: Table) -> tuple[str, list[str], str]:
     """A float for a paper's page of one or two columns: its start, a line for each row, and its end."""
-    implied, environment = table.common_aside, "table*" if len(table.header) > _MOST_IN_ONE_COLUMN else "table"
+    is_wide = len(table.header) > _MOST_IN_ONE_COLUMN or table.conditions  # whose headings are long
+    implied, environment = table.common_aside, "table*" if is_wide else "table"
     return (
         f"\\begin{{{environment}}}[tbp]\n{_SPACING}\n{_head(table, implied)}\n\\midrule",
         [_line([_cell(entry, implied) for entry in row]) for row in table.rows],

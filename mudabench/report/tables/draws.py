@@ -33,7 +33,7 @@ def draws_table(draws: Draws, rule: RuleName) -> Table | None:
         by_draw = [gain_entry(line.gains[board]) if board in line.gains else words(MISSING) for board in draws]
         for entry, board in zip(by_draw, draws, strict=True):
             if board in line.gains:
-                entry.opens = (line.rows[board], *board.tasks)
+                entry.open_onto({board: line.rows[board]})
         losses = Entry(text=f"{line.losses} of {len(line.gains)}", value=line.losses) if line.gains else words(MISSING)
         rows.append([*names(line.row), average, gain, *by_draw, losses])
     headings = {board: f"draw {draw_number(board)}" for board in draws}
@@ -63,7 +63,7 @@ def over_draws(line: OverDraws, draws: Draws) -> tuple[Entry, Entry]:
         return Entry(text=f"{text}{spread}", aside=aside, value=sample.mean, sd=sample.sd, n=sample.n)
 
     average = entry(f"{line.average.mean:.1f}", line.average)
-    average.opens, *average.also_opens = ((row, *board.tasks) for board, row in line.rows.items())
+    average.open_onto(line.rows)
     if line.gain is None:
         return average, words("no source-only run")
     gain = entry(signed(line.gain.mean), line.gain)

@@ -147,7 +147,7 @@ def _gain(entrant: Entrant, table: Draws, leaders: Sequence[Entrant]) -> Entry:
     if not entrant.finished(table):
         return words(_COULD_NOT_RUN if entrant.unable.intersection(table) else MISSING)
     entry = gain_entry(entrant.gain_in(table))
-    entry.opens, *entry.also_opens = ((entrant.rows[board], *board.tasks) for board in table)
+    entry.open_onto({board: entrant.rows[board] for board in table})
     if entrant in leaders:
         entry.emphasis = "best"
     if entrant.developed_on(table[0]):
@@ -210,7 +210,7 @@ def _verdict(ranking: Ranking) -> str:
         return f"No winner is shown: {standing}, but one data set says nothing of any other."
     standing += f" (95%: {_span(lead.interval, signed)}), and beats it on {lead.datasets_won} of {count} data sets"
     if count < ENOUGH_DATASETS:
-        return f"No winner is shown: {standing}. So few can show no lead, and give intervals that are too narrow."
+        return f"No winner is shown: {standing}. So few data sets cannot show a lead, and make intervals too narrow."
     if lead.interval.low <= ROUNDING:
         return f"No winner is shown: {standing}. With only {count} data sets, that may be chance."
     return f"{standing}. The lead holds when the data sets are resampled, though they are only {count}."

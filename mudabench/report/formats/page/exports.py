@@ -7,7 +7,7 @@ from mudabench.report.formats import csv, latex, markdown
 
 _WHOLE = "Marks, ranks and corrections are among all the rows on the page, whichever of them are shown here."
 # In characters. LaTeX shrinks a table to the width of the paper, so a wider one is split.
-_WIDEST, _WIDEST_OVERALL = 160, 95
+_WIDEST, _WIDEST_OVERALL = 160, 125
 _GAP = 2
 
 Part = tuple[str, list[str], str]  # what comes before the rows, a line for each row, and what comes after
