@@ -52,9 +52,8 @@ class ExtraTrees(Forest):
         from sklearn.ensemble import ExtraTreesClassifier  # slow to import
 
         tried = min(round(x.shape[1] ** 0.5), _MOST_TRIED_COLUMNS)
-        forest = ExtraTreesClassifier(count, max_features=tried).fit(
-            np.asfortranarray(x), y, weights
-        )  # seeded by the run
+        forest = ExtraTreesClassifier(count, max_features=tried, min_samples_split=max(2, len(y) // _ROWS_PER_SPLIT))
+        forest.fit(np.asfortranarray(x), y, weights)  # it draws from NumPy's global generator, which the run seeds
         trees = [estimator.tree_ for estimator in forest.estimators_]
         self.classes, self.shares = forest.classes_, np.eye(len(forest.classes_))
         self.roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])

@@ -61,16 +61,19 @@ def rehearse(stage: Stage, chosen: Sequence[Split], context: Context, points: fl
 
 
 def _cases(stage: Stage, chosen: Sequence[Split], context: Context) -> Iterator[tuple[Panel, Labels]]:
+    order = np.arange(stage.classes)
     for number, (_, taught, asked) in enumerate(chosen, start=1):
         _log.info("Rehearsal %d of %d", number, len(chosen))
         most = max(_TAUGHT_ROWS, 20 * stage.classes)
         panel = Panel(stage, taught[fair_sample(stage.y[taught], stage.sites[taught], most)], context, _TREES)
-        for rows in (asked, asked[_long_tail(stage.y[asked])]):
+        # Every second tail is the reverse of the one before, so that no class is rare in all of them.
+        order = order[::-1] if number % 2 == 0 else np.random.permutation(order)
+        for rows in (asked, asked[_long_tail(stage.y[asked], order)]):
             yield panel, np.random.permutation(rows)[:_ASKED_ROWS]
 
 
-def _long_tail(y: Labels) -> Labels:
-    classes = np.random.permutation(np.unique(y))
+def _long_tail(y: Labels, order: Labels) -> Labels:
+    classes = order[np.isin(order, y)]
     shares = np.geomspace(1, _RAREST_SHARE, len(classes))
     members = [np.random.permutation(np.flatnonzero(y == label)) for label in classes]
     return np.concatenate(
