@@ -102,7 +102,7 @@ def _sources(adaptation: Adaptation) -> Iterator[Sentence]:
         )
     if disputed := rehearsal.judged("disputed"):
         warnings.append(
-            f"{_listed(list(disputed))} contradict each other, so one may be mislabelled. Both were used. Check their "
+            f"{_listed(list(disputed))} contradict each other, so one may be mislabelled. Each was used. Check their "
             "labels, and leave the wrong one out with --sources."
         )
     yield from (Sentence("sources", f"Warning: {warning}", warns=True) for warning in warnings)
