@@ -133,7 +133,9 @@ def _samples(adaptation: Adaptation) -> Iterator[Sentence]:
     count, share = counted(adaptation.unfamiliar_count, "sample"), percent(adaptation.unfamiliar_share)
     worst = ", ".join(adaptation.most_unfamiliar(min(_NAMED, adaptation.unfamiliar_count)).path)
     yield Sentence(
-        "unfamiliar", f"Unfamiliar, or like nothing in the sources: {count} ({share}). The most so: {worst}."
+        "unfamiliar",
+        f"Unfamiliar, or like nothing in the sources: {count} ({share}). "
+        f"Some of a known class get this mark too. The most unfamiliar: {worst}.",
     )
 
 
