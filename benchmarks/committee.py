@@ -86,6 +86,7 @@ def _share(flags: Sequence[Any]) -> str:
 def accuracy(name: str) -> None:
     for shift in ("none", "tail"):
         ours, theirs, seconds, sure, held, above, accused, unfamiliar = [], [], [], [], [], [], [], []
+        confidences = []
         for task in _tasks(name, shift):
             started = time.process_time()
             committee = task.fitted(Committee)
@@ -95,6 +96,7 @@ def accuracy(name: str) -> None:
             ours.append(100 * right.mean())
             theirs.append(100 * task.right(task.fitted(Logistic)).mean())
             sure += right[answers.max(axis=1) >= _SURE].tolist()
+            confidences.append(100 * answers.max(axis=1).mean())
             assert findings.expected_range
             held.append(findings.expected_range[0] <= ours[-1] <= findings.expected_range[1])
             above.append(ours[-1] > findings.expected_range[1])
@@ -105,7 +107,7 @@ def accuracy(name: str) -> None:
             f"{name}, {shift}: committee {fmean(ours):.1f}, logistic {fmean(theirs):.1f}, gain {gains.mean():+.1f}, "
             f"worst task {gains.min():+.1f}; right at {_SURE} or more: {_share(sure)}; in the range: {_share(held)}, "
             f"above it: {sum(above)}; sources accused: {_share(accused)}; unfamiliar: {fmean(unfamiliar):.1f}%; "
-            f"{fmean(seconds):.1f} CPU seconds a task"
+            f"mean confidence {fmean(confidences):.1f}; {fmean(seconds):.1f} CPU seconds a task"
         )
 
 

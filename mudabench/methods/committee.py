@@ -100,8 +100,8 @@ class Committee(ShallowMethod):
         handicaps += np.array([scaling == "per-site" for scaling, _ in MEMBERS]) * 100 / len(x)
         members = panel.hear_again(hearing, Vote.rehearsed(rehearsal.first_hearings, points, handicaps)).members
         vote, examples = Vote.rehearsed(rehearsal.second_hearings, points, handicaps), example_rows(stage, rows)
-        if not len(self.held_out) or self._is_furthest():  # no rehearsal was as hard, so none may add confidence
-            vote = Vote(vote.weights, np.minimum(vote.power, 1))
+        if not len(self.held_out) or self._is_furthest():  # no rehearsal was as hard, so sharpen only half as much
+            vote = Vote(vote.weights, np.minimum(vote.power, np.sqrt(vote.power)))
         remoteness = Remoteness.fitted(stage, examples, members.lenses, x)
         self._keep(_Parts(members, vote, remoteness, Bearing.fitted(stage, examples, members.lenses, x)))
 
