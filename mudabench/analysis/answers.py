@@ -18,6 +18,7 @@ from mudabench.core.names import BASELINE, RuleName
 from mudabench.store.stored_run import StoredRun
 
 FAR_PULL = 10  # in points of the target's images
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +93,14 @@ def accuracy_by_class(board: Board, row: Row, task: Task, rule: RuleName) -> NDA
     return np.where(total > 0, 100 * right / np.maximum(total, 1), np.nan)
 
 
-def collapsed(counts: NDArray[np.int64], known_classes: int) -> bool:
-    """Whether one class is more than halfway from an even share to all, or under half the classes are ever used."""
+def collapsed(counts: NDArray[np.int64], known_classes: int, unknown: int = 0) -> bool:
+    """Whether one class is more than halfway from an even share to all, or under half the classes are ever used.
+
+    The answers "unknown" are counted apart. They stand for many classes, so only nearly all is too many.
+    """
     images = int(counts.sum())
+    if unknown > _NEARLY_ALL * (unknown + images):
+        return True
     crowded = counts.max() / images > (1 + 1 / known_classes) / 2
     return bool(crowded or np.count_nonzero(counts) < min(known_classes, images) / 2)
 
@@ -117,14 +123,15 @@ def spread_of(board: Board, candidate: Candidate) -> Spread | None:
     if not counts or not all(seed.any() for seed in counts):
         return None
     known = max(1, len({name for source in candidate.runs[0].record.spec.sources for name in source.classes}))
+    open_set = board.spec.is_open_set
     agreements = [100 * float(np.mean(a == b)) for a, b in combinations(answers, 2)]
     return Spread(
-        known_classes=known,
+        known_classes=known + open_set,
         classes_used=[int(np.count_nonzero(seed)) for seed in counts],
         largest_share=fmean(100 * float(seed.max() / seed.sum()) for seed in counts),
         largest_classes=list(dict.fromkeys(board.description.classes[int(seed.argmax())] for seed in counts)),
         agreement=fmean(agreements) if agreements else None,
-        collapsed_seeds=sum(collapsed(seed, known) for seed in counts),
+        collapsed_seeds=sum(collapsed(s[:-1], known, s[-1]) if open_set else collapsed(s, known) for s in counts),
     )
 
 
@@ -148,6 +155,10 @@ def pull_of(board: Board, rivals: Sequence[Candidate], candidate: Candidate) -> 
         return "unknown"
     if baseline is None or not (theirs := baseline.answers):
         return "no source-only run"
+    if board.spec.is_open_set:  # no source has "unknown", so merely to answer it less often would count as a pull
+        ours, theirs = ([seed[seed < len(mix) - 1] for seed in seeds] for seeds in (ours, theirs))
+        if not all(map(len, [*ours, *theirs])):
+            return "unknown"
     before, after = (
         fmean(np.abs(class_counts(board, seed) / len(seed) - mix).sum() / 2 for seed in seeds)
         for seeds in (theirs, ours)

@@ -45,6 +45,7 @@ class Board:
     rows: list[Row]
     ceilings: list[Row]  # trained on the target's labels, so they are shown apart, and never ranked or tested
     labelled: bool
+    ceiling_alone: tuple[str, ...] = ()  # the labels of the tasks that are no columns, since only a ceiling ran them
     distinction: tuple[str, ...] = ()  # what tells it from boards of the same data set, track and backbone
     hidden_versions: dict[str, HiddenVersions] = field(default_factory=dict)  # by plug-in
 
@@ -129,18 +130,22 @@ def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list
 
     boards = []
     for (_, labelled), columns in group_by(tasks, lambda key: (len(key[1]), key[0] not in unlabelled)).items():
-        rows = [row for group in groups if (row := _row(group, {key: tasks[key] for key in columns})).runs]
+        every_task = {key: tasks[key] for key in columns}
+        ranked = (_row(group, every_task) for group in groups if group[0].record.spec.protocol != CEILING)
+        tried = {task for row in ranked for task in row.runs}  # a ceiling's other tasks would take away every Avg
+        chosen = {key: task for key, task in every_task.items() if task in tried} or every_task
+        rows = [row for group in groups if (row := _row(group, chosen)).runs]
         rows.sort(key=_row_order)
         _qualify(rows)
-        chosen = [tasks[key] for key in columns]
         boards.append(
             Board(
                 spec=spec,
                 description=description,
-                tasks=chosen,
+                tasks=list(chosen.values()),
                 rows=[row for row in rows if row.protocol != CEILING],
                 ceilings=[row for row in rows if row.protocol == CEILING],
                 labelled=labelled,
+                ceiling_alone=tuple(task.label for key, task in every_task.items() if key not in chosen),
                 hidden_versions=hidden,
             )
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mudabench.analysis.answers import collapsed
+from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.stored_run import StoredRun
 
 _NEAR = 0.2  # in total variation
@@ -20,13 +21,19 @@ class Collapse:
     largest_share: float  # in percent
 
 
-def find_collapse(predicted: Iterable[str], known_classes: int) -> Collapse | None:
+def find_collapse(predicted: Iterable[str], known_classes: int, *, open_set: bool = False) -> Collapse | None:
     counts = Counter(predicted)
-    if known_classes < 2 or not counts or not collapsed(np.array(list(counts.values())), known_classes):
+    unknown = counts[UNKNOWN] if open_set else 0
+    of_known = np.array([count for name, count in counts.items() if not (open_set and name == UNKNOWN)], int)
+    if known_classes < 2 or not counts or not collapsed(of_known, known_classes, unknown):
         return None
     [(name, count)] = counts.most_common(1)
-    share = 100 * count / counts.total()
-    return Collapse(classes_used=len(counts), known_classes=known_classes, largest_class=name, largest_share=share)
+    return Collapse(
+        classes_used=len(counts),
+        known_classes=known_classes + open_set,
+        largest_class=name,
+        largest_share=100 * count / counts.total(),
+    )
 
 
 def run_collapse(run: StoredRun) -> Collapse | None:
@@ -40,6 +47,4 @@ def run_collapse(run: StoredRun) -> Collapse | None:
         if np.abs(differences).sum() / 2 < _NEAR * len(predicted):
             return None
     known_classes = len({name for source in spec.sources for name in source.classes})
-    if spec.is_open_set:
-        known_classes += 1  # "unknown" is an answer too
-    return find_collapse(classes[predicted], known_classes)
+    return find_collapse(classes[predicted], known_classes, open_set=spec.is_open_set)

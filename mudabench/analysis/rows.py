@@ -1,5 +1,6 @@
 """A table's rows, columns and cells: which runs may be averaged, and what they give under a selection rule."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -156,7 +157,9 @@ def make_cell(runs: Sequence[StoredRun], rule: RuleName, trials: int = 1) -> Cel
         scored = {seed: run.record.selections[rule].accuracy for seed, run in counted.items()}
         accuracies = {seed: value for seed, value in scored.items() if value is not None}
         candidates.append(Cell(counted, accuracies, failed, source if accuracies else None))
-    return max(candidates, key=lambda cell: cell.sample.mean if cell.sample else -1, default=Cell({}, {}, 0, None))
+    return max(
+        candidates, key=lambda cell: cell.sample.mean if cell.sample else -math.inf, default=Cell({}, {}, 0, None)
+    )
 
 
 def preferred(rivals: Sequence[StoredRun], rule: RuleName) -> StoredRun | None:

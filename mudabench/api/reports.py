@@ -42,7 +42,7 @@ def load_results(
 
     >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
     """
-    return sorted_frame(read_results(results_dir, published=published).only(**filters).runs)
+    return sorted_frame(read_results(results_dir, published=published).only(**filters).with_newest_rules().runs)
 
 
 def write_report(

@@ -19,7 +19,7 @@ from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import PIXELS
 from mudabench.inputs.problem import Problem
 from mudabench.inputs.track import Inputs
-from mudabench.interface.base import DeepMethod, MethodConfig
+from mudabench.interface.base import DeepMethod, MethodConfig, ShallowMethod
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import Registered
 from mudabench.protocols.category_shift import split_classes
@@ -80,6 +80,7 @@ class _Trial:
     shift: str = "none"
     steps: int = _SHORT
     device: str = "cpu"
+    open_set: bool = False
 
     def inputs(self) -> Inputs:
         recipe = {"batch_size": _BATCH_WITH_BACKBONE if self.backbone else _BATCH, **self.recipe, "steps": self.steps}
@@ -91,7 +92,8 @@ class _Trial:
         if self.shift != "none":
             owned = split_classes(_CLASSES, self.shift, self.sources)
         inputs = self.inputs()
-        return synthetic_problem(inputs, owned, rows=3 * inputs.recipe.batch_size, width=inputs.feature_width or _WIDTH)
+        rows, width = 3 * inputs.recipe.batch_size, inputs.feature_width or _WIDTH
+        return replace(synthetic_problem(inputs, owned, rows=rows, width=width), open_set=self.open_set)
 
     def trainer(self) -> Trainer:
         assert issubclass(self.entry.method, DeepMethod)
@@ -128,6 +130,8 @@ def _trials(
 def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object]]]:
     entry = trials[0].entry
     method = entry.method
+    if method.is_unknown not in (DeepMethod.is_unknown, ShallowMethod.is_unknown):
+        trials = [replace(trial, open_set=True) for trial in trials]  # then every check tries its answer too
     for base in trials:
         track = base.track
         yield f"{track} track, 1 source(s)", base.run
@@ -151,7 +155,8 @@ def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object
 
 
 def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
-    if not (np.array_equal(first.classes, second.classes) and np.array_equal(first.confidence, second.confidence)):
+    same_confidence = np.array_equal(first.confidence, second.confidence, equal_nan=True)  # "unknown" has none
+    if not (np.array_equal(first.classes, second.classes) and same_confidence):
         raise BrokenMethod(advice)
 
 

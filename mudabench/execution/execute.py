@@ -139,7 +139,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         selections=selections,
         effort=fitted.effort,
         environment=environment(device, fitted.execution, dataset.root),
-        rule_code=rule_code,
+        rule_code={rule: code for rule, code in rule_code.items() if rule in fitted.history.rules},
         model_holds=contents,
     )
     folder.write(record, curves, arrays, model)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mudabench.core.seeds import derive_seed
 from mudabench.execution.job import Job
+from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
@@ -79,6 +80,7 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, li
                 "Warning: %s is damaged (%s). The run starts afresh.", checkpoint, error
             )
     history, total = trainer.history, trainer.total_steps
+    history.follow_rules(rule_digests())
     save_due, report_due = time.monotonic() + every, 0.0
 
     def after_step() -> None:

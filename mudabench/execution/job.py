@@ -14,7 +14,7 @@ from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import BackboneChoice
 from mudabench.inputs.track import Inputs
 from mudabench.protocols.conditions import in_force
-from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL, DamagedRun, RunFolder
+from mudabench.store.folder import EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file
 from mudabench.store.record import Description, RunRecord
@@ -67,7 +67,8 @@ class Job(BaseModel):
     def label(self) -> str:
         spec, short = self.spec, self.description.domains
         task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
-        parts = [row_name(spec.protocol, spec.method.name, settings_text(self.changed)), task, *in_force(spec).values()]
+        parts = [row_name(spec.protocol, spec.method.name, settings_text(self.changed)), task]
+        parts += [f"{each.name} {value}" if each.is_count else value for each, value in in_force(spec).items()]
         parts.append(f"seed {self.seed} trial {spec.trial.number}" if spec.trial else f"seed {self.seed}")
         return " ".join(parts)
 
@@ -105,7 +106,7 @@ class Job(BaseModel):
     def needs_running(self) -> bool:
         """False if the stored outcome stands. A crash is retried; a divergence would only happen again."""
         folder, record, asked = self.folder, self.stored(), self.execution
-        if asked.force or record is None or record.status == "crashed" or folder.has(CHECKPOINT):
+        if asked.force or record is None or record.status == "crashed" or folder.checkpoints():
             return True
         files = {MODEL: asked.save_model, EMBEDDINGS: asked.save_embeddings and not self.shallow}
         lacks_file = any(wanted and not folder.has(name) for name, wanted in files.items())

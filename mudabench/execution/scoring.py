@@ -36,8 +36,7 @@ def score(
     labels = None if target.scored.labels is None else merged[target.scored.labels]
     answers = np.append(merged[known], len(merged))
     predictions = [answers[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
-    # A rule that was added while the run lay interrupted has not seen its earlier points.
-    rules = set.intersection(*(set(snapshot.scores) for snapshot in history.snapshots))
+    rules = history.rules
     points = [
         EvalPoint(
             step=snapshot.step,

@@ -13,6 +13,7 @@ from mudabench.core.names import CEILING, RECIPE_PREFIX, Precision, Setting, Tra
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
+from mudabench.execution.rule_digest import rule_plugins
 from mudabench.inputs import TRACK_INPUTS, default_track
 from mudabench.inputs.backbones import PIXELS, BackboneChoice
 from mudabench.inputs.folds import fold_rows
@@ -58,7 +59,10 @@ def make_plan(
 
     `loaded` holds data sets that need no reading, by `Job.dataset`.
     """
-    resolved = execution.model_copy(update={"plugins": load_plugins(execution.plugins), "device": str(device)})
+    plugins = load_plugins(execution.plugins)
+    if execution.workers > 1 or not here:  # a rule that this process has imported would be missing in the others
+        plugins = tuple(dict.fromkeys([*plugins, *rule_plugins()]))
+    resolved = execution.model_copy(update={"plugins": plugins, "device": str(device)})
     methods = [[find_method(name) for name in request.method] for request in requests]
     names = SettingNames(itertools.chain(*methods))
     for request, entries in zip(requests, methods, strict=True):
@@ -125,6 +129,7 @@ def _jobs(
             recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
             plan.warnings += refusals.narrow_crop(recipe, overrides)
             plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
+            plan.warnings += refusals.reweighting_with_unknowns(recipe, in_force(request))
             refusals.refuse_corrections(recipe, group)
             refusals.refuse_dense_copies(dataset, recipe, group)
             for transfer in transfers:

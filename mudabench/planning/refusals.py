@@ -103,6 +103,11 @@ def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol
     return [warning] if recipe.reweight and unlike and protocol == "multi-source" else []
 
 
+def reweighting_with_unknowns(recipe: Recipe, conditions: InForce) -> list[str]:
+    warning = "reweight=true can do harm with --unknown: its estimate takes the unknown samples for known classes."
+    return [warning] if recipe.reweight and UNKNOWN_CLASSES in conditions else []
+
+
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
     """Shallow methods and `histogram` take sparse features whole."""
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.spelling import name_key
 from mudabench.planning.request import Request
-from mudabench.protocols.conditions import in_force, orders_sources
+from mudabench.protocols.conditions import UNKNOWN_CLASSES, in_force, orders_sources
 from mudabench.store.spec import SourceSpec
 
 
@@ -47,6 +47,12 @@ def plan_transfers(
         if named_sources and orders_sources(in_force(request)):
             sources = named_sources
         specs = _with_classes(sources, classes, request)
+        unlike = len({spec.classes for spec in specs}) > 1
+        if unlike and request.protocol == "single-best" and UNKNOWN_CLASSES in in_force(request):
+            raise UsageError(
+                f"The sources of {target.name} have different classes, so under single-best each would be scored on "
+                "another meaning of unknown. Use --protocol source-combine."
+            )
         groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
         transfers += [Transfer(sources=group, target=target.name) for group in groups]
     return transfers

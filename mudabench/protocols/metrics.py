@@ -32,6 +32,10 @@ class Metric:
     image_terms: Callable[[ByImage, ClassIndices], ByImage] | None = None
     open_set: bool = False  # then it applies only where the last class is "unknown"
 
+    @property
+    def heading(self) -> str:
+        return self.title[0].upper() + self.title[1:]
+
 
 def accuracy(labels: ClassIndices, predicted: ClassIndices) -> float:
     return 100 * int(np.count_nonzero(predicted == labels)) / len(labels)

@@ -138,9 +138,12 @@ class RunFolder:
             self.remove_checkpoints()
         self.settle()
 
-    def remove_checkpoints(self) -> None:
+    def checkpoints(self) -> list[Path]:
         """The ceiling has one for each fold."""
-        for file in self.path.glob(f"*{CHECKPOINT}"):
+        return list(self.path.glob(f"*{CHECKPOINT}"))
+
+    def remove_checkpoints(self) -> None:
+        for file in self.checkpoints():
             file.unlink()
 
     def settle(self) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from mudabench.core.errors import UsageError
 from mudabench.core.names import settings_text
 from mudabench.protocols.conditions import CONDITIONS
-from mudabench.store.folder import CHECKPOINT, RECORD, DamagedRun, RunFolder
+from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file
 from mudabench.store.record import Description
@@ -26,7 +26,7 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
     if folder.is_running():
         return "running", ""
     if not folder.has(RECORD):
-        return "missing", "interrupted; resumes from its checkpoint" if folder.has(CHECKPOINT) else "not run yet"
+        return "missing", "interrupted; resumes from its checkpoint" if folder.checkpoints() else "not run yet"
     try:
         record = folder.record()
     except NewerFormat as error:

@@ -103,6 +103,14 @@ class StoredRun:
     def usual_metric(self) -> MetricName:
         return next((each.metric for each in in_force(self.record.spec) if each.metric), ACCURACY)
 
+    @cached_property
+    def scored_as(self) -> ClassIndices:
+        """The class that each of the data set's counts as: itself, or with `--unknown` the last if no source has it."""
+        spec, classes = self.record.spec, self.record.description.classes
+        known = {name for source in spec.sources for name in source.classes}
+        kept = [name in known or not spec.is_open_set for name in classes]
+        return np.where(kept, np.arange(len(classes)), len(classes) - 1)
+
     def takes(self, metric: MetricName) -> bool:
         return self.record.spec.is_open_set or not METRICS[metric].open_set
 
@@ -163,11 +171,10 @@ class StoredRun:
         labels = self.files.labels()
         if labels is None or digest_labels(labels) != self.record.labels_digest:
             raise DamagedRun("they are not the labels that the run was scored on")
-        labels, classes = self._classes(labels, (self.record.target_size,)), self.record.description.classes
+        labels = self._classes(labels, (self.record.target_size,))
         if self.record.spec.is_open_set:
-            known = {name for source in self.record.spec.sources for name in source.classes}
             *others, last = np.unique(labels)
-            if last != len(classes) - 1 or not others or any(classes[label] not in known for label in others):
+            if last != len(self.scored_as) - 1 or not others or (self.scored_as[labels] != labels).any():
                 raise DamagedRun("they do not divide the target into the sources' classes and unknown")
         return labels
 

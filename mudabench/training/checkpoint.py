@@ -32,6 +32,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "evaluating": [name for name, module in trainer.method.named_modules() if not module.training],
         "drawn": [stream.drawn for stream in trainer.streams],
         "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
+        "rule_code": history.rule_code,
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
     tensors = on_host(tensors) | on_host(trainer.method.state_dict(), "method.")
@@ -45,6 +46,7 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     state, history, device = json.loads(text), trainer.history, trainer.problem.device
     for name in _COUNTERS:
         setattr(history, name, state[name])
+    history.rule_code = state.get("rule_code", {})
     history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
     history.snapshots = [
         Snapshot(

@@ -29,8 +29,22 @@ class History:
     pseudo_labels: list[tuple[int, NDArray[np.int32]]] = field(default_factory=list)
     logged: list[str] = field(default_factory=list)  # those of `losses` that were not minimised
     distance_rule: DistanceRule | None = None  # that answered "unknown" in the last snapshot
+    rule_code: dict[str, str] = field(default_factory=dict)  # the hash of each plug-in rule that scored the snapshots
     _on_device: defaultdict[tuple[str, ...], list[Tensor]] = field(default_factory=lambda: defaultdict(list))
     _recent: deque[Tensor] = field(default_factory=lambda: deque(maxlen=_RECENT_UPDATES))
+
+    @property
+    def rules(self) -> set[str]:
+        """Those that have seen every snapshot, as one that was added to an interrupted run has not."""
+        return set.intersection(*(set(snapshot.scores) for snapshot in self.snapshots))
+
+    def follow_rules(self, rule_code: dict[str, str]) -> None:
+        """Forget the scores of a rule that was edited while the run lay interrupted."""
+        for snapshot in self.snapshots:
+            for rule, code in self.rule_code.items():
+                if rule_code.get(rule) != code:
+                    snapshot.scores.pop(rule, None)
+        self.rule_code = rule_code
 
     def add_losses(self, names: tuple[str, ...], values: Tensor) -> None:
         """Keep the values where they are: reading them now would make each step wait for the GPU."""

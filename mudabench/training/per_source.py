@@ -12,6 +12,7 @@ from mudabench.interface.schedule import Batch, Logged, Phase, Terms, TrainingDa
 from mudabench.nn import Prediction, combine_heads
 from mudabench.nn.heads import class_ownership
 from mudabench.training.contract import BrokenMethod, checked_logged, checked_prediction
+from mudabench.training.unknown import own_answer
 
 
 def build_deep(method: type[DeepMethod], config: MethodConfig, context: Context) -> DeepMethod:
@@ -135,10 +136,10 @@ class ModelPerSource(DeepMethod):
 
     def is_unknown(self, x: Tensor) -> Tensor | None:
         """If most of the models that know the predicted class say so. The others would reject it in any case."""
-        answers = [answer for model in self._models if (answer := model.is_unknown(x)) is not None]
+        answers = [answer for model in self._models if (answer := own_answer(model, x)) is not None]
         if not answers:
             return None
-        votes = torch.stack([torch.as_tensor(answer, device=x.device) for answer in answers])
+        votes = torch.stack(answers).to(x.device)
         knowing = self.owns[:, self.predict(x).probabilities.argmax(dim=1)]
         return 2 * (votes * knowing).sum(dim=0) > knowing.sum(dim=0)
 

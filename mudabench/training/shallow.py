@@ -15,7 +15,7 @@ from mudabench.interface.pixel_method import PixelMethod, SourceImages
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
-from mudabench.training.unknown import with_unknowns
+from mudabench.training.unknown import own_answer, with_unknowns
 
 
 def _matrix(rows: Tensor) -> Matrix:
@@ -60,10 +60,13 @@ def restore_arrays(method: ShallowMethod, state: dict[str, Tensor]) -> None:
 def require_restorable(fitted: ShallowMethod, problem: Problem) -> None:
     """Only a shallow method's arrays are saved, so try whether they are enough."""
     loaded, x = type(fitted)(fitted.config, fitted.context), next(problem.batches(problem.scored))
-    advice = "a saved model would not predict the same; keep all that predict needs in NumPy array attributes"
+    needing = "predict and is_unknown need" if problem.open_set else "predict needs"
+    advice = f"a saved model would not predict the same; keep all that {needing} in NumPy array attributes"
     try:
         restore_arrays(loaded, fitted_arrays(fitted))
         same = np.array_equal(np.asarray(on_tensors(fitted)(x)), np.asarray(on_tensors(loaded)(x)))
+        if problem.open_set:
+            same &= np.array_equal(np.asarray(own_answer(fitted, x)), np.asarray(own_answer(loaded, x)))
     except Exception as error:
         raise BrokenMethod(f"{advice} ({error})") from error
     if not same:

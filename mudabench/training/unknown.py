@@ -42,7 +42,7 @@ def own_answer(model: Model, x: Tensor) -> Tensor | None:
     answer = model.is_unknown(x) if isinstance(model, DeepMethod) else model.is_unknown(x.cpu().double().numpy())
     if answer is None:
         return None
-    flags = torch.as_tensor(answer).cpu()
+    flags = answer.cpu() if isinstance(answer, Tensor) else torch.tensor(np.array(answer))
     if flags.dtype != torch.bool or flags.shape != (len(x),):
         raise BrokenMethod(f"is_unknown must give one bool for each sample, and gave {flags.dtype} {list(flags.shape)}")
     return flags

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import mudabench
-from making import cli, feature_files, store_row
+from making import cli, feature_files, store_row, stored_predictions
 from mudabench.store.folder import RunFolder
+from mudabench.training.trainer import Trainer
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.standard_normal((60, 5)).astype(np.float32), RANDOM.integers(3, size=60)
@@ -94,6 +95,34 @@ def test_its_row_is_apart_and_shows_how_much_of_the_gap_is_closed(results):
     assert "**60.0" in ours and "†" in ours and "90.0" in apart and not set("*†") & set(apart)
     for command in (("compare", "dan", "--against", "ceiling"), ("table", "dan", "--against", "ceiling")):
         assert "never tested" in cli(*command).stderr
+
+
+def test_its_other_tasks_take_away_no_average(results):
+    store_row(results, "source-only", [89, 90, 91], protocol="ceiling")
+    for method, correct in (("source-only", [49, 50, 51]), ("dan", [59, 60, 61])):
+        store_row(results, method, correct, ["webcam"], protocol="source-combine")
+    table = json.loads(mudabench.write_report(format="json"))["tables"][0]
+    assert table["header"][2:4] == ["A,D→W", "Avg"] and [line[3]["value"] for line in table["rows"]] == [50, 60, 90]
+    assert table["rows"][1][-1]["value"] == 25 and "the ceiling on D,W→A, A,W→D" in " ".join(table["notes"])
+    assert "five folds" in mudabench.write_table(["dan", "ceiling"], cost=True)
+
+
+def test_a_fold_that_was_interrupted_is_taken_up_again(features, results, monkeypatch):
+    def interrupt_the_second_fold(trainer):
+        steps.append(None)
+        if len(steps) == 7:
+            raise KeyboardInterrupt
+        step(trainer)
+
+    steps, step = [], Trainer.step
+    options = {"dataset": features, "protocol": "ceiling", "target": "c", "steps": 4, "seeds": 1}
+    mudabench.run(quiet=True, **options)
+    unbroken = stored_predictions(results)
+    monkeypatch.setattr(Trainer, "step", interrupt_the_second_fold)
+    with pytest.raises(KeyboardInterrupt):
+        mudabench.run(quiet=True, force=True, checkpoint_every=0, **options)
+    mudabench.run(quiet=True, **options)
+    assert 20 < len(steps) < 27 and stored_predictions(results) == unbroken
 
 
 def test_it_needs_a_target_with_enough_labels(tmp_path):

@@ -1,5 +1,6 @@
 """Rules and metrics of one's own, and the built-in ones that are made the same way."""
 
+import importlib
 import json
 import re
 import shlex
@@ -16,11 +17,13 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score, f1_score, recall_score
 
 import mudabench
-from making import cli, feature_files, stored_predictions
+from making import cli, feature_files, store_run, stored_predictions
+from mudabench.execution.rule_digest import rule_digests
 from mudabench.protocols.clustering import adjusted_mutual_information, k_means
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import RULES
 from mudabench.store.folder import RunFolder
+from mudabench.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 MANUAL = (Path(__file__).parents[2] / "docs/statistics.md").read_text(encoding="utf-8")
@@ -163,6 +166,81 @@ def test_two_versions_of_a_rule_never_share_a_table(features, results):
     table = table_of(selection="mine", metric="macro-f1")
     assert [line[2]["text"] == "not recorded" for line in table["rows"]] == [True, False]
     assert "do not record the newest version of the selection rule mine" in " ".join(table["notes"])
+    assert set(mudabench.load_results().query("selection == 'mine'").method) == {"dan"}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "SETTINGS = {'weights': [1]}\ndef rule(view): return SETTINGS['weights'][0]",
+        "def rule(view): return view.num_classes in {1, 3, 5}",
+        "import functools\nrule = functools.partial(lambda view, weight: weight, weight=1)",
+        "class Rule:\n    def __call__(self, view): return 1\nrule = Rule()",
+        "import types\nhelp = types.ModuleType('help')\nhelp.f = lambda: 1\ndef rule(view): return help.f()",
+    ],
+)
+def test_a_rules_version_follows_all_that_it_uses(rule):
+    def version(text):
+        exec(text, names := {"__name__": "mine"})
+        mudabench.register_rule("mine")(names["rule"])
+        return rule_digests()["mine"]
+
+    assert version(rule) == version(f"UNUSED = 1\n{rule}") != version(rule.replace("1", "2"))
+
+
+def test_a_rules_notes_are_no_new_version():
+    notes = []
+    mudabench.register_rule("mine")(lambda view: notes.append(view))
+    before = rule_digests()
+    notes.append(1)
+    assert rule_digests() == before
+
+
+def test_a_rule_that_is_edited_during_an_interruption_does_not_mix_its_scores(features, monkeypatch):
+    def two_steps(trainer):
+        if trainer.history.steps == 2:
+            raise KeyboardInterrupt
+        step(trainer)
+
+    step, options = Trainer.step, SMALL | {"dataset": features, "method": "dan", "steps": 4, "seeds": 1}
+    options["settings"] = {"eval_points": 4}
+    mudabench.register_rule("kept")(lambda view: view.mean_entropy)
+    mudabench.register_rule("mine")(lambda view: 100 + view.mean_entropy)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", two_steps)
+        mudabench.run(checkpoint_every=0, **options)
+    mudabench.register_rule("mine")(lambda view: -view.mean_entropy)
+    assert {"kept", "mine"} & set(mudabench.run(**options).selection) == {"kept"}
+    assert "--force" in cli("table", "dan", "--selection", "mine").stderr
+
+
+def test_a_rule_that_gave_no_score_is_not_sent_to_be_run_again(features):
+    mudabench.register_rule("mute")(lambda view: np.nan)
+    mudabench.run(dataset=features, method="dan", **SMALL | {"steps": 2})
+    said = cli("table", "dan", "--selection", "mute").stderr
+    assert "gave no evaluation point a finite score" in said and "--force" not in said
+
+
+def test_the_command_finds_a_plugin_outside_the_working_folder(features, tmp_path):
+    mudabench.run(dataset=features, method="dan", **SMALL | {"steps": 2})
+    (file := tmp_path / "snd.py").write_text(SND)
+    table = ("table", "dan", "--selection", "snd", "--plugin", file)
+    assert cli(*shlex.split(cli(*table).stderr.splitlines()[-1])[1:]).exit_code == cli(*table).exit_code == 0
+
+
+@pytest.mark.slow
+def test_workers_record_a_rule_that_was_only_imported(features, monkeypatch):
+    Path("my_snd.py").write_text(SND)
+    monkeypatch.syspath_prepend(Path.cwd())
+    importlib.import_module("my_snd")
+    assert "snd" in set(mudabench.run(dataset=features, method="dan", workers=2, **SMALL | {"seeds": 1}).selection)
+
+
+def test_single_best_prefers_a_negative_score_to_none(results):
+    for source, status in (("amazon", "done"), ("dslr", "diverged")):
+        store_run(results, protocol="single-best", sources=[source], status=status)
+    mudabench.register_metric("errors")(lambda labels, predicted: -np.sum(labels != predicted))
+    assert table_of(metric="errors")["rows"][0][2]["value"] == -30
 
 
 def test_a_metric_of_ones_own_is_in_tables_tests_and_the_csv(features, results):

@@ -1,10 +1,13 @@
 """Targets with classes that no source has."""
 
 import json
+import random
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cosine
@@ -14,6 +17,8 @@ from sklearn.preprocessing import normalize
 
 import mudabench
 from making import cli, feature_files, image_tree
+from mudabench.methods.dan import DAN
+from mudabench.methods.source_only import SourceOnly
 from mudabench.store.folder import RunFolder
 from mudabench.training.unknown import two_means_threshold
 
@@ -89,8 +94,6 @@ def test_a_target_that_really_has_other_classes_is_treated_alike_when_asked(data
 
 @pytest.mark.parametrize("protocol", ["source-combine", "multi-source"])
 def test_a_plugin_can_answer_unknown(data, results, own_registry, protocol):
-    from mudabench.methods.dan import DAN
-
     @mudabench.register("picky")
     class Picky(DAN):
         def is_unknown(self, x):
@@ -117,6 +120,79 @@ def test_the_full_track_and_shallow_methods_answer_too(tmp_path, results):
             stored.predicted
         )
     assert set(shallow.h_score) == {100}
+
+
+@pytest.fixture
+def doubter(own_registry):
+    """Source-only's classes, but with the answer "unknown" for about a given share of the samples."""
+
+    @mudabench.register("doubter")
+    class Doubter(SourceOnly):
+        class Config(SourceOnly.Config):
+            share: float = 0.0
+
+        def is_unknown(self, x):
+            return torch.arange(len(x)) < self.config.share * len(x)
+
+
+def test_how_often_a_row_says_unknown_is_neither_a_pull_nor_a_collapse(data, results, doubter):
+    np.savez(data / "c.npz", x=np.load(data / "c.npz")["x"])
+    run = f"run --dataset {data} --protocol source-combine --target c --steps 40 --seeds 1 --unknown 2".split()
+    assert "collapsed" not in cli(*run, "--method", "source-only,doubter", "--set", "share=0,0.7").stderr
+    tables = {table["kind"]: table for table in json.loads(mudabench.write_report(format="json"))["tables"]}
+    assert [line[-4]["text"] for line in tables["unlabelled"]["rows"]] == ["5 of 5", "4 of 5", "5 of 5"]
+    assert [line[-1]["text"] for line in tables["unlabelled"]["rows"]] == ["no"] * 3
+    assert "has moved far" not in str(tables)
+    assert "100% are 'unknown'" in cli(*run, "--method", "doubter", "--set", "share=1").stderr
+    assert "in 1 of 1 seeds" in mudabench.write_report(format="markdown")
+
+
+def test_titles_and_headings_name_the_metric(data):
+    options = SMALL | {"protocol": "multi-source", "steps": 2}
+    mudabench.run(dataset=data, method="source-only", unknown=2, shift="overlap", **options)
+    tables = json.loads(mudabench.write_report(format="json"))["tables"]
+    words = [text for table in tables for text in (table["title"], *table["header"])]
+    assert {"H-score", "H-score of each classifier", "Degraded H-score"} <= set(words) and "Accuracy" not in str(words)
+
+
+def test_single_best_is_refused_sources_that_would_be_scored_differently(data):
+    source = dict(np.load(data / "a.npz"))
+    np.savez(data / "a.npz", **{key: array[source["y"] > 0] for key, array in source.items()})
+    with pytest.raises(mudabench.MudabenchError, match="another meaning of unknown"):
+        mudabench.run(dataset=data, method="dan", unknown=2, **SMALL | {"protocol": "single-best"})
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (lambda self, x: x[:, 0] > self.cuts[0], None),
+        (lambda self, x: x[:, 0], "one bool for each sample"),
+        (lambda self, x: x[:, :1] > 0, "one bool for each sample"),
+        (lambda self, x: x[:, 0] > self.cut, "is_unknown need in NumPy array attributes"),
+        (lambda self, x: np.array(random.choices([True, False], k=len(x))), "one seed gave two results"),
+    ],
+)
+def test_the_check_tries_a_methods_own_answer(own_registry, answer, advice):
+    class Even(mudabench.ShallowMethod):
+        is_unknown = answer
+
+        def fit(self, sources, target):
+            self.cut, self.cuts = 0.0, np.zeros(1)
+
+        def predict(self, x):
+            return np.full((len(x), self.context.num_classes), 1 / self.context.num_classes)
+
+    with pytest.raises(mudabench.MudabenchError, match=advice) if advice else nullcontext():
+        assert mudabench.check_method(Even).passed.all()
+
+
+def test_a_model_for_each_source_may_not_vote_with_numbers(data, own_registry):
+    class Vague(DAN):
+        def is_unknown(self, x):
+            return x[:, 0].sigmoid()
+
+    runs = mudabench.run(dataset=data, method=Vague, unknown=2, **SMALL | {"protocol": "multi-source", "steps": 1})
+    assert "one bool for each sample" in runs.error[0]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from mudabench.analysis.category_shift import degradation, transfer_baseline, tr
 from mudabench.analysis.rows import Row, Task
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, baseline_notes, caption, cell_entry, difference_entry, names, words
 
@@ -14,12 +15,13 @@ from mudabench.report.tables.wording import MISSING, baseline_notes, caption, ce
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: RuleName) -> list[Table]:
     """One table for each task. All the boards differ only in their category shift."""
     columns = [(board, task) for board in shifted for task in board.tasks]
+    metric = METRICS[shifted[0].metric].heading
     return [
         Table(
             kind="shift",
             title=f"Category shift on {label}",
             caption=caption([board for board, _ in cells], f"Target accuracy (%) on {label} under shift", rule),
-            header=["Category Shift", "Protocol", "Method", "Accuracy", "Degraded Accuracy", "Transfer Gain"],
+            header=["Category Shift", "Protocol", "Method", metric, f"Degraded {metric}", "Transfer Gain"],
             rows=[
                 _line(board, row, task, unshifted, rule)
                 for board, task in cells
@@ -28,7 +30,7 @@ def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: Rul
             ],
             text_columns=3,
             notes=[
-                "Degraded Accuracy: points over the same method and protocol without the shift. Transfer Gain: points "
+                f"Degraded {metric}: points over the same method and protocol without the shift. Transfer Gain: points "
                 "over multi-source source-only under the same shift, as in DCTN's paper, if that has run. So it can "
                 "differ from the gain in each shift's own table, which is over the pooled source-only.",
                 *baseline_notes({board.spec.shift: transfer_baseline(board, task, rule) for board, task in cells}),

@@ -37,6 +37,8 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
         "A figure is how much closer to the sources' mix a row's predictions are than the baseline's, in total "
         f"variation. It warns from {FAR_PULL} points, or from 100/√n on fewer than 100 images."
     )
+    if board.spec.is_open_set:
+        notes.append("The samples that a row calls unknown are left out of its mix.")
     if baselines:
         notes.append(f"The baseline is {' or '.join(dict.fromkeys(baselines))}.")
     if any(row.protocol == "single-best" for row in board.rows):

@@ -6,6 +6,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.cost import Cost, Mean, cost_of
 from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.rows import Row
+from mudabench.core.names import CEILING
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, budget, names, words
 
@@ -51,6 +52,8 @@ def _table(board: Board, leading: list[str], named: Mapping[Row, list[Entry]]) -
         notes.append("A shallow method has no network, and counts each sample once.")
     if any(row.trials > 1 or row.protocol == "single-best" for row in named):
         notes.append("Seconds and images add up all trials of a search, and all the sources that single best tries.")
+    if any(row.protocol == CEILING for row in named):
+        notes.append("The ceiling's seconds and images add up its five folds, unless the target has a test part.")
     return Table(
         kind="cost",
         title="Cost",

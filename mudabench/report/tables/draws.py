@@ -5,6 +5,7 @@ from mudabench.analysis.draws import Draws, OverDraws, draw_number, follow_rows,
 from mudabench.analysis.statistics import Sample, podium
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import titles
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import (
     MARKS,
@@ -40,7 +41,7 @@ def draws_table(draws: Draws, rule: RuleName) -> Table | None:
     what = f"Average target accuracy (%), mean ± SD over {len(draws)} draws"
     return Table(
         kind="draws",
-        title="Accuracy over the draws",
+        title=f"{METRICS[draws[0].metric].heading} over the draws",
         caption=caption(draws, f"{what} of {', '.join(titles(without_draw(draws[0])))}", rule),
         header=["Protocol", "Method", "Avg", "Gain", *(f"Gain ({name})" for name in headings.values()), "Draws lost"],
         rows=rows,

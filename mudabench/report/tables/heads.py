@@ -5,6 +5,7 @@ from mudabench.analysis.grids import headline_rows
 from mudabench.analysis.heads import gap_between_heads, head_average, mean_of_heads, one_head
 from mudabench.core.names import RuleName
 from mudabench.core.spelling import name_key
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, accuracy_entries, caption, sample_entry, words
 
@@ -28,7 +29,7 @@ def heads_table(board: Board, rule: RuleName) -> Table | None:
     return Table(
         kind="heads",
         short_title="Classifiers",
-        title="Accuracy of each classifier",
+        title=f"{METRICS[board.metric].heading} of each classifier",
         caption=caption([board], "Target accuracy (%) of each source's classifier, and of their combination", rule),
         header=["Method", "Classifier", *(task.label for task in board.tasks), "Avg"],
         rows=lines,

@@ -13,6 +13,7 @@ from mudabench.analysis.own_methods import was_developed_on
 from mudabench.analysis.rows import Row
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
+from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.unrecorded import unrecorded_note
 from mudabench.report.tables.wording import (
@@ -49,7 +50,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
             return [words("baseline" if row is baseline else MISSING), words(MISSING)]
         return [gain_entry(gains[row].gain), p_entry(gains[row])]
 
-    notes = [f"{MARKS} Neither is a test."]
+    notes = [f"{MARKS} Neither is a test."] if rows else []
     if leader:
         notes += _rivals_notes(leader)
     if baseline is None:
@@ -69,7 +70,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
             line.append(words(MISSING) if share is None else Entry(text=signed(share, 0).lstrip("+"), value=share))
     return Table(
         kind="leaderboard",
-        title="Accuracy",
+        title=METRICS[board.metric].heading,
         headline=_headline(leader) if leader else "",
         remarks=_developed_here(board, leader) if leader else [],
         caption=caption([board], "Target accuracy (%), mean ± SD over n seeds", rule, f"Test: {WELCH}."),
@@ -143,11 +144,13 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
             "search=N: within each seed, the rule picks one of N trials and its evaluation point, and never a failed "
             "trial. The rule last has no score, so it keeps the defaults. A seed counts once it has all N."
         )
-    if unrecorded := unrecorded_note(rows, rule):
+    if unrecorded := unrecorded_note([*rows, *board.ceilings], rule):
         notes.append(unrecorded)
     notes += search_notes(rows)
     if len(rows) < len(board.rows):
         notes.append("Settings that were tried on only some tasks are with the ablations.")
+    if board.ceiling_alone:
+        notes.append(f"Not shown: the ceiling on {some_of(board.ceiling_alone)}, where no method has run.")
     if failed := Counter(run.record.status for run in board.runs if not run.done):
         outcomes = " and ".join(f"{counted(count, 'run')} {status}" for status, count in failed.items())
         notes.append(f"{outcomes}. A mean covers the seeds that finished, which may flatter it.")
