@@ -28,7 +28,9 @@ def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row |
     """The rows are tested against the board's baseline, unless `against` names another."""
     tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
     if against in whole.ceilings:
-        raise UsageError("The ceiling learns from the target's labels, so it is never tested. Take another row.")
+        raise UsageError(
+            "The ceiling learns from the target's labels, so it is never tested, and nothing is tested against it."
+        )
     if against and not against.common_seeds(tasks, rule):
         raise MudabenchError(
             printable(f"{against.name} has no seed that finished all of {'; '.join(task.label for task in tasks)} ")

@@ -106,7 +106,7 @@ def test_the_rules_choose_points_and_settings_and_the_oracles_flattery_shows(res
 def test_a_source_hold_out_adds_its_rule(features):
     options = {"method": "dan", "dataset": features, "seeds": 1, "steps": 40, "settings": {"holdout": 0.2}}
     runs = mudabench.run(protocol="source-combine", **options)
-    assert set(runs.selection) == {"last", "entropy", "im", "bnm", "source-val", "oracle"}
+    assert set(runs.selection) == {"last", "entropy", "im", "bnm", "cluster", "source-val", "oracle"}
 
 
 def test_each_head_is_named_after_its_source(results):
