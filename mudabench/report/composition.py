@@ -91,7 +91,9 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
         tables=[table for table in tables if table],
         figures=figures,
         absent={
-            rule: unrecorded_note(board.rows, rule) or str(not_recorded(rule)) for rule in rules if rule not in present
+            rule: unrecorded_note(board.rows_and_ceilings, rule) or str(not_recorded(rule))
+            for rule in rules
+            if rule not in present
         },
     )
 
@@ -109,11 +111,11 @@ def _side_by_side(
         if not (changed := [board for board in alike if condition in board.conditions]):
             continue
         tables: list[Table] = []
-        one_metric = len({board.metric for board in alike}) == 1
+        scored_alike = [board for board in alike if board.metric == changed[0].metric]
         for rule in (rule for rule in rules if rule in changed[0].rules):
             if condition is CATEGORY_SHIFT:
                 tables += shift_tables(changed, [board for board in alike if board not in changed], rule)
-            elif one_metric and (table := side_by_side_table(alike, condition, rule)):
+            elif table := side_by_side_table(scored_alike, condition, rule):
                 tables.append(table)
         if tables:
             words = [*others, f"{condition.noun}s side by side"]

@@ -126,7 +126,7 @@ def test_whatever_shows_graph_ridges_accuracy_says_whose_it_is(results):
     disclosed = {table["kind"]: "own method" in " ".join(table["notes"]) for table in whole_tables()}
     kinds = ("overall", "leaderboard", "ablation", "selection", "grid", "shift", "label-shift", "cost")
     assert disclosed == dict.fromkeys(kinds, True)
-    captions = re.findall(r"(?:Gain in average|Target accuracy by class|Target accuracy of)[^<]*", page())
+    captions = re.findall(r"(?:Gain in average|The share of each class|Target accuracy of)[^<]*", page())
     assert len(captions) > 3 and all("own method" in caption for caption in captions)
     [verdict] = mudabench.compare("graph-ridge", against="source-only", shift="overlap").verdict
     assert "our own" in verdict

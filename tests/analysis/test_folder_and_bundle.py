@@ -29,10 +29,11 @@ RUNS = st.fixed_dictionaries(
         "source_mix": st.sampled_from([(0.8, 0.1, 0.1), (0.3, 0.3, 0.4)]).map(np.array),
     },
 )
+CLOSED_SET_METRICS = [name for name in METRICS if name != "h-score"]  # which refuses runs without --unknown
 
 
 @settings(max_examples=10)
-@given(st.lists(RUNS, min_size=8, max_size=20), st.booleans(), st.sampled_from(list(METRICS)))
+@given(st.lists(RUNS, min_size=8, max_size=20), st.booleans(), st.sampled_from(CLOSED_SET_METRICS))
 def test_every_format_is_the_same_from_a_folder_and_from_its_bundle(tmp_path_factory, runs, labelled, metric):
     place = tmp_path_factory.mktemp("runs")
     for number, run in enumerate(runs):

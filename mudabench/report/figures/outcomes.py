@@ -14,7 +14,7 @@ from mudabench.analysis.statistics import Interval
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text
 from mudabench.report.document import Figure, Panel, Series
-from mudabench.report.tables.wording import caption
+from mudabench.report.tables.wording import caption, with_metric
 
 _MOST_CLASSES = 65
 
@@ -52,7 +52,7 @@ def sensitivity(board: Board, rule: RuleName) -> Iterator[Figure]:
         for setting in dict.fromkeys(name for row in grid for name in row.variant):
             sweeps = group_by(grid, lambda row, name=setting: _label_without(row, name))  # type: ignore[misc]
             sweeps = {label: rows for label, rows in sweeps.items() if len(rows) > 1}
-            panels = [_sweep_panel(sweeps, setting, task, rule) for task in board.tasks]
+            panels = [_sweep_panel(board, sweeps, setting, task, rule) for task in board.tasks]
             if panels := [panel for panel in panels if panel.series]:
                 name = f"{grid[0].title}, {grid[0].protocol}"
                 what = f"Target accuracy of {name}, for each value of {setting}, mean ± SD"
@@ -71,7 +71,7 @@ def _label_without(row: Row, setting: str) -> str:
     return " ".join([row.title, *others])
 
 
-def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: RuleName) -> Panel:
+def _sweep_panel(board: Board, sweeps: dict[str, list[Row]], setting: str, task: Task, rule: RuleName) -> Panel:
     lines = {
         label: {
             row.method.config.get(setting, "default"): sample for row in rows if (sample := row.cell(task, rule).sample)
@@ -89,7 +89,8 @@ def _sweep_panel(sweeps: dict[str, list[Row]], setting: str, task: Task, rule: R
             Series(shape="spans", label=label, x=[place for place, _ in ends], y=[end for _, end in ends]),
         ]
     names = list(map(setting_text, values))
-    return Panel(title=task.label, x_label=setting, y_label="accuracy (%)", series=series, x_names=names)
+    y_label = with_metric("accuracy (%)", board)
+    return Panel(title=task.label, x_label=setting, y_label=y_label, series=series, x_names=names)
 
 
 def per_class_accuracy(board: Board, rule: RuleName) -> Iterator[Figure]:
@@ -106,7 +107,7 @@ def per_class_accuracy(board: Board, rule: RuleName) -> Iterator[Figure]:
             )
         ]
         if panels:
-            what = f"Target accuracy by class (at most the {_MOST_CLASSES} hardest), mean over seeds"
+            what = f"The share of each class that is right (at most the {_MOST_CLASSES} hardest), mean over seeds"
             title = f"Accuracy by class: {standard}"
             text = caption([board], what, rule)
             yield Figure(kind="classes", title=title, caption=text, panels=panels, rule=rule, scored_rows=rows)

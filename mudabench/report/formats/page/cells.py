@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mudabench.analysis.rows import Row, Task
 from mudabench.core.names import settings_text
+from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import in_order
 from mudabench.report.document import Entry, Place, Section, Table
 from mudabench.report.formats.page.packing import compact
@@ -73,10 +74,12 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
         "Own optimisers": effort and "; ".join(effort.optimizers),
         "Batch norm": effort and effort.joint_batch_norm and "source and target pass as one batch",
     }
+    metric = METRICS[row.runs[task][0].metric].title
     choices = {"source": row.protocol == "single-best", "trial": row.trials > 1}
     return {
         "row": f"{row.label}, {row.protocol}",
         "task": task.label,
+        "metric": metric[:1].upper() + metric[1:],
         "choice": " and ".join(what for what, is_chosen in choices.items() if is_chosen),
         "facts": [pair for pair in facts.items() if pair[1]],
         "runs": [_run(run, row, task) for run in row.runs[task]],

@@ -34,7 +34,7 @@ function runsOf(cell, rule) {
     contents.push(copyButton("Copy", run.command), ...ifSearched(run.trial ?? "0: the defaults"), run.device, run.id);
     return line(contents, isChosen(run) ? "chosen" : "");
   });
-  const header = ["Seed", "Sources", ...ifChosen(`Best ${cell.choice}`), "Accuracy", "Step", "Command", ...ifSearched("Trial"), "Device", "Run"];
+  const header = ["Seed", "Sources", ...ifChosen(`Best ${cell.choice}`), cell.metric, "Step", "Command", ...ifSearched("Trial"), "Device", "Run"];
   return [
     element("h3", {}, `Runs on ${cell.task}`),
     smallTable(`Runs on ${cell.task}`, header, lines),
