@@ -15,7 +15,7 @@ LAST = "last"
 ORACLE = "oracle"
 
 _OF_A_PLUGIN = "the evaluation point that a plug-in's rule scores highest"
-_CLUSTERED_PER_CLASS, _FEWEST_CLUSTERED, _MOST_CLUSTERED = 16, 256, 2048
+_CLUSTERED_PER_CLASS, _FEWEST_CLUSTERED, _MOST_CLUSTERED = 10, 200, 2048
 
 
 class TargetView(Protocol):
