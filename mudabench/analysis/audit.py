@@ -160,7 +160,8 @@ def _mark_task(
 
     def right(run: StoredRun) -> NDArray[np.bool]:
         assert run.predictions is not None
-        return np.equal(run.predictions[rule][0, [targets[run].positions[p] for p in paths]], [truth[p] for p in paths])
+        predicted = run.predictions[rule][0, [targets[run].positions[path] for path in paths]]
+        return np.equal(predicted, run.scored_as[[truth[path] for path in paths]])
 
     scores = {row: np.mean([right(run) for run in row.runs], axis=0) for row in rows}
     return Marks(title=title, task=task, scores=scores, setups=rows, blank=blank)

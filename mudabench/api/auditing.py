@@ -23,9 +23,9 @@ def audit(
 
     labels: a sheet from `predict(run_dir, sample=N)`, filled in.
     results_dir, filters: as for `load_results`.
-    selection: the rule that picks each checkpoint.
+    selection: the rule that picks each evaluation point.
 
     >>> mudabench.audit("labels.csv", dataset="sites")
     """
     sheet = Sheet.read(Path(labels))
-    return audit_frame(mark(sheet, read_results(results_dir).only(**filters).runs, selection))
+    return audit_frame(mark(sheet, read_results(results_dir).only(**filters).with_newest_rules().runs, selection))

@@ -53,6 +53,7 @@ class Model:
         width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
+        self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
         self._restored = restored
         self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
         self._feed = inputs.feeder(restored.scaling)
@@ -161,7 +162,7 @@ def predict(
 def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
     def checked(table: pd.DataFrame) -> pd.DataFrame:
         if len(table) >= _FEWEST_TO_COLLAPSE:
-            _warn_of(find_collapse(table.predicted, len({*model.classes, *table.predicted})))
+            _warn_of(find_collapse(table.predicted, len(model.classes), open_set=model.is_open_set))
         return table
 
     try:

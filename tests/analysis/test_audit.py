@@ -202,3 +202,13 @@ def test_images_that_became_a_source_do_not_serve_for_the_audit(tree, results, c
     assert "a source" in refused.stderr
     if transfer is shutil.copy:
         assert mudabench.audit(sheet(truth.items()), results_dir="later").n.tolist() == [6]
+
+
+def test_a_withheld_class_is_right_when_it_is_called_unknown(features, results):
+    options = {"dataset": features, "target": "c", "unknown": 1, "seed": 0, "quiet": True}
+    run = mudabench.run(protocol="source-combine", method="logistic", **options).iloc[0]
+    answers = mudabench.predict(results / "runs" / run.run_id)
+    labels = np.load(features / "c.npz")["y"]
+    assert (answers.predicted[labels == 3] == "unknown").any()
+    expected = 100 * np.mean(answers.predicted == np.where(labels == 3, "unknown", labels.astype(str)))
+    assert mudabench.audit(sheet(zip(answers.path, labels, strict=True))).accuracy.tolist() == pytest.approx([expected])
