@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Unpack
 
+from mudabench.analysis.baselines import find_baseline
 from mudabench.analysis.boards import Board, build_boards
 from mudabench.analysis.excerpts import Excerpt, excerpt_of
 from mudabench.analysis.published import (
@@ -27,6 +28,7 @@ from mudabench.core.names import MetricName, RuleName
 from mudabench.core.output_kinds import TABLE
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
+from mudabench.protocols.rules import LAST
 from mudabench.report.formats import latex, markdown
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.chosen import chosen_table, with_usual_labels
@@ -106,8 +108,10 @@ def write_table(
         else:
             table = chosen_table(excerpt, chosen)
     remarks = [*table.warnings, *(note for column in columns for note in _version_remarks(column.excerpt))]
-    for column in columns:
-        remarks += unrecorded_lines(column.excerpt.board.rows_and_ceilings, selection, results_dir)
+    for whole, column in zip(shown, columns, strict=True):
+        part = column.excerpt.board
+        baseline = None if cost or rivals else find_baseline(whole.rows, part.tasks, LAST)  # the test needs it too
+        remarks += unrecorded_lines([*part.rows_and_ceilings, *filter(None, [baseline])], selection, results_dir)
     if not cost:
         remarks += [line for column in columns for line in _seed_remarks(column.excerpt, results_dir)]
     for remark in remarks:

@@ -130,7 +130,7 @@ def test_a_rule_changes_neither_training_nor_another_rule(features):
         assert after.record().selections["last"].scores["total"] == pytest.approx(50)
 
 
-def test_a_run_that_lacks_a_rule_is_named_with_a_command_that_mends_it(features, results):
+def test_a_run_that_lacks_a_rule_is_named_with_a_command_that_mends_it(features, results, caplog):
     mudabench.run(dataset=features, method="source-only,dan", **SMALL)
     before = stored_predictions(results)
     Path("snd.py").write_text(SND)
@@ -145,6 +145,9 @@ def test_a_run_that_lacks_a_rule_is_named_with_a_command_that_mends_it(features,
         assert refused.exit_code == 2 and cli(*shlex.split(command)[1:]).exit_code == 0
         notes = " ".join(table_of(selection="snd")["notes"])
         assert ("--method source-only" in notes) == (lacking == "dan")
+        caplog.clear()
+        mudabench.write_table("dan", selection="snd")  # its test needs the baseline, which it does not name
+        assert ("--method source-only" in caplog.text) == (lacking == "dan")
     cli("bundle", "-o", "runs.zip")
     del RULES["snd"]
     assert cli("verify", "runs.zip").exit_code == 0
