@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 _SOURCE_ROWS = 10_000
 _TARGET_ROWS = 3000  # the rest of a larger target is predicted as new samples are
 _CELLS = 30_000_000  # of the sources' rows, which are held in several scalings at once
-_TREES = 10, 60
+_TREES = 10, 60  # for a member with no say, and for one with at least an equal say
 _BLOCK = 512
 _POINTS_PER_MISFIT = 50  # what a member is expected to lose as its misfit goes from 0 to 1
 _FAITH_IF_UNFAMILIAR = 0.75  # at most: the rest of the answer is a guess, so its confidence stays under 0.9
@@ -111,7 +111,7 @@ class Committee(ShallowMethod):
         voted = _in_blocks(lambda block: vote(np.stack([members.opinion(view, block) for view in MEMBERS])), x)
         strangeness = self.strangeness(x)[:, None]
         faith = np.where(strangeness > 1, _FAITH_IF_UNFAMILIAR / strangeness.clip(1, 10), 1)
-        return faith * voted + (1 - faith) / self.context.num_classes
+        return np.asarray(faith * voted + (1 - faith) / self.context.num_classes)
 
     def strangeness(self, x: Matrix) -> NDArray[np.float64]:
         """For each sample, a number that is above 1 if it is like nothing in the sources."""
@@ -163,12 +163,11 @@ class Committee(ShallowMethod):
         self.held_out_accuracies = np.reshape(pairs, (-1, 2, 2))
 
     def _keep_sources(self, count: int, judged: dict[int, Judgement], distances: dict[int, float]) -> None:
+        """A source's figures are its three agreements and then its distance."""
         self.verdicts, self.source_figures = np.full(count, _VERDICTS.index("trusted")), np.full((count, 4), _NONE)
         for source, (verdict, agreement) in judged.items():
-            self.verdicts[source], self.source_figures[source, 3] = (
-                _VERDICTS.index(verdict),
-                distances.get(source, _NONE),
-            )
+            self.verdicts[source] = _VERDICTS.index(verdict)
+            self.source_figures[source, 3] = distances.get(source, _NONE)
             if agreement:
                 self.source_figures[source, :3] = 100 * np.array([agreement.given, agreement.renamed, agreement.chance])
 
@@ -178,7 +177,7 @@ class Committee(ShallowMethod):
         named |= {f"scaler.{scaling}": scaler for scaling, scaler in parts.members.lenses.scalers.items()}
         named |= {".".join(["projection", *view]): each for view, each in parts.members.lenses.projections.items()}
         named |= {".".join(["learner", *view]): each for view, each in parts.members.learners.items()}
-        vars(self).pop("_parts", None)
+        vars(self).pop("_parts", None)  # of an earlier fit
         for prefix, part in named.items():
             arrays = {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
             vars(self).update({f"{prefix}.{name}": np.ascontiguousarray(value) for name, value in arrays.items()})
@@ -215,7 +214,7 @@ def sampled_sources(sources: Sequence[SourceFeatures], classes: int) -> dict[int
 def _tree_count(vote: Vote) -> int:
     """Trees cost the most, so they are grown in full only where they have at least an equal say."""
     say = max(weight for (_, form), weight in zip(MEMBERS, vote.weights, strict=True) if form == "columns")
-    return round(np.interp(say, (0, 1 / len(MEMBERS)), _TREES))
+    return round(float(np.interp(say, (0, 1 / len(MEMBERS)), _TREES)))
 
 
 def _number(stored: float) -> float | None:

@@ -10,7 +10,7 @@ Verdict = Literal["sound", "mislabelled", "useless", "disputed", "unchecked", "t
 class MemberFinding:
     name: str
     accuracy: float | None  # its mean over the rehearsals, if there were any
-    weight: float  # the weights sum to 1
+    weight: float  # from that accuracy, and from how well its scaling fits the target. The weights sum to 1
 
 
 @dataclass(frozen=True, kw_only=True)

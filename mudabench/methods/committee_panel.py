@@ -103,7 +103,7 @@ class Panel:
             nearest = cdist(scaler(x)[:, columns], examples, "cityblock").min(axis=1)
             spread = examples.std(axis=0).sum() + 1e-9
             gaps[scaling] = np.log(nearest.mean() / spread + _CLOSE_ENOUGH)
-        return np.clip([gaps[scaling] - gaps["per-site"] for scaling, _ in MEMBERS], 0, 1)
+        return np.array([gaps[scaling] - gaps["per-site"] for scaling, _ in MEMBERS]).clip(0, 1)
 
     def _lenses(self, x: Rows, classes: Labels) -> Lenses:
         stage = self._stage

@@ -13,6 +13,7 @@ from mudabench.methods.committee_views import Rows, Stage, View
 _VIEWS: tuple[View, ...] = (("pooled", "rooted"), ("per-site", "rooted"), ("per-site", "linear"))
 _PENALTY = 0.3  # times a direction's mean variance, as in graph-ridge
 _LEAST_LEAD = 0.1
+_CANDIDATES = 3
 
 
 class Agreement(NamedTuple):
@@ -57,9 +58,9 @@ def judge_sources(stage: Stage, sources: Sequence[int]) -> dict[int, Judgement]:
         if not suspects:
             break
         useless = [source for source, verdict in suspects.items() if verdict == "useless"]
-        worst = min(
-            useless or suspects, key=lambda each: (checked[each].given - checked[each].chance) / checked[each].error
-        )
+        # Of the few worst, it is the one without which the rest agree best.
+        candidates = sorted(useless or suspects, key=lambda each: checked[each].skill)[:_CANDIDATES]
+        worst = max(candidates, key=lambda each: jury.harmony([other for other in remaining if other != each]))
         judged[worst] = Judgement(suspects[worst], checked[worst])
         remaining.remove(worst)
         accused = [source for source, judgement in judged.items() if judgement.verdict == "mislabelled"]
@@ -99,6 +100,11 @@ class _Jury:
             gram, moments = (np.mean([self._equations[view, judge][part] for judge in judges], 0) for part in (0, 1))
             answers.append(self._answers(view, gram, moments, self._x[view, source], known))
         return _agreement(self._y[source], answers, known)
+
+    def harmony(self, sources: Sequence[int]) -> float:
+        """Their mean skill at predicting each other."""
+        agreements = (self.agreement(each, [other for other in sources if other != each]) for each in sources)
+        return sum(agreement.skill for agreement in agreements if agreement) / max(len(sources), 1)
 
     def is_noise(self, source: int, agreement: Agreement, others: Sequence[int]) -> bool:
         """Neither the others nor its own rows predict its labels, while the others' rows predict theirs."""

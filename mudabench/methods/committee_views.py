@@ -134,7 +134,7 @@ class Stage:
         target = target[spaced(len(target), _ROWS_FOR_DIRECTIONS // 3)]
         scaled_target = {"pooled": self.pooled(target), "unscaled": target, "per-site": self.own(target)(target)}
         some = spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
-        self.projections = {
+        self.projections: dict[View, Projection] = {
             (scaling, form): Projection.principal(
                 _shaped(np.concatenate([self.scaled[scaling][some], scaled_target[scaling]]), form),
                 max(_DIRECTIONS, 2 * classes),

@@ -167,6 +167,7 @@ def test_one_source_promises_no_range():
     assert findings.sources[0].verdict == "unchecked"
 
 
+@pytest.mark.slow
 def test_trusted_samples_outweigh_their_number_and_are_not_judged():
     """At the new site, one class lies where the sources have none."""
     target = site(3, (60,) * CLASSES)
