@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
+from mudabench.data.label_sheet import Sheet, path_key
 from mudabench.report.adaptation.sentences import percent
 from mudabench.store.folder import RunFolder
 
@@ -101,6 +102,9 @@ def test_the_model_and_the_run_repeat_the_file(first):
         [alone] = model.predict(new_site()[COLUMNS].iloc[[row]]).itertuples()
         assert (alone.predicted, alone.unfamiliar) == (table.predicted[row], table.unfamiliar[row])
         assert alone.confidence == pytest.approx(table.confidence[row], abs=1e-4)
+    backwards = new_site()[COLUMNS[::-1]].iloc[0]
+    for named in (backwards, backwards.to_dict()):
+        assert model.predict(named).confidence[0] == pytest.approx(table.confidence[0], abs=1e-4)
     assert cli("predict", first.run_dir, "-o", "out/predictions.csv").exit_code == 0
     pd.testing.assert_frame_equal(read("out/predictions.csv"), table)
     assert list(read("out/labels.csv").path) == list(mudabench.predict(first.run_dir, sample=50).path)
@@ -137,6 +141,9 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     assert f"the first answer got {first_right} of 50 right" in text
     assert f"95% interval {percent(100 * low)} to {percent(100 * high)}" in text
     assert right(one) == 50
+    rest = read("out/predictions.csv").query("path not in @one.path")
+    assert f"{percent(100 * (rest.confidence >= 0.9).mean())} of the answers for unlabelled samples" in text
+    assert "stood for other samples" not in text
     assert Path("out/labels.csv").read_bytes() == before
 
     two = filled("out/labels-2.csv")
@@ -183,6 +190,22 @@ def test_labels_are_not_given_to_rows_that_have_moved(first):
     filled("out/labels.csv").to_csv("out/labels.csv", index=False)
     new_site()[COLUMNS].sort_values("mass").to_csv("sites/new.csv", index=False)
     assert "have changed" in adapt("--labels", "out/labels.csv", exit_code=1).stderr
+    again = adapt()
+    assert "stood for other samples" in again.stdout and "To use them" not in again.stdout
+    assert "Warning" not in again.stderr
+    moved = first.predictions.predicted[new_site().sort_values("mass").index]
+    assert list(read("out/predictions.csv").predicted) == list(moved)
+
+    new_site()[COLUMNS].sort_values("depth")[1:].to_csv("sites/new.csv", index=False)  # other data, so another run
+    adapt()
+    filled("out/labels.csv").query("path != 'new.csv:119'")[:9].to_csv("few.csv", index=False)
+    assert "the names in few.csv stood for other samples" in adapt("--labels", "few.csv").stdout
+
+
+def test_a_sheet_outlives_rows_added_to_its_table():
+    Path("sheet.csv").write_text("path,label\nnew.csv:07,nut\nnew.csv:00,washer\n")
+    rows = {path_key(f"new.csv:{row:03}"): row for row in range(101)}
+    assert [rows[line.path] for line in Sheet.read(Path("sheet.csv")).located(rows).lines] == [7, 0]
 
 
 @pytest.mark.parametrize("name", ["predictions.csv", "model.safetensors", "report.html"])
@@ -219,6 +242,39 @@ def test_a_mislabelled_source_and_a_lone_one_are_named():
     assert alone.expected is None
     assert "no source could be held out" in str(alone) and "Accuracy to expect" not in str(alone)
     assert "collapsed" in str(alone)
+
+
+def told(**data):
+    return str(mudabench.adapt(data, "out", quiet=True))
+
+
+def test_a_range_from_few_classes_or_with_no_skill_is_called_so(first):
+    assert "scored only on" not in str(first) and "no skill" not in str(first)
+    new, shuffle = site(4)[COLUMNS], np.random.default_rng(0).permutation
+    assert "as few as 2 of the 3" in told(north=site(0), south=site(1).query("label != 'nut'"), new=new)
+    north, south = (site(seed).assign(label=lambda frame: shuffle(frame.label)) for seed in (0, 1))
+    assert "right for 33% of the average source" in told(north=north, south=south, new=new)
+
+
+def test_a_class_that_is_as_rare_as_in_the_sources_is_no_collapse(caplog):
+    north, south, new = (site(seed, 300).query("label == 'nut' or index < 18") for seed in range(3))
+    assert "collapsed" not in told(north=north, south=south, new=new[COLUMNS])
+    assert read("out/predictions.csv").predicted.value_counts(normalize=True)["nut"] > 2 / 3
+    [run] = Path("results/runs").iterdir()
+    mudabench.predict(run)
+    mudabench.predict(run, new[COLUMNS])
+    assert "collapsed" not in caplog.text
+    mudabench.predict(run, new.query("label == 'nut' and depth > 2.5")[COLUMNS])
+    assert "100% are 'nut'" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_target_of_three_can_be_labelled_whole():
+    data = {"north": site(0), "south": site(1), "new": site(4).query("label == 'nut'")[COLUMNS][:3]}
+    assert "collapsed" not in told(**data)
+    read("out/labels.csv").assign(label="nut").to_csv("out/labels.csv", index=False)
+    adapted = mudabench.adapt(data, "out", labels="out/labels.csv", quiet=True)
+    assert adapted.sheet is None and "have a confidence" not in str(adapted)
 
 
 @pytest.mark.slow

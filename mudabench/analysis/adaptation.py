@@ -1,5 +1,6 @@
 """All the numbers that `adapt` reports: its rehearsal, its answers, and their score on any labels."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mudabench.analysis.collapse import Collapse, find_collapse
+from mudabench.analysis.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse
 from mudabench.analysis.proportions import share_interval
 from mudabench.methods.committee_findings import Findings, MemberFinding, SourceFinding, Verdict
 
 SURE = 0.9  # the confidence from which an answer counts as sure
 _CONFIDENCE_BINS = 10
+_FEW_ERRORS_SAVED = 0.1  # as a share of those made by always giving one answer
 
 
 class Outcome(NamedTuple):
@@ -29,7 +31,11 @@ class Rehearsal:
     """What the committee found, with the sources named."""
 
     findings: Findings
-    names: Sequence[str]
+    classes: Mapping[str, Sequence[str]]  # of each source, in the run's order
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.classes)
 
     @property
     def voters(self) -> list[MemberFinding]:
@@ -50,6 +56,25 @@ class Rehearsal:
             )
             for each in sorted(self.findings.held_out, key=lambda each: each.source)
         }
+
+    @property
+    def used(self) -> list[str]:
+        """Without the target's own labelled samples."""
+        return [name for name, source in self.sources.items() if source.used and source.verdict != "trusted"]
+
+    @property
+    def learnt_classes(self) -> set[str]:
+        return {each for name, source in self.sources.items() if source.used for each in self.classes[name]}
+
+    @property
+    def fewest_classes_scored(self) -> int:
+        """A held-out source is scored only on the classes that another has too."""
+        holders = Counter(each for name in self.used for each in self.classes[name])
+        return min(sum(holders[each] > 1 for each in self.classes[name]) for name in self.held_out)
+
+    @property
+    def mean_as_they_are(self) -> float:
+        return fmean(plain.adapted for plain, _ in self.held_out.values())
 
     @property
     def mean(self) -> Outcome:
@@ -116,6 +141,7 @@ class SheetAudit:
     score: Score
     blank: int
     is_random: bool  # whether its samples are those that were drawn
+    has_moved: bool  # whether an earlier run knew other samples by its names
 
 
 class ClassShare(NamedTuple):
@@ -154,11 +180,25 @@ class Adaptation:
 
     @property
     def collapse(self) -> Collapse | None:
-        return find_collapse(self.predictions.predicted, len(self.source_mix))
+        if len(self.answers) < FEWEST_TO_COLLAPSE:
+            return None
+        return find_collapse(self.predictions.predicted, self.source_mix)
 
     @property
-    def sure_share(self) -> float:
-        return 100 * float((self.predictions.confidence >= SURE).mean())
+    def unbeaten_guess(self) -> ClassShare | None:
+        """The sources' commonest class, if always answering it does about as well as the rehearsal did."""
+        commonest = max(self.class_shares, key=lambda share: share.in_sources)
+        to_beat = commonest.in_sources + _FEW_ERRORS_SAVED * (100 - commonest.in_sources)
+        return commonest if self.rehearsal.held_out and self.rehearsal.mean_as_they_are < to_beat else None
+
+    @cached_property
+    def own_answers(self) -> pd.DataFrame:
+        """For the samples that the user has not labelled."""
+        return self.answers.drop(list(self.taught))
+
+    @property
+    def sure_share(self) -> float | None:
+        return 100 * float((self.own_answers.confidence >= SURE).mean()) if len(self.own_answers) else None
 
     @property
     def unfamiliar_count(self) -> int:
@@ -172,10 +212,10 @@ class Adaptation:
     def confidence_counts(self) -> list[int]:
         """In equal bins from 0 to 1."""
         edges = np.arange(_CONFIDENCE_BINS + 1, dtype=np.float32) / _CONFIDENCE_BINS
-        return list(map(int, np.histogram(self.predictions.confidence.clip(0, 1), edges)[0]))
+        return list(map(int, np.histogram(self.own_answers.confidence.clip(0, 1), edges)[0]))
 
     def least_sure(self, count: int) -> pd.DataFrame:
-        return self.predictions.drop(list(self.taught)).nsmallest(count, "confidence")
+        return self.own_answers.nsmallest(count, "confidence")
 
     def most_unfamiliar(self, count: int) -> pd.DataFrame:
         """Where too few are unfamiliar, those nearest to the limit follow."""

@@ -10,14 +10,17 @@ from typing import Self
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.output_kinds import ADAPT_REPORT, BLANK_SHEET, PREDICTIONS
-from mudabench.core.outputs import Output, claim_output
+from mudabench.core.outputs import Output, OutputKind, claim_output
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.readers.tree import files_under
-from mudabench.execution.saved_model import ADAPTED_MODEL
+from mudabench.execution.saved_model import method_in
 from mudabench.store.folder import MODEL
 from mudabench.store.results import files_read
 
-_KINDS = {"predictions.csv": PREDICTIONS, MODEL: ADAPTED_MODEL, "report.html": ADAPT_REPORT}
+METHOD = "committee"
+
+_MODEL = OutputKind("an earlier model of adapt", lambda file: method_in(file) == METHOD)
+_KINDS = {"predictions.csv": PREDICTIONS, MODEL: _MODEL, "report.html": ADAPT_REPORT}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The sheets that `adapt --labels` is given, matched to the new site's samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ class SiteLabels:
     file: Path
     classes: dict[int, str]  # by position in the target
     listed: set[int]  # those with a blank label too
+    has_moved: bool  # some stored runs knew other samples by these names, and some knew today's
 
     def is_random(self, names: Sequence[str], drawable: Sequence[str]) -> bool:
         """Whether it lists an unbroken stretch of the order in which sheets are drawn from `drawable`."""
@@ -31,31 +32,52 @@ class SiteLabels:
 def match_sheets(
     sheets: Sequence[Sheet], dataset: Dataset, target: Domain, new_classes: Sequence[str], results_dir: Path
 ) -> list[SiteLabels]:
-    positions = {path_key(name): position for position, name in enumerate(target.scored.samples.names)}
+    positions = _positions(target)
     classes = list({name_key(name): name for name in (*new_classes, *dataset.classes)}.values())
     classes = [*dataset.classes, *(name for name in classes if name not in dataset.classes)]
     matched: list[SiteLabels] = []
     for sheet in (sheet.located(positions, f"not in {target.name}") for sheet in sheets):
         labels = {positions[path]: classes[number] for path, number in sheet.truth(classes, _NEW_CLASS).items()}
-        _refuse_changed_samples(sheet, positions, dataset, target, results_dir)
+        agreements = _agreements(sheet, dataset, target, results_dir)
+        if agreements and not any(agreements):
+            raise MudabenchError(
+                f"The samples of {target.name} that {sheet.file} names have changed since the runs in {results_dir} "
+                "saw them, so its labels may belong to others. Put the data back as it was. Or, if the labels do fit "
+                "today's data, run adapt once without --labels."
+            )
         for earlier in matched:
             if clashes := [row for row, name in labels.items() if earlier.classes.get(row, name) != name]:
                 name = target.scored.samples.names[clashes[0]]
                 raise MudabenchError(f"{earlier.file} and {sheet.file} give {name!r} different classes. Correct one.")
-        matched.append(SiteLabels(sheet.file, labels, {positions[line.path] for line in sheet.lines}))
+        listed = {positions[line.path] for line in sheet.lines}
+        matched.append(SiteLabels(sheet.file, labels, listed, has_moved=not all(agreements)))
     if matched and len({row for labels in matched for row in labels.classes}) < 2:
         raise MudabenchError(f"{matched[0].file} has one label, which is too few to learn from. Fill in more.")
     return matched
 
 
-def _refuse_changed_samples(
-    sheet: Sheet, positions: dict[str, int], dataset: Dataset, target: Domain, results_dir: Path
-) -> None:
-    """A table's rows are named by number, so sorting its file would hand each label to another row.
+def moved_sheets(files: Iterable[Path], dataset: Dataset, target: Domain, results_dir: Path) -> list[Path]:
+    """Those with labels whose names stood for other samples in a stored run."""
+    moved = []
+    for file in files:
+        with suppress(MudabenchError, OSError):
+            if not all(_agreements(Sheet.read(file), dataset, target, results_dir)):
+                moved.append(file)
+    return moved
 
-    Samples are kept in the order of their content. The run that a sheet came from so has them in today's order.
+
+def _positions(target: Domain) -> dict[str, int]:
+    return {path_key(name): position for position, name in enumerate(target.scored.samples.names)}
+
+
+def _agreements(sheet: Sheet, dataset: Dataset, target: Domain, results_dir: Path) -> list[bool]:
+    """For each stored run that has the sheet's names, whether they stood for the same samples as today.
+
+    A table's rows are named by number, so sorting its file would hand each label to another row. Samples are kept in
+    the order of their content. The run that a sheet came from so has them in today's order.
     """
-    paths = {line.path for line in sheet.lines}
+    positions = _positions(target)
+    paths = sheet.possible_keys() & positions.keys()
     agreements = []
     for folder in map(RunFolder, results_dir.glob("runs/*/")):
         with suppress(*UNREADABLE):
@@ -64,9 +86,4 @@ def _refuse_changed_samples(
                 earlier = [key for key in map(path_key, folder.names()) if key in paths]
                 if len(earlier) == len(paths):
                     agreements.append(earlier == sorted(paths, key=positions.__getitem__))
-    if agreements and not any(agreements):
-        raise MudabenchError(
-            f"The samples of {target.name} that {sheet.file} names have changed since the runs in {results_dir} saw "
-            "them, so its labels may belong to others. Put the data back as it was. Or, if the labels do fit today's "
-            "data, run adapt once without --labels."
-        )
+    return agreements

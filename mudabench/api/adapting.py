@@ -12,8 +12,8 @@ import pandas as pd
 import torch
 
 from mudabench.analysis.adaptation import Adaptation, Rehearsal, SheetAudit, score_answers
-from mudabench.api.adapt_folder import AdaptFolder
-from mudabench.api.adapt_labels import SiteLabels, match_sheets
+from mudabench.api.adapt_folder import METHOD, AdaptFolder
+from mudabench.api.adapt_labels import SiteLabels, match_sheets, moved_sheets
 from mudabench.api.prediction import by_path, own_target
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.text import counted, printable
@@ -28,6 +28,7 @@ from mudabench.execution.saved_model import restore_model
 from mudabench.inputs.problem import find_domain
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
+from mudabench.methods.committee import Committee
 from mudabench.planning.new_site import sole_target, with_labelled_part
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request, join_list
@@ -95,7 +96,7 @@ def adapt(
     how = {"data_dir": data_dir, "skip_bad_images": skip_bad_images, "plugins": plugins, "device": device}
     execution = Execution.parse(how | {"results_dir": results_dir, "quiet": quiet, "save_model": True})
     request = Request.parse(
-        {"protocol": "multi-source", "method": "committee", "track": "frozen", "seed": 0}
+        {"protocol": "multi-source", "method": METHOD, "track": "frozen", "seed": 0}
         | {"dataset": name_or_data(data), "sources": sources, "backbone": backbone}
     )
     privacy = keeping_nothing() if isinstance(request.dataset, InMemory) else nullcontext()
@@ -112,8 +113,10 @@ def adapt(
         given = [*(sheet.file for sheet in sheets), *map(Path, plugins)]
         folder = AdaptFolder.claim(Path(output), dataset.root, execution.results_dir, given, force=force)
         matched = match_sheets(sheets, dataset, site, new_classes, execution.results_dir)
+        # Asked now, since a run takes on today's names.
+        moved = moved_sheets(folder.path.glob("labels*.csv"), dataset, site, execution.results_dir)
         adaptation, job = _learn(runner, request, plan, site, matched, folder)
-        return _deliver(adaptation, job, site, folder, matched, warnings)
+        return _deliver(adaptation, job, site, folder, matched, moved, warnings)
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,7 @@ def _learn(
                 score=score_answers(answers, sheet.classes),
                 blank=len(sheet.listed) - len(sheet.classes),
                 is_random=sheet.is_random(list(answers.path), list(answers.path[~answers.trained_on])),
+                has_moved=sheet.has_moved,
             )
         )
         taught |= sheet.classes
@@ -164,15 +168,15 @@ def _learn(
     mix = dict(zip(dataset.classes, 100 * np.asarray(first.folder.source_mix()), strict=True))
     known = [name for name in job.description.classes if any(name in each.classes for each in job.spec.sources)]
     truth = None if own_labels is None else {row: dataset.classes[label] for row, label in enumerate(own_labels)}
-    committee = restore_model(job.folder.file(MODEL), torch.device("cpu")).committee
-    assert committee is not None
+    committee = restore_model(job.folder.file(MODEL), torch.device("cpu")).method
+    assert isinstance(committee, Committee)
     adaptation = Adaptation(
         dataset=dataset.name,
         target=site.name,
         is_test_part=site.test is not None,
         backbone=None if dataset.kind == "features" else job.spec.backbone,
         source_mix={name: float(mix.get(name, 0)) for name in known},
-        rehearsal=Rehearsal(committee.findings(), [source.name for source in job.spec.sources]),
+        rehearsal=Rehearsal(committee.findings(), {source.name: source.classes for source in job.spec.sources}),
         answers=answers,
         audits=audits,
         taught=taught,
@@ -209,6 +213,7 @@ def _deliver(
     site: Domain,
     folder: AdaptFolder,
     sheets: Sequence[SiteLabels],
+    moved: Sequence[Path],
     warnings: Sequence[str],
 ) -> Adapted:
     answers, used = adaptation.answers, [sheet.file for sheet in sheets]
@@ -219,8 +224,15 @@ def _deliver(
     notes = [f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}."]
     if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm unseen
         notes.append("The number that ends a sample's name is its row, counted from 0 below any header.")
+    if copied := int(answers.trained_on.drop(list(adaptation.taught)).sum()):
+        notes.append(f"The sheets leave out {counted(copied, 'sample')} that the model has a labelled copy of.")
     blank = {}
-    if is_filled_in:
+    if is_filled_in and sheet in moved:
+        notes.append(
+            f"Warning: {sheet} is left as it is, but its names stood for other samples in an earlier run, as when a "
+            "table has been sorted since. If it was filled in before that change, put the data back before you use it."
+        )
+    elif is_filled_in:
         notes.append(
             f"{sheet} has labels that were not used, and is left as it is. To use them, repeat the command with {again}"
         )

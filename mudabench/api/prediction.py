@@ -12,17 +12,18 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from mudabench.analysis.collapse import Collapse, find_collapse, run_collapse
+from mudabench.analysis.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse, run_collapse
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.readers.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
-from mudabench.execution.saved_model import RestoredModel, restore_model, strangeness_of
+from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
+from mudabench.interface.wary_method import WaryMethod
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
@@ -33,10 +34,9 @@ from mudabench.store.results import run_files
 from mudabench.store.stored_run import UNREADABLE, StoredRun
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
+from mudabench.training.shallow import strangeness_of
 
 Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Image | ArrayLike]
-
-_FEWEST_TO_COLLAPSE = 12  # fewer new samples often fall into one class by chance
 
 
 class UnreadableImages(MudabenchError):
@@ -54,6 +54,7 @@ class Model:
         self.classes = card.classes
         self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
         self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
+        self.source_mix = dict(zip(card.classes, np.mean(restored.context.source_shares, axis=0).tolist(), strict=True))
         self._restored = restored
         self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
         self._feed = inputs.feeder(restored.scaling)
@@ -64,7 +65,8 @@ class Model:
         A model from `adapt` also gives `unfamiliar`, for a sample that is like nothing in the sources.
 
         `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
-        sorted by path. Others keep their order, and what has no path is named by its position.
+        sorted by path. Others keep their order, and what has no path is named by its position. A model of features
+        also takes a DataFrame, and one row as a Series or a dict. Their columns are matched by name.
         """
         model, unseen = self._restored, Unseen(self._wanted)
         classes: list[int] = []
@@ -84,10 +86,10 @@ class Model:
                     chosen[0, unknown], certainty[unknown] = len(self.classes), np.nan
             classes += chosen[0].tolist()
             confidence += certainty.tolist()
-            if model.committee:
-                unfamiliar += (strangeness_of(model.committee, [x]) > 1).tolist()
+            if isinstance(model.method, WaryMethod):
+                unfamiliar += (strangeness_of(model.method, [x]) > 1).tolist()
         table = _table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
-        if model.committee:
+        if isinstance(model.method, WaryMethod):
             table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
@@ -161,8 +163,8 @@ def predict(
 
 def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
     def checked(table: pd.DataFrame) -> pd.DataFrame:
-        if len(table) >= _FEWEST_TO_COLLAPSE:
-            _warn_of(find_collapse(table.predicted, len(model.classes), open_set=model.is_open_set))
+        if len(table) >= FEWEST_TO_COLLAPSE:
+            _warn_of(find_collapse(table.predicted, model.source_mix, open_set=model.is_open_set))
         return table
 
     try:

@@ -80,7 +80,9 @@ def _take_labels(reading: Reading, tables: list[Roles], *, needs_domain: bool) -
                 f"{roles.table.file} has {len(roles.features):,} columns, and {widest.table.file.name} has {most:,}"
                 f"{f', with {some_of(odd)}' if odd else ''}. All domains need the same features."
             )
-        reading.warnings.append(f"{roles.table.file.name} has one column fewer than the others, so it has no labels.")
+        if not any(roles.table.names):  # a header shows that it is the label which is missing
+            name = roles.table.file.name
+            reading.warnings.append(f"{name} has one column fewer than the others, so it has no labels.")
 
 
 def _may_have_labels(roles: Roles, labelled: Roles, label: str) -> bool:

@@ -1,6 +1,7 @@
 """The sheet of paths and labels, as a spreadsheet saved it."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ MOST_SHEET_BYTES = 16 * 2**20
 _COLUMNS = ("path", "label")
 _WORKBOOKS = (".xls", ".ods", ".numbers")
 _FAULTS_SHOWN = 20
+_PADDING = re.compile(r":0+(?=\d+$)")
 
 
 class Line(NamedTuple):
@@ -28,7 +30,8 @@ class Line(NamedTuple):
 
 
 def path_key(path: str) -> str:
-    return unicodedata.normalize("NFC", "/".join(written_parts(path.strip())))
+    """A row's number is padded to the length of its table, which may have grown since the sheet was written."""
+    return _PADDING.sub(":", unicodedata.normalize("NFC", "/".join(written_parts(path.strip()))))
 
 
 def in_sample_order(names: Iterable[str]) -> list[str]:
@@ -60,7 +63,7 @@ class Sheet:
         rows = text_rows(table, {column: names.index(column) for column in _COLUMNS})
         lines = [Line(number, row["path"], row["label"]) for number, row in rows]
         if not any(line.label for line in lines):
-            raise MudabenchError(f"{file} has no labels yet. Write each image's class in the column label.")
+            raise MudabenchError(f"{file} has no labels yet. Write each sample's class in the column label.")
         return cls(file, lines)
 
     def possible_keys(self) -> set[str]:
@@ -72,7 +75,7 @@ class Sheet:
         self._refuse(
             [f"line {line.number}: {line.path!r}" for line, key in zip(self.lines, keys, strict=True) if not key],
             f"whose path is {where}",
-            "Leave the paths as they were written. Images that have become a source cannot serve here; "
+            "Leave the paths as they were written. Samples that have become a source cannot serve here; "
             "draw a new sample.",
         )
         return type(self)(self.file, [line._replace(path=key) for line, key in zip(self.lines, keys, strict=True)])
@@ -94,7 +97,7 @@ class Sheet:
             elif (earlier := first.setdefault(line.path, (line, number)))[1] != number:
                 clashing.append(f"line {line.number}: {line.path!r} has another on line {earlier[0].number}")
         self._refuse(unknown, "with an unknown class", f"Choose from: {some_of(classes, 100)}. {advice}".strip())
-        self._refuse(clashing, "that give an image a second class", "Keep one line for each image.")
+        self._refuse(clashing, "that give a sample a second class", "Keep one line for each sample.")
         return {path: number for path, (_, number) in first.items()}
 
     def _refuse(self, faults: Sequence[str], what: str, remedy: str) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -98,6 +98,8 @@ class Unseen:
 
     def _array(self, given: Any) -> FoundSplit:
         """One sample or a batch of them."""
+        if isinstance(given, pd.Series | Mapping) and all(isinstance(name, str) for name in dict(given)):
+            given = pd.DataFrame([dict(given)])
         if isinstance(given, pd.DataFrame) and self.wanted.feature_names:
             return self._frame(given)
         try:

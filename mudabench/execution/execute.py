@@ -21,7 +21,7 @@ from mudabench.execution.job import Job
 from mudabench.execution.model_contents import model_contents
 from mudabench.execution.provenance import environment
 from mudabench.execution.rule_digest import rule_digests
-from mudabench.execution.saved_model import encode_model, strangeness_of
+from mudabench.execution.saved_model import encode_model
 from mudabench.execution.scoring import score, scored_as, with_sources
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
@@ -29,7 +29,7 @@ from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
 from mudabench.interface.source_digest import is_live
-from mudabench.methods.committee import Committee
+from mudabench.interface.wary_method import WaryMethod
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT
@@ -37,7 +37,7 @@ from mudabench.store.record import RunRecord, Status
 from mudabench.training.contract import Diverged
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import choose_device, set_up
-from mudabench.training.shallow import require_restorable
+from mudabench.training.shallow import require_restorable, strangeness_of
 
 
 def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *progress: None) -> RunRecord | None:
@@ -126,7 +126,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     selections, curves, arrays = score(fitted.history, target, known, scored_as(spec, dataset), heads, embeddings)
     if spec.protocol != CEILING:
         arrays = with_sources(arrays, spec, dataset, problem.context)
-        if isinstance(method, Committee):
+        if isinstance(method, WaryMethod):
             arrays = replace(arrays, strangeness=strangeness_of(method, problem.batches(problem.scored)))
     if live:
         live.add_accuracies(curves)

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,6 @@ from safetensors import SafetensorError, safe_open
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
-from mudabench.core.outputs import OutputKind
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
 from mudabench.data.settings import DeclaredCodes
@@ -27,7 +26,6 @@ from mudabench.inputs.track import Inputs
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import Context, DeepMethod, ShallowMethod
 from mudabench.interface.registry import Registered, find_built_in, find_method
-from mudabench.methods.committee import Committee
 from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
@@ -91,22 +89,16 @@ class RestoredModel:
     predict: Predict
     # Of a batch and its predicted classes, if "unknown" is an answer.
     is_unknown: Callable[[torch.Tensor, NDArray[np.int32]], NDArray[np.bool_]] | None
-    committee: Committee | None  # if that is its method, which also knows what is unfamiliar
+    method: DeepMethod | ShallowMethod
 
 
-def strangeness_of(committee: Committee, batches: Iterable[torch.Tensor]) -> NDArray[np.float64]:
-    return np.concatenate([committee.strangeness(x.cpu().double().numpy()) for x in batches])
-
-
-def _is_adapted_model(file: Path) -> bool:
+def method_in(file: Path) -> str | None:
+    """The name of the method that made a saved model, or None for any other file."""
     try:
         with safe_open(file, "np") as opened:
-            return ModelCard.from_json((opened.metadata() or {})[_CARD]).spec.method.name == "committee"
+            return ModelCard.from_json((opened.metadata() or {})[_CARD]).spec.method.name
     except (SafetensorError, *UNREADABLE):
-        return False
-
-
-ADAPTED_MODEL = OutputKind("an earlier model of adapt", _is_adapted_model)
+        return None
 
 
 def encode_model(
@@ -262,7 +254,6 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         raise ValueError("its sources and classes do not fit its tensors")
     context = inputs.context(card.classes, card.source_classes, shares, card.target_size, card.input_shape)
     config, state = make_config(entry, spec.method.config), with_prefix(tensors, "method.")
-    committee = None
     if issubclass(entry.method, DeepMethod):
         deep = build_deep(entry.method, config, context)
         deep.load_state_dict(state)
@@ -275,7 +266,6 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         method = shallow = entry.method(config, context)
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
-        committee = shallow if isinstance(shallow, Committee) else None
     scaling = _scaling(card, tensors)
     kept = with_prefix(tensors, "unknown.")
     rule = DistanceRule(kept["means"], float(kept["threshold"])) if kept else None
@@ -287,7 +277,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         inputs=inputs,
         scaling=scaling,
         predict=predict,
-        committee=committee,
+        method=method,
     )
 
 

@@ -11,8 +11,9 @@ from pydantic import Field
 
 from mudabench.core.errors import UsageError
 from mudabench.core.names import PROTOCOLS
-from mudabench.interface.base import Matrix, MethodConfig, Search, ShallowMethod, SourceFeatures
+from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.interface.registry import register
+from mudabench.interface.wary_method import WaryMethod
 from mudabench.methods.committee_familiarity import Bearing, Remoteness, example_rows
 from mudabench.methods.committee_findings import Findings, HeldOutFinding, MemberFinding, SourceFinding, Verdict
 from mudabench.methods.committee_panel import Members, Panel, new_learner
@@ -43,7 +44,7 @@ class _Parts(NamedTuple):
 
 
 @register("committee")
-class Committee(ShallowMethod):
+class Committee(WaryMethod):
     """A vote of scalings and learners, weighted and calibrated by holding out sources."""
 
     title = "Committee"
@@ -114,7 +115,6 @@ class Committee(ShallowMethod):
         return np.asarray(faith * voted + (1 - faith) / self.context.num_classes)
 
     def strangeness(self, x: Matrix) -> NDArray[np.float64]:
-        """For each sample, a number that is above 1 if it is like nothing in the sources."""
         members, _, remoteness, bearing = self._parts
         return _in_blocks(lambda rows: np.maximum(remoteness(members.lenses, rows), bearing(members.lenses, rows)), x)
 

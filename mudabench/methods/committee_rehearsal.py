@@ -17,6 +17,8 @@ _log = logging.getLogger(__name__)
 _TAUGHT_ROWS = 2000
 _ASKED_ROWS = 600
 _LEAST_ROWS = 10  # an accuracy on fewer says nothing
+_DISTINCT_SHARE = 0.9  # below it the values are so coarse that rows are equal by chance
+_COPIED_SHARE = 0.05  # a few copies hardly move an accuracy
 _TREES = 15
 _RAREST_SHARE = 0.05  # as in the label shift `tail`
 
@@ -29,18 +31,32 @@ class Split(NamedTuple):
 
 def splits(stage: Stage, by_distance: Sequence[int], most: int) -> list[Split]:
     """Hold out sources from the furthest to the nearest. Failing that, a third of the rows."""
-    usable, across = np.isin(stage.sites, by_distance), []
+    usable, across, copies = np.isin(stage.sites, by_distance), [], _copies(stage)
     for source in by_distance:
-        others = usable & (stage.sites != source)
+        others = usable & ~np.isin(copies, copies[stage.sites == source])
         # No member could name a class that only this source has, and the real target poses no such problem.
         asked = np.flatnonzero((stage.sites == source) & np.isin(stage.y, stage.y[others]))
-        if len(asked) >= _LEAST_ROWS and len(np.unique(stage.y[others])) > 1:
+        if len(asked) >= _LEAST_ROWS and len(np.unique(stage.y[asked])) > 1:
             across.append(Split(source, np.flatnonzero(others), asked))
     if across:
         return [across[round(place)] for place in np.linspace(0, len(across) - 1, min(most, len(across)))]
     rows = np.random.permutation(np.flatnonzero(usable))
     third = len(rows) // 3
-    return [Split(None, rows[third:], rows[:third])] if third >= _LEAST_ROWS else []
+    asked, taught = rows[:third], rows[third:]
+    taught = taught[~np.isin(copies[taught], copies[asked])]
+    return [Split(None, taught, asked)] if min(len(asked), len(taught)) >= _LEAST_ROWS else []
+
+
+def _copies(stage: Stage) -> Labels:
+    """A number for each row, which its copies share if one source repeats another, as a merged file does."""
+    firsts: dict[int, int] = {}
+    numbers = np.array([firsts.setdefault(hash(row.tobytes()), place) for place, row in enumerate(stage.x)])
+    sites, distinct = np.unique(np.column_stack([stage.sites, numbers]), axis=0).T
+    if len(distinct) >= _DISTINCT_SHARE * len(numbers):
+        is_shared = np.bincount(distinct)[distinct] > 1
+        if any(is_shared[sites == site].mean() > _COPIED_SHARE for site in np.unique(sites)):
+            return numbers
+    return np.arange(len(numbers))
 
 
 class Rehearsal(NamedTuple):

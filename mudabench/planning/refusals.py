@@ -7,7 +7,7 @@ import numpy as np
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import CEILING, Protocol, Track
-from mudabench.core.text import some_of
+from mudabench.core.text import counted, some_of
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE
@@ -127,4 +127,4 @@ def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, co
         sizes[source.name] = len(source_rows(split, source, dataset.classes, recipe.holdout)[0])
     for name, size in sizes.items():
         if size < 2:
-            raise MudabenchError(f"{name} has {size} image(s) to train on, and batch norm needs 2. Add images to it.")
+            raise MudabenchError(f"{name} has {counted(size, 'sample')} to train on, and needs at least 2. Add more.")

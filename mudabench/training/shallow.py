@@ -1,6 +1,7 @@
 """Fitting a shallow method, with the same history as training gives."""
 
 import time
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
 from mudabench.interface.pixel_method import PixelMethod, SourceImages
+from mudabench.interface.wary_method import WaryMethod
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
@@ -24,6 +26,10 @@ def _matrix(rows: Tensor) -> Matrix:
 
 def on_tensors(method: ShallowMethod) -> Predict:
     return lambda x: method.predict(_matrix(x))
+
+
+def strangeness_of(method: WaryMethod, batches: Iterable[Tensor]) -> NDArray[np.float64]:
+    return np.concatenate([method.strangeness(_matrix(x)) for x in batches])
 
 
 def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:

@@ -218,3 +218,17 @@ def test_awkward_data_with_a_constant_column(case):
 def test_features_that_never_vary_give_a_guess():
     flat = [SourceFeatures(x=np.zeros((40, 3)), y=np.arange(40) % CLASSES)] * 2
     assert fitted(flat, np.zeros((5, 3))).predict(np.zeros((5, 3))).max() < 0.6
+
+
+def test_a_held_out_source_is_never_learnt_from_a_copy():
+    north, south = site(0, apart=0), site(1, apart=0)  # nothing but a copy can predict these labels
+    merged = SourceFeatures(x=np.vstack([north.x, south.x]), y=np.concatenate([north.y, south.y]))
+    findings = fitted([north, south, merged], site(2).x).findings()
+    assert findings.held_out and findings.expected_range[1] < 50
+    twice = fitted([north, north], site(2).x).findings()
+    assert not twice.held_out and max(member.accuracy for member in twice.members) < 50
+
+
+def test_one_shared_class_gives_no_range():
+    sources = [site(0, counts=(30, 30, 0, 0)), site(1, counts=(0, 30, 30, 30))]
+    assert fitted(sources, site(2).x).findings().expected_range is None

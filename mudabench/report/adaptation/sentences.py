@@ -51,10 +51,12 @@ def _choice(adaptation: Adaptation) -> Iterator[Sentence]:
         )
     if not rehearsal.held_out:
         return
+    held_out = _listed(list(rehearsal.held_out))
+    if len(rehearsal.held_out) < len(rehearsal.used):
+        held_out = f"{len(rehearsal.held_out)} of the {len(rehearsal.used)} sources ({held_out})"
     text = (
-        f"In rehearsal it held out {_listed(list(rehearsal.held_out))} in turn, as they are and with some classes made "
-        f"rare. The vote averaged {percent(rehearsal.mean.adapted)}, against {percent(rehearsal.mean.unadapted)} for "
-        "not adapting."
+        f"In rehearsal it held out {held_out} in turn, as they are and with some classes made rare. The vote averaged "
+        f"{percent(rehearsal.mean.adapted)}, against {percent(rehearsal.mean.unadapted)} for not adapting."
     )
     if rehearsal.worse_on:
         text += f" Not adapting did better on {_listed(rehearsal.worse_on)}."
@@ -64,18 +66,32 @@ def _choice(adaptation: Adaptation) -> Iterator[Sentence]:
 def _accuracy(adaptation: Adaptation) -> Iterator[Sentence]:
     rehearsal, target = adaptation.rehearsal, adaptation.target
     if not (expected := expected_range(rehearsal)):
-        yield Sentence(
-            "accuracy",
+        text = (
             "Warning: no source could be held out, so nothing shows what accuracy to expect, whether adapting helps, "
-            f"or whether the confidence holds at another site. Only labels from {target} can tell.",
-            warns=True,
+            f"or whether the confidence holds at another site. Only labels from {target} can tell."
         )
+        if len(rehearsal.used) > 1:
+            text += " To be held out, a source needs 10 samples, of two or more classes that another has too."
+        yield Sentence("accuracy", text, warns=True)
         return
     yield Sentence(
         "accuracy",
         f"Accuracy to expect: the held-out sources scored {expected}. That is a guide and no promise, since {target} "
         "may differ from them all.",
     )
+    if (scored := rehearsal.fewest_classes_scored) < (learnt := len(rehearsal.learnt_classes)):
+        text = (
+            "Warning: a held-out source is scored only on the classes that it shares with another, which were as few "
+            f"as {scored} of the {learnt}. With all of them, {target} may score less."
+        )
+        yield Sentence("accuracy", text, warns=True)
+    if guess := adaptation.unbeaten_guess:
+        text = (
+            f"Warning: as they are, the held-out sources averaged {percent(rehearsal.mean_as_they_are)}. Always "
+            f"answering '{guess.name}' is right for {percent(guess.in_sources)} of the average source, so that shows "
+            "little or no skill."
+        )
+        yield Sentence("accuracy", text, warns=True)
     if rehearsal.findings.target_is_furthest:
         text = f"Warning: {target} is further from the sources than any of them is from the rest, so it may score less."
         yield Sentence("accuracy", text, warns=True)
@@ -100,6 +116,8 @@ def _sources(adaptation: Adaptation) -> Iterator[Sentence]:
             f"{name} looks useless, and was left out. The other sources predict {percent(source.agreement or 0)} of "
             f"its labels, where guessing gives {percent(source.chance or 0)}, and its own samples do little better."
         )
+    if lost := [name for name in adaptation.source_mix if name not in rehearsal.learnt_classes]:
+        warnings.append(f"no source that was used has {_listed(lost)}, so the model has not learnt to answer that.")
     if disputed := rehearsal.judged("disputed"):
         warnings.append(
             f"{_listed(list(disputed))} contradict each other, so one may be mislabelled. Each was used. Check their "
@@ -123,10 +141,11 @@ def _mix(adaptation: Adaptation) -> Iterator[Sentence]:
 
 
 def _samples(adaptation: Adaptation) -> Iterator[Sentence]:
-    text = f"{percent(adaptation.sure_share)} of the answers have a confidence of {SURE} or more."
-    if least_sure := list(adaptation.least_sure(_NAMED).path):
-        text += f" Least sure: {', '.join(least_sure)}."
-    yield Sentence("confidence", text)
+    if (share_sure := adaptation.sure_share) is not None:
+        answers = "answers for unlabelled samples" if adaptation.taught else "answers"
+        least_sure = ", ".join(adaptation.least_sure(_NAMED).path)
+        text = f"{percent(share_sure)} of the {answers} have a confidence of {SURE} or more. Least sure: {least_sure}."
+        yield Sentence("confidence", text)
     if not adaptation.unfamiliar_count:
         yield Sentence("unfamiliar", "No sample is marked as unfamiliar.")
         return
@@ -142,6 +161,12 @@ def _samples(adaptation: Adaptation) -> Iterator[Sentence]:
 def _labels(adaptation: Adaptation) -> Iterator[Sentence]:
     for number, audit in enumerate(adaptation.audits):
         answer = "the first answer" if number == 0 else "the answer from the earlier sheets"
+        if audit.has_moved:
+            text = (
+                f"Warning: the names in {audit.sheet} stood for other samples in an earlier run, as when a table has "
+                "been sorted since. If it was filled in before that change, its labels are on the wrong samples."
+            )
+            yield Sentence("labels", text, warns=True)
         yield Sentence("labels", _audit(audit, answer))
     if adaptation.taught:
         yield Sentence(

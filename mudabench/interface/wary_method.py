@@ -1,0 +1,14 @@
+"""Shallow methods that also tell which samples are unfamiliar."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.interface.base import Matrix, ShallowMethod
+
+
+class WaryMethod(ShallowMethod):
+    """Its runs and its saved model give the column `unfamiliar`."""
+
+    def strangeness(self, x: Matrix) -> NDArray[np.float64]:
+        """For each sample, a number that is above 1 if it is like nothing in the sources."""
+        raise NotImplementedError("define strangeness(self, x)")
