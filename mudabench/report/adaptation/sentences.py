@@ -147,7 +147,7 @@ def _samples(adaptation: Adaptation) -> Iterator[Sentence]:
         text = f"{percent(share_sure)} of the {answers} have a confidence of {SURE} or more. Least sure: {least_sure}."
         yield Sentence("confidence", text)
     if not adaptation.unfamiliar_count:
-        yield Sentence("unfamiliar", "No sample is marked as unfamiliar.")
+        yield Sentence("unfamiliar", "No sample is marked as unfamiliar, which does not rule out a new class.")
         return
     count, share = counted(adaptation.unfamiliar_count, "sample"), percent(adaptation.unfamiliar_share)
     worst = ", ".join(adaptation.most_unfamiliar(min(_NAMED, adaptation.unfamiliar_count)).path)
