@@ -12,6 +12,7 @@ from mudabench.analysis.statistics import Difference, seed_means
 from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
+from scripts.later_claims import ceiling, draws, real_sites, unknown, unseen_data
 from scripts.published import NOT_RUN, Published, grid, label
 from scripts.verdicts import Evidence, Finding, corrected, evidence, summary
 
@@ -20,6 +21,7 @@ _WITH_ABLATIONS = (on.OFFICE_A1, on.OFFICE_TV, on.PACS)
 _UNSHIFTED = (on.OFFICE_A1, on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.SKETCH, on.AMAZON, on.DIGITS, on.DIGITS4)
 _CATEGORY_SHIFTED = (on.OFFICE_OVERLAP, on.OFFICE_DISJOINT, on.PACS_DISJOINT)
 _LABEL_SHIFTED = (on.PACS_TAIL, on.PACS_HALF, on.DIGITS_TAIL)
+_UNADAPTED = (BASELINE, "logistic", "forest")
 _LABEL_FREE: tuple[RuleName, ...] = ("entropy", "im", "bnm")
 
 
@@ -89,13 +91,13 @@ def class_mix(runs: Published) -> Evidence:
         (table, row.name): Finding(table, replace(gain.difference, gain=-gain.gain), gain.p_holm)
         for table, by_row in gains.items()
         for row, gain in by_row.items()
-        if row.method.name != BASELINE
+        if row.method.name not in _UNADAPTED
     }
 
     def cell(table: str, name: str) -> str:
         return found.emphasised(signed(-found.gain)) if (found := losses.get((table, name))) else "not run"
 
-    rows = [row for row in gains[on.PACS_TAIL] if row.method.name != BASELINE]
+    rows = [row for row in gains[on.PACS_TAIL] if row.method.name not in _UNADAPTED]
     lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in rows)
     return Evidence(
         [found for found in losses.values() if found.table in _LABEL_SHIFTED], grid(("Method", *tables), lines)
@@ -165,9 +167,14 @@ CLAIMS = (
     Claim("Methods gain more than batch norm does alone", "Ours", batch_norm),
     Claim("With fine-tuning, MFSAN and DCTN beat bn-only", "Ours", fine_tuned),
     Claim("Methods fall under source-only when the class mix shifts", "Ours", class_mix),
+    Claim("Those losses hold over other draws", "Ours", draws),
     Claim("Resampling and re-weighting help", "Ours", corrections),
     Claim("A better backbone is worth more than the best method", "Ours", backbone),
     Claim("Search under a label-free rule beats the defaults", "Ours", search),
+    Claim("A published method beats logistic and source-only on real sites", "Ours", real_sites),
+    Claim("Graph-ridge leads on data that it was not developed on", "Ours", unseen_data),
+    Claim("The best method closes some of the gap to the ceiling", "Ours", ceiling),
+    Claim("Adapting helps when the target has unknown classes", "Ours", unknown),
 )
 
 

@@ -13,6 +13,7 @@ from mudabench.report.formats.markdown import to_markdown
 from mudabench.store.results import Results, read_results
 from scripts.claims import claim_blocks
 from scripts.graph_ridge import graph_ridge_blocks
+from scripts.later_claims import onto_photo
 from scripts.named_seeds import with_named_seeds
 from scripts.overview import findings, headline, inventory
 from scripts.published import DIGITS4, Published
@@ -20,6 +21,7 @@ from scripts.published import DIGITS4, Published
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
 GRAPH_RIDGE_RUNS = ROOT / "docs/methods/graph-ridge.zip"
+PHOTO_RUNS = ROOT / "docs/onto-photo.zip"
 
 _PAGE = "reports/leaderboard.html"
 _DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md")
@@ -46,9 +48,10 @@ def _document(results: Results, *, for_page: bool) -> Document:
 def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
     results = with_named_seeds(results)
-    runs = Published(results)
+    runs = Published(results.scored_by(None))
     blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
+    blocks["onto_photo"] = onto_photo(read_results(PHOTO_RUNS).runs)
 
     def refreshed(name: str) -> str:
         text = (ROOT / name).read_text(encoding="utf-8")

@@ -1,21 +1,20 @@
 """What the README and results/README.md show of the published runs."""
 
-from mudabench.core.names import CONTROLS
 from mudabench.report.tables.wording import MISSING, sample_entry, signed
 from scripts import published as on
-from scripts.published import NOT_RUN, Published, grid, label
+from scripts.published import NOT_RUN, Published, grid, is_published_method, label
 
 _HEADLINE_TABLES = (on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS)
 _HEADLINE_ROWS = (
     *(f"source-combine/{name}" for name in ("source-only", "bn-only", "dan", "d-coral", "revgrad", "mcc", "shot")),
-    *(f"multi-source/{name}" for name in ("source-only", "mfsan", "dctn", "decision", "graph-ridge")),
+    *(f"multi-source/{name}" for name in ("source-only", "mfsan", "dctn", "decision", "graph-ridge", "committee")),
 )
 
 
 def findings(runs: Published) -> str:
     """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
     plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV)
-    core = (row for row in runs.board(on.PACS_TAIL).rows if row.method.name not in CONTROLS and not row.is_own_method)
+    core = filter(is_published_method, runs.board(on.PACS_TAIL).rows)
     tables = (on.PACS, on.PACS_TAIL, on.DIGITS_TAIL)
     gains = {row: [runs.contrast(table, row.name, plain).gain for table in tables] for row in core}
     worst, *_, best = sorted(gains, key=gains.__getitem__)
@@ -24,7 +23,7 @@ def findings(runs: Published) -> str:
         [
             f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {gains[best][0]:.1f} points over "
             f"training on the pooled sources alone, and {worst.label} loses {-gains[worst][0]:.1f}.",
-            "2. **The gains go when the target's class mix shifts.** With some of PACS's classes made rare, "
+            "2. **The gains can go when the target's class mix shifts.** With one draw of PACS's classes made rare, "
             f"{best.label}'s gain becomes {signed(gains[best][1])}, and {on_pacs} of {len(gains)} published methods "
             f"score less than the pooled sources alone. On digits-mini skewed alike, {on_digits} of them do.",
             "3. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "

@@ -1,6 +1,6 @@
 """The leaderboard's tables by name, and the Markdown that the docs show them in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ from mudabench.analysis.contrasts import Contrast, contrast
 from mudabench.analysis.row_names import matching_rows, one_row
 from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import Sample, Scores
-from mudabench.core.names import RuleName
+from mudabench.core.names import CONTROLS, RuleName
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"
 _A1, _TV, _RESNET18 = "resnet50.a1_in1k", "resnet50.tv_in1k", "resnet18.tv_in1k"
+_DINO = "vit_small_patch14_dinov2.lvd142m"
 
 
 class Key(NamedTuple):
@@ -23,6 +24,7 @@ class Key(NamedTuple):
     shift: str = "none"
     label_shift: str = "none"
     corrected: bool = False
+    unknown: str = "none"
 
 
 class Table(NamedTuple):
@@ -36,20 +38,27 @@ OFFICE_PIXELS = "Office-31 pixels"
 PACS, PACS_TAIL, PACS_HALF, PACS_DISJOINT = "PACS", "PACS tail", "PACS half", "PACS Disjoint"
 PACS_CORRECTED, SKETCH = "PACS tail corrected", "Sketch fine-tuned"
 AMAZON, DIGITS, DIGITS_TAIL, DIGITS4 = "Amazon reviews", "digits-mini", "digits-mini tail", "digits4"
+PACS_DRAWS = (PACS_TAIL, "PACS tail:1", "PACS tail:2")
+OFFICE_UNKNOWN, HEART, GAS = "Office-31 unknown", "heart", "gas-drift"
 TABLES = {
     OFFICE_A1: Table("office31-a1", Key("office31", _A1)),
     OFFICE_OVERLAP: Table("office31-a1-overlap", Key("office31", _A1, shift="overlap")),
     OFFICE_DISJOINT: Table("office31-a1-disjoint", Key("office31", _A1, shift="disjoint")),
     OFFICE_TV: Table("office31-tv", Key("office31", _TV)),
-    OFFICE_DINO: Table("office31-dinov2", Key("office31", "vit_small_patch14_dinov2.lvd142m")),
+    OFFICE_DINO: Table("office31-dinov2", Key("office31", _DINO)),
+    OFFICE_UNKNOWN: Table("office31-unknown", Key("office31", _DINO, unknown="11")),
     OFFICE_PIXELS: Table("office31-sframe", Key("office31", "pixels")),
     PACS: Table("pacs", Key("pacs", _RESNET18)),
     PACS_TAIL: Table("pacs-tail", Key("pacs", _RESNET18, label_shift="tail")),
+    PACS_DRAWS[1]: Table("pacs-tail-1", Key("pacs", _RESNET18, label_shift="tail:1")),
+    PACS_DRAWS[2]: Table("pacs-tail-2", Key("pacs", _RESNET18, label_shift="tail:2")),
     PACS_HALF: Table("pacs-half", Key("pacs", _RESNET18, label_shift="half")),
     PACS_DISJOINT: Table("pacs-disjoint", Key("pacs", _RESNET18, shift="disjoint")),
     PACS_CORRECTED: Table("pacs-tail-corrected", Key("pacs", _RESNET18, label_shift="tail", corrected=True)),
     SKETCH: Table("pacs-sketch-full", Key("pacs", _RESNET18, track="full")),
     AMAZON: Table("amazon-reviews", Key("amazon-reviews", "none")),
+    HEART: Table("heart", Key("heart", "none")),
+    GAS: Table("gas-drift", Key("gas-drift", "none")),
     DIGITS: Table("digits-mini", Key("digits-mini", "cnn-mini", track="full")),
     DIGITS_TAIL: Table("digits-mini-tail", Key("digits-mini", "cnn-mini", track="full", label_shift="tail")),
     DIGITS4: Table(None, Key("digits4", "cnn-mini", track="full")),
@@ -58,7 +67,8 @@ TABLES = {
 
 def key_of(board: Board) -> Key:
     spec = board.spec
-    return Key(board.description.dataset, spec.backbone, spec.track, spec.shift, spec.label_shift, spec.recipe.reweight)
+    conditions = spec.shift, spec.label_shift, spec.recipe.reweight, spec.unknown
+    return Key(board.description.dataset, spec.backbone, spec.track, *conditions)
 
 
 class Published:
@@ -99,9 +109,9 @@ class Published:
         assert found is not None and len(found.tasks) == len(tasks), f"{name} or {against} has not finished {table}"
         return found
 
-    def best(self, table: str) -> Row:
+    def best(self, table: str, among: Callable[[Row], bool] = lambda row: True) -> Row:
         board = self.board(table)
-        means = {row: mean.mean for row in board.rows if (mean := row.average(board.tasks, "last"))}
+        means = {row: mean.mean for row in filter(among, board.rows) if (mean := row.average(board.tasks, "last"))}
         return max(means, key=means.__getitem__)
 
 
@@ -110,4 +120,10 @@ def grid(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
 
 
 def label(row: Row) -> str:
-    return row.label + " (ours)" * row.is_own_method
+    return f"{row.label} (ours)" if row.is_own_method else row.label
+
+
+def is_published_method(row: Row) -> bool:
+    """One that adapts, from a paper, with its default settings."""
+    unadapted = (*CONTROLS, "logistic", "forest", "nearest-neighbor")
+    return not (row.method.name in unadapted or row.is_own_method or row.variant or row.protocol == "single-best")

@@ -1,0 +1,131 @@
+"""The claims about real sites, other draws, the ceiling and unknown classes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from mudabench.analysis.baselines import board_gains
+from mudabench.analysis.boards import build_boards
+from mudabench.analysis.ceiling import find_gap
+from mudabench.analysis.rows import Row
+from mudabench.analysis.statistics import Difference
+from mudabench.report.tables.wording import sample_entry, signed
+from mudabench.store.stored_run import StoredRun
+from scripts import published as on
+from scripts.published import Published, grid, is_published_method, label
+from scripts.verdicts import TEST_HEADER, Evidence, Finding, corrected, evidence
+
+SOURCE_ONLY, _LOGISTIC = "source-combine/source-only", "source-combine/logistic"
+_REAL_SITES = (on.HEART, on.GAS)
+
+
+def _shown(runs: Published, table: str, row: Row) -> str:
+    return f"{label(row)}, {sample_entry(runs.average(table, row.name)).text}"
+
+
+def real_sites(runs: Published) -> Evidence:
+    """Every published method is tested, so picking the best for display flatters no p-value."""
+    rivals = {
+        table: runs.best(table, lambda row: row.name in (SOURCE_ONLY, _LOGISTIC))
+        for table in _REAL_SITES
+        if runs.has(table, SOURCE_ONLY, _LOGISTIC)
+    }
+    pairs = [(table, row) for table in rivals for row in runs.board(table).rows if is_published_method(row)]
+    pairs = [(table, row) for table, row in pairs if runs.has(table, row.name)]
+    tests = [Finding(table, runs.contrast(table, row.name, rivals[table].name).difference) for table, row in pairs]
+    found = dict(zip(pairs, corrected(tests), strict=True))
+    lines = []
+    for table, rival in rivals.items():
+        best = runs.best(table, is_published_method)
+        lines.append([table, _shown(runs, table, best), _shown(runs, table, rival), *found[table, best].cells()])
+    return Evidence(list(found.values()), grid(("Table", "Best published method", "Against", *TEST_HEADER), lines))
+
+
+def gains_by_draw(runs: Published) -> dict[Row, list[float]]:
+    """Of the rows that have finished every draw that is published."""
+    tables = list(filter(runs.has, on.PACS_DRAWS))
+    return {
+        row: [runs.contrast(table, row.name, SOURCE_ONLY).gain for table in tables]
+        for row in runs.board(on.PACS_TAIL).rows
+        if row.name != SOURCE_ONLY and all(runs.has(table, row.name) for table in tables)
+    }
+
+
+def draws(runs: Published) -> Evidence:
+    """The draw is the unit. The claim is of a loss, so a finding has the opposite sign."""
+    numbers = [number for number, table in enumerate(on.PACS_DRAWS) if runs.has(table)]
+    if len(numbers) < 2:
+        return Evidence([], "")
+    gains = gains_by_draw(runs)
+    over_draws = {
+        row: Difference.of_pairs([dict(enumerate(by_draw))], [dict.fromkeys(range(len(by_draw)), 0.0)])
+        for row, by_draw in gains.items()
+    }
+    tested = [row for row in gains if is_published_method(row)]
+    losses = [Finding("PACS tail, over draws", replace(over_draws[row], gain=-over_draws[row].gain)) for row in tested]
+    found = dict(zip(tested, corrected(losses), strict=True))
+    lines = []
+    for row, by_draw in gains.items():
+        if row not in found and not row.is_own_method:
+            continue
+        mean = Finding(on.PACS_TAIL, over_draws[row])
+        shown = found[row].emphasised(signed(mean.gain)) if row in found else signed(mean.gain)
+        lines.append([label(row), *map(signed, by_draw), shown, mean.interval])
+    header = ("Method", *(f"Draw {number}" for number in numbers), "Mean", "95% over draws")
+    return Evidence(list(found.values()), grid(header, lines))
+
+
+def unseen_data(runs: Published) -> Evidence:
+    lines = []
+    for table in (table for table in _REAL_SITES if runs.has(table, "graph-ridge", SOURCE_ONLY)):
+        rivals = dict.fromkeys([runs.row(table, SOURCE_ONLY), runs.best(table, lambda row: not row.is_own_method)])
+        for rival in rivals:
+            lead = runs.contrast(table, "graph-ridge", rival.name)
+            lines.append((Finding(table, lead.difference), (_shown(runs, table, lead.row), _shown(runs, table, rival))))
+    return evidence(("Row", "Against"), lines)
+
+
+def ceiling(runs: Published) -> Evidence:
+    """The p-value is that of the table itself, which is corrected for all the rows that the best was picked from."""
+    findings, lines = [], []
+    for table in filter(runs.has, on.TABLES):
+        board = runs.board(table)
+        if (gap := find_gap(board, "last")) is None:
+            continue
+        best = runs.best(table, is_published_method)
+        gain = board_gains(board, "last")[best]
+        findings.append(found := Finding(table, gain.difference, gain.p_holm))
+        ends = (f"{runs.average(table, name).mean:.1f}" for name in (SOURCE_ONLY, "ceiling"))
+        share = f"{signed(gap.closed[best], 0).lstrip('+')}%" if gap.closed else "no gap"
+        lines.append([table, *ends, label(best), share, *found.cells()])
+    header = ("Table", "Source-only", "Ceiling", "Best published method", "Closes", *TEST_HEADER)
+    return Evidence(findings, grid(header, lines))
+
+
+def unknown(runs: Published) -> Evidence:
+    if not runs.has(on.OFFICE_UNKNOWN, SOURCE_ONLY):
+        return Evidence([], "")
+    gains = [
+        runs.contrast(on.OFFICE_UNKNOWN, row.name, SOURCE_ONLY)
+        for row in filter(is_published_method, runs.board(on.OFFICE_UNKNOWN).rows)
+    ]
+    shown = ((gain, _shown(runs, on.OFFICE_UNKNOWN, gain.row)) for gain in gains)
+    return evidence(("H-score",), [(Finding(on.OFFICE_UNKNOWN, gain.difference), [cell]) for gain, cell in shown])
+
+
+def onto_photo(stored: Iterable[StoredRun]) -> str:
+    """Photo as the target, with Sketch among the sources and without it."""
+    lines = []
+    for board in build_boards(stored):
+        [task], person = board.tasks, board.description.classes.index("person")
+        for row in board.rows:
+            cell = row.cell(task, "last")
+            answers = [run.predictions["last"][0] for run in cell.runs.values() if run.predictions]
+            labels, mix = row.runs[task][0].labels, row.runs[task][0].source_mix
+            assert labels is not None and mix is not None and cell.sample is not None
+            called = np.array(answers) == person
+            shares = (mix[person], np.mean(labels == person), called.mean(), called[:, labels == person].mean())
+            lines.append([task.label, row.label, sample_entry(cell.sample).text, *(f"{each:.0%}" for each in shares)])
+    header = ("Task", "Method", "Accuracy", "`person` in the sources", "In Photo", "In the answers", "Its recall")
+    return grid(header, lines)
