@@ -16,7 +16,7 @@ from mudabench.analysis.own_methods import was_developed_on
 from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import ALPHA, ROUNDING, Interval, ranks
 from mudabench.core.grouping import group_by
-from mudabench.core.names import BASELINE, RuleName
+from mudabench.core.names import BASELINE, TRAINS_BACKBONE, RuleName
 
 RESAMPLES = 10_000
 # To win on all of five data sets happens by chance one time in 16, so no test reaches 5% with fewer than six.
@@ -158,7 +158,7 @@ def _unable(finished: dict[Board, Row], boards: Sequence[Board]) -> frozenset[Bo
     return frozenset(
         board
         for board in boards
-        if board not in finished and ((is_shallow and board.spec.track == "full") or failed_in(board))
+        if board not in finished and ((is_shallow and TRAINS_BACKBONE[board.spec.track]) or failed_in(board))
     )
 
 

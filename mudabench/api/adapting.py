@@ -26,6 +26,7 @@ from mudabench.data.samples import ArrayRows
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.saved_model import restore_model
 from mudabench.inputs.problem import find_domain
+from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
 from mudabench.methods.committee import Committee
@@ -96,7 +97,7 @@ def adapt(
     how = {"data_dir": data_dir, "skip_bad_images": skip_bad_images, "plugins": plugins, "device": device}
     execution = Execution.parse(how | {"results_dir": results_dir, "quiet": quiet, "save_model": True})
     request = Request.parse(
-        {"protocol": "multi-source", "method": METHOD, "track": "frozen", "seed": 0}
+        {"protocol": "multi-source", "method": METHOD, "track": find_method(METHOD).method.tracks[0], "seed": 0}
         | {"dataset": name_or_data(data), "sources": sources, "backbone": backbone}
     )
     privacy = keeping_nothing() if isinstance(request.dataset, InMemory) else nullcontext()

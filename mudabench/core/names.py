@@ -20,6 +20,8 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 FORMATS: tuple[Format, ...] = get_args(Format)
 
+TRAINS_BACKBONE: dict[Track, bool] = {"full": True, "frozen": False}  # here, since reports cannot ask `inputs`
+
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs

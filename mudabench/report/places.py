@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mudabench.analysis.boards import Board, footing
 from mudabench.analysis.draws import Draws, draw_number, group_draws, without_draw
 from mudabench.core.grouping import group_by
-from mudabench.core.names import settings_text
+from mudabench.core.names import TRAINS_BACKBONE, settings_text
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import InForce, titles
 from mudabench.report.datasets import dataset_title
@@ -64,7 +64,7 @@ class Places:
         words = []
         if len(backbones := {other.spec.backbone for other in others}) > 1:
             words.append(_short_backbone(board.spec.backbone, backbones))
-        if board.spec.track == "full" and any(other.spec.track != "full" for other in others):
+        if TRAINS_BACKBONE[board.spec.track] and not all(TRAINS_BACKBONE[other.spec.track] for other in others):
             words.append("fine-tuned")
         for condition, value in conditions.items():
             words.append(f"{condition.name} {value}" if value.isdigit() else value)

@@ -66,7 +66,7 @@ def test_a_shipped_suite_asks_only_for_what_exists(name):
     for request in load_suite(name).requests:
         assert all(map(find_benchmark(request.dataset).domain, (*request.sources, *request.target)))
         for method in (find_method(name).method for name in request.method):
-            assert request.protocol in method.protocols
+            assert (request.protocol if request.protocol != "ceiling" else "source-combine") in method.protocols
             assert (request.track or "full") in method.tracks
             assert request.settings.keys() <= {*method.Config.model_fields, *Recipe.model_fields}
 

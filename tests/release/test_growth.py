@@ -15,7 +15,7 @@ from pydantic import Field, create_model
 
 import mudabench
 from making import cli
-from mudabench.core.names import TRACKS
+from mudabench.core.names import TRACKS, TRAINS_BACKBONE
 from mudabench.execution.job import Execution
 from mudabench.execution.saved_model import ModelCard
 from mudabench.inputs import TRACK_INPUTS, recipes
@@ -234,6 +234,7 @@ def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):
 
 def test_a_track_is_one_class_and_no_other_code_asks_for_its_name():
     assert tuple(TRACK_INPUTS) == TRACKS
+    assert {track: inputs.trains_backbone for track, inputs in TRACK_INPUTS.items()} == TRAINS_BACKBONE
     package = Path(mudabench.__file__).parent
 
     def names_a_track(path):
