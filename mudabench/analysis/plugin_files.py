@@ -1,11 +1,10 @@
 """The hashes that a folder's plug-ins give their runs, worked out without running a line of them."""
 
-import ast
 import hashlib
-import importlib.util
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+
+from mudabench.interface.own_files import imported_names
 
 
 def plugin_digests(folder: Path) -> dict[str, Path]:
@@ -15,7 +14,7 @@ def plugin_digests(folder: Path) -> dict[str, Path]:
         for root in dict.fromkeys([file.parent, folder]):
             try:
                 digests[_digest(file, root)] = file
-            except (OSError, SyntaxError, ValueError, ImportError, RecursionError, MemoryError):
+            except (OSError, ValueError, ImportError, RecursionError, MemoryError):
                 continue  # it could not have been imported either
     return digests
 
@@ -28,18 +27,8 @@ def _digest(file: Path, root: Path) -> str:
         if (path := waiting.pop()) not in contents:
             contents[path] = path.read_bytes().replace(b"\r\n", b"\n")
             package = ".".join(path.parent.relative_to(root).parts)
-            waiting += filter(None, (_file_of(name, root) for name in _imported_names(contents[path], package)))
+            waiting += filter(None, (_file_of(name, root) for name in imported_names(contents[path], package)))
     return hashlib.sha256(b"\0".join(sorted(contents.values()))).hexdigest()
-
-
-def _imported_names(source: bytes, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield parent
-            yield from (f"{parent}.{alias.name}" for alias in node.names)
 
 
 def _file_of(module: str, root: Path) -> Path | None:

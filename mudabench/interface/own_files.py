@@ -34,7 +34,7 @@ def own_sources(module: ModuleType) -> dict[Path, Source]:
         if file in sources:
             continue
         text, imports = read_text(file), set()
-        for name in _imported_names(text, package):
+        for name in imported_names(text, package):
             if (spec := own_module(name, own_package)) and spec.origin and spec.origin.endswith(".py"):
                 imports.add(Path(spec.origin))
                 waiting.append((Path(spec.origin), spec.parent))
@@ -49,7 +49,7 @@ def with_importers(files: set[Path], sources: Mapping[Path, Source]) -> set[Path
     return files
 
 
-def _imported_names(text: bytes, package: str | None) -> Iterator[str]:
+def imported_names(text: bytes, package: str | None) -> Iterator[str]:
     try:
         tree = ast.parse(text)
     except SyntaxError:  # importing the file reports it
