@@ -1,6 +1,7 @@
 """A run's curves as TensorBoard events, written while it trains."""
 
 import importlib.util
+import math
 from pathlib import Path
 
 from mudabench.core.errors import UsageError
@@ -36,7 +37,8 @@ class LiveCurves:
         for snapshot in history.snapshots:
             if snapshot.step > self._written_to:
                 for rule, score in snapshot.scores.items():
-                    self._write(f"score/{rule}", [(snapshot.step, score)])
+                    if math.isfinite(score):  # a rule that does not apply has NaN
+                        self._write(f"score/{rule}", [(snapshot.step, score)])
         self._written_to = history.steps
 
     def add_accuracies(self, curves: Curves) -> None:

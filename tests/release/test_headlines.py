@@ -11,6 +11,7 @@ import pytest
 from formulas import per_task_p
 from making import cli
 
+pytestmark = pytest.mark.slow  # it reads every published run
 ROOT = Path(__file__).parents[2]
 TABLE = ["dataset", "track", "backbone", "shift", "label_shift", "recipe", "unknown"]
 ROW = ["protocol", "method", "variant"]
@@ -150,7 +151,7 @@ def test_the_findings_of_the_readme(averages):
 
     pacs, tail = (column("pacs", "resnet18.tv_in1k", shift) for shift in ("none", "tail"))
     digits = column("digits-mini", "cnn-mini", "tail", "full")
-    methods = tail.drop(["source-only", "bn-only", "graph-ridge"], level=1).index
+    methods = tail.drop(["source-only", "bn-only", *SHALLOW, *DEVELOPED_ON], level=1).index
     on_pacs, on_tail, on_digits = (table[methods] - table[BASELINE] for table in (pacs, tail, digits))
     best, worst = on_pacs.idxmax(), on_pacs.idxmin()
     backbones = ("vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k", "resnet50.a1_in1k")

@@ -14,6 +14,7 @@ def test_a_published_bundle_verifies(bundle):
     assert list(findings[findings.level == "error"].message) == []
 
 
+@pytest.mark.slow
 def test_the_pages_show_the_figures_of_the_bundles():
     results = read_results(PUBLISHED)
     assert results.left_out == []
