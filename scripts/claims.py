@@ -13,10 +13,10 @@ from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.later_claims import ceiling, draws, real_sites, unknown, unseen_data
-from scripts.published import NOT_RUN, Published, grid, label
+from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label
 from scripts.verdicts import Evidence, Finding, corrected, evidence, summary
 
-_SOURCE_ONLY, _DAN = "source-combine/source-only", "source-combine/dan"
+_DAN = "source-combine/dan"
 _WITH_ABLATIONS = (on.OFFICE_A1, on.OFFICE_TV, on.PACS)
 _UNSHIFTED = (on.OFFICE_A1, on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.SKETCH, on.AMAZON, on.DIGITS, on.DIGITS4)
 _CATEGORY_SHIFTED = (on.OFFICE_OVERLAP, on.OFFICE_DISJOINT, on.PACS_DISJOINT)
@@ -73,7 +73,7 @@ def batch_norm(runs: Published) -> Evidence:
             if not runs.has(table, name, f"{protocol}/{control}"):
                 continue
             beyond = runs.contrast(table, name, f"{protocol}/{control}")
-            of_control = runs.contrast(table, f"{protocol}/{control}", _SOURCE_ONLY).gain
+            of_control = runs.contrast(table, f"{protocol}/{control}", SOURCE_ONLY).gain
             oracle = runs.average(table, name, "oracle").mean - runs.average(table, name).mean
             lines.append((Finding(table, beyond.difference), (f"`{name}`", signed(oracle, 2), signed(of_control, 2))))
     return evidence(("Row", "The oracle adds", "The control's own gain"), lines)
@@ -110,7 +110,7 @@ def corrections(runs: Published) -> Evidence:
     lines = []
     for row in runs.board(on.PACS_CORRECTED).rows:
         plain, mended = (runs.average(table, row.name) for table in (on.PACS_TAIL, on.PACS_CORRECTED))
-        over_baseline = mended.mean - runs.average(on.PACS_TAIL, _SOURCE_ONLY).mean
+        over_baseline = mended.mean - runs.average(on.PACS_TAIL, SOURCE_ONLY).mean
         by_class = [runs.by_class.average(table, row.name).mean for table in (on.PACS_TAIL, on.PACS_CORRECTED)]
         cells = (row.label, f"{plain.mean:.1f}", f"{mended.mean:.1f}", signed(over_baseline))
         change = Difference.of_pairs(runs.scores(on.PACS_CORRECTED, row.name), runs.scores(on.PACS_TAIL, row.name))
@@ -122,9 +122,9 @@ def backbone(runs: Published) -> Evidence:
     lines = []
     for better, table in ((on.OFFICE_DINO, on.OFFICE_TV), (on.OFFICE_DINO, on.OFFICE_A1), (on.OFFICE_A1, on.OFFICE_TV)):
         best = runs.best(table)
-        ours, theirs = runs.average(better, _SOURCE_ONLY), runs.average(table, best.name)
+        ours, theirs = runs.average(better, SOURCE_ONLY), runs.average(table, best.name)
         cells = (f"{label(best)}, {sample_entry(theirs).text}", f"{better}, {sample_entry(ours).text}")
-        lead = Difference.between(runs.scores(better, _SOURCE_ONLY), runs.scores(table, best.name))
+        lead = Difference.between(runs.scores(better, SOURCE_ONLY), runs.scores(table, best.name))
         lines.append((Finding(table, lead), cells))
     return evidence(("Its best row", "Source-only on"), lines)
 

@@ -13,10 +13,10 @@ from mudabench.analysis.statistics import Difference
 from mudabench.report.tables.wording import sample_entry, signed
 from mudabench.store.stored_run import StoredRun
 from scripts import published as on
-from scripts.published import Published, grid, is_published_method, label
+from scripts.published import SOURCE_ONLY, Published, grid, is_published_method, label
 from scripts.verdicts import TEST_HEADER, Evidence, Finding, corrected, evidence
 
-SOURCE_ONLY, _LOGISTIC = "source-combine/source-only", "source-combine/logistic"
+_LOGISTIC = "source-combine/logistic"
 _REAL_SITES = (on.HEART, on.GAS)
 
 

@@ -13,6 +13,7 @@ from mudabench.core.names import CONTROLS, RuleName
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"
+SOURCE_ONLY = "source-combine/source-only"
 _A1, _TV, _RESNET18 = "resnet50.a1_in1k", "resnet50.tv_in1k", "resnet18.tv_in1k"
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 

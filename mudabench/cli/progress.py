@@ -5,10 +5,11 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import click
 
+from mudabench.core.logs import listening
 from mudabench.core.text import printable
 
 _SECONDS_BETWEEN_LOG_LINES = 1
@@ -36,15 +37,9 @@ class _Progress(logging.Handler):
 
 @contextmanager
 def report_progress(*, shown: bool) -> Iterator[None]:
-    log, handler = logging.getLogger("mudabench.report"), _Progress()
-    level = log.level
-    if shown:
-        log.addHandler(handler)
-        log.setLevel(logging.INFO)
     try:
-        yield
+        with listening("mudabench.report", _Progress()) if shown else nullcontext():
+            yield
     finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
         if shown and sys.stderr.isatty():
             click.echo(_CLEAR_LINE, err=True, nl=False)

@@ -2,13 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from mudabench.core.logs import listening
 from mudabench.execution.job import Job
 from mudabench.store.record import RunRecord
 
@@ -133,15 +133,6 @@ class _Relay(logging.Handler):
         self._display.say(record.getMessage())
 
 
-@contextmanager
-def showing_stages(display: ProgressDisplay) -> Iterator[None]:
+def showing_stages(display: ProgressDisplay) -> AbstractContextManager[None]:
     """A shallow method takes no steps, so what it logs is all the progress that there is."""
-    log, relay = logging.getLogger("mudabench.methods"), _Relay(display)
-    level = log.level
-    log.addHandler(relay)
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(relay)
-        log.setLevel(level)
+    return listening("mudabench.methods", _Relay(display))

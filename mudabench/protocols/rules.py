@@ -135,7 +135,7 @@ def rule_named(name: str) -> Rule:
 
 def in_order(names: Iterable[str]) -> list[str]:
     """The built-in rules that use no label, those of plug-ins, and the oracle."""
-    built_in = [name for name in RULES if name not in plugin_rules()]
+    built_in = [name for name, rule in RULES.items() if is_built_in(rule.score)]
     place = {name: position for position, name in enumerate(built_in)}
     return sorted(set(names), key=lambda name: (name == ORACLE, place.get(name, len(place)), name))
 
