@@ -9,11 +9,11 @@ from mudabench.analysis.baselines import board_gains
 from mudabench.analysis.heads import gap_between_heads, head_scores
 from mudabench.analysis.search import search_worth
 from mudabench.analysis.statistics import Difference, seed_means
-from mudabench.core.names import BASELINE, RuleName
+from mudabench.core.names import RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.later_claims import ceiling, draws, real_sites, unknown, unseen_data
-from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label
+from scripts.published import NOT_RUN, SOURCE_ONLY, UNADAPTED, Published, grid, label
 from scripts.verdicts import Evidence, Finding, corrected, evidence, summary
 
 _DAN = "source-combine/dan"
@@ -21,7 +21,6 @@ _WITH_ABLATIONS = (on.OFFICE_A1, on.OFFICE_TV, on.PACS)
 _UNSHIFTED = (on.OFFICE_A1, on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.SKETCH, on.AMAZON, on.DIGITS, on.DIGITS4)
 _CATEGORY_SHIFTED = (on.OFFICE_OVERLAP, on.OFFICE_DISJOINT, on.PACS_DISJOINT)
 _LABEL_SHIFTED = (on.PACS_TAIL, on.PACS_HALF, on.DIGITS_TAIL)
-_UNADAPTED = (BASELINE, "logistic", "forest")
 _LABEL_FREE: tuple[RuleName, ...] = ("entropy", "im", "bnm")
 
 
@@ -91,13 +90,13 @@ def class_mix(runs: Published) -> Evidence:
         (table, row.name): Finding(table, replace(gain.difference, gain=-gain.gain), gain.p_holm)
         for table, by_row in gains.items()
         for row, gain in by_row.items()
-        if row.method.name not in _UNADAPTED
+        if row.method.name not in UNADAPTED
     }
 
     def cell(table: str, name: str) -> str:
         return found.emphasised(signed(-found.gain)) if (found := losses.get((table, name))) else "not run"
 
-    rows = [row for row in gains[on.PACS_TAIL] if row.method.name not in _UNADAPTED]
+    rows = [row for row in gains[on.PACS_TAIL] if row.method.name not in UNADAPTED]
     lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in rows)
     return Evidence(
         [found for found in losses.values() if found.table in _LABEL_SHIFTED], grid(("Method", *tables), lines)

@@ -9,11 +9,12 @@ from mudabench.analysis.contrasts import Contrast, contrast
 from mudabench.analysis.row_names import matching_rows, one_row
 from mudabench.analysis.rows import Row
 from mudabench.analysis.statistics import Sample, Scores
-from mudabench.core.names import CONTROLS, RuleName
+from mudabench.core.names import BASELINE, CONTROLS, RuleName
 from mudabench.store.results import Results
 
 NOT_RUN = "Not yet run"
 SOURCE_ONLY = "source-combine/source-only"
+UNADAPTED = (BASELINE, "logistic", "forest", "nearest-neighbor")
 _A1, _TV, _RESNET18 = "resnet50.a1_in1k", "resnet50.tv_in1k", "resnet18.tv_in1k"
 _DINO = "vit_small_patch14_dinov2.lvd142m"
 
@@ -126,5 +127,5 @@ def label(row: Row) -> str:
 
 def is_published_method(row: Row) -> bool:
     """One that adapts, from a paper, with its default settings."""
-    unadapted = (*CONTROLS, "logistic", "forest", "nearest-neighbor")
-    return not (row.method.name in unadapted or row.is_own_method or row.variant or row.protocol == "single-best")
+    is_control = row.method.name in (*CONTROLS, *UNADAPTED)
+    return not (is_control or row.is_own_method or row.variant or row.protocol == "single-best")
