@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
-from mudabench.data.label_sheet import Sheet, path_key
+from mudabench.data.label_sheet import Line, Sheet, path_key
 from mudabench.report.adaptation.sentences import percent
 from mudabench.store.folder import RunFolder
 
@@ -186,12 +188,41 @@ def test_a_new_class_is_learnt_only_when_it_is_named(first):
     assert list(read("out/predictions.csv").predicted[-STRANGE:]) == ["spring"] * STRANGE
 
 
-def test_labels_are_not_given_to_rows_that_have_moved(first):
-    filled("out/labels.csv").to_csv("out/labels.csv", index=False)
+def test_labels_follow_their_rows_when_the_table_is_sorted(first):
+    (sheet := filled("out/labels.csv")).to_csv("out/labels.csv", index=False)
+    right = int((first.predictions.set_index("path").predicted[sheet.path] == list(sheet.label)).sum())
+    (ordered := new_site().sort_values("mass"))[COLUMNS].to_csv("sites/new.csv", index=False)
+    assert "To use them" in adapt().stdout  # the stored run now has only the new names
+    assert mudabench.audit("out/labels.csv").accuracy.tolist() == pytest.approx([2 * right])
+
+    text = adapt("--labels", "out/labels.csv").stdout
+    assert f"the first answer got {right} of 50 right" in text and "95% interval" in text
+    assert "stood for other samples" not in text and "out/labels-2.csv, and repeat" in text
+    taught = ordered.index.isin([int(path.split(":")[1]) for path in sheet.path])
+    answers = read("out/predictions.csv")[taught]
+    assert list(answers.predicted) == list(ordered.label[taught]) and set(answers.confidence) == {1}
+
+    new_site()[COLUMNS].assign(mass=lambda table: table.mass + 1).to_csv("sites/new.csv", index=False)
+    assert "50 lines whose sample has been changed" in adapt("--labels", "out/labels.csv", exit_code=1).stderr
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=12), st.randoms(use_true_random=False))
+def test_each_line_finds_a_sample_of_its_own_among_identical_ones(contents, random):
+    names = [f"new.csv:{row}" for row in range(len(contents))]
+    drawn = random.sample(range(len(contents)), random.randint(1, len(contents)))
+    sheet = Sheet(Path("sheet.csv"), [Line(row, names[row], "nut", f"x{contents[row]}") for row in drawn])
+    assert sheet.following(names, [f"x{content}" for content in contents]) == sheet
+    shuffled = random.sample(contents, len(contents))
+    rows = [names.index(line.path) for line in sheet.following(names, [f"x{each}" for each in shuffled]).lines]
+    assert [shuffled[row] for row in rows] == [contents[row] for row in drawn]
+    assert len(set(rows)) == len(drawn)
+
+
+def test_labels_with_no_checksum_are_not_given_to_rows_that_have_moved(first):
+    filled("out/labels.csv")[["path", "label"]].to_csv("out/labels.csv", index=False)
     new_site()[COLUMNS].sort_values("mass").to_csv("sites/new.csv", index=False)
     assert "have changed" in adapt("--labels", "out/labels.csv", exit_code=1).stderr
     again = adapt()
-    assert "stood for other samples" in again.stdout and "To use them" not in again.stdout
     assert "Warning" not in again.stderr
     moved = first.predictions.predicted[new_site().sort_values("mass").index]
     assert list(read("out/predictions.csv").predicted) == list(moved)

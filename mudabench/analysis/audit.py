@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,7 @@ class Marks:
 
 
 def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
+    sheet = _followed(sheet, runs)
     targets = dict(_targets(sheet, runs))
     sheet = sheet.located({path for target in targets.values() for path in target.positions})
     labelled = {line.path for line in sheet.lines if line.label}
@@ -78,6 +80,20 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
         )
     _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
     return marked
+
+
+def _followed(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
+    """Under the names of the latest run among those that have most of its checksums."""
+    wanted = {line.checksum for line in sheet.lines if line.checksum}
+    if not wanted:
+        return sheet
+    most, samples = 0, None
+    for run in sorted(runs, key=lambda run: run.record.environment.finished):
+        if run.done and isinstance(run.files, RunFolder):
+            with suppress(*UNREADABLE):  # `_targets` says so
+                if (found := run.files.checksums()) and (count := len(wanted.intersection(found))) >= most:
+                    most, samples = count, (run.files.names(), found)
+    return sheet.following(*samples) if samples else sheet
 
 
 def _question(board: Board, task: Task) -> Hashable:

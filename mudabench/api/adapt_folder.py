@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Container, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -49,7 +49,7 @@ class AdaptFolder:
     def next_sheet(self, sheets_used: int, unlabelled: Container[str]) -> tuple[Path, bool]:
         """The sheet to use next, and whether it is filled in already. Any other file of such a name is passed over.
 
-        `unlabelled` has the keys of the target's samples that have not been learnt from.
+        `unlabelled` has the keys and the checksums of the target's samples that have not been learnt from.
         """
         number = 1
         while True:
@@ -70,10 +70,9 @@ class AdaptFolder:
                 waiting.enter_context(output.staged(content))
 
 
-def _has_labels_for(file: Path, keys: Container[str]) -> bool:
+def _has_labels_for(file: Path, samples: Container[str]) -> bool:
     try:
-        sheet = Sheet.read(file)
+        labelled = [line for line in Sheet.read(file).lines if line.label]
     except (MudabenchError, OSError):
         return False
-    labelled = replace(sheet, lines=[line for line in sheet.lines if line.label])
-    return any(key in keys for key in labelled.possible_keys())
+    return any(key in samples for line in labelled for key in ([line.checksum] if line.checksum else line.keys))

@@ -1,6 +1,6 @@
 """The sheets that `adapt --labels` is given, matched to the new site's samples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
+from mudabench.data.label_sheet import Sheet, checksums, in_sample_order, path_key
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE
 
@@ -20,12 +20,12 @@ class SiteLabels:
     file: Path
     classes: dict[int, str]  # by position in the target
     listed: set[int]  # those with a blank label too
+    written: set[str]  # their names' keys when the sheet was drawn
     has_moved: bool  # some stored runs knew other samples by these names, and some knew today's
 
-    def is_random(self, names: Sequence[str], drawable: Sequence[str]) -> bool:
+    def is_random(self, drawable: Sequence[str]) -> bool:
         """Whether it lists an unbroken stretch of the order in which sheets are drawn from `drawable`."""
-        listed = {names[position] for position in self.listed}
-        places = [place for place, name in enumerate(in_sample_order(drawable)) if name in listed]
+        places = [place for place, name in enumerate(in_sample_order(drawable)) if path_key(name) in self.written]
         return bool(places) and places[-1] - places[0] < len(places)
 
 
@@ -36,7 +36,9 @@ def match_sheets(
     classes = list({name_key(name): name for name in (*new_classes, *dataset.classes)}.values())
     classes = [*dataset.classes, *(name for name in classes if name not in dataset.classes)]
     matched: list[SiteLabels] = []
-    for sheet in (sheet.located(positions, f"not in {target.name}") for sheet in sheets):
+    samples = target.scored.samples
+    for written in sheets:
+        sheet = written.following(samples.names, checksums(samples.digests)).located(positions, f"not in {target.name}")
         labels = {positions[path]: classes[number] for path, number in sheet.truth(classes, _NEW_CLASS).items()}
         agreements = _agreements(sheet, dataset, target, results_dir)
         if agreements and not any(agreements):
@@ -47,23 +49,13 @@ def match_sheets(
             )
         for earlier in matched:
             if clashes := [row for row, name in labels.items() if earlier.classes.get(row, name) != name]:
-                name = target.scored.samples.names[clashes[0]]
+                name = samples.names[clashes[0]]
                 raise MudabenchError(f"{earlier.file} and {sheet.file} give {name!r} different classes. Correct one.")
         listed = {positions[line.path] for line in sheet.lines}
-        matched.append(SiteLabels(sheet.file, labels, listed, has_moved=not all(agreements)))
+        matched.append(SiteLabels(sheet.file, labels, listed, written.possible_keys(), has_moved=not all(agreements)))
     if matched and len({row for labels in matched for row in labels.classes}) < 2:
         raise MudabenchError(f"{matched[0].file} has one label, which is too few to learn from. Fill in more.")
     return matched
-
-
-def moved_sheets(files: Iterable[Path], dataset: Dataset, target: Domain, results_dir: Path) -> list[Path]:
-    """Those with labels whose names stood for other samples in a stored run."""
-    moved = []
-    for file in files:
-        with suppress(MudabenchError, OSError):
-            if not all(_agreements(Sheet.read(file), dataset, target, results_dir)):
-                moved.append(file)
-    return moved
 
 
 def _positions(target: Domain) -> dict[str, int]:
@@ -71,13 +63,13 @@ def _positions(target: Domain) -> dict[str, int]:
 
 
 def _agreements(sheet: Sheet, dataset: Dataset, target: Domain, results_dir: Path) -> list[bool]:
-    """For each stored run that has the sheet's names, whether they stood for the same samples as today.
+    """For each stored run that has the names of the lines with no checksum, whether they stood for today's samples.
 
     A table's rows are named by number, so sorting its file would hand each label to another row. Samples are kept in
     the order of their content. The run that a sheet came from so has them in today's order.
     """
     positions = _positions(target)
-    paths = sheet.possible_keys() & positions.keys()
+    paths = {line.path for line in sheet.lines if not line.checksum}
     agreements = []
     for folder in map(RunFolder, results_dir.glob("runs/*/")):
         with suppress(*UNREADABLE):

@@ -13,14 +13,14 @@ import torch
 
 from mudabench.analysis.adaptation import Adaptation, Rehearsal, SheetAudit, score_answers
 from mudabench.api.adapt_folder import METHOD, AdaptFolder
-from mudabench.api.adapt_labels import SiteLabels, match_sheets, moved_sheets
+from mudabench.api.adapt_labels import SiteLabels, match_sheets
 from mudabench.api.prediction import by_path, own_target
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.text import counted, printable
 from mudabench.data.cache import keeping_nothing
 from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
-from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
+from mudabench.data.label_sheet import Sheet, checksums, in_sample_order, path_key
 from mudabench.data.load import load_dataset
 from mudabench.data.samples import ArrayRows
 from mudabench.execution.job import Execution, Job
@@ -114,10 +114,8 @@ def adapt(
         given = [*(sheet.file for sheet in sheets), *map(Path, plugins)]
         folder = AdaptFolder.claim(Path(output), dataset.root, execution.results_dir, given, force=force)
         matched = match_sheets(sheets, dataset, site, new_classes, execution.results_dir)
-        # Asked now, since a run takes on today's names.
-        moved = moved_sheets(folder.path.glob("labels*.csv"), dataset, site, execution.results_dir)
         adaptation, job = _learn(runner, request, plan, site, matched, folder)
-        return _deliver(adaptation, job, site, folder, matched, moved, warnings)
+        return _deliver(adaptation, job, site, folder, matched, warnings)
 
 
 @dataclass(frozen=True)
@@ -151,7 +149,7 @@ def _learn(
                 sheet=str(sheet.file),
                 score=score_answers(answers, sheet.classes),
                 blank=len(sheet.listed) - len(sheet.classes),
-                is_random=sheet.is_random(list(answers.path), list(answers.path[~answers.trained_on])),
+                is_random=sheet.is_random(list(answers.path[~answers.trained_on])),
                 has_moved=sheet.has_moved,
             )
         )
@@ -214,13 +212,13 @@ def _deliver(
     site: Domain,
     folder: AdaptFolder,
     sheets: Sequence[SiteLabels],
-    moved: Sequence[Path],
     warnings: Sequence[str],
 ) -> Adapted:
     answers, used = adaptation.answers, [sheet.file for sheet in sheets]
     unlabelled = answers.path[~answers.trained_on]
     drawn = in_sample_order(unlabelled)[:_SHEET_SIZE]
-    sheet, is_filled_in = folder.next_sheet(len(used), set(map(path_key, unlabelled)))
+    checksum_of = dict(zip(site.scored.samples.names, checksums(site.scored.samples.digests), strict=True))
+    sheet, is_filled_in = folder.next_sheet(len(used), {*map(path_key, unlabelled), *unlabelled.map(checksum_of)})
     again = shlex.join(word for file in (*used, sheet) for word in ("--labels", str(file)))
     notes = [f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}."]
     if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm unseen
@@ -228,17 +226,12 @@ def _deliver(
     if copied := int(answers.trained_on.drop(list(adaptation.taught)).sum()):
         notes.append(f"The sheets leave out {counted(copied, 'sample')} that the model has a labelled copy of.")
     blank = {}
-    if is_filled_in and sheet in moved:
-        notes.append(
-            f"Warning: {sheet} is left as it is, but its names stood for other samples in an earlier run, as when a "
-            "table has been sorted since. If it was filled in before that change, put the data back before you use it."
-        )
-    elif is_filled_in:
+    if is_filled_in:
         notes.append(
             f"{sheet} has labels that were not used, and is left as it is. To use them, repeat the command with {again}"
         )
     elif drawn:
-        blank[sheet] = predictions_csv(blank_sheet(drawn))
+        blank[sheet] = predictions_csv(blank_sheet(drawn).assign(checksum=[checksum_of[name] for name in drawn]))
         notes.append(
             f"To measure this answer and then improve it, label the {counted(len(drawn), 'random sample')} in {sheet}, "
             f"and repeat the command with {again}"

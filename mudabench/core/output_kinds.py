@@ -60,6 +60,12 @@ def _is_predictions(file: Path) -> bool:
     )
 
 
+def _is_blank_sheet(file: Path) -> bool:
+    return _is_csv(file, b"path,label\n", _FIELD + b",\n") or _is_csv(
+        file, b"path,label,checksum\n", _FIELD + b",,x[0-9a-f]{12}\n"
+    )
+
+
 REPORT = OutputKind("an earlier report", _is_report)
 TABLE = OutputKind("an earlier table", _is_table)
 FIGURE = OutputKind("a figure of an earlier report", _is_figure)
@@ -67,4 +73,4 @@ ADAPT_REPORT = OutputKind(
     "an earlier report of adapt", lambda file: b'<meta name="generator" content="mudabench adapt">' in _head(file)
 )
 PREDICTIONS = OutputKind("a file of earlier predictions", _is_predictions)
-BLANK_SHEET = OutputKind("a blank label sheet", lambda file: _is_csv(file, b"path,label\n", _FIELD + b",\n"))
+BLANK_SHEET = OutputKind("a blank label sheet", _is_blank_sheet)

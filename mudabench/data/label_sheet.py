@@ -1,6 +1,7 @@
 """The sheet of paths and labels, as a spreadsheet saved it."""
 
 import hashlib
+import itertools
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
@@ -18,6 +19,7 @@ from mudabench.data.readers.table_file import read_table, text_rows
 MOST_SHEET_BYTES = 16 * 2**20
 
 _COLUMNS = ("path", "label")
+_CHECKSUM = "checksum"
 _WORKBOOKS = (".xls", ".ods", ".numbers")
 _FAULTS_SHOWN = 20
 _PADDING = re.compile(r":0+(?=\d+$)")
@@ -27,6 +29,11 @@ class Line(NamedTuple):
     number: int
     path: str
     label: str
+    checksum: str = ""  # of the sample's content; only adapt's sheets have it
+
+    @property
+    def keys(self) -> list[str]:
+        return [path_key(path) for path in _readings(self.path)]
 
 
 def path_key(path: str) -> str:
@@ -37,6 +44,17 @@ def path_key(path: str) -> str:
 def in_sample_order(names: Iterable[str]) -> list[str]:
     """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
     return sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
+
+
+def checksums(digests: Iterable[bytes]) -> list[str]:
+    """The first letter keeps a spreadsheet from taking one for a number."""
+    return [f"x{digest[:6].hex()}" for digest in digests]
+
+
+def _own_checksum(row: dict[str, str]) -> str:
+    """A column of that name may also be the user's own."""
+    written = row.get(_CHECKSUM, "").lower()
+    return written if re.fullmatch("x[0-9a-f]{12}", written) else ""
 
 
 def _readings(cell: str) -> tuple[str, str]:
@@ -58,20 +76,42 @@ class Sheet:
         table = read_table(file, MOST_SHEET_BYTES, _COLUMNS, short_rows=True)
         if not set(_COLUMNS) <= set(names := [name.casefold() for name in table.names]):
             raise MudabenchError(f"{file} has no header line with the columns path and label. Put that line back.")
-        if twice := [column for column in _COLUMNS if names.count(column) > 1]:
+        columns = [column for column in (*_COLUMNS, _CHECKSUM) if column in names]
+        if twice := [column for column in columns if names.count(column) > 1]:
             raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
-        rows = text_rows(table, {column: names.index(column) for column in _COLUMNS})
-        lines = [Line(number, row["path"], row["label"]) for number, row in rows]
+        rows = text_rows(table, {column: names.index(column) for column in columns})
+        lines = [Line(number, row["path"], row["label"], _own_checksum(row)) for number, row in rows]
         if not any(line.label for line in lines):
             raise MudabenchError(f"{file} has no labels yet. Write each sample's class in the column label.")
         return cls(file, lines)
 
     def possible_keys(self) -> set[str]:
-        return {path_key(path) for line in self.lines for path in _readings(line.path)}
+        return {key for line in self.lines for key in line.keys}
+
+    def following(self, names: Sequence[str], their_checksums: Sequence[str]) -> Self:
+        """With each line that has a checksum under its sample's present name, which sorting a table changes."""
+        twins = group_by(range(len(names)), their_checksums.__getitem__)
+        known = {"", *twins}
+        self._refuse(
+            [f"line {line.number}: {line.path!r}" for line in self.lines if line.checksum not in known],
+            "whose sample has been changed or removed since the sheet was written",
+            "Put the data back, or delete those lines. If a label does fit the sample that now has its path, "
+            "clear its checksum.",
+        )
+        moved = {}
+        for checksum, lines in group_by(self.lines, lambda line: line.checksum).items():
+            if checksum:
+                # Identical samples keep their names where they can, and otherwise each takes one that is left.
+                present = [path_key(names[position]) for position in twins[checksum]]
+                lost = dict.fromkeys(line.path for line in lines if set(present).isdisjoint(line.keys))
+                left = [key for key in present if all(key not in line.keys for line in lines)]
+                moved |= {(path, checksum): key for path, key in zip(lost, itertools.cycle(left or present))}
+        lines = [line._replace(path=moved.get((line.path, line.checksum), line.path)) for line in self.lines]
+        return type(self)(self.file, lines)
 
     def located(self, known: Container[str], where: str = "in no stored run's target") -> Self:
         """With each path as the key, among `known`, that it stands for."""
-        keys = [next((key for key in map(path_key, _readings(line.path)) if key in known), "") for line in self.lines]
+        keys = [next((key for key in line.keys if key in known), "") for line in self.lines]
         self._refuse(
             [f"line {line.number}: {line.path!r}" for line, key in zip(self.lines, keys, strict=True) if not key],
             f"whose path is {where}",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.names import RuleName
 from mudabench.data.dataset import Dataset, Domain
+from mudabench.data.label_sheet import checksums
 from mudabench.inputs.problem import find_domain, source_classes, target_of
 from mudabench.interface.base import Context
 from mudabench.protocols.metrics import accuracy
@@ -58,6 +59,7 @@ def score(
         predictions={rule: predictions[position] for rule, position in chosen.items()},
         confidences={rule: history.snapshots[position].confidence for rule, position in chosen.items()},
         names=target.scored.samples.names,
+        checksums=np.array(checksums(target.scored.samples.digests), np.bytes_),
         labels=None if labels is None else labels.astype(np.int32),
         embeddings=embeddings,
     )

@@ -30,7 +30,8 @@ EMBEDDINGS = "embeddings.npz"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
-_BESIDE_NAMES = ("labels", "in_sources", "source_mix", "strangeness")  # a reader passes over any that it does not know
+# A reader passes over any that it does not know.
+_BESIDE_NAMES = ("labels", "checksums", "in_sources", "source_mix", "strangeness")
 _WAITING = ".new"  # holds a whole outcome until its files have been moved up
 
 
@@ -92,6 +93,11 @@ class RunFolder:
         """The positions of the images that a source holds too. A run of format 1 may not record them."""
         positions = self._of_target("in_sources")
         return [] if positions is None else positions.tolist()
+
+    def checksums(self) -> list[str]:
+        """Empty for a run that did not record them."""
+        found = self._of_target("checksums")
+        return [] if found is None else found.astype(str).tolist()
 
     def source_mix(self) -> NDArray[np.floating] | None:
         return self._of_target("source_mix")
