@@ -122,11 +122,11 @@ def main(
     # Every part runs this checkout's code, whatever is installed.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
 
+    if device == "cpu":  # a run's id holds no device, so a GPU would take a trial's runs as its own
+        output /= "cpu"
     options = (f"--workers={_workers_on(device)}", f"--device={device or 'cuda'}", *options)
     parts = list_parts(output.resolve(), skip, [f"--steps={timed_steps}", f"--batch-size={timed_batch}"], options)
-    # What passed in a trial on the CPU has not passed on a GPU.
-    logs = output / "logs" / "cpu" if device == "cpu" else output / "logs"
-    outcomes = work_through(parts, logs, deadline - time.monotonic())
+    outcomes = work_through(parts, output / "logs", deadline - time.monotonic())
 
     if left := [name for name, outcome in outcomes.items() if not outcome.startswith("passed")]:
         print(f"\nRepeat the command to go on with: {'; '.join(left)}.", flush=True)

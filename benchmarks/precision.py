@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import mudabench
+from mudabench.store.folder import RunFolder
 
 
 def precision(results: Path, _rounds: int = 1) -> None:
@@ -25,6 +26,9 @@ def precision(results: Path, _rounds: int = 1) -> None:
         )
         if set(runs.status) != {"done"}:
             sys.exit(f"Some {name} runs failed. For the reasons: mudabench status --results-dir {results}")
+        executions = {RunFolder.of(results, run_id).record().environment.execution for run_id in set(runs.run_id)}
+        if compiled and (eager := executions - {"compiled"}):  # a run falls back without failing
+            sys.exit(f"Some {name} runs in {results} were not compiled ({min(eager)}).")
         means[name] = runs[runs.selection == "last"].groupby("seed").accuracy.mean()
     figures = ", ".join(f"{name} {seeds.mean():.1f} ± {seeds.std():.1f}" for name, seeds in means.items())
     print(f"{figures}; paired p = {ttest_rel(*means.values()).pvalue:.3f}")

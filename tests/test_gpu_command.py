@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import gpu
+import mudabench
+from benchmarks import gpu, precision
 from benchmarks.measuring import take_turns
 from benchmarks.slices import work_through
+from mudabench.training import trainer
 
 
 def test_a_result_is_printed_before_the_next_part_starts_and_again_in_the_next_slice(tmp_path, capsys):
@@ -56,3 +58,34 @@ def test_the_short_table_follows_the_step_and_the_tests_and_precedes_every_longe
     assert (timing[1], tests[1]) == ("benchmarks.one_timing", "pytest")
     assert table[2:4] == ["sweep", "leaderboard-office31-full"]
     assert not any(argument.startswith(("--steps", "--target")) for argument in table)
+
+
+def test_a_trial_on_the_cpu_leaves_nothing_that_a_gpu_would_take_as_its_own(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(gpu, "_workers_on", lambda _: 1)
+    paths = []
+
+    def note_paths(parts, logs, _seconds):
+        named = (argument.rpartition("=")[2] for arguments in parts.values() for argument in arguments)
+        paths.append({logs.resolve(), *(Path(name) for name in named if name.startswith(str(Path.cwd())))})
+        return {}
+
+    monkeypatch.setattr(gpu, "work_through", note_paths)
+    for device in ("cpu", "cuda"):
+        assert CliRunner().invoke(gpu.main, [f"--device={device}"]).exit_code == 0
+    trial, real = paths
+    assert Path("results/gpu/precision").resolve() in real
+    assert not trial & real
+
+
+def test_runs_that_fell_back_to_eager_are_not_reported_as_compiled(features, results, monkeypatch):
+    def no_compiler(*_):
+        raise RuntimeError("no compiler")
+
+    run = mudabench.run
+    small = {"dataset": features, "steps": 1, "seeds": 1, "device": "cpu"}
+    monkeypatch.setattr(mudabench, "run", lambda **options: run(**options | small))
+    monkeypatch.setattr(trainer, "call_compiled", no_compiler)
+    with pytest.raises(SystemExit, match=r"not compiled.*no compiler"):
+        precision.precision(results)
