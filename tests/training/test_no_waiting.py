@@ -1,5 +1,6 @@
 """That a step never waits for a GPU, by the calls that would make it wait. The meta device stands in for one."""
 
+import inspect
 import math
 
 import numpy as np
@@ -11,14 +12,19 @@ from torchvision.transforms.v2 import functional
 
 from mudabench import DeepMethod
 from mudabench.inputs import strong
+from mudabench.inputs.pools import upload
 from mudabench.interface.registry import registered_methods
 from trainers import small_trainer
 
 DEEP = [entry.name for entry in registered_methods() if issubclass(entry.method, DeepMethod)]
 
 
+def on_host(value):
+    return isinstance(value, list | np.ndarray) or (isinstance(value, torch.Tensor) and value.is_cpu)
+
+
 class Waits(TorchFunctionMode):
-    """Notes values that are copied to the device as a tensor is built. To read one back raises on meta by itself."""
+    """Notes values that reach the device other than by `upload`. To read one back raises on meta by itself."""
 
     def __init__(self):
         super().__init__()
@@ -30,6 +36,12 @@ class Waits(TorchFunctionMode):
             self.calls.append(function.__name__)
         if function is torch.Tensor.__setitem__ and getattr(args[1], "dtype", None) == torch.bool:
             self.calls.append("assignment under a mask")
+        moved = function in (torch.Tensor.to, torch.Tensor.type_as) and on_host(args[0]) and result.is_meta
+        if moved and inspect.currentframe().f_back.f_code is not upload.__code__:
+            self.calls.append("a copy from the host")
+        indexed = function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and args[0].is_meta
+        if indexed and any(map(on_host, args[1] if isinstance(args[1], tuple) else [args[1]])):
+            self.calls.append("an index from the host")
         return result
 
 
@@ -37,6 +49,15 @@ def test_torchvisions_own_rotation_is_seen_to_wait():
     with Waits() as waits:
         functional.affine(torch.empty(2, 3, 8, 8, device="meta"), 10, [0, 0], 1, [0, 0], InterpolationMode.BILINEAR)
     assert waits.calls == ["tensor", "tensor"]
+
+
+def test_a_plain_copy_and_an_index_from_the_host_are_seen_to_wait_but_not_an_upload():
+    x = torch.empty(3, 3, device="meta")
+    with Waits() as waits:
+        x[upload(np.arange(2), x.device)]
+        torch.arange(2).to(x.device)
+        x[:, [0, 2]]
+    assert waits.calls == ["a copy from the host", "an index from the host"]
 
 
 @pytest.mark.parametrize("name", strong.OPERATIONS)
