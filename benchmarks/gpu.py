@@ -67,11 +67,11 @@ def bundle_finished_runs(output: Path) -> bool:
     if not any(output.glob("runs/*/run.json")):
         print("No run has finished yet, so there is no bundle.")
         return True
-    bundle = output / "office31-full.zip"
+    bundle = output / "office31-gpu.zip"
     commands = (["bundle", "--results-dir", str(output), "-o", str(bundle)], ["verify", str(bundle)])
     if any(subprocess.run([sys.executable, *_MUDABENCH, *command]).returncode for command in commands):
         return False
-    print(f"Submit {bundle} and the folder {output / 'logs'}, as docs/contributing.md says.")
+    print(f"Please send {bundle} and the folder {output / 'logs'} by pull request.")
     return True
 
 

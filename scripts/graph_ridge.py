@@ -12,7 +12,7 @@ from mudabench.analysis.row_names import matching_rows
 from mudabench.report.tables.wording import MISSING
 from mudabench.store.results import Results
 from mudabench.store.stored_run import StoredRun
-from scripts.published import AMAZON, OFFICE_A1, PACS, TABLES, Key, Published, grid
+from scripts.published import OFFICE_A1, PACS, TABLES, Key, Published, grid
 
 _RANKED = {
     "PACS": TABLES[PACS].key,
@@ -21,7 +21,6 @@ _RANKED = {
     "digits-mini": Key("digits-mini", "pixels"),
 }
 _SHIFTS = ("none", "tail", "half")
-_SHIFTS_OF_TWO_CLASSES = ("none", "tail")  # `half` would leave one
 _ROWS = {
     "Graph-ridge": "multi-source/graph-ridge",
     "Source only": "source-combine/source-only",
@@ -65,15 +64,10 @@ def _rivals(boards: dict[Key, Board]) -> str:
     figures = np.array([[_accuracy(boards, name, *each) for each in conditions] for name in _ROWS.values()], float)
     all_ranks = rankdata(-figures, axis=0, nan_policy="raise")
     lines = (
-        [
-            title,
-            *(_cell(boards, name, key) for key in _RANKED.values()),
-            f"{fmean(ranks):.2f}",
-            _cell(boards, name, TABLES[AMAZON].key, _SHIFTS_OF_TWO_CLASSES),
-        ]
+        [title, *(_cell(boards, name, key) for key in _RANKED.values()), f"{fmean(ranks):.2f}"]
         for (title, name), ranks in zip(_ROWS.items(), all_ranks, strict=True)
     )
-    return grid(("Method", *_RANKED, "Mean rank", AMAZON), lines)
+    return grid(("Method", *_RANKED, "Mean rank"), lines)
 
 
 def _ablation(boards: dict[Key, Board]) -> str:
