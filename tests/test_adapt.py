@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
+from mudabench.core.errors import MudabenchError
 from mudabench.data.label_sheet import Line, Sheet, path_key
 from mudabench.report.adaptation.sentences import percent
 from mudabench.store.folder import RunFolder
@@ -216,6 +217,17 @@ def test_each_line_finds_a_sample_of_its_own_among_identical_ones(contents, rand
     rows = [names.index(line.path) for line in sheet.following(names, [f"x{each}" for each in shuffled]).lines]
     assert [shuffled[row] for row in rows] == [contents[row] for row in drawn]
     assert len(set(rows)) == len(drawn)
+
+
+def test_a_path_written_beside_another_samples_checksum_does_not_pass_in_silence(caplog):
+    names, checksums = ["new.csv:0", "new.csv:1"], ["xa", "xb"]
+    drawn, edited = Line(2, "new.csv:0", "nut", "xa"), Line(3, "new.csv:1", "nut", "xa")
+    with pytest.raises(MudabenchError, match=r"(?s)1 line whose.*line 3.*clear its checksum"):
+        Sheet(Path("sheet.csv"), [drawn, edited]).following(names, checksums)
+    Sheet(Path("sheet.csv"), [drawn, drawn]).following(names, checksums)
+    assert not caplog.text
+    Sheet(Path("sheet.csv"), [edited]).following(names, checksums)
+    assert "1 sample that the checksum finds under another path" in caplog.text
 
 
 def test_labels_with_no_checksum_are_not_given_to_rows_that_have_moved(first):

@@ -1,7 +1,7 @@
 """The sheet of paths and labels, as a spreadsheet saved it."""
 
 import hashlib
-import itertools
+import logging
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
@@ -15,6 +15,8 @@ from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.readers.paths import written_parts
 from mudabench.data.readers.table_file import read_table, text_rows
+
+log = logging.getLogger(__name__)
 
 MOST_SHEET_BYTES = 16 * 2**20
 
@@ -91,21 +93,28 @@ class Sheet:
     def following(self, names: Sequence[str], their_checksums: Sequence[str]) -> Self:
         """With each line that has a checksum under its sample's present name, which sorting a table changes."""
         twins = group_by(range(len(names)), their_checksums.__getitem__)
-        known = {"", *twins}
-        self._refuse(
-            [f"line {line.number}: {line.path!r}" for line in self.lines if line.checksum not in known],
-            "whose sample has been changed or removed since the sheet was written",
-            "Put the data back, or delete those lines. If a label does fit the sample that now has its path, "
-            "clear its checksum.",
-        )
-        moved = {}
+        moved: dict[tuple[str, str], str] = {}
+        unmatched: list[Line] = []
         for checksum, lines in group_by(self.lines, lambda line: line.checksum).items():
             if checksum:
                 # Identical samples keep their names where they can, and otherwise each takes one that is left.
-                present = [path_key(names[position]) for position in twins[checksum]]
-                lost = dict.fromkeys(line.path for line in lines if set(present).isdisjoint(line.keys))
+                present = [path_key(names[position]) for position in twins.get(checksum, [])]
+                lost = [line for line in lines if set(present).isdisjoint(line.keys)]
                 left = [key for key in present if all(key not in line.keys for line in lines)]
-                moved |= {(path, checksum): key for path, key in zip(lost, itertools.cycle(left or present))}
+                moved |= zip(dict.fromkeys((line.path, checksum) for line in lost), left, strict=False)
+                unmatched += [line for line in lost if (line.path, checksum) not in moved]
+        self._refuse(
+            [f"line {line.number}: {line.path!r}" for line in sorted(unmatched)],
+            "whose sample has been changed or removed since the sheet was written",
+            "Put the data back, or delete those lines. In tables, all rows change with the columns or with any site's "
+            "categories. If a label does fit the sample that now has its path, clear its checksum.",
+        )
+        if moved:  # a path that was typed over looks the same as a sample that has moved
+            log.warning(
+                "Warning: %s has %s that the checksum finds under another path, as after sorting a table. The "
+                "checksum decides, so clear it wherever you wrote the path yourself.",
+                *(printable(str(self.file)), counted(len(moved), "sample")),
+            )
         lines = [line._replace(path=moved.get((line.path, line.checksum), line.path)) for line in self.lines]
         return type(self)(self.file, lines)
 
