@@ -98,9 +98,10 @@ def class_mix(runs: Published) -> Evidence:
 
     rows = [row for row in gains[on.PACS_TAIL] if row.method.name not in UNADAPTED]
     lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in rows)
-    return Evidence(
-        [found for found in losses.values() if found.table in _LABEL_SHIFTED], grid(("Method", *tables), lines)
-    )
+    # Our own methods were developed on these tables, so they are shown and have no say in the verdict.
+    ours = {row.name for by_row in gains.values() for row in by_row if row.is_own_method}
+    judged = [found for (table, name), found in losses.items() if table in _LABEL_SHIFTED and name not in ours]
+    return Evidence(judged, grid(("Method", *tables), lines))
 
 
 def corrections(runs: Published) -> Evidence:

@@ -73,14 +73,15 @@ def evidence(header: Sequence[str], lines: Sequence[tuple[Finding, Sequence[str]
 
 def summary(findings: Sequence[Finding]) -> list[str]:
     """The verdict on the whole claim, the tables where it holds, and those where the reverse does."""
-    by_table = group_by(findings, lambda finding: finding.table)
+    tested = [finding for finding in findings if finding.p_holm is not None]
+    by_table = group_by(tested, lambda finding: finding.table)
 
     def where(verdict: Verdict) -> str:
         counts = {table: sum(finding.verdict == verdict for finding in own) for table, own in by_table.items()}
         sizes = {table: f" ({counts[table]} of {len(own)})" * (len(own) > 1) for table, own in by_table.items()}
         return ", ".join(table + sizes[table] for table, count in counts.items() if count) or MISSING
 
-    tests = sum(finding.p_holm is not None for finding in findings)
+    tests = len(tested)
     holding, reverse = (sum(finding.verdict == each for finding in findings) for each in ("holds", "the reverse"))
     if holding and reverse:
         words = f"Mixed: holds in {holding} and the reverse in {reverse}, of {tests} tests"

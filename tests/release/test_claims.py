@@ -7,7 +7,7 @@ from making import store_row
 from mudabench.analysis.statistics import Difference
 from mudabench.store.results import read_results
 from scripts import claims
-from scripts.published import PACS, TABLES, Published
+from scripts.published import DIGITS, DIGITS_TAIL, PACS, PACS_HALF, PACS_TAIL, TABLES, Published
 from scripts.verdicts import Finding, summary
 
 ON_PACS = {"dataset": TABLES[PACS].key.dataset, "backbone": TABLES[PACS].key.backbone}
@@ -21,6 +21,18 @@ def test_a_claim_is_tested_on_the_tables_that_have_its_rows(results):
     assert found.p_holm == pytest.approx(ttest_ind([60, 62, 61], [70, 73, 71], equal_var=False).pvalue)
     assert summary([found]) == ["The reverse in 1 of 1 test", "–", "PACS"]
     assert summary(claims.mining(runs).findings)[0] == "Not yet run"
+
+
+def test_our_own_methods_have_no_say_in_the_verdict_on_the_class_mix(results, monkeypatch):
+    for table in (PACS, PACS_TAIL, PACS_HALF, DIGITS, DIGITS_TAIL):
+        key = TABLES[table].key._replace(track="frozen")  # as all made-up runs are
+        monkeypatch.setitem(TABLES, table, TABLES[table]._replace(key=key))
+        where = {name: getattr(key, name) for name in ("dataset", "backbone", "label_shift")}
+        for method, accuracy in {"source-only": 60, "dan": 40, "graph-ridge": 80}.items():
+            store_row(results, method, [accuracy, accuracy + 1, accuracy + 2], ["dslr"], **where)
+    found = claims.class_mix(Published(read_results(results)))
+    assert summary(found.findings)[0] == "Holds in 3 of 3 tests"
+    assert "(ours) | **+20.0**" in found.table
 
 
 def test_a_search_is_paired_with_its_own_seeds_defaults(results):
@@ -38,6 +50,7 @@ def test_a_search_is_paired_with_its_own_seeds_defaults(results):
         ([("a", 1, 0.01), ("a", 1, 0.05), ("b", -1, 0.2)], ["Holds in 1 of 3 tests", "a (1 of 2)", "–"]),
         ([("a", 1, 0.01), ("b", -1, 0.01)], ["Mixed: holds in 1 and the reverse in 1, of 2 tests", "a", "b"]),
         ([("a", 9, 0.3), ("b", 9, None)], ["Not shown in 1 test", "–", "–"]),
+        ([("a", 9, 0.01), ("a", 9, None)], ["Holds in 1 of 1 test", "a", "–"]),
         ([("a", 9, None)], ["Too few seeds to test", "–", "–"]),
     ],
 )
