@@ -127,7 +127,7 @@ def test_our_own_method_is_ranked_only_where_it_was_not_developed(results):
 @pytest.mark.parametrize(
     ("leads", "verdict"),
     [
-        ([5, 5], "No winner is shown: .* 2 of 2 data sets. So few"),
+        ([5, 5], "No winner is shown: .* 2 of 2 data sets. Those are too few"),
         ([5, -5], "No winner: "),
         ([5, 5, 5, 5, -5, -5], "No winner is shown: .* 4 of 6 data sets. With only 6"),
         ([5] * 6, "^dan is 1.0 ranks ahead .* The lead holds"),

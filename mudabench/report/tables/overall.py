@@ -210,7 +210,7 @@ def _verdict(ranking: Ranking) -> str:
         return f"No winner is shown: {standing}, but one data set says nothing of any other."
     standing += f" (95%: {_span(lead.interval, signed)}), and beats it on {lead.datasets_won} of {count} data sets"
     if count < ENOUGH_DATASETS:
-        return f"No winner is shown: {standing}. So few data sets cannot show a lead, and make intervals too narrow."
+        return f"No winner is shown: {standing}. Those are too few to show a lead, and the intervals too narrow."
     if lead.interval.low <= ROUNDING:
         return f"No winner is shown: {standing}. With only {count} data sets, that may be chance."
     return f"{standing}. The lead holds when the data sets are resampled, though they are only {count}."
