@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -53,37 +54,35 @@ def gains_by_draw(runs: Published) -> dict[Row, list[float]]:
 
 
 def draws(runs: Published) -> Evidence:
-    """The draw is the unit. The claim is of a loss, so a finding has the opposite sign."""
+    """One test, of the published methods' mean, with the draw as the unit. Three draws cannot carry one for each."""
     numbers = [number for number, table in enumerate(on.PACS_DRAWS) if runs.has(table)]
     if len(numbers) < 2:
         return Evidence([], "")
     gains = gains_by_draw(runs)
-    over_draws = {
-        row: Difference.of_pairs([dict(enumerate(by_draw))], [dict.fromkeys(range(len(by_draw)), 0.0)])
-        for row, by_draw in gains.items()
-    }
-    tested = [row for row in gains if is_published_method(row)]
-    losses = [Finding("PACS tail, over draws", replace(over_draws[row], gain=-over_draws[row].gain)) for row in tested]
-    found = dict(zip(tested, corrected(losses), strict=True))
-    lines = []
-    for row, by_draw in gains.items():
-        if row not in found and not row.is_own_method:
-            continue
-        mean = Finding(on.PACS_TAIL, over_draws[row])
-        shown = found[row].emphasised(signed(mean.gain)) if row in found else signed(mean.gain)
-        lines.append([label(row), *map(signed, by_draw), shown, mean.interval])
-    header = ("Method", *(f"Draw {number}" for number in numbers), "Mean", "95% over draws")
-    return Evidence(list(found.values()), grid(header, lines))
+    means = np.mean([by_draw for row, by_draw in gains.items() if is_published_method(row)], axis=0).tolist()
+    mean = Difference.of_pairs([dict(enumerate(means))], [dict.fromkeys(range(len(means)), 0.0)])
+    # The claim is of a loss, so its finding has the opposite sign.
+    [found] = corrected([Finding("PACS tail, over draws", replace(mean, gain=-mean.gain))])
+    shown = {label(row): by_draw for row, by_draw in gains.items() if is_published_method(row) or row.is_own_method}
+    lines = [
+        [name, *map(signed, by_draw), signed(fmean(by_draw)), str(sum(gain < 0 for gain in by_draw))]
+        for name, by_draw in (shown | {"**The published methods' mean**": means}).items()
+    ]
+    table = grid(("Method", *(f"Draw {number}" for number in numbers), "Mean", "Draws lost"), lines)
+    gain, interval, p, *_ = Finding(on.PACS_TAIL, mean, found.p_holm).cells()
+    test = grid(("Mean gain", "95% over draws", "p", "Verdict"), [[gain, interval, p, found.emphasised(found.verdict)]])
+    return Evidence([found], f"{table}\n\n{test}")
 
 
 def unseen_data(runs: Published) -> Evidence:
+    """Only a gain over the best rival is a lead."""
     lines = []
     for table in (table for table in _REAL_SITES if runs.has(table, "graph-ridge", SOURCE_ONLY)):
-        rivals = dict.fromkeys([runs.row(table, SOURCE_ONLY), runs.best(table, lambda row: not row.is_own_method)])
-        for rival in rivals:
-            lead = runs.contrast(table, "graph-ridge", rival.name)
-            lines.append((Finding(table, lead.difference), (_shown(runs, table, lead.row), _shown(runs, table, rival))))
-    return evidence(("Row", "Against"), lines)
+        lead = runs.contrast(table, "graph-ridge", runs.best(table, lambda row: not row.is_own_method).name)
+        baseline = sample_entry(runs.average(table, SOURCE_ONLY)).text
+        shown = (baseline, _shown(runs, table, lead.row), _shown(runs, table, lead.against))
+        lines.append((Finding(table, lead.difference), shown))
+    return evidence(("Source-only", "Row", "Against"), lines)
 
 
 def ceiling(runs: Published) -> Evidence:

@@ -1,5 +1,6 @@
 """What the README and results/README.md show of the published runs."""
 
+from mudabench.analysis.own_methods import was_developed_on
 from mudabench.report.tables.wording import MISSING, sample_entry, signed
 from scripts import published as on
 from scripts.published import NOT_RUN, Published, grid, is_published_method, label
@@ -13,7 +14,7 @@ _HEADLINE_ROWS = (
 
 def findings(runs: Published) -> str:
     """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
-    plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV)
+    plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV, is_published_method)
     core = filter(is_published_method, runs.board(on.PACS_TAIL).rows)
     tables = (on.PACS, on.PACS_TAIL, on.DIGITS_TAIL)
     gains = {row: [runs.contrast(table, row.name, plain).gain for table in tables] for row in core}
@@ -30,7 +31,7 @@ def findings(runs: Published) -> str:
             f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The original ResNet-50 scores "
             f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
             f"with its best method, {label(leader)}. With newer ResNet-50 weights, though, adapting reaches "
-            f"{runs.average(on.OFFICE_A1, runs.best(on.OFFICE_A1).name).mean:.1f}.",
+            f"{runs.average(on.OFFICE_A1, runs.best(on.OFFICE_A1, is_published_method).name).mean:.1f}.",
         ]
     )
 
@@ -50,7 +51,8 @@ def inventory(runs: Published) -> str:
         named = [table, f"`leaderboard-{suite}`", f"`{key.backbone}`, {key.track}"]
         if not runs.has(table):
             return [*named, MISSING, MISSING, NOT_RUN]
-        board, best = runs.board(table), runs.best(table)
+        board = runs.board(table)
+        best = runs.best(table, lambda row: not was_developed_on(row.method.name, board.description))
         seeds = [count for row in board.rows if (count := len(row.common_seeds(board.tasks, "last")))]
         span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
         return [*named, str(len(seeds)), span, f"{label(best)}, {runs.average(table, best.name).mean:.1f}"]

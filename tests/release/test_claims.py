@@ -1,13 +1,13 @@
 """The claims page's tests and verdicts, on made-up runs whose answers are known."""
 
 import pytest
-from scipy.stats import ttest_ind, ttest_rel
+from scipy.stats import ttest_1samp, ttest_ind, ttest_rel
 
 from making import store_row
 from mudabench.analysis.statistics import Difference
 from mudabench.store.results import read_results
 from scripts import claims
-from scripts.published import DIGITS, DIGITS_TAIL, PACS, PACS_HALF, PACS_TAIL, TABLES, Published
+from scripts.published import DIGITS, DIGITS_TAIL, PACS, PACS_DRAWS, PACS_HALF, PACS_TAIL, TABLES, Published
 from scripts.verdicts import Finding, summary
 
 ON_PACS = {"dataset": TABLES[PACS].key.dataset, "backbone": TABLES[PACS].key.backbone}
@@ -33,6 +33,18 @@ def test_our_own_methods_have_no_say_in_the_verdict_on_the_class_mix(results, mo
     found = claims.class_mix(Published(read_results(results)))
     assert summary(found.findings)[0] == "Holds in 3 of 3 tests"
     assert "(ours) | **+20.0**" in found.table
+
+
+def test_the_losses_over_draws_are_one_test_of_the_published_methods_mean(results):
+    gains = {"dan": [-4, -5, -9], "mcc": [-6, 1, -3], "graph-ridge": [20, 10, 15]}
+    for draw, table in enumerate(PACS_DRAWS):
+        where = ON_PACS | {"label_shift": TABLES[table].key.label_shift, "protocol": "source-combine"}
+        for method, by_draw in (gains | {"source-only": [0, 0, 0]}).items():
+            store_row(results, method, [60 + by_draw[draw], 62 + by_draw[draw]], ["dslr"], **where)
+    found = claims.draws(Published(read_results(results)))
+    [loss] = found.findings
+    assert (loss.gain, loss.p_holm) == pytest.approx((13 / 3, ttest_1samp([-5, -2, -6], 0).pvalue))
+    assert "| MCC | −6.0 | +1.0 | −3.0 | −2.7 | 2 |" in found.table and "| −4.33 |" in found.table
 
 
 def test_a_search_is_paired_with_its_own_seeds_defaults(results):
