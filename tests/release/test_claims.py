@@ -44,7 +44,7 @@ def test_the_losses_over_draws_are_one_test_of_the_published_methods_mean(result
     found = claims.draws(Published(read_results(results)))
     [loss] = found.findings
     assert (loss.gain, loss.p_holm) == pytest.approx((13 / 3, ttest_1samp([-5, -2, -6], 0).pvalue))
-    assert "| MCC | −6.0 | +1.0 | −3.0 | −2.7 | 2 |" in found.table and "| −4.33 |" in found.table
+    assert "| mcc | −6.0 | +1.0 | −3.0 | −2.7 | 2 |" in found.table and "| −4.33 |" in found.table
 
 
 def test_a_search_is_paired_with_its_own_seeds_defaults(results):
