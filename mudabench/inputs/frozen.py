@@ -23,6 +23,9 @@ from mudabench.nn.stand_in import stand_in
 from mudabench.store.spec import Recipe
 
 _EXTRACTION_BATCH = 16
+# One wild reading in the target would swamp batch norm's statistics, and so spoil every other sample's answer.
+# Sources of up to 10,000 rows cannot reach this, since no value lies more than √n deviations from their mean.
+_MOST_DEVIATIONS = 100.0
 
 
 class FrozenTrack(Inputs):
@@ -68,7 +71,7 @@ class FrozenTrack(Inputs):
         return noise((width,))
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
-        return stand_in(input_shape[0])
+        return stand_in(input_shape[0], _MOST_DEVIATIONS if self.recipe.normalize == "standard" else None)
 
     def fixed_tensors(self) -> dict[str, Tensor]:
         return self.network(self.recipe.crop).state_dict() if self.backbone.pretrained else {}

@@ -11,8 +11,10 @@ from mudabench.nn.backbone import Backbone, FlatBackbone
 _WIDTH = 256
 
 
-def stand_in(width: int) -> Backbone:
-    return FlatBackbone(nn.Sequential(SharedProduct(width, _WIDTH), nn.BatchNorm1d(_WIDTH), nn.ReLU()), _WIDTH)
+def stand_in(width: int, bound: float | None = None) -> Backbone:
+    """An input beyond ±`bound` counts as that."""
+    layers = SharedProduct(width, _WIDTH, bound), nn.BatchNorm1d(_WIDTH), nn.ReLU()
+    return FlatBackbone(nn.Sequential(*layers), _WIDTH)
 
 
 class SharedProduct(nn.Linear):
@@ -22,8 +24,9 @@ class SharedProduct(nn.Linear):
     weights. It treats each row alone, so sharing changes no result, and batch norm still sees the batches apart.
     """
 
-    def __init__(self, width: int, out_width: int) -> None:
+    def __init__(self, width: int, out_width: int, bound: float | None = None) -> None:
         super().__init__(width, out_width, bias=False)
+        self._bound = bound
         self._expected: list[tuple[Tensor, int]] = []
         self._products: list[Tensor] = []
 
@@ -33,9 +36,12 @@ class SharedProduct(nn.Linear):
             if x is batch and x._version == version and not x.requires_grad and torch.is_grad_enabled():
                 if not self._products:
                     batches = [each for each, _ in self._expected]
-                    self._products.extend(super().forward(torch.cat(batches)).split(list(map(len, batches))))
+                    self._products.extend(self._product(torch.cat(batches)).split(list(map(len, batches))))
                 return self._products[position]
-        return super().forward(x)
+        return self._product(x)
+
+    def _product(self, x: Tensor) -> Tensor:
+        return super().forward(x if self._bound is None else x.clamp(-self._bound, self._bound))
 
 
 @contextmanager
