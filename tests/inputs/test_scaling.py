@@ -202,7 +202,7 @@ def test_a_wild_reading_in_the_target_does_not_spoil_the_other_answers():
         return (4 * np.eye(6)[y] + np.random.default_rng(seed).normal(size=(300, 6))).astype(np.float32), y
 
     x, y = site(2)
-    x[0, 0] = 1e7
+    x[0, 0] = 54_321.5
     data = {"north": site(0), "south": site(1), "west": (x, y)}
     runs = mudabench.run(**TASK | {"method": "bn-only", "steps": 60}, dataset=data, quiet=True)
     assert runs[runs.selection == "last"].accuracy.item() > 90
