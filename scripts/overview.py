@@ -1,9 +1,14 @@
 """What the README and results/README.md show of the published runs."""
 
+from statistics import fmean
+
 from mudabench.analysis.own_methods import was_developed_on
+from mudabench.analysis.rows import Row
+from mudabench.core.text import counted
 from mudabench.report.tables.wording import MISSING, sample_entry, signed
 from scripts import published as on
-from scripts.published import NOT_RUN, Published, grid, is_published_method, label
+from scripts.later_claims import gains_by_draw
+from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, is_published_method, label
 
 _HEADLINE_TABLES = (on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS)
 _HEADLINE_ROWS = (
@@ -14,20 +19,32 @@ _HEADLINE_ROWS = (
 
 def findings(runs: Published) -> str:
     """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
-    plain, leader = "source-combine/source-only", runs.best(on.OFFICE_TV, is_published_method)
-    core = filter(is_published_method, runs.board(on.PACS_TAIL).rows)
-    tables = (on.PACS, on.PACS_TAIL, on.DIGITS_TAIL)
-    gains = {row: [runs.contrast(table, row.name, plain).gain for table in tables] for row in core}
-    worst, *_, best = sorted(gains, key=gains.__getitem__)
-    _, on_pacs, on_digits = (sum(gain < 0 for gain in column) for column in zip(*gains.values(), strict=True))
+    plain, leader = SOURCE_ONLY, runs.best(on.OFFICE_TV, is_published_method)
+    by_draw = {row: gains for row, gains in gains_by_draw(runs).items() if is_published_method(row)}
+    on_tail = {row: fmean(gains) for row, gains in by_draw.items()}
+    on_pacs, on_digits, on_heart, on_gas = (
+        {row: runs.contrast(table, row.name, plain).gain for row in by_draw}
+        for table in (on.PACS, on.DIGITS_TAIL, on.HEART, on.GAS)
+    )
+    worst, *_, best = sorted(on_pacs, key=on_pacs.__getitem__)
+
+    def losers(gains: dict[Row, float]) -> int:
+        return sum(gain < 0 for gain in gains.values())
+
     return "\n".join(
         [
-            f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {gains[best][0]:.1f} points over "
-            f"training on the pooled sources alone, and {worst.label} loses {-gains[worst][0]:.1f}.",
-            "2. **The gains can go when the target's class mix shifts.** With one draw of PACS's classes made rare, "
-            f"{best.label}'s gain becomes {signed(gains[best][1])}, and {on_pacs} of {len(gains)} published methods "
-            f"score less than the pooled sources alone. On digits-mini skewed alike, {on_digits} of them do.",
-            "3. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
+            f"1. **Adapting can help a lot, or hurt.** On PACS, {best.label} gains {on_pacs[best]:.1f} points over "
+            f"training on the pooled sources alone, and {worst.label} loses {-on_pacs[worst]:.1f}.",
+            "2. **The gains can go when the target's class mix shifts.** With some of PACS's classes made rare, "
+            f"{best.label}'s gain becomes {signed(on_tail[best])}, as the mean of {counted(len(by_draw[best]), 'draw')}"
+            f", and {losers(on_tail)} of {len(on_tail)} published methods score less than the pooled sources alone. "
+            f"On digits-mini skewed alike, {losers(on_digits)} of them do.",
+            "3. **On real sites, start from a simple baseline.** On four hospitals' heart records, "
+            f"{losers(on_heart)} of those methods score less than the pooled sources alone, and on drifting gas "
+            f"sensors {losers(on_gas)} do. On the heart records logistic regression has "
+            f"{runs.average(on.HEART, 'logistic').mean:.1f}, and the best of them "
+            f"{runs.average(on.HEART, runs.best(on.HEART, is_published_method).name).mean:.1f}.",
+            "4. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
             f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The original ResNet-50 scores "
             f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
             f"with its best method, {label(leader)}. With newer ResNet-50 weights, though, adapting reaches "

@@ -149,7 +149,10 @@ def test_the_findings_of_the_readme(averages):
         alike = averages[dataset, track, backbone, "none", label_shift]
         return alike[alike.count().idxmax()].dropna()
 
-    pacs, tail = (column("pacs", "resnet18.tv_in1k", shift) for shift in ("none", "tail"))
+    pacs = column("pacs", "resnet18.tv_in1k")
+    shifts = {table[4] for table in averages if table[0] == "pacs" and table[4].startswith("tail")}
+    tail = pd.concat([column("pacs", "resnet18.tv_in1k", shift) for shift in shifts], axis=1).dropna().mean(axis=1)
+    heart, gas = (column(dataset, "none") for dataset in ("heart", "gas-drift"))
     digits = column("digits-mini", "cnn-mini", "tail", "full")
     methods = tail.drop(["source-only", "bn-only", *SHALLOW, *DEVELOPED_ON], level=1).index
     on_pacs, on_tail, on_digits = (table[methods] - table[BASELINE] for table in (pacs, tail, digits))
@@ -161,8 +164,12 @@ def test_the_findings_of_the_readme(averages):
     findings = re.findall(r"^\d\. \*\*.+?\*\* (.+)", readme, re.MULTILINE)
     assert [re.findall(r"(?<= )[−+]?\d+(?:\.\d)?\b", finding) for finding in findings] == [
         [f"{on_pacs[best]:.1f}", f"{-on_pacs[worst]:.1f}"],
-        [signed(on_tail[best]), str((on_tail < 0).sum()), str(len(methods)), str((on_digits < 0).sum())],
+        [signed(on_tail[best]), *map(str, (len(shifts), (on_tail < 0).sum(), len(methods), (on_digits < 0).sum()))],
+        [
+            *(str((site[methods] < site[BASELINE]).sum()) for site in (heart, gas)),
+            *(f"{value:.1f}" for value in (heart["source-combine", "logistic", ""], heart[methods].max())),
+        ],
         [f"{value:.1f}" for value in (dino[BASELINE], original[BASELINE], original.max(), newer.max())],
     ]
     assert f"{label(best)} gains" in findings[0] and f"{label(worst)} loses" in findings[0]
-    assert f"its best method, {label(original.idxmax())}." in findings[2]
+    assert f"its best method, {label(original.idxmax())}." in findings[3]
