@@ -229,7 +229,8 @@ def test_overall_is_legible_on_paper_and_says_which_rows_it_shows(reader):
     reader.page.pdf(path="page.pdf", prefer_css_page_size=True)
     printed = subprocess.run(["pdftotext", "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
     last_column = reader.each("tbody tr:not([hidden]) td:last-child")[0].strip()
-    assert status in printed and last_column in printed and "MDD" not in printed
+    assert status in printed and last_column in printed
+    assert {"DAN", "MDD"} & set(printed.splitlines()) == {"DAN"}  # as rows: a sentence may name any method
     assert smallest_type("page.pdf", r"\+\d+\.\d") > 1.1 * LEAST_LEGIBLE
 
 
