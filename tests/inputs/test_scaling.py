@@ -23,7 +23,7 @@ from mudabench.inputs.scaling import Scaling, automatic_scaling, fit_scalings
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 from mudabench.planning.suites import load_suite
-from mudabench.store.results import read_results
+from mudabench.store.results import PUBLISHED, read_results
 
 CPU = torch.device("cpu")
 TASK = {"protocol": "source-combine", "method": "source-only", "target": "west", "seed": 0, "steps": 10}
@@ -191,9 +191,9 @@ def test_domains_that_only_shift_are_not_named(features):
 
 
 def test_the_published_amazon_suite_keeps_the_scaling_of_its_runs():
-    assert {tuple(row.settings["normalize"]) for row in load_suite("leaderboard-amazon-reviews").requests} == {
-        ("backbone",)
-    }
+    assert not any("normalize" in row.settings for row in load_suite("leaderboard-amazon-reviews").requests)
+    runs = read_results(PUBLISHED / "amazon-reviews.zip").runs
+    assert {run.record.spec.recipe.normalize for run in runs} == {"counts"}
 
 
 def test_a_wild_reading_in_the_target_does_not_spoil_the_other_answers():
