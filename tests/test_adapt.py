@@ -110,7 +110,7 @@ def test_the_model_and_the_run_repeat_the_file(first):
         assert model.predict(named).confidence[0] == pytest.approx(table.confidence[0], abs=1e-4)
     assert cli("predict", first.run_dir, "-o", "out/predictions.csv").exit_code == 0
     pd.testing.assert_frame_equal(read("out/predictions.csv"), table)
-    assert list(read("out/labels.csv").path) == list(mudabench.predict(first.run_dir, sample=50).path)
+    assert cli("predict", first.run_dir, "--sample", 50).stdout == Path("out/labels.csv").read_text()
 
 
 def test_a_targets_labels_only_score_the_answer(first):

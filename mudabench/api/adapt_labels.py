@@ -70,6 +70,8 @@ def _agreements(sheet: Sheet, dataset: Dataset, target: Domain, results_dir: Pat
     """
     positions = _positions(target)
     paths = {line.path for line in sheet.lines if not line.checksum}
+    if not paths:
+        return []
     agreements = []
     for folder in map(RunFolder, results_dir.glob("runs/*/")):
         with suppress(*UNREADABLE):

@@ -231,7 +231,7 @@ def _deliver(
             f"{sheet} has labels that were not used, and is left as it is. To use them, repeat the command with {again}"
         )
     elif drawn:
-        blank[sheet] = predictions_csv(blank_sheet(drawn).assign(checksum=[checksum_of[name] for name in drawn]))
+        blank[sheet] = predictions_csv(blank_sheet(drawn, checksum_of))
         notes.append(
             f"To measure this answer and then improve it, label the {counted(len(drawn), 'random sample')} in {sheet}, "
             f"and repeat the command with {again}"

@@ -141,7 +141,7 @@ def predict(
 
     images: what the saved model is to predict, as for `Model.predict`; by default the run's own target, as stored.
     plugins, device: as for `load_model`.
-    sample: return a sheet for `audit` instead: that many of the target's paths, each with an empty `label`.
+    sample: return a sheet for `audit` instead: that many of the target's paths, an empty `label`, and a `checksum`.
     skip_bad_images: leave out unreadable images with a warning, and not an error.
 
     >>> mudabench.predict("results/runs/RUN_ID", "more-images")
@@ -156,7 +156,7 @@ def predict(
     folder = RunFolder(run_dir)
     table = own_target(folder)
     if sample is not None:
-        return _sheet(table.path.drop(folder.in_sources()), sample)
+        return _sheet(folder, table.path, sample)
     _warn_of(run_collapse(StoredRun(folder.record(), str(run_dir), folder)))
     return by_path(table)
 
@@ -206,11 +206,11 @@ def _folder_of(run_or_model: Path) -> RunFolder:
     return RunFolder(run_or_model.resolve().parent if run_or_model.is_file() else run_or_model)
 
 
-def _sheet(names: Iterable[str], size: int) -> pd.DataFrame:
-    shuffled = in_sample_order(names)
+def _sheet(folder: RunFolder, names: pd.Series, size: int) -> pd.DataFrame:
+    shuffled = in_sample_order(names.drop(folder.in_sources()))
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    return blank_sheet(shuffled[:size])
+    return blank_sheet(shuffled[:size], dict(zip(names, folder.checksums(), strict=False)))
 
 
 def _require_run(folder: RunFolder) -> None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from mudabench.core.outputs import OutputKind
 
+SHEET_CHECKSUM = "x[0-9a-f]{12}"
+
 _HEAD_BYTES = 4096
 _MOST_TABLE_BYTES = 2**20
 
@@ -61,9 +63,8 @@ def _is_predictions(file: Path) -> bool:
 
 
 def _is_blank_sheet(file: Path) -> bool:
-    return _is_csv(file, b"path,label\n", _FIELD + b",\n") or _is_csv(
-        file, b"path,label,checksum\n", _FIELD + b",,x[0-9a-f]{12}\n"
-    )
+    row = b"%b,(?:,(?:%b)?)?\n" % (_FIELD, SHEET_CHECKSUM.encode())
+    return any(_is_csv(file, header, row) for header in (b"path,label\n", b"path,label,checksum\n"))
 
 
 REPORT = OutputKind("an earlier report", _is_report)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
+from mudabench.core.output_kinds import SHEET_CHECKSUM
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.readers.paths import written_parts
@@ -31,7 +32,7 @@ class Line(NamedTuple):
     number: int
     path: str
     label: str
-    checksum: str = ""  # of the sample's content; only adapt's sheets have it
+    checksum: str = ""  # of the sample's content; empty on a line that the user added
 
     @property
     def keys(self) -> list[str]:
@@ -56,7 +57,7 @@ def checksums(digests: Iterable[bytes]) -> list[str]:
 def _own_checksum(row: dict[str, str]) -> str:
     """A column of that name may also be the user's own."""
     written = row.get(_CHECKSUM, "").lower()
-    return written if re.fullmatch("x[0-9a-f]{12}", written) else ""
+    return written if re.fullmatch(SHEET_CHECKSUM, written) else ""
 
 
 def _readings(cell: str) -> tuple[str, str]:

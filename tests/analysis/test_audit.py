@@ -40,7 +40,7 @@ def sheet(rows, name="labels.csv", header=("path", "label"), encoding="utf-8", *
 
 def test_a_sample_shows_no_prediction_and_is_the_same_for_every_run(runs):
     first, second = (mudabench.predict(runs[method, 0], sample=n) for method, n in (("dan", 20), ("mcc", 50)))
-    assert list(first) == ["path", "label"]
+    assert list(first) == ["path", "label", "checksum"]
     assert set(first.label) == {""}
     assert list(first.path) == list(second.path[:20]) != NAMES[:20]
     assert second.path.nunique() == 50
@@ -77,6 +77,28 @@ def test_runs_that_saw_other_images_under_the_same_names_are_not_scored_together
     with pytest.raises(mudabench.MudabenchError, match="saw different images") as refusal:
         mudabench.audit(labels)
     assert first in str(refusal.value) and last in str(refusal.value)
+
+
+def test_a_sampled_sheet_follows_its_rows_when_the_table_is_sorted():
+    def train():
+        options = {"protocol": "source-combine", "method": "logistic", "target": "new", "seed": 0, "quiet": True}
+        return Path("results/runs", mudabench.run(dataset="sites", **options).run_id[0])
+
+    random, y = np.random.default_rng(0), np.arange(40) % 2
+    tables = [pd.DataFrame(random.normal(size=(40, 2)) + 10 * np.eye(2)[y], columns=["a", "b"]) for _ in range(3)]
+    labels = np.array(["nut", "bolt"])[y]
+    Path("sites").mkdir()
+    for name, table in zip(("one", "two"), tables, strict=False):
+        table.assign(label=labels).to_csv(f"sites/{name}.csv", index=False)
+    tables[2].to_csv("sites/new.csv", index=False)
+    drawn = mudabench.predict(train(), sample=20)
+    drawn.assign(label=labels[[int(path.split(":")[1]) for path in drawn.path]]).to_csv("labels.csv", index=False)
+    drawn.assign(label=pd.read_csv("labels.csv").label).drop(columns="checksum").to_csv("bare.csv", index=False)
+
+    tables[2].sort_values("a").to_csv("sites/new.csv", index=False)
+    train()  # the same run, under the rows' new numbers
+    assert mudabench.audit("labels.csv").accuracy.tolist() == [100]
+    assert mudabench.audit("bare.csv").accuracy[0] < 100
 
 
 def test_every_row_is_scored_on_the_labelled_lines(runs):
