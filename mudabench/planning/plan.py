@@ -143,7 +143,9 @@ def _jobs(
             ]
             methods = [(entry, method_spec(entry, values, recipe)) for entry, values in rows]
             for (entry, method), (shared, transfer) in itertools.product(methods, zip(groups, transfers, strict=True)):
-                yield from shared.cell(entry, method, transfer)
+                for job in shared.cell(entry, method, transfer):
+                    plan.warnings += refusals.emulated_bf16(job, precisions[0])
+                    yield job
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from typing import cast
 import numpy as np
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import CEILING, Protocol, Track
+from mudabench.core.names import CEILING, Precision, Protocol, Track
 from mudabench.core.text import counted, some_of
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE
+from mudabench.execution.job import Job
 from mudabench.inputs.problem import find_domain, source_rows
 from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
@@ -20,6 +21,7 @@ from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
 from mudabench.protocols.conditions import UNKNOWN_CLASSES, InForce
 from mudabench.protocols.unknown_classes import UNKNOWN
+from mudabench.store.folder import RECORD
 from mudabench.store.spec import Recipe
 
 MOST_RUNS = 100_000
@@ -77,6 +79,15 @@ def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:
     return [
         f"crop={recipe.crop} shows the network only a small part of each image, since resize is still {recipe.resize}. "
         f"For nearly all of it, add --set resize={round(recipe.crop * 256 / 224)}."
+    ]
+
+
+def emulated_bf16(job: Job, preferred: Precision) -> list[str]:
+    if job.spec.precision == "fp32" or preferred == "bf16" or job.folder.has(RECORD):
+        return []
+    return [
+        "Some of these runs were begun in bf16, and go on in it. A processor without native bf16 is far slower at "
+        "that. To start them anew in fp32, add --precision fp32."
     ]
 
 

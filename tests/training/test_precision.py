@@ -83,6 +83,8 @@ def test_another_processor_goes_on_with_a_cell_in_the_precision_that_it_was_begu
     jobs = planned("cpu", **options)
     assert jobs[0].spec == begun.spec
     assert jobs[1].spec.precision != other_target.spec.precision
+    warnings = make_plan([Request.parse(ROW | options)], Execution(), torch.device("cpu")).warnings
+    assert any("begun in bf16" in warning for warning in warnings) == (then == "avx2")
 
 
 def switches():
