@@ -15,7 +15,7 @@ from scripts.claims import claim_blocks
 from scripts.graph_ridge import graph_ridge_blocks
 from scripts.later_claims import onto_photo
 from scripts.named_seeds import with_named_seeds
-from scripts.overview import findings, headline, inventory
+from scripts.overview import beside_the_paper, findings, headline, inventory
 from scripts.published import DIGITS4, Published
 
 ROOT = Path(__file__).parents[1]
@@ -49,7 +49,8 @@ def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
     results = with_named_seeds(results)
     runs = Published(results.scored_by(None))
-    blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
+    overviews = (findings, headline, inventory, beside_the_paper)
+    blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in overviews}
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
     blocks["onto_photo"] = onto_photo(read_results(PHOTO_RUNS).runs)
 

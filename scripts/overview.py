@@ -3,6 +3,8 @@
 from statistics import fmean
 
 from mudabench.analysis.own_methods import was_developed_on
+from mudabench.analysis.published import one_quotation
+from mudabench.analysis.row_names import matching_rows
 from mudabench.analysis.rows import Row
 from mudabench.core.text import counted
 from mudabench.report.tables.wording import MISSING, sample_entry, signed
@@ -15,6 +17,10 @@ _HEADLINE_ROWS = (
     *(f"source-combine/{name}" for name in ("source-only", "bn-only", "dan", "d-coral", "revgrad", "mcc", "shot")),
     *(f"multi-source/{name}" for name in ("source-only", "mfsan", "dctn", "decision", "graph-ridge", "committee")),
 )
+_IN_THE_PAPER = {
+    SOURCE_ONLY: "single-best/resnet",  # it has no pooled source-only
+    **{name: name for name in ("source-combine/dan", "multi-source/mfsan", "multi-source/dctn")},
+}
 
 
 def findings(runs: Published) -> str:
@@ -76,3 +82,27 @@ def inventory(runs: Published) -> str:
 
     lines = (line(table, suite) for table, (suite, _) in on.TABLES.items() if suite)
     return grid(("Table", "Suite", "Backbone and track", "Complete rows", "Seeds", "Best row"), lines)
+
+
+def beside_the_paper(runs: Published) -> str:
+    """Cell by cell, since a fine-tuned row takes hours and may have only some of its tasks."""
+    tasks = [task.label for task in runs.board(on.OFFICE_TV).tasks]
+
+    def measured(table: str, name: str) -> list[str]:
+        rows = matching_rows(name, runs.board(table).rows)
+        samples = {task.label: row.cell(task, "last").sample for row in rows for task in row.runs}
+        means = {task: sample.mean for task, sample in samples.items() if sample}
+        cells = [f"{means[task]:.1f}" if task in means else "not run" for task in tasks]
+        return [*cells, f"{fmean(means.values()):.1f}" if len(means) == len(tasks) else MISSING]
+
+    lines = []
+    for name, quoted in _IN_THE_PAPER.items():
+        printed = one_quotation(f"{quoted}@mfsan", runs.board(on.OFFICE_TV))
+        figures = printed.figures(tasks, any_order=True)
+        whose = "the paper's" if name.startswith(printed.protocol) else f"the paper's, {printed.protocol}"
+        lines += [
+            [runs.row(on.OFFICE_TV, name).label, "**fine-tuned**", *measured(on.OFFICE_FULL, name)],
+            ["", "frozen", *measured(on.OFFICE_TV, name)],
+            ["", whose, *(f"{figure:.1f}" for figure in figures)],
+        ]
+    return grid(("Method", "Run", *tasks, "Avg"), lines)

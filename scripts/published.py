@@ -36,7 +36,7 @@ class Table(NamedTuple):
 
 OFFICE_A1, OFFICE_TV, OFFICE_DINO = "Office-31 a1", "Office-31 tv", "Office-31 DINOv2"
 OFFICE_OVERLAP, OFFICE_DISJOINT = "Office-31 a1 Overlap", "Office-31 a1 Disjoint"
-OFFICE_PIXELS = "Office-31 pixels"
+OFFICE_PIXELS, OFFICE_FULL = "Office-31 pixels", "Office-31 fine-tuned"
 PACS, PACS_TAIL, PACS_HALF, PACS_DISJOINT = "PACS", "PACS tail", "PACS half", "PACS Disjoint"
 PACS_CORRECTED, SKETCH = "PACS tail corrected", "PACS fine-tuned"
 AMAZON, DIGITS, DIGITS_TAIL, DIGITS4 = "Amazon reviews", "digits-mini", "digits-mini tail", "digits4"
@@ -50,6 +50,7 @@ TABLES = {
     OFFICE_DINO: Table("office31-dinov2", Key("office31", _DINO)),
     OFFICE_UNKNOWN: Table("office31-unknown", Key("office31", _DINO, unknown="11")),
     OFFICE_PIXELS: Table("office31-sframe", Key("office31", "pixels")),
+    OFFICE_FULL: Table("office31-full", Key("office31", _TV, track="full")),
     PACS: Table("pacs", Key("pacs", _RESNET18)),
     PACS_TAIL: Table("pacs-tail", Key("pacs", _RESNET18, label_shift="tail")),
     PACS_DRAWS[1]: Table("pacs-tail-1", Key("pacs", _RESNET18, label_shift="tail:1")),

@@ -1,5 +1,9 @@
 """The published bundles are consistent, and every figure on the committed pages comes from them."""
 
+import json
+import re
+import zipfile
+
 import pytest
 
 import mudabench
@@ -22,6 +26,23 @@ def test_the_pages_show_the_figures_of_the_bundles():
         committed = (ROOT / name).read_text(encoding="utf-8")
         same = unpacked(committed) == unpacked(text)  # compressed bytes depend on the version of zlib
         assert same, f"run `make leaderboard` for {name}"
+
+
+def test_the_fine_tuned_table_shows_each_published_run_and_no_other():
+    with zipfile.ZipFile(PUBLISHED / "office31-full.zip") as bundle:
+        records = [json.loads(line) for line in bundle.read("records.jsonl").splitlines()]
+    accuracies = {
+        (record["description"]["title"], record["spec"]["target"]): record["selections"]["last"]["accuracy"]
+        for record in records
+    }
+    text = (ROOT / "results/README.md").read_text(encoding="utf-8")
+    shown = dict(re.findall(r"^\| ([^|]+) \| \*\*fine-tuned\*\* \| (.+) \|$", text, re.MULTILINE))
+    assert list(shown) == ["Source only", "DAN", "MFSAN", "DCTN"]
+    assert {title for title, _ in accuracies} <= set(shown)
+    for title, cells in shown.items():
+        row = [accuracies.get((title, target)) for target in ("dslr", "webcam", "amazon")]
+        average = "–" if None in row else f"{sum(row) / 3:.1f}"
+        assert cells.split(" | ") == [*("not run" if each is None else f"{each:.1f}" for each in row), average]
 
 
 def test_the_committed_page_is_under_3_megabytes():
