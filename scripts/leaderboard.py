@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
 GRAPH_RIDGE_RUNS = ROOT / "docs/methods/graph-ridge.zip"
 PHOTO_RUNS = ROOT / "docs/onto-photo.zip"
+SHORT_FROZEN_RUNS = ROOT / "docs/office31-short-frozen.zip"
 
 _PAGE = "reports/leaderboard.html"
 _DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md")
@@ -49,10 +50,10 @@ def pages(results: Results) -> dict[str, str]:
     """The text that each file should have."""
     results = with_named_seeds(results)
     runs = Published(results.scored_by(None))
-    overviews = (findings, headline, inventory, beside_the_paper)
-    blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in overviews}
+    blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
     blocks["onto_photo"] = onto_photo(read_results(PHOTO_RUNS).runs)
+    blocks["beside_the_paper"] = beside_the_paper(runs, Published(read_results(SHORT_FROZEN_RUNS)))
 
     def refreshed(name: str) -> str:
         text = (ROOT / name).read_text(encoding="utf-8")

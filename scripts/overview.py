@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from mudabench.analysis.boards import Board
 from mudabench.analysis.own_methods import was_developed_on
 from mudabench.analysis.published import one_quotation
 from mudabench.analysis.row_names import matching_rows
@@ -84,12 +85,13 @@ def inventory(runs: Published) -> str:
     return grid(("Table", "Suite", "Backbone and track", "Complete rows", "Seeds", "Best row"), lines)
 
 
-def beside_the_paper(runs: Published) -> str:
+def beside_the_paper(runs: Published, short_frozen: Published) -> str:
     """Cell by cell, since a fine-tuned row takes hours and may have only some of its tasks."""
-    tasks = [task.label for task in runs.board(on.OFFICE_TV).tasks]
+    frozen = runs.board(on.OFFICE_TV)
+    tasks = [task.label for task in frozen.tasks]
 
-    def measured(table: str, name: str) -> list[str]:
-        rows = matching_rows(name, runs.board(table).rows)
+    def measured(board: Board, name: str) -> list[str]:
+        rows = matching_rows(name, board.rows)
         samples = {task.label: row.cell(task, "last").sample for row in rows for task in row.runs}
         means = {task: sample.mean for task, sample in samples.items() if sample}
         cells = [f"{means[task]:.1f}" if task in means else "not run" for task in tasks]
@@ -97,12 +99,13 @@ def beside_the_paper(runs: Published) -> str:
 
     lines = []
     for name, quoted in _IN_THE_PAPER.items():
-        printed = one_quotation(f"{quoted}@mfsan", runs.board(on.OFFICE_TV))
+        printed = one_quotation(f"{quoted}@mfsan", frozen)
         figures = printed.figures(tasks, any_order=True)
         whose = "the paper's" if name.startswith(printed.protocol) else f"the paper's, {printed.protocol}"
         lines += [
-            [runs.row(on.OFFICE_TV, name).label, "**fine-tuned**", *measured(on.OFFICE_FULL, name)],
-            ["", "frozen", *measured(on.OFFICE_TV, name)],
+            [runs.row(on.OFFICE_TV, name).label, "**fine-tuned**", *measured(runs.board(on.OFFICE_FULL), name)],
+            ["", "frozen, the same budget", *measured(short_frozen.board(on.OFFICE_TV), name)],
+            ["", "frozen, its usual budget", *measured(frozen, name)],
             ["", whose, *(f"{figure:.1f}" for figure in figures)],
         ]
     return grid(("Method", "Run", *tasks, "Avg"), lines)
