@@ -39,6 +39,7 @@ class ProgressDisplay:
         self._overall: TaskID | None = None
         self._running: dict[str, tuple[TaskID, float, int]] = {}  # the bar, and when and at what step it was first seen
         self._shares: dict[str, float] = {}
+        self._done_earlier = 0.0  # the shares that resumed runs began with, which took none of this command's time
         self._runs = self._finished = 0
         self._started = self._last_line = time.monotonic()
         self._warned_of_cpu = False
@@ -82,13 +83,16 @@ class ProgressDisplay:
 
     def step(self, job: Job, step: int, total: int, loss: float | None) -> None:
         left = self.advance(job.label, step, total, loss)
+        if job.label not in self._shares:
+            self._done_earlier += step / total
         self._shares[job.label] = step / total
         self._show_overall()
         slow = job.execution.device == "cpu" and job.fine_tunes
         if slow and left is not None and left > _LONG_RUN_SECONDS and not self._warned_of_cpu:
             self._warned_of_cpu = True
             self.say(
-                f"On this CPU this run alone needs about {duration(left)} more. --track frozen takes seconds a run."
+                f"On this CPU, at the pace of its first steps, this run alone needs about {duration(left)} more. "
+                "--track frozen takes seconds a run."
             )
 
     def finish(self, job: Job, record: RunRecord) -> None:
@@ -113,7 +117,8 @@ class ProgressDisplay:
 
     def _show_overall(self) -> str:
         done = self._finished + sum(self._shares.values())
-        seconds = (time.monotonic() - self._started) * (self._runs - done) / done if done else 0
+        done_now = done - self._done_earlier
+        seconds = (time.monotonic() - self._started) * (self._runs - done) / done_now if done_now > 0 else 0
         left = f"about {duration(seconds)} left" if seconds >= 1 else ""
         if self._overall is not None:
             self._bars.update(self._overall, completed=done, left=left)
