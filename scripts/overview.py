@@ -91,11 +91,13 @@ def beside_the_paper(runs: Published, short_frozen: Published) -> str:
     tasks = [task.label for task in frozen.tasks]
 
     def measured(board: Board, name: str) -> list[str]:
-        rows = matching_rows(name, board.rows)
-        samples = {task.label: row.cell(task, "last").sample for row in rows for task in row.runs}
-        means = {task: sample.mean for task, sample in samples.items() if sample}
-        cells = [f"{means[task]:.1f}" if task in means else "not run" for task in tasks]
-        return [*cells, f"{fmean(means.values()):.1f}" if len(means) == len(tasks) else MISSING]
+        row = next(iter(matching_rows(name, board.rows)), None)
+        if row is None:
+            return [*(NOT_RUN for _ in tasks), MISSING]
+        samples = {task.label: row.cell(task, "last").sample for task in board.tasks}
+        average = row.average(board.tasks, "last")
+        cells = [f"{sample.mean:.1f}" if (sample := samples[task]) else NOT_RUN for task in tasks]
+        return [*cells, f"{average.mean:.1f}" if average else MISSING]
 
     lines = []
     for name, quoted in _IN_THE_PAPER.items():

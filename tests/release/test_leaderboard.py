@@ -11,8 +11,10 @@ from mudabench.store.results import read_results
 from reading import unpacked
 from scripts.leaderboard import PUBLISHED, ROOT, pages
 
+BUNDLES = sorted([*PUBLISHED.glob("*.zip"), *ROOT.glob("docs/**/*.zip")])
 
-@pytest.mark.parametrize("bundle", sorted(PUBLISHED.glob("*.zip")), ids=lambda path: path.name)
+
+@pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: path.name)
 def test_a_published_bundle_verifies(bundle):
     findings = mudabench.verify_bundle(bundle)
     assert list(findings[findings.level == "error"].message) == []
@@ -42,7 +44,7 @@ def test_the_fine_tuned_table_shows_each_published_run_and_no_other():
     for title, cells in shown.items():
         row = [accuracies.get((title, target)) for target in ("dslr", "webcam", "amazon")]
         average = "–" if None in row else f"{sum(row) / 3:.1f}"
-        assert cells.split(" | ") == [*("not run" if each is None else f"{each:.1f}" for each in row), average]
+        assert cells.split(" | ") == [*("Not yet run" if each is None else f"{each:.1f}" for each in row), average]
 
 
 def test_the_committed_page_is_under_3_megabytes():
