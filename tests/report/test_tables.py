@@ -56,6 +56,15 @@ def test_no_variance_one_seed_and_missing_cells_give_words(results, format):
     assert rows["broken"]["A,D→W"]["text"] == "2 failed"
 
 
+@pytest.mark.parametrize(
+    ("seeds", "said"), [(1, "None of these could be tested."), (2, "p is corrected over 1 such test.")]
+)
+def test_a_correction_is_spoken_of_only_where_there_is_a_test(results, seeds, said):
+    store_row(results, "source-only", [60, 62][:seeds])
+    store_row(results, "dan", [70, 73][:seeds])
+    assert f"baseline, multi-source/source-only. {said}" in cli("report", "--format", "markdown").output
+
+
 def test_single_best_takes_the_best_mean_for_each_rule_and_names_it(results):
     for source, by_seed in {"amazon": [(90, 71), (90, 50)], "dslr": [(60, 65), (60, 66)]}.items():
         store_row(results, "dan", by_seed, targets=["webcam"], sources=[source], protocol="single-best")

@@ -158,7 +158,8 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
 
 
 def _family_note(family: Iterable[Contrast]) -> str:
-    return f"p is corrected over {counted(family_size(family), 'such test')}."
+    tests = family_size(family)
+    return f"p is corrected over {counted(tests, 'such test')}." if tests else "None of these could be tested."
 
 
 def ablation_table(board: Board, rule: RuleName) -> Table | None:
