@@ -56,9 +56,7 @@ def test_no_variance_one_seed_and_missing_cells_give_words(results, format):
     assert rows["broken"]["A,D→W"]["text"] == "2 failed"
 
 
-@pytest.mark.parametrize(
-    ("seeds", "said"), [(1, "None of these could be tested."), (2, "p is corrected over 1 such test.")]
-)
+@pytest.mark.parametrize(("seeds", "said"), [(1, "No test was possible."), (2, "p is corrected over 1 such test.")])
 def test_a_correction_is_spoken_of_only_where_there_is_a_test(results, seeds, said):
     store_row(results, "source-only", [60, 62][:seeds])
     store_row(results, "dan", [70, 73][:seeds])

@@ -159,7 +159,7 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
 
 def _family_note(family: Iterable[Contrast]) -> str:
     tests = family_size(family)
-    return f"p is corrected over {counted(tests, 'such test')}." if tests else "None of these could be tested."
+    return f"p is corrected over {counted(tests, 'such test')}." if tests else "No test was possible."
 
 
 def ablation_table(board: Board, rule: RuleName) -> Table | None:
