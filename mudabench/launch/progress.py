@@ -82,9 +82,9 @@ class ProgressDisplay:
         return left
 
     def step(self, job: Job, step: int, total: int, loss: float | None) -> None:
+        if loss is None:
+            self._pass_over_restored_steps(job.label, step, total)
         left = self.advance(job.label, step, total, loss)
-        if job.label not in self._shares:
-            self._done_earlier += step / total
         self._shares[job.label] = step / total
         self._show_overall()
         slow = job.execution.device == "cpu" and job.fine_tunes
@@ -114,6 +114,14 @@ class ProgressDisplay:
             if line not in self._described_models:
                 self._described_models.add(line)
                 self.say(line)
+
+    def _pass_over_restored_steps(self, label: str, step: int, total: int) -> None:
+        """They say nothing of the pace. A ceiling restores some at the start of each fold."""
+        restored = step / total - self._shares.get(label, 0)
+        self._done_earlier += restored
+        if label in self._running:
+            bar, since, first = self._running[label]
+            self._running[label] = (bar, since, first + round(restored * total))
 
     def _show_overall(self) -> str:
         done = self._finished + sum(self._shares.values())

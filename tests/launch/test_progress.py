@@ -6,6 +6,8 @@ import pytest
 
 from mudabench.launch import progress
 
+STOPPED = SimpleNamespace(status="failed", error="", environment=SimpleNamespace(execution="eager"), model_holds=None)
+
 
 @pytest.fixture
 def clock(monkeypatch):
@@ -28,14 +30,22 @@ def train(display, clock, job, steps, *, seconds_a_step):
 
 @pytest.mark.parametrize("resumed_at", [0, 50, 90])
 def test_the_time_left_for_all_runs_is_the_same_after_a_resumed_one(clock, capsys, resumed_at):
-    stopped = SimpleNamespace(
-        status="failed", error="", environment=SimpleNamespace(execution="eager"), model_holds=None
-    )
     display = progress.ProgressDisplay(quiet=False)
     display.begin(3)
     train(display, clock, job(), range(resumed_at, 100), seconds_a_step=3)
-    display.finish(job(), stopped)
+    display.finish(job(), STOPPED)
     assert capsys.readouterr().err.endswith("(about 10 min left)\n")  # two runs of 300 seconds
+
+
+def test_steps_that_a_later_fold_restores_do_not_quicken_the_pace(clock, capsys):
+    display = progress.ProgressDisplay(quiet=False)
+    display.begin(2)
+    train(display, clock, job(), range(19, 20), seconds_a_step=30)
+    train(display, clock, job(), range(39, 100), seconds_a_step=30)
+    display.finish(job(), STOPPED)
+    said = capsys.readouterr().err
+    assert "about 30 min more" in said  # at step 40
+    assert said.endswith("(about 50 min left)\n")
 
 
 @pytest.mark.parametrize(
