@@ -14,8 +14,10 @@ _UNNAMED_DEVICES = ("cpu", "mps")
 
 
 def machine(record: RunRecord) -> str | None:
-    """All that two runs must share for their seconds to be compared. None where the hardware was not recorded."""
+    """All that two runs must share for their seconds to be compared. None if the run names no one machine."""
     environment = record.environment
+    if environment.moved:
+        return None
     if environment.device not in _UNNAMED_DEVICES:
         parts = [environment.device]
     elif environment.processor is None:

@@ -33,6 +33,7 @@ def fit_ceiling(job: Job, dataset: Dataset, inputs: Inputs, on_step: OnStep) -> 
         updates=sum(each.updates for each in histories),
         images=sum(each.images for each in histories),
         seconds=sum(each.seconds for each in histories),
+        machines=set().union(*(each.machines for each in histories)),
         snapshots=[_joined(parts, folds) for parts in points],
         pseudo_labels=[],
     )

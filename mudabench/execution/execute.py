@@ -138,7 +138,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         labels_digest=None if arrays.labels is None else digest_labels(arrays.labels),
         selections=selections,
         effort=fitted.effort,
-        environment=environment(device, fitted.execution, dataset.root),
+        environment=environment(device, fitted.execution, dataset.root, moved=len(fitted.history.machines) > 1),
         rule_code={rule: code for rule, code in rule_code.items() if rule in fitted.history.rules},
         model_holds=contents,
     )

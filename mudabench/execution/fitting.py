@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mudabench.core.seeds import derive_seed
 from mudabench.execution.job import Job
+from mudabench.execution.provenance import hardware
 from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import Problem
@@ -22,7 +23,8 @@ from mudabench.training.shallow import fit_shallow
 from mudabench.training.tensor_files import DamagedFile
 from mudabench.training.trainer import Trainer
 
-OnStep = Callable[[int, int, float | None], None]  # steps taken, steps in all, and the running loss
+# Steps taken, steps in all, and the running loss. With no loss yet, the steps are those of a checkpoint.
+OnStep = Callable[[int, int, float | None], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.25
 
@@ -81,6 +83,7 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, li
             )
     history, total = trainer.history, trainer.total_steps
     history.follow_rules(rule_digests())
+    history.machines.add(hardware(trainer.problem.device))
     save_due, report_due = time.monotonic() + every, 0.0
 
     def after_step() -> None:

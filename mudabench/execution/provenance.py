@@ -19,7 +19,7 @@ from mudabench.training.devices import device_name
 _LIBRARIES = ("mudabench", "torch", "torchvision", "timm", "numpy", "scikit-learn", "pillow")
 
 
-def environment(device: torch.device, execution: str, data_path: Path | None) -> Environment:
+def environment(device: torch.device, execution: str, data_path: Path | None, *, moved: bool = False) -> Environment:
     return Environment(
         device=device_name(device),
         threads=torch.get_num_threads(),
@@ -29,7 +29,15 @@ def environment(device: torch.device, execution: str, data_path: Path | None) ->
         data_path=None if data_path is None else str(data_path),
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         processor=_processor(),
+        moved=moved,
     )
+
+
+def hardware(device: torch.device) -> str:
+    """What sets a run's pace. The parts of a resumed run can differ in it."""
+    if device.type == "cuda":
+        return device_name(device)
+    return f"{device.type}, {_processor()}, {torch.get_num_threads()}"
 
 
 @functools.cache

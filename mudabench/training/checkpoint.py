@@ -33,6 +33,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "drawn": [stream.drawn for stream in trainer.streams],
         "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
         "rule_code": history.rule_code,
+        "machines": sorted(history.machines),
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
     tensors = on_host(tensors) | on_host(trainer.method.state_dict(), "method.")
@@ -47,6 +48,7 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.rule_code = state.get("rule_code", {})
+    history.machines = set(state.get("machines", []))
     history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
     history.snapshots = [
         Snapshot(

@@ -23,6 +23,7 @@ class History:
     updates: int = 0
     images: int = 0
     seconds: float = 0.0
+    machines: set[str] = field(default_factory=set)  # on which those seconds were spent
     losses: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     open_losses: dict[str, tuple[float, int]] = field(default_factory=dict)  # sum and count since the last point
     snapshots: list[Snapshot] = field(default_factory=list)

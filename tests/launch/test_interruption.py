@@ -13,9 +13,11 @@ import torch
 
 import mudabench
 from making import COMMAND, cli, cli_process, feature_files, stored_predictions
+from mudabench.execution import provenance
 from mudabench.launch import estimate
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.history import History
+from mudabench.training.trainer import Trainer
 from trainers import small_trainer
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -194,3 +196,22 @@ def test_a_dry_run_scales_a_shallow_methods_time_to_the_data(tmp_path, monkeypat
     data = feature_files(tmp_path / "large", sizes=(3000, 5000, 2000))
     states = mudabench.run(protocol="single-best", method="tca", dataset=data, target="c", seed=0, dry_run=True)
     assert list(states.seconds) == pytest.approx([5000**2 * 1e-6, 7000**2 * 1e-6])
+
+
+@pytest.mark.parametrize("moved", [False, True])
+@pytest.mark.parametrize("what", [{"protocol": "multi-source", "method": "dan"}, {"protocol": "ceiling"}])
+def test_a_run_that_goes_on_with_other_threads_names_no_machine_for_its_seconds(features, monkeypatch, what, moved):
+    def two_steps(trainer):
+        if trainer.history.steps == 2:
+            raise KeyboardInterrupt
+        step(trainer)
+
+    step, options = Trainer.step, what | {"dataset": features, "target": "c", "steps": 4, "seeds": 1, "quiet": True}
+    monkeypatch.setattr(provenance, "_processor", lambda: "Z80")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2 if moved else 1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", two_steps)
+        mudabench.run(device="cpu", checkpoint_every=0, **options)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    machines = mudabench.run(device="cpu", **options).machine
+    assert set(machines.fillna("none")) == {"none" if moved else "Z80, 1 thread, fp32"}
