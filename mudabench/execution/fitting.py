@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mudabench.core.seeds import derive_seed
 from mudabench.execution.job import Job
-from mudabench.execution.provenance import hardware
+from mudabench.execution.provenance import current_machine
 from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import Problem
@@ -83,7 +83,7 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, li
             )
     history, total = trainer.history, trainer.total_steps
     history.follow_rules(rule_digests())
-    history.machines.add(hardware(trainer.problem.device))
+    history.machines.add(current_machine(trainer.problem.device, trainer.execution))
     save_due, report_due = time.monotonic() + every, 0.0
 
     def after_step() -> None:

@@ -33,11 +33,11 @@ def environment(device: torch.device, execution: str, data_path: Path | None, *,
     )
 
 
-def hardware(device: torch.device) -> str:
+def current_machine(device: torch.device, execution: str) -> str:
     """What sets a run's pace. The parts of a resumed run can differ in it."""
     if device.type == "cuda":
-        return device_name(device)
-    return f"{device.type}, {_processor()}, {torch.get_num_threads()}"
+        return f"{device_name(device)}, {execution}"
+    return f"{device.type}, {_processor()}, {torch.get_num_threads()}, {execution}"
 
 
 @functools.cache

@@ -71,7 +71,7 @@ class Environment(Stored):
     data_path: str | None
     finished: str = Field(description="UTC, in ISO 8601")
     processor: str | None = Field(default=None, description="the CPU's model, where it is known")
-    moved: bool = Field(default=False, description="whether it was begun on other hardware, or with other threads")
+    moved: bool = Field(default=False, description="whether its parts differ in hardware, threads or compilation")
 
 
 class RunRecord(Versioned):

@@ -198,9 +198,9 @@ def test_a_dry_run_scales_a_shallow_methods_time_to_the_data(tmp_path, monkeypat
     assert list(states.seconds) == pytest.approx([5000**2 * 1e-6, 7000**2 * 1e-6])
 
 
-@pytest.mark.parametrize("moved", [False, True])
+@pytest.mark.parametrize("change", [None, "threads", "compile"])
 @pytest.mark.parametrize("what", [{"protocol": "multi-source", "method": "dan"}, {"protocol": "ceiling"}])
-def test_a_run_that_goes_on_with_other_threads_names_no_machine_for_its_seconds(features, monkeypatch, what, moved):
+def test_a_run_that_goes_on_at_another_pace_names_no_machine_for_its_seconds(features, monkeypatch, what, change):
     def two_steps(trainer):
         if trainer.history.steps == 2:
             raise KeyboardInterrupt
@@ -208,10 +208,11 @@ def test_a_run_that_goes_on_with_other_threads_names_no_machine_for_its_seconds(
 
     step, options = Trainer.step, what | {"dataset": features, "target": "c", "steps": 4, "seeds": 1, "quiet": True}
     monkeypatch.setattr(provenance, "_processor", lambda: "Z80")
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2 if moved else 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2 if change == "threads" else 1)
+    monkeypatch.setattr("mudabench.training.trainer.call_compiled", lambda loss, batch: loss(batch))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "step", two_steps)
-        mudabench.run(device="cpu", checkpoint_every=0, **options)
+        mudabench.run(device="cpu", checkpoint_every=0, compile=change == "compile", **options)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     machines = mudabench.run(device="cpu", **options).machine
-    assert set(machines.fillna("none")) == {"none" if moved else "Z80, 1 thread, fp32"}
+    assert set(machines.fillna("none")) == {"none" if change else "Z80, 1 thread, fp32"}
