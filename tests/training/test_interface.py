@@ -307,7 +307,5 @@ def test_a_caption_names_the_recipes_optimiser_and_each_methods_own(features):
         method="dan,dctn", dataset=features, settings=settings, **TASK | {"protocol": "multi-source", "steps": 40}
     )
     caption = json.loads(mudabench.write_report(format="json"))["tables"][0]["caption"]
-    assert (
-        "AdamW at learning rate 0.001 (warmup=2), except where a method has its own optimiser (DCTN: adam lr="
-        in caption
-    )
+    own = "except for what a method trains with its own optimiser (DCTN: adam lr="
+    assert f"AdamW at learning rate 0.001 (warmup=2), {own}" in caption

@@ -81,7 +81,7 @@ def _optimizers(boards: Sequence[Board]) -> str:
     if changed := recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True):
         text += f" ({settings_text(changed, ', ')})"
     if declared := dict.fromkeys(words for board in boards for words in board.own_optimizers):
-        text += f", except where a method has its own optimiser ({'; '.join(declared)})"
+        text += f", except for what a method trains with its own optimiser ({'; '.join(declared)})"
     return text
 
 
