@@ -15,7 +15,7 @@ from scripts.claims import claim_blocks
 from scripts.graph_ridge import graph_ridge_blocks
 from scripts.later_claims import onto_photo
 from scripts.named_seeds import with_named_seeds
-from scripts.overview import beside_the_paper, findings, headline, inventory
+from scripts.overview import beside_the_paper, findings, headline, inventory, precisions
 from scripts.published import DIGITS4, Published
 
 ROOT = Path(__file__).parents[1]
@@ -23,9 +23,10 @@ PUBLISHED = ROOT / "results/published"
 GRAPH_RIDGE_RUNS = ROOT / "docs/methods/graph-ridge.zip"
 PHOTO_RUNS = ROOT / "docs/onto-photo.zip"
 SHORT_FROZEN_RUNS = ROOT / "docs/office31-short-frozen.zip"
+BF16_RUNS = ROOT / "docs/pacs-sketch-bf16.zip"
 
 _PAGE = "reports/leaderboard.html"
-_DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md")
+_DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md", "docs/performance.md")
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 # These grow with the rows, and the page is committed with every bundle. `mudabench report` draws them.
 _BULKY_FIGURES = ("classes", "heads", "losses")
@@ -54,6 +55,7 @@ def pages(results: Results) -> dict[str, str]:
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
     blocks["onto_photo"] = onto_photo(read_results(PHOTO_RUNS).runs)
     blocks["beside_the_paper"] = beside_the_paper(runs, Published(read_results(SHORT_FROZEN_RUNS)))
+    blocks["precisions"] = precisions(runs, Published(read_results(BF16_RUNS)))
 
     def refreshed(name: str) -> str:
         text = (ROOT / name).read_text(encoding="utf-8")

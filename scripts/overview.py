@@ -1,4 +1,4 @@
-"""What the README and results/README.md show of the published runs."""
+"""What the README and the manual show of the published runs."""
 
 from statistics import fmean
 
@@ -7,11 +7,13 @@ from mudabench.analysis.own_methods import was_developed_on
 from mudabench.analysis.published import one_quotation
 from mudabench.analysis.row_names import matching_rows
 from mudabench.analysis.rows import Row
+from mudabench.analysis.statistics import Difference
 from mudabench.core.text import counted
-from mudabench.report.tables.wording import MISSING, sample_entry, signed
+from mudabench.report.tables.wording import MISSING, p_text, sample_entry, signed
 from scripts import published as on
 from scripts.later_claims import gains_by_draw
 from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, is_published_method, label
+from scripts.verdicts import Finding, corrected
 
 _HEADLINE_TABLES = (on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS)
 _HEADLINE_ROWS = (
@@ -111,3 +113,15 @@ def beside_the_paper(runs: Published, short_frozen: Published) -> str:
             ["", whose, *(f"{figure:.1f}" for figure in figures)],
         ]
     return grid(("Method", "Run", *tasks, "Avg"), lines)
+
+
+def precisions(fp32: Published, bf16: Published) -> str:
+    """Paired, since a seed gives the same first weights and the same batches in either precision."""
+    rows = fp32.board(on.SKETCH).rows
+    gaps = (Difference.of_pairs(bf16.scores(on.SKETCH, row.name), fp32.scores(on.SKETCH, row.name)) for row in rows)
+    lines = []
+    for row, found in zip(rows, corrected([Finding(on.SKETCH, gap) for gap in gaps]), strict=True):
+        assert found.p_holm is not None, f"{row.name} cannot be tested"
+        averages = (sample_entry(runs.average(on.SKETCH, row.name)).text for runs in (fp32, bf16))
+        lines.append([row.label, *averages, signed(found.gain, 2), found.interval, p_text(found.p_holm)])
+    return grid(("Method", "fp32", "bf16", "Difference", "95% over seeds", "p (Holm)"), lines)

@@ -7,7 +7,8 @@ from making import store_row
 from mudabench.analysis.statistics import Difference
 from mudabench.store.results import read_results
 from scripts import claims
-from scripts.published import DIGITS, DIGITS_TAIL, PACS, PACS_DRAWS, PACS_HALF, PACS_TAIL, TABLES, Published
+from scripts.overview import precisions
+from scripts.published import DIGITS, DIGITS_TAIL, PACS, PACS_DRAWS, PACS_HALF, PACS_TAIL, SKETCH, TABLES, Published
 from scripts.verdicts import Finding, summary
 
 ON_PACS = {"dataset": TABLES[PACS].key.dataset, "backbone": TABLES[PACS].key.backbone}
@@ -68,3 +69,16 @@ def test_a_search_is_paired_with_its_own_seeds_defaults(results):
 )
 def test_a_verdict_counts_only_significant_findings(outcomes, expected):
     assert summary([Finding(table, Difference(gain, ()), p) for table, gain, p in outcomes]) == expected
+
+
+def test_the_precisions_are_compared_seed_for_seed(tmp_path, monkeypatch):
+    monkeypatch.setitem(TABLES, SKETCH, TABLES[PACS])  # made-up runs are all frozen
+    fp32, bf16 = [40, 60, 80], [38, 59, 77]
+    for name, by_seed in {"fp32": fp32, "bf16": bf16}.items():
+        store_row(tmp_path / name, "mfsan", by_seed, ["dslr"], **ON_PACS)
+        store_row(tmp_path / name, "dan", [50, 51, 52] if name == "fp32" else [51, 50, 52], ["dslr"], **ON_PACS)
+    table = precisions(*(Published(read_results(tmp_path / name)) for name in ("fp32", "bf16")))
+    paired = ttest_rel(bf16, fp32)
+    low, high = paired.confidence_interval()
+    line = f"| 60.0 ± 20.0 | 58.0 ± 19.5 | -2.00 | {low:+.2f} to {high:+.2f} | {2 * paired.pvalue:.3f} |"
+    assert line in table.replace("−", "-")
