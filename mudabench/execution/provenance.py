@@ -40,10 +40,14 @@ def current_machine(device: torch.device, execution: str) -> str:
     return f"{device.type}, {_processor()}, {torch.get_num_threads()}, {execution}"
 
 
-@functools.cache
 def _processor() -> str | None:
-    name: str | None = torch.cpu.get_capabilities().get("cpu_name")
-    return name or None
+    """A virtual machine may call every generation "AMD EPYC", though one is twice as fast as another."""
+    capabilities = torch.cpu.get_capabilities()
+    if not (name := capabilities.get("cpu_name")):
+        return None
+    sizes = {"L1": capabilities.get("l1d_cache_size"), "L2": capabilities.get("l2_cache_size")}
+    caches = [f"{size // 1024} KiB {level}" for level, size in sizes.items() if size]
+    return f"{name} ({', '.join([torch.backends.cpu.get_cpu_capability(), *caches])})"
 
 
 @functools.cache

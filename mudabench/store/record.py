@@ -70,7 +70,7 @@ class Environment(Stored):
     commit: str | None
     data_path: str | None
     finished: str = Field(description="UTC, in ISO 8601")
-    processor: str | None = Field(default=None, description="the CPU's model, where it is known")
+    processor: str | None = Field(default=None, description="the CPU's model, instruction set and caches")
     moved: bool = Field(default=False, description="whether its parts differ in hardware, threads or compilation")
 
 

@@ -205,3 +205,22 @@ def test_the_gpu_command_survives_a_failure_keeps_its_time_limit_and_resumes(tmp
     Path("mended").touch()
     assert list(work_through(parts, tmp_path, 60).values()) == ["failed", "passed earlier", "passed", "passed"]
     assert Path("count").read_text() == "x"
+
+
+@pytest.mark.parametrize(
+    ("instructions", "caches", "named"),
+    [
+        ("AVX2", {"l1d_cache_size": 32768, "l2_cache_size": 524288}, "AMD EPYC (AVX2, 32 KiB L1, 512 KiB L2)"),
+        ("AVX512", {"l1d_cache_size": 49152, "l2_cache_size": 1048576}, "AMD EPYC (AVX512, 48 KiB L1, 1024 KiB L2)"),
+        ("AVX2", {}, "AMD EPYC (AVX2)"),
+    ],
+)
+def test_processors_that_a_virtual_machine_names_alike_are_told_apart(
+    features, monkeypatch, instructions, caches, named
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": "AMD EPYC", **caches})
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    options = {"dataset": features, "target": "c", "steps": 1, "seeds": 1, "device": "cpu", "quiet": True}
+    machines = mudabench.run(protocol="multi-source", method="dan", **options).machine
+    assert set(machines) == {f"{named}, 1 thread, fp32"}
