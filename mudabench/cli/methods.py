@@ -43,8 +43,10 @@ def suites() -> None:
     """The suites that `sweep` knows by name."""
     from mudabench.api.listing import list_suites
 
-    for suite in list_suites().itertuples():
-        click.echo(f"{suite.name:<20}{suite.description}")
+    shipped = list_suites()
+    width = max(map(len, shipped["name"]))
+    for suite in shipped.itertuples():
+        click.echo(f"{suite.name:<{width}}  {suite.description}")
 
 
 @click.command("check-method")

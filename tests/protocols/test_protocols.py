@@ -71,6 +71,11 @@ def test_a_shipped_suite_asks_only_for_what_exists(name):
             assert request.settings.keys() <= {*method.Config.model_fields, *Recipe.model_fields}
 
 
+def test_the_list_of_suites_sets_each_name_apart_from_its_description():
+    listed = dict(line.split(maxsplit=1) for line in cli("list", "suites").output.splitlines())
+    assert listed == {name: load_suite(name).description for name in shipped_suites()}
+
+
 def test_every_printed_row_is_a_built_in_method_in_its_tables_suite():
     for row in printed_rows():
         title = row.method.partition(":")[0].replace("ResNet", "Source only")
