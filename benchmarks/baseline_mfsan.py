@@ -1,6 +1,7 @@
 """The baseline: MFSAN in plain PyTorch, with its authors' settings. It shares no code with mudabench.
 
-fp32, ImageFolder with per-image transforms, and WORKERS loader processes for each domain (the authors use one).
+It has ImageFolder with per-image transforms, and WORKERS loader processes for each domain (the authors use one).
+Like their code it leaves torch's precision as it is, which on a recent GPU means TF32 in convolutions.
 
 python -m benchmarks.baseline_mfsan IMAGES WEIGHTS STEPS WORKERS
 """
@@ -48,6 +49,12 @@ def mmd(source: Tensor, target: Tensor) -> Tensor:
     return kernel[:half, :half].mean() + kernel[half:, half:].mean() - 2 * kernel[:half, half:].mean()
 
 
+def precision() -> str:
+    """Return the precision that torch's defaults give on this machine."""
+    has_tf32 = torch.cuda.is_available() and torch.cuda.is_tf32_supported()
+    return "fp32 with TF32 convolutions" if has_tf32 and torch.backends.cudnn.allow_tf32 else "fp32"
+
+
 def measure(images: str, weights: str, steps: int, workers: int, batch_size: int = 32) -> Figures:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     resnet = models.resnet50()
@@ -60,7 +67,8 @@ def measure(images: str, weights: str, steps: int, workers: int, batch_size: int
     domains = ("dslr", "webcam", "amazon")
     *sources, target = (batches(f"{images}/{name}", batch_size, workers, device) for name in domains)
 
-    for count in (max(1, steps // 5), steps):  # the first stretch warms up
+    seconds = []
+    for count in (max(len(sources), steps // 5), steps):  # the first stretch warms up
         started = time.perf_counter()
         for step in range(count):
             j = step % 2
@@ -74,9 +82,11 @@ def measure(images: str, weights: str, steps: int, workers: int, batch_size: int
             loss.backward()
             optimizer.step()
         loss.item()  # waits for the device
+        seconds.append(time.perf_counter() - started)
     memory = torch.cuda.max_memory_reserved() / 1e9 if device == "cuda" else peak_gigabytes()
-    return {"ms a step": 1000 * (time.perf_counter() - started) / steps, "GB": memory}
+    return {"ms a step": 1000 * seconds[1] / steps, "GB": memory, "seconds to warm up": seconds[0]}
 
 
 if __name__ == "__main__":
+    print(f"The baseline trains in {precision()}.", file=sys.stderr)
     print(json.dumps(measure(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))))

@@ -1,11 +1,11 @@
 """One contestant's time for a step of MFSAN on ResNet-50, on generated inputs that are kept in mudabench's cache."""
 
+import json
 import shutil
 
 import click
 
 from benchmarks import baseline_mfsan, generated, ours
-from benchmarks.measuring import described
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.files import atomic_path
 from mudabench.data.cache import cache_dir
@@ -25,12 +25,15 @@ def main(steps: int, batch_size: int, compile: bool, baseline_workers: int | Non
         generated.photographs(images)
         with atomic_path(weights) as scratch:
             generated.resnet_weights(scratch)
+    device = choose_device(None)
     if baseline_workers is None:
         keep_freed_memory()
-        figures = ours.full(str(images), str(weights), steps, compile, batch_size)
+        figures, precision = ours.full(str(images), str(weights), steps, compile, batch_size)
     else:
         figures = baseline_mfsan.measure(str(images), str(weights), steps, baseline_workers, batch_size)
-    print(f"{described(figures)}; {steps} step(s) with batches of {batch_size} on {device_name(choose_device(None))}")
+        precision = baseline_mfsan.precision()
+    conditions = {"precision": precision, "steps": steps, "batch": batch_size, "device": device_name(device)}
+    print(json.dumps({unit: round(value, 2) for unit, value in figures.items()} | conditions))
 
 
 if __name__ == "__main__":

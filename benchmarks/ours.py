@@ -18,7 +18,7 @@ from mudabench.core.allocator import keep_freed_memory
 from mudabench.execution.job import Execution
 from mudabench.inputs.problem import build_problem
 from mudabench.inputs.true_fp32 import true_fp32
-from mudabench.methods.mfsan import MFSAN
+from mudabench.methods.mfsan_released import ReleasedMFSAN
 from mudabench.nn.stand_in import SharedProduct
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
@@ -39,27 +39,29 @@ def frozen(features: str, row: str, shared: bool) -> Figures:
 
 
 @true_fp32()  # as Trainer.train is
-def full(images: str, weights: str, steps: int, compile: bool, batch_size: int = 32) -> Figures:
-    """The first steps of a default run, in the precision that it would have on this machine."""
+def full(images: str, weights: str, steps: int, compile: bool, batch_size: int = 32) -> tuple[Figures, str]:
+    """Time the first steps of `mfsan-released`, and return the figures and this machine's default precision."""
     device = choose_device(None)
     set_up(device)
-    request = {"protocol": "multi-source", "method": "mfsan", "dataset": images, "target": "amazon"}
+    request = {"protocol": "multi-source", "method": "mfsan-released", "dataset": images, "target": "amazon"}
     network = {"backbone": f"resnet50={weights}", "settings": {"batch_size": batch_size}}
     plan = make_plan([Request.parse({**request, **network})], Execution(), device)
     spec = plan.jobs[0].spec
     problem = build_problem(spec, plan.datasets[images], plan.jobs[0].inputs(device))
-    trainer = Trainer(MFSAN, MFSAN.Config(), problem, spec.recipe, seed=0, precision=spec.precision, compile=compile)
-    print(f"mudabench trains in {spec.precision}.", file=sys.stderr)
+    config = ReleasedMFSAN.Config()
+    trainer = Trainer(ReleasedMFSAN, config, problem, spec.recipe, seed=0, precision=spec.precision, compile=compile)
     trainer.enter_phase_at(0)
-    for count in (max(1, steps // 5), steps):  # the first stretch warms up
+    seconds = []
+    for count in (max(len(problem.sources), steps // 5), steps):  # the first stretch warms up each source's step
         started = time.perf_counter()
         for _ in range(count):
             trainer.step()
         trainer.history.close_loss_point()  # which waits for the device
+        seconds.append(time.perf_counter() - started)
     if compile and trainer.execution != "compiled":
         sys.exit(trainer.execution)
     memory = torch.cuda.max_memory_reserved() / 1e9 if device.type == "cuda" else peak_gigabytes()
-    return {"ms a step": 1000 * (time.perf_counter() - started) / steps, "GB": memory}
+    return {"ms a step": 1000 * seconds[1] / steps, "GB": memory, "seconds to warm up": seconds[0]}, spec.precision
 
 
 if __name__ == "__main__":
@@ -68,4 +70,6 @@ if __name__ == "__main__":
     if track == "frozen":
         print(json.dumps(frozen(data, rest[0], shared="--unshared" not in rest)))
     else:
-        print(json.dumps(full(data, rest[0], int(rest[1]), "--compile" in rest)))
+        figures, precision = full(data, rest[0], int(rest[1]), "--compile" in rest)
+        print(f"mudabench trains in {precision}.", file=sys.stderr)
+        print(json.dumps(figures))

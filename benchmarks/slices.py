@@ -1,6 +1,7 @@
 """Working through a list of commands in slices of time, each of which goes on where the last one stopped."""
 
 import contextlib
+import json
 import shlex
 import signal
 import subprocess
@@ -9,7 +10,18 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from mudabench.core.files import atomic_path
+
+OUT_OF_TIME = 75  # the exit status of a part that leaves work for a later slice
+PASSED_FILE = "passed.json"
+
+Passed = dict[str, dict[str, str]]  # by a part's name, its `command` and its `result`
+
 _SECONDS_TO_END = 5
+
+
+def read_passed(file: Path) -> Passed:
+    return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
 
 def work_through(parts: Mapping[str, Sequence[str]], folder: Path, seconds: float) -> dict[str, str]:
@@ -17,28 +29,31 @@ def work_through(parts: Mapping[str, Sequence[str]], folder: Path, seconds: floa
 
     A part's output is kept in a log. Its last line, which holds its result, is printed as soon as the part ends.
     """
-    deadline, outcomes = time.monotonic() + seconds, {}
+    deadline = time.monotonic() + seconds
     folder.mkdir(parents=True, exist_ok=True)
+    passed = read_passed(folder / PASSED_FILE)
+    outcomes = {}
     for name, arguments in parts.items():
-        log, passed, command = folder / f"{name}.log", folder / f"{name}.passed", shlex.join(arguments)
-        if passed.is_file() and passed.read_text(encoding="utf-8") == command:
+        command = shlex.join(arguments)
+        left = deadline - time.monotonic()
+        if passed.get(name, {}).get("command") == command:
             outcomes[name] = "passed earlier"
-        elif (left := deadline - time.monotonic()) <= 0:
+            print(f"{name}: passed earlier. {passed[name]['result']}", flush=True)
+        elif left <= 0:
             outcomes[name] = "not reached"
-            continue
         else:
+            log = folder / f"{name}.log"
             print(f"{name}: running; see {log}", flush=True)
-            passed.unlink(missing_ok=True)  # the log is about to end in another command's result
             outcomes[name] = _run(arguments, log, left)
+            print(f"{name}: {outcomes[name]}. {_last_line(log)}", flush=True)
             if outcomes[name] == "passed":
-                passed.write_text(command, encoding="utf-8")
-        print(f"{name}: {outcomes[name]}. {_last_line(log)}", flush=True)
+                passed[name] = {"command": command, "result": _last_line(log)}
+                with atomic_path(folder / PASSED_FILE) as scratch:
+                    scratch.write_text(json.dumps(passed, indent=1), encoding="utf-8")
     return outcomes
 
 
 def _last_line(log: Path) -> str:
-    if not log.is_file():
-        return ""
     return log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
 
 
@@ -47,11 +62,11 @@ def _run(arguments: Sequence[str], log: Path, seconds: float) -> str:
     with log.open("ab") as output:
         process = subprocess.Popen([sys.executable, "-u", *arguments], stdout=output, stderr=output)
     try:
-        return "failed" if process.wait(seconds) else "passed"
+        return {0: "passed", OUT_OF_TIME: "left for lack of time"}.get(process.wait(seconds), "failed")
     except subprocess.TimeoutExpired:
         return "stopped at the time limit"
     finally:
-        process.send_signal(signal.SIGINT)  # on which a sweep ends its workers; nothing is sent to an ended process
+        process.send_signal(signal.SIGINT)  # nothing is sent to an ended process
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_SECONDS_TO_END)
         process.kill()

@@ -1,14 +1,21 @@
 """`benchmarks.gpu`, with quick commands in place of its parts."""
 
+import itertools
+import json
 import os
 import signal
+import tarfile
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
+import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 
 import mudabench
-from benchmarks import gpu, precision
+from benchmarks import baseline_mfsan, gpu, gpu_runs, precision
 from benchmarks.measuring import take_turns
 from benchmarks.slices import work_through
 from mudabench.training import trainer
@@ -53,30 +60,131 @@ def test_a_slice_that_finishes_no_run_is_no_failure(monkeypatch):
     assert (result.exit_code, "No run has finished yet" in result.stdout) == (0, True)
 
 
-def test_the_short_table_follows_the_step_and_the_tests_and_precedes_every_longer_run():
-    timing, tests, table, *_ = gpu.list_parts(Path("out"), [], [], []).values()
-    assert (timing[1], tests[1]) == ("benchmarks.one_timing", "pytest")
-    assert table[2:4] == ["sweep", "leaderboard-office31-full"]
-    assert not any(argument.startswith(("--steps", "--target")) for argument in table)
-
-
-def test_a_trial_on_the_cpu_leaves_nothing_that_a_gpu_would_take_as_its_own(monkeypatch):
+@pytest.fixture
+def parts_given(monkeypatch):
+    """The folder and the parts of each call that would have started processes."""
     monkeypatch.setattr(os, "environ", os.environ.copy())
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(gpu, "_workers_on", lambda _: 1)
-    paths = []
+    monkeypatch.setattr(gpu, "_announce_device", lambda _: None)
+    monkeypatch.setattr(gpu, "PUBLISHED_CHECKS", Path("published.json"))
+    calls = []
 
-    def note_paths(parts, logs, _seconds):
-        named = (argument.rpartition("=")[2] for arguments in parts.values() for argument in arguments)
-        paths.append({logs.resolve(), *(Path(name) for name in named if name.startswith(str(Path.cwd())))})
+    def note(parts, logs, _seconds):
+        logs.mkdir(parents=True, exist_ok=True)
+        calls.extend((logs, name, arguments) for name, arguments in parts.items())
         return {}
 
-    monkeypatch.setattr(gpu, "work_through", note_paths)
+    monkeypatch.setattr(gpu, "work_through", note)
+    return calls
+
+
+def test_a_trial_on_the_cpu_leaves_nothing_that_a_gpu_would_take_as_its_own(parts_given):
+    paths = []
     for device in ("cpu", "cuda"):
+        parts_given.clear()
         assert CliRunner().invoke(gpu.main, [f"--device={device}"]).exit_code == 0
+        named = [argument.rpartition("=")[2] for _, _, arguments in parts_given for argument in arguments]
+        paths.append({str(parts_given[0][0]), *(name for name in named if name.startswith("results"))})
     trial, real = paths
-    assert Path("results/gpu/precision").resolve() in real
+    assert {"results/gpu", "results/gpu/precision", "results/gpu/logs"} <= real
     assert not trial & real
+
+
+def test_published_checks_are_skipped_and_their_timings_let_the_runs_compile(parts_given):
+    results = {
+        "tests": "67 passed",
+        "tests-compiled": "2 passed",
+        "step-eager": json.dumps({"ms a step": 40}),
+        "step-compiled": json.dumps({"ms a step": 16, "seconds to warm up": 150}),
+    }
+    Path("published.json").write_text(json.dumps({name: {"result": line} for name, line in results.items()}))
+    CliRunner().invoke(gpu.main, [])
+    parts = {name: arguments for _, name, arguments in parts_given}
+    assert list(parts) == ["baseline-1-worker", "baseline-8-workers", "runs", "precision"]
+    assert parts["runs"][-3:] == ["--compilation", "2.5", "150"]
+    del results["tests-compiled"]
+    assert gpu.compilation_option({name: {"result": line} for name, line in results.items()}) == []
+
+
+def test_an_interrupted_slice_still_hands_back_a_bundle_and_the_logs(features, parts_given, monkeypatch):
+    mudabench.run(protocol="multi-source", method="dan", dataset=features, seeds=1, steps=1, results_dir="out")
+    Path("out/logs").mkdir()
+    Path("out/logs/runs.log").write_text("so far")
+    monkeypatch.setattr(gpu, "work_through", mock.Mock(side_effect=KeyboardInterrupt))
+    assert CliRunner().invoke(gpu.main, ["-o", "out"]).exit_code == 1
+    assert mudabench.load_results("out/office31-gpu.zip").run_id.nunique() == 3
+    with tarfile.open("out/office31-gpu-logs.tar.gz") as archive:
+        assert archive.extractfile("logs/runs.log").read() == b"so far"
+
+
+@pytest.fixture
+def office(tmp_path):
+    """The options that put the suites on a tiny copy of Office-31's domains."""
+    random = np.random.default_rng(0)
+    for domain in ("amazon", "dslr", "webcam"):
+        np.savez(tmp_path / domain, x=random.integers(0, 256, (12, 16, 16), np.uint8), y=np.arange(12) % 6)
+    return {"dataset": tmp_path, "backbone": "cnn-mini"}
+
+
+def test_the_runs_come_in_order_of_value_and_without_the_published_ones(office, monkeypatch):
+    def wanted():
+        return [job for row in gpu_runs.wanted_rows(office, torch.device("cpu"), {}) for job in row]
+
+    monkeypatch.setattr(gpu_runs, "published_runs", lambda but: [])
+    jobs = wanted()
+    stretches = itertools.groupby(
+        (job.spec.recipe.steps, job.spec.protocol == "single-best", job.spec.shift, job.seed) for job in jobs[:57]
+    )
+    assert [(key, len(list(runs))) for key, runs in stretches] == [
+        ((20_000, False, "none", 0), 3),
+        *(((4000, False, "none", seed), 18) for seed in range(3)),
+    ]
+    assert [job.label.split()[1] for job in jobs[:3]] == ["W,D→A", "D,A→W", "W,A→D"]
+    assert {job.spec.protocol for job in jobs[57:129]} == {"single-best"}
+    assert jobs[129].spec.shift == "overlap"
+    assert len({job.run_id for job in jobs}) == len(jobs)
+
+    monkeypatch.setattr(gpu_runs, "published_runs", lambda but: [SimpleNamespace(record=job) for job in jobs[:2]])
+    assert [job.run_id for job in wanted()] == [job.run_id for job in jobs[2:]]
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "compilation", "slowness", "started"),
+    [
+        (690, None, 1, []),
+        (1400, None, 1, [False, False]),
+        (2400, None, 2, [False]),  # the first run shows that the estimate was too low
+        (1400, (2.5, 180), 1, [True, True, True]),
+        (1400, (1.05, 180), 1, [False, False]),  # compiling would cost more than it saves
+    ],
+)
+def test_no_run_starts_that_cannot_end_in_time(office, monkeypatch, seconds_left, compilation, slowness, started):
+    """Each of three runs is estimated at 610 seconds when eager."""
+    now, compiled = [0.0], []
+
+    def run(_queue, job):
+        compiled.append(job.execution.compile)
+        seconds = slowness * 610 / (compilation[0] if job.execution.compile else 1)
+        now[0] += seconds + (compilation[1] if compiled == [True] else 0)
+        return seconds
+
+    monkeypatch.setattr(gpu_runs, "time", SimpleNamespace(time=lambda: now[0]))
+    monkeypatch.setattr(gpu_runs, "published_runs", lambda but: [])
+    monkeypatch.setattr(gpu_runs, "estimate_seconds", lambda jobs, *_: [610] * len(jobs))
+    monkeypatch.setattr(gpu_runs.Queue, "_run", run)
+    queue = gpu_runs.Queue(torch.device("cpu"), seconds_left, compilation and gpu_runs.Compilation(*compilation))
+    queue.run_row(next(gpu_runs.wanted_rows(office, queue.device, queue.datasets)))
+    assert compiled == started
+    assert len(queue.passed_over) == 3 - len(started)
+    assert now[0] <= seconds_left
+
+
+def test_the_baseline_says_when_its_convolutions_are_in_tf32(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert baseline_mfsan.precision() == "fp32"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_tf32_supported", lambda: True)
+    assert baseline_mfsan.precision() == "fp32 with TF32 convolutions"
 
 
 def test_runs_that_fell_back_to_eager_are_not_reported_as_compiled(features, results, monkeypatch):

@@ -153,14 +153,25 @@ def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list
 
 
 def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
-    """Runs by protocol, method and search. Two precisions share a row until they meet in a cell."""
-    groups: list[list[StoredRun]] = []
-    for group in group_by(runs, _method_identity).values():
-        single_best = group[0].record.spec.protocol == "single-best"
-        cells = group_by(group, _target_key if single_best else _task_key)
-        clash = any(len({run.record.spec.precision for run in cell}) > 1 for cell in cells.values())
-        groups += group_by(group, lambda run: run.record.spec.precision).values() if clash else [group]
+    """Group runs by protocol, method and search. Precisions and source orders share a row until two meet in a cell."""
+    groups = list(group_by(runs, _method_identity).values())
+    for trait in (lambda run: run.record.spec.precision, _source_order):
+        groups = [part for group in groups for part in _split_where_they_meet(group, trait)]
     return [row for group in groups for row in _plain_and_searched(group)]
+
+
+def _split_where_they_meet(group: list[StoredRun], trait: Callable[[StoredRun], Hashable]) -> list[list[StoredRun]]:
+    single_best = group[0].record.spec.protocol == "single-best"
+    cells = group_by(group, _target_key if single_best else _task_key)
+    meet = any(len(set(map(trait, cell))) > 1 for cell in cells.values())
+    return list(group_by(group, trait).values()) if meet else [group]
+
+
+def _source_order(run: StoredRun) -> str:
+    """Return each source's rank in the data set's order, such as `2,1` where two are reversed."""
+    names = [source.name for source in run.record.spec.sources]
+    usual = [name for name in run.record.description.domains if name in names]
+    return ",".join(str(usual.index(name) + 1) for name in names if name in usual)
 
 
 def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
@@ -247,6 +258,10 @@ def _precisions(row: Row) -> str:
     return "+".join(sorted({run.record.spec.precision for runs in row.runs.values() for run in runs}))
 
 
+def _source_orders(row: Row) -> str:
+    return "sources " + "+".join(sorted({_source_order(run) for runs in row.runs.values() for run in runs}))
+
+
 def _row_order(row: Row) -> tuple[object, ...]:
     return (
         EVERY_PROTOCOL.index(row.protocol),
@@ -266,6 +281,7 @@ def _qualify(rows: list[Row]) -> None:
         lambda row: f"v{row.method.version}",
         lambda row: row.origin,
         _precisions,
+        _source_orders,
         lambda row: next(iter(row.runs.values()))[-1 if row.trials > 1 else 0].record.spec_hash[:8],
     ]
     for trait in traits:

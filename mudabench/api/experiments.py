@@ -112,7 +112,7 @@ def sweep(
 
     >>> mudabench.sweep("leaderboard-digits-mini", seeds=1, workers=2)
     """
-    requests, execution = _from_suite(suite, options, launcher)
+    requests, execution = from_suite(suite, options, launcher)
     if launcher not in ("local", "slurm"):
         raise unknown_name("launcher", launcher, ("local", "slurm"))
     if launcher == "local" and slurm:
@@ -131,7 +131,7 @@ def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
     """
     if suite is None:
         return folder_states(Execution.parse(_split(options)[1]).results_dir)
-    requests, execution = _from_suite(suite, options)
+    requests, execution = from_suite(suite, options)
     device = choose_device(execution.device, here=False)
     return _states(make_plan(requests, execution, device).jobs)
 
@@ -170,9 +170,10 @@ def _name_classes(
     return request | {"method": names}, execution.model_copy(update={"plugins": tuple(plugins)})
 
 
-def _from_suite(
+def from_suite(
     suite: str | Path, options: Mapping[str, Any], launcher: Launcher = "local"
 ) -> tuple[Sequence[Request], Execution]:
+    """Return a suite's requests and their execution, with `options` in place of the suite's own."""
     overrides, given = _split(options)
     given = {name: value for name, value in given.items() if value is not None}
     asked = Execution.parse(given)

@@ -19,7 +19,7 @@ from mudabench.interface.base import Context
 from mudabench.protocols.conditions import in_force
 from mudabench.store.spec import RunSpec, SourceSpec
 
-_PREDICTION_BATCHES = 4  # with no gradients to keep, a chunk can be this many training batches
+PREDICTION_BATCHES = 4  # with no gradients to keep, a chunk can be this many training batches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ class Problem:
 def prediction_batches(
     pool: Pool, view: PixelView | None, batch_size: int, first: int | None = None
 ) -> Iterator[Tensor]:
-    for rows in pool.chunks(_PREDICTION_BATCHES * batch_size, first):
+    for rows in pool.chunks(PREDICTION_BATCHES * batch_size, first):
         yield rows if view is None else view.centred(rows)
 
 

@@ -65,6 +65,7 @@ class Method:
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
     model_holds: ClassVar[str] = ""  # for a built-in method whose arrays' shapes do not tell what data they hold
+    orders_sources: ClassVar[bool] = False  # True: it gets the sources in the order that `--sources` names them
     protocols: ClassVar[tuple[Protocol, ...]]
     tracks: ClassVar[tuple[Track, ...]]
 

@@ -105,6 +105,7 @@ class Optimizer:
     anneal: bool = True  # False keeps the rate constant, whatever the schedule
     reset_each_pass: bool = False  # forget the momentum whenever the phase's updates start over
     lr_schedule: LrSchedule | None = None
+    lr_every: int = 1  # the schedule moves on only after this many steps
     restart: bool = False  # the schedule runs over this phase, and not over the whole run
     warmup: float | None = None  # from the phase's start
     clip_norm: float | None = None

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import torch
 
@@ -21,6 +20,7 @@ from mudabench.interface.base import DeepMethod
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import find_method
 from mudabench.store.spec import Recipe, RunSpec
+from mudabench.training.compilation import code_of
 from mudabench.training.configs import make_config
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import set_up
@@ -128,7 +128,7 @@ class _DeepProbe:
         )
         phases = [phase for phase in method.phases() if phase.steps]
         size = sum(parameter.numel() for parameter in method.parameters())  # a real-valued setting may be a width
-        kinds = [(size, *(_code_of(update.loss) for update in phase.updates)) for phase in phases]
+        kinds = [(size, *(code_of(update.loss) for update in phase.updates)) for phase in phases]
         if not self._per_step.keys() >= set(kinds):
             problem, timed = replace(self._problem, context=context), self._timed_recipe(spec)
             self._time(Trainer(entry.method, config, problem, timed, seed=0, precision=spec.precision), kinds)
@@ -150,14 +150,6 @@ class _DeepProbe:
         x = next(self._problem.batches(self._problem.scored))
         with trainer.predicting():
             self._per_image = _seconds_per_call(lambda: trainer.method.predict(x), self._device) / len(x)
-
-
-def _code_of(loss: object) -> object:
-    """What a loss runs, whichever model it is bound to."""
-    if isinstance(loss, partial):
-        return tuple(map(_code_of, (loss.func, *loss.args)))
-    code: object = getattr(loss, "__code__", None)
-    return code or type(loss).__qualname__
 
 
 def _seconds_per_call(call: Callable[[], object], device: torch.device) -> float:

@@ -37,8 +37,9 @@ class Forest(ShallowMethod):
         # Most leaves hold one class, so each different row of class shares is kept once.
         leaves = self.children[:, 0] == _NO_CHILD
         shares = np.concatenate([tree.value[tree.children_left == _NO_CHILD, 0] for tree in trees])
+        self.shares, share_of_leaf = np.unique(shares, axis=0, return_inverse=True)
         self.share_rows = np.zeros(len(leaves), np.int64)
-        self.shares, self.share_rows[leaves] = np.unique(shares, axis=0, return_inverse=True)
+        self.share_rows[leaves] = share_of_leaf.ravel()  # NumPy 2.0.0 gives a column
 
     def predict(self, x: Matrix) -> Matrix:
         probabilities = np.zeros((len(x), self.context.num_classes))

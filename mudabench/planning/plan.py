@@ -103,7 +103,8 @@ def _jobs(
         plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
         entries = [entry for entry in entries if entry not in left_out]
     refusals.refuse_track(entries, track)
-    transfers = plan_transfers(request, _outlines(dataset), dataset.classes, dataset.targets)
+    outlines = _outlines(dataset)
+    transfers = plan_transfers(request, outlines, dataset.classes, dataset.targets)
     unseen = [warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, in_force(request)))]
     if request.protocol == CEILING:
         for transfer in transfers:
@@ -114,7 +115,9 @@ def _jobs(
     else:
         plan.warnings += unseen
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
-    for pixels, group in group_by(entries, lambda entry: pixel_backbone(entry, dataset)).items():
+    alike = group_by(entries, lambda entry: (pixel_backbone(entry, dataset), entry.method.orders_sources))
+    for (pixels, keep_order), group in alike.items():
+        transfers = plan_transfers(request, outlines, dataset.classes, dataset.targets, keep_order=keep_order)
         if pixels and str(request.backbone or PIXELS).lower() != PIXELS:
             plan.warnings += [f"{each.name} works on pixels, so it does not use {request.backbone}." for each in group]
         rows = [(entry, values) for entry in group for values in method_grid(request.settings, entry)]

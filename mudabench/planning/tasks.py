@@ -27,8 +27,14 @@ class Transfer:
 
 
 def plan_transfers(
-    request: Request, domains: Sequence[DomainOutline], classes: Sequence[str], default_targets: Sequence[str]
+    request: Request,
+    domains: Sequence[DomainOutline],
+    classes: Sequence[str],
+    default_targets: Sequence[str],
+    *,
+    keep_order: bool = False,
 ) -> list[Transfer]:
+    """Return the request's transfers. Sources go in the data set's order, except under a shift or `keep_order`."""
     named_sources = _find(request.sources, domains)
     targets = _find(request.target, domains) or [d for d in _find(default_targets, domains) if d not in named_sources]
     if not targets:
@@ -44,7 +50,7 @@ def plan_transfers(
         sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
         if not sources:
             raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
-        if named_sources and orders_sources(in_force(request)):
+        if named_sources and (keep_order or orders_sources(in_force(request))):
             sources = named_sources
         specs = _with_classes(sources, classes, request)
         unlike = len({spec.classes for spec in specs}) > 1

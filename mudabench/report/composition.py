@@ -21,6 +21,7 @@ from mudabench.report.tables.heads import heads_table
 from mudabench.report.tables.leaderboard import ablation_table, leaderboard
 from mudabench.report.tables.overall import overall_tables
 from mudabench.report.tables.published import published_tables
+from mudabench.report.tables.reproduction import reproduction_table
 from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.side_by_side import side_by_side_table
@@ -70,7 +71,7 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
     ]
     if board.labelled:
         tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
-        tables += [selection_table(board), search_table(board), cost_table(board)]
+        tables += [reproduction_table(board), selection_table(board), search_table(board), cost_table(board)]
     class_mix = {rule: table for rule in present if (table := class_mix_table(board, rule))}
     tables += [*class_mix.values(), grid_table(board), *published_tables(board)]
     for table in filter(None, tables):

@@ -65,6 +65,8 @@ def _check_optimizer(optimizer: Optimizer) -> None:
         raise BrokenMethod(f"an Optimizer's lr_schedule must be one of {', '.join(get_args(LrSchedule))}")
     if min(optimizer.warmup or 0, optimizer.clip_norm or 0) < 0:
         raise BrokenMethod("an Optimizer's warmup and clip_norm cannot be negative")
+    if optimizer.lr_every < 1:
+        raise BrokenMethod("an Optimizer's lr_every must be 1 or more")
 
 
 def checked_terms(terms: object, context: Context) -> tuple[dict[str, Tensor], dict[str, Tensor]]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import shutil
 import warnings
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -98,7 +99,16 @@ def device_name(device: torch.device) -> str:
 
 
 def set_up(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.backends.cudnn.benchmark = True  # shapes are fixed, so one search pays for the whole run
-        if device.index is not None:
-            torch.cuda.set_device(device)
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)
+
+
+@contextlib.contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """Let cuDNN search for its quickest kernels. It does so anew for each shape, so use this only for fixed shapes."""
+    before = torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before

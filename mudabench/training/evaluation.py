@@ -13,12 +13,15 @@ from torch import Tensor
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import RuleName
-from mudabench.inputs.problem import Problem
+from mudabench.inputs.pools import Pool, image_layout
+from mudabench.inputs.problem import PREDICTION_BATCHES, Problem
 from mudabench.interface.base import Context
+from mudabench.nn import Prediction
 from mudabench.protocols.metrics import accuracy
 from mudabench.protocols.registering import is_built_in
 from mudabench.protocols.rules import RULES, TargetView
 from mudabench.training.contract import BrokenMethod, check_probabilities, checked_prediction
+from mudabench.training.devices import tuned_convolutions
 
 Predict = Callable[[Tensor], object]
 Embed = Callable[[Tensor], Tensor]
@@ -145,6 +148,30 @@ def predict_all(
     return np.frombuffer(classes, np.int32).reshape(len(confidence), -1).T.copy(), confidence
 
 
+def predict_pool(
+    predict: Predict, problem: Problem, pool: Pool, observe: Callable[[Tensor], None] = lambda probabilities: None
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Return what `predict_all` does for all of a pool's samples, with one batch shape for the network."""
+
+    def predict_batch(x: Tensor) -> Tensor | Prediction:
+        stacked = _in_one_shape(lambda x: checked_prediction(predict(x), len(x), problem.context), x, problem, dim=1)
+        return Prediction(probabilities=stacked[0], heads=stacked[1:]) if len(stacked) > 1 else stacked[0]
+
+    return predict_all(predict_batch, problem.batches(pool), problem.context, observe)
+
+
+def _in_one_shape(compute: Callable[[Tensor], Tensor], x: Tensor, problem: Problem, dim: int = 0) -> Tensor:
+    """Return `compute(x)`, whose samples lie along `dim`. Images are repeated up to the largest batch's size.
+
+    Every domain's batches then share one shape, and so one search for the quickest convolutions.
+    """
+    if problem.view is None:
+        return compute(x)
+    rows = torch.arange(PREDICTION_BATCHES * problem.context.batch_size, device=x.device) % len(x)
+    with tuned_convolutions():
+        return compute(x[rows].contiguous(memory_format=image_layout(x.device))).narrow(dim, 0, len(x))
+
+
 def take_snapshot(
     predict: Predict, embed: Embed, problem: Problem, step: int, on_target: Predict | None = None
 ) -> Snapshot:
@@ -163,12 +190,13 @@ def take_snapshot(
     @functools.cache
     def first_rows(kind: str, count: int) -> Tensor:
         of_batch = probabilities if kind == "probabilities" else features
-        return torch.cat([of_batch(x).float().cpu() for x in problem.batches(problem.scored, first=count)])
+        batches = problem.batches(problem.scored, first=count)
+        return torch.cat([_in_one_shape(of_batch, x, problem).float().cpu() for x in batches])
 
     tally = Tally(len(problem.scored), context.num_classes)
-    classes, confidence = predict_all(answer, problem.batches(problem.scored), context, tally.add)
+    classes, confidence = predict_pool(answer, problem, problem.scored, tally.add)
     held_out = [
-        accuracy(source.labels, predict_all(predict, problem.batches(source.prediction), context)[0][0])
+        accuracy(source.labels, predict_pool(predict, problem, source.prediction)[0][0])
         for source in problem.held_out
         if source.labels is not None
     ]

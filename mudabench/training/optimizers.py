@@ -91,7 +91,8 @@ class _Optimizer:
             reached = [p for group in self.groups for p in group.parameters if p.grad is not None]
             if reached:
                 nn.utils.clip_grad_norm_(reached, self._settings.clip_norm)
-        factor = self._decay((step - self._decaying.start) / len(self._decaying))
+        rate_step = step - (step - self._steps.start) % self.rule.lr_every
+        factor = self._decay((rate_step - self._decaying.start) / len(self._decaying))
         if (taken := step - self._steps.start + 1) < self._warmup:
             factor *= taken / self._warmup
         for group in self.groups:

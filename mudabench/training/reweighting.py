@@ -14,7 +14,7 @@ from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Context
 from mudabench.nn import Prediction
 from mudabench.training.contract import checked_prediction
-from mudabench.training.evaluation import Predict, predict_all
+from mudabench.training.evaluation import Predict, predict_pool
 
 _SMALLEST_WEIGHT = 1e-12  # so that an image whose only class is estimated to be absent still has an answer
 
@@ -57,7 +57,7 @@ def class_weights(predict: Predict, problem: Problem) -> Tensor:
             sums.index_add_(0, torch.from_numpy(labels[seen : seen + len(rows)]), rows / rows.sum(dim=1, keepdim=True))
             seen += len(rows)
 
-        predict_all(predict, problem.batches(pool), problem.context, add)
+        predict_pool(predict, problem, pool, add)
         return sums.numpy()
 
     held_out = [(source.prediction, source.labels) for source in problem.held_out if source.labels is not None]

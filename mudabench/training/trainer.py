@@ -21,8 +21,8 @@ from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
 from mudabench.training.compilation import Loss, call_compiled
 from mudabench.training.contract import BrokenMethod, checked_phases, checked_terms
-from mudabench.training.devices import autocast
-from mudabench.training.evaluation import predict_all, take_snapshot
+from mudabench.training.devices import autocast, tuned_convolutions
+from mudabench.training.evaluation import predict_pool, take_snapshot
 from mudabench.training.history import History
 from mudabench.training.modes import in_eval_mode, resume_training
 from mudabench.training.optimizers import Optimizers, parameters_of
@@ -76,8 +76,9 @@ class Trainer:
         history = self.history
         loss_points = evenly_spaced(self.total_steps, _LOSS_POINTS)
         eval_points = evenly_spaced(self.total_steps, self.recipe.eval_points)
+        # The clock never stops, since a GPU does the queued steps while `after_step` waits to read a loss.
+        started = time.perf_counter() - history.seconds
         while history.steps < self.total_steps:
-            started = time.perf_counter()
             if history.steps == self._phase_end:
                 self.enter_phase_at(history.steps)
             phase = self._phase
@@ -91,14 +92,14 @@ class Trainer:
                 history.close_loss_point()
             if history.steps in eval_points:
                 self._evaluate()
-            history.seconds += time.perf_counter() - started
+            history.seconds = time.perf_counter() - started
             after_step()
 
     def _balance_target(self) -> None:
         problem = self.problem
         with self.predicting():
             self.method.before_prediction(self.training_data())
-            classes, _ = predict_all(self.method.predict, problem.batches(problem.target.prediction), problem.context)
+            classes, _ = predict_pool(self.method.predict, problem, problem.target.prediction)
         self.streams[-1].balance(classes[0])
 
     def _evaluate(self) -> None:
@@ -127,6 +128,7 @@ class Trainer:
         per_step = phase.updates_per_step or len(updates)
         self._turns = [updates[start : start + per_step] for start in range(0, len(updates), per_step)]
 
+    @tuned_convolutions()
     def step(self) -> None:
         """One step of the current phase. Nothing in it reads a value back from the device."""
         history = self.history

@@ -15,7 +15,7 @@ from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.nn import Backbone
 from mudabench.training.contract import BrokenMethod
-from mudabench.training.evaluation import Predict, Snapshot, predict_all
+from mudabench.training.evaluation import Predict, Snapshot, predict_pool
 
 Model = DeepMethod | ShallowMethod
 _MOST_PER_CLASS = 200  # of a source, for its class means
@@ -85,7 +85,7 @@ def _fit_rule(model: Model, predict: Predict, problem: Problem, scored_classes: 
     """The threshold comes from the part of the target that methods adapt to, and never from a test part."""
     means, pool, predicted = _class_means(model, problem), problem.target.prediction, scored_classes
     if pool is not problem.scored:
-        predicted = predict_all(predict, problem.batches(pool), problem.context)[0][0]
+        predicted = predict_pool(predict, problem, pool)[0][0]
     distances = _by_batch(lambda x, classes: _distances(model, means, x, classes).numpy(), problem, pool, predicted)
     return DistanceRule(means, two_means_threshold(distances))
 

@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 import torch
 from torch._dynamo.utils import counters
 
+from mudabench.interface.base import DeepMethod
+from mudabench.interface.registry import registered_methods
 from mudabench.interface.schedule import Batch, SourceBatch
 from mudabench.methods.dan import DAN
 from mudabench.nn import mmd
@@ -10,6 +14,7 @@ from mudabench.training.devices import autocast
 from trainers import halfway_batch, small_trainer
 
 TWO = [range(3), range(1, 4)]
+DEEP = {entry.name: entry.method for entry in registered_methods() if issubclass(entry.method, DeepMethod)}
 
 
 def trained(name, classes, compile):
@@ -29,6 +34,54 @@ def test_compiled_training_matches_eager_and_the_next_run_reuses_the_graphs(name
     assert graphs > 0
     assert trained(name, classes, True).execution == "compiled"
     assert counters["stats"]["unique_graphs"] == graphs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DEEP)
+def test_every_method_compiled_trains_as_it_does_eagerly(name):
+    """Dynamo decides which graph a call gets, so the slow generation of kernels is left out."""
+    classes, track = TWO if DEEP[name].multi_source else [range(4)], DEEP[name].tracks[-1]
+    eager = small_trainer(name, classes, track=track, steps=20)
+    eager.train()
+    compiled = small_trainer(name, classes, track=track, steps=20, options={"compile": True})
+    with torch.compiler.set_stance(force_backend="eager"):
+        compiled.train()
+    assert compiled.execution == "compiled"
+    assert compiled.history.losses.keys() == eager.history.losses.keys()
+    torch.testing.assert_close(compiled.method.state_dict(), eager.method.state_dict(), rtol=1e-3, atol=1e-4)
+
+
+class TwoLosses(torch.nn.Module):
+    def first(self, batch):
+        return {"first": batch.progress + 1}
+
+    def second(self, batch):
+        return {"second": batch.progress + 2}
+
+
+def call(loss, batch):
+    return loss(batch)
+
+
+class Calls:
+    def __init__(self, loss):
+        self.loss = loss
+
+    def __call__(self, batch):
+        return self.loss(batch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda loss: loss, partial, lambda loss: partial(call, loss), lambda loss: lambda batch: loss(batch), Calls],
+    ids=["bare", "partial", "argument", "closure", "object"],
+)
+def test_a_modules_second_loss_does_not_replay_its_first(wrap):
+    module, batch = TwoLosses(), Batch(sources=(), target_batch=None, progress=torch.tensor(0.5))
+    with torch.compiler.set_stance(force_backend="eager"):
+        terms = [call_compiled(wrap(loss), batch) for loss in (module.first, module.second)]
+    assert terms == [{"first": 1.5}, {"second": 2.5}]
 
 
 @pytest.mark.slow
@@ -54,7 +107,10 @@ def test_a_loss_that_cannot_be_captured_runs_eagerly_and_says_so(monkeypatch):
     ("name", "classes"),
     [*((name, [range(4)]) for name in ("dan", "ddc", "revgrad", "cdan", "rtn", "drcn", "mcc", "mcd"))]
     + [(name, [range(4)]) for name in ("shot", "aad", "fixmatch", "iwdan", "iwcdan", "mdd", "ovanet")]
-    + [(name, TWO) for name in ("d-coral", "mfsan", "dctn", "dctn-released", "m3sda", "mdan", "decision", "dael")],
+    + [
+        (name, TWO)
+        for name in ("d-coral", "mfsan", "mfsan-released", "dctn", "dctn-released", "m3sda", "mdan", "decision", "dael")
+    ],
 )
 def test_bf16_training_stays_close_to_fp32(name, classes):
     """The CPU's autocast stands in for CUDA's, and finds an operation that mixes the two types.

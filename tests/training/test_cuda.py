@@ -63,8 +63,9 @@ def test_workers_share_the_gpus(features, results):
 
 
 @pytest.mark.slow
-def test_the_ramp_and_the_rate_change_under_graph_replay():
-    eager, compiled = (small_trainer("mfsan", TWO, device="cuda", options={"compile": on}) for on in (False, True))
+@pytest.mark.parametrize("name", ["mfsan", "mfsan-released"])
+def test_the_ramp_and_the_rate_change_under_graph_replay(name):
+    eager, compiled = (small_trainer(name, TWO, device="cuda", options={"compile": on}) for on in (False, True))
     eager.train()
     compiled.train()
     assert compiled.execution == "compiled"

@@ -1,6 +1,7 @@
 """The label-free scores against their formulas, however the target is cut into pieces."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import entropy
 
+from mudabench.inputs.pools import Part, Pool
 from mudabench.protocols.rules import RULES
 from mudabench.training import evaluation
+from mudabench.training import trainer as trainer_module
 from mudabench.training.evaluation import Tally, take_snapshot
 from trainers import small_trainer
 
@@ -58,3 +61,38 @@ def test_a_snapshot_holds_the_answer_its_heads_and_its_scores(piece, monkeypatch
     assert snapshot.scores == pytest.approx(by_formula(answer) | {"source-val": np.mean(right)}, abs=1e-6)
     assert snapshot.classes.tolist() == [answer.argmax(axis=1).tolist(), *target.heads.argmax(dim=2).tolist()]
     assert snapshot.confidence == pytest.approx(answer.max(axis=1), abs=1e-6)
+
+
+def test_domains_of_any_size_are_predicted_in_one_shape_and_only_fixed_shapes_are_tuned():
+    trainer = small_trainer("dctn", [range(3), range(1, 4)], track="full", steps=12)
+    seen = set()
+    trainer.method.backbone.register_forward_pre_hook(
+        lambda backbone, inputs: seen.add((backbone.training, len(inputs[0]), torch.backends.cudnn.benchmark))
+    )
+    trainer.train()
+    assert {(training, size) for training, size, tuned in seen if tuned} == {(True, 8), (False, 32)}
+    assert not torch.backends.cudnn.benchmark
+
+    problem, images = trainer.problem, np.random.default_rng(0).integers(0, 256, (71, 16, 16, 3), np.uint8)
+    for size in (5, 33, 71):
+        pool = Pool([Part(images, np.arange(size))], problem.device, resident=True)
+        with trainer.predicting():
+            whole = trainer.method.predict(problem.view.centred(pool.resident)).probabilities
+            seen.clear()
+            snapshot = take_snapshot(trainer.method.predict, trainer.method.embed, replace(problem, scored=pool), 0)
+        assert seen == {(False, 32, True)}
+        assert snapshot.confidence == pytest.approx(whole.amax(dim=1).numpy(), abs=1e-6)
+
+
+def test_a_runs_seconds_include_the_wait_for_the_device(monkeypatch):
+    """On this clock, queueing a step takes no time, and reading its loss takes a second."""
+    now = [0.0]
+    monkeypatch.setattr(trainer_module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    trainer = small_trainer("dan", steps=5)
+    trainer.history.seconds = 100  # before it was resumed
+
+    def read_loss():
+        now[0] += trainer.history.steps < 5  # the last step's evaluation has waited already
+
+    trainer.train(read_loss)
+    assert trainer.history.seconds == 104

@@ -68,7 +68,7 @@ def _table(rows: list[Printed]) -> Table:
                 words(next((name for key, name in STANDARDS.items() if key == row.protocol), "Not stated")),
                 words(row.method),
                 words(_BACKBONES.get(row.backbone, "not stated")),
-                *(_figure(row.cells.get(task)) for task in tasks),
+                *(quoted_figure(row.cells.get(task)) for task in tasks),
                 *summarise(row),
             ]
             for row in rows
@@ -78,14 +78,14 @@ def _table(rows: list[Printed]) -> Table:
     )
 
 
-def _figure(value: float | None) -> Entry:
+def quoted_figure(value: float | None) -> Entry:
     return words(MISSING) if value is None else Entry(text=f"{value:.1f}", value=value)
 
 
 def _averages(row: Printed) -> list[Entry]:
-    printed = _figure(row.cells.get("avg"))
+    printed = quoted_figure(row.cells.get("avg"))
     printed.mark = "†" if row.average_is_off else ""
-    return [_figure(row.average), printed]
+    return [quoted_figure(row.average), printed]
 
 
 def _shift_summary(row: Printed) -> list[Entry]:

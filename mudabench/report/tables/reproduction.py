@@ -1,0 +1,58 @@
+"""Runs of a paper's released recipe, beside the row that the paper prints."""
+
+from mudabench.analysis.boards import Board
+from mudabench.analysis.published import Printed, printed_for
+from mudabench.analysis.rows import Row
+from mudabench.core.text import counted
+from mudabench.protocols.rules import LAST, ORACLE
+from mudabench.report.document import Entry, Table
+from mudabench.report.tables.published import quotation_note, quoted_figure
+from mudabench.report.tables.wording import accuracy_entries, caption, words
+
+_RELEASED_METHOD = "mfsan-released"
+_AUTHORS_STEPS = {2: 20_000, 3: 45_000}  # by the number of sources; their code counts a step on each as one iteration
+_AUTHORS_BATCH = 32
+_ITERATIONS_BETWEEN_EVALUATIONS = 200
+_QUOTED_LABEL = "MFSAN, as printed"
+
+
+def reproduction_table(board: Board) -> Table | None:
+    """Return the released MFSAN under oracle and last, with the paper's row, or None if the board lacks either."""
+    ours = [row for row in board.rows if row.method.name == _RELEASED_METHOD and not row.method.source_digest]
+    printed = next((row for row in printed_for(board) if (row.paper, row.method) == ("MFSAN", "MFSAN")), None)
+    sources = len(board.tasks[0].sources)
+    if not ours or printed is None or sources not in _AUTHORS_STEPS:
+        return None
+    return Table(
+        kind="reproduction",
+        short_title="Beside the paper",
+        title="The released recipe beside the paper",
+        caption=caption([board], "Target accuracy (%) of the released recipe, and as the paper prints it", "each"),
+        header=["Method", "Selection", "Budget", *(task.label for task in board.tasks), "Avg"],
+        rows=[
+            _printed_line(board, printed, sources),
+            *(_measured_line(board, row, rule) for row in ours for rule in (ORACLE, LAST)),
+        ],
+        text_columns=3,
+        notes=[
+            quotation_note(printed, _QUOTED_LABEL),
+            "The paper's budget and selection are those of its released code. Only last uses no target label.",
+        ],
+    )
+
+
+def _measured_line(board: Board, row: Row, rule: str) -> list[Entry]:
+    recipe = board.spec.recipe
+    budget = _budget(recipe.steps, recipe.batch_size, min(recipe.eval_points, recipe.steps))
+    return [Entry(text=row.label, names=row), words(rule), budget, *accuracy_entries(board, row, rule)]
+
+
+def _printed_line(board: Board, printed: Printed, sources: int) -> list[Entry]:
+    steps = _AUTHORS_STEPS[sources]
+    budget = _budget(steps, _AUTHORS_BATCH, steps // sources // _ITERATIONS_BETWEEN_EVALUATIONS)
+    figures = printed.figures([task.label for task in board.tasks], any_order=True)
+    return [words(_QUOTED_LABEL), words(ORACLE), budget, *map(quoted_figure, figures)]
+
+
+def _budget(steps: int, batch_size: int, evaluations: int) -> Entry:
+    return words(f"{counted(steps, 'step')} of {batch_size}, {counted(evaluations, 'evaluation')}")
