@@ -27,7 +27,7 @@ def code_of(loss: object, callers: tuple[object, ...] = ()) -> Hashable:
     elif isinstance(loss, torch.nn.Module | type):
         held = []
     elif hasattr(loss, "__code__"):
-        function = getattr(loss, "__func__", loss)
+        function: Any = getattr(loss, "__func__", loss)
         held = list(function.__defaults__ or ())
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable that was never assigned
@@ -36,7 +36,8 @@ def code_of(loss: object, callers: tuple[object, ...] = ()) -> Hashable:
         held = list(getattr(loss, "__dict__", {}).values())
     callers = (*callers, loss)  # a closure may hold itself
     wrapped = [each for each in held if callable(each) and not any(each is caller for caller in callers)]
-    return getattr(loss, "__code__", type(loss)), *(code_of(each, callers) for each in wrapped)
+    code: Any = getattr(loss, "__code__", type(loss))
+    return code, *(code_of(each, callers) for each in wrapped)
 
 
 def _call(loss: Loss, batch: Batch) -> Terms:
