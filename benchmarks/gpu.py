@@ -17,7 +17,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.slices import PASSED_FILE, Passed, read_passed, work_through
+from benchmarks.slices import PASSED_FILE, Passed, has_failed, read_passed, work_through
 from mudabench.core.files import atomic_path
 
 Parts = dict[str, list[str]]  # each part's arguments to Python
@@ -133,22 +133,30 @@ def main(
         unpublished = {name: arguments for name, arguments in parts.items() if name not in published}
         outcomes.update(work_through(unpublished, logs, slice_ends - time.time()))
 
+    checks = list_checks(logs, skip, [f"--steps={timed_steps}", f"--batch-size={timed_batch}"])
+    # A check that has failed will likely fail again, so it must not take the time of the runs.
+    last_parts = {name: checks.pop(name) for name in list(checks) if has_failed(logs, name)}
+    if "precision" not in skip:
+        last_parts["precision"] = ["-m", "benchmarks.precision", os.path.relpath(output / "precision")]
+    if machine_minutes is None and "table" not in skip:
+        print("Only runs that can end in this slice will start. If the machine stays yours, give --machine-minutes.")
+    logs.mkdir(parents=True, exist_ok=True)
     try:
-        work(list_checks(logs, skip, [f"--steps={timed_steps}", f"--batch-size={timed_batch}"]))
+        work(checks)
         if "table" not in skip:
-            runs = ["-m", "benchmarks.gpu_runs", f"--deadline={machine_ends:.3f}", f"--results-dir={output}"]
-            runs += [f"--device={device or 'cuda'}", f"--checkpoint-every={_CHECKPOINT_SECONDS}"]
+            runs = ["-m", "benchmarks.gpu_runs", "--ends", str(slice_ends), str(machine_ends)]
+            runs += [f"--results-dir={output}", f"--device={device or 'cuda'}"]
+            runs.append(f"--checkpoint-every={_CHECKPOINT_SECONDS}")
             if "compilation" not in skip:
                 runs += compilation_option(published | read_passed(logs / PASSED_FILE))
             outcomes |= work_through({"runs": [*runs, *options]}, logs, slice_ends - time.time())
-        if "precision" not in skip:
-            work({"precision": ["-m", "benchmarks.precision", os.path.relpath(output / "precision")]})
+        work(last_parts)
     except KeyboardInterrupt:
         outcomes["the part that was interrupted, and those after it"] = "failed"
-
-    if left := [name for name, outcome in outcomes.items() if not outcome.startswith("passed")]:
-        print(f"\nRepeat the command to go on with: {'; '.join(left)}.", flush=True)
-    handed_back = hand_back(output)
+    finally:
+        if left := [name for name, outcome in outcomes.items() if not outcome.startswith("passed")]:
+            print(f"\nRepeat the command to go on with: {'; '.join(left)}.", flush=True)
+        handed_back = hand_back(output)
     sys.exit(0 if handed_back and "failed" not in outcomes.values() else 1)
 
 

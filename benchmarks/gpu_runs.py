@@ -4,6 +4,7 @@ They go one after another in one process. Processes only take turns on a GPU, so
 and each would have to compile its own graphs.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,8 @@ from mudabench.store.results import published_runs
 from mudabench.training.devices import choose_device
 
 _MARGIN = 1.15  # on an estimate, which leaves out loading the data, a method's hooks and the checkpoints
+_RESUMING_SECONDS = 90  # to bundle, start the next slice, load the graphs and repeat the steps since a checkpoint
+_USUAL_SLICE_SECONDS = 540
 
 
 class Stage(NamedTuple):
@@ -56,12 +59,34 @@ class Compilation(NamedTuple):
     seconds: float  # before a method's first compiled step
 
 
+class _Way(NamedTuple):
+    """A job as it would run, eager or compiled, with the seconds of its training and of compiling before that."""
+
+    job: Job
+    seconds: float
+    warm_up: float
+
+
+class TimeLeft(NamedTuple):
+    """When this slice and the machine end, as `time.time` counts."""
+
+    slice_ends: float
+    machine_ends: float
+
+    def allows(self, seconds: float) -> bool:
+        """Return whether work of that length, started now, would end before the machine does."""
+        ends = time.time() + seconds
+        if ends > self.slice_ends:
+            ends += _RESUMING_SECONDS * math.ceil((ends - self.slice_ends) / _USUAL_SLICE_SECONDS)
+        return ends <= self.machine_ends
+
+
 @dataclass
 class Queue:
-    """Runs jobs in turn, and passes over each that would not end by the deadline."""
+    """Runs jobs in turn, and passes over each that would not end in time."""
 
     device: torch.device
-    deadline: float  # as `time.time` counts
+    time_left: TimeLeft
     compilation: Compilation | None
     datasets: dict[str, Dataset] = field(default_factory=dict)
     passed_over: list[Job] = field(default_factory=list)
@@ -70,33 +95,43 @@ class Queue:
 
     def run_row(self, jobs: Sequence[Job]) -> None:
         """Run jobs of one method and protocol."""
-        if time.time() >= self.deadline:
+        try:
+            estimates = estimate_seconds(jobs, self.datasets, self.device) if self.time_left.allows(0) else None
+        except MudabenchError as error:
+            print(f"Failed: {jobs[0].label}: {error}")
+            self.failed += jobs
+            return
+        if estimates is None:
             self.passed_over += jobs
             return
-        estimates = estimate_seconds(jobs, self.datasets, self.device)
-        method = jobs[0].spec.method.name
-        compiling = self._compilation_that_pays(method, sum(estimates))
         correction = _MARGIN
-        for job, eager_seconds in zip(jobs, estimates, strict=True):
-            expected = eager_seconds / compiling.speedup if compiling else eager_seconds
-            warm_up = compiling.seconds if compiling and method not in self._compiled else 0
+        for position, job in enumerate(jobs):
             is_begun = bool(job.folder.checkpoints())
-            needed, left = correction * expected + warm_up, self.deadline - time.time()
-            if needed > left and not is_begun:
-                print(f"Not started: {job.label} needs {duration(needed)}, and {duration(max(0, left))} is left.")
+            ways = self._ways(job, estimates[position:])
+            fitting = [way for way in ways if is_begun or self.time_left.allows(correction * way.seconds + way.warm_up)]
+            if not fitting:
+                needed = min(correction * way.seconds + way.warm_up for way in ways)
+                print(f"Not started: {job.label} needs {duration(needed)}.")
                 self.passed_over.append(job)
                 continue
-            seconds = self._run(job.with_execution(compile=True) if compiling else job)
-            if compiling:
-                self._compiled.add(method)
-            if not (is_begun or warm_up):
-                correction = max(correction, seconds / expected)
+            way = fitting[0]
+            seconds = self._run(way.job)
+            if way.job.execution.compile:
+                self._compiled.add(job.spec.method.name)
+            if not (is_begun or way.warm_up):
+                correction = max(correction, seconds / way.seconds)
 
-    def _compilation_that_pays(self, method: str, eager_seconds: float) -> Compilation | None:
+    def _ways(self, job: Job, eager_estimates: Sequence[float]) -> list[_Way]:
+        """Return the ways to run a job, the better first. The estimates are for it and the rest of its row."""
+        eager = _Way(job, eager_estimates[0], warm_up=0)
         if self.compilation is None:
-            return None
-        cost = 0 if method in self._compiled else self.compilation.seconds
-        return self.compilation if eager_seconds / self.compilation.speedup + cost < eager_seconds else None
+            return [eager]
+        speedup, warm_up = self.compilation
+        if job.spec.method.name in self._compiled:
+            warm_up = 0
+        compiled = _Way(job.with_execution(compile=True), eager.seconds / speedup, warm_up)
+        row_seconds = sum(eager_estimates)
+        return [compiled, eager] if row_seconds / speedup + warm_up < row_seconds else [eager]
 
     def _run(self, job: Job) -> float:
         """Run one job, and return the seconds that it took."""
@@ -121,15 +156,15 @@ def wanted_rows(options: dict[str, Any], device: torch.device, datasets: dict[st
 
 
 @click.command(help=__doc__)
-@click.option("--deadline", type=float, required=True, help="When the last run must end, in seconds since 1970.")
+@click.option("--ends", type=(float, float), required=True, help="Of the slice and the machine, in seconds since 1970.")
 @click.option("--compilation", type=(float, float), help="Its speedup and its seconds. It is used where it pays.")
 @identity_options
 @execution_options
-def main(deadline: float, compilation: tuple[float, float] | None, **options: Any) -> None:
+def main(ends: tuple[float, float], compilation: tuple[float, float] | None, **options: Any) -> None:
     keep_freed_memory()
     options = _given(options) | {"workers": 1}
     try:
-        queue = Queue(choose_device(options.get("device")), deadline, compilation and Compilation(*compilation))
+        queue = Queue(choose_device(options.get("device")), TimeLeft(*ends), compilation and Compilation(*compilation))
         for jobs in wanted_rows(options, queue.device, queue.datasets):
             queue.run_row(jobs)
     except MudabenchError as error:

@@ -27,7 +27,7 @@ def read_passed(file: Path) -> Passed:
 def work_through(parts: Mapping[str, Sequence[str]], folder: Path, seconds: float) -> dict[str, str]:
     """Give Python each part's arguments, unless it has passed with them before, and return how each ended.
 
-    A part's output is kept in a log. Its last line, which holds its result, is printed as soon as the part ends.
+    A part's output is kept in a log. Its result is printed as soon as the part ends.
     """
     deadline = time.monotonic() + seconds
     folder.mkdir(parents=True, exist_ok=True)
@@ -45,16 +45,30 @@ def work_through(parts: Mapping[str, Sequence[str]], folder: Path, seconds: floa
             log = folder / f"{name}.log"
             print(f"{name}: running; see {log}", flush=True)
             outcomes[name] = _run(arguments, log, left)
-            print(f"{name}: {outcomes[name]}. {_last_line(log)}", flush=True)
+            print(f"{name}: {outcomes[name]}. {_result(log)}", flush=True)
+            _failure_mark(folder, name).unlink(missing_ok=True)
+            if outcomes[name] == "failed":
+                _failure_mark(folder, name).touch()
             if outcomes[name] == "passed":
-                passed[name] = {"command": command, "result": _last_line(log)}
+                passed[name] = {"command": command, "result": _result(log)}
                 with atomic_path(folder / PASSED_FILE) as scratch:
                     scratch.write_text(json.dumps(passed, indent=1), encoding="utf-8")
     return outcomes
 
 
-def _last_line(log: Path) -> str:
-    return log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+def has_failed(folder: Path, name: str) -> bool:
+    """Return whether a part failed when it last ran."""
+    return _failure_mark(folder, name).exists()
+
+
+def _failure_mark(folder: Path, name: str) -> Path:
+    return folder / f"{name}.failed"
+
+
+def _result(log: Path) -> str:
+    """Return the last line of JSON, since a warning may follow it, or else the last line."""
+    lines = log.read_text(encoding="utf-8", errors="replace").strip().split("\n")
+    return next((line for line in reversed(lines) if line.startswith('{"')), lines[-1])
 
 
 def _run(arguments: Sequence[str], log: Path, seconds: float) -> str:

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import mudabench
 from benchmarks import baseline_mfsan, gpu, gpu_runs, precision
 from benchmarks.measuring import take_turns
-from benchmarks.slices import work_through
+from benchmarks.slices import read_passed, work_through
 from mudabench.training import trainer
 
 
@@ -156,6 +156,7 @@ def test_the_runs_come_in_order_of_value_and_without_the_published_ones(office, 
         (2400, None, 2, [False]),  # the first run shows that the estimate was too low
         (1400, (2.5, 180), 1, [True, True, True]),
         (1400, (1.05, 180), 1, [False, False]),  # compiling would cost more than it saves
+        (710, (2.5, 500), 1, [False]),  # it would pay for the row, but only an eager run has time
     ],
 )
 def test_no_run_starts_that_cannot_end_in_time(office, monkeypatch, seconds_left, compilation, slowness, started):
@@ -172,11 +173,32 @@ def test_no_run_starts_that_cannot_end_in_time(office, monkeypatch, seconds_left
     monkeypatch.setattr(gpu_runs, "published_runs", lambda but: [])
     monkeypatch.setattr(gpu_runs, "estimate_seconds", lambda jobs, *_: [610] * len(jobs))
     monkeypatch.setattr(gpu_runs.Queue, "_run", run)
-    queue = gpu_runs.Queue(torch.device("cpu"), seconds_left, compilation and gpu_runs.Compilation(*compilation))
+    queue = gpu_runs.Queue(
+        torch.device("cpu"),
+        gpu_runs.TimeLeft(seconds_left, seconds_left),
+        compilation and gpu_runs.Compilation(*compilation),
+    )
     queue.run_row(next(gpu_runs.wanted_rows(office, queue.device, queue.datasets)))
     assert compiled == started
     assert len(queue.passed_over) == 3 - len(started)
     assert now[0] <= seconds_left
+
+
+def test_a_run_that_outlasts_the_slice_needs_time_to_resume(monkeypatch):
+    monkeypatch.setattr(gpu_runs, "time", SimpleNamespace(time=lambda: 0))
+    assert [gpu_runs.TimeLeft(540, 600).allows(seconds) for seconds in (540, 570)] == [True, False]
+    assert gpu_runs.TimeLeft(540, 1200).allows(900)
+
+
+def test_a_check_that_has_failed_is_tried_again_only_after_the_runs(parts_given):
+    assert work_through({"tests": ["-c", "1 / 0"]}, Path("results/gpu/logs"), 600) == {"tests": "failed"}
+    CliRunner().invoke(gpu.main, ["--skip=timings", "--skip=compilation"])
+    assert [name for _, name, _ in parts_given] == ["runs", "tests", "precision"]
+
+
+def test_a_warning_at_exit_is_not_taken_for_a_timings_result(tmp_path):
+    work_through({"timing": ["-c", """print('{"ms": 3}'); print('leaked semaphore')"""]}, tmp_path, 600)
+    assert read_passed(tmp_path / "passed.json")["timing"]["result"] == '{"ms": 3}'
 
 
 def test_the_baseline_says_when_its_convolutions_are_in_tf32(monkeypatch):

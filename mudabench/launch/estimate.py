@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -20,7 +21,6 @@ from mudabench.interface.base import DeepMethod
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import find_method
 from mudabench.store.spec import Recipe, RunSpec
-from mudabench.training.compilation import code_of
 from mudabench.training.configs import make_config
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import set_up
@@ -29,6 +29,7 @@ from mudabench.training.shallow import fit_shallow
 from mudabench.training.trainer import Trainer
 
 _SECONDS_PER_PROBE = 0.1
+_SECONDS_PER_GPU_PROBE = 0.5
 _SHALLOW_ROWS = 800
 _PIXEL_ROWS = 20  # of two classes: hundreds of images would take minutes
 _SMALL_BATCH = 2  # a pretrained network on a CPU costs seconds a step, in proportion to the batch
@@ -128,7 +129,7 @@ class _DeepProbe:
         )
         phases = [phase for phase in method.phases() if phase.steps]
         size = sum(parameter.numel() for parameter in method.parameters())  # a real-valued setting may be a width
-        kinds = [(size, *(code_of(update.loss) for update in phase.updates)) for phase in phases]
+        kinds = [(size, *(_code_of(update.loss) for update in phase.updates)) for phase in phases]
         if not self._per_step.keys() >= set(kinds):
             problem, timed = replace(self._problem, context=context), self._timed_recipe(spec)
             self._time(Trainer(entry.method, config, problem, timed, seed=0, precision=spec.precision), kinds)
@@ -152,14 +153,25 @@ class _DeepProbe:
             self._per_image = _seconds_per_call(lambda: trainer.method.predict(x), self._device) / len(x)
 
 
+def _code_of(loss: object) -> object:
+    """What a loss runs, whichever model it is bound to."""
+    if isinstance(loss, partial):
+        return tuple(map(_code_of, (loss.func, *loss.args)))
+    code: object = getattr(loss, "__code__", None)
+    return code or type(loss).__qualname__
+
+
 def _seconds_per_call(call: Callable[[], object], device: torch.device) -> float:
     def now() -> float:
         torch.get_device_module(device).synchronize()
         return time.perf_counter()
 
-    call()  # warms up
+    # A GPU's first calls search for kernels and fill the allocator, and its later ones are short.
+    warm_ups, least_seconds = (1, _SECONDS_PER_PROBE) if device.type == "cpu" else (5, _SECONDS_PER_GPU_PROBE)
+    for _ in range(warm_ups):
+        call()
     started, calls = now(), 0
-    while not calls or now() - started < _SECONDS_PER_PROBE:
+    while not calls or time.perf_counter() - started < least_seconds:
         call()
         calls += 1
     return (now() - started) / calls

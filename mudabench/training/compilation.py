@@ -1,43 +1,39 @@
 """Running a loss and its backward pass, compiled if that was asked for and works."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Hashable
-from types import FunctionType
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import torch
 from torch._functorch import config as functorch_config
 
-from mudabench.interface.schedule import Batch, Terms
+from mudabench.interface.base import DeepMethod
+from mudabench.interface.schedule import Batch, Phase, Terms
 
 Loss = Callable[[Batch], Terms]
 
-# Every variant of a method in a sweep is one more graph of the same loss.
+# Every data set, backbone and precision of a sweep is one more graph of the same loss.
 _MOST_GRAPHS = 256
 
 
-def code_of(loss: object, callers: tuple[object, ...] = ()) -> Hashable:
-    """Return a key for the code that a loss runs, which is the same whichever model the loss is bound to.
+def loss_keys(method: type[DeepMethod], model: DeepMethod, phases: Sequence[Phase]) -> dict[int, Hashable]:
+    """Return a key for each loss of a run, by its `id`. Only losses with one key may share compiled graphs.
 
-    A loss may wrap other functions, as a partial, a closure or a callable object does, so their code counts too.
+    Two losses of a run have one key only if they are the same call. The next seed's losses get the same keys again.
     """
-    if isinstance(loss, functools.partial):
-        held = [loss.func, *loss.args, *loss.keywords.values()]
-    elif isinstance(loss, torch.nn.Module | type):
-        held = []
-    elif hasattr(loss, "__code__"):
-        function: Any = getattr(loss, "__func__", loss)
-        held = list(function.__defaults__ or ())
-        for cell in function.__closure__ or ():
-            with contextlib.suppress(ValueError):  # a variable that was never assigned
-                held.append(cell.cell_contents)
-    else:
-        held = list(getattr(loss, "__dict__", {}).values())
-    callers = (*callers, loss)  # a closure may hold itself
-    wrapped = [each for each in held if callable(each) and not any(each is caller for caller in callers)]
-    code: Any = getattr(loss, "__code__", type(loss))
-    return code, *(code_of(each, callers) for each in wrapped)
+    context = model.context
+    run = (method, repr(model.config), context.num_sources, context.steps, *(len(phase.updates) for phase in phases))
+    numbers: dict[Hashable, int] = {}
+    losses = [update.loss for phase in phases for update in phase.updates]
+    return {id(loss): (run, numbers.setdefault(_identity(loss), len(numbers))) for loss in losses}
+
+
+def _identity(part: object) -> Hashable:
+    """Return what tells a call from any other. Partials and bound methods are made anew each time they are written."""
+    if isinstance(part, functools.partial):
+        return tuple(map(_identity, (part.func, *part.args, *part.keywords, *part.keywords.values())))
+    return part if isinstance(part, MethodType | int | str) else (id(part),)
 
 
 def _call(loss: Loss, batch: Batch) -> Terms:
@@ -45,8 +41,8 @@ def _call(loss: Loss, batch: Batch) -> Terms:
 
 
 @functools.cache
-def _compiled_call(device_type: str, _loss_code: Hashable) -> Any:
-    """Return a compiled `_call` for one loss's code. It is kept, so that the next seed finds its graphs.
+def _compiled_call(device_type: str, _key: Hashable) -> Any:
+    """Return a compiled `_call` for one loss. It is kept, so that the next seed finds its graphs.
 
     Dynamo stores graphs on a function's code object, and in torch 2.11 it does not check which bound method it is
     given. With one code object for all, a model's second loss would replay the graph of its first.
@@ -56,10 +52,10 @@ def _compiled_call(device_type: str, _loss_code: Hashable) -> Any:
     return torch.compile(own_call, fullgraph=True, dynamic=False, mode=mode)
 
 
-def call_compiled(loss: Loss, batch: Batch) -> Terms:
+def call_compiled(loss: Loss, batch: Batch, key: Hashable) -> Terms:
     """Compute a loss by its compiled graph. The ramp reads `batch.progress`, an input, so it still changes."""
     torch.compiler.cudagraph_mark_step_begin()
-    compiled = _compiled_call(batch.progress.device.type, code_of(loss))
+    compiled = _compiled_call(batch.progress.device.type, key)
     # torch assumes that backward runs under the forward's autocast, which would put MMD's gradient in bf16.
     plain_backward = functorch_config.patch(backward_pass_autocast="off")
     with torch._dynamo.config.patch(recompile_limit=_MOST_GRAPHS), plain_backward:

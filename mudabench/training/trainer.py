@@ -19,7 +19,7 @@ from mudabench.interface.base import DeepMethod, MethodConfig
 from mudabench.interface.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
-from mudabench.training.compilation import Loss, call_compiled
+from mudabench.training.compilation import Loss, call_compiled, loss_keys
 from mudabench.training.contract import BrokenMethod, checked_phases, checked_terms
 from mudabench.training.devices import autocast, tuned_convolutions
 from mudabench.training.evaluation import predict_pool, take_snapshot
@@ -67,6 +67,7 @@ class Trainer:
 
         self._progress = torch.arange(1, self.total_steps + 1, device=problem.device) / self.total_steps
         self._stand_ins = [layer for layer in self.method.modules() if isinstance(layer, SharedProduct)]
+        self._loss_keys = loss_keys(method, self.method, self.phases)
         self._phase, self._phase_start, self._phase_end = self.phases[0], 0, 0
         self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
 
@@ -166,7 +167,7 @@ class Trainer:
         try:
             inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
             with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
-                terms = call_compiled(loss, batch) if compiled else loss(batch)
+                terms = call_compiled(loss, batch, self._loss_keys[id(loss)]) if compiled else loss(batch)
             minimised, logged = checked_terms(terms, self.problem.context)
             values = torch.stack(list(minimised.values()))
             unfrozen = None if trained is None else [parameter for parameter in trained if parameter.requires_grad]

@@ -86,7 +86,11 @@ def test_a_report_has_it_under_oracle_and_last_beside_the_papers_row(office):
     mudabench.run(method="mfsan", **office)
     assert "reproduction" not in tables()
     runs = mudabench.run(method="mfsan-released", settings={"eval_points": 6}, **office)
-    paper, *ours = tables()["reproduction"]["rows"]
+    table = tables()["reproduction"]
+    assert all(
+        words in json.dumps(table) for words in ("eval_view=crop", "track=frozen", "dslr then webcam onto amazon")
+    )
+    paper, *ours = table["rows"]
     assert [entry["text"] for entry in paper[1:]] == [
         *("oracle", "20,000 steps of 32, 50 evaluations"),
         *("99.5", "98.5", "72.7", "90.2"),

@@ -6,11 +6,12 @@ from torch._dynamo.utils import counters
 
 from mudabench.interface.base import DeepMethod
 from mudabench.interface.registry import registered_methods
-from mudabench.interface.schedule import Batch, SourceBatch
+from mudabench.interface.schedule import Batch, Phase, SourceBatch, Update
 from mudabench.methods.dan import DAN
 from mudabench.nn import mmd
-from mudabench.training.compilation import call_compiled
+from mudabench.training.compilation import call_compiled, loss_keys
 from mudabench.training.devices import autocast
+from mudabench.training.trainer import Trainer
 from trainers import halfway_batch, small_trainer
 
 TWO = [range(3), range(1, 4)]
@@ -40,7 +41,7 @@ def test_compiled_training_matches_eager_and_the_next_run_reuses_the_graphs(name
 @pytest.mark.parametrize("name", DEEP)
 def test_every_method_compiled_trains_as_it_does_eagerly(name):
     """Dynamo decides which graph a call gets, so the slow generation of kernels is left out."""
-    classes, track = TWO if DEEP[name].multi_source else [range(4)], DEEP[name].tracks[-1]
+    classes, track = TWO if DEEP[name].multi_source or name == "mcd" else [range(4)], DEEP[name].tracks[-1]
     eager = small_trainer(name, classes, track=track, steps=20)
     eager.train()
     compiled = small_trainer(name, classes, track=track, steps=20, options={"compile": True})
@@ -51,37 +52,53 @@ def test_every_method_compiled_trains_as_it_does_eagerly(name):
     torch.testing.assert_close(compiled.method.state_dict(), eager.method.state_dict(), rtol=1e-3, atol=1e-4)
 
 
-class TwoLosses(torch.nn.Module):
-    def first(self, batch):
-        return {"first": batch.progress + 1}
-
-    def second(self, batch):
-        return {"second": batch.progress + 2}
-
-
-def call(loss, batch):
-    return loss(batch)
-
-
-class Calls:
+class Holder:
     def __init__(self, loss):
-        self.loss = loss
+        self.held = loss
 
-    def __call__(self, batch):
-        return self.loss(batch)
+    def loss(self, batch):
+        return self.held(batch)
+
+
+def call_first(losses, batch):
+    return losses[0](batch)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "wrap",
-    [lambda loss: loss, partial, lambda loss: partial(call, loss), lambda loss: lambda batch: loss(batch), Calls],
+    [
+        lambda loss: loss,
+        partial,
+        lambda loss: partial(call_first, [loss]),
+        lambda loss: lambda batch: loss(batch),
+        lambda loss: Holder(loss).loss,
+    ],
     ids=["bare", "partial", "argument", "closure", "object"],
 )
-def test_a_modules_second_loss_does_not_replay_its_first(wrap):
-    module, batch = TwoLosses(), Batch(sources=(), target_batch=None, progress=torch.tensor(0.5))
+def test_a_models_second_loss_does_not_replay_its_first(wrap):
+    class TwoLosses(DAN):
+        def first(self, batch):
+            return {"first": self.embed(batch.source.x).mean()}
+
+        def second(self, batch):
+            return {"second": self.embed(batch.source.x).std()}
+
+        def phases(self):
+            return [Phase(steps=2, updates=[Update(loss=wrap(loss)) for loss in (self.first, self.second)])]
+
+    small = small_trainer("dan")
+    trainer = Trainer(TwoLosses, DAN.Config(), small.problem, small.recipe, seed=0, compile=True)
     with torch.compiler.set_stance(force_backend="eager"):
-        terms = [call_compiled(wrap(loss), batch) for loss in (module.first, module.second)]
-    assert terms == [{"first": 1.5}, {"second": 2.5}]
+        trainer.train()
+    assert (trainer.execution, set(trainer.history.losses)) == ("compiled", {"first", "second"})
+
+
+def test_the_rounds_of_a_schedule_share_their_graphs():
+    trainer = small_trainer("dctn", TWO, steps=100, rounds=8)
+    keys = loss_keys(type(trainer.method), trainer.method, trainer.phases)
+    assert len(trainer.phases) > 8
+    assert len(set(keys.values())) == 4  # pre-training, discriminators, extractor and classification
 
 
 @pytest.mark.slow
@@ -89,7 +106,7 @@ def test_compiled_under_bf16_the_gradient_of_mmd_stays_in_fp32():
     x = torch.randn(16, 8, generator=torch.Generator().manual_seed(0)).requires_grad_()
     batch = Batch(sources=(SourceBatch(x=x, y=torch.zeros(16)),), target_batch=None, progress=torch.tensor(0.5))
     with torch.autocast("cpu", torch.bfloat16):
-        terms = call_compiled(lambda batch: {"mmd": mmd(*batch.source.x.chunk(2))}, batch)
+        terms = call_compiled(lambda batch: {"mmd": mmd(*batch.source.x.chunk(2))}, batch, "mmd")
     found, expected = (torch.autograd.grad(loss, x) for loss in (terms["mmd"], mmd(*x.chunk(2))))
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-7)
 

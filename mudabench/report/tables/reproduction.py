@@ -3,6 +3,7 @@
 from mudabench.analysis.boards import Board
 from mudabench.analysis.published import Printed, printed_for
 from mudabench.analysis.rows import Row
+from mudabench.core.names import settings_text
 from mudabench.core.text import counted
 from mudabench.protocols.rules import LAST, ORACLE
 from mudabench.report.document import Entry, Table
@@ -13,7 +14,9 @@ _RELEASED_METHOD = "mfsan-released"
 _AUTHORS_STEPS = {2: 20_000, 3: 45_000}  # by the number of sources; their code counts a step on each as one iteration
 _AUTHORS_BATCH = 32
 _ITERATIONS_BETWEEN_EVALUATIONS = 200
-_QUOTED_LABEL = "MFSAN, as printed"
+_AUTHORS_RECIPE = {"normalize": "none", "eval_view": "resize", "lr": 0.01, "backbone_lr_scale": 0.1}
+_AUTHORS_BACKBONE = "resnet50.tv_in1k"
+_QUOTED_LABEL = "The paper's MFSAN"
 
 
 def reproduction_table(board: Board) -> Table | None:
@@ -26,8 +29,8 @@ def reproduction_table(board: Board) -> Table | None:
     return Table(
         kind="reproduction",
         short_title="Beside the paper",
-        title="The released recipe beside the paper",
-        caption=caption([board], "Target accuracy (%) of the released recipe, and as the paper prints it", "each"),
+        title="MFSAN (released) beside the paper",
+        caption=caption([board], "Target accuracy (%), as measured and as the paper prints it", "each row"),
         header=["Method", "Selection", "Budget", *(task.label for task in board.tasks), "Avg"],
         rows=[
             _printed_line(board, printed, sources),
@@ -37,8 +40,26 @@ def reproduction_table(board: Board) -> Table | None:
         notes=[
             quotation_note(printed, _QUOTED_LABEL),
             "The paper's budget and selection are those of its released code. Only last uses no target label.",
+            *(_source_orders(row) for row in ours),
         ],
+        warnings=_departures(board),
     )
+
+
+def _departures(board: Board) -> list[str]:
+    """Return a warning if the runs differ from the authors' recipe in more than the table shows."""
+    spec = board.spec
+    ours = spec.recipe.model_dump() | {"track": spec.track, "backbone": spec.backbone}
+    authors = _AUTHORS_RECIPE | {"track": "full", "backbone": _AUTHORS_BACKBONE}
+    if differing := {name: ours[name] for name, value in authors.items() if ours[name] != value}:
+        return [f"Warning: these runs are not on the authors' recipe. They have {settings_text(differing, ', ')}."]
+    return []
+
+
+def _source_orders(row: Row) -> str:
+    specs = [runs[0].record.spec for runs in row.runs.values()]
+    orders = (f"{' then '.join(source.name for source in spec.sources)} onto {spec.target}" for spec in specs)
+    return f"{row.label} takes {'; '.join(orders)}."
 
 
 def _measured_line(board: Board, row: Row, rule: str) -> list[Entry]:

@@ -34,13 +34,14 @@ _OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
 
 def caption(boards: Sequence[Board], what: str, rule: RuleName, test: str = NO_TEST) -> str:
-    """All that a reader needs in order to quote the table on its own. `rule` may also be "each" or "none"."""
+    """All that a reader needs in order to quote the table on its own. `rule` may be "each", "each row" or "none"."""
     seeds = sorted({seed for board in boards for seed in board.seeds})
     title = shared_title(boards)
     if rule == "none":
         selection = "Selection: none."
-    elif rule == "each":
-        selection = f"Selection: as each column says; oracle uses target labels.{_metric_note(boards[0])}"
+    elif rule in ("each", "each row"):
+        place = "column" if rule == "each" else "row"
+        selection = f"Selection: as each {place} says; oracle uses target labels.{_metric_note(boards[0])}"
     else:
         selection = selection_note(boards[0], rule)
     if rule != "none":
