@@ -47,29 +47,60 @@ class _FrameCells(Cells):
         }
 
     def texts(self, columns: Sequence[int]) -> dict[int, pd.Categorical]:
-        chosen = {at: self.frame.iloc[:, at].astype(object) for at in columns}
-        return {at: pd.Categorical([str(c).strip() for c in s.where(s.notna(), "")]) for at, s in chosen.items()}
+        return {at: pd.Categorical(_as_text(self.frame.iloc[:, at])) for at in columns}
+
+
+def _as_text(column: pd.Series) -> list[str]:
+    """Return the cells as a text file would have them, where a gap is empty."""
+    # As a Python float, the float32 401.9 would be written 401.899993896.
+    cells = column.to_numpy() if column.dtype == np.float32 else column.astype(object)
+    texts = (cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in cells)
+    return ["" if is_gap else text.strip() for text, is_gap in zip(texts, column.isna(), strict=True)]
+
+
+def _filled_rows(frame: pd.DataFrame) -> NDArray[np.int64]:
+    """Return the positions of the rows that hold more than gaps."""
+    empty = np.arange(len(frame))
+    for _, column in frame.items():
+        cells = column.iloc[empty]
+        is_gap = cells.isna() if cells.dtype.kind in "biuf" else [not text for text in _as_text(cells)]
+        empty = empty[np.array(is_gap, bool)]
+        if not len(empty):
+            break
+    return np.delete(np.arange(len(frame)), empty)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    file: Path
+    """The rows of a table that are samples.
+
+    `row_numbers` are what samples are named by. They count from 0 below the header, or from the top if there is no
+    header, and a row that was skipped counts too. So each is the row's place in the user's own copy of the table.
+    """
+
+    file: Path  # as messages and samples' names show it: `all.xlsx:north` for one sheet among several
     names: list[str]  # of the columns; all empty if there is no header
-    lines: NDArray[np.int64]  # each row's place in the file, from 1
+    lines: NDArray[np.int64]  # where an editor shows each row, from 1
+    row_numbers: NDArray[np.int64]
     cells: Cells
     decimal: str = "."
     warnings: list[str] = field(default_factory=list)
     row_word: str = "line"  # what messages call an entry of `lines`
+    sheet: str = ""  # its name, if its workbook has several sheets of samples
 
     @classmethod
-    def of_frame(cls, frame: pd.DataFrame, file: Path) -> Self:
-        """A level of the index that has a name is a column too."""
+    def of_frame(cls, frame: pd.DataFrame, file: Path, row_word: str = "line") -> Self:
+        """Make a table of the rows that hold more than gaps. A level of the index that has a name is a column too."""
         if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
             frame = frame.reset_index(named)
+        filled = _filled_rows(frame)
+        if len(filled) < len(frame):
+            frame = frame.iloc[filled]
         for name, column in frame.head(1).items():
             if any(isinstance(cell, np.ndarray | list | dict) for cell in column):
                 raise MudabenchError(f"{file}: each cell of {name} holds several values. Give each value a column.")
-        return cls(file, [str(name).strip() for name in frame], np.arange(1, len(frame) + 1), _FrameCells(frame))
+        names = [str(name).strip() for name in frame]
+        return cls(file, names, filled + 1, filled, _FrameCells(frame), row_word=row_word)
 
     def title(self, column: int) -> str:
         return self.names[column] or str(column + 1)

@@ -18,6 +18,8 @@ from mudabench.core.text import counted, some_of
 from mudabench.data.cells import GAP_WORDS, Table, as_number
 from mudabench.data.settings import SETTINGS_FILE, Code, Columns, quoted
 
+LABEL_GAPS_REMEDY = "Label those rows, leave them out of the table, or make them a domain of their own."
+
 _FEW_CATEGORIES, _MOST_CATEGORIES = 20, 1000
 _FEWEST_TO_COMPARE = 8
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 0.1, 0.01)]
@@ -268,18 +270,26 @@ def _as_stored(values: NDArray[Any]) -> NDArray[np.float32]:
     return stored
 
 
-def array_cells(values: NDArray[Any], file: Path, names: Sequence[str], settings: Columns) -> NDArray[np.float32]:
-    """An array of features, with its gaps and codes treated as a table's are."""
+def array_cells(
+    values: NDArray[Any], file: Path, names: Sequence[str], settings: Columns, places: Sequence[int] = ()
+) -> NDArray[np.float32]:
+    """Return an array of features, with its gaps and codes treated as a table's are.
+
+    `places` has each column's position in the file, if some were left out. The settings go by those.
+    """
     x = _as_stored(values)
-    titles = list(names) if len(names) == x.shape[1] else [""] * x.shape[1]
-    table = replace(Table.of_frame(pd.DataFrame(), file), names=titles, lines=np.arange(len(x)), row_word="sample")
+    titles = list(names) if len(names) == x.shape[1] and not places else []
+    places = places or range(x.shape[1])
+    titles = titles or [""] * (places[-1] + 1)
+    rows = np.arange(len(x))
+    table = replace(Table.of_frame(pd.DataFrame(), file, "sample"), names=titles, lines=rows, row_numbers=rows)
     if settings.missing:
-        for at in range(x.shape[1]):
-            x[:, at] = Column(table, at, x[:, at], settings).numbers()
+        for at, place in enumerate(places):
+            x[:, at] = Column(table, place, x[:, at], settings).numbers()
     # Arrays are often wide, and then some column ends at 99 or -9 by chance.
     large = [code for code in _AS_STORED if abs(code) > 100]
     suspects = np.flatnonzero(np.isin([np.fmin.reduce(x), np.fmax.reduce(x)], large).any(axis=0)).tolist()
-    columns = [Column(table, at, x[:, at], settings) for at in suspects]
+    columns = [Column(table, places[at], x[:, at], settings) for at in suspects]
     refuse_doubtful_cells([Feature("", [column]) for column in columns], can_change_columns=False)
     return x
 
@@ -295,16 +305,26 @@ def _one_hot(column: Column, rows: NDArray[np.intp], known: Collection[str], war
     return np.where(cells.isna()[:, None], np.float32("nan"), ones)
 
 
-def refuse_gaps(column: Column, rows: NDArray[np.intp], cells: list[str], role: str, remedy: str) -> None:
-    if len(gaps := rows[np.array(cells, object) == ""]):
+def refuse_gaps(gaps: Sequence[tuple[Column, list[int]]], role: str, remedy: str) -> None:
+    """Refuse rows that have no label, or no domain. `gaps` has that column of each table, and those rows of it."""
+    gaps = [(column, sorted(rows)) for column, rows in gaps if rows]
+    if not gaps:
+        return
+    findings, words = [], []
+    for column, rows in gaps:
+        table = column.table
+        lines = some_of([str(line) for line in table.lines[rows]])
+        findings.append(f"{table.file} has {counted(len(rows), 'row')} with no {role}: {table.row_word} {lines}.")
         declared = column.declared("missing")
-        if words := sorted(cell for cell in set(column.content[gaps]) if cell and _meaning(cell, ".") not in declared):
-            real = declaring("real", [(column, word) for word in words])
-            remedy += f" If {some_of(words)} is a {role}'s name, write in {SETTINGS_FILE}:\n  {real}"
-        lines = some_of([str(line) for line in column.table.lines[gaps]])
-        raise MudabenchError(
-            f"{column.table.file} has {counted(len(gaps), 'row')} with no {role}: line {lines}. {remedy}"
-        )
+        cells = sorted(set(column.content[rows]) - {""})
+        words += [(column, cell) for cell in cells if _meaning(cell, ".") not in declared]
+    if len(gaps) > 1:
+        total = sum(len(rows) for _, rows in gaps)
+        findings = [f"{total:,} rows in {len(gaps):,} tables have no {role}.", *findings[:3]]
+    if words:
+        shown = some_of(sorted({word for _, word in words}))
+        remedy += f" If {shown} is a {role}'s name, write in {SETTINGS_FILE}:\n  {declaring('real', words)}"
+    raise MudabenchError(" ".join([*findings, remedy]))
 
 
 def manifest_labels(manifest: Table, roles: Mapping[str, int], settings: Columns) -> list[str]:
@@ -315,8 +335,10 @@ def manifest_labels(manifest: Table, roles: Mapping[str, int], settings: Columns
     column = Column(manifest, roles["label"], texts[roles["label"]].array, settings)
     written = np.array(column.labels(), object)
     parts = [roles[role] for role in ("domain", "split") if role in roles]
+    gaps = []
     for _, part in texts[column.content != ""].groupby(parts, observed=True):
         rows = part.index.to_numpy()
-        if any(labels := list(written[rows])):
-            refuse_gaps(column, rows, labels, "label", "Label those rows, or make them a domain of their own.")
+        if any(written[rows]):
+            gaps += rows[written[rows] == ""].tolist()
+    refuse_gaps([(column, gaps)], "label", LABEL_GAPS_REMEDY)
     return list(written)

@@ -5,16 +5,21 @@ import unicodedata
 from collections import Counter
 from itertools import combinations
 
+import numpy as np
+
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
-from mudabench.core.spelling import name_key
+from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
+from mudabench.data.cells import as_number
 from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
 from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, DatasetSettings, by_domain, for_domain
 
 _Domains = dict[str, FoundDomain]
 
 _SLIP = 0.2  # a spelling with less of its class's samples than this is a typing slip
+_MOST_UNIQUE = 0.2  # the share of samples whose class may occur only once
+_MOST_EVENLY_SPACED = 20  # classes may be grades, such as 0.5 to 5 stars
 
 
 def settle_labels(domains: _Domains, reading: Reading) -> None:
@@ -24,6 +29,8 @@ def settle_labels(domains: _Domains, reading: Reading) -> None:
             for split in domain.values():
                 _check_spellings(name, split, reading.warnings)
         _relabel(name, domain, settings)
+    if settings.spellings != "distinct":
+        _settle_decimals([split for domain in domains.values() for split in domain.values() if _has_decimals(split)])
     _drop_placeholders(domains, reading.warnings)
     if isinstance(settings.first_label, dict):
         _renumber(domains, settings.first_label)
@@ -68,6 +75,45 @@ def _relabel(name: str, domain: FoundDomain, settings: DatasetSettings) -> None:
         new = {key(old): str(label) for old, label in given.items()}
         for split in domain.values():
             split.labels = [new.get(key(label), label) for label in split.labels]
+
+
+def _has_decimals(split: FoundSplit) -> bool:
+    """Return whether the labels of an array or a table are all numbers, and some are not whole."""
+    numbers = [as_number(label, ".") for label in set(split.labels) - {""}]
+    return bool(split.shape) and None not in numbers and any(number % 1 for number in numbers if number)
+
+
+def _settle_decimals(splits: list[FoundSplit]) -> None:
+    """Accept labels such as the diagnosis code 401.9 if they repeat as classes do, and spell them alike."""
+    if not splits:
+        return
+    values = {label: as_number(label, ".") or 0.0 for split in splits for label in set(split.labels) - {""}}
+    counts = Counter(values[label] for split in splits for label in split.labels if label)
+    if _are_measurements(counts):
+        raise MudabenchError(
+            f"The labels look like measurements: {counts.total():,} samples, such as {splits[0].names[0]}, have "
+            f"{len(counts):,} different values from {min(counts):g} to {max(counts):g}. mudabench only classifies, so "
+            "bin them into classes, as pandas.cut does with the same edges for all domains. If each value is a class, "
+            f'write spellings = "distinct" in {SETTINGS_FILE}.'
+        )
+    if all(count == 1 for value, count in counts.items() if value % 1):
+        samples = zip(splits[0].names, splits[0].labels, strict=True)
+        name, label = next((name, label) for name, label in samples if values.get(label, 0) % 1)
+        raise MudabenchError(f"The label {label} of {name} is no whole number, and no other sample has it. Mend it.")
+    # One site may write 0.50 for another's 0.5. Side by side in one, 250.10 and 250.1 are two codes.
+    spelled = [set(split.labels) - {""} for split in splits]
+    if all(len({values[label] for label in labels}) == len(labels) for labels in spelled):
+        usual = usual_spellings((label for labels in spelled for label in labels), lambda label: str(values[label]))
+        for split in splits:
+            split.labels = [label and usual[str(values[label])] for label in split.labels]
+
+
+def _are_measurements(counts: Counter[float]) -> bool:
+    """Return whether many values occur once, or many lie side by side on a scale, as rounded measurements do."""
+    if list(counts.values()).count(1) > max(1, _MOST_UNIQUE * counts.total()):
+        return True
+    steps = np.diff(sorted(counts))
+    return len(counts) > _MOST_EVENLY_SPACED and bool(np.median(steps) < 1.5 * steps.min())
 
 
 def _drop_placeholders(domains: _Domains, warnings: list[str]) -> None:

@@ -18,7 +18,7 @@ from mudabench.data.images import BadImage, Facts, decode, read_file, resized
 from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
 from mudabench.data.readers.rows import ArrayPlace, array_split
-from mudabench.data.readers.sample_files import format_of, read_sample_file
+from mudabench.data.readers.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_file
 from mudabench.data.readers.table_file import TABLES
 from mudabench.data.readers.tables import table_domains
 from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
@@ -58,8 +58,15 @@ class Wanted(NamedTuple):
 
     def require(self, width: int, given: object) -> None:
         wanted, held = (f"rows of {count} features" if count else "images" for count in (self.width, width))
-        if held != wanted:
-            raise UsageError(f"This model takes {wanted}, but {given} holds {held}.")
+        if held == wanted:
+            return
+        message = f"This model takes {wanted}, but {given} holds {held}."
+        if 0 < self.width < width:
+            message += (
+                " If it was trained with columns.ignore, take those columns out, or put that line in a "
+                f"{SETTINGS_FILE} beside the file."
+            )
+        raise UsageError(message)
 
 
 class _Picture(NamedTuple):
@@ -117,11 +124,12 @@ class Unseen:
         """As a table in a file is."""
         reading = self.wanted.reading(Path())
         try:
-            [domains] = table_domains(reading, [Table.of_frame(frame, Path("The table"))], [""])
+            table = Table.of_frame(frame, Path("The table"))
+            [domains] = table_domains(reading, [table], [""])
         except MudabenchError as error:
             raise UsageError(str(error)) from error
         _warn(reading.warnings)
-        return replace(domains[""]["train"], names=list(map(str, range(len(frame)))))
+        return replace(domains[""]["train"], names=list(map(str, table.row_numbers)))
 
     def _checked(self, x: Any) -> FoundSplit:
         """As an array file is."""
@@ -179,12 +187,26 @@ def find_unlabelled(path: Path, wanted: Wanted) -> FoundSplit:
             raise UsageError(f"{path} holds no images.")
         reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
     elif format_of(path) or (wanted.width and path.suffix.lower() in TABLES):
-        parts = read_sample_file(reading, path, domain)
-        split = parts.get("test", parts["train"])
+        split = _joined(
+            [parts.get("test", parts["train"]) for parts in read_sample_file(reading, path, domain)], wanted
+        )
+    elif wanted.width and is_unread_format(path):
+        raise UsageError(f"{path} cannot be used: {UNREAD_REASON}.")
     else:
         split = image_split(path.parent, [(path, "")])
     _warn(reading.warnings)
     return replace(split, pixel_range=for_domain(reading.settings.pixel_range, domain))
+
+
+def _joined(sheets: Sequence[FoundSplit], wanted: Wanted) -> FoundSplit:
+    """Return the rows of a workbook's sheets as one split."""
+    if len(sheets) == 1:
+        return sheets[0]
+    for sheet in sheets:
+        wanted.require(sheet.shape[0], sheet.names[0].rpartition(":")[0])
+    names = [name for sheet in sheets for name in sheet.names]
+    rows = np.concatenate([np.asarray(sheet.content) for sheet in sheets])
+    return FoundSplit(content=rows, names=names, labels=[""] * len(names))
 
 
 def settings_near(path: Path) -> list[Path]:
@@ -203,5 +225,5 @@ def _reading_near(path: Path, wanted: Wanted) -> tuple[Reading, str]:
 
 
 def _warn(lines: Iterable[str]) -> None:
-    for line in filter(None, lines):
+    for line in dict.fromkeys(filter(None, lines)):
         log.warning("Warning: %s", line)

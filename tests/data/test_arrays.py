@@ -48,7 +48,7 @@ def test_feature_files_keep_their_values_whichever_way_round(tmp_path):
         (lambda x, y: {"x": x, "y": y[1:]}, "6 samples but 5 labels"),
         (lambda x, y: {"x": x * np.nan, "y": y}, "sample 0 holds NaN"),
         (lambda x, y: {"x": x / 128 - 1, "y": y}, "pixels run from -1"),
-        (lambda x, y: {"x": x, "y": y / 2}, "0.5 is neither a whole number nor a name"),
+        (lambda x, y: {"x": x, "y": x.mean(axis=(1, 2))}, "labels look like measurements"),
         (lambda x, y: {"pictures": x}, "holds pictures. Name the samples x"),
         (lambda x, y: {"x": x, "y": y.astype(object)}, "cannot be read: Object arrays"),
         (lambda x, y: {"x": x.reshape(6, 64)[:, : x[0, 0, 0] % 50 + 2], "y": y}, "features of one width"),

@@ -16,7 +16,7 @@ import mudabench
 from data_making import SITES, clusters, configure, fingerprint, loose_images, refusal, save_rows, sizes
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
-from mudabench.data.readers import table_file
+from mudabench.data.readers import delimited
 
 NAMES = list("abcdef")
 ROWS = np.arange(12)
@@ -393,7 +393,7 @@ def test_a_class_called_target_makes_no_header(tmp_path):
 def test_a_column_is_read_alike_in_every_piece_of_a_long_file(tmp_path, monkeypatch):
     root = tables(tmp_path / "data", lambda t, s: clinical(t, s).assign(n=[1] * 6 + [300, 2.5, None, 1, 1, 1]))
     whole = fingerprint(root)
-    monkeypatch.setattr(table_file, "_CHARACTERS_AT_ONCE", 100)
+    monkeypatch.setattr(delimited, "_CHARACTERS_AT_ONCE", 100)
     assert fingerprint(root) == whole
 
 
@@ -443,6 +443,6 @@ def test_no_sheet_of_a_workbook_is_dropped_and_a_damaged_file_is_named(tmp_path)
     with pd.ExcelWriter(tmp_path / "all.xlsx") as book:
         for site in SITES:
             measured(site).to_excel(book, sheet_name=site)
-    assert "has the sheets east, north, west" in refusal(tmp_path)
+    assert sizes(load_dataset(tmp_path)) == {site: [12] for site in SITES}
     (tmp_path / "all.xlsx").rename(tmp_path / "all.parquet")
     assert "all.parquet cannot be read" in refusal(tmp_path)

@@ -22,6 +22,15 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Header(NamedTuple):
+    """What the first rows of a table are. Positions are among those rows."""
+
+    names: list[str]  # of the columns; all empty if there is no header
+    at: int | None  # the header's own position
+    start: int  # the position from which rows may be samples
+    warnings: list[str]
+
+
 def split_line(line: str, separator: str, *, strip: bool = True) -> list[str]:
     try:
         cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
@@ -54,10 +63,8 @@ def find_separator(lines: list[str], known: Collection[str]) -> str:
     return max(names, key=names.__getitem__, default=" ")
 
 
-def find_header(
-    file: Path, head: list[Row], known: Collection[str], stated: bool | None, short_rows: bool
-) -> tuple[list[str], int, list[str]]:
-    """The columns' names, which are empty if there is no header; the first sample's place in `head`; and warnings."""
+def find_header(file: Path, head: list[Row], known: Collection[str], stated: bool | None, short_rows: bool) -> Header:
+    """Tell a title, the header and a row of units from the samples."""
     rows = [row.cells for row in head]
     width = mode(map(len, [cells for cells in rows[::-1] if not is_comment(cells, 0)] or rows or [[]]))
     full = [cells for cells in rows if len(cells) == width]
@@ -81,17 +88,22 @@ def find_header(
         if rank(first)[0] or (not places and (stated or _names_columns(file, head[first], below, short_rows))):
             places.append(first)
     if not places or stated is False:
-        return [""] * width, first, []
+        return Header([""] * width, None, first, [])
     at = max(places, key=rank)
     names, start, notes = _uncommented(rows[at]), at + 1, []
-    if start < first and len(rows[start]) > 1 and not any(map(is_value, rows[start])) and not short_rows:
-        others = {cell for cells in rows[start + 1 :] if cells != rows[start] for cell in cells} - {""}
-        if not others & set(rows[start]) and not is_comment(rows[start], width):
-            notes.append(f"{file.name}: line {head[start].line} has no number, and is taken for the columns' units.")
-            start += 1
+    units = next((below for below in range(start, first) if not is_comment(rows[below], width)), None)
+    if units is not None and not short_rows and _are_units(rows[units], rows[units + 1 :]):
+        notes.append(f"{file.name}: line {head[units].line} has no number, and is taken for the columns' units.")
+        start = units + 1
     if len(names) == width - 1 and not short_rows and _has_row_names(rows[start:]):
         names = ["", *names]
-    return names, start, notes
+    return Header(names, at, start, notes)
+
+
+def _are_units(cells: list[str], below: list[list[str]]) -> bool:
+    """Return whether a row has no number, and none of the words that the samples have."""
+    others = {cell for row in below if row != cells for cell in row} - {""}
+    return len(cells) > 1 and not any(map(is_value, cells)) and others.isdisjoint(cells)
 
 
 def _uncommented(cells: list[str]) -> list[str]:

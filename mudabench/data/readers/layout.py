@@ -14,7 +14,7 @@ from mudabench.data.readers.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.readers.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.readers.lists import read_lists
 from mudabench.data.readers.manifest import has_paths, named_manifest, part_of, read_manifest
-from mudabench.data.readers.sample_files import format_of, read_sample_files
+from mudabench.data.readers.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_files
 from mudabench.data.readers.table_file import TABLES
 from mudabench.data.readers.tables import refuse_separate_labels
 from mudabench.data.readers.tree import children, files_under, image_folders, images_under, is_image
@@ -53,11 +53,14 @@ def read_layout(reading: Reading) -> Found:
     for folder in children(root)[0]:
         reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
     if found is None or not found.domains:
-        if deeper := [file for file in files_under(root, _DESCRIBING) if format_of(file)]:
+        if deeper := [file for file in files_under(root, (*_DESCRIBING, *TABLES)) if format_of(file)]:
             refuse_separate_labels(reading, deeper)
             reading.warnings.append(
                 f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
             )
+        below = (file for folder in children(root)[0] for file in files_under(folder))
+        if not any(images_under(root)) and (unread := [reading.name(file) for file in below if is_unread_format(file)]):
+            reading.warnings.append(f"{some_of(unread)} not used: {UNREAD_REASON}.")
         raise MudabenchError(
             f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
             "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."

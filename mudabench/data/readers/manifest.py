@@ -91,6 +91,7 @@ def read_manifest(reading: Reading, files: Sequence[Path]) -> Found:
 
 def _rows(file: Path, reading: Reading) -> Iterator[_Row]:
     table, positions = _table(file, reading)
+    reading.warnings.extend(table.warnings)
     labels = manifest_labels(table, positions, reading.settings.columns)
     for (number, cells), label in zip(text_rows(table, positions), labels, strict=True):
         if empty := [column for column in ("path", "domain") if not cells.get(column)]:

@@ -1,5 +1,6 @@
 """From an array of samples and one of labels, whatever file they came from, to features or pictures."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
 LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
 MOST_SPARSE_FEATURES = 2_000_000
 
+_NUMBERED_FEATURE = re.compile(r"feature ([1-9][0-9]*)")
+
 
 class ArrayPlace(NamedTuple):
     file: Path
@@ -25,13 +28,14 @@ class ArrayPlace(NamedTuple):
     part: str = ""  # as the array's name has it
     lines: Sequence[int] = ()  # of each sample, in a text file
     rows: Sequence[int] = ()  # each sample's number in its file, if that is a table
+    row_word: str = "line"  # what messages call an entry of `lines`
 
     def __str__(self) -> str:
         return f"{self.file} ({self.part})" if self.part else str(self.file)
 
     def sample(self, row: int) -> str:
         number = self.rows[row] if self.rows else row
-        return f"sample {number}, on line {self.lines[row]}," if self.lines else f"sample {number}"
+        return f"sample {number}, on {self.row_word} {self.lines[row]}," if self.lines else f"sample {number}"
 
 
 def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSplit:
@@ -43,8 +47,10 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
             f"{origin} has the shape {x.shape}, and the limit for sparse features is {MOST_SPARSE_FEATURES:,} rows or "
             "columns. Keep fewer, such as the commonest words."
         )
-    if y is None and x.ndim == 2 and not origin.lines:
-        x, y = _take_label_column(reading, origin, x)
+    label_at = _label_column(reading, origin, x) if y is None else None
+    if label_at is not None:
+        y = _columns(x, [label_at])
+        x = _columns(x, np.delete(np.arange(x.shape[1]), label_at))
     labels = [""] * x.shape[0] if y is None else _labels(origin, y)
     if x.shape[0] != len(labels) == x.shape[-1]:  # MATLAB users keep the samples along the last axis
         x = x.T if x.ndim == 2 else np.moveaxis(x, -1, 0)
@@ -52,9 +58,15 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
 
     are_features = _are_features(reading, origin, x.shape[1:])
-    given = x
-    if are_features and isinstance(x, np.ndarray) and not origin.rows:  # a table's cells are settled already
-        x = array_cells(x.reshape(len(x), -1), origin.file, reading.feature_names, reading.settings.columns)
+    shape = tuple(map(int, x.shape[1:]))
+    is_table = bool(origin.rows)  # then its columns and cells are settled already
+    kept = [] if is_table else _kept_columns(reading, origin, shape, label_at, are_features=are_features)
+    given = x = _columns(x, kept) if kept else x
+    if are_features and isinstance(x, np.ndarray) and not is_table:
+        x = x.reshape(len(x), -1)
+        known = model_columns(reading)
+        places = kept or (known if len(known) == x.shape[1] else [])
+        x = array_cells(x, origin.file, reading.feature_names, reading.settings.columns, places)
     elif not are_features and x.dtype.kind == "f" and (gaps := np.isnan(x).reshape(len(x), -1).any(axis=1)).any():
         raise MudabenchError(f"{origin}: {origin.sample(int(gaps.argmax()))} holds NaN. Fill those pixels.")
     lows, highs = _extremes(x)
@@ -77,17 +89,58 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         content=content,
         names=[f"{prefix}{number:0{digits}}" for number in numbers],
         labels=labels,
-        shape=tuple(map(int, given.shape[1:])),
+        feature_names=_numbered_features(kept),
+        shape=shape,
         extremes=(float(lows.min()), float(highs.max())),
     )
 
 
-def _take_label_column(reading: Reading, origin: ArrayPlace, x: Any) -> tuple[Any, Any]:
-    if not (column := reading.settings.columns.label) or x.shape[1] == reading.feature_count:
-        return x, None
-    at = find_column(column, [""] * x.shape[1], origin.file)
-    x = x if isinstance(x, np.ndarray) else x.tocsc()
-    return x[:, np.delete(np.arange(x.shape[1]), at)], x[:, [at]]
+def _label_column(reading: Reading, origin: ArrayPlace, x: Any) -> int | None:
+    """Return the position of the column that `columns.label` names, if this array has one."""
+    column = reading.settings.columns.label
+    if not column or x.ndim != 2 or origin.lines or x.shape[1] == reading.feature_count:
+        return None
+    return find_column(column, [""] * x.shape[1], origin.file)
+
+
+def _columns(x: Any, positions: Any) -> Any:
+    return x.reshape(len(x), -1)[:, positions] if isinstance(x, np.ndarray) else x.tocsc()[:, positions]
+
+
+def _kept_columns(
+    reading: Reading, origin: ArrayPlace, shape: tuple[int, ...], label_at: int | None, *, are_features: bool
+) -> list[int]:
+    """Return the positions of the features that `columns.ignore` leaves, or none if it does not apply."""
+    ignored = reading.settings.columns.ignore
+    width = math.prod(shape) + (label_at is not None)  # as the file has it, since the setting counts the label too
+    if not ignored or width == reading.feature_count or reading.kind == "images":
+        return []
+    if not are_features:
+        raise MudabenchError(
+            f"{origin} holds images, and columns.ignore is only for features. Remove that line from {SETTINGS_FILE}, "
+            'or write arrays = "features" there.'
+        )
+    names = [""] * width
+    is_kept = np.ones(width, bool)
+    is_kept[[find_column(column, names, origin.file) for column in ignored]] = False
+    if label_at is not None:
+        is_kept = np.delete(is_kept, label_at)
+    if not is_kept.any():
+        raise MudabenchError(f"columns.ignore in {SETTINGS_FILE} leaves no feature of {origin}. Ignore fewer columns.")
+    return [int(at) for at in np.flatnonzero(is_kept)]
+
+
+def _numbered_features(kept: list[int]) -> tuple[str, ...]:
+    """Name features by their numbers in the file, if leaving others out has moved them. A saved model keeps these."""
+    return () if kept == list(range(len(kept))) else tuple(f"feature {at + 1}" for at in kept)
+
+
+def model_columns(reading: Reading) -> list[int]:
+    """Return the positions that `_numbered_features` gave a saved model, or none if its names are of another kind."""
+    matches = map(_NUMBERED_FEATURE.fullmatch, reading.feature_names)
+    kept = [int(match[1]) - 1 for match in matches if match]
+    is_numbered = kept == sorted(kept) and _numbered_features(kept) == tuple(reading.feature_names)
+    return kept if is_numbered else []
 
 
 def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) -> bool:
@@ -128,10 +181,12 @@ def _labels(origin: ArrayPlace, y: Any) -> list[str]:
         y = np.array([np.asarray(cell).ravel()[:1].tolist() or [""] for cell in y.ravel()])
     if y.dtype.kind in "SU":
         return [(label.decode(errors="replace") if isinstance(label, bytes) else label).strip() for label in y.flat]
-    written = ["" if np.isnan(label) else f"{label + 0:.15g}" for label in y.ravel().astype(float)]
-    for row, label in enumerate(written):
-        if not re.fullmatch(r"-?\d*", label):
-            raise MudabenchError(
-                f"{origin}: the label {label} is neither a whole number nor a name. Mend {origin.sample(row)} first."
-            )
-    return written
+    if (infinite := np.isinf(y.ravel())).any():
+        raise MudabenchError(f"{origin}: the label of {origin.sample(int(infinite.argmax()))} is infinite. Mend it.")
+    return [_number_as_label(label) for label in y.flat]
+
+
+def _number_as_label(number: Any) -> str:
+    if np.isnan(number):
+        return ""
+    return str(int(number)) if number == int(number) else str(number)

@@ -18,8 +18,9 @@ from mudabench.data.readers.found import (
     choose_files,
     domain_and_part,
 )
+from mudabench.data.readers.frames import FRAME_SUFFIXES
 from mudabench.data.readers.svmlight import read_svmlight, reads_as_svmlight
-from mudabench.data.readers.table_file import PACKED_SUFFIXES, TABLES
+from mudabench.data.readers.table_file import TABLES
 from mudabench.data.readers.tables import read_tables, reads_as_table
 from mudabench.data.readers.text import first_lines
 from mudabench.data.readers.tree import children, images_under, is_image
@@ -27,7 +28,14 @@ from mudabench.data.readers.tree import children, images_under, is_image
 _Contents = dict[Path, dict[str, FoundDomain]]
 
 _TABLE_SUFFIXES = (*TABLES, ".tab", ".txt", ".dat", ".data", *(f".{part}" for part in PART_NAMES))
-_UNREAD_SUFFIXES = (".npy", ".h5", ".hdf5", ".pkl", ".pt", ".xls", ".ods", ".arff", ".gz", ".bz2")
+_AFTER_TEXT = (".parquet", ".xlsx", ".dta", ".jsonl", ".arff")  # of tables with one name, the order of preference
+_NEVER_DATA = ("readme", "licen", "~$")  # how their names begin; the last is Excel's mark of an open workbook
+# Any other file may be meant as data. There are fewer kinds of notes and code than there are formats of data.
+_NOTES_AND_CODE = re.compile(
+    r"(?i)(\.(txt|md|rst|names|log|html?|pdf|docx?|odt|rtf|pptx?|tex|bib|cff|svg|toml|ya?ml|ini|cfg|lock"
+    r"|py|ipynb|sh|bat|r|rmd|qmd|rproj|m|do|sas|sps|jl))?"
+)
+UNREAD_REASON = "that format is not read. If it holds samples, save them as CSV"
 
 
 def _read_arrays(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
@@ -51,13 +59,20 @@ def format_of(file: Path) -> str | None:
         return "array files"
     if is_image(file):
         return None
-    if reads_as_svmlight(file):
+    if file.suffix.lower() not in FRAME_SUFFIXES and reads_as_svmlight(file):
         return "svmlight files"
     return "tables" if file.suffix.lower() in _TABLE_SUFFIXES and reads_as_table(file) else None
 
 
-def read_sample_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
-    return _READERS[format_of(file) or "tables"](reading, {file: domain})[file][domain]
+def is_unread_format(file: Path) -> bool:
+    """Return whether a file may be meant as data, and is in a format that has no reader."""
+    has_reader = is_image(file) or file.suffix.lower() in TABLES or format_of(file)
+    return not (has_reader or _NOTES_AND_CODE.fullmatch(file.suffix) or file.name.casefold().startswith(_NEVER_DATA))
+
+
+def read_sample_file(reading: Reading, file: Path, domain: str) -> list[FoundDomain]:
+    """Return the samples of one file: a workbook's by sheet, and any other's as one domain."""
+    return list(_READERS[format_of(file) or "tables"](reading, {file: domain})[file].values())
 
 
 def read_sample_files(reading: Reading) -> Found | None:
@@ -65,10 +80,7 @@ def read_sample_files(reading: Reading) -> Found | None:
     by_format = _by_format(reading.root)
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
-    texts = {file.stem for file in files if file.suffix.lower() not in PACKED_SUFFIXES}
-    if copies := [file for file in files if file.suffix.lower() in PACKED_SUFFIXES and file.stem in texts]:
-        reading.warnings.append(f"{some_of([file.name for file in copies])} not used: a text file has the same name.")
-        files = [file for file in files if file not in copies]
+    files = _without_copies(files, reading.warnings)
     reading.warnings.extend(_left_out(by_format, files, layout))
     if not files:
         return None
@@ -92,15 +104,30 @@ def read_sample_files(reading: Reading) -> Found | None:
     return Found(reading=reading, layout=f"{layout} {example}", domains=domains)
 
 
+def _without_copies(files: list[Path], warnings: list[str]) -> list[Path]:
+    """Keep the preferred format of a table that is saved in several."""
+
+    def rank(file: Path) -> int:
+        return _AFTER_TEXT.index(file.suffix.lower()) if file.suffix.lower() in _AFTER_TEXT else -1
+
+    best = {stem: min(alike, key=rank) for stem, alike in group_by(files, lambda file: file.stem).items()}
+    copies = [file for file in files if rank(file) > rank(best[file.stem])]
+    if copies:
+        used = list(dict.fromkeys(best[file.stem].name for file in copies))
+        warnings.append(f"{some_of([file.name for file in copies])} not used, in favour of {some_of(used)}.")
+    return [file for file in files if file not in copies]
+
+
 def _by_format(root: Path) -> dict[str | None, list[Path]]:
     """A table that shows no rows of numbers counts if it has another's columns, or if there is no other data."""
     formats = {file: format_of(file) for file in children(root)[1]}
-    is_all = not any(formats.values()) and not any(images_under(root))
-    tables = [file for file in formats if file.suffix.lower() in TABLES]
+    if not any(formats.values()) and not any(images_under(root)):
+        formats |= {file: "tables" for file in formats if file.suffix.lower() in TABLES}
+    tables = [file for file in formats if file.suffix.lower() in _TABLE_SUFFIXES]
     tops = {file: {name for line in first_lines(file)[:1] for name in re.split(r"[,;|\t]", line)} for file in tables}
     headers = [tops[file] for file in tables if formats[file] and len(tops[file]) > 1]
     for file in (file for file in tables if not formats[file]):
-        if is_all or any(tops[file] and tops[file] <= header and len(header - tops[file]) <= 1 for header in headers):
+        if any(tops[file] and tops[file] <= header and len(header - tops[file]) <= 1 for header in headers):
             formats[file] = "tables"
     return group_by(formats, formats.get)
 
@@ -108,19 +135,23 @@ def _by_format(root: Path) -> dict[str | None, list[Path]]:
 def _left_out(by_format: Mapping[str | None, list[Path]], used: list[Path], layout: str) -> Iterator[str]:
     """A warning for the files that may be meant as domains, and are not read."""
     suffixes = {file.suffix.lower() for file in used}
+    stems = {name for file in used for name in (file.stem, file.name)}  # of north.sav, and of north.csv.gz
     labels = tuple(f"{file.stem}_" for file in used if file.suffix.lower() == ".npz")  # beside a sparse matrix
 
     def reason(kind: str | None, file: Path) -> str:
         suffix = file.suffix.lower()
         if kind:
             return f"the data set is read from its {layout}"
-        if suffix in _UNREAD_SUFFIXES:
-            return "" if suffix == ".npy" and file.name.startswith(labels) else "that format is not read"
-        alike = suffix in (*TABLES, *suffixes) and not file.name.casefold().startswith(("readme", "licen"))
-        return "no rows of features were found there" if alike else ""
+        if suffix in (*TABLES, *suffixes):
+            return "" if file.name.casefold().startswith(_NEVER_DATA) else "no rows of features were found there"
+        is_converted = file.stem in stems
+        holds_labels = suffix == ".npy" and file.name.startswith(labels)
+        return UNREAD_REASON if is_unread_format(file) and not is_converted and not holds_labels else ""
 
     reasons = {file.name: reason(kind, file) for kind, files in by_format.items() for file in files}
-    yield from (f"{some_of(names)} not used: {why}." for why, names in group_by(reasons, reasons.get).items() if why)
+    yield from (
+        f"{some_of(names, 20)} not used: {why}." for why, names in group_by(reasons, reasons.get).items() if why
+    )
 
 
 def _by_domain(files: Sequence[Path], reading: Reading) -> dict[str, dict[PartName, Path]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
 from mudabench.data.readers.found import FoundSplit, Reading
-from mudabench.data.readers.rows import ArrayPlace, array_split
+from mudabench.data.readers.rows import ArrayPlace, array_split, model_columns
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines, read_lines
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
@@ -39,14 +39,20 @@ def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, F
     """All files together, since one of them may happen to lack the first or the last features."""
     files = [_load(file, domain, reading) for file, domain in domains.items()]
     firsts = _first_indices(reading, files)
-    width = max(
-        reading.feature_count or 1, *(file.x.shape[1] - first for file, first in zip(files, firsts, strict=True))
-    )
+    widths = [file.x.shape[1] - first for file, first in zip(files, firsts, strict=True)]
+    width = max(_model_width(reading), 1, *widths)
     splits = {}
     for (origin, x, y), first in zip(files, firsts, strict=True):
         moved = type(x)((x.data, x.indices - first, x.indptr), shape=(x.shape[0], width))
         splits[origin.file] = array_split(reading, origin, moved, y)
     return splits
+
+
+def _model_width(reading: Reading) -> int:
+    """Return the width of the files that a saved model was trained on, with their ignored columns, or else 0."""
+    if kept := model_columns(reading):
+        return max(kept[-1] + 1, len(kept) + len(set(reading.settings.columns.ignore)))
+    return reading.feature_count or 0
 
 
 def _load(file: Path, domain: str, reading: Reading) -> _File:
@@ -101,9 +107,9 @@ def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
                 f"from 0 to {width - 1}. In {SETTINGS_FILE}, write {by_domain('first_index', shifted, 1)} if that is "
                 "a shift by one, or first_index = 0 if all count from 0."
             )
-    elif reading.feature_count and others and others[0].x.shape[1] <= reading.feature_count:
+    elif reading.feature_count and others and others[0].x.shape[1] <= _model_width(reading):
         raise MudabenchError(
-            f"{others[0].origin} has neither the index 0 nor {reading.feature_count}, so it may count from 0 "
+            f"{others[0].origin} has neither the index 0 nor {_model_width(reading)}, so it may count from 0 "
             f"or from 1. Write first_index = 0 or first_index = 1 in a {SETTINGS_FILE} beside it."
         )
     return [int(not from_zero) if first is None else first for first in given]

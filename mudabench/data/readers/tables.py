@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,86 +13,171 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
 from mudabench.data.cells import Table, as_number
-from mudabench.data.columns import Feature, encode, refuse_gaps
+from mudabench.data.columns import LABEL_GAPS_REMEDY, Feature, encode, refuse_gaps
 from mudabench.data.features import find_features
-from mudabench.data.readers.found import FoundDomain, Reading, choose_rows
+from mudabench.data.readers.found import PART_NAMES, FoundDomain, PartName, Reading, choose_rows
 from mudabench.data.readers.header import find_separator, is_value, split_line
 from mudabench.data.readers.rows import ArrayPlace, array_split
-from mudabench.data.readers.table_file import TABLES, read_table, sheet_as_text
+from mudabench.data.readers.table_file import TABLES, read_file_tables, read_table
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines
+from mudabench.data.readers.workbook import read_sheets
 from mudabench.data.roles import LABEL_NAMES, Roles, marking_names
 from mudabench.data.settings import SETTINGS_FILE
 
 
+class _Part(NamedTuple):
+    """The rows of a table that are one part of one domain."""
+
+    domain: str
+    name: PartName
+    rows: list[int]
+
+
 def reads_as_table(file: Path) -> bool:
-    """Whether it has rows of numbers, or a label among several columns, as notes and lists of classes do not."""
+    """Return whether it has rows of numbers, or a label among several columns, as notes and lists of classes do not."""
     suffix = file.suffix.lower()
-    if suffix == ".parquet":
+    if suffix in (".parquet", ".dta", ".arff"):
         return True
-    try:
-        lines = sheet_as_text(file, MOST_TITLE_LINES).splitlines() if suffix == ".xlsx" else first_lines(file, 2**21)
-    except MudabenchError:  # a locked workbook among the data is no reason to stop
-        return False
+    if suffix == ".xlsx":
+        try:
+            sheets = read_sheets(file, MOST_TITLE_LINES)
+        except MudabenchError:  # a locked workbook among the data is no reason to stop
+            return False
+        return any(_has_samples(_split(sheet.text().splitlines())) for sheet in sheets)
+    lines = first_lines(file, 2**21)
+    if suffix == ".jsonl":
+        return _has_samples([re.split(r'[\s"]*[,:{}][\s"]*', line.casefold()) for line in lines[:MOST_TITLE_LINES]])
+    rows = _split(lines)
+    if suffix in TABLES:
+        return _has_samples(rows)
+    return 2 * sum(sum(map(is_value, cells)) > max(1, len(cells) / 4) for cells in rows) > len(rows)
+
+
+def _split(lines: list[str]) -> list[list[str]]:
+    """Return the first cells of the first lines that hold any, in lower case."""
     lines = [line[:2000] for line in lines if line.strip(' \t;|,"')][: 2 * MOST_TITLE_LINES]
     separator = find_separator(lines, LABEL_NAMES)
-    rows = [split_line(line.casefold(), separator) for line in lines]
-    if suffix not in TABLES:
-        return 2 * sum(sum(map(is_value, cells)) > max(1, len(cells) / 4) for cells in rows) > len(rows)
+    return [split_line(line.casefold(), separator) for line in lines]
+
+
+def _has_samples(rows: list[list[str]]) -> bool:
     labelled = any(len(cells) > 3 and {*cells} & {*LABEL_NAMES} and "path" not in cells for cells in rows[:5])
     return labelled or any(sum(map(is_value, cells)) > 1 for cells in rows)
 
 
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
-    """Each file's domains: its own, or those that its domain column names."""
+    """Return each file's domains: its own, its sheets', or those that its domain column names."""
     refuse_separate_labels(reading, domains)
     known = {*marking_names(reading.settings.columns), *(name.partition("=")[0] for name in reading.feature_names)}
     header, gaps = reading.settings.header, reading.settings.columns.gap_words
-    tables = [read_table(file, MOST_FEATURE_TEXT_BYTES, known, header=header, gaps=gaps) for file in domains]
-    return dict(zip(domains, table_domains(reading, tables, list(domains.values())), strict=True))
+    files, tables, names = [], [], []
+    for file, domain in domains.items():
+        own = read_file_tables(file, MOST_FEATURE_TEXT_BYTES, known, header=header, gaps=gaps)
+        if len(own) > 1 and reading.divides_rows:
+            _check_sheets(reading, file, [table.sheet for table in own], alone=len(domains) == 1)
+        files += [file] * len(own)
+        tables += own
+        names += [table.sheet or domain for table in own]
+    if reading.feature_count:  # each table is lined up with the model, and not with the others
+        found = [table_domains(reading, [table], [name])[0] for table, name in zip(tables, names, strict=True)]
+    else:
+        found = table_domains(reading, tables, names)
+    contents: dict[Path, dict[str, FoundDomain]] = {file: {} for file in domains}
+    for file, own_domains in zip(files, found, strict=True):
+        if twice := sorted(own_domains.keys() & contents[file].keys()):
+            raise MudabenchError(f"Several sheets of {file} hold rows of {some_of(twice)}. Join them in one sheet.")
+        contents[file] |= own_domains
+    return contents
+
+
+def _check_sheets(reading: Reading, file: Path, sheets: list[str], *, alone: bool) -> None:
+    """Speak up where a workbook's sheets may be something other than domains."""
+    if any(sheet.casefold() in PART_NAMES for sheet in sheets):
+        raise MudabenchError(
+            f"{file} has the sheets {some_of(sheets)}, but a sheet is a domain, and not a part of one. Save each as a "
+            f"file of its own, such as {file.stem}_train.csv and {file.stem}_test.csv."
+        )
+    if not alone:
+        reading.warnings.append(
+            f"Each of the sheets {some_of(sheets)} of {file.name} is taken for a domain. Hide any that is none."
+        )
 
 
 def table_domains(reading: Reading, tables: Sequence[Table], domains: Sequence[str]) -> list[dict[str, FoundDomain]]:
-    """`domains` has each table's name, for where no column gives it."""
+    """Return each table's domains. `domains` has each table's name, for where no column gives it."""
     alone = len(set(domains)) == 1
     all_roles, features = find_features(reading, tables, needs_domain=alone and reading.divides_rows)
+    parts = [_parts(reading, roles, domain, alone=alone) for roles, domain in zip(all_roles, domains, strict=True)]
+    labels = [roles.label.labels() if roles.label else [""] * len(roles.table.lines) for roles in all_roles]
+    if reading.divides_rows:
+        gaps = [
+            (roles.label, _rows_without_label(own_parts, own_labels))
+            for roles, own_parts, own_labels in zip(all_roles, parts, labels, strict=True)
+            if roles.label
+        ]
+        refuse_gaps(gaps, "label", LABEL_GAPS_REMEDY)
     return [
-        _domains(reading, roles, features, position, domain, alone=alone)
-        for position, (roles, domain) in enumerate(zip(all_roles, domains, strict=True))
+        _domains(reading, roles.table, features, position, parts[position], labels[position])
+        for position, roles in enumerate(all_roles)
     ]
 
 
-def _domains(
-    reading: Reading, roles: Roles, features: list[Feature], position: int, domain: str, *, alone: bool
-) -> dict[str, FoundDomain]:
-    file, lines = roles.table.file, roles.table.lines.tolist()
-    written = roles.label.labels() if roles.label else [""] * len(lines)
-    as_numbers = {label: as_number(label.replace(",", "."), ".") for label in set(written) - {""}}
-    numbered = all(number is not None and not label.isalpha() for label, number in as_numbers.items())
-    if numbered and reading.settings.spellings != "distinct":
-        y = np.array([as_numbers.get(label, np.nan) for label in written])
-    else:
-        y = np.array(written)
+def _parts(reading: Reading, roles: Roles, domain: str, *, alone: bool) -> list[_Part]:
+    """Divide a table's rows by its domain and split columns."""
+    lines = roles.table.lines.tolist()
     names = splits = [""] * len(lines)
     if reading.divides_rows and roles.domain and any(names := roles.domain.written()):
-        refuse_gaps(roles.domain, np.arange(len(lines)), names, "domain", "Fill it in.")
+        refuse_gaps([(roles.domain, [row for row, name in enumerate(names) if not name])], "domain", "Fill it in.")
     if reading.divides_rows and roles.split:
         splits = roles.split.content.tolist()
     spellings = usual_spellings(names)
     if len(spellings) == 1 and not (alone and names[0]):
         spellings = dict.fromkeys(spellings, domain)
+    parts = []
+    for name, members in group_by(range(len(lines)), lambda row: spellings[name_key(names[row])]).items():
+        chosen = choose_rows(roles.table.file, name, [(lines[row], splits[row]) for row in members], reading)
+        parts += [_Part(name, part, [members[at] for at in positions]) for part, positions in chosen.items()]
+    return parts
+
+
+def _rows_without_label(parts: Sequence[_Part], labels: list[str]) -> list[int]:
+    """Return the rows that lack a label where others of their part have one."""
+    labelled = [part for part in parts if any(labels[row] for row in part.rows)]
+    return [row for part in labelled for row in part.rows if not labels[row]]
+
+
+def _domains(
+    reading: Reading, table: Table, features: list[Feature], position: int, parts: Sequence[_Part], written: list[str]
+) -> dict[str, FoundDomain]:
+    y = np.array(written if reading.settings.spellings == "distinct" else _class_names(written))
     titles = tuple(name for feature in features for name in feature.names if feature.name)
     domains: dict[str, FoundDomain] = {}
-    for name, members in group_by(range(len(lines)), lambda row: spellings[name_key(names[row])]).items():
-        for part, chosen in choose_rows(file, name, [(lines[row], splits[row]) for row in members], reading).items():
-            rows = [members[at] for at in chosen]
-            labels = [written[row] for row in rows]
-            if roles.label and any(labels) and reading.divides_rows:
-                remedy = "Label those rows, or make them a domain of their own."
-                refuse_gaps(roles.label, np.array(rows), labels, "label", remedy)
-            origin = ArrayPlace(file, name, lines=[lines[row] for row in rows], rows=rows)
-            split = array_split(reading, origin, encode(features, position, np.array(rows), reading.warnings), y[rows])
-            domains.setdefault(name, {})[part] = replace(split, written=labels, feature_names=titles)
+    for domain, part, rows in parts:
+        origin = ArrayPlace(
+            table.file,
+            domain,
+            lines=table.lines[rows].tolist(),
+            rows=table.row_numbers[rows].tolist(),
+            row_word=table.row_word,
+        )
+        split = array_split(reading, origin, encode(features, position, np.array(rows), reading.warnings), y[rows])
+        labels = [written[row] for row in rows]
+        domains.setdefault(domain, {})[part] = replace(split, written=labels, feature_names=titles)
     return domains
+
+
+def _class_names(labels: list[str]) -> list[str]:
+    """Undo what programs do to numbered classes: `1.0`, `1,0` and `+1` are `1`. `007` and `401.9` stay as they are."""
+    pointed = {label: label.replace(",", ".") for label in set(labels) - {""}}
+    numbers = {label: as_number(text, ".") for label, text in pointed.items() if not label.isalpha()}
+    values = [number for number in numbers.values() if number is not None]
+    if len(values) < len(pointed):
+        return labels
+    if all(value.is_integer() for value in values):
+        pointed |= {
+            label: f"{value + 0:.15g}" for label, value in zip(numbers, values, strict=True) if not label.isdecimal()
+        }
+    return [pointed.get(label, "") for label in labels]
 
 
 def refuse_separate_labels(reading: Reading, files: Iterable[Path]) -> None:
