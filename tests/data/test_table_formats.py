@@ -94,6 +94,7 @@ def test_a_file_that_is_not_read_is_named_until_it_is_saved_as_csv(tmp_path, nam
     (file := tmp_path / name).write_bytes(b"\x00\x01 not text")
     advice = "that format is not read. If it holds samples, save them as CSV."
     assert f"{name} not used: {advice}" in refusal(tmp_path)
+    assert f"{name} not used: {advice}" in refusal(csv_sites(tmp_path, ["east"]))
     assert load_dataset(csv_sites(tmp_path)).warnings == (f"{name} not used: {advice}",)
     with pytest.raises(mudabench.MudabenchError, match=advice):
         find_unlabelled(file, MODEL)

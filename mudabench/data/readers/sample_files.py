@@ -81,14 +81,21 @@ def read_sample_files(reading: Reading) -> Found | None:
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
     files = _without_copies(files, reading.warnings)
-    reading.warnings.extend(_left_out(by_format, files, layout))
+    left_out = list(_left_out(by_format, files, layout))
+    reading.warnings.extend(left_out)
     if not files:
         return None
 
     named = _by_domain(files, reading)
     named = {name: parts for name, parts in named.items() if reading.wanted(name) or layout == "tables"}
     names = {file: name for name, parts in named.items() for file in parts.values()}
-    contents = _READERS[layout](reading, names) if names else {}
+    try:
+        contents = _READERS[layout](reading, names) if names else {}
+    except MudabenchError as error:
+        if len(files) > 1 or not left_out:
+            raise
+        # A lone table is asked for its domain column, though the other domains may be in the files that were left out.
+        raise type(error)(" ".join([*left_out, str(error)])) from error
     domains: dict[str, FoundDomain] = {}
     for file_part, file in (item for parts in named.values() for item in parts.items()):
         for name, parts in contents[file].items():

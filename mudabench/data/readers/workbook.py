@@ -50,44 +50,56 @@ class Worksheet:
 def read_sheets(file: Path, most_rows: int | None = None) -> list[Worksheet]:
     """Return the sheets that hold anything."""
     try:
-        written = _load(file, most_rows, results=False)
-        has_formulas = any(cell.data_type == "f" for rows in written.values() for row in rows for cell in row)
-        results = _load(file, most_rows, results=True) if has_formulas else written
+        sheets = _read_sheets(file, most_rows)
     except Exception as error:  # zip and XML each have errors of their own
         raise MudabenchError(f"{file} cannot be read as {file.suffix} ({error}). Save it again.") from error
-    sheets = [_worksheet(name, hidden, rows, results[name, hidden]) for (name, hidden), rows in written.items()]
     return [sheet for sheet in sheets if sheet.filled_cells or sheet.errors or sheet.uncalculated]
 
 
-def _load(file: Path, most_rows: int | None, *, results: bool) -> dict[tuple[str, bool], list[Any]]:
-    """Return the rows of cells, by each sheet's name and whether it is hidden."""
+def _read_sheets(file: Path, most_rows: int | None) -> list[Worksheet]:
     import openpyxl  # slow to import
 
-    sheets = {}
-    # openpyxl gives either a formula or its result, and never both.
-    with closing(openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)) as book:
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs state them wrongly
-            sheets[sheet.title, sheet.sheet_state != "visible"] = list(sheet.iter_rows(max_row=most_rows))
-    return sheets
+    # openpyxl gives either the formulas or their results, and never both.
+    options = {"read_only": True, "keep_links": False}
+    with (
+        closing(openpyxl.load_workbook(file, data_only=True, **options)) as results,
+        closing(openpyxl.load_workbook(file, data_only=False, **options)) as formulas,
+    ):
+        return [_worksheet(sheet, formulas[sheet.title], most_rows) for sheet in results.worksheets]
 
 
-def _worksheet(name: str, hidden: bool, written: list[Any], results: list[Any]) -> Worksheet:
-    sheet = Worksheet(name, hidden, rows=[], errors=[], uncalculated=[])
-    for written_row, result_row in zip(written, results, strict=True):
+def _rows(sheet: Any, most_rows: int | None) -> Any:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    return sheet.iter_rows(max_row=most_rows)
+
+
+def _worksheet(results: Any, formulas: Any, most_rows: int | None) -> Worksheet:
+    rows, errors = [], []
+    blanks = {}  # the type of each cell that is stored with no value
+    for cells in _rows(results, most_rows):
         row = []
-        for cell, result in zip(written_row, result_row, strict=True):
-            text = _text(result.value)
-            if result.data_type == "e" and text not in GAP_WORDS:
-                sheet.errors.append(f"{cell.coordinate} ({text})")
+        for cell in cells:
+            text = _text(cell.value)
+            if cell.data_type == "e" and text not in GAP_WORDS:
+                errors.append(f"{cell.coordinate} ({text})")
                 text = ""
-            elif cell.data_type == "f" and result.value is None and result.data_type != "str":  # "str" is a result: ""
-                sheet.uncalculated.append(cell.coordinate)
+            elif cell.value is None and hasattr(cell, "coordinate"):
+                blanks[cell.coordinate] = cell.data_type
             row.append(text)
         while row and not row[-1]:  # cells that are only formatted
             row.pop()
-        sheet.rows.append(row)
-    return sheet
+        rows.append(row)
+    uncalculated = _uncalculated(formulas, blanks, most_rows) if blanks else []
+    return Worksheet(results.title, results.sheet_state != "visible", rows, errors, uncalculated)
+
+
+def _uncalculated(formulas: Any, blanks: dict[str, str], most_rows: int | None) -> list[str]:
+    """Return the cells that have a formula and no stored result."""
+    places = [cell.coordinate for row in _rows(formulas, most_rows) for cell in row if cell.data_type == "f"]
+    if all(place in blanks for place in places):
+        return places
+    # Among formulas that were calculated, a blank of the type "str" has the empty text as its result.
+    return [place for place in places if place in blanks and blanks[place] != "str"]
 
 
 def _text(value: Any) -> str:
