@@ -20,7 +20,8 @@ _USUAL_COLUMNS = (
     *("code", "label_shift", "trial", "class_accuracy", "target_size"),
 )
 _COST = ("seconds", "parameters", "machine")
-_TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, "h_score", "macro_f1"}
+_ON_THE_DATA = ("leaked", "findings")  # columns only where some run has one
+_TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, *_ON_THE_DATA, "h_score", "macro_f1"}
 
 
 def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
@@ -49,6 +50,8 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             "code": (spec.method.source_digest or "")[:8] or f"built-in v{spec.method.version}",
             "trial": spec.trial_number,
             "target_size": record.target_size or None,
+            "leaked": record.leaked or None,
+            "findings": " ".join(record.findings) or None,
         }
         if effort := record.effort:
             run |= {"seconds": effort.seconds, "parameters": effort.parameters, "machine": machine(record)}
@@ -61,11 +64,12 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             for rule, (answer, *_) in (fleeting.measured(metric) or {}).items():
                 outcomes[rule][columns[metric]] = answer
         rows += [run | outcome for outcome in outcomes.values()] or [run | {"selection": LAST}]
-    header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST])
+    on_the_data = [name for name in _ON_THE_DATA if any(row[name] for row in rows)]
+    header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST, *on_the_data])
     table = pd.DataFrame(rows, columns=list(header))
     counts = [name for name, condition in CONDITIONS.items() if condition.is_count]
     table[counts] = table[counts].apply(pd.to_numeric, errors="coerce")  # `none` is left empty
-    whole = ["step", "target_size", "parameters", *counts]
+    whole = [name for name in ("step", "target_size", "parameters", "leaked", *counts) if name in header]
     return table.astype(dict.fromkeys([*columns.values(), "seconds"], "float") | dict.fromkeys(whole, "Int64"))
 
 

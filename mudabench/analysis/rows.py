@@ -74,6 +74,10 @@ class Row:
         return self.protocol, self.method.model_dump_json(exclude={"version"}), version, self.trials, searched
 
     @property
+    def all_runs(self) -> list[StoredRun]:
+        return [run for runs in self.runs.values() for run in runs]
+
+    @property
     def family(self) -> tuple[Protocol, str]:
         """The same for the variants of one method."""
         return self.protocol, self.method.name

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.data_notes import data_notes
 from mudabench.analysis.grids import unequal_searches
 from mudabench.analysis.rows import Row, by_source
 from mudabench.analysis.submission import broken_rules
@@ -34,7 +35,7 @@ def check_bundle(path: Path, methods_dir: Path | None = None) -> list[tuple[str,
     errors += [line for run in runs for line in _contradictions(run)]
     errors += _disagreements(runs)
     boards = build_boards(runs, newest_and=None)
-    flags = [*_unequal_footing(runs), *(line for board in boards for line in _gaps(board))]
+    flags = [*data_notes(runs), *_unequal_footing(runs), *(line for board in boards for line in _gaps(board))]
     flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
 
     if methods_dir is not None:
@@ -50,7 +51,10 @@ def check_bundle(path: Path, methods_dir: Path | None = None) -> list[tuple[str,
         figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
         summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
         summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."
-        findings.append(("ok", f"{summary} That shows consistency, not honesty."))
+        summary += " That shows consistency, not honesty."
+        if leaky := sum(run.record.leaked > 0 for run in runs):
+            summary += f" But a leak flatters {counted(leaky, 'run')}, as is flagged above."
+        findings.append(("ok", summary))
     return findings
 
 

@@ -59,7 +59,7 @@ def verify_bundle(file: str | Path, *, submission: bool = False, methods_dir: st
     """Recompute the accuracies of the bundle `file`, and return a row per finding, with its `level` and `message`.
 
     An "error" is a figure that does not follow from the predictions, or a damaged run. A "flag" is a reason why a
-    comparison may be unfair. The last row is "ok" if there is no error.
+    comparison may be unfair, such as a leak in the data. The last row is "ok" if there is no error.
 
     submission: make it an error, too, to break a rule for joining the leaderboard.
     methods_dir: the folder that must then hold each plug-in's code, which is hashed and never run.

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from mudabench.data.cache import keeping_nothing
 from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.far_scales import far_scales, far_values
-from mudabench.data.findings import leaks, repeats_in_test_parts
+from mudabench.data.findings import leak_warning, repeats_in_test_parts
 from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
 from mudabench.data.load import load_dataset, locate
 from mudabench.data.readers.tree import children, files_under, images_under
@@ -131,4 +132,6 @@ def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
             if digest not in seen:
                 by_pixels[name][hashlib.sha256(thumbnail.tobytes()).digest()] = sample
         seen.update(samples.digests)
-    yield from leaks(by_pixels, "picture(s) saved in different ways")
+    for (first, ours), (second, theirs) in combinations(by_pixels.items(), 2):
+        if pairs := [f"{ours[pixels]} = {theirs[pixels]}" for pixels in ours.keys() & theirs.keys()]:
+            yield leak_warning(first, second, pairs, "picture(s) saved in different ways")

@@ -9,6 +9,7 @@ from typing import Literal, Unpack
 
 from mudabench.analysis.baselines import find_baseline
 from mudabench.analysis.boards import Board, build_boards
+from mudabench.analysis.data_notes import data_notes
 from mudabench.analysis.excerpts import Excerpt, excerpt_of
 from mudabench.analysis.published import (
     QUOTED_PREFIX,
@@ -107,6 +108,8 @@ def write_table(
             table = chosen_cost_table(excerpt.board, {row: chosen[row] for row in excerpt.board.rows_and_ceilings})
         else:
             table = chosen_table(excerpt, chosen)
+    on_the_data = [] if cost else data_notes(run for column in columns for run in column.excerpt.board.runs)
+    table.warnings += on_the_data
     remarks = [*table.warnings, *(note for column in columns for note in _version_remarks(column.excerpt))]
     for whole, column in zip(shown, columns, strict=True):
         part = column.excerpt.board
@@ -122,7 +125,7 @@ def write_table(
     else:
         if summary:  # a bare table has no caption to say what its figures are
             table.header[1:] = [f"{heading} Avg" for heading in table.header[1:]]
-        text = markdown.grid(table)
+        text = "\n\n".join([markdown.grid(table), *map(markdown.escape, on_the_data)])
     if file is not None:
         file.write(f"{text}\n".encode())
     return f"{text}\n"

@@ -64,6 +64,18 @@ class Domain:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Something about the data that a reader of its results should know.
+
+    Each run that uses one of the sites stores the sentence, and bundles and reports pass it on. So it may name sites
+    and columns, but never a sample, a cell or a path.
+    """
+
+    sites: tuple[str, ...]  # the names of the domains concerned
+    sentence: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
     name: str
     kind: Kind
@@ -75,3 +87,4 @@ class Dataset:
     summary: str  # one line on what the files were taken to be
     warnings: tuple[str, ...]
     bad_files: dict[str, str]  # those that were skipped, and why
+    findings: tuple[Finding, ...] = ()

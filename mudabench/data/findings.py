@@ -1,6 +1,6 @@
 """What is odd about a data set that can still be used."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 import numpy as np
@@ -10,7 +10,8 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
-from mudabench.data.dataset import Dataset, Domain
+from mudabench.data.dataset import Dataset, Domain, Kind, Samples
+from mudabench.data.leaks import copied_digests
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
 
 
@@ -28,38 +29,44 @@ def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)
     yield from _unshared_categories(dataset)
-    for ours, theirs in combinations(map(_names_by_digest, dataset.domains), 2):
-        for first, second in product(ours.items(), theirs.items()):
-            yield from leaks(dict([first, second]), "sample(s)")
+    yield from _leaks(dataset)
 
 
 def repeats_in_test_parts(dataset: Dataset) -> Iterator[str]:
-    """No run trains on their labels and is scored on them, so this is for looking the data over."""
-    for domain in (domain for domain in dataset.domains if domain.test):
-        if shared := _shared(*_names_by_digest(domain).values()):
-            yield f"{domain.name} has {len(shared):,} sample(s) in both its parts: {some_of(shared, 3)}."
+    """Name the samples that are in both parts of a domain.
+
+    No run trains on their labels and is scored on them, so this is for looking the data over.
+    """
+    for domain in dataset.domains:
+        if domain.test and (pairs := _copies(domain.train.samples, domain.test.samples, dataset.kind)):
+            yield f"{domain.name} has {len(pairs):,} sample(s) in both its parts: {some_of(pairs, 3)}."
 
 
-def leaks(parts: Mapping[str, Mapping[bytes, str]], what: str) -> Iterator[str]:
-    """`parts` has, for each domain or test part, a name for every digest."""
-    for (first, ours), (second, theirs) in combinations(parts.items(), 2):
-        if shared := _shared(ours, theirs):
-            yield (
-                f"Leak: {first} and {second} share {len(shared):,} {what}, which flatters the accuracy on either: "
-                f"{some_of(shared, 3)}."
-            )
+def leak_warning(first: str, second: str, pairs: Sequence[str], what: str) -> str:
+    """Word a leak between two domains or test parts. `pairs` has each copy's name at both."""
+    return (
+        f"Leak: {first} and {second} share {len(pairs):,} {what}, which flatters the accuracy on either: "
+        f"{some_of(sorted(pairs), 3)}."
+    )
 
 
-def _names_by_digest(domain: Domain) -> dict[str, dict[bytes, str]]:
-    """For each of its parts."""
-    return {
-        domain.name + suffix: dict(zip(split.samples.digests, split.samples.names, strict=True))
-        for split, suffix in zip(domain.splits, ("", "'s test part"), strict=False)
-    }
+def _leaks(dataset: Dataset) -> Iterator[str]:
+    for our_parts, their_parts in combinations(map(_parts, dataset.domains), 2):
+        for (first, ours), (second, theirs) in product(our_parts.items(), their_parts.items()):
+            if pairs := _copies(ours, theirs, dataset.kind):
+                yield leak_warning(first, second, pairs, "sample(s)")
 
 
-def _shared(ours: Mapping[bytes, str], theirs: Mapping[bytes, str]) -> list[str]:
-    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in ours.keys() & theirs.keys())
+def _parts(domain: Domain) -> dict[str, Samples]:
+    names = (domain.name, f"{domain.name}'s test part")
+    return {name: split.samples for name, split in zip(names, domain.splits, strict=False)}
+
+
+def _copies(first: Samples, second: Samples, kind: Kind) -> list[str]:
+    """Return each copied sample's two names."""
+    ours = dict(zip(first.digests, first.names, strict=True))
+    theirs = dict(zip(second.digests, second.names, strict=True))
+    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in copied_digests(first, second, kind))
 
 
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:

@@ -22,7 +22,7 @@ from mudabench.execution.model_contents import model_contents
 from mudabench.execution.provenance import environment
 from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import encode_model
-from mudabench.execution.scoring import score, scored_as, with_sources
+from mudabench.execution.scoring import data_findings, score, scored_as, source_mix
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.interface.base import ShallowMethod
@@ -124,8 +124,9 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
 
     heads = source_names if len(fitted.history.snapshots[-1].classes) > 1 else ()
     selections, curves, arrays = score(fitted.history, target, known, scored_as(spec, dataset), heads, embeddings)
+    found = data_findings(spec, dataset)
     if spec.protocol != CEILING:
-        arrays = with_sources(arrays, spec, dataset, problem.context)
+        arrays = replace(arrays, in_sources=found.in_sources, source_mix=source_mix(spec, dataset, problem.context))
         if isinstance(method, WaryMethod):
             arrays = replace(arrays, strangeness=strangeness_of(method, problem.batches(problem.scored)))
     if live:
@@ -141,6 +142,8 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         environment=environment(device, fitted.execution, dataset.root, moved=len(fitted.history.machines) > 1),
         rule_code={rule: code for rule, code in rule_code.items() if rule in fitted.history.rules},
         model_holds=contents,
+        leaked=found.leaked,
+        findings=found.findings,
     )
     folder.write(record, curves, arrays, model)
     return record

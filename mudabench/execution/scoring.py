@@ -1,15 +1,18 @@
 """Joining the target's labels to what training emitted. This is the only place where they are read."""
 
 import math
-from dataclasses import replace
+from collections.abc import Container
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.core.names import RuleName
-from mudabench.data.dataset import Dataset, Domain
+from mudabench.core.names import CEILING, RuleName
+from mudabench.data.dataset import Dataset, Domain, Samples
 from mudabench.data.label_sheet import checksums
+from mudabench.data.leaks import copied_digests
 from mudabench.inputs.problem import find_domain, source_classes, target_of
+from mudabench.inputs.thinning import Subset, whole_and_rows
 from mudabench.interface.base import Context
 from mudabench.protocols.metrics import accuracy
 from mudabench.store.arrays import Embeddings, RunArrays
@@ -80,10 +83,47 @@ def score(
     return {rule: points[position] for rule, position in chosen.items()}, curves, arrays
 
 
-def with_sources(arrays: RunArrays, spec: RunSpec, dataset: Dataset, context: Context) -> RunArrays:
-    """Add what `audit` and a report need to know of the sources, since neither reads the data."""
-    taught = {digest for source in spec.sources for digest in find_domain(dataset, source.name).train.samples.digests}
-    in_sources = np.flatnonzero([digest in taught for digest in target_of(spec, dataset).scored.samples.digests])
+def source_mix(spec: RunSpec, dataset: Dataset, context: Context) -> NDArray[np.float64]:
+    """Return each class's share in the sources' batches."""
     mix = np.zeros(len(dataset.classes) + spec.is_open_set)
     mix[source_classes(spec, dataset.classes)] = np.mean(context.source_shares, axis=0)
-    return replace(arrays, in_sources=in_sources, source_mix=mix)
+    return mix
+
+
+class DataFindings(NamedTuple):
+    """What `audit` and a report need to know of a run's data, since neither reads it."""
+
+    in_sources: NDArray[np.int64]  # the positions of the scored samples whose labels were trained on
+    leaked: int  # how many are copies of another site's, which those of a label sheet are not
+    findings: tuple[str, ...]
+
+
+def data_findings(spec: RunSpec, dataset: Dataset) -> DataFindings:
+    """Find the target's samples that a run's sources have copies of, and the findings on its sites."""
+    sources = [] if spec.protocol == CEILING else [source.name for source in spec.sources]
+    # Leaks are judged on the whole target, as `data check` judges them, whatever part of it a condition keeps.
+    target = find_domain(dataset, spec.target).scored.samples
+    places = np.arange(len(target))
+    leaked: set[bytes] = set()
+    from_sheets = np.zeros(len(target), bool)
+    for name in sources:
+        samples = find_domain(dataset, name).train.samples
+        whole, rows = whole_and_rows(samples)
+        if whole is target:  # `adapt` has made a source of the samples on its label sheets
+            twins = copied_digests(Subset(target, np.delete(places, rows)), samples, dataset.kind)
+            from_sheets |= np.isin(places, rows) | _among(target, twins)
+        else:
+            leaked |= copied_digests(target, samples, dataset.kind)
+    scored = target_of(spec, dataset).scored.samples
+    is_leaked = _among(scored, leaked)
+    sites = {spec.target, *sources}
+    sentences = (finding.sentence for finding in dataset.findings if not sites.isdisjoint(finding.sites))
+    return DataFindings(
+        in_sources=np.flatnonzero(is_leaked | from_sheets[whole_and_rows(scored)[1]]),
+        leaked=int(is_leaked.sum()),
+        findings=tuple(dict.fromkeys(sentences)),
+    )
+
+
+def _among(samples: Samples, digests: Container[bytes]) -> NDArray[np.bool]:
+    return np.array([digest in digests for digest in samples.digests], bool)

@@ -11,6 +11,7 @@ from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.rule_digest import rule_digests
+from mudabench.execution.scoring import data_findings
 from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
 from mudabench.interface.source_digest import is_live
@@ -111,8 +112,9 @@ def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
 def _reused(job: Job, plan: Plan) -> RunRecord:
     if job.folder.record().status == "done":
         with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
-            target = target_of(job.spec, plan.datasets[job.dataset])
-            job.folder.update_names(target.scored.samples.names, job.description)
+            dataset = plan.datasets[job.dataset]
+            job.folder.update_names(target_of(job.spec, dataset).scored.samples.names, job.description)
+            job.folder.update_findings(*data_findings(job.spec, dataset))
     return job.folder.record()
 
 

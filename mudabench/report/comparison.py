@@ -7,11 +7,13 @@ import pandas as pd
 
 from mudabench.analysis.boards import Board
 from mudabench.analysis.contrasts import Contrast
+from mudabench.analysis.data_notes import data_notes
 from mudabench.analysis.statistics import MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
 from mudabench.protocols.rules import rule_named
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_untested
+from mudabench.store.stored_run import StoredRun
 
 _FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p", "p_holm", "gain_images")
 
@@ -46,7 +48,12 @@ def _line(test: Contrast, board: Board) -> dict[str, object]:
         "test": "paired" if test.paired else "welch",
         "smallest_findable": difference.smallest_findable,
         "seeds_needed": difference.seeds_needed,
+        "data_notes": " ".join(data_notes(_compared_runs(test))),
     }
+
+
+def _compared_runs(test: Contrast) -> list[StoredRun]:
+    return [run for row in (test.row, test.against) for task in test.tasks for run in row.runs.get(task, [])]
 
 
 def _more_seeds(test: Contrast, results_dir: str | Path) -> dict[str, object]:
@@ -76,6 +83,7 @@ def _verdict(test: Contrast, board: Board) -> str:
         "evaluation points were chosen with target labels": rule_named(test.rule).uses_labels,
         "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
         **{f"{row.method.name} {our_own}": True for row in rows if row.is_own_method},
+        "a source holds samples of the target": any(run.record.leaked for run in _compared_runs(test)),
         f"{failed} failed run(s) are not counted": failed > 0,
         f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks": len(test.tasks) < len(board.tasks),
         "one was searched more than the other": test.row.trials != test.against.trials and not test.paired,
@@ -90,6 +98,7 @@ def comparison_text(table: pd.DataFrame) -> str:
         return "none" if pd.isna(low) else interval_text(low, high)
 
     blocks = []
+    said = {""}
     for line in table.itertuples():
         pooled = "unknown" if pd.isna(line.gain_images) else f"{signed(line.gain_images)} of {line.images:,}"
         p = "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}"
@@ -109,6 +118,10 @@ def comparison_text(table: pd.DataFrame) -> str:
             facts["could find"] = findable if line.p == line.p_holm else f"{findable}, without Holm's correction"
             facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
-        rows += [line.verdict, *advice_lines(line.seeds_note, line.seeds_command)]
+        rows.append(line.verdict)
+        if line.data_notes not in said:  # the rivals are mostly on the same data
+            said.add(line.data_notes)
+            rows.append(line.data_notes)
+        rows += advice_lines(line.seeds_note, line.seeds_command)
         blocks.append("".join(f"{printable(row)}\n" for row in rows))
     return "\n".join(blocks)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from mudabench.analysis.boards import Board, build_boards, footing
+from mudabench.analysis.data_notes import finding_notes, leak_warnings
 from mudabench.analysis.draws import group_draws
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
@@ -76,11 +77,14 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
     for table in filter(None, tables):
         if board.labelled:
             table.notes += advantage_notes(table.named_rows)
+        if table.kind != "cost":  # each table of scores may be quoted alone
+            table.warnings += leak_warnings(table.runs)
         if table.kind == "unlabelled" and table.rule in class_mix:  # the scores open the page, and would mislead
             table.warnings[:0] = class_mix[table.rule].warnings
         if table.kind in ("leaderboard", "unlabelled"):
             table.warnings += version_warnings(board.hidden_versions)
             table.notes += version_notes(board.hidden_versions)
+            table.notes += finding_notes(table.runs)
     figures = list(_figures(board, present or [LAST])) if with_figures else []
     for figure in figures:
         figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])
@@ -125,7 +129,9 @@ def _side_by_side(
 
 def _section(title: str, place: Place, tables: list[Table], rules: Sequence[RuleName]) -> Section:
     for table in tables:
+        table.warnings += leak_warnings(table.runs)
         table.notes += advantage_notes(table.named_rows)
+        table.notes += finding_notes(table.runs)
     present = {table.rule for table in tables}
     return Section(
         title=title,

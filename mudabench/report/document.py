@@ -8,6 +8,7 @@ from mudabench.analysis.boards import Board
 from mudabench.analysis.rows import Row, Task
 from mudabench.analysis.statistics import Interval
 from mudabench.core.names import RuleName
+from mudabench.store.stored_run import StoredRun
 
 
 @dataclass(kw_only=True)
@@ -86,6 +87,13 @@ class Table:
     @property
     def named_rows(self) -> list[Row]:
         return list(dict.fromkeys(entry.names for line in self.rows for entry in line if entry.names))
+
+    @property
+    def runs(self) -> list[StoredRun]:
+        """The runs of every row that it names or has a figure of, in whichever boards."""
+        entries = [entry for line in self.rows for entry in line]
+        opened = [cells[0] for entry in entries for cells in (entry.opens, *entry.also_opens) if cells]
+        return [run for row in dict.fromkeys([*self.named_rows, *opened]) for run in row.all_runs]
 
     @property
     def footnotes(self) -> list[str]:

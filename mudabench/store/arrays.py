@@ -29,7 +29,7 @@ class RunArrays:
     labels: ClassIndices | None
     embeddings: Embeddings | None = None
     checksums: NDArray[np.bytes_] | None = None  # (images,), by which a sheet of labels finds a renamed sample
-    in_sources: NDArray[np.integer] | None = None  # the positions of the images that a source holds too
+    in_sources: NDArray[np.integer] | None = None  # the positions of the samples that a source has a copy of
     source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
     strangeness: NDArray[np.floating] | None = None  # (images,), above 1 if unfamiliar; only a committee gives it
 

@@ -19,6 +19,7 @@ from mudabench.core.options import explain
 from mudabench.protocols.metrics import ClassIndices
 from mudabench.store.arrays import Embeddings, RunArrays
 from mudabench.store.asked import last_asked
+from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Curves, Description, RunRecord
 
 RECORD = "run.json"
@@ -90,7 +91,7 @@ class RunFolder:
         return self._of_target("labels")
 
     def in_sources(self) -> list[int]:
-        """The positions of the images that a source holds too. A run of format 1 may not record them."""
+        """Return the positions of the samples that a source has a copy of. A run of format 1 may not record them."""
         positions = self._of_target("in_sources")
         return [] if positions is None else positions.tolist()
 
@@ -176,6 +177,19 @@ class RunFolder:
         if description.dataset != record.description.dataset:
             with self.lock():
                 self._write_record(record.model_copy(update={"description": description}))
+
+    def update_findings(self, in_sources: NDArray[np.integer], leaked: int, findings: tuple[str, ...]) -> None:
+        """Give a finished run what is now known of its data. A run that has it already is not written to."""
+        if in_sources.tolist() != self.in_sources():
+            beside = {name: self._of_target(name) for name in _BESIDE_NAMES}
+            with self.lock():
+                self._write_target(self.names(), beside | {"in_sources": in_sources})
+        record = self.record()
+        if (leaked, findings) != (record.leaked, record.findings):
+            # Under its old number, an earlier version would call the record damaged and not newer.
+            update = {"leaked": leaked, "findings": findings, "schema_version": NEWEST_FORMAT}
+            with self.lock():
+                self._write_record(record.model_copy(update=update))
 
     @property
     def _lock_path(self) -> Path:

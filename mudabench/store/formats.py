@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mudabench.core.errors import MudabenchError
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 
 FormatNumber = Annotated[int, Field(ge=1, le=NEWEST_FORMAT)]
 

@@ -90,6 +90,8 @@ class RunRecord(Versioned):
     drawn: dict[str, Setting] = Field(default={}, description="by the trial of a search")
     rule_code: dict[RuleName, str] = Field(default={}, description="a hash of each plug-in rule's code")
     model_holds: str | None = Field(default=None, description="in words, the data in the saved model")
+    leaked: int = Field(default=0, ge=0, description="how many of the scored samples are copies of a source's")
+    findings: tuple[str, ...] = Field(default=(), description="sentences on the data of the run's sites")
 
     @property
     def run_id(self) -> str:
@@ -99,6 +101,6 @@ class RunRecord(Versioned):
     def command(self) -> str:
         """What repeats this run today. Before format 3, a command on feature files left `normalize=backbone` unsaid."""
         stored = self.description.command
-        if self.spec.backbone != "none" or "normalize=" in stored:
+        if self.spec.backbone != "none" or "normalize=" in stored or stored.startswith("mudabench adapt "):
             return stored
         return f"{stored} --set recipe.normalize={self.spec.recipe.normalize}"
