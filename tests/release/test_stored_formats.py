@@ -1,7 +1,9 @@
-"""What earlier versions stored: `format1/` by commit 46b57f1, and `format2/` by 82ba236. Never regenerate it.
+"""What earlier versions stored: `format1/` by commit 46b57f1, `format2/` by 82ba236 and `format3/` by 0af2a0e.
 
-In each, `script.py` made the runs, `bundle.zip` and `report.csv`. Format 1 also has three runs on digits-mini, with
-`digits.zip` and `digits.csv`. A plug-in's bytes are hashed into its runs' ids, so not even its docstring may change.
+Never regenerate it. In each, `script.py` made the runs, `bundle.zip` and `report.csv`, and each record's `data_path`
+was then cleared. Format 1 also has three runs on digits-mini, with `digits.zip` and `digits.csv`. Format 3 has a
+filled-in sheet, its audit, and each model's answers. A plug-in's bytes are hashed into its runs' ids, so not even its
+docstring may change.
 """
 
 import runpy
@@ -16,11 +18,12 @@ import pytest
 
 import mudabench
 from making import cli
+from mudabench.store.folder import RunFolder
 from mudabench.store.results import read_results
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
-FORMAT_1, FORMAT_2 = (Path(__file__).with_name(name) for name in ("format1", "format2"))
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).with_name(f"format{number}") for number in (1, 2, 3))
 MFEAT = Path(mudabench.__file__).parent / "data/digits_mini/mfeat.npz"
 
 each_format = pytest.mark.parametrize("stored", [FORMAT_1, FORMAT_2], ids=["format 1", "format 2"])
@@ -54,6 +57,8 @@ def records(root):
         (FORMAT_1, "digits.zip", ["digits.csv"], 3, 0, 0),
         (FORMAT_2, "results", ["report.csv"], 6, 1, 0),
         (FORMAT_2, "bundle.zip", ["report.csv"], 6, 1, 0),
+        (FORMAT_3, "results", ["report.csv"], 4, 0, 0),
+        (FORMAT_3, "bundle.zip", ["report.csv"], 4, 0, 0),
     ],
 )
 def test_it_opens_whole_and_gives_the_same_report(stored, source, reports, runs, with_logged_values, with_embeddings):
@@ -71,7 +76,7 @@ def test_it_opens_whole_and_gives_the_same_report(stored, source, reports, runs,
 
 def test_the_bundles_verify():
     assert mudabench.verify_bundle(FORMAT_1 / "bundle.zip").level.iloc[-1] == "ok"
-    for bundle in (FORMAT_1 / "digits.zip", FORMAT_2 / "bundle.zip"):
+    for bundle in (FORMAT_1 / "digits.zip", FORMAT_2 / "bundle.zip", FORMAT_3 / "bundle.zip"):
         assert "error" not in set(mudabench.verify_bundle(bundle).level)
 
 
@@ -122,3 +127,48 @@ def test_a_new_bundle_of_format_2_runs_has_the_sources_mix_that_their_own_bundle
     labels = pd.concat([pd.read_csv(FORMAT_2 / f"sites/{name}.csv").label for name in "ab"])
     shares = labels.value_counts(normalize=True).sort_index()
     np.testing.assert_allclose([run.source_mix for run in read_results("now.zip").runs], [shares] * 6)
+
+
+def stored_answers(run):
+    return pd.read_csv(FORMAT_3 / f"answers/{run.record.run_id}.csv")
+
+
+def assert_alike(now, then):
+    assert list(now.predicted) == list(then.predicted)
+    assert list(now.path) == list(then.path)
+    np.testing.assert_allclose(now.confidence, then.confidence, atol=1e-4)
+
+
+def test_the_commands_of_format_3_find_their_runs_already_stored():
+    copy_here(FORMAT_3)
+    for run in read_results("results").runs:
+        assert "already stored" in cli(*shlex.split(run.record.command)[1:], "--device", "cpu").stderr
+    assert records(Path()).keys() == records(FORMAT_3).keys()
+    for then, now in zip(read_results(FORMAT_3 / "results").runs, read_results("results").runs, strict=True):
+        assert now.record.environment == then.record.environment
+        assert now.files.in_sources() == then.files.in_sources()
+
+
+def test_the_models_of_format_3_answer_alike_on_tables_with_ids_a_category_and_gaps():
+    runs = read_results(FORMAT_3 / "results").runs
+    assert sorted(run.record.spec.method.name for run in runs) == ["committee", "committee", "dan", "logistic"]
+    for run in runs:
+        model = Path(run.origin, "model.safetensors")
+        assert_alike(mudabench.predict(model, FORMAT_3 / "sites/c.csv", device="cpu"), stored_answers(run))
+        assert_alike(mudabench.predict(run.origin), stored_answers(run))
+
+
+def test_a_sheet_of_format_3_gives_the_same_audit():
+    then = pd.read_csv(FORMAT_3 / "audit.csv")
+    now = mudabench.audit(FORMAT_3 / "sheet.csv", results_dir=FORMAT_3 / "results")
+    columns = ["method", "accuracy", "ci_low", "ci_high", "n"]
+    pd.testing.assert_frame_equal(now[columns], then[columns], check_dtype=False)
+
+
+@pytest.mark.parametrize("left_out", [[], ["results"]], ids=["with its runs", "without them"])
+def test_adapt_learns_from_a_sheet_of_format_3(left_out):
+    copy_here(FORMAT_3, *left_out)
+    adapted = mudabench.adapt("sites", "out", target="c", labels="sheet.csv", device="cpu", quiet=True)
+    sheet, folder = pd.read_csv("sheet.csv"), RunFolder(adapted.run_dir)
+    assert {folder.names()[position] for position in folder.in_sources()} == set(sheet.path)
+    assert list(adapted.predictions.set_index("path").predicted[sheet.path]) == list(sheet.label)
