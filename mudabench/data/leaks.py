@@ -44,6 +44,10 @@ def copied_digests(first: Samples, second: Samples, kind: Kind) -> frozenset[byt
 def _copied_rows(shared: set[bytes], first: Samples, second: Samples) -> set[bytes]:
     ours = Counter(first.digests)
     theirs = Counter(second.digests)
+    # A few rows give no statistics, but chance cannot make most of them equal and never repeat one within a site.
+    never_repeat = len(ours) == len(first) and len(theirs) == len(second)
+    if never_repeat and 2 * len(shared) > min(len(first), len(second)):
+        return shared
     if _excess_of_shared_rows(ours, theirs) > _EXCESS:
         return shared
     rarest_first = sorted(shared, key=lambda digest: (ours[digest] + theirs[digest], digest))

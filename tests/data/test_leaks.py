@@ -110,3 +110,7 @@ def test_an_image_is_a_copy_however_often_images_repeat():
 
 def test_sites_of_one_constant_row_are_equal_by_chance():
     assert not is_copy(np.ones((20, 3)), np.ones((30, 3))).any()
+
+
+def test_a_site_of_three_rows_is_found_in_another():
+    assert is_copy(np.eye(3), np.eye(3)).all()
