@@ -13,7 +13,9 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
+from mudabench.api import adapting
 from mudabench.core.errors import MudabenchError
+from mudabench.core.outputs import OUTPUT_RECORD
 from mudabench.data.label_sheet import Line, Sheet, path_key
 from mudabench.report.adaptation.sentences import percent
 from mudabench.store.folder import RunFolder
@@ -76,7 +78,7 @@ def test_one_command_writes_the_files_and_says_what_they_hold(first):
     result = adapt()
     assert "already stored" in result.stderr
     assert {file.name for file in Path("out").iterdir()} == {
-        *("predictions.csv", "model.safetensors", "report.html", "labels.csv")
+        *("predictions.csv", "model.safetensors", "report.html", "labels.csv", OUTPUT_RECORD)
     }
     table, lines = read("out/predictions.csv"), Path("out/predictions.csv").read_text().splitlines()
     assert lines[0] == "path,predicted,confidence,unfamiliar"
@@ -262,6 +264,51 @@ def test_a_users_file_is_replaced_only_by_force(first, name):
     assert name == "report.html" or Path("out", name).read_bytes() == ours
     assert Path("out/labels.csv").read_text() == "my own list"
     assert len(read("out/labels-2.csv")) == 50
+
+
+def files_in_out():
+    return {file.name: file.read_bytes() for file in Path("out").iterdir()}
+
+
+def test_a_corrected_prediction_is_kept(first):
+    file = Path("out/predictions.csv")
+    file.write_text(file.read_text().replace(",nut,", ",washer,", 1))
+    before = files_in_out()
+    assert "predictions.csv has been changed" in adapt(exit_code=2).stderr
+    assert files_in_out() == before
+
+
+@pytest.mark.parametrize("options", [[], ["--force"]])
+def test_a_column_that_is_added_during_training_is_kept(first, monkeypatch, options):
+    launch, edited = adapting.launch, {}
+
+    def launch_and_edit(*given):
+        read("out/predictions.csv").assign(checked="yes").to_csv("out/predictions.csv", index=False)
+        edited.update(files_in_out())
+        return launch(*given)
+
+    monkeypatch.setattr(adapting, "launch", launch_and_edit)
+    assert "was changed while this command ran" in adapt(*options, exit_code=2).stderr
+    assert files_in_out() == edited
+
+
+def test_a_blank_sheet_with_notes_in_it_is_passed_over(first):
+    read("out/labels.csv").assign(note="ask Kim").to_csv("out/labels.csv", index=False)
+    assert "out/labels-2.csv" in adapt("--force").stdout
+    assert set(read("out/labels.csv").note) == {"ask Kim"}
+
+
+@pytest.mark.parametrize("is_filled", [False, True])
+def test_a_folder_with_no_record_needs_force_once_and_keeps_its_sheet(first, is_filled):
+    Path("out", OUTPUT_RECORD).unlink()
+    if is_filled:
+        filled("out/labels.csv").to_csv("out/labels.csv", index=False)
+    sheet = Path("out/labels.csv").read_bytes()
+    assert "--force" in adapt(exit_code=2).stderr
+    for options in (["--force"], []):
+        assert "--labels out/labels.csv\n" in adapt(*options).stdout
+    assert Path("out/labels.csv").read_bytes() == sheet
+    assert not Path("out/labels-2.csv").exists()
 
 
 def test_what_would_harm_an_input_is_refused(first):

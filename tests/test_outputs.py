@@ -5,17 +5,19 @@ import shutil
 import stat
 import subprocess
 import threading
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import mudabench
 from making import COMMAND, cli, picture, store_row
-from mudabench.core.output_kinds import BLANK_SHEET
+from mudabench.api import reports
+from mudabench.core import outputs
+from mudabench.core.outputs import OUTPUT_RECORD, claim_output, write_together
 from mudabench.store import bundle, bundle_parts
 
 RELEASE = Path(__file__).parent / "release"
@@ -64,15 +66,15 @@ def test_a_command_repeats_through_a_link_and_keeps_the_mode(write, name):
     assert Path(name).is_symlink()
     assert real.stat().st_ino != inode
     assert (real.read_bytes(), stat.S_IMODE(real.stat().st_mode)) == (first, 0o640)
-    assert list(real.parent.iterdir()) == [real]
+    assert set(real.parent.iterdir()) == {real, real.with_name(OUTPUT_RECORD)}
 
 
 @every_output
 def test_a_stranger_is_replaced_only_by_force(write, name):
-    Path(name).write_text("path,label\na.png,mug\n")
+    Path(name).write_text("path,note\na.png,mug\n")
     refused = write(name, name)
     assert (refused.exit_code, "--force" in refused.stderr) == (2, True)
-    assert Path(name).read_text() == "path,label\na.png,mug\n"
+    assert Path(name).read_text() == "path,note\na.png,mug\n"
     assert write(name, name, "--force").exit_code == 0
     assert b"a.png,mug" not in Path(name).read_bytes()
 
@@ -83,27 +85,33 @@ def test_an_output_of_another_kind_is_a_stranger(write):
     assert {write(name, other).exit_code for name in one_of_each for other in one_of_each if other != name} == {2}
 
 
-@pytest.mark.parametrize("name", ["table.tex", "table.md", "answers.csv", "labels.csv"])
-def test_an_output_that_somebody_added_to_is_kept(write, name):
+@every_output
+def test_an_output_with_one_byte_changed_is_kept(write, name):
     write(name, name)
-    Path(name).write_text(Path(name).read_text() + "a.png,mug,0.5,wrong\n")
+    before, edited = Path(name).stat(), bytearray(Path(name).read_bytes())
+    edited[-2] ^= 1
+    Path(name).write_bytes(edited)
+    os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert write(name, name).exit_code == 2
+    assert Path(name).read_bytes() == edited
 
 
 def test_a_users_own_zip_picture_and_page_are_kept(write):
     with zipfile.ZipFile("sites.zip", "w") as archive:
         archive.writestr("manifest.json", "{}")
-    assert_refused("not an earlier bundle", "bundle", "-o", "sites.zip")
-    assert_refused("not an earlier contact sheet", "data", "check", "sites", "-o", picture(Path("holiday.png")))
+    assert_refused("no record of writing it", "bundle", "-o", "sites.zip")
+    assert_refused("no record of writing it", "data", "check", "sites", "-o", picture(Path("holiday.png")))
     Path("reports").mkdir()
     Path("reports/index.html").write_text("<!doctype html>\n<title>mudabench and I</title>")
-    assert_refused("not an earlier report", "report")
+    assert_refused("no record of writing it", "report")
 
 
-def test_what_earlier_versions_wrote_counts(write):
+def test_what_has_no_record_needs_force_once(write):
     for earlier, name in (("format1/bundle.zip", "runs.zip"), ("format1/report.csv", "report.csv")):
         shutil.copy(RELEASE / earlier, name)
-        assert write(name, name).exit_code == 0
+        refused = write(name, name)
+        assert (refused.exit_code, "--force" in refused.stderr) == (2, True)
+        assert [write(name, name, *more).exit_code for more in (["--force"], [])] == [0, 0]
 
 
 @pytest.mark.parametrize("name", ["report.csv", "table.tex", "runs.zip", "answers.csv"])
@@ -156,7 +164,7 @@ def test_figures_replace_only_figures(write):
     command = ("report", "-o", "report.md", "--figures-dir", "figures")
     assert [cli(*command).exit_code for _ in range(2)] == [0, 0]
     picture(last := max(Path("figures").glob("*.png")))
-    assert_refused(f"{last} exists", *command)
+    assert_refused(f"{last} has been changed", *command)
 
 
 def test_a_pipe_is_written_and_stays(write):
@@ -180,13 +188,115 @@ def test_standard_output_that_the_shell_sent_to_a_file_is_appended_to(write):
     assert Path("log").read_text().startswith("before\n\\begin{table}")
 
 
-@given(st.lists(st.text('a ,"\n='), min_size=1))
-def test_a_sheet_is_blank_until_any_line_has_a_label(tmp_path_factory, names):
-    file = tmp_path_factory.mktemp("sheet") / "labels.csv"
-    for filled in (None, *range(len(names))):
-        labels = ["mug" if row == filled else "" for row in range(len(names))]
-        pd.DataFrame({"path": names, "label": labels}).to_csv(file, index=False)
-        assert BLANK_SHEET.recognises(file) == (filled is None)
+def test_a_filled_in_sheet_outlasts_force(write):
+    write("labels.csv", "labels.csv")
+    pd.read_csv("labels.csv").assign(label="mug").to_csv("labels.csv", index=False)
+    shutil.copy("labels.csv", "copy.csv")
+    before = contents()
+    attempts = [*((name, "labels.csv") for name in COMMANDS), ("labels.csv", "copy.csv"), ("answers.csv", "copy.csv")]
+    for name, sheet in attempts:
+        assert "is a label sheet that somebody has written in" in write(name, sheet, "--force").stderr
+        assert "--force" not in write(name, sheet).stderr
+    assert contents() == before
+
+
+def claim(path, force=False):
+    return claim_output(path, "table", inputs=(), force=force)
+
+
+def test_the_record_goes_with_its_folder_but_not_with_a_renamed_file():
+    claim("first/a.tex").write(b"one")
+    shutil.copytree("first", "copied")
+    Path("first").rename("moved")
+    claim("copied/a.tex").write(b"two")
+    claim("moved/a.tex").write(b"two")
+    Path("moved/a.tex").rename("moved/final.tex")
+    with pytest.raises(mudabench.UsageError, match="no record"):
+        claim("moved/final.tex")
+    claim("moved/b.tex").write(b"three")
+    assert "a.tex" not in Path("moved", OUTPUT_RECORD).read_text()
+
+
+@pytest.mark.parametrize("force", [False, True])
+@pytest.mark.parametrize("edited", ["a.tex", "other/b.tex", "new.tex"])
+def test_an_edit_during_the_work_stops_every_file(edited, force):
+    write_together({claim("a.tex"): b"old", claim("other/b.tex"): b"old"})
+    claimed = [claim(name, force) for name in ("a.tex", "other/b.tex", "new.tex")]
+    Path(edited).write_text("mine")
+    before = contents()
+    with pytest.raises(mudabench.UsageError, match=f"{edited} was changed while this command ran"):
+        write_together(dict.fromkeys(claimed, b"new"))
+    assert contents() == before
+
+
+def test_what_loses_nothing_is_not_refused_at_the_moment_of_writing():
+    same, ours = claim("same.tex"), claim("ours.tex")
+    Path("same.tex").write_bytes(b"new")
+    claim("ours.tex").write(b"another command's")
+    write_together({same: b"new", ours: b"new"})
+    claim("same.tex").write(b"newer")
+    assert Path("ours.tex").read_bytes() == b"new"
+
+
+def test_a_report_that_is_refused_late_leaves_no_figures(write, monkeypatch):
+    def edit_and_render(document):
+        Path("report.md").write_text("mine")
+        return "a report"
+
+    monkeypatch.setattr(reports, "to_markdown", edit_and_render)
+    assert cli("report", "-o", "report.md", "--figures-dir", "figures").exit_code == 2
+    assert (Path("report.md").read_text(), contents("figures")) == ("mine", {})
+
+
+@pytest.mark.parametrize("renames", [0, 1, 2])
+def test_a_write_that_stops_at_any_rename_can_be_repeated(monkeypatch, renames):
+    write_together({claim("a.tex"): b"old", claim("b.tex"): b"old"})
+    allowed = [Path.replace] * renames
+
+    def replace(draft, file):
+        if not allowed:
+            raise KeyboardInterrupt
+        return allowed.pop()(draft, file)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", replace)
+        write_together({claim("a.tex"): b"new", claim("b.tex"): b"new"})
+    write_together({claim("a.tex"): b"last", claim("b.tex"): b"last"})
+    assert Path("a.tex").read_bytes() == Path("b.tex").read_bytes() == b"last"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot lock a folder")
+def test_commands_that_write_to_one_folder_at_once_keep_each_others_entries(monkeypatch):
+    write_record = outputs._write_record
+    monkeypatch.setattr(outputs, "_write_record", lambda *given: (time.sleep(0.02), write_record(*given)))
+    names = [f"{number}.tex" for number in range(6)]
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: claim(name).write(name.encode()), names))
+    assert all(outputs.is_unchanged_output(Path(name), "table") for name in names)
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b'{"a.tex": {"', b"\xff\x00\x01", b"[]", b'{"a.tex": 3}', b"[" * 10_000], ids=len
+)
+def test_a_damaged_record_protects_the_files_and_is_mended(damage):
+    claim("a.tex").write(b"one")
+    Path(OUTPUT_RECORD).write_bytes(damage)
+    with pytest.raises(mudabench.UsageError, match="--force"):
+        claim("a.tex")
+    claim("a.tex", force=True).write(b"two")
+    claim("a.tex").write(b"three")
+
+
+def test_a_record_that_cannot_be_written_costs_no_output(caplog):
+    Path(OUTPUT_RECORD).mkdir()
+    claim("a.tex").write(b"one")
+    assert Path("a.tex").read_bytes() == b"one"
+    assert "will need --force" in caplog.text
+
+
+def test_the_record_is_no_output():
+    with pytest.raises(mudabench.UsageError, match="records its outputs"):
+        claim(OUTPUT_RECORD, force=True)
 
 
 @pytest.fixture
@@ -207,6 +317,15 @@ def test_earlier_parts_are_removed_aloud(write, in_parts, caplog):
     assert list(Path().glob("all*")) == [Path("all.zip")]
     assert "Removed all.1of2.zip" in caplog.text
     assert "Removed all.2of2.zip" in caplog.text
+
+
+def test_an_edited_part_is_not_removed(write, in_parts, caplog):
+    in_parts()
+    with zipfile.ZipFile("all.2of2.zip", "a") as part:
+        part.comment = b"as sent to the editor"
+    assert write("runs.zip", "all.zip").exit_code == 0
+    assert set(Path().glob("all*")) == {Path("all.zip"), Path("all.2of2.zip")}
+    assert "all.2of2.zip is named like a part" in caplog.text
 
 
 def test_what_is_only_named_like_a_part_is_kept(write, in_parts):

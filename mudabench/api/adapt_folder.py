@@ -1,36 +1,34 @@
-"""The folder that `adapt` writes. It replaces only its own earlier files, and never a sheet with a label in it."""
+"""The folder that `adapt` writes. It replaces only its own unchanged files, and never a sheet with a label in it."""
 
 import itertools
 import os
 from collections.abc import Container, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.output_kinds import ADAPT_REPORT, BLANK_SHEET, PREDICTIONS
-from mudabench.core.outputs import Output, OutputKind, claim_output
-from mudabench.data.label_sheet import Sheet
+from mudabench.api.sheet_outputs import claim_unless_labelled, is_blank_sheet, labelled_lines
+from mudabench.core.errors import UsageError
+from mudabench.core.outputs import Output, OutputKind, claim_output, is_unchanged_output, write_together
 from mudabench.data.readers.tree import files_under
-from mudabench.execution.saved_model import method_in
 from mudabench.store.folder import MODEL
 from mudabench.store.results import files_read
 
 METHOD = "committee"
 
-_MODEL = OutputKind("an earlier model of adapt", lambda file: method_in(file) == METHOD)
-_KINDS = {"predictions.csv": PREDICTIONS, MODEL: _MODEL, "report.html": ADAPT_REPORT}
+_KINDS: dict[str, OutputKind] = {"predictions.csv": "predictions", MODEL: "model", "report.html": "report"}
 
 
 @dataclass(frozen=True)
 class AdaptFolder:
     path: Path
     outputs: list[Output]
+    force: bool
+    claimed_sheets: dict[Path, Output] = field(default_factory=dict)
 
     @classmethod
     def claim(cls, path: Path, data: Path | None, results_dir: Path, given: Sequence[Path], *, force: bool) -> Self:
-        """`given` are the other files that the command reads."""
+        """Refuse a folder that must not be written. `given` are the other files that the command reads."""
         for option, folder in (("-o", path), ("--results-dir", results_dir)):
             if folder.exists() and not folder.is_dir():
                 raise UsageError(f"{folder} is a file. Give {option} a folder.")
@@ -42,37 +40,46 @@ class AdaptFolder:
 
         def claimed(name: str) -> Output:
             inputs = itertools.chain(given, files_read(results_dir), files_under(data) if data else ())
-            return claim_output(path / name, _KINDS[name], inputs=inputs, force=force)
+            return claim_unless_labelled(path / name, _KINDS[name], inputs=inputs, force=force)
 
-        return cls(path, list(map(claimed, _KINDS)))
+        return cls(path, list(map(claimed, _KINDS)), force)
 
     def next_sheet(self, sheets_used: int, unlabelled: Container[str]) -> tuple[Path, bool]:
-        """The sheet to use next, and whether it is filled in already. Any other file of such a name is passed over.
+        """Return the sheet to use next, and whether it is filled in already.
 
+        Any other file of such a name is passed over.
         `unlabelled` has the keys and the checksums of the target's samples that have not been learnt from.
         """
         number = 1
         while True:
             file = self.path / ("labels.csv" if number == 1 else f"labels-{number}.csv")
-            is_free = not os.path.lexists(file) or (file.is_file() and BLANK_SHEET.recognises(file))
-            if is_free and number > sheets_used:
+            if number > sheets_used and self._claim_sheet(file):
                 return file, False
-            if not is_free and _has_labels_for(file, unlabelled):
+            if _has_labels_for(file, unlabelled):
                 return file, True
             number += 1
 
+    def _claim_sheet(self, file: Path) -> bool:
+        """Claim the place of a new sheet, and return whether it is free. `force` frees only a sheet with no labels."""
+        if not os.path.lexists(file):
+            self.claimed_sheets[file] = claim_output(file, "label sheet", inputs=(), force=False)
+            return True
+        try:
+            output = claim_output(file, "label sheet", inputs=(), force=self.force)
+        except UsageError:
+            return False
+        if not (is_unchanged_output(file, "label sheet") or is_blank_sheet(file)):
+            return False
+        self.claimed_sheets[file] = output
+        return True
+
     def write(self, predictions: bytes, model: bytes, report: bytes, sheets: dict[Path, bytes]) -> None:
-        """All are written aside first, so that a full disk cannot leave one answer's model beside another's report."""
+        """Write all files or none, so that one answer's model never lies beside another's report."""
         contents = dict(zip(self.outputs, (predictions, model, report), strict=True))
-        contents |= {claim_output(file, BLANK_SHEET, inputs=(), force=False): sheet for file, sheet in sheets.items()}
-        with ExitStack() as waiting:
-            for output, content in contents.items():
-                waiting.enter_context(output.staged(content))
+        contents |= {self.claimed_sheets[file]: sheet for file, sheet in sheets.items()}
+        write_together(contents)
 
 
 def _has_labels_for(file: Path, samples: Container[str]) -> bool:
-    try:
-        labelled = [line for line in Sheet.read(file).lines if line.label]
-    except (MudabenchError, OSError):
-        return False
-    return any(key in samples for line in labelled for key in ([line.checksum] if line.checksum else line.keys))
+    lines = labelled_lines(file)
+    return any(key in samples for line in lines for key in ([line.checksum] if line.checksum else line.keys))

@@ -84,7 +84,7 @@ def adapt(
     new_classes: labels in those sheets that no source has.
     sources: the sites to learn from; by default all the others that have labels.
     backbone, data_dir, skip_bad_images, plugins, device, results_dir, quiet: as for `run`.
-    force: replace files in `output` that `adapt` did not write. A sheet with labels is never replaced.
+    force: replace files in `output` that are not as `adapt` wrote them. A sheet with labels is never replaced.
 
     >>> print(mudabench.adapt("heart", "out", target="cleveland"))
     """

@@ -30,7 +30,7 @@ def write_bundle(
     output: the zip. Runs that pass its limits are written in numbered parts, which readers find under this name.
     results_dir, filters: as for `load_results`, but bundles that lie in the folder are not packed again.
     method: only these methods, each as NAME, or as NAME@HASH for one version of a plug-in.
-    force: replace a file that is not an earlier bundle.
+    force: replace a file that is not an unchanged bundle.
 
     >>> mudabench.write_bundle("runs.zip", dataset="digits-mini")
     """

@@ -14,7 +14,7 @@ from mudabench.core.errors import UsageError
 from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import some_of
 from mudabench.data.cache import keeping_nothing
-from mudabench.data.contact_sheet import CONTACT_SHEET, THUMBNAIL_SIDE, draw_contact_sheet
+from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.far_scales import far_scales, far_values
 from mudabench.data.findings import leaks, repeats_in_test_parts
@@ -47,7 +47,7 @@ def check_data(
 
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
     contact_sheet: a PNG file to draw examples of every class in.
-    force: replace that file even if it is no earlier contact sheet.
+    force: replace that file even if it is not an unchanged contact sheet.
 
     >>> mudabench.check_data("digits-mini").counts
     """
@@ -59,10 +59,10 @@ def check_data(
 
 def _claim_sheet(file: str | Path, dataset: str | Path | InMemory, data_dir: str | Path | None, force: bool) -> Output:
     if isinstance(dataset, InMemory):
-        return claim_output(file, CONTACT_SHEET, inputs=(), force=force)
+        return claim_output(file, "contact sheet", inputs=(), force=force)
     root, _ = locate(dataset, data_dir)
     images = (image for folder in children(root)[0] for image in images_under(folder))
-    return claim_output(file, CONTACT_SHEET, inputs=images, data_files=files_under(root), force=force)
+    return claim_output(file, "contact sheet", inputs=images, data_files=files_under(root), force=force)
 
 
 def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:

@@ -25,7 +25,6 @@ from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.grouping import group_by
 from mudabench.core.names import MetricName, RuleName
-from mudabench.core.output_kinds import TABLE
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
 from mudabench.protocols.rules import LAST
@@ -63,7 +62,7 @@ def write_table(
     """Return one table for a paper, in the given `format`.
 
     rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
-    output, force: a file to write it to, and whether to replace one that is not an earlier table.
+    output, force: a file to write it to, and whether to replace one that is not an unchanged table.
     against: the row that the dagger's test is against, in place of the baseline.
     summary: a column for each table that the rows share, with its Avg.
     cost: seconds, images and parameters, in place of accuracy.
@@ -81,7 +80,7 @@ def write_table(
     if against is not None and _is_quoted(against):
         raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
     load_scoring(plugins, metric)
-    file = None if output is None else claim_output(output, TABLE, inputs=files_read(results_dir), force=force)
+    file = None if output is None else claim_output(output, "table", inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     rivals = [] if against is None else [against]
     results = read_results(results_dir, published=published).only(**filters)

@@ -16,8 +16,7 @@ from mudabench.analysis.frame import sorted_frame
 from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import FORMATS, Format, MetricName, RuleName
-from mudabench.core.output_kinds import FIGURE, REPORT
-from mudabench.core.outputs import Output, claim_output
+from mudabench.core.outputs import Output, claim_output, write_together
 from mudabench.protocols.rules import LAST
 from mudabench.report.composition import compose
 from mudabench.report.document import Document
@@ -61,7 +60,7 @@ def write_report(
 ) -> str:
     """Return the report as text.
 
-    output, force: a file to write it to, and whether to replace files that are not an earlier report or its figures.
+    output, force: a file to write it to, and whether to replace files that are not an unchanged report or figure.
     format: "html", "markdown", "latex", "csv" or "json".
     results_dir, published, filters: as for `load_results`.
     selection: the rule, by default "last", except that CSV and JSON then hold every rule.
@@ -77,14 +76,16 @@ def write_report(
     if figures_dir is not None and Path(figures_dir).is_file():
         raise UsageError(f"{figures_dir} is a file. Give --figures-dir a folder.")
     load_scoring(plugins, metric)
-    file = None if output is None else claim_output(output, REPORT, inputs=files_read(results_dir), force=force)
-    save_figures = None
+    file = None if output is None else claim_output(output, "report", inputs=files_read(results_dir), force=force)
+    contents: dict[Output, bytes] = {}
+    draw_figures = None
     if figures_dir is not None:
-        save_figures = functools.partial(
-            _save_figures,
+        draw_figures = functools.partial(
+            _draw_figures,
+            contents=contents,
             folder=Path(figures_dir),
             beside=file.path.parent if file and not file.is_stream else Path(),
-            claim=lambda path: claim_output(path, FIGURE, inputs=files_read(results_dir), force=force),
+            claim=lambda path: claim_output(path, "figure", inputs=files_read(results_dir), force=force),
         )
     drawing = figures_dir is not None or (figures and format == "html")
     log.info("Reading %s", results_dir)
@@ -95,10 +96,11 @@ def write_report(
             selection,
             metric,
             drawing=drawing,
-            save_figures=save_figures,
+            draw_figures=draw_figures,
         )
     if file is not None:
-        file.write(text.encode())
+        contents[file] = text.encode()
+    write_together(contents)
     return text
 
 
@@ -109,7 +111,7 @@ def _render(
     metric: MetricName | None,
     *,
     drawing: bool,
-    save_figures: Callable[[Document], None] | None,
+    draw_figures: Callable[[Document], None] | None,
 ) -> str:
     scored = results.scored_by(metric)
 
@@ -117,8 +119,8 @@ def _render(
         composed = compose(
             scored, selection or LAST, every_rule=every_rule, with_figures=drawing, by_condition=format == "html"
         )
-        if save_figures is not None:
-            save_figures(composed)
+        if draw_figures is not None:
+            draw_figures(composed)
         return composed
 
     if format == "html":
@@ -130,7 +132,7 @@ def _render(
         if selection != LAST and selection not in set(runs["selection"]):
             document(every_rule=False)  # which refuses, and says how to make the runs
         runs = runs[(runs["selection"] == selection) | (runs["status"] != "done")]
-    if format == "csv" and save_figures is not None:
+    if format == "csv" and draw_figures is not None:
         document(every_rule=False)
     return to_csv(runs) if format == "csv" else to_json(document(every_rule=selection is None), runs)
 
@@ -147,7 +149,10 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _save_figures(document: Document, *, folder: Path, beside: Path, claim: Callable[[Path], Output]) -> None:
+def _draw_figures(
+    document: Document, *, contents: dict[Output, bytes], folder: Path, beside: Path, claim: Callable[[Path], Output]
+) -> None:
+    """Add each figure's files to `contents`, and tell the figure where it will be saved."""
     from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
 
     every_figure = [
@@ -164,5 +169,5 @@ def _save_figures(document: Document, *, folder: Path, beside: Path, claim: Call
     for number, (figure, stem) in enumerate(zip(every_figure, stems, strict=True), start=1):
         log.info("Saving figure %d of %d", number, len(every_figure))
         for kind in ("pdf", "png"):
-            files[stem, kind].write(draw(figure, kind))
+            contents[files[stem, kind]] = draw(figure, kind)
         figure.saved_as = Path(os.path.relpath(folder / stem, beside)).as_posix()

@@ -63,7 +63,7 @@ plugin_option = click.option(
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda, cuda:N or mps.  [default: the best present]")
 replace_option = click.option(
-    "--force", is_flag=True, help="Replace a file that is not an earlier output of this kind. Never an input."
+    "--force", is_flag=True, help="Replace an edited or unknown file. Never an input or a filled-in sheet."
 )
 set_option = click.option(
     "--set",

@@ -8,11 +8,11 @@ import click
 from mudabench.cli.options import device_option, plugin_option, replace_option
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.files import naming_failures
-from mudabench.core.output_kinds import BLANK_SHEET, PREDICTIONS
-from mudabench.core.outputs import Output, claim_output
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mudabench.core.outputs import Output
 
 
 @click.command()
@@ -30,12 +30,13 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
     Unreadable images are named and left out, and the exit status is then 1.
     """
     from mudabench.api import prediction
+    from mudabench.api.sheet_outputs import claim_unless_labelled
 
     file = None
     if output is not None:
-        file = claim_output(
+        file = claim_unless_labelled(
             output,
-            PREDICTIONS if options["sample"] is None else BLANK_SHEET,
+            "predictions" if options["sample"] is None else "label sheet",
             inputs=prediction.input_files(run_dir, images, options["plugins"]),
             data_files=prediction.data_files(run_dir, images),
             force=force,
@@ -50,7 +51,7 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
         raise click.ClickException(f"{error} The other {len(error.table):,} image(s) were predicted.") from error
 
 
-def _write(table: "pd.DataFrame", file: Output | None) -> None:
+def _write(table: "pd.DataFrame", file: "Output | None") -> None:
     from mudabench.report.formats.predictions import predictions_csv
 
     content = predictions_csv(table)

@@ -5,9 +5,10 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +18,7 @@ PARTIAL_SUFFIX = ".partial"
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SCRATCH_PREFIX = ".mudabench-"
+_MOST_SECONDS_FOR_A_LOCK = 20
 
 
 @contextmanager
@@ -73,6 +75,32 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
                     shutil.rmtree(other.parent, ignore_errors=True)
         (work := Path(scratch, "work")).mkdir()  # only now, so that no folder is cleared before its lock is held
         yield work
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Keep other commands out of this block while it runs. The lock is on the folder itself, and so leaves no file.
+
+    The block runs without the lock where folders cannot be locked, or if another program never lets it go.
+    """
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                _wait_for_lock(descriptor)
+        yield
+
+
+def _wait_for_lock(descriptor: int) -> None:
+    import fcntl
+
+    deadline = time.monotonic() + _MOST_SECONDS_FOR_A_LOCK
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.01)
 
 
 def _beside(destination: Path) -> Path:

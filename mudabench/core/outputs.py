@@ -1,51 +1,52 @@
-"""The one rule for a file that a user asks for: it never replaces an input, and a stranger only with `force`."""
+"""The one rule for a file that a user asks for: it is replaced only if it is unchanged since mudabench wrote it.
 
+Each folder of outputs holds a hidden record of their digests, which so goes with the folder when that is moved.
+"""
+
+import hashlib
+import json
+import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
 
 from mudabench.core.errors import UsageError
-from mudabench.core.files import flush, naming_failures, scratch_folder
+from mudabench.core.files import flush, locked_folder, naming_failures, scratch_folder
+from mudabench.core.grouping import group_by
+
+log = logging.getLogger(__name__)
+
+OUTPUT_RECORD = ".mudabench-outputs.json"
+
+# These words are stored in the records.
+OutputKind = Literal["report", "figure", "table", "bundle", "predictions", "model", "label sheet", "contact sheet"]
+
+# For each file's name, the kind of output that each digest was. The newest digest comes last.
+_Record = dict[str, dict[str, str]]
 
 _STANDARD_STREAMS = (Path("/dev/stdout"), Path("/dev/stderr"))
-
-
-@dataclass(frozen=True)
-class OutputKind:
-    name: str  # completes "is not ..."
-    recognises: Callable[[Path], bool]  # by content, whichever version wrote it
+_NOTHING = hashlib.sha256().hexdigest()  # a file that is absent or empty holds nothing to lose
+_UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
 class Output:
     """A place that `claim_output` has found free to write."""
 
-    path: Path
-    is_stream: bool
+    path: Path  # as the user gave it
+    file: Path  # behind any links
+    kind: OutputKind
+    is_stream: bool = False
+    digest_when_claimed: str = _NOTHING  # `force` gives up this content, and no edit that is made later
 
     def write(self, content: bytes) -> None:
-        with self.staged(content):
-            pass
-
-    @contextmanager
-    def staged(self, content: bytes) -> Iterator[None]:
-        """Write aside, and put the file in place if the block succeeds. Several files can so wait for each other."""
-        if self.is_stream:
-            yield
-            with naming_failures(self.path), self.path.open("ab") as stream:
-                stream.write(content)
-            return
-        file = _behind_links(self.path)
-        with naming_failures(self.path), scratch_folder(file.parent) as scratch:
-            (draft := scratch / file.name).write_bytes(content)
-            flush(draft)
-            yield
-            if file.exists():
-                shutil.copymode(file, draft)
-            draft.replace(file)
+        write_together({self: content})
 
 
 def claim_output(
@@ -53,32 +54,163 @@ def claim_output(
 ) -> Output:
     """Refuse a place that must not be written. Call it before the work.
 
-    `data_files` are all that a data set's folder holds. They count as inputs, except for an earlier output that was
+    `data_files` are all that a data set's folder holds. They count as inputs, except for an unchanged output that was
     put among them. Neither they nor `inputs` are gone through unless there is a file to replace.
     """
     path = Path(path)
-    if path.is_char_device() or path.is_fifo():
-        return Output(path, is_stream=True)
     file = _behind_links(path)
+    if path.is_char_device() or path.is_fifo():
+        return Output(path, file, kind, is_stream=True)
     if file.is_dir():
         raise UsageError(f"{path} is a folder. Give -o the name of a file.")
-    if not (above := next(filter(Path.exists, file.parents))).is_dir():
+    if file.name == OUTPUT_RECORD:
+        raise UsageError(f"{path} is where mudabench records its outputs. Choose another name for the output.")
+    above = next(filter(Path.exists, file.parents))
+    if not above.is_dir():
         raise UsageError(f"{path} cannot be written, since {above} is not a folder.")
-    redirected = is_among(path, _STANDARD_STREAMS)  # to a file, which the shell has opened already
-    if file.exists():
-        earlier = file.is_file() and kind.recognises(file)
-        if is_among(file, inputs) or (not earlier and not redirected and is_among(file, data_files)):
-            raise UsageError(f"{path} is an input, so it is never replaced. Choose another name for the output.")
-        if not (earlier or force or redirected or file.stat().st_size == 0):
-            raise UsageError(f"{path} exists, and is not {kind.name}. Choose another name, or replace it with --force.")
-    if not (redirected or os.access(above, os.W_OK)):
+    is_an_input = f"{path} is an input, so it is never replaced. Choose another name for the output."
+    if is_among(file, inputs):
+        raise UsageError(is_an_input)
+    if is_among(path, _STANDARD_STREAMS):  # redirected to a file, which the shell has opened already
+        return Output(path, file, kind, is_stream=True)
+
+    digest = _digest(file)
+    written = _read_record(file.parent).get(file.name, {})
+    if written.get(digest) != kind:
+        if is_among(file, data_files):
+            raise UsageError(f"{is_an_input} If it is only an old output in the data set's folder, delete it.")
+        if digest != _NOTHING:
+            _require_leave_to_replace(path, digest, written, force=force)
+    if not os.access(above, os.W_OK):
         raise UsageError(f"{path} cannot be written, since you may not write in {above}.")
-    return Output(path, is_stream=redirected)
+    return Output(path, file, kind, digest_when_claimed=digest)
+
+
+def _require_leave_to_replace(path: Path, digest: str, written: Mapping[str, str], *, force: bool) -> None:
+    """Refuse a file that is not an unchanged output of the kind that is wanted, unless `force` may replace it."""
+    if not written:
+        reason = "exists, and mudabench has no record of writing it"
+    elif digest in written:
+        reason = f"holds another kind of output ({written[digest]})"
+    elif list(written.values())[-1] == "label sheet":
+        raise sheet_refusal(path)
+    else:
+        reason = "has been changed since mudabench wrote it"
+    if not force:
+        raise UsageError(f"{path} {reason}. Move it, choose another name, or replace it with --force.")
+
+
+def sheet_refusal(path: Path) -> UsageError:
+    """Build the error for a label sheet with somebody's work in it, which no command could make again."""
+    return UsageError(
+        f"{path} is a label sheet that somebody has written in, so it is never replaced. "
+        "Move it, or choose another name for the output."
+    )
+
+
+def write_together(contents: Mapping[Output, bytes | None]) -> None:
+    """Write the outputs, and remove those whose content is None.
+
+    If one is refused or finds no room, none is touched.
+    """
+    files = {output: content for output, content in contents.items() if not output.is_stream}
+    digests = {output: hashlib.sha256(content or b"").hexdigest() for output, content in files.items()}
+    by_folder = group_by(files, lambda output: output.file.parent)
+    with ExitStack() as held:
+        scratch: dict[Path, Path] = {}
+        for folder, outputs in by_folder.items():
+            with naming_failures(outputs[0].path):
+                scratch[folder] = held.enter_context(scratch_folder(folder))
+        drafts = {
+            output: _draft(output, content, scratch[output.file.parent])
+            for output, content in files.items()
+            if content is not None
+        }
+
+        for folder in sorted(by_folder):  # in one order, so that two commands cannot wait for each other
+            held.enter_context(locked_folder(folder))
+        records = {folder: _read_record(folder) for folder in by_folder}
+        for output, digest in digests.items():
+            _check_and_note(output, digest, records[output.file.parent])
+        # The records go first. They have the old digests and the new, so they hold wherever a kill may fall.
+        for folder, record in records.items():
+            _write_record(folder, record, scratch[folder])
+        for output, draft in drafts.items():
+            if output.file.exists():
+                shutil.copymode(output.file, draft)
+            draft.replace(output.file)
+        for output in files.keys() - drafts.keys():
+            output.path.unlink(missing_ok=True)
+
+    for output, content in contents.items():
+        if output.is_stream and content is not None:
+            with naming_failures(output.path), output.path.open("ab") as stream:
+                stream.write(content)
+
+
+def _draft(output: Output, content: bytes, scratch: Path) -> Path:
+    draft = scratch / output.file.name
+    with naming_failures(output.path):
+        draft.write_bytes(content)
+        flush(draft)
+    return draft
+
+
+def _check_and_note(output: Output, new_digest: str, record: _Record) -> None:
+    """Refuse a file that somebody has changed during the work. Otherwise put its new digest in the record."""
+    digest = _digest(output.file)
+    recorded_kind = record.get(output.file.name, {}).get(digest)
+    if recorded_kind != output.kind and digest not in (_NOTHING, output.digest_when_claimed, new_digest):
+        raise UsageError(
+            f"{output.path} was changed while this command ran, so nothing was written. "
+            "Move it, or choose another name, and repeat the command."
+        )
+    earlier = {} if recorded_kind is None else {digest: recorded_kind}
+    record[output.file.name] = earlier | {new_digest: output.kind}
+
+
+def _read_record(folder: Path) -> _Record:
+    """Read the entries of the files that are still there. A damaged record has none, and so protects every file."""
+    file = folder / OUTPUT_RECORD
+    try:
+        record = TypeAdapter(_Record).validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return {name: written for name, written in record.items() if os.path.lexists(folder / name)}
+
+
+def _write_record(folder: Path, record: _Record, scratch: Path) -> None:
+    draft, file = scratch / OUTPUT_RECORD, folder / OUTPUT_RECORD
+    with naming_failures(file):
+        draft.write_text(json.dumps(record, indent=1) + "\n", encoding="ascii")
+        flush(draft)
+    try:
+        draft.replace(file)
+    except (PermissionError, IsADirectoryError) as error:  # as in /tmp, where the record may be another user's
+        log.warning(
+            "Warning: %s cannot be written (%s), so replacing these outputs will need --force.", file, error.strerror
+        )
+
+
+def is_unchanged_output(path: Path, kind: OutputKind) -> bool:
+    """Return whether mudabench wrote this file as that kind of output, and nobody has changed it since."""
+    file = _behind_links(path)
+    written = _read_record(file.parent).get(file.name, {})
+    return bool(written) and written.get(_digest(file)) == kind
 
 
 def is_among(file: Path, others: Iterable[Path]) -> bool:
-    """By identity, so that no link or other spelling hides it."""
+    """Return whether the file is one of the others, under any link or other spelling."""
     return file.exists() and any(other.exists() and file.samefile(other) for other in others)
+
+
+def _digest(file: Path) -> str:
+    if not file.exists():
+        return _NOTHING
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return _UNREADABLE
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def _behind_links(path: Path) -> Path:

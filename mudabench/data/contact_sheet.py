@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mudabench.core.outputs import OutputKind
 from mudabench.data.dataset import Dataset
 
 THUMBNAIL_SIDE = 48
@@ -15,22 +14,6 @@ _EXAMPLES = 4
 _MOST_CLASSES = 400
 _CELL, _GAP, _NAMES, _HEADING = THUMBNAIL_SIDE + 2, 12, 170, 24
 _BLOCK = _EXAMPLES * _CELL + _GAP
-
-
-def _is_contact_sheet(file: Path) -> bool:
-    """By its grid, and by the blank corner above the classes' names."""
-    try:
-        with Image.open(file, formats=["PNG"]) as image:
-            domains, spare_width = divmod(image.width - _NAMES, _BLOCK)
-            classes, spare_height = divmod(image.height - _HEADING, _CELL)
-            if image.mode != "RGB" or spare_width or spare_height or min(domains, classes) < 1:
-                return False
-            return bool(np.all(np.asarray(image.crop((0, 0, _NAMES - _GAP, _HEADING))) == 255))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return False
-
-
-CONTACT_SHEET = OutputKind("an earlier contact sheet", _is_contact_sheet)
 
 
 def draw_contact_sheet(dataset: Dataset) -> bytes:

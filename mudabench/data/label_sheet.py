@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.output_kinds import SHEET_CHECKSUM
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.readers.paths import written_parts
@@ -23,9 +22,14 @@ MOST_SHEET_BYTES = 16 * 2**20
 
 _COLUMNS = ("path", "label")
 _CHECKSUM = "checksum"
+_CHECKSUM_FORM = "x[0-9a-f]{12}"
 _WORKBOOKS = (".xls", ".ods", ".numbers")
 _FAULTS_SHOWN = 20
 _PADDING = re.compile(r":0+(?=\d+$)")
+
+
+class BlankSheet(MudabenchError):
+    """The file is a label sheet, and has no label in it."""
 
 
 class Line(NamedTuple):
@@ -57,7 +61,7 @@ def checksums(digests: Iterable[bytes]) -> list[str]:
 def _own_checksum(row: dict[str, str]) -> str:
     """A column of that name may also be the user's own."""
     written = row.get(_CHECKSUM, "").lower()
-    return written if re.fullmatch(SHEET_CHECKSUM, written) else ""
+    return written if re.fullmatch(_CHECKSUM_FORM, written) else ""
 
 
 def _readings(cell: str) -> tuple[str, str]:
@@ -85,7 +89,7 @@ class Sheet:
         rows = text_rows(table, {column: names.index(column) for column in columns})
         lines = [Line(number, row["path"], row["label"], _own_checksum(row)) for number, row in rows]
         if not any(line.label for line in lines):
-            raise MudabenchError(f"{file} has no labels yet. Write each sample's class in the column label.")
+            raise BlankSheet(f"{file} has no labels yet. Write each sample's class in the column label.")
         return cls(file, lines)
 
     def possible_keys(self) -> set[str]:

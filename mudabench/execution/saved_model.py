@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
-from safetensors import SafetensorError, safe_open
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
@@ -31,7 +30,6 @@ from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
 from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
-from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.configs import make_config
 from mudabench.training.contract import BrokenMethod, checked_prediction
 from mudabench.training.devices import autocast
@@ -90,15 +88,6 @@ class RestoredModel:
     # Of a batch and its predicted classes, if "unknown" is an answer.
     is_unknown: Callable[[torch.Tensor, NDArray[np.int32]], NDArray[np.bool_]] | None
     method: DeepMethod | ShallowMethod
-
-
-def method_in(file: Path) -> str | None:
-    """The name of the method that made a saved model, or None for any other file."""
-    try:
-        with safe_open(file, "np") as opened:
-            return ModelCard.from_json((opened.metadata() or {})[_CARD]).spec.method.name
-    except (SafetensorError, *UNREADABLE):
-        return None
 
 
 def encode_model(

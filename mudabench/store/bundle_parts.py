@@ -3,39 +3,23 @@
 import glob
 import logging
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from mudabench.core.errors import UsageError
-from mudabench.core.outputs import Output, OutputKind, claim_output, is_among
+from mudabench.core.outputs import Output, claim_output, is_among, is_unchanged_output, write_together
 from mudabench.store.bundle import (
-    MANIFEST,
-    MAX_UNPACKED_BYTES,
-    RECORDS,
     BadBundle,
     TooLarge,
     bundle_order,
     pack,
     unpack,
 )
-from mudabench.store.stored_run import UNREADABLE, StoredRun
+from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
 
 _PART_STEM = re.compile(r"(.*)\.\d+of([1-9]\d*)")
-
-
-def _has_only_a_bundles_members(file: Path) -> bool:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return {MANIFEST, RECORDS} <= set(archive.namelist()) <= set(MAX_UNPACKED_BYTES)
-    except UNREADABLE:
-        return False
-
-
-_BUNDLE = OutputKind("an earlier bundle", _has_only_a_bundles_members)
 
 
 class BundleOutput:
@@ -43,32 +27,32 @@ class BundleOutput:
 
     def __init__(self, path: Path, inputs: Callable[[], Iterable[Path]], *, force: bool) -> None:
         self._path, self._inputs, self._force = path, inputs, force
-        self._whole = self._claim(path)
-        self._earlier_parts = [] if self._whole.is_stream else list(filter(_BUNDLE.recognises, _parts_on_disk(path)))
-        for part in self._earlier_parts:
+        whole = self._claim(path)
+        self._is_stream = whole.is_stream
+        self._claimed = {path: whole}
+        for part in [] if whole.is_stream else _parts_on_disk(path):
             if is_among(part, inputs()):
                 raise UsageError(f"{part} is an input, and a part of {path}. Choose another name for the output.")
+            if is_unchanged_output(part, "bundle"):
+                self._claimed[part] = self._claim(part)
 
     def write(self, runs: Sequence[StoredRun]) -> list[Path]:
         """Replace the earlier bundle of this name, and return the files."""
         contents = list(_packed(sorted(runs, key=bundle_order)))
-        if len(contents) > 1 and self._whole.is_stream:
+        if len(contents) > 1 and self._is_stream:
             raise UsageError(f"These runs need {len(contents)} files, so {self._path} cannot take them. Name a file.")
         files = [self._path] if len(contents) == 1 else _part_names(self._path, len(contents))
-        outputs = [self._claim(file) for file in files]
-        with ExitStack() as written:
-            for output, content in zip(outputs, contents, strict=True):
-                written.enter_context(output.staged(content))
-        for earlier in (self._path, *self._earlier_parts):
-            if earlier not in files and earlier.exists():
-                earlier.unlink()
-                log.warning("Removed %s, which this bundle replaces.", earlier)
-        for stranger in sorted(_parts_on_disk(self._path).keys() - files):
-            log.warning("Warning: %s is named like a part of %s, but is none. Move it away.", stranger, self._path)
+        outputs = [self._claimed.get(file) or self._claim(file) for file in files]
+        outdated = [output for file, output in self._claimed.items() if file not in files and file.exists()]
+        write_together(dict(zip(outputs, contents, strict=True)) | dict.fromkeys(outdated))
+        for output in outdated:
+            log.warning("Removed %s, which this bundle replaces.", output.path)
+        for other in sorted(_parts_on_disk(self._path).keys() - files):
+            log.warning("Warning: %s is named like a part of %s, but is none. Move it away.", other, self._path)
         return files
 
     def _claim(self, file: Path) -> Output:
-        return claim_output(file, _BUNDLE, inputs=self._inputs(), force=self._force)
+        return claim_output(file, "bundle", inputs=self._inputs(), force=self._force)
 
 
 def bundle_files(path: Path) -> list[Path]:

@@ -52,8 +52,8 @@ def test_a_filled_sheet_is_not_overwritten(runs):
     for size in (20, 30):
         assert cli("predict", runs["dan", 0], "--sample", size, "-o", "labels.csv").exit_code == 0
     before = Path(sheet(TRUTH.items())).read_bytes()
-    assert "is not a blank label sheet" in cli("predict", runs["dan", 0], "--sample", 5, "-o", "labels.csv").stderr
-    assert "is not a file of earlier predictions" in cli("predict", runs["dan", 0], "-o", "labels.csv").stderr
+    assert "somebody has written in" in cli("predict", runs["dan", 0], "--sample", 5, "-o", "labels.csv").stderr
+    assert "somebody has written in" in cli("predict", runs["dan", 0], "-o", "labels.csv").stderr
     assert Path("labels.csv").read_bytes() == before
     assert [cli("predict", runs["dan", 0], "-o", "answers.csv").exit_code for _ in range(2)] == [0, 0]
 

@@ -29,9 +29,8 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
-# core/output_kinds.py knows our figures by these two.
 _DPI = 200
-_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "png": {}}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "png": {}}  # so that a figure repeats to the byte
 
 
 def draw(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
