@@ -1,5 +1,6 @@
 """The reports as their readers meet them: through pdflatex, in a spreadsheet."""
 
+import ast
 import csv
 import io
 import json
@@ -12,6 +13,8 @@ from markdown_it import MarkdownIt
 
 import mudabench
 from making import cli, store_row
+from mudabench.report.formats import latex
+from typesetting import typeset
 
 ODD = ("<b>&_%", "=1+1", "a|b$x^\\{", "</script><img/src=x/onerror=alert(1)>")
 
@@ -42,6 +45,25 @@ def test_the_latex_compiles_with_odd_names(odd_names, results):
     text = subprocess.run(["pdftotext", "report.pdf", "-"], capture_output=True, text=True).stdout
     for name in (*ODD[:2], "71.0", "[U+540D]"):
         assert name in text
+
+
+def own_sentences():
+    """Every string in the package's code, and the methods' summaries. Other docstrings reach no report."""
+    for file in Path(mudabench.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
+        yield from (value for value in constants if isinstance(value, str))
+    yield from mudabench.list_methods().summary
+
+
+def test_every_character_of_the_projects_own_sentences_is_typeset():
+    characters = sorted({character for text in own_sentences() for character in text if character.isprintable()})
+    assert {"“", "√", "β"} < set(characters)
+    assert [character for character in characters if "U+" in latex.escape(character)] == []
+    text = typeset(latex.escape(f"{' '.join(characters)} “from” 100/√n"))
+    assert "“from”" in text
+    assert "√" in text
 
 
 @pytest.mark.slow

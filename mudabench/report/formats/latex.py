@@ -13,6 +13,10 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx}  % all that a pasted table needs
 \begin{document}"""
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
+    "psi omega"
+)
 _SYMBOLS = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would be read as its arguments
@@ -29,7 +33,24 @@ _SYMBOLS = {
     "−": "$-$",
     "–": r"\textendash{}",
     "†": r"$^\dagger$",
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
+    "‘": r"\textquoteleft{}",
+    "’": r"\textquoteright{}",
+    "—": r"\textemdash{}",
+    "…": r"\ldots{}",
+    "√": r"$\surd$",
+    "×": r"$\times$",
+    "·": r"$\cdot$",
+    "²": "$^2$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≈": r"$\approx$",
+    "£": r"\pounds{}",
+    "€": r"\texteuro{}",
+    **{letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)},
 }
+_END_OF_LATIN = 0x180  # of the block Latin Extended-A
 _LETTERS = "ßæÆøØłŁœŒðÐþÞ"
 _ONLY_IN_T1 = "ðÐþÞąĄęĘįĮųŲ"  # and a paper may use LaTeX's default encoding
 _MOST_IN_ONE_COLUMN = 5  # of a two-column page
@@ -84,7 +105,7 @@ def _character(character: str) -> str:
         return _SYMBOLS[character]
     if character in _ONLY_IN_T1:
         return f"{{\\fontencoding{{T1}}\\selectfont {character}}}"
-    latin = character < "\u0180" and unicodedata.normalize("NFD", character)[0].isascii()
+    latin = ord(character) < _END_OF_LATIN and unicodedata.normalize("NFD", character)[0].isascii()
     return character if latin or character in _LETTERS else f"{{[}}U+{ord(character):04X}{{]}}"
 
 
