@@ -33,6 +33,7 @@ class DataCheck:
     bad_files: dict[str, str]  # why each cannot be read
     duplicates: list[list[str]]  # groups of identical samples within a domain
     warnings: list[str]
+    has_images: bool  # or else no contact sheet can be drawn
     summary: str = ""  # what the files were taken to be: layout, images or features, shape, range and classes
 
 
@@ -92,6 +93,7 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
             *_resaved_copies(loaded, parts),
             *scales,
         ],
+        has_images=loaded.kind != "features",
         summary=loaded.summary,
     )
 

@@ -11,6 +11,7 @@ import torch
 from mudabench.analysis.frame import results_frame
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Precision, Protocol, Setting, Track
+from mudabench.core.terminal import fold_warnings
 from mudabench.data.cache import keeping_nothing
 from mudabench.data.in_memory import AS_FILES, DataArgument, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
@@ -222,7 +223,8 @@ def _plan_and_launch(
         for dataset in plan.datasets.values():
             if not execution.quiet:  # a summary reads the data
                 display.say(f"{dataset.name}: {dataset.summary}")
-        for warning in plan.warnings:
+        domains = [domain.name for dataset in plan.datasets.values() for domain in dataset.domains]
+        for warning in fold_warnings(plan.warnings, domains):
             display.say(f"Warning: {warning}")
         if not execution.dry_run:
             records = launch(plan, execution, device, display, launcher, slurm)

@@ -8,18 +8,28 @@ import click
 
 from mudabench.cli import adapt, audit, data, methods, predict, report, run
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.terminal import each_warning_once, harmless
 from mudabench.store.version import __version__
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with each_warning_once():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has seen enough
         except (MudabenchError, OSError) as error:
-            failure = _Misuse if isinstance(error, UsageError) else click.ClickException
-            raise failure(str(error)) from error
+            raise _failure(str(error), is_misuse=isinstance(error, UsageError)) from error
+        except click.ClickException as error:
+            message = error.format_message()
+            if harmless(message) == message:
+                raise  # with click's own hints on usage
+            raise _failure(message, is_misuse=isinstance(error, click.UsageError)) from error
+
+
+def _failure(message: str, *, is_misuse: bool) -> click.ClickException:
+    return (_Misuse if is_misuse else click.ClickException)(harmless(message))
 
 
 class _Misuse(click.ClickException):

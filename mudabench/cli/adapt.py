@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from mudabench.cli.options import data_dir_option, device_option, joined, plugin_option, replace_option
+from mudabench.cli.printing import say
 from mudabench.core.allocator import keep_freed_memory
 
 
@@ -46,4 +47,4 @@ def adapt(data: str, output: Path, **options: Any) -> None:
     from mudabench.api import adapting
 
     keep_freed_memory()
-    click.echo(f"\n{adapting.adapt(data, output, **options)}")
+    say(f"\n{adapting.adapt(data, output, **options)}")

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from mudabench.cli.options import choice, filter_options, selection_option
+from mudabench.cli.printing import print_result
 
 
 @click.command()
@@ -19,4 +20,4 @@ def audit(labels: str, format: str, **options: Any) -> None:
     from mudabench.report.formats.csv import to_csv
 
     table = auditing.audit(labels, **options)
-    click.echo((to_csv(table) if format == "csv" else audit_text(table)).encode(), nl=False)
+    print_result(to_csv(table) if format == "csv" else audit_text(table))

@@ -6,6 +6,11 @@ from pathlib import Path
 import click
 
 from mudabench.cli.options import data_dir_option, replace_option
+from mudabench.cli.printing import say
+from mudabench.core.terminal import fold_warnings
+from mudabench.core.text import counted, printable, some_of
+
+_DUPLICATES_SHOWN = 3
 
 
 @click.group()
@@ -27,21 +32,29 @@ def check(name: str | None, dataset: str | None, data_dir: str | None, contact_s
         raise click.UsageError("Name the data set once: as the argument, or with --dataset.")
     result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet, force=force)
     totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
-    click.echo(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
-    click.echo(f"\n{result.counts.to_string()}\n\nIn all: {totals}.")
+    say(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
+    say(f"\n{result.counts.rename(index=printable, columns=printable).to_string()}\n\nIn all: {totals}.")
     if result.duplicates:
-        surplus = sum(len(group) - 1 for group in result.duplicates)
-        click.echo(f"\n{surplus:,} sample(s) duplicate another in their domain. All are kept:")
-        click.echo("\n".join(f"  {' = '.join(group)}" for group in result.duplicates))
-    for warning in result.warnings:
-        click.echo(f"\nWarning: {warning}")
+        say(f"\n{_describe_duplicates(result.duplicates)}")
+    for warning in fold_warnings(result.warnings, result.counts.columns):
+        say(f"\nWarning: {warning}")
     if contact_sheet:
-        click.echo(f"\nThe contact sheet is {contact_sheet}.")
+        say(f"\nThe contact sheet is {contact_sheet}.")
     elif not result.bad_files:
-        click.echo("\nNo bad files. To see the classes side by side, add --contact-sheet sheet.png.")
+        advice = " To see the classes side by side, add --contact-sheet sheet.png." if result.has_images else ""
+        say(f"\nNo bad files.{advice}")
     if result.bad_files:
-        click.echo("\n" + "\n".join(f"Bad file {file}: {reason}" for file, reason in result.bad_files.items()))
+        say("\n" + "\n".join(f"Bad file {file}: {reason}" for file, reason in result.bad_files.items()))
         raise click.ClickException("Mend or remove the bad files, or run with --skip-bad-images.")
+
+
+def _describe_duplicates(groups: list[list[str]]) -> str:
+    surplus = sum(len(group) - 1 for group in groups)
+    lines = [f"{surplus:,} sample(s) duplicate another in their domain. All are kept:"]
+    lines += [f"  {some_of(group, _DUPLICATES_SHOWN, separator=' = ')}" for group in groups[:_DUPLICATES_SHOWN]]
+    if len(groups) > _DUPLICATES_SHOWN:
+        lines.append(f"  and {counted(len(groups) - _DUPLICATES_SHOWN, 'more group')}")
+    return "\n".join(lines)
 
 
 @data.command("import")
@@ -69,4 +82,4 @@ def download(name: str, url: str | None, sha256: str | None, data_dir: str | Non
 
 def _say_ready(folder: Path, data_dir: str | None) -> None:
     options = shlex.join(["--dataset", folder.name, *(["--data-dir", data_dir] if data_dir else [])])
-    click.echo(f"It is in {folder}. Look it over with: mudabench data check {options}")
+    say(f"It is in {folder}. Look it over with: mudabench data check {options}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from mudabench.cli.options import plugin_option, set_option
+from mudabench.cli.printing import say
 from mudabench.core.names import settings_text
 
 
@@ -26,8 +27,8 @@ def methods(plugins: Sequence[str]) -> None:
             "settings": settings_text(method.settings, " "),
             "citation": method.citation,
         }
-        click.echo(f"{click.style(method.name, bold=True)}  {method.summary}")
-        click.echo("".join(f"    {name + ':':<11}{text}\n" for name, text in details.items() if text))
+        say(f"  {method.summary}", heading=method.name)
+        say("".join(f"    {name + ':':<11}{text}\n" for name, text in details.items() if text))
 
 
 @list_group.command()
@@ -35,7 +36,7 @@ def datasets() -> None:
     """The named benchmarks."""
     from mudabench.api.listing import list_datasets
 
-    click.echo(list_datasets().to_string(index=False))
+    say(list_datasets().to_string(index=False))
 
 
 @list_group.command()
@@ -46,7 +47,7 @@ def suites() -> None:
     shipped = list_suites()
     width = max(map(len, shipped["name"]))
     for suite in shipped.itertuples():
-        click.echo(f"{suite.name:<{width}}  {suite.description}")
+        say(f"{suite.name:<{width}}  {suite.description}")
 
 
 @click.command("check-method")
@@ -59,4 +60,4 @@ def check_method(name: str, plugins: Sequence[str], settings: dict[str, str], ba
     from mudabench.api import checking
 
     checks = checking.check_method(name, plugins=plugins, settings=settings, backbone=backbone)
-    click.echo("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")
+    say("".join(f"passed: {check}\n" for check in checks["check"]) + f"{name} passed all {len(checks)} checks.")

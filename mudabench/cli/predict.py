@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mudabench.cli.options import device_option, plugin_option, replace_option
+from mudabench.cli.printing import print_result
 from mudabench.core.allocator import keep_freed_memory
-from mudabench.core.files import naming_failures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +57,5 @@ def _write(table: "pd.DataFrame", file: "Output | None") -> None:
     content = predictions_csv(table)
     if file is not None:
         file.write(content)
-        return
-    with naming_failures("standard output"):
-        click.echo(content, nl=False)
+    else:
+        print_result(content)

@@ -15,8 +15,8 @@ from mudabench.cli.options import (
     selection_option,
     together,
 )
+from mudabench.cli.printing import print_result, say
 from mudabench.cli.progress import report_progress
-from mudabench.core.files import naming_failures
 from mudabench.core.names import FORMATS
 from mudabench.protocols.metrics import METRICS
 
@@ -81,10 +81,9 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
 
 def _deliver(text: str, output: str | None) -> None:
     if output is None:
-        with naming_failures("standard output"):
-            click.echo(text.encode(), nl=False)  # as bytes, so that the result is UTF-8 whatever the locale
+        print_result(text)
     else:
-        click.echo(f"Wrote {output}.", err=True)
+        say(f"Wrote {output}.", err=True)
 
 
 @click.command()
@@ -102,7 +101,7 @@ def compare(row: str, format: str, **options: Any) -> None:
     from mudabench.report.formats.csv import to_csv
 
     table = comparison.compare(row, **options)
-    click.echo(to_csv(table) if format == "csv" else comparison_text(table), nl=False)
+    print_result(to_csv(table) if format == "csv" else comparison_text(table))
 
 
 @click.command()
@@ -114,7 +113,7 @@ def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
     from mudabench.api.bundles import write_bundle
 
-    click.echo(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
+    say(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
 
 
 @click.command()
@@ -128,7 +127,7 @@ def verify(file: str, submission: bool, methods_dir: str) -> None:
 
     findings = verify_bundle(file, submission=submission, methods_dir=methods_dir)
     for finding in findings.itertuples():
-        click.echo(f"{finding.level}: {printable(finding.message)}")
+        say(f"{finding.level}: {printable(finding.message)}")
     if errors := int((findings["level"] == "error").sum()):
         if submission:
             raise click.ClickException(f"{file} cannot join the leaderboard: {errors} error(s).")

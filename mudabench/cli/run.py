@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mudabench.cli.options import choice, execution_options, identity_options, joined, pairs
+from mudabench.cli.printing import say
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import EVERY_PROTOCOL, row_name
@@ -70,7 +71,7 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
         table = call()
     except MudabenchError as error:
         if options["debug"] and error.__cause__:  # as when a plug-in fails to import
-            traceback.print_exception(error.__cause__)
+            say("".join(traceback.format_exception(error.__cause__)).rstrip(), err=True)
         raise
     except KeyboardInterrupt:
         advice = "Finished runs are kept, and the others resume from their last checkpoints."
@@ -84,15 +85,13 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
 
         _show_states(table)
         seconds = table["seconds"].sum()
-        click.echo(
-            f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached."
-        )
+        say(f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached.")
         return
     runs = table.drop_duplicates("run_id")
     if failed := int((runs["status"] != "done").sum()):
         where = _where(options)
         raise click.ClickException(f"{failed} of {len(runs)} runs failed. For the reasons: mudabench status{where}")
-    click.echo(f"{len(runs)} run(s) done. For the tables: mudabench report --format html{_where(options)}", err=True)
+    say(f"{len(runs)} run(s) done. For the tables: mudabench report --format html{_where(options)}", err=True)
 
 
 def _where(options: dict[str, Any]) -> str:
@@ -106,12 +105,12 @@ def _show_states(table: "pd.DataFrame") -> None:
         parts = [dataset, track, *(value for value in conditions if value != NONE), row_name(protocol, method, variant)]
         if last_trial := runs["trial"].max():
             parts.append(f"({last_trial + 1} trials)")
-        click.echo(f"{' '.join(parts)}: {_counts(runs)}")
+        say(f"{' '.join(parts)}: {_counts(runs)}")
         for each in runs[~runs["reason"].isin(["", "not run yet"])].itertuples():
-            click.echo(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
+            say(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():
-        click.echo(f"{each.run_id}: {each.reason or each.state}")
-    click.echo(f"In all: {_counts(table) or 'no runs'}.")
+        say(f"{each.run_id}: {each.reason or each.state}")
+    say(f"In all: {_counts(table) or 'no runs'}.")
 
 
 def _counts(runs: "pd.DataFrame") -> str:

@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from mudabench.core.errors import UsageError
 from mudabench.core.files import flush, locked_folder, naming_failures, scratch_folder
 from mudabench.core.grouping import group_by
+from mudabench.core.terminal import content_for
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +146,7 @@ def write_together(contents: Mapping[Output, bytes | None]) -> None:
     for output, content in contents.items():
         if output.is_stream and content is not None:
             with naming_failures(output.path), output.path.open("ab") as stream:
-                stream.write(content)
+                stream.write(content_for(stream, content))
 
 
 def _draft(output: Output, content: bytes, scratch: Path) -> Path:

@@ -1,6 +1,7 @@
 """Carrying out one job in this process."""
 
 import re
+import sys
 import traceback
 from bdb import BdbQuit
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -13,6 +14,7 @@ from filelock import Timeout
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import CEILING
+from mudabench.core.terminal import harmless
 from mudabench.data.dataset import Dataset
 from mudabench.execution.ceiling import fit_ceiling
 from mudabench.execution.embeddings import sample_embeddings
@@ -63,7 +65,7 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *pr
             raise KeyboardInterrupt from None
         except Exception as error:
             if job.execution.debug:
-                traceback.print_exception(error)
+                print(harmless("".join(traceback.format_exception(error))), end="", file=sys.stderr)
             if isinstance(error, Diverged):
                 return store_failure(job, "diverged", f"{error}; try a smaller --set lr=...")
             reason = explain_crash(error, job.spec.method.name, job.spec, job.execution.workers)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import queue
 import subprocess
@@ -128,6 +129,8 @@ def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: Progres
             job = worker.job
             if message is not None and "progress" in message:
                 display.step(job, *message["progress"])
+            elif message is not None and "warning" in message:
+                logging.getLogger(__name__).warning("%s", message["warning"])
             elif worker in busy:
                 busy.remove(worker)
                 record = _outcome(worker, message)

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from mudabench.core.logs import listening
+from mudabench.core.terminal import each_warning_once, harmless
 from mudabench.execution.job import Job
 from mudabench.store.record import RunRecord
 
@@ -44,18 +45,19 @@ class ProgressDisplay:
         self._started = self._last_line = time.monotonic()
         self._warned_of_cpu = False
         self._described_models: set[str] = set()
+        self._held = ExitStack()
 
     def __enter__(self) -> Self:
+        self._held.enter_context(each_warning_once())  # also where Python, and no command, starts the runs
         if self._drawn:
-            self._bars.start()
+            self._held.enter_context(self._bars)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._drawn:
-            self._bars.stop()
+        self._held.close()
 
     def say(self, message: str) -> None:
-        self._console.print(message)
+        self._console.print(harmless(message))
         self._last_line = time.monotonic()
 
     def begin(self, runs: int) -> None:
@@ -66,7 +68,7 @@ class ProgressDisplay:
         """Move a bar, which goes when it is full. Return the seconds that it has left, once that can be told."""
         now = time.monotonic()
         if label not in self._running:
-            self._running[label] = (self._bars.add_task(label, total=total, left=""), now, done)
+            self._running[label] = (self._bars.add_task(harmless(label), total=total, left=""), now, done)
         bar, since, first = self._running[label]
         left = (now - since) * (total - done) / (done - first) if done - first >= _STEPS_BEFORE_ESTIMATE else None
         text = f"{done}/{total}"

@@ -23,6 +23,7 @@ def serve() -> None:
     sys.path[:] = json.loads(sys.stdin.readline() or "[]") or sys.path
 
     from mudabench.core.allocator import keep_freed_memory
+    from mudabench.core.terminal import each_warning_once
     from mudabench.data.dataset import Dataset
     from mudabench.execution.execute import execute
     from mudabench.execution.job import Job
@@ -33,10 +34,11 @@ def serve() -> None:
     sys.breakpointhook = refuse_breakpoint  # the debugger would read the jobs as its commands
     keep_freed_memory()
     datasets: dict[str, Dataset] = {}
-    for line in sys.stdin:
-        job = Job.model_validate(json.loads(line))
-        record = execute(job, datasets, lambda *progress: answer(progress=progress))
-        answer(record=record and record.model_dump(mode="json"))
+    with each_warning_once(lambda warning: answer(warning=warning)):  # the command shows it once for all workers
+        for line in sys.stdin:
+            job = Job.model_validate(json.loads(line))
+            record = execute(job, datasets, lambda *progress: answer(progress=progress))
+            answer(record=record and record.model_dump(mode="json"))
 
 
 if __name__ == "__main__":
