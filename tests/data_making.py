@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from PIL import Image
@@ -149,3 +150,31 @@ def load_unlabelled(path, model_width=0):
     """What `predict` finds there, in a data set's order."""
     split = find_unlabelled(path, Wanted(model_width))
     return order_by_content(split, split.names).samples
+
+
+def ward(site, count=120):
+    """A site's patients. `enzyme` tells most of who is ill, and `marker` nearly repeats it."""
+    random = np.random.default_rng(list(site.encode()))
+    ill = random.random(count) < 0.5
+    level = 3 * ill + random.normal(0, 0.7, count)
+    columns = {
+        "enzyme": (20 + 2 * level).round(2),
+        "marker": (9 + level + random.normal(0, 0.4, count)).round(2),
+        "weight": random.normal(70, 9, count).round(1),
+        "rash": (random.random(count) < 0.2 + 0.6 * ill).astype(int),
+    }
+    return pd.DataFrame(columns).assign(label=np.where(ill, "ill", "well"))
+
+
+def wards(root, change=lambda table, site: table, at=None):
+    """A CSV for each site. `change` rewrites them all, or only that of the site `at`."""
+    root.mkdir(exist_ok=True)
+    for site in SITES:
+        table = change(ward(site), site) if at in (None, site) else ward(site)
+        table.to_csv(root / f"{site}.csv", index=False)
+    return root
+
+
+def offered_lines(message):
+    """The lines of dataset.toml that a message shows."""
+    return re.findall(r"(?m)^  ((?:columns\.|recode\.|spellings ).+)", message)

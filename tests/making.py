@@ -11,7 +11,7 @@ from PIL import Image
 from mudabench.cli import main
 from mudabench.inputs.recipes import resolve_recipe
 from mudabench.protocols.metrics import accuracy
-from mudabench.store.arrays import RunArrays, digest_labels
+from mudabench.store.arrays import RunArrays, SampleNames, digest_labels
 from mudabench.store.folder import RunFolder
 from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Curves, Description, Effort, Environment, EvalPoint, RunRecord
@@ -178,7 +178,7 @@ def store_run(
     arrays = RunArrays(
         predictions={rule: answers[i] for rule, i in chosen.items()},
         confidences={rule: np.ones(images) for rule in chosen},
-        names=tuple(map(str, range(images))),
+        samples=SampleNames(names=list(map(str, range(images)))),
         labels=labels if labelled else None,
         source_mix=None if source_mix is None else np.asarray(source_mix, float),
     )

@@ -154,7 +154,6 @@ class ClassShare(NamedTuple):
 class Adaptation:
     dataset: str
     target: str
-    is_test_part: bool  # a target that has one is adapted on the rest, and only this is predicted
     backbone: str | None  # None for feature files
     source_mix: dict[str, float]  # each class's share in percent, with all sources counting alike
     rehearsal: Rehearsal

@@ -16,7 +16,7 @@ from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.options import explain
 from mudabench.core.text import counted, printable, some_of
-from mudabench.data.label_sheet import Sheet, path_key
+from mudabench.data.label_sheet import Checksums, Sheet, path_key
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.rules import not_recorded
 from mudabench.store.folder import RunFolder
@@ -91,7 +91,9 @@ def _followed(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
     for run in sorted(runs, key=lambda run: run.record.environment.finished):
         if run.done and isinstance(run.files, RunFolder):
             with suppress(*UNREADABLE):  # `_targets` says so
-                if (found := run.files.checksums()) and (count := len(wanted.intersection(found))) >= most:
+                found = Checksums(run.files.checksums(), run.files.feature_checksums())
+                count = len(wanted.intersection([*found.written, *found.of_features]))
+                if found.written and count >= most:
                     most, samples = count, (run.files.names(), found)
     return sheet.following(*samples) if samples else sheet
 

@@ -38,7 +38,9 @@ def match_sheets(
     matched: list[SiteLabels] = []
     samples = target.scored.samples
     for written in sheets:
-        sheet = written.following(samples.names, checksums(samples.digests)).located(positions, f"not in {target.name}")
+        sheet = written.following(samples.names, checksums(samples, target.schema)).located(
+            positions, f"not in {target.name}"
+        )
         labels = {positions[path]: classes[number] for path, number in sheet.truth(classes, _NEW_CLASS).items()}
         agreements = _agreements(sheet, dataset, target, results_dir)
         if agreements and not any(agreements):

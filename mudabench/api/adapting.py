@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,12 @@ from mudabench.api.adapt_folder import METHOD, AdaptFolder
 from mudabench.api.adapt_labels import SiteLabels, match_sheets
 from mudabench.api.prediction import by_path, own_target
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.terminal import fold_warnings
 from mudabench.core.text import counted, printable
 from mudabench.data.cache import keeping_nothing
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
-from mudabench.data.label_sheet import Sheet, checksums, in_sample_order, path_key
+from mudabench.data.in_memory import DataArgument, DataSettings, InMemory, name_or_data, with_usable_advice
+from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
 from mudabench.data.load import load_dataset
 from mudabench.data.samples import ArrayRows
 from mudabench.execution.job import Execution, Job
@@ -30,7 +32,13 @@ from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
 from mudabench.methods.committee import Committee
-from mudabench.planning.new_site import sole_target, with_labelled_part
+from mudabench.planning.new_site import (
+    refuse_recoded_columns,
+    sole_target,
+    unusable_columns,
+    with_labelled_part,
+    without_unusable_columns,
+)
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request, join_list
 from mudabench.report.adaptation.page import adaptation_page
@@ -40,7 +48,7 @@ from mudabench.store.folder import MODEL
 from mudabench.training.devices import choose_device
 
 _SHEET_SIZE = 50
-_COLUMNS = ["path", "predicted", "confidence", "unfamiliar"]
+_COLUMNS = ["path", "predicted", "confidence", "unfamiliar", "id"]  # the last only for a table that has one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -68,6 +76,7 @@ def adapt(
     sources: str | Sequence[str] | None = None,
     backbone: str | Path | None = None,
     data_dir: str | Path | None = None,
+    data_settings: DataSettings = None,
     skip_bad_images: bool = False,
     plugins: Sequence[str | Path] = (),
     device: str | None = None,
@@ -83,7 +92,7 @@ def adapt(
     labels: a filled-in sheet, or several, oldest first. Each audits the answer so far, and is then learnt from.
     new_classes: labels in those sheets that no source has.
     sources: the sites to learn from; by default all the others that have labels.
-    backbone, data_dir, skip_bad_images, plugins, device, results_dir, quiet: as for `run`.
+    backbone, data_dir, data_settings, skip_bad_images, plugins, device, results_dir, quiet: as for `run`.
     force: replace files in `output` that are not as `adapt` wrote them. A sheet with labels is never replaced.
 
     >>> print(mudabench.adapt("heart", "out", target="cleveland"))
@@ -98,16 +107,15 @@ def adapt(
     execution = Execution.parse(how | {"results_dir": results_dir, "quiet": quiet, "save_model": True})
     request = Request.parse(
         {"protocol": "multi-source", "method": METHOD, "track": find_method(METHOD).method.tracks[0], "seed": 0}
-        | {"dataset": name_or_data(data), "sources": sources, "backbone": backbone}
+        | {"dataset": name_or_data(data, data_settings), "sources": sources, "backbone": backbone}
     )
     privacy = keeping_nothing() if isinstance(request.dataset, InMemory) else nullcontext()
     with privacy, ProgressDisplay(quiet=quiet) as display, showing_stages(display):
         runner = _Runner(execution, choose_device(execution.device), display)
-        dataset = load_dataset(request.dataset, data_dir=execution.data_dir, skip_bad_images=skip_bad_images)
-        display.say(f"{dataset.name}: {dataset.summary}")
-        request = request.model_copy(update={"target": (sole_target(dataset) if target is None else str(target),)})
+        request, dataset = _task(runner, request, target)
         plan = runner.plan(request, dataset)
-        warnings = [f"Warning: {warning}" for warning in (*dataset.warnings, *plan.warnings)]
+        sites = [domain.name for domain in dataset.domains]
+        warnings = [f"Warning: {warning}" for warning in fold_warnings([*dataset.warnings, *plan.warnings], sites)]
         for warning in warnings:
             display.say(warning)
         site = find_domain(dataset, plan.jobs[0].spec.target)
@@ -136,12 +144,35 @@ class _Runner:
         return table.assign(strangeness=folder.strangeness(), trained_on=table.index.isin(folder.in_sources()))
 
 
+def _task(runner: _Runner, request: Request, target: str | None) -> tuple[Request, Dataset]:
+    """Return the request with its target, and the data as it can serve that target."""
+    execution = runner.execution
+    load = partial(
+        load_dataset, request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
+    )
+    dataset = load(new_site=str(target or ""))
+    runner.display.say(f"{dataset.name}: {dataset.summary}")
+    request = request.model_copy(update={"target": (sole_target(dataset) if target is None else str(target),)})
+    spec = runner.plan(request, dataset).jobs[0].spec
+    if find_domain(dataset, spec.target).test is not None:  # it was named by its abbreviation
+        dataset = load(new_site=spec.target)
+    try:
+        refuse_recoded_columns(dataset, [spec.target, *(source.name for source in spec.sources)])
+    except MudabenchError as error:
+        if isinstance(request.dataset, InMemory):
+            raise MudabenchError(with_usable_advice(str(error))) from error
+        raise
+    return request, without_unusable_columns(dataset, find_domain(dataset, spec.target))
+
+
 def _learn(
     runner: _Runner, request: Request, plan: Plan, site: Domain, sheets: Sequence[SiteLabels], folder: AdaptFolder
 ) -> tuple[Adaptation, Job]:
     """Answer with no labels. Then score that on each sheet in turn, before learning from it."""
     [dataset], [first] = plan.datasets.values(), plan.jobs
     sources = [source.name for source in first.spec.sources]
+    if unusable_columns(dataset, site):
+        plan.jobs = [_as_adapt_command(first, first, request, folder.path, [], dataset)]
     answers, audits, taught = runner.answers(plan), [], dict[int, str]()
     for number, sheet in enumerate(sheets, 1):
         audits.append(
@@ -172,7 +203,6 @@ def _learn(
     adaptation = Adaptation(
         dataset=dataset.name,
         target=site.name,
-        is_test_part=site.test is not None,
         backbone=None if dataset.kind == "features" else job.spec.backbone,
         source_mix={name: float(mix.get(name, 0)) for name in known},
         rehearsal=Rehearsal(committee.findings(), {source.name: source.classes for source in job.spec.sources}),
@@ -187,7 +217,7 @@ def _learn(
 def _as_adapt_command(
     job: Job, first: Job, request: Request, output: Path, sheets: Sequence[SiteLabels], dataset: Dataset
 ) -> Job:
-    """`run` cannot repeat a run whose last source came from sheets, so it stores the command that can."""
+    """Return the job with the `adapt` command, since `run` neither learns from sheets nor leaves columns out."""
     new_classes = [name for name in job.description.classes if name not in dataset.classes]
     options = [
         ("-o", output),
@@ -217,8 +247,11 @@ def _deliver(
     answers, used = adaptation.answers, [sheet.file for sheet in sheets]
     unlabelled = answers.path[~answers.trained_on]
     drawn = in_sample_order(unlabelled)[:_SHEET_SIZE]
-    checksum_of = dict(zip(site.scored.samples.names, checksums(site.scored.samples.digests), strict=True))
-    sheet, is_filled_in = folder.next_sheet(len(used), {*map(path_key, unlabelled), *unlabelled.map(checksum_of)})
+    samples = job.folder.samples()
+    their_checksums = (
+        each[row] for each in (samples.checksums, samples.feature_checksums) if each for row in unlabelled.index
+    )
+    sheet, is_filled_in = folder.next_sheet(len(used), {*map(path_key, unlabelled), *their_checksums})
     again = shlex.join(word for file in (*used, sheet) for word in ("--labels", str(file)))
     notes = [f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}."]
     if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm unseen
@@ -231,7 +264,7 @@ def _deliver(
             f"{sheet} has labels that were not used, and is left as it is. To use them, repeat the command with {again}"
         )
     elif drawn:
-        blank[sheet] = predictions_csv(blank_sheet(drawn, checksum_of))
+        blank[sheet] = predictions_csv(blank_sheet(drawn, samples))
         notes.append(
             f"To measure this answer and then improve it, label the {counted(len(drawn), 'random sample')} in {sheet}, "
             f"and repeat the command with {again}"
@@ -241,7 +274,7 @@ def _deliver(
     if adaptation.backbone is not None:
         images = site.scored.samples.array(job.inputs(torch.device("cpu")).prediction_side).__getitem__
     on_model = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
-    predictions = by_path(adaptation.predictions[_COLUMNS])
+    predictions = by_path(adaptation.predictions.filter(_COLUMNS))
     folder.write(
         predictions_csv(predictions),
         job.folder.file(MODEL).read_bytes(),

@@ -17,9 +17,8 @@ from mudabench.core.text import some_of
 from mudabench.data.cache import keeping_nothing
 from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
-from mudabench.data.far_scales import far_scales, far_values
 from mudabench.data.findings import leak_warning, repeats_in_test_parts
-from mudabench.data.in_memory import DataArgument, InMemory, name_or_data
+from mudabench.data.in_memory import DataArgument, DataSettings, InMemory, name_or_data
 from mudabench.data.load import load_dataset, locate
 from mudabench.data.readers.tree import children, files_under, images_under
 
@@ -36,24 +35,27 @@ class DataCheck:
     warnings: list[str]
     has_images: bool  # or else no contact sheet can be drawn
     summary: str = ""  # what the files were taken to be: layout, images or features, shape, range and classes
+    schema: str = ""  # for tables, each column's role and type
 
 
 def check_data(
     dataset: DataArgument = "digits-mini",
     *,
     data_dir: str | Path | None = None,
+    data_settings: DataSettings = None,
     contact_sheet: str | Path | None = None,
     force: bool = False,
 ) -> DataCheck:
     """Count a data set, given by name, by path or in memory as for `run`, and find its faults.
 
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
+    data_settings: as for `run`.
     contact_sheet: a PNG file to draw examples of every class in.
     force: replace that file even if it is not an unchanged contact sheet.
 
     >>> mudabench.check_data("digits-mini").counts
     """
-    given = name_or_data(dataset)
+    given = name_or_data(dataset, data_settings)
     sheet = None if contact_sheet is None else _claim_sheet(contact_sheet, given, data_dir, force)
     with keeping_nothing() if isinstance(given, InMemory) else nullcontext():
         return _check(load_dataset(given, data_dir=data_dir, skip_bad_images=True), sheet)
@@ -80,7 +82,7 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
     counts = pd.DataFrame(
         {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
     )
-    scales = [*far_scales(loaded.domains), *far_values(loaded.domains)] if loaded.kind == "features" else []
+    schema = loaded.domains[0].schema
     return DataCheck(
         name=loaded.name,
         fingerprint=loaded.fingerprint,
@@ -92,10 +94,11 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
             *repeats_in_test_parts(loaded),
             *_lone_classes(loaded, counts),
             *_resaved_copies(loaded, parts),
-            *scales,
+            *(finding.warning for finding in loaded.findings),
         ],
         has_images=loaded.kind != "features",
         summary=loaded.summary,
+        schema=schema.describe() if schema else "",
     )
 
 

@@ -13,7 +13,7 @@ from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Precision, Protocol, Setting, Track
 from mudabench.core.terminal import fold_warnings
 from mudabench.data.cache import keeping_nothing
-from mudabench.data.in_memory import AS_FILES, DataArgument, InMemory, name_or_data
+from mudabench.data.in_memory import AS_FILES, DataArgument, DataSettings, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
 from mudabench.interface.given_classes import find_methods, plugin_of
@@ -40,6 +40,7 @@ def run(
     method: str | MethodClass | Sequence[str | MethodClass] | None = None,
     dataset: DataArgument = "digits-mini",
     data_dir: str | Path | None = None,
+    data_settings: DataSettings = None,
     target: str | Sequence[str] = (),
     sources: str | Sequence[str] = (),
     search: int | None = None,
@@ -73,6 +74,7 @@ def run(
     dataset: a benchmark's name, a folder, `{"north": (x, y), "south": (x, y), "new": x}`, or one DataFrame with the
         columns `domain` and `label`. Data in memory needs `workers=1`.
     data_dir: where the benchmarks are kept.
+    data_settings: for data in memory, what a `dataset.toml` would hold, such as `{"columns": {"ignore": ["ward"]}}`.
     target, sources: domains. By default each is the target in turn, and all the others are its sources.
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
         `unknown=N` keeps the last N classes from the sources.
@@ -91,6 +93,7 @@ def run(
     >>> mudabench.run(protocol="source-combine", method=["bn-only", "dan"], settings={"weight": [0.1, 1]}, seeds=2)
     """
     options = dict(locals())  # so far only the arguments
+    options["dataset"] = name_or_data(dataset, options.pop("data_settings")) if dataset is not None else None
     request, given = _split(options.pop("conditions") | options)
     request, execution = _name_classes(request, Execution.parse(given))
     return _carry_out([Request.parse(request)], execution)
@@ -227,6 +230,8 @@ def _plan_and_launch(
         domains = [domain.name for dataset in plan.datasets.values() for domain in dataset.domains]
         for warning in fold_warnings(plan.warnings, domains):
             display.say(f"Warning: {warning}")
+        for hint in plan.hints:
+            display.say(hint)
         if not execution.dry_run:
             records = launch(plan, execution, device, display, launcher, slurm)
             warn_of_collapse(plan.jobs, records, display)

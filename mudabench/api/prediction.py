@@ -27,7 +27,7 @@ from mudabench.interface.wary_method import WaryMethod
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
-from mudabench.report.formats.predictions import blank_sheet
+from mudabench.report.formats.predictions import blank_sheet, with_ids
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.results import run_files
@@ -56,13 +56,22 @@ class Model:
         self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
         self.source_mix = dict(zip(card.classes, np.mean(restored.context.source_shares, axis=0).tolist(), strict=True))
         self._restored = restored
-        self._wanted = Wanted(width, card.feature_names, card.pixel_range, inputs.prediction_side, card.codes)
+        self._wanted = Wanted(
+            width=width,
+            feature_names=card.table_schema.feature_names if card.table_schema else card.feature_names,
+            pixel_range=card.pixel_range,
+            side=inputs.prediction_side,
+            codes=card.codes,
+            schema=card.columns,
+            sites=[card.spec.target, *(source.name for source in card.spec.sources)],
+        )
         self._feed = inputs.feeder(restored.scaling)
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
 
-        A model from `adapt` also gives `unfamiliar`, for a sample that is like nothing in the sources.
+        A model from `adapt` also gives `unfamiliar`, for a sample that is like nothing in the sources. A table that has
+        the model's id column gives `id`.
 
         `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
         sorted by path. Others keep their order, and what has no path is named by its position. A model of features
@@ -94,6 +103,7 @@ class Model:
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
             table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
+        table = with_ids(table, unseen.ids)
         path = Path(images) if isinstance(images, str | os.PathLike) else None
         table = by_path(table) if path else table
 
@@ -210,7 +220,7 @@ def _sheet(folder: RunFolder, names: pd.Series, size: int) -> pd.DataFrame:
     shuffled = in_sample_order(names.drop(folder.in_sources()))
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
-    return blank_sheet(shuffled[:size], dict(zip(names, folder.checksums(), strict=False)))
+    return blank_sheet(shuffled[:size], folder.samples())
 
 
 def _require_run(folder: RunFolder) -> None:
@@ -226,7 +236,7 @@ def own_target(folder: RunFolder) -> pd.DataFrame:
             predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
             table = _table(folder.names(), record.description.classes, predicted, confidence)
             strangeness = folder.strangeness()
-            return table if strangeness is None else table.assign(unfamiliar=strangeness > 1)
+            return with_ids(table if strangeness is None else table.assign(unfamiliar=strangeness > 1), folder.ids())
     except NewerFormat as error:
         raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
     except UNREADABLE as error:

@@ -33,6 +33,8 @@ def check(name: str | None, dataset: str | None, data_dir: str | None, contact_s
     result = check_data(name or dataset or "digits-mini", data_dir=data_dir, contact_sheet=contact_sheet, force=force)
     totals = ", ".join(f"{domain} {count:,}" for domain, count in result.counts.sum().items())
     say(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
+    if result.schema:
+        say(f"\n{result.schema}")
     say(f"\n{result.counts.rename(index=printable, columns=printable).to_string()}\n\nIn all: {totals}.")
     if result.duplicates:
         say(f"\n{_describe_duplicates(result.duplicates)}")

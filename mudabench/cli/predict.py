@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool, **options: Any) -> None:
     """Write path, predicted and confidence for IMAGES by a saved model, or else for the run's own target.
 
-    A model from `adapt` adds the column unfamiliar.
+    A model from `adapt` adds the column unfamiliar, and a table with an id column adds id.
     Unreadable images are named and left out, and the exit status is then 1.
     """
     from mudabench.api import prediction

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,20 +13,26 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import abbreviations, key_order, name_key, usual_spellings
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
+from mudabench.data.comparison.findings import compare_sites
+from mudabench.data.comparison.gap_codes import ask_about_gap_codes
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.findings import count_differences, findings
 from mudabench.data.labels import settle_labels
 from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
+from mudabench.data.readers.joining import joined
 from mudabench.data.samples import Ordered, order_by_content
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, for_domain
 from mudabench.data.summary import pixel_misfit, summarise
+from mudabench.data.tables.questions import refusal
 
 _LARGEST_DIGIT_SIDE = 32
 
 
 def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | None, skip_bad_images: bool) -> Dataset:
     settings, warnings = found.reading.settings, found.reading.warnings
+    refuse_open_questions(found.reading, {site: list(parts.values()) for site, parts in found.domains.items()})
     settings.refuse_unknown_domains(found.domains)
+    _join_new_sites(found)
     for own_name, parts in found.domains.items():
         for split in parts.values():
             split.pixel_range = for_domain(settings.pixel_range, own_name)
@@ -63,7 +69,10 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
                 test=splits.get("test"),
                 pixel_range=scale,
                 feature_names=names,
-                codes=DeclaredCodes(missing=settings.columns.missing, real=settings.columns.real),
+                schema=parts["train"].schema,
+                codes=DeclaredCodes(
+                    missing=settings.columns.missing, real=settings.columns.real, recode=settings.recode
+                ),
             )
         )
     bad_files = {file: reason for _, ordered in read for file, reason in ordered.bad_files.items()}
@@ -85,9 +94,26 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         summary=summarise(found.layout + wrapper, kind, read, classes),
         warnings=(),
         bad_files=bad_files,
+        findings=compare_sites(domains, settings, advises=found.takes_settings) if kind == "features" else (),
+        settings=settings,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
     return replace(dataset, warnings=tuple(dict.fromkeys((*warnings, *differences, *findings(dataset, settings)))))
+
+
+def refuse_open_questions(reading: Reading, sites: Mapping[str, Sequence[FoundSplit]]) -> None:
+    """Ask, in one message, what the reading left open and which numbers stand for gaps."""
+    if questions := [*reading.questions, *ask_about_gap_codes(sites, reading.settings.columns)]:
+        raise refusal(questions, reading.settings)
+
+
+def _join_new_sites(found: Found) -> None:
+    """Make one part of each site that `adapt` may answer, since it predicts every sample."""
+    if (new_site := found.reading.new_site) is None:
+        return
+    for name, parts in found.domains.items():
+        if name_key(name) == name_key(new_site) or not any(any(split.labels) for split in parts.values()):
+            found.domains[name] = {"train": joined(list(parts.values()))}
 
 
 def _refusal(message: str, found: Found) -> MudabenchError:

@@ -10,7 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.settings import DeclaredCodes
+from mudabench.data.settings import DatasetSettings, DeclaredCodes
+from mudabench.data.tables.questions import Question
+from mudabench.data.tables.schema import Schema
 
 Kind = Literal["objects", "digits", "features"]
 
@@ -18,9 +20,12 @@ Kind = Literal["objects", "digits", "features"]
 class Samples(ABC):
     """Images or feature vectors with no labels, ordered by a hash of their content."""
 
-    def __init__(self, names: Sequence[str], digests: Sequence[bytes], decoding: str = "") -> None:
+    def __init__(
+        self, names: Sequence[str], digests: Sequence[bytes], decoding: str = "", ids: Sequence[str] = ()
+    ) -> None:
         """`decoding` names whatever makes these bytes give other values than they do by default."""
         self.names = tuple(names)  # for the user's eyes: a path within the data set, or a file and row
+        self.ids = tuple(ids)  # the user's own, from a table's id column; empty if there is none
         self.digests = tuple(digests)
         # Of the content alone, so renaming or relabelling leaves it unchanged.
         self.fingerprint = hashlib.sha256(b"".join(digests) + decoding.encode()).hexdigest()
@@ -51,6 +56,7 @@ class Domain:
     test: Split | None = None
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
     feature_names: tuple[str, ...] = ()  # from a table's header
+    schema: Schema | None = None  # of tables, and the same for all domains
     codes: DeclaredCodes = field(default_factory=DeclaredCodes)  # as `dataset.toml` gives them
 
     @property
@@ -73,6 +79,14 @@ class Finding:
 
     sites: tuple[str, ...]  # the names of the domains concerned
     sentence: str
+    advice: str = ""  # for whoever has the data, so it may show samples and cells
+    kind: Literal["empty", "stuck", "units", "far value", "other"] = "other"
+    positions: tuple[int, ...] = ()  # of the empty or stuck columns, in a row of features
+    question: Question | None = None  # that must be settled before a new site is answered
+
+    @property
+    def warning(self) -> str:
+        return f"{self.sentence} {self.advice}".strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,4 +101,5 @@ class Dataset:
     summary: str  # one line on what the files were taken to be
     warnings: tuple[str, ...]
     bad_files: dict[str, str]  # those that were skipped, and why
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Finding, ...] = ()  # from the comparison of sites
+    settings: DatasetSettings = field(default_factory=DatasetSettings)

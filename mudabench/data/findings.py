@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 import numpy as np
-import pandas as pd
 
-from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
 from mudabench.data.dataset import Dataset, Domain, Kind, Samples
 from mudabench.data.leaks import copied_digests
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
+
+_SHARE_EQUAL_BY_CHANCE = 0.2
 
 
 def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
@@ -28,7 +28,6 @@ def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
     yield from _near_misses(dataset)
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)
-    yield from _unshared_categories(dataset)
     yield from _leaks(dataset)
 
 
@@ -96,23 +95,6 @@ def _near_misses(dataset: Dataset) -> Iterator[str]:
             yield f"{earlier[close]!r} and {name!r} are kept as two classes. If they are one, give them one name."
 
 
-def _unshared_categories(dataset: Dataset) -> Iterator[str]:
-    """As where one site writes `male` and `female` for the others' `M` and `F`."""
-    names = dataset.domains[0].feature_names
-    by_column = group_by((at for at, name in enumerate(names) if "=" in name), lambda at: names[at].partition("=")[0])
-    for column, places in by_column.items():
-        cells = {domain.name: domain.train.samples.array(0)[:, places] for domain in dataset.domains}
-        if not all((np.isin(values, (0, 1)) | np.isnan(values)).all() for values in cells.values()):
-            continue  # measurements with such names as m/z=101
-        used = pd.DataFrame({name: (values == 1).any(axis=0) for name, values in cells.items()})
-        shared = used[used.sum(axis=1) > 1]
-        if alone := [name for name in cells if used[name].any() and not shared[name].any()]:
-            yield (
-                f"No other domain has any category that {some_of(alone)} has in the column {column}. If they mean the "
-                f"same, spell them alike. Otherwise list the column in columns.ignore in {SETTINGS_FILE}."
-            )
-
-
 def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
     elsewhere = {label for other in dataset.domains if other is not domain for label in _classes_of(other)}
     if len(classes := _classes_of(domain)) == 1:
@@ -128,7 +110,10 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
     for split in domain.splits:
         if split.labels is not None:
             digests, labels = split.samples.digests, split.labels.tolist()
-            twins = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1] and labels[i] != labels[i - 1]]
+            repeats = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1]]
+            twins = [i for i in repeats if labels[i] != labels[i - 1]]
+            if dataset.kind == "features" and len(repeats) > _SHARE_EQUAL_BY_CHANCE * len(labels):
+                continue  # rows of a few discrete values are equal by chance, and may well differ in class
             if names := sorted(split.samples.names[i] for i in twins):
                 yield (
                     f"{domain.name} has {len(names)} sample(s) twice with different labels; "

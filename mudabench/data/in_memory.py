@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,14 +13,15 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.assemble import assemble
-from mudabench.data.cells import Table
 from mudabench.data.dataset import Dataset
 from mudabench.data.readers.found import Found, FoundDomain, Reading
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.tables import table_domains
-from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, parse_settings
+from mudabench.data.tables.cells import Table
 
 DataArgument: TypeAlias = str | Path | Mapping[str, Any] | pd.DataFrame
+DataSettings: TypeAlias = Mapping[str, Any] | None  # what `dataset.toml` would hold
 
 IN_MEMORY = "<data in memory>"  # where a stored command would have the path
 AS_FILES = (
@@ -32,7 +33,7 @@ _NAME = "in-memory"
 _PLACE = Path("The data")  # for messages that name a folder
 _ARRAYS = 'a dict of arrays, such as {"north": (x, y), "south": (x, y), "new": x}'
 _TOO_FEW = "The data needs two domains or more: a source and a target."
-_NO_SETTINGS = f"Data in memory has no {SETTINGS_FILE}, so make that change in the data, or else {AS_FILES}."
+_NO_SETTINGS = f"Data in memory has no {SETTINGS_FILE}. Give such lines as data_settings=tomllib.loads(lines)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,19 +41,21 @@ class InMemory:
     """Stands where a data set's name or path would."""
 
     data: Mapping[str, Any] | pd.DataFrame
+    settings: DatasetSettings = field(default_factory=DatasetSettings)
 
     def __str__(self) -> str:
         return IN_MEMORY
 
-    def load(self) -> Dataset:
+    def load(self, new_site: str | None = None) -> Dataset:
         try:
-            dataset = assemble(_NAME, _PLACE, self._read(), None, skip_bad_images=False)
+            dataset = assemble(_NAME, _PLACE, self._read(new_site), None, skip_bad_images=False)
         except MudabenchError as error:
-            raise type(error)(_with_usable_advice(str(error))) from error
-        return replace(dataset, root=None, warnings=tuple(map(_with_usable_advice, dataset.warnings)))
+            raise type(error)(with_usable_advice(str(error))) from error
+        findings = tuple(replace(each, advice=with_usable_advice(each.advice)) for each in dataset.findings)
+        return replace(dataset, root=None, warnings=tuple(map(with_usable_advice, dataset.warnings)), findings=findings)
 
-    def _read(self) -> Found:
-        reading = Reading(root=_PLACE)
+    def _read(self, new_site: str | None) -> Found:
+        reading = Reading(root=_PLACE, settings=self.settings, new_site=new_site)
         if isinstance(self.data, pd.DataFrame):
             layout, domains = "a DataFrame", _frame_domains(reading, self.data)
         elif len(self.data) < 2:
@@ -67,21 +70,25 @@ class InMemory:
         return Found(reading=reading, layout=layout, domains=domains)
 
 
-def name_or_data(dataset: object) -> str | Path | InMemory:
-    """What a Python call was given as `dataset`."""
-    if isinstance(dataset, str):
+def name_or_data(dataset: object, data_settings: DataSettings = None) -> str | Path | InMemory:
+    """Return what a Python call was given as `dataset`, with its `data_settings` if it is in memory."""
+    if data_settings is not None and not (
+        isinstance(dataset, Mapping | pd.DataFrame) and isinstance(data_settings, Mapping)
+    ):
+        raise UsageError(f"data_settings takes a dict, for data in memory. A folder has its own {SETTINGS_FILE}.")
+    if isinstance(dataset, str | InMemory):
         return dataset
     if isinstance(dataset, os.PathLike):
         return Path(dataset)
     if isinstance(dataset, Mapping | pd.DataFrame):
-        return InMemory(dataset)
+        return InMemory(dataset, parse_settings(data_settings or {}))
     raise UsageError(
         f"dataset cannot be of type {type(dataset).__name__}. Pass a benchmark's name, a folder's path, {_ARRAYS}, "
         "or one pandas DataFrame with the columns `domain` and `label`."
     )
 
 
-def _with_usable_advice(message: str) -> str:
+def with_usable_advice(message: str) -> str:
     return f"{message}\n{_NO_SETTINGS}" if SETTINGS_FILE in message else message
 
 
@@ -90,7 +97,7 @@ def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, Found
     if len(set(map(name_key, pairs))) < len(data):
         raise UsageError(f"Two of {list(data)} count as the same domain. Merge or rename them.")
     if any(isinstance(x, pd.DataFrame) for x, _ in pairs.values()):
-        tables = [_labelled_frame(name, x, y) for name, (x, y) in pairs.items()]
+        tables = [_labelled_frame(name, x, y, reading) for name, (x, y) in pairs.items()]
         by_table = table_domains(reading, tables, list(pairs))
         if divided := [name for name, domains in zip(pairs, by_table, strict=True) if len(domains) > 1]:
             raise UsageError(f"{divided[0]} has a column `domain` with several values. Drop it, or pass one DataFrame.")
@@ -153,7 +160,7 @@ def _labels(name: str, y: Any) -> Any:
     return filled if filled.dtype != object else filled.astype(str)
 
 
-def _labelled_frame(name: str, x: Any, y: Any) -> Table:
+def _labelled_frame(name: str, x: Any, y: Any, reading: Reading) -> Table:
     if not isinstance(x, pd.DataFrame):
         raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
     if y is not None:
@@ -161,7 +168,7 @@ def _labelled_frame(name: str, x: Any, y: Any) -> Table:
         if _has_column(x, "label") or len(labels) != len(x):
             raise UsageError(f"{name}: y needs a label for each of x's {len(x):,} rows, and x no column `label`.")
         x = x.assign(label=labels)
-    elif not _has_column(x, "label"):
+    elif not (reading.settings.columns.label or _has_column(x, "label")):
         x = x.assign(label="")
     return Table.of_frame(x, Path(name))
 
@@ -171,7 +178,8 @@ def _has_column(frame: pd.DataFrame, name: str) -> bool:
 
 
 def _frame_domains(reading: Reading, frame: pd.DataFrame) -> dict[str, FoundDomain]:
-    if absent := [name for name in ("domain", "label") if not _has_column(frame, name)]:
+    stated = reading.settings.columns
+    if absent := [name for name in ("domain", "label") if not (getattr(stated, name) or _has_column(frame, name))]:
         raise UsageError(
             f"The DataFrame has no column `{'` or `'.join(absent)}`, only {some_of(list(map(str, frame)), 20)}. "
             f'Name it so, as in frame.rename(columns={{"COLUMN": "{absent[0]}"}}).'

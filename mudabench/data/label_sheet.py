@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
+from mudabench.data.dataset import Samples
 from mudabench.data.readers.paths import written_parts
 from mudabench.data.readers.table_file import read_table, text_rows
+from mudabench.data.tables.schema import Schema
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +57,32 @@ def in_sample_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
 
 
-def checksums(digests: Iterable[bytes]) -> list[str]:
-    """The first letter keeps a spreadsheet from taking one for a number."""
-    return [f"x{digest[:6].hex()}" for digest in digests]
+class Checksums(NamedTuple):
+    """For each sample, what a sheet knows it by."""
+
+    written: list[str]  # in new sheets
+    of_features: list[str]  # in sheets from before format 4; it differs only in a table with categories
+
+
+def checksums(samples: Samples, schema: Schema | None) -> Checksums:
+    """Return the samples' checksums. A row's depends on its own cells alone, and not on other rows' categories."""
+    of_features = list(map(_checksum, samples.digests))
+    spans = list(schema.spans()) if schema else []
+    if not any(column.values for column, _ in spans):
+        return Checksums(of_features, of_features)
+    features = samples.array(0)
+    numbers = np.ascontiguousarray(features[:, [span.start for column, span in spans if not column.values]])
+    categories = []
+    for column, span in (each for each in spans if each[0].values):
+        ones = features[:, span.start : span.stop]
+        keys = np.array([*map(name_key, column.values), ""], object)
+        categories.append(keys[np.where(np.isnan(ones[:, 0]), -1, ones.argmax(axis=1))])
+    rows = (row.tobytes() + ascii(cells).encode() for row, *cells in zip(numbers, *categories, strict=True))
+    return Checksums([_checksum(hashlib.sha256(row).digest()) for row in rows], of_features)
+
+
+def _checksum(digest: bytes) -> str:
+    return f"x{digest[:6].hex()}"  # the letter keeps a spreadsheet from taking it for a number
 
 
 def _own_checksum(row: dict[str, str]) -> str:
@@ -83,6 +110,8 @@ class Sheet:
         table = read_table(file, MOST_SHEET_BYTES, _COLUMNS, short_rows=True)
         if not set(_COLUMNS) <= set(names := [name.casefold() for name in table.names]):
             raise MudabenchError(f"{file} has no header line with the columns path and label. Put that line back.")
+        for warning in table.warnings:
+            log.warning("Warning: %s", warning)
         columns = [column for column in (*_COLUMNS, _CHECKSUM) if column in names]
         if twice := [column for column in columns if names.count(column) > 1]:
             raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
@@ -95,9 +124,13 @@ class Sheet:
     def possible_keys(self) -> set[str]:
         return {key for line in self.lines for key in line.keys}
 
-    def following(self, names: Sequence[str], their_checksums: Sequence[str]) -> Self:
-        """With each line that has a checksum under its sample's present name, which sorting a table changes."""
-        twins = group_by(range(len(names)), their_checksums.__getitem__)
+    def following(self, names: Sequence[str], their_checksums: Checksums) -> Self:
+        """Return the sheet with each line that has a checksum under its sample's present name."""
+        twins = {
+            key: alike
+            for each in their_checksums
+            for key, alike in group_by(range(len(each)), each.__getitem__).items()
+        }
         moved: dict[tuple[str, str], str] = {}
         unmatched: list[Line] = []
         for checksum, lines in group_by(self.lines, lambda line: line.checksum).items():
@@ -111,8 +144,8 @@ class Sheet:
         self._refuse(
             [f"line {line.number}: {line.path!r}" for line in sorted(unmatched)],
             "whose sample has been changed or removed since the sheet was written",
-            "Put the data back, or delete those lines. In tables, all rows change with the columns or with any site's "
-            "categories. If a label does fit the sample that now has its path, clear its checksum.",
+            "Put the data back, or delete those lines. In tables, all rows change with the columns. "
+            "If a label does fit the sample that now has its path, clear its checksum.",
         )
         if moved:  # a path that was typed over looks the same as a sample that has moved
             log.warning(

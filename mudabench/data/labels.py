@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +12,9 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.cells import as_number
 from mudabench.data.readers.found import FoundDomain, FoundSplit, Reading
 from mudabench.data.settings import SETTINGS_FILE, SPELLINGS_ADVICE, DatasetSettings, by_domain, for_domain
+from mudabench.data.tables.cells import as_number
 
 _Domains = dict[str, FoundDomain]
 
@@ -38,6 +39,11 @@ def settle_labels(domains: _Domains, reading: Reading) -> None:
         _check_numbering(domains, reading)
 
 
+def is_a_slip(uses: Collection[int]) -> bool:
+    """Return whether one spelling has so many of the uses that the others are typing slips."""
+    return max(uses) > (1 - _SLIP) * sum(uses)
+
+
 def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> None:
     """`a` and `A` in two domains are one class. Side by side in one, they may be two."""
     written = [unicodedata.normalize("NFC", label) for label in split.written or split.labels]
@@ -48,7 +54,7 @@ def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> Non
         if len(spellings) > 1 and not _in_one_class_folder(split, written, key):
             uses = [counts[spelling] for spelling in spellings]
             shown = " / ".join(map(repr, spellings))
-            if max(uses) > (1 - _SLIP) * sum(uses):
+            if is_a_slip(uses):
                 slips.append(shown)
             else:
                 doubtful.append(shown)

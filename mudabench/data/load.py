@@ -28,14 +28,21 @@ def data_home(data_dir: str | Path | None) -> Path:
 
 
 def load_dataset(
-    dataset: str | Path | InMemory = DIGITS_MINI, *, data_dir: str | Path | None = None, skip_bad_images: bool = False
+    dataset: str | Path | InMemory = DIGITS_MINI,
+    *,
+    data_dir: str | Path | None = None,
+    skip_bad_images: bool = False,
+    new_site: str | None = None,
 ) -> Dataset:
-    """A benchmark by name, a folder by path, a folder by its name in the data folder, or data in memory."""
+    """Read a benchmark by name, a folder by its path or its name in the data folder, or data in memory.
+
+    `new_site` is for `adapt`. That site, and any with no labels, is read as one part.
+    """
     if isinstance(dataset, InMemory):
-        return dataset.load()
+        return dataset.load(new_site)
     root, benchmark = locate(dataset, data_dir)
     if benchmark is None:
-        found = read_folder(root)
+        found = read_folder(root, new_site=new_site)
         if dataset == HEART and not heart.holds_heart(root):
             found.reading.warnings.append(
                 f"The folder {root} is read, and not the benchmark {HEART}. Give its path to say so, or rename it."
@@ -44,7 +51,7 @@ def load_dataset(
         named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
         benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
     else:
-        found = read_folder(root, benchmark)
+        found = read_folder(root, benchmark, new_site)
     name, place = benchmark.name if benchmark else root.name, None if root in _SHIPPED.values() else root
     return assemble(name, place, found, in_this_copy(benchmark, found), skip_bad_images)
 
@@ -75,8 +82,10 @@ def _holds_data(folder: Path) -> bool:
     return any(not file.with_name("run.json").exists() for file in others)
 
 
-def read_folder(root: Path, benchmark: Benchmark | None = None) -> Found:
-    reading = Reading(root=root, wanted=lambda name: benchmark is None or bool(benchmark.domain(name)))
+def read_folder(root: Path, benchmark: Benchmark | None = None, new_site: str | None = None) -> Found:
+    reading = Reading(
+        root=root, new_site=new_site, wanted=lambda name: benchmark is None or bool(benchmark.domain(name))
+    )
     return heart.read_heart(reading) if heart.holds_heart(root) else read_layout(reading)
 
 

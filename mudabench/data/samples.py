@@ -84,8 +84,10 @@ class ImageFiles(Samples):
 class ArrayRows(Samples):
     """uint8 images (n, height, width[, 3]), or float32 features (n, width)."""
 
-    def __init__(self, names: Sequence[str], digests: Sequence[bytes], rows: NDArray[Any] | SparseRows) -> None:
-        super().__init__(names, digests)
+    def __init__(
+        self, names: Sequence[str], digests: Sequence[bytes], rows: NDArray[Any] | SparseRows, ids: Sequence[str] = ()
+    ) -> None:
+        super().__init__(names, digests, ids=ids)
         self._rows = rows
 
     def array(self, side: int) -> NDArray[Any]:
@@ -116,7 +118,8 @@ def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
             {i: hashlib.sha256(shape + row).digest() for i, row in enumerate(rows)}
         )
         ordered = SparseRows(content.matrix[order]) if isinstance(content, SparseRows) else content[order]
-        return Ordered(ArrayRows(ordered_names, digests, ordered), order, {})
+        ids = [split.ids[i] for i in order] if split.ids else []
+        return Ordered(ArrayRows(ordered_names, digests, ordered, ids), order, {})
 
     def files(scale: PixelRange | None) -> tuple[ImageFiles, list[int]]:
         order, ordered_names, digests = in_order({i: d for i, d in outcomes.items() if isinstance(d, bytes)})

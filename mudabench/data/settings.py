@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -40,6 +40,7 @@ PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
 Column = str | StrictInt
 Code = str | StrictInt | float
 Codes = tuple[Code, ...] | dict[str, tuple[Code, ...]]
+Recodes = dict[str, dict[str, Code]]  # by column, each old value's new one
 
 
 class _Section(BaseModel):
@@ -63,12 +64,13 @@ _CODES = 'a list of values, such as [-9999, "n.d."], or those by column: { iq = 
 
 
 class DeclaredCodes(BaseModel):
-    """What a saved model keeps of `Columns`, to read new tables' cells as it read its own."""
+    """What a saved model keeps of the settings, to read new tables' cells as it read its own."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     missing: Codes = ()
     real: Codes = ()
+    recode: dict[str, Recodes] = {}
 
 
 class Columns(_Section):
@@ -78,6 +80,7 @@ class Columns(_Section):
     label: Column | None = Field(default=None, description=_COLUMN)
     domain: Column | None = Field(default=None, description=_COLUMN)
     split: Column | None = Field(default=None, description=_COLUMN)
+    id: Column | None = Field(default=None, description=_COLUMN)
     ignore: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
     keep: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["day", 2]')
     categories: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["stage", 2]')
@@ -90,12 +93,12 @@ class Columns(_Section):
         lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
         return {code for codes in lists for code in codes if isinstance(code, str)}
 
-    def codes(self, setting: str, title: str) -> tuple[Code, ...]:
-        """Those that `missing` or `real` declares for one column."""
+    def codes(self, setting: str, is_called: Callable[[str], bool]) -> tuple[Code, ...]:
+        """Return the values that `missing` or `real` declares for the column that answers to `is_called`."""
         declared: Codes = getattr(self, setting)
         if isinstance(declared, tuple):
             return declared
-        return tuple(code for name, codes in declared.items() if name.casefold() == title.casefold() for code in codes)
+        return tuple(code for name, codes in declared.items() if is_called(name) for code in codes)
 
 
 class DatasetSettings(_Section):
@@ -111,6 +114,9 @@ class DatasetSettings(_Section):
     )
     relabel: dict[str, dict[str, str | StrictInt]] = Field(
         default_factory=dict, description="new labels by domain and old label: { north = { 10 = 0 } }"
+    )
+    recode: dict[str, Recodes] = Field(
+        default_factory=dict, description="new values by domain, column and old value: { north = { sex = { 2 = 0 } } }"
     )
     spellings: Literal["merge", "distinct"] | None = Field(default=None, description='"merge" or "distinct"')
     subfolders: Literal["merge"] | None = Field(default=None, description='"merge"')
@@ -149,18 +155,34 @@ def by_domain(setting: str, domains: Iterable[str], value: object) -> str:
     return f"{setting} = {{ {', '.join(f'{key} = {value}' for key in keys)} }}"
 
 
+def names_column(entry: Column, names: Sequence[str], at: int) -> bool:
+    """Return whether a setting means the column at a position. A name wins over a place, and exact case over any."""
+    if isinstance(entry, int):
+        return entry in (at + 1, at - len(names))
+    entry = entry.strip()
+    if entry == names[at]:
+        return bool(entry)
+    key = entry.casefold()
+    if key == names[at].casefold():
+        return entry not in names
+    place = {"first": "1", "last": str(len(names))}.get(key, key)
+    return place == str(at + 1) and key not in map(str.casefold, names)
+
+
 def find_column(column: Column, names: list[str], file: Path) -> int:
-    """The position that a setting means among a table's columns. A name wins over `first` and `last`."""
-    keys = [name.casefold() for name in names]
-    if isinstance(column, str) and (key := column.strip().casefold()) in keys:
-        return keys.index(key)
-    number = column if isinstance(column, int) else {"first": 1, "last": -1}.get(key, 0)
-    if not 1 <= abs(number) <= len(names):
+    """Return the position that a setting means among a table's columns."""
+    at = next((at for at in range(len(names)) if names_column(column, names, at)), None)
+    if at is None:
         shown = f": {some_of(names, 12)}" if any(names) else ""
         raise MudabenchError(
             f"{SETTINGS_FILE} names the column {column!r}, but {file} has {len(names)} columns{shown}."
         )
-    return number - 1 if number > 0 else len(names) + number
+    return at
+
+
+def parse_settings(given: Mapping[str, object]) -> DatasetSettings:
+    _refuse_unknown_names(given, DatasetSettings)
+    return DatasetSettings.model_validate(given)
 
 
 def read_settings(folder: Path) -> DatasetSettings | None:
@@ -170,9 +192,7 @@ def read_settings(folder: Path) -> DatasetSettings | None:
     if file.stat().st_size > MOST_SETTINGS_BYTES:
         raise MudabenchError(f"{file} is larger than {MOST_SETTINGS_BYTES // 2**20} MB, the limit for settings.")
     try:
-        given = parse_toml(file.read_text(encoding="utf-8-sig"))
-        _refuse_unknown_names(given, DatasetSettings)
-        return DatasetSettings.model_validate(given)
+        return parse_settings(parse_toml(file.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
         raise MudabenchError(f"{file} is not text in UTF-8. Save it again with that encoding.") from error
     except MudabenchError as error:

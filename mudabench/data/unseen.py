@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.data.cells import Table
+from mudabench.data.assemble import refuse_open_questions
 from mudabench.data.images import BadImage, Facts, decode, read_file, resized
 from mudabench.data.readers.folders import unread_images
 from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
+from mudabench.data.readers.joining import joined
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_file
 from mudabench.data.readers.table_file import TABLES
@@ -25,6 +26,8 @@ from mudabench.data.readers.tree import children, describe_strays, images_under,
 from mudabench.data.samples import in_blocks
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, PixelRange, for_domain, read_settings
 from mudabench.data.summary import pixel_misfit
+from mudabench.data.tables.cells import Table
+from mudabench.data.tables.schema import Schema
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +43,25 @@ class Wanted(NamedTuple):
     pixel_range: PixelRange | None = None  # holds unless a `dataset.toml` beside or above the files gives one
     side: int = 0
     codes: DeclaredCodes = DeclaredCodes()  # likewise
+    schema: Schema | None = None
+    sites: Sequence[str] = ()  # its target, and then its sources
 
     def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
         settings = settings or DatasetSettings()
         scale = for_domain(settings.pixel_range, domain) or self.pixel_range
-        codes = {setting: getattr(settings.columns, setting) or kept for setting, kept in self.codes}
+        codes = {name: getattr(settings.columns, name) or getattr(self.codes, name) for name in ("missing", "real")}
         columns = settings.columns.model_copy(update=codes)
-        settings = settings.model_copy(update={"pixel_range": scale, "columns": columns})
+        settings = settings.model_copy(
+            update={"pixel_range": scale, "columns": columns, "recode": self.codes.recode | settings.recode}
+        )
         return Reading(
             root=root,
             settings=settings,
             kind="features" if self.width else "images",
             feature_count=self.width or None,
             feature_names=self.feature_names,
+            schema=self.schema,
+            model_sites=self.sites,
             divides_rows=False,
         )
 
@@ -81,6 +90,7 @@ class Unseen:
 
     wanted: Wanted
     names: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)  # if a table has the model's id column
     bad_files: dict[str, str] = field(default_factory=dict)
 
     def batches(self, given: Any) -> Iterator[NDArray[Any]]:
@@ -126,6 +136,7 @@ class Unseen:
         try:
             table = Table.of_frame(frame, Path("The table"))
             [domains] = table_domains(reading, [table], [""])
+            refuse_open_questions(reading, {"": [domains[""]["train"]]})
         except MudabenchError as error:
             raise UsageError(str(error)) from error
         _warn(reading.warnings)
@@ -137,6 +148,7 @@ class Unseen:
             x = np.array([decode(Image.fromarray(transparent))[0] for transparent in x])
         reading = self.wanted.reading(Path())
         split = array_split(reading, ArrayPlace(Path("The array"), ""), x, None)
+        refuse_open_questions(reading, {"": [split]})
         _warn(reading.warnings)
         return replace(split, names=list(map(str, range(len(split.names)))))
 
@@ -149,6 +161,7 @@ class Unseen:
             return
         self.wanted.require(content.shape[1], given)
         self.names += split.names
+        self.ids += split.ids
         for start in range(0, len(content), _ROWS_AT_ONCE):
             yield content[np.arange(start, min(start + _ROWS_AT_ONCE, len(content)))]
 
@@ -187,26 +200,14 @@ def find_unlabelled(path: Path, wanted: Wanted) -> FoundSplit:
             raise UsageError(f"{path} holds no images.")
         reading.warnings.extend([*unread_images(path), *describe_strays(path, strays)])
     elif format_of(path) or (wanted.width and path.suffix.lower() in TABLES):
-        split = _joined(
-            [parts.get("test", parts["train"]) for parts in read_sample_file(reading, path, domain)], wanted
-        )
+        split = joined([parts.get("test", parts["train"]) for parts in read_sample_file(reading, path, domain)])
+        refuse_open_questions(reading, {"": [split]})
     elif wanted.width and is_unread_format(path):
         raise UsageError(f"{path} cannot be used: {UNREAD_REASON}.")
     else:
         split = image_split(path.parent, [(path, "")])
     _warn(reading.warnings)
     return replace(split, pixel_range=for_domain(reading.settings.pixel_range, domain))
-
-
-def _joined(sheets: Sequence[FoundSplit], wanted: Wanted) -> FoundSplit:
-    """Return the rows of a workbook's sheets as one split."""
-    if len(sheets) == 1:
-        return sheets[0]
-    for sheet in sheets:
-        wanted.require(sheet.shape[0], sheet.names[0].rpartition(":")[0])
-    names = [name for sheet in sheets for name in sheet.names]
-    rows = np.concatenate([np.asarray(sheet.content) for sheet in sheets])
-    return FoundSplit(content=rows, names=names, labels=[""] * len(names))
 
 
 def settings_near(path: Path) -> list[Path]:

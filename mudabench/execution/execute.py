@@ -137,7 +137,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         job,
         status="done",
         heads=heads,
-        target_size=len(arrays.names),
+        target_size=len(arrays.samples.names),
         labels_digest=None if arrays.labels is None else digest_labels(arrays.labels),
         selections=selections,
         effort=fitted.effort,

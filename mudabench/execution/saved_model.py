@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from pydantic import ValidationError, model_validator
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.files import atomic_path
 from mudabench.core.options import explain
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
 from mudabench.data.settings import DeclaredCodes
+from mudabench.data.tables.schema import Schema
 from mudabench.execution.allocation import AllocationLimit
 from mudabench.inputs import TRACK_INPUTS
 from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
@@ -28,6 +30,7 @@ from mudabench.interface.registry import Registered, find_built_in, find_method
 from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
+from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
 from mudabench.training.configs import make_config
@@ -59,8 +62,14 @@ class ModelCard(Versioned):
     width: int
     origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
     pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
-    feature_names: tuple[str, ...] = ()  # from the header of the target's table
+    table_schema: Schema | None = None
+    feature_names: tuple[str, ...] = ()  # in place of a schema: an array's kept columns, or before format 4 a table's
     codes: DeclaredCodes = DeclaredCodes()
+
+    @property
+    def columns(self) -> Schema | None:
+        """Return the schema, which for an earlier format is rebuilt from the features' names."""
+        return self.table_schema or (Schema.of_feature_names(self.feature_names) if self.feature_names else None)
 
     @model_validator(mode="after")
     def _has_possible_sizes(self) -> Self:
@@ -109,9 +118,7 @@ def encode_model(
         target_size=context.target_size,
         input_shape=context.input_shape,
         origin=_unusual_origin(backbone.origin),
-        pixel_range=target.pixel_range,
-        feature_names=target.feature_names,
-        codes=target.codes,
+        **_how_to_read(target),
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
@@ -126,6 +133,32 @@ def encode_model(
         threshold = torch.tensor(distance_rule.threshold, dtype=torch.float64)
         tensors |= on_host({"means": distance_rule.means, "threshold": threshold}, "unknown.")
     return encode_tensors(tensors, _CARD, card.to_json())
+
+
+def _how_to_read(target: Domain) -> dict[str, Any]:
+    """Return the fields of a card that say how new inputs are read."""
+    return {
+        "pixel_range": target.pixel_range,
+        "table_schema": target.schema,
+        "feature_names": () if target.schema else target.feature_names,
+        "codes": target.codes,
+    }
+
+
+def follow_schema(folder: RunFolder, target: Domain) -> None:
+    """Make a stored model read new inputs as its data is read today.
+
+    A run is known by its values, so it stands when a column is renamed. Its model must not keep the old name.
+    """
+    file, wanted = folder.file(MODEL), _how_to_read(target)
+    tensors, text = read_tensors(file, _CARD, needs_checksum=False)
+    card = ModelCard.from_json(text)
+    if all(getattr(card, name) == value for name, value in wanted.items()):
+        return
+    with folder.lock():
+        card = card.model_copy(update=wanted | {"schema_version": NEWEST_FORMAT})
+        with atomic_path(file) as scratch:
+            scratch.write_bytes(encode_tensors(tensors, _CARD, card.to_json()))
 
 
 def _unusual_origin(origin: Origin | None) -> str | None:
@@ -202,7 +235,7 @@ def _damaged(path: Path, error: Exception) -> MudabenchError:
     cause = " ".join(explain(error).split())
     return MudabenchError(
         f"{path} is damaged, or is not a model that mudabench saved ({printable(cause[:200])}). "
-        "Repeat its run with --save-model --force."
+        "Copy it again, or delete it and repeat the command that made it."
     )
 
 

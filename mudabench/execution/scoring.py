@@ -15,7 +15,7 @@ from mudabench.inputs.problem import find_domain, source_classes, target_of
 from mudabench.inputs.thinning import Subset, whole_and_rows
 from mudabench.interface.base import Context
 from mudabench.protocols.metrics import accuracy
-from mudabench.store.arrays import Embeddings, RunArrays
+from mudabench.store.arrays import Embeddings, RunArrays, SampleNames
 from mudabench.store.record import Curves, EvalPoint, PseudoLabelRound
 from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
@@ -61,8 +61,7 @@ def score(
     arrays = RunArrays(
         predictions={rule: predictions[position] for rule, position in chosen.items()},
         confidences={rule: history.snapshots[position].confidence for rule, position in chosen.items()},
-        names=target.scored.samples.names,
-        checksums=np.array(checksums(target.scored.samples.digests), np.bytes_),
+        samples=sample_names(target),
         labels=None if labels is None else labels.astype(np.int32),
         embeddings=embeddings,
     )
@@ -81,6 +80,17 @@ def score(
         logged_by_source=by_source,
     )
     return {rule: points[position] for rule, position in chosen.items()}, curves, arrays
+
+
+def sample_names(target: Domain) -> SampleNames:
+    samples = target.scored.samples
+    written, of_features = checksums(samples, target.schema)
+    return SampleNames(
+        names=list(samples.names),
+        ids=list(samples.ids),
+        checksums=written,
+        feature_checksums=[] if of_features == written else of_features,
+    )
 
 
 def source_mix(spec: RunSpec, dataset: Dataset, context: Context) -> NDArray[np.float64]:

@@ -88,7 +88,7 @@ class Scaling:
         if self.fill is None:
             raise MudabenchError(
                 "These features have gaps, and the model was saved with no values to fill them. "
-                "Fill them, or repeat its run with --save-model --force."
+                "Fill them, or delete the model and repeat the command that made it."
             )
         return np.where(gaps, self.fill[columns].astype(np.float32), values)
 

@@ -17,7 +17,8 @@ class Subset(Samples):
     """Some rows of other samples, whose cached pixels and features it shares."""
 
     def __init__(self, samples: Samples, rows: Rows) -> None:
-        super().__init__([samples.names[row] for row in rows], [samples.digests[row] for row in rows])
+        ids = [samples.ids[row] for row in rows] if samples.ids else []
+        super().__init__([samples.names[row] for row in rows], [samples.digests[row] for row in rows], ids=ids)
         whole, places = whole_and_rows(samples)
         self.whole: Samples = whole
         self.rows: Rows = places[rows]

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import torch
+from pydantic import ValidationError
 
 from mudabench.analysis.collapse import run_collapse
 from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.rule_digest import rule_digests
-from mudabench.execution.scoring import data_findings
+from mudabench.execution.saved_model import follow_schema
+from mudabench.execution.scoring import data_findings, sample_names
 from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
 from mudabench.interface.source_digest import is_live
@@ -23,9 +25,11 @@ from mudabench.planning.plan import Plan
 from mudabench.protocols.rules import plugin_rules
 from mudabench.report.collapse import collapse_warning
 from mudabench.store.asked import note_asked
+from mudabench.store.folder import MODEL
 from mudabench.store.record import RunRecord
 from mudabench.store.stored_run import UNREADABLE, StoredRun
 from mudabench.training.devices import describe_device
+from mudabench.training.tensor_files import DamagedFile
 
 Launcher = Literal["local", "slurm"]
 
@@ -111,10 +115,14 @@ def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
 
 def _reused(job: Job, plan: Plan) -> RunRecord:
     if job.folder.record().status == "done":
+        dataset = plan.datasets[job.dataset]
+        target = target_of(job.spec, dataset)
         with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
-            dataset = plan.datasets[job.dataset]
-            job.folder.update_names(target_of(job.spec, dataset).scored.samples.names, job.description)
+            job.folder.update_names(sample_names(target), job.description)
             job.folder.update_findings(*data_findings(job.spec, dataset))
+        if dataset.kind == "features" and job.folder.has(MODEL):
+            with contextlib.suppress(DamagedFile, ValidationError):
+                follow_schema(job.folder, target)
     return job.folder.record()
 
 

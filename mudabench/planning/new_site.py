@@ -1,15 +1,17 @@
-"""The task of `adapt`: which domain is the new site, and a few labels for it as one more source."""
+"""The task of `adapt`: which domain is the new site, which columns can serve, and a few labels as one more source."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from mudabench.core.errors import UsageError
+from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
-from mudabench.data.dataset import Dataset, Domain, Split
+from mudabench.data.dataset import Dataset, Domain, Finding, Split
+from mudabench.data.samples import ArrayRows
+from mudabench.data.tables.questions import refusal
 from mudabench.inputs.thinning import Subset
 
 
@@ -28,6 +30,56 @@ def sole_target(dataset: Dataset) -> str:
     )
 
 
+def refuse_recoded_columns(dataset: Dataset, sites: Collection[str]) -> None:
+    """Refuse sites whose values seem to mean different things. The answers would be wrong, and sure of themselves."""
+    findings = (finding for finding in dataset.findings if not set(sites).isdisjoint(finding.sites))
+    if questions := [finding.question for finding in findings if finding.question]:
+        raise refusal(questions, dataset.settings)
+
+
+def unusable_columns(dataset: Dataset, target: Domain) -> list[Finding]:
+    """Return the findings of columns that are empty or stuck at the target."""
+    found = [each for each in dataset.findings if each.kind in ("empty", "stuck") and target.name in each.sites]
+    # Among sparse counts, a word that one site never uses is no fault.
+    return found if found and isinstance(target.train.samples.array(0), np.ndarray) else []
+
+
+def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
+    """Return the data set with nothing to learn from the columns that are empty or stuck at the target.
+
+    Every other site gets the target's value there. Rows so keep their width, and a model takes the same files.
+    """
+    unusable = unusable_columns(dataset, target)
+    positions = sorted(position for finding in unusable for position in finding.positions)
+    if not positions:
+        return dataset
+    features = target.train.samples.array(0)
+    if len(positions) == features.shape[1]:
+        raise MudabenchError(f"Every column is empty or stuck at {target.name}, so its rows cannot be told apart.")
+    constants = np.median(np.nan_to_num(features[:, positions]), axis=0)
+    schema = target.schema and target.schema.without_use_of(positions)
+
+    def blanked(split: Split) -> Split:
+        samples = split.samples
+        rows = samples.array(0).copy()
+        rows[:, positions] = constants
+        # The digests stay those of the rows as they were read, by which copies at the target are found.
+        return replace(split, samples=ArrayRows(samples.names, samples.digests, rows, samples.ids))
+
+    def changed(domain: Domain) -> Domain:
+        if domain is target:
+            return replace(domain, schema=schema)
+        return replace(domain, schema=schema, train=blanked(domain.train))
+
+    acted_on = "The model is validated and trained without it."
+    return replace(
+        dataset,
+        domains=tuple(map(changed, dataset.domains)),
+        findings=tuple(replace(each, advice=acted_on) if each in unusable else each for each in dataset.findings),
+        fingerprint=hashlib.sha256(repr((dataset.fingerprint, target.name, positions)).encode()).hexdigest(),
+    )
+
+
 def with_labelled_part(dataset: Dataset, target: Domain, labels: Mapping[int, str]) -> Dataset:
     """With a last domain that holds the target's samples at these positions, under these classes.
 
@@ -42,9 +94,8 @@ def with_labelled_part(dataset: Dataset, target: Domain, labels: Mapping[int, st
         samples=Subset(target.scored.samples, np.array(rows, np.int64)),
         labels=np.array([classes.index(labels[row]) for row in rows], np.int64),
     )
-    part = replace(target, name=name, abbreviation=name, alias="", train=split, test=None)
-    train, *test = (replace(split, labels=None) for split in target.splits)
-    unlabelled = replace(target, train=train, test=next(iter(test), None))
+    part = replace(target, name=name, abbreviation=name, alias="", train=split)
+    unlabelled = replace(target, train=replace(target.train, labels=None))
     content = repr((dataset.fingerprint, name, [(row, name_key(labels[row])) for row in rows]))
     return replace(
         dataset,

@@ -26,7 +26,7 @@ from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
 from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
-from mudabench.planning.scales import scale_warnings, task_recipes
+from mudabench.planning.scales import open_findings, scaling_hints, task_recipes
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
@@ -45,6 +45,7 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)
     datasets: dict[str, Dataset] = field(default_factory=dict)  # by `Job.dataset`
     warnings: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)  # advice on options of `run` and `sweep`, which `adapt` lacks
 
 
 def make_plan(
@@ -83,6 +84,7 @@ def make_plan(
         raise UsageError(plan.warnings[-1])
     plan.jobs = list({job.run_id: job for job in plan.jobs}.values())
     plan.warnings = list(dict.fromkeys(plan.warnings))
+    plan.hints = list(dict.fromkeys(plan.hints))
     return plan
 
 
@@ -114,6 +116,7 @@ def _jobs(
         execution = execution.model_copy(update={"save_model": False, "save_embeddings": False})
     else:
         plan.warnings += unseen
+        plan.hints += [refusals.UNKNOWN_CLASSES_HINT] if unseen else []
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
     alike = group_by(entries, lambda entry: (pixel_backbone(entry, dataset), entry.method.orders_sources))
     for (pixels, keep_order), group in alike.items():
@@ -139,7 +142,9 @@ def _jobs(
                 refusals.refuse_tiny_domains(transfer, dataset, recipe, in_force(request))
             changed = {names.recipe_key(name): getattr(recipe, name) for name in overrides if name != "steps"}
             recipes = task_recipes(recipe, dataset, transfers)
-            plan.warnings += scale_warnings(recipes, dataset, transfers)
+            findings = open_findings(recipes, dataset, transfers)
+            plan.warnings += [finding.warning for finding in findings]
+            plan.hints += scaling_hints(recipes, findings, transfers)
             groups = [
                 _Group(request, dataset, track, backbone, each, changed, names, precisions, typed, execution)
                 for each in recipes

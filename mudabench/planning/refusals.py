@@ -25,6 +25,7 @@ from mudabench.store.folder import RECORD
 from mudabench.store.spec import Recipe
 
 MOST_RUNS = 100_000
+UNKNOWN_CLASSES_HINT = "To score the classes that no source has as one that a method may answer, add --unknown 0."
 
 
 def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
@@ -67,10 +68,7 @@ def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) ->
         )
     if UNKNOWN_CLASSES in conditions:
         return None
-    return (
-        f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}. "
-        "To score them as one class that a method may answer, add --unknown 0."
-    )
+    return f"{transfer.target} has classes that {sources} lacks, and their images count as wrong: {', '.join(unseen)}."
 
 
 def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:

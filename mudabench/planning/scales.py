@@ -4,12 +4,17 @@ from collections.abc import Sequence
 
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
-from mudabench.data.dataset import Dataset
-from mudabench.data.far_scales import far_scales, far_values
+from mudabench.data.dataset import Dataset, Finding
 from mudabench.inputs.problem import find_domain, source_features
 from mudabench.inputs.scaling import automatic_scaling
 from mudabench.planning.tasks import Transfer
 from mudabench.store.spec import Recipe
+
+_ANSWERED_BY = {"units": ("zscore", "histogram"), "far value": ("log", "counts", "histogram")}
+_HINTS = {
+    "units": "To scale each domain by its own mean and SD, whatever its units, add --set normalize=zscore.",
+    "far value": "To keep a far value from swamping the others, add --set normalize=log.",
+}
 
 
 def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]) -> list[Recipe]:
@@ -23,19 +28,17 @@ def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]
     return [settled(transfer) if recipe.normalize == "auto" else recipe for transfer in transfers]
 
 
-def scale_warnings(recipes: Sequence[Recipe], dataset: Dataset, transfers: Sequence[Transfer]) -> list[str]:
-    """Those that the tasks' scaling does not answer."""
-    if dataset.kind != "features":
-        return []
+def open_findings(recipes: Sequence[Recipe], dataset: Dataset, transfers: Sequence[Transfer]) -> list[Finding]:
+    """Return the findings on the tasks' sites, but for those that the tasks' scaling answers."""
     names = {name for transfer in transfers for name in (transfer.target, *(each.name for each in transfer.sources))}
-    domains = [domain for domain in dataset.domains if domain.name in names]
     scalings = {recipe.normalize for recipe in recipes}
-    warnings = _unlike_scalings(recipes, transfers)
-    if scalings - {"zscore", "histogram"}:
-        warnings += far_scales(domains)
-    if scalings - {"log", "counts", "histogram"}:
-        warnings += far_values(domains)
-    return warnings
+    findings = (finding for finding in dataset.findings if not names.isdisjoint(finding.sites))
+    return [finding for finding in findings if scalings - set(_ANSWERED_BY.get(finding.kind, ()))]
+
+
+def scaling_hints(recipes: Sequence[Recipe], findings: Sequence[Finding], transfers: Sequence[Transfer]) -> list[str]:
+    """Return advice on `--set normalize`."""
+    return [*_unlike_scalings(recipes, transfers), *(_HINTS[each.kind] for each in findings if each.kind in _HINTS)]
 
 
 def _unlike_scalings(recipes: Sequence[Recipe], transfers: Sequence[Transfer]) -> list[str]:

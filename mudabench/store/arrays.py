@@ -1,7 +1,7 @@
 """The per-image arrays of a run."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +20,24 @@ class Embeddings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SampleNames:
+    """What the user knows the target's samples by. None of it is part of a run's identity."""
+
+    names: list[str]
+    ids: list[str] = field(default_factory=list)  # from a table's id column; empty if there is none
+    checksums: list[str] = field(default_factory=list)  # by which a sheet of labels finds a renamed sample
+    feature_checksums: list[str] = field(default_factory=list)  # those of earlier sheets; empty if they are the same
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunArrays:
     """Everything per image, in the target's content order. Classes index `Description.classes`."""
 
     predictions: dict[RuleName, ClassIndices]  # (1 + heads, images): the method's answer, then each head's
     confidences: dict[RuleName, NDArray[np.floating]]  # (images,)
-    names: tuple[str, ...]
+    samples: SampleNames
     labels: ClassIndices | None
     embeddings: Embeddings | None = None
-    checksums: NDArray[np.bytes_] | None = None  # (images,), by which a sheet of labels finds a renamed sample
     in_sources: NDArray[np.integer] | None = None  # the positions of the samples that a source has a copy of
     source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
     strangeness: NDArray[np.floating] | None = None  # (images,), above 1 if unfamiliar; only a committee gives it

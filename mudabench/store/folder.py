@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from mudabench.core.files import PARTIAL_SUFFIX, atomic_folder, atomic_path, is_
 from mudabench.core.names import RuleName
 from mudabench.core.options import explain
 from mudabench.protocols.metrics import ClassIndices
-from mudabench.store.arrays import Embeddings, RunArrays
+from mudabench.store.arrays import Embeddings, RunArrays, SampleNames
 from mudabench.store.asked import last_asked
 from mudabench.store.formats import NEWEST_FORMAT
 from mudabench.store.record import Curves, Description, RunRecord
@@ -32,7 +32,7 @@ MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
 # A reader passes over any that it does not know.
-_BESIDE_NAMES = ("labels", "checksums", "in_sources", "source_mix", "strangeness")
+_BESIDE_NAMES = ("labels", "in_sources", "source_mix", "strangeness")
 _WAITING = ".new"  # holds a whole outcome until its files have been moved up
 
 
@@ -96,9 +96,20 @@ class RunFolder:
         return [] if positions is None else positions.tolist()
 
     def checksums(self) -> list[str]:
-        """Empty for a run that did not record them."""
-        found = self._of_target("checksums")
-        return [] if found is None else found.astype(str).tolist()
+        """Return an empty list for a run that did not record them."""
+        return self._short_texts("checksums")
+
+    def feature_checksums(self) -> list[str]:
+        return self._short_texts("feature_checksums")
+
+    def ids(self) -> list[str]:
+        found = self._of_target("ids")
+        return [] if found is None else list(json.loads(found.tobytes()))
+
+    def samples(self) -> SampleNames:
+        return SampleNames(
+            names=self.names(), ids=self.ids(), checksums=self.checksums(), feature_checksums=self.feature_checksums()
+        )
 
     def source_mix(self) -> NDArray[np.floating] | None:
         return self._of_target("source_mix")
@@ -165,15 +176,15 @@ class RunFolder:
             else:
                 leftover.unlink()
 
-    def update_names(self, names: Sequence[str], description: Description) -> None:
+    def update_names(self, samples: SampleNames, description: Description) -> None:
         """Give a finished run its images' and data set's present names, which are no part of its identity."""
         record = self.record()
         if (self.path / _WAITING).exists():
             with self.lock():
                 self.settle()
-        if list(names) != self.names():
+        if samples != self.samples():
             with self.lock():
-                self._write_target(names, {name: self._of_target(name) for name in _BESIDE_NAMES})
+                self._write_target(samples, {name: self._of_target(name) for name in _BESIDE_NAMES})
         if description.dataset != record.description.dataset:
             with self.lock():
                 self._write_record(record.model_copy(update={"description": description}))
@@ -183,7 +194,7 @@ class RunFolder:
         if in_sources.tolist() != self.in_sources():
             beside = {name: self._of_target(name) for name in _BESIDE_NAMES}
             with self.lock():
-                self._write_target(self.names(), beside | {"in_sources": in_sources})
+                self._write_target(self.samples(), beside | {"in_sources": in_sources})
         record = self.record()
         if (leaked, findings) != (record.leaked, record.findings):
             # Under its old number, an earlier version would call the record damaged and not newer.
@@ -204,13 +215,23 @@ class RunFolder:
             found: NDArray[Any] | None = arrays.get(name)
             return found
 
-    def _write_target(self, names: Sequence[str], beside: Mapping[str, NDArray[Any] | None]) -> None:
+    def _short_texts(self, name: str) -> list[str]:
+        found = self._of_target(name)
+        return [] if found is None else found.astype(str).tolist()
+
+    def _write_target(self, samples: SampleNames, beside: Mapping[str, NDArray[Any] | None]) -> None:
         # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.
-        target = {"names": np.frombuffer(json.dumps(list(names)).encode(), np.uint8), **beside}
+        texts = {"names": samples.names, "ids": samples.ids}
+        checksums = {"checksums": samples.checksums, "feature_checksums": samples.feature_checksums}
+        target = {
+            **{name: np.frombuffer(json.dumps(each).encode(), np.uint8) for name, each in texts.items() if each},
+            **{name: np.array(each, np.bytes_) for name, each in checksums.items() if each},
+            **beside,
+        }
         self._save(TARGET, {name: array for name, array in target.items() if array is not None})
 
     def _write_arrays(self, arrays: RunArrays) -> None:
-        self._write_target(arrays.names, {name: getattr(arrays, name) for name in _BESIDE_NAMES})
+        self._write_target(arrays.samples, {name: getattr(arrays, name) for name in _BESIDE_NAMES})
         self._save(PREDICTIONS, arrays.predictions)
         self._save(CONFIDENCES, arrays.confidences)
         if arrays.embeddings is not None:

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import mudabench
 from making import cli, picture, store_run
 from mudabench.data.label_sheet import MOST_SHEET_BYTES
+from mudabench.store.arrays import SampleNames
 
 CLASSES = ("=mug", "007", "desk chair")
 NAMES = [f"{('=', chr(39), 'é, ', 'new/')[i % 4]}{i}.jpg" for i in range(100)]
@@ -27,7 +28,7 @@ def runs(results):
     folders = {}
     for method, seed, correct in (("source-only", 0, 50), ("dan", 0, 95), ("dan", 1, 90), ("mcc", 0, 52)):
         folder = store_run(results, method, [correct], seed=seed, classes=CLASSES, labelled=False)
-        folder.update_names(NAMES, folder.record().description)
+        folder.update_names(SampleNames(names=list(NAMES)), folder.record().description)
         folders[method, seed] = folder.path
     return folders
 
@@ -133,7 +134,7 @@ def test_runs_whose_recipes_or_backbones_differ_are_compared(runs, results):
         ("mcc", 88, {"steps": 7}),
     ):
         folder = store_run(results, method, [correct], classes=CLASSES, labelled=False, **setup)
-        folder.update_names(NAMES, folder.record().description)
+        folder.update_names(SampleNames(names=list(NAMES)), folder.record().description)
     table = mudabench.audit(sheet(TRUTH.items()))
     assert table.table.nunique() == 1
     rows = {(line.method, round(line.accuracy)): line for line in table.itertuples()}
@@ -144,7 +145,7 @@ def test_runs_whose_recipes_or_backbones_differ_are_compared(runs, results):
     assert rows["source-only", 90].row in rows["source-only", 50].beaten_by
 
     other = store_run(results, "dan", [30], classes=CLASSES, labelled=False, backbone="resnet18")
-    other.update_names(NAMES, other.record().description)
+    other.update_names(SampleNames(names=list(NAMES)), other.record().description)
     text = cli("audit", "labels.csv").stdout
     assert text.count("Scored on") == 1
     assert "multi-source/dan [resnet18" in text
@@ -189,7 +190,7 @@ def test_what_cannot_be_audited_is_refused(runs, results):
     assert "a bundle holds no paths" in cli("audit", sheet(TRUTH.items()), "--results-dir", "runs.zip").stderr
 
     other = store_run(results, classes=CLASSES, labelled=False, dataset="other", data="e" * 64)
-    other.update_names(NAMES, other.record().description)
+    other.update_names(SampleNames(names=list(NAMES)), other.record().description)
     assert "Choose with --dataset" in cli("audit", "labels.csv").stderr
     assert len(mudabench.audit("labels.csv", dataset="toy")) == 3
 

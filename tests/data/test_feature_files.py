@@ -334,7 +334,7 @@ def test_a_value_too_large_for_float32_is_named(tmp_path, value):
     assert f"west.npz: sample 7 holds {value:g}" in refusal(root)
     x[7, 3] = -99999
     save_npz(root / "west", x, y)
-    assert "west.npz, sample 7: -99999 stands apart" in refusal(root)
+    assert "west.npz:07: -99999 stands apart" in refusal(root)
 
 
 def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):

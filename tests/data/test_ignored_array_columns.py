@@ -79,7 +79,7 @@ def test_codes_keep_their_columns_numbers(tmp_path):
 
     root = configure(write_sites(tmp_path, save_npz, coded), IGNORE_FIRST)
     line = refusal(root).splitlines()[1]
-    assert '"3" = [-9999]' in line
+    assert "3 = [-9999]" in line
     dataset = load_dataset(configure(root, IGNORE_FIRST, line))
     for given in (root / "west.npz", coded("west")[0][:, 1:]):
         assert np.argwhere(np.isnan(as_the_model_reads(dataset, given))).tolist() == [[0, 1]]

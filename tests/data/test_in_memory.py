@@ -135,7 +135,7 @@ X, Y = sites()["north"]
         ({"a": (X, Y), "A": X}, "same domain"),
         ({}, "a source and a target"),
         ({"a": X, "b": X}, "Give labels"),
-        ({"a": (X, [0, 1, 2] * 4), "b": (X, [1, 2, 3] * 4)}, "(?s)shift by one.* make that change in the data"),
+        ({"a": (X, [0, 1, 2] * 4), "b": (X, [1, 2, 3] * 4)}, "(?s)shift by one.* data_settings"),
     ],
 )
 def test_anything_else_is_told_what_to_pass(given, words):

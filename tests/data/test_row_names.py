@@ -16,17 +16,19 @@ import mudabench
 from data_making import SITES, clusters, configure
 from mudabench.data.in_memory import InMemory
 from mudabench.data.load import load_dataset
+from mudabench.data.tables.schema import Schema, SchemaColumn
 from mudabench.data.unseen import Unseen, Wanted
 
 FEATURES = list("abc")
-HEADER = [*FEATURES, "label"]
-EMPTY_ROW, BLANK_LINE, COMMENT, UNITS = [None] * len(HEADER), [], ["# checked again"], ["mm", "kg", "s", None]
+HEADER = [*FEATURES, "id", "label"]
+SCHEMA = Schema(columns=(*Schema.of_numbers(FEATURES).columns, SchemaColumn(name="id", number=4, role="id")))
+EMPTY_ROW, BLANK_LINE, COMMENT, UNITS = [None] * len(HEADER), [], ["# checked again"], ["mm", "kg", "s", None, None]
 
 
 def sample_rows(site):
     x, y = clusters(site, (len(FEATURES),))
     x = (x + 10 * np.eye(len(FEATURES))[y]).round(3)  # so that every prediction is right
-    return [[*row, "pqr"[label]] for row, label in zip(x.tolist(), y, strict=True)]
+    return [[*row, f"{site}-{at * 5 % 12:03}", "pqr"[y[at]]] for at, row in enumerate(x.tolist())]
 
 
 def is_sample(row):
@@ -82,22 +84,23 @@ def number(name):
     return int(name.rpartition(":")[2])
 
 
-def assert_joins(names, x, body):
+def assert_joins(names, ids, x, body):
+    assert list(ids) == [body[number(name)][-2] for name in names]
     assert sorted(map(number, names)) == [at for at, row in enumerate(body) if is_sample(row)]
-    np.testing.assert_array_equal(x, np.float32([body[number(name)][:-1] for name in names]))
+    np.testing.assert_array_equal(x, np.float32([body[number(name)][:-2] for name in names]))
 
 
 def assert_all_join(dataset, bodies):
     for domain, body in zip(dataset.domains, bodies, strict=True):
         samples = domain.train.samples
-        assert_joins(samples.names, samples.array(0), body)
+        assert_joins(samples.names, samples.ids, samples.array(0), body)
         assert [dataset.classes[at] for at in domain.train.labels] == [body[number(name)][-1] for name in samples.names]
 
 
 def assert_joins_in_predict(given, body):
-    unseen = Unseen(Wanted(len(FEATURES), FEATURES))
+    unseen = Unseen(Wanted(len(FEATURES), FEATURES, schema=SCHEMA))
     x = np.concatenate(list(unseen.batches(given)))
-    assert_joins(unseen.names, x, body)
+    assert_joins(unseen.names, unseen.ids, x, body)
 
 
 SITE_TABLES = st.tuples(*map(untidy, SITES[:2]))
@@ -159,4 +162,5 @@ def test_the_predictions_of_run_predict_and_adapt_join_to_the_file(tmp_path):
     adapted = pd.read_csv(tmp_path / "out" / "predictions.csv")
     for table in (mudabench.predict(run), mudabench.predict(run, root / "west.csv"), adapted):
         assert table.predicted.tolist() == [bodies["west"][number(name)][-1] for name in table.path]
+        assert table.id.tolist() == [bodies["west"][number(name)][-2] for name in table.path]
         assert len(table) == 24

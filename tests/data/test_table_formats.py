@@ -11,9 +11,11 @@ import mudabench
 from data_making import SITES, clusters, fingerprint, refusal, sizes
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
+from mudabench.data.tables.schema import Schema
 from mudabench.data.unseen import Wanted, find_unlabelled
 
-MODEL = Wanted(5, ("a", "b", "c", "pain=dull", "pain=sharp"))
+NAMES = ("a", "b", "c", "pain=dull", "pain=sharp")
+MODEL = Wanted(5, NAMES, schema=Schema.of_feature_names(NAMES))
 
 
 def patients(site):

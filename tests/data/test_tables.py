@@ -78,10 +78,8 @@ def test_one_message_asks_for_the_label_and_the_domain(tmp_path, clean):
     [
         ("Unnamed: 0", lambda site: ROWS),
         ("row", lambda site: ROWS + 1.0),
-        ("case", lambda site: ROWS[::-1] * 5 % 12 + 100),
         ("entry", lambda site: 3 * ROWS + SITES.index(site)),
         ("patient_id", lambda site: ROWS**2),
-        ("record", lambda site: ROWS * 5 % 12 * 10),
         ("line", lambda site: np.where(ROWS == 4, np.nan, ROWS)),
         ("specimen", lambda site: [f"s{row}" for row in ROWS]),
     ],
@@ -96,6 +94,12 @@ def test_a_column_that_counts_or_names_the_rows_is_left_out_wherever_it_stands(t
     assert f"naming the rows: column 1, {name}." in dataset.warnings[0]
     kept = load_dataset(configure(root, f'columns.keep = ["{name}"]'))
     assert kept.domains[0].feature_names[3].startswith(name)
+
+
+@pytest.mark.parametrize("values", [ROWS[::-1] * 5 % 12 + 100, ROWS * 5 % 12 * 10])
+def test_shuffled_numbers_of_the_rows_are_asked_about_since_they_may_be_ranks(tmp_path, clean, values):
+    _, (without, kept) = answers(tables(tmp_path / "data", lambda table, site: table.assign(case=values)))
+    assert (without.fingerprint, kept.domains[0].feature_names[-1]) == (clean, "case")
 
 
 def test_rows_may_be_counted_anew_in_each_domain_of_one_table(tmp_path, clean):
@@ -113,7 +117,8 @@ def test_rows_that_were_numbered_before_some_were_removed_or_by_two_levels(tmp_p
         numbers = np.random.default_rng(0).permutation(90)[:60]
         return pd.concat([table] * 5).assign(row=numbers).set_index([numbers // 10, numbers % 10])
 
-    assert load_dataset(tables(tmp_path / "data", change, index=True)).domains[0].feature_names == tuple(NAMES)
+    _, (without, _) = answers(tables(tmp_path / "data", change, index=True))
+    assert without.domains[0].feature_names == tuple(NAMES)
 
 
 def test_a_measurement_that_is_called_index_stays(tmp_path):
@@ -125,7 +130,7 @@ def test_a_measurement_that_is_called_index_stays(tmp_path):
 def test_a_code_is_refused_until_it_is_declared(tmp_path, code):
     iq = np.where(ROWS % 5 == 3, code, 100 + ROWS % 7)
     message, (missing, real) = answers(tables(tmp_path / "data", lambda table, site: table.assign(iq=iq)))
-    assert f"line 5: {code} stands apart from the other values in iq" in message
+    assert f"east.csv:03: {code} stands apart from the other values in iq" in message
     np.testing.assert_array_equal(features(missing).iq, np.where(iq == code, np.nan, iq))
     np.testing.assert_array_equal(features(real).iq, np.float32(iq))
 
@@ -140,7 +145,7 @@ def test_advice_keeps_what_is_declared_and_a_measured_999_needs_no_line(tmp_path
 
 def test_words_among_numbers_are_refused_in_one_message(tmp_path):
     columns = {"p": ["1", "2", "n.d.", "2"] * 3, "q": ["4", "4", "7", "ND"] * 3}
-    message, (gaps, categories, without) = answers(tables(tmp_path / "data", lambda t, site: t.assign(**columns)))
+    message, (gaps, without, categories) = answers(tables(tmp_path / "data", lambda t, site: t.assign(**columns)))
     assert "line 4: 'n.d.' in column p" in message
     assert features(gaps)[["p", "q"]].isna().sum().tolist() == [3, 3]
     assert categories.domains[0].feature_names[6:] == ("p=1", "p=2", "p=n.d.", "q=4", "q=7", "q=ND")
@@ -192,9 +197,11 @@ def test_an_id_that_several_rows_share_is_asked_about(tmp_path, clean):
 
 def test_a_site_that_spells_a_category_otherwise_is_named(tmp_path):
     root = tables(tmp_path / "a", lambda t, site: t.assign(sex=(["male", "female"] if site == "west" else [*"MF"]) * 6))
-    [warning] = load_dataset(root).warnings
-    assert "that west has in the column sex" in warning
-    assert load_dataset(configure(root, 'columns.ignore = ["sex"]')).warnings == ()
+    [finding] = load_dataset(root).findings
+    assert finding.sites == ("west",)
+    recoded = load_dataset(configure(root, finding.advice.splitlines()[1]))
+    assert (recoded.findings, recoded.domains[0].feature_names[6:]) == ((), ("sex=F", "sex=M"))
+    assert features(recoded, 2)["sex=M"].tolist() == [1, 0] * 6
 
 
 @pytest.mark.parametrize("columns", [["p"], ["p", "q", "r"], ["a"]])
@@ -217,7 +224,7 @@ def test_arrays_have_gaps_and_codes_as_tables_do(tmp_path):
     for site, (x, y) in pairs.items():
         np.savez(root / site, x=np.where(x == 0, 0, x), y=y)
     message, datasets = answers(root)
-    assert "sample 3: -9999 stands apart from the other values in column 2" in message
+    assert "east.npz:03: -9999 stands apart from the other values in column 2" in message
     assert [dataset.fingerprint for dataset in datasets] == expected
     for with_gaps in (lambda x: np.ma.masked_equal(x, -9999), lambda x: np.where(x == -9999, None, x)):
         in_memory = {site: (with_gaps(x), y) for site, (x, y) in pairs.items()}

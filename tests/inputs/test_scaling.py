@@ -103,10 +103,10 @@ def test_the_targets_values_do_not_decide_the_scaling_and_the_command_names_it(t
     assert job.description.command.endswith("--set normalize=counts")
     assert planned(root, settings={"normalize": "counts"}).jobs[0].run_id == job.run_id
 
-    [warning] = [each for each in planned(root, target=SITES).warnings if "two tables" in each]
+    [warning] = [each for each in planned(root, target=SITES).hints if "two tables" in each]
     for advised in re.findall(r"normalize=(\w+)", warning):
         plan = planned(root, target=SITES, settings={"normalize": advised})
-        assert not any("two tables" in each for each in plan.warnings)
+        assert not any("two tables" in each for each in plan.hints)
 
 
 def test_neither_the_target_nor_held_out_rows_reach_the_statistics(tmp_path):
@@ -167,7 +167,7 @@ def test_a_domain_in_other_units_is_named_and_zscore_is_the_remedy(tmp_path, sit
     assert re.match(f"{site} is on another scale in {words}", warning)
     assert mudabench.check_data(root).warnings == [warning]
 
-    remedy = {"normalize": re.search(r"--set normalize=(\w+)", warning)[1]}
+    remedy = {"normalize": re.search(r"--set normalize=(\w+)", planned(root).hints[0])[1]}
     assert planned(root, settings=remedy).warnings == []
     assert list(mudabench.predict(trained(root, settings=remedy)["source-only"]).predicted) == list("012" * 4)
 
@@ -181,9 +181,12 @@ def test_a_far_value_is_named_and_log_is_the_remedy(tmp_path, save):
 
     root = write_sites(tmp_path / "data", save, make)
     [warning] = planned(root).warnings
-    assert re.match(r"west\.\w+:07 holds -543\S+ in column 4", warning)
+    assert re.match(r"west .* in column 4\. west\.\w+:07 holds -543", warning)
     assert mudabench.check_data(root).warnings == [warning]
-    assert planned(root, settings={"normalize": re.search(r"--set normalize=(\w+)", warning)[1]}).warnings == []
+    assert (
+        planned(root, settings={"normalize": re.search(r"--set normalize=(\w+)", planned(root).hints[0])[1]}).warnings
+        == []
+    )
 
 
 def test_domains_that_only_shift_are_not_named(features):

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.cells import GAP_WORDS, Cells, Table, compact, decimal_mark
 from mudabench.data.readers.header import Row, find_header, find_separator, is_comment, split_line
 from mudabench.data.readers.text import MOST_TITLE_LINES, open_text
+from mudabench.data.tables.cells import GAP_WORDS, Cells, Table, compact, decimal_mark
 
 _CHARACTERS_AT_ONCE = 2**22
 

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
+from mudabench.core.spelling import look_up, name_key
 from mudabench.data.readers.sparse import SparseRows
-from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, Recodes
+from mudabench.data.tables.questions import Question
+from mudabench.data.tables.schema import Schema
 
 PartName = Literal["train", "test"]
 
@@ -28,14 +31,25 @@ class Reading:
     settings: DatasetSettings = field(default_factory=DatasetSettings)
     wanted: Callable[[str], bool] = lambda domain: True
     warnings: list[str] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)  # the reading goes on, so that all are asked at once
+    new_site: str | None = None  # for `adapt`: this site, and any with no labels, is not divided into parts
     # What the caller already knows of the samples, so that a reader need not guess it.
     kind: Literal["images", "features"] | None = None
     feature_count: int | None = None
     feature_names: Sequence[str] = ()
+    schema: Schema | None = None
+    model_sites: Sequence[str] = ()  # a saved model's target, and then its sources
     divides_rows: bool = True  # by a table's domain and split columns
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+    def recodes(self, site: str) -> Recodes:
+        """Return what is recoded at a site. For a saved model, a site that it does not know is its own target."""
+        known = (*self.model_sites, *self.settings.recode)
+        if self.model_sites and name_key(site) not in map(name_key, known):
+            site = self.model_sites[0]
+        return look_up(self.settings.recode, site) or {}
 
 
 @dataclass(kw_only=True)
@@ -44,9 +58,11 @@ class FoundSplit:
     names: list[str]
     labels: list[str]  # empty where a sample has none
     written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
+    ids: list[str] = field(default_factory=list)  # from a table's id column
     alias: str = ""  # its file's stem, if that names its domain
     pixel_range: PixelRange | None = None
     feature_names: tuple[str, ...] = ()
+    schema: Schema | None = None  # of a table
     shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored
     extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
 
@@ -59,6 +75,7 @@ class Found:
     reading: Reading
     layout: str  # completes "Read from ..."
     domains: dict[str, FoundDomain]
+    takes_settings: bool = True  # whether a `dataset.toml` could change how these files are read
 
 
 def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSplit:
@@ -108,6 +125,8 @@ def choose_rows(
                 f'To use all rows as one part, write columns.split = "" in {SETTINGS_FILE}.'
             )
     words = [word if (word := split.casefold()) in TEST_NAMES else "train" for _, split in splits]
+    if reading.new_site is not None:  # every row of a new site is predicted, so none may be dropped
+        words = ["train" if word == "train" else "test" for word in words]
     rows = group_by(range(len(words)), words.__getitem__)
     tests = [word for word in TEST_NAMES if word in rows]
     for unused in tests[1:]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.cells import Table
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, open_text, read_lines
+from mudabench.data.tables.cells import Table
 
 
 def _read_json_lines(file: Path) -> pd.DataFrame:

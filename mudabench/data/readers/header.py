@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.cells import GAP_WORDS, NUMBER, TRUTHS
 from mudabench.data.readers.text import MOST_TITLE_LINES
 from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.tables.cells import GAP_WORDS, NUMBER, TRUTHS
 
 _SEPARATORS = "\t;|,"  # a comma may also be the decimal mark, so the others go first
 _SURELY_ORDERED, _PERHAPS_ORDERED = 12, 7  # so many numbers are never, or seldom, in order by chance

@@ -10,6 +10,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.data.readers.found import Found, FoundDomain, Reading
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.tables.schema import Schema
 
 _FILES = {hospital: f"processed.{hospital}.data" for hospital in ("cleveland", "hungarian", "switzerland", "va")}
 _FEATURES = tuple("age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal".split())  # noqa: SIM905
@@ -22,7 +23,7 @@ def holds_heart(folder: Path) -> bool:
 
 def read_heart(reading: Reading) -> Found:
     domains = {hospital: _read_hospital(reading, hospital) for hospital in _FILES}
-    return Found(reading=reading, layout="UCI's Heart Disease files", domains=domains)
+    return Found(reading=reading, layout="UCI's Heart Disease files", domains=domains, takes_settings=False)
 
 
 def _read_hospital(reading: Reading, hospital: str) -> FoundDomain:
@@ -35,4 +36,4 @@ def _read_hospital(reading: Reading, hospital: str) -> FoundDomain:
     table["chol"] = table["chol"].replace(0, np.nan)  # it was not measured
     labels = np.where(diagnoses == 0, "healthy", "disease")  # 1 to 4 are its degrees
     split = array_split(reading, ArrayPlace(file, hospital), table.to_numpy(), labels)
-    return {"train": replace(split, feature_names=_FEATURES)}
+    return {"train": replace(split, feature_names=_FEATURES, schema=Schema.of_numbers(_FEATURES))}

@@ -9,14 +9,14 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.cells import Table
-from mudabench.data.columns import manifest_labels
 from mudabench.data.readers.found import PART_NAMES, Found, FoundDomain, Reading, choose_rows, image_split
 from mudabench.data.readers.paths import PathFinder
 from mudabench.data.readers.table_file import TABLES, read_table, text_rows
 from mudabench.data.readers.text import MOST_LIST_BYTES
 from mudabench.data.readers.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, Column, find_column, quoted
+from mudabench.data.tables.cells import Table
+from mudabench.data.tables.label_gaps import manifest_labels
 
 _REQUIRED = ("path", "label", "domain")
 _NAMES = [f"manifest{suffix}" for suffix in TABLES]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.columns import array_cells
 from mudabench.data.readers.found import FoundSplit, Reading
 from mudabench.data.readers.pictures import as_pictures
 from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
+from mudabench.data.tables.encoding import array_cells
 
 LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
 MOST_SPARSE_FEATURES = 2_000_000
@@ -64,9 +64,13 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     given = x = _columns(x, kept) if kept else x
     if are_features and isinstance(x, np.ndarray) and not is_table:
         x = x.reshape(len(x), -1)
-        known = model_columns(reading)
-        places = kept or (known if len(known) == x.shape[1] else [])
-        x = array_cells(x, origin.file, reading.feature_names, reading.settings.columns, places)
+        entries = _column_entries(reading, x.shape[1], kept)
+        recodes = reading.recodes(origin.domain)
+        if reading.feature_count:  # a model of tables may recode columns of text, which an array cannot have
+            recodes = {entry: values for entry, values in recodes.items() if entry in entries}
+        x = array_cells(x, entries, reading.settings.columns, recodes)
+    elif not is_table and reading.recodes(origin.domain):
+        raise MudabenchError(f"{origin} holds images or sparse features, and recode in {SETTINGS_FILE} is for neither.")
     elif not are_features and x.dtype.kind == "f" and (gaps := np.isnan(x).reshape(len(x), -1).any(axis=1)).any():
         raise MudabenchError(f"{origin}: {origin.sample(int(gaps.argmax()))} holds NaN. Fill those pixels.")
     lows, highs = _extremes(x)
@@ -93,6 +97,14 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         shape=shape,
         extremes=(float(lows.min()), float(highs.max())),
     )
+
+
+def _column_entries(reading: Reading, width: int, kept: list[int]) -> Sequence[str]:
+    """Return what the settings call each of an array's columns: its number in the file, or a saved model's name."""
+    places = kept or model_columns(reading)
+    if len(places) == width:
+        return [str(at + 1) for at in places]
+    return reading.feature_names if len(reading.feature_names) == width else [str(at + 1) for at in range(width)]
 
 
 def _label_column(reading: Reading, origin: ArrayPlace, x: Any) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mudabench.core.errors import MudabenchError
@@ -89,13 +90,11 @@ def read_sample_files(reading: Reading) -> Found | None:
     named = _by_domain(files, reading)
     named = {name: parts for name, parts in named.items() if reading.wanted(name) or layout == "tables"}
     names = {file: name for name, parts in named.items() for file in parts.values()}
-    try:
-        contents = _READERS[layout](reading, names) if names else {}
-    except MudabenchError as error:
-        if len(files) > 1 or not left_out:
-            raise
+    contents = _READERS[layout](reading, names) if names else {}
+    if len(files) == 1 and reading.questions:
         # A lone table is asked for its domain column, though the other domains may be in the files that were left out.
-        raise type(error)(" ".join([*left_out, str(error)])) from error
+        first = reading.questions[0]
+        reading.questions[0] = replace(first, finding=" ".join([*left_out, first.finding]))
     domains: dict[str, FoundDomain] = {}
     for file_part, file in (item for parts in named.values() for item in parts.items()):
         for name, parts in contents[file].items():

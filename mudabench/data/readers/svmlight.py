@@ -14,6 +14,7 @@ from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINE
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
+_ROW_WITH_TIMES = re.compile(r"[^:]*[,;\t][^:]*[,;\t][^:]*\b(\d\d?:[0-5]\d([,;\t][^:]*|$))+")  # as a table's may end
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
 _AMOUNT = re.compile(r"^(\d+);\d+\.\d+(?=\s)")  # UCI's gas sensors give the class, and then the concentration
 _AMOUNT_UNUSED = "Labels are written as CLASS;NUMBER. The number after the semicolon is not used."
@@ -32,6 +33,7 @@ class _File(NamedTuple):
 def reads_as_svmlight(file: Path) -> bool:
     lines = [line for line in first_lines(file) if not line.startswith("#")][:MOST_TITLE_LINES]
     samples = [line for line in lines if _SAMPLE.fullmatch(line[:200]) and not _TITLE.match(line)]
+    samples = [line for line in samples if not _ROW_WITH_TIMES.fullmatch(line[:200])]
     return bool(samples) and (len(samples) > len(lines) / 3 or len(samples[0]) > 200)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.cells import Table
 from mudabench.data.readers.delimited import Delimited, open_quote
 from mudabench.data.readers.frames import FRAME_SUFFIXES, read_frame
 from mudabench.data.readers.header import is_value
 from mudabench.data.readers.text import MOST_TITLE_LINES, refuse_large
 from mudabench.data.readers.workbook import Worksheet, read_sheets
+from mudabench.data.tables.cells import Table
 
 TABLES = (".csv", ".tsv", ".xlsx", *FRAME_SUFFIXES)  # suffixes that other files do not have
 MOST_WORKBOOK_BYTES = 64 * 2**20

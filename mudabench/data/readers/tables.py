@@ -10,19 +10,21 @@ import numpy as np
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
-from mudabench.core.spelling import name_key, usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.cells import Table, as_number
-from mudabench.data.columns import LABEL_GAPS_REMEDY, Feature, encode, refuse_gaps
-from mudabench.data.features import find_features
 from mudabench.data.readers.found import PART_NAMES, FoundDomain, PartName, Reading, choose_rows
 from mudabench.data.readers.header import find_separator, is_value, split_line
 from mudabench.data.readers.rows import ArrayPlace, array_split
 from mudabench.data.readers.table_file import TABLES, read_file_tables, read_table
 from mudabench.data.readers.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, first_lines
 from mudabench.data.readers.workbook import read_sheets
-from mudabench.data.roles import LABEL_NAMES, Roles, marking_names
 from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.tables.cells import Table, as_number
+from mudabench.data.tables.deciding import Decided, decide_schema
+from mudabench.data.tables.encoding import encode
+from mudabench.data.tables.label_gaps import LABEL_GAPS_REMEDY, refuse_gaps
+from mudabench.data.tables.matching import match_schema
+from mudabench.data.tables.questions import refusal
+from mudabench.data.tables.roles import LABEL_NAMES, Roles, marking_names
 
 
 class _Part(NamedTuple):
@@ -68,7 +70,8 @@ def _has_samples(rows: list[list[str]]) -> bool:
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
     """Return each file's domains: its own, its sheets', or those that its domain column names."""
     refuse_separate_labels(reading, domains)
-    known = {*marking_names(reading.settings.columns), *(name.partition("=")[0] for name in reading.feature_names)}
+    model_features = reading.schema.with_role("feature") if reading.schema else []
+    known = {*marking_names(reading.settings.columns), *(column.name for column in model_features)}
     header, gaps = reading.settings.header, reading.settings.columns.gap_words
     files, tables, names = [], [], []
     for file, domain in domains.items():
@@ -105,9 +108,23 @@ def _check_sheets(reading: Reading, file: Path, sheets: list[str], *, alone: boo
 
 def table_domains(reading: Reading, tables: Sequence[Table], domains: Sequence[str]) -> list[dict[str, FoundDomain]]:
     """Return each table's domains. `domains` has each table's name, for where no column gives it."""
-    alone = len(set(domains)) == 1
-    all_roles, features = find_features(reading, tables, needs_domain=alone and reading.divides_rows)
-    parts = [_parts(reading, roles, domain, alone=alone) for roles, domain in zip(all_roles, domains, strict=True)]
+    for table in tables:
+        reading.warnings.extend(table.warnings)
+        if not len(table.lines):
+            raise MudabenchError(f"{table.file} has no rows of samples. Give each sample a line of its features.")
+    try:
+        if reading.feature_count:
+            return _divided(reading, match_schema(reading, tables[0], domains[0]))
+        return _divided(reading, decide_schema(reading, tables, domains))
+    except MudabenchError as error:
+        if reading.questions:  # the fault may only follow from an answer that was assumed
+            raise refusal(reading.questions, reading.settings) from error
+        raise
+
+
+def _divided(reading: Reading, decided: Decided) -> list[dict[str, FoundDomain]]:
+    all_roles = decided.tables
+    parts = [_parts(reading, roles) for roles in all_roles]
     labels = [roles.label.labels() if roles.label else [""] * len(roles.table.lines) for roles in all_roles]
     if reading.divides_rows:
         gaps = [
@@ -116,25 +133,19 @@ def table_domains(reading: Reading, tables: Sequence[Table], domains: Sequence[s
             if roles.label
         ]
         refuse_gaps(gaps, "label", LABEL_GAPS_REMEDY)
-    return [
-        _domains(reading, roles.table, features, position, parts[position], labels[position])
-        for position, roles in enumerate(all_roles)
-    ]
+    return [_domains(reading, decided, at, parts[at], labels[at]) for at in range(len(all_roles))]
 
 
-def _parts(reading: Reading, roles: Roles, domain: str, *, alone: bool) -> list[_Part]:
+def _parts(reading: Reading, roles: Roles) -> list[_Part]:
     """Divide a table's rows by its domain and split columns."""
     lines = roles.table.lines.tolist()
-    names = splits = [""] * len(lines)
-    if reading.divides_rows and roles.domain and any(names := roles.domain.written()):
+    if not reading.divides_rows:
+        return [_Part(roles.site, "train", list(range(len(lines))))]
+    if roles.domain and any(names := roles.domain.written()):
         refuse_gaps([(roles.domain, [row for row, name in enumerate(names) if not name])], "domain", "Fill it in.")
-    if reading.divides_rows and roles.split:
-        splits = roles.split.content.tolist()
-    spellings = usual_spellings(names)
-    if len(spellings) == 1 and not (alone and names[0]):
-        spellings = dict.fromkeys(spellings, domain)
+    splits = roles.split.content.tolist() if roles.split else [""] * len(lines)
     parts = []
-    for name, members in group_by(range(len(lines)), lambda row: spellings[name_key(names[row])]).items():
+    for name, members in group_by(range(len(lines)), roles.sites().tolist().__getitem__).items():
         chosen = choose_rows(roles.table.file, name, [(lines[row], splits[row]) for row in members], reading)
         parts += [_Part(name, part, [members[at] for at in positions]) for part, positions in chosen.items()]
     return parts
@@ -147,10 +158,12 @@ def _rows_without_label(parts: Sequence[_Part], labels: list[str]) -> list[int]:
 
 
 def _domains(
-    reading: Reading, table: Table, features: list[Feature], position: int, parts: Sequence[_Part], written: list[str]
+    reading: Reading, decided: Decided, position: int, parts: Sequence[_Part], written: list[str]
 ) -> dict[str, FoundDomain]:
     y = np.array(written if reading.settings.spellings == "distinct" else _class_names(written))
-    titles = tuple(name for feature in features for name in feature.names if feature.name)
+    roles, schema = decided.tables[position], decided.schema
+    table = roles.table
+    feature_names = schema.feature_names if schema else ()
     domains: dict[str, FoundDomain] = {}
     for domain, part, rows in parts:
         origin = ArrayPlace(
@@ -160,9 +173,14 @@ def _domains(
             rows=table.row_numbers[rows].tolist(),
             row_word=table.row_word,
         )
-        split = array_split(reading, origin, encode(features, position, np.array(rows), reading.warnings), y[rows])
-        labels = [written[row] for row in rows]
-        domains.setdefault(domain, {})[part] = replace(split, written=labels, feature_names=titles)
+        x = encode(decided.features, position, np.array(rows), reading.warnings)
+        domains.setdefault(domain, {})[part] = replace(
+            array_split(reading, origin, x, y[rows]),
+            written=[written[row] for row in rows],
+            ids=roles.id.content[rows].tolist() if roles.id else [],
+            feature_names=feature_names,
+            schema=schema,
+        )
     return domains
 
 

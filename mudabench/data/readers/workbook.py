@@ -10,7 +10,7 @@ from typing import Any
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.cells import GAP_WORDS
+from mudabench.data.tables.cells import GAP_WORDS
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def _sources(adaptation: Adaptation) -> Iterator[Sentence]:
 
 def _mix(adaptation: Adaptation) -> Iterator[Sentence]:
     shares = [f"{share.name} ({percent(share.predicted)})" for share in adaptation.class_shares if share.predicted]
-    size = counted(len(adaptation.answers), "test sample" if adaptation.is_test_part else "sample")
+    size = counted(len(adaptation.answers), "sample")
     yield Sentence("mix", f"Predicted class mix of the {size} of {adaptation.target}: {_listed(shares)}.")
     if collapse := adaptation.collapse:
         yield Sentence("mix", collapse_warning(collapse), warns=True)

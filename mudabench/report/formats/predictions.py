@@ -1,15 +1,27 @@
 """Predictions and label sheets as CSV."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from mudabench.report.formats.csv import any_file_names, to_csv
+from mudabench.store.arrays import SampleNames
 
 
-def blank_sheet(paths: Sequence[str], checksum_of: Mapping[str, str]) -> pd.DataFrame:
+def with_ids(table: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
+    """Return the table with the user's own ids as its last column, if there are any."""
+    return table.assign(id=list(ids)) if ids else table
+
+
+def blank_sheet(paths: Sequence[str], samples: SampleNames) -> pd.DataFrame:
+    places = {name: place for place, name in enumerate(samples.names)}
+
+    def of_paths(values: Sequence[str]) -> list[str]:
+        return [values[places[path]] for path in paths] if values else []
+
     with any_file_names():
-        return pd.DataFrame({"path": paths, "label": "", "checksum": [checksum_of.get(path, "") for path in paths]})
+        sheet = pd.DataFrame({"path": paths, "label": "", "checksum": of_paths(samples.checksums) or ""})
+    return with_ids(sheet, of_paths(samples.ids))
 
 
 def predictions_csv(table: pd.DataFrame) -> bytes:

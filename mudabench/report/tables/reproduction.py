@@ -49,8 +49,8 @@ def reproduction_table(board: Board) -> Table | None:
 def _departures(board: Board) -> list[str]:
     """Return a warning if the runs differ from the authors' recipe in more than the table shows."""
     spec = board.spec
-    ours = spec.recipe.model_dump() | {"track": spec.track, "backbone": spec.backbone}
-    authors = _AUTHORS_RECIPE | {"track": "full", "backbone": _AUTHORS_BACKBONE}
+    ours = spec.recipe.model_dump() | {"backbone": spec.backbone}
+    authors = _AUTHORS_RECIPE | {"backbone": _AUTHORS_BACKBONE}
     if differing := {name: ours[name] for name, value in authors.items() if ours[name] != value}:
         return [f"Warning: these runs are not on the authors' recipe. They have {settings_text(differing, ', ')}."]
     return []

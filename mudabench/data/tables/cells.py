@@ -20,6 +20,8 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"(?i)[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|[-+]?inf")
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# In float32, eight nines or more become a power of ten.
+_CODE = re.compile(r"99+[78]?(\.9+|\.25)?|777+|888+|3276[78]|65535|10{8}|1e\+09")
 
 
 class Cells(ABC):
@@ -102,15 +104,17 @@ class Table:
         names = [str(name).strip() for name in frame]
         return cls(file, names, filled + 1, filled, _FrameCells(frame), row_word=row_word)
 
-    def title(self, column: int) -> str:
-        return self.names[column] or str(column + 1)
-
 
 def as_number(cell: str, decimal: str) -> float | None:
     other_mark = "." if decimal == "," else ","
     if NUMBER.fullmatch(cell) and other_mark not in cell:
         return float(cell.replace(",", "."))
     return TRUTHS.get(cell.casefold())
+
+
+def looks_like_a_code(value: float) -> bool:
+    """Return whether a number is of the kind that people write for a gap, such as -9, 999.9, 8888 or -32768."""
+    return value == -9 or bool(_CODE.fullmatch(f"{abs(value):.9g}"))
 
 
 def decimal_mark(cells: Iterable[str]) -> str:

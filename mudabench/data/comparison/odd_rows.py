@@ -1,0 +1,55 @@
+"""Single rows that stand out within a site. A sample of the rows would miss them, so all rows are looked at."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.data.comparison.profiles import Matrix
+from mudabench.data.readers.sparse import SparseRows
+
+_FAR_OUT = 1000  # times a usual sample's largest value
+_FEWEST_SUMMED = 5
+_ROUNDING = 1e-3
+
+
+class FarValue(NamedTuple):
+    row: int
+    position: int
+    value: float
+    usual: float
+
+
+def far_value(features: Matrix) -> FarValue | None:
+    """Return the largest value, if it is far beyond a usual sample's largest."""
+    sizes = _largest_sizes(features)
+    row = int(sizes.argmax())
+    if not sizes[row]:
+        return None
+    usual = float(np.median(sizes[sizes > 0]))
+    if sizes[row] <= _FAR_OUT * usual:
+        return None
+    [values] = features[row : row + 1]
+    position = int(np.nanargmax(np.abs(values)))
+    return FarValue(row, position, float(values[position]), usual)
+
+
+def row_of_totals(features: Matrix) -> int | None:
+    """Return the row that is the sum of the others in two columns or more, and in half of those that it fills."""
+    if isinstance(features, SparseRows):
+        return None
+    row = int(_largest_sizes(features).argmax())
+    is_known = ~np.isnan(features)
+    halves = features.sum(axis=0, dtype=np.float64, where=is_known) / 2
+    is_summed = np.count_nonzero(is_known & (features != 0), axis=0) > _FEWEST_SUMMED
+    is_total = is_summed & np.isclose(features[row], halves, rtol=_ROUNDING, atol=0)
+    return row if is_total.sum() >= max(2, is_known[row].sum() / 2) else None
+
+
+def _largest_sizes(features: Matrix) -> NDArray[Any]:
+    """Return each row's largest absolute value, which is 0 for a row of gaps."""
+    if isinstance(features, SparseRows):
+        sizes = abs(features.matrix).nanmax(axis=1).toarray().ravel()
+    else:
+        sizes = np.fmax(np.fmax.reduce(features, axis=1), -np.fmin.reduce(features, axis=1))
+    return np.asarray(np.nan_to_num(sizes))

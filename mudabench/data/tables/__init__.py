@@ -1,0 +1,1 @@
+"""From the cells of tables to features: what each column is, and the questions that settle it."""

@@ -1,0 +1,162 @@
+"""Whether each feature is a number or a category."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import usual_spellings
+from mudabench.core.text import some_of
+from mudabench.data.labels import is_a_slip
+from mudabench.data.readers.found import Reading
+from mudabench.data.settings import SETTINGS_FILE
+from mudabench.data.tables.columns import looks_like_a_number
+from mudabench.data.tables.encoding import Feature
+from mudabench.data.tables.questions import Edits, Question, declaring, listing
+from mudabench.data.tables.roles import Roles
+
+MOST_CATEGORY_CELLS = 2**28  # rows times categories, over the whole data set: 1 GB of float32
+
+_FEW_CATEGORIES = 20
+_MOST_CATEGORIES_UNASKED = 1000
+_MOST_CATEGORIES_ADVISED = 2000
+
+
+def with_types(tables: Sequence[Roles], features: Sequence[Feature], reading: Reading) -> list[Feature]:
+    """Return the features with their categories, which are those of the whole data set, and ask about the doubtful."""
+    rows = sum(len(roles.table.lines) for roles in tables)
+    typed, crowded = [], []
+    for feature in features:
+        is_stated = feature.first.listed_in("categories")
+        if not (is_stated or _holds_only_words(feature)):
+            typed.append(feature)
+        elif not is_stated and len(_spellings(feature)) > min(max(_FEW_CATEGORIES, rows / 2), _MOST_CATEGORIES_UNASKED):
+            crowded.append(feature)
+        else:
+            typed.append(feature._replace(categories=_categories(tables, feature, reading)))
+    if crowded:
+        titles = some_of([feature.first.title for feature in crowded], 20)
+        finding = f"{crowded[0].first.table.file}: the texts in {titles} are too many for categories."
+        reading.questions.append(Question(finding, _ignoring(crowded) | _as_categories(crowded)))
+    reading.questions.extend(ask_about_words(tables, typed, can_change_columns=True))
+    if rows * sum(len(feature.categories) for feature in typed) > MOST_CATEGORY_CELLS:
+        widest = max(typed, key=lambda feature: len(feature.categories))
+        raise MudabenchError(
+            f"{widest.first.title} has {len(widest.categories):,} categories, and with {rows:,} rows the categories "
+            f"pass the limit of 1 GB. Join its rare ones, or list it in columns.ignore in {SETTINGS_FILE}."
+        )
+    return typed
+
+
+def ask_about_words(
+    tables: Sequence[Roles], features: Sequence[Feature], *, can_change_columns: bool
+) -> list[Question]:
+    """Return a question for each kind of word that stands among numbers."""
+
+    def kind(feature: Feature) -> str:
+        if _recoding(tables, feature):
+            return "one site's"
+        return "marked numbers" if any(map(looks_like_a_number, _words(feature))) else "others"
+
+    wordy = [feature for feature in features if not feature.categories and _words(feature)]
+    questions = []
+    for of_kind, alike in group_by(wordy, kind).items():
+        column = next(column for column in alike[0].columns if column.words)
+        word = next(filter(looks_like_a_number, column.words), column.words[0])
+        line = column.table.lines[(column.content == word).argmax()]
+        place = f"{column.table.file}, {column.table.row_word} {line}"
+        finding = f"{place}: {word[:40]!r} in column {column.entry} is not a number."
+        if len(alike) > 1:
+            finding += f" There are words in {some_of([feature.first.title for feature in alike[1:]], 20)} too."
+        answers: dict[str, Edits] = {}
+        words = [(feature.first.entry, word) for feature in alike for word in _words(feature)]
+        if of_kind == "marked numbers":
+            finding += " Save numbers with no unit and one decimal mark, as a comma may mark decimals or thousands."
+        elif of_kind == "one site's":
+            answers["if the words stand for these numbers"] = _joined([_recoding(tables, each) for each in alike])
+        elif len({word for _, word in words}) <= _FEW_CATEGORIES:
+            answers["if such cells are gaps"] = declaring("missing", words)
+        if can_change_columns:
+            answers |= _ignoring(alike) | _as_categories(alike)
+        if not answers:
+            raise MudabenchError(finding)
+        questions.append(Question(finding, answers))
+    return questions
+
+
+def _words(feature: Feature) -> list[str]:
+    return list(dict.fromkeys(word for column in feature.columns for word in column.words))
+
+
+def _holds_only_words(feature: Feature) -> bool:
+    words = _words(feature)
+    return bool(words) and not any(map(looks_like_a_number, words)) and not any(c.has_numbers for c in feature.columns)
+
+
+def _spellings(feature: Feature) -> set[str]:
+    return {name for column in feature.columns for name in column.categories().categories}
+
+
+def _categories(tables: Sequence[Roles], feature: Feature, reading: Reading) -> list[str]:
+    """Return the categories in order. Spellings that would be one class are one category, under the commonest."""
+    settings = reading.settings
+    spellings = _spellings(feature)
+    alike = [sorted(group) for group in group_by(spellings, settings.class_key).values() if len(group) > 1]
+    if not alike:
+        return sorted(spellings)
+    cells = [
+        pd.DataFrame({"site": roles.sites(), "cell": c.categories()})
+        for roles, c in zip(tables, feature.columns, strict=True)
+    ]
+    counts = pd.concat(cells).astype(object).value_counts().unstack(fill_value=0)  # a row for each site
+    # Side by side at one site, `Aa` and `aa` may be two.
+    doubtful = [group for group in alike if not all(is_a_slip(uses) for uses in counts[group].to_numpy() if uses.any())]
+    if doubtful and settings.spellings is None:
+        shown = some_of([" / ".join(group) for group in sorted(doubtful)])
+        answers: dict[str, Edits] = {
+            "if they differ, here and among the classes": {("spellings",): "distinct"},
+            "if they are the same": {("spellings",): "merge"},
+        }
+        reading.questions.append(Question(f"The categories of {feature.first.title} look alike: {shown}.", answers))
+    return sorted(usual_spellings(counts.sum().to_dict(), settings.class_key).values())
+
+
+def _recoding(tables: Sequence[Roles], feature: Feature) -> Edits:
+    """Return the edits that number the words, where some sites write a few values as words and the rest as numbers."""
+    numbers = np.unique(np.concatenate([column.numbers() for column in feature.columns]).astype(float))
+    numbers = numbers[~np.isnan(numbers)].tolist()
+    edits: dict[tuple[str, ...], object] = {}
+    for roles, column in zip(tables, feature.columns, strict=True):
+        if not column.words:
+            continue
+        sites = roles.sites()
+        for site in sites.categories:
+            words = sorted(set(column.content[sites == site]) & set(column.words), key=str.casefold)
+            if not words:
+                continue
+            if not 1 < len(words) == len(numbers) or not np.isnan(column.numbers()[sites == site]).all():
+                return {}
+            edits["recode", site] = {str(column.entry): dict(zip(words, numbers, strict=True))}
+    return edits
+
+
+def _joined(recodings: Sequence[Edits]) -> Edits:
+    joined: dict[tuple[str, ...], dict[str, object]] = {}
+    for path, columns in (item for edits in recodings for item in edits.items()):
+        joined.setdefault(path, {}).update(columns)
+    return joined
+
+
+def _ignoring(features: Sequence[Feature]) -> dict[str, Edits]:
+    return {"if they are no features": listing("ignore", (feature.first.entry for feature in features))}
+
+
+def _as_categories(features: Sequence[Feature]) -> dict[str, Edits]:
+    """Return the answer that makes them categories, unless those would be too many to train on."""
+    count = sum(len(_spellings(feature)) for feature in features)
+    rows = sum(len(column.content) for column in features[0].columns)
+    if count > _MOST_CATEGORIES_ADVISED or count * rows > MOST_CATEGORY_CELLS / 4:
+        return {}
+    return {"if the cells are categories": listing("categories", (feature.first.entry for feature in features))}

@@ -1,0 +1,133 @@
+"""The schema: what each column of a data set's tables is. It is decided once, over all sites, and a model keeps it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from mudabench.core.grouping import group_by
+from mudabench.core.text import counted, printable, some_of
+
+Role = Literal["feature", "label", "domain", "split", "id", "left out"]
+ColumnType = Literal["number", "category", "date", "text"]
+
+_MOST_NAMED = 12
+
+
+class SchemaColumn(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = ""  # as the header has it; empty if there is none
+    number: int  # its place in the first table that has it, from 1
+    role: Role = "feature"
+    type: ColumnType = "number"
+    values: tuple[str, ...] = ()  # a feature's categories, each of which becomes a feature of 0 and 1
+    is_unused: bool = False  # a feature that `adapt` trained without
+
+    @property
+    def title(self) -> str:
+        """Return what a sentence calls it."""
+        return self.name or f"column {self.number}"
+
+    @property
+    def entry(self) -> str | int:
+        """Return what `dataset.toml` calls it."""
+        return self.name or self.number
+
+    def is_called(self, entry: str) -> bool:
+        return entry.strip().casefold() in (self.name.casefold(), str(self.number))
+
+    @property
+    def width(self) -> int:
+        return len(self.values) or 1
+
+
+class Schema(BaseModel):
+    """The features come in the order in which a method gets them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    columns: tuple[SchemaColumn, ...]
+
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> Self:
+        return cls(columns=tuple(SchemaColumn(name=name, number=at) for at, name in enumerate(names, start=1)))
+
+    @classmethod
+    def of_feature_names(cls, names: Sequence[str]) -> Self:
+        """Rebuild the schema of a model that has only its features' names, as those before format 4 do.
+
+        A category is named `COLUMN=VALUE` there, and a column with no name of its own `feature N`.
+        """
+        columns = []
+        for number, (start, alike) in enumerate(group_by(names, lambda name: name.partition("=")[0]).items(), start=1):
+            # A column's name may hold an equals sign too, and so may a value such as `>=65`.
+            cuts = [alike[0][: sign.start()] for sign in re.finditer("(?<![<>=])=", alike[0]) if len(alike) > 1]
+            name = next((cut for cut in cuts[::-1] if all(each.startswith(f"{cut}=") for each in alike)), start)
+            values = tuple(each.removeprefix(f"{name}=") for each in alike if each != name)
+            name = "" if re.fullmatch(r"feature \d+", name) else name
+            columns.append(
+                SchemaColumn(name=name, number=number, type="category" if values else "number", values=values)
+            )
+        return cls(columns=tuple(columns))
+
+    def with_role(self, role: Role) -> list[SchemaColumn]:
+        return [column for column in self.columns if column.role == role]
+
+    def spans(self) -> Iterator[tuple[SchemaColumn, range]]:
+        """Yield each feature column, with its positions in a row of features."""
+        start = 0
+        for column in self.with_role("feature"):
+            yield column, range(start, start + column.width)
+            start += column.width
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """Return a name for each position in a row of features, or none if the columns are numbers with no names."""
+        features = self.with_role("feature")
+        if not any(column.name or column.values for column in features):
+            return ()
+        names = [column.name or f"feature {at}" for at, column in enumerate(features, start=1)]
+        return tuple(
+            f"{name}={value}" if value else name
+            for name, column in zip(names, features, strict=True)
+            for value in column.values or [""]
+        )
+
+    def without_use_of(self, positions: Collection[int]) -> Self:
+        """Return a copy in which the features at these positions are marked as unused."""
+        unused = {id(column) for column, span in self.spans() if span.start in positions}
+        marked = (each.model_copy(update={"is_unused": True}) if id(each) in unused else each for each in self.columns)
+        return type(self)(columns=tuple(marked))
+
+    def describe(self) -> str:
+        """Return a line for each role and type, with its columns."""
+        lines = []
+        for (role, kind), columns in group_by(self.columns, lambda column: (column.role, column.type)).items():
+            titles = [printable(column.title) for column in columns]
+            if (role, kind) == ("feature", "category"):
+                described = [
+                    f"{title} ({some_of(column.values)})" for title, column in zip(titles, columns, strict=True)
+                ]
+                lines.append(f"{counted(len(columns), 'column')} of categories: {some_of(described, _MOST_NAMED)}")
+            elif role == "feature":
+                lines.append(f"{counted(len(columns), 'column')} of numbers: {some_of(titles, _MOST_NAMED)}")
+            else:
+                lines.append(f"{role}{f' ({kind})' * (role == 'left out')}: {some_of(titles, _MOST_NAMED)}")
+        return "\n".join(lines)
+
+
+def feature_spans(
+    schema: Schema | None, feature_names: Sequence[str], positions: Iterable[int]
+) -> Iterator[tuple[SchemaColumn, range]]:
+    """Yield the columns of a table, or those at these positions of an array, each with its positions in a row.
+
+    An array has no schema. Its columns go by their number in the file, which `feature_names` gives if some are ignored.
+    """
+    if schema is not None:
+        yield from schema.spans()
+        return
+    for at in positions:
+        numbered = re.fullmatch(r"feature (\d+)", feature_names[at]) if feature_names else None
+        yield SchemaColumn(number=int(numbered[1]) if numbered else at + 1), range(at, at + 1)
