@@ -19,9 +19,9 @@ from mudabench.execution.job import Execution
 from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import build_problem, target_of
 from mudabench.interface.base import Context, Matrix, ShallowMethod, SourceFeatures
-from mudabench.methods.committee import Committee, sampled_sources
-from mudabench.methods.committee_sources import judge_sources
-from mudabench.methods.committee_views import Stage
+from mudabench.methods.committee.method import Committee, sampled_sources
+from mudabench.methods.committee.sources import judge_sources
+from mudabench.methods.committee.views import Stage
 from mudabench.methods.logistic import Logistic
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request

@@ -5,10 +5,10 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from mudabench.analysis.baselines import board_gains
-from mudabench.analysis.heads import gap_between_heads, head_scores
-from mudabench.analysis.search import search_worth
-from mudabench.analysis.statistics import Difference, seed_means
+from mudabench.analysis.measures.heads import gap_between_heads, head_scores
+from mudabench.analysis.measures.search import search_worth
+from mudabench.analysis.ranking.baselines import board_gains
+from mudabench.analysis.significance.statistics import Difference, seed_means
 from mudabench.core.names import RuleName
 from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on

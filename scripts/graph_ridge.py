@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import rankdata
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.row_names import matching_rows
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.row_names import matching_rows
 from mudabench.report.tables.wording import MISSING
 from mudabench.store.results import Results
 from mudabench.store.stored_run import StoredRun

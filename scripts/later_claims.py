@@ -6,11 +6,11 @@ from statistics import fmean
 
 import numpy as np
 
-from mudabench.analysis.baselines import board_gains
-from mudabench.analysis.boards import build_boards
-from mudabench.analysis.ceiling import find_gap
-from mudabench.analysis.rows import Row
-from mudabench.analysis.statistics import Difference
+from mudabench.analysis.measures.ceiling import find_gap
+from mudabench.analysis.ranking.baselines import board_gains
+from mudabench.analysis.ranking.boards import build_boards
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.statistics import Difference
 from mudabench.report.tables.wording import sample_entry, signed
 from mudabench.store.stored_run import StoredRun
 from scripts import published as on

@@ -2,12 +2,12 @@
 
 from statistics import fmean
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.own_methods import was_developed_on
-from mudabench.analysis.published import one_quotation
-from mudabench.analysis.row_names import matching_rows
-from mudabench.analysis.rows import Row
-from mudabench.analysis.statistics import Difference
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.own_methods import was_developed_on
+from mudabench.analysis.ranking.published import one_quotation
+from mudabench.analysis.ranking.row_names import matching_rows
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.statistics import Difference
 from mudabench.core.text import counted
 from mudabench.report.tables.wording import MISSING, p_text, sample_entry, signed
 from scripts import published as on

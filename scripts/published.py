@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from mudabench.analysis.boards import Board, build_boards
-from mudabench.analysis.contrasts import Contrast, contrast
-from mudabench.analysis.row_names import matching_rows, one_row
-from mudabench.analysis.rows import Row
-from mudabench.analysis.statistics import Sample, Scores
+from mudabench.analysis.ranking.boards import Board, build_boards
+from mudabench.analysis.ranking.row_names import matching_rows, one_row
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import Contrast, contrast
+from mudabench.analysis.significance.statistics import Sample, Scores
 from mudabench.core.names import BASELINE, CONTROLS, RuleName
 from mudabench.store.results import Results
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mudabench.analysis.statistics import ALPHA, MOST_SEEDS, Difference, holm
+from mudabench.analysis.significance.statistics import ALPHA, MOST_SEEDS, Difference, holm
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.report.tables.wording import MISSING, interval_text, p_text, signed

@@ -13,11 +13,11 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
+from mudabench.adapt.sentences import percent
 from mudabench.api import adapting
 from mudabench.core.errors import MudabenchError
 from mudabench.core.outputs import OUTPUT_RECORD
 from mudabench.data.label_sheet import Checksums, Line, Sheet, path_key
-from mudabench.report.adaptation.sentences import percent
 from mudabench.store.folder import RunFolder
 
 CLASSES = np.array(["=bolt", "nut", "washer"])

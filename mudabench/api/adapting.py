@@ -12,9 +12,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mudabench.analysis.adaptation import Adaptation, Rehearsal, SheetAudit, score_answers
-from mudabench.api.adapt_folder import METHOD, AdaptFolder
-from mudabench.api.adapt_labels import SiteLabels, match_sheets
+from mudabench.adapt.answer import Adaptation, SheetAudit, ValidationSummary, score_answers
+from mudabench.adapt.folder import METHOD, AdaptFolder
+from mudabench.adapt.new_site import (
+    refuse_recoded_columns,
+    sole_target,
+    unusable_columns,
+    with_labelled_part,
+    without_unusable_columns,
+)
+from mudabench.adapt.page import adaptation_page
+from mudabench.adapt.sentences import closing_sentences
+from mudabench.adapt.sheets import SiteLabels, match_sheets
 from mudabench.api.prediction import by_path, own_target
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.terminal import fold_warnings
@@ -31,18 +40,9 @@ from mudabench.inputs.problem import find_domain
 from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
-from mudabench.methods.committee import Committee
-from mudabench.planning.new_site import (
-    refuse_recoded_columns,
-    sole_target,
-    unusable_columns,
-    with_labelled_part,
-    without_unusable_columns,
-)
+from mudabench.methods.committee.method import Committee
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request, join_list
-from mudabench.report.adaptation.page import adaptation_page
-from mudabench.report.adaptation.sentences import closing_sentences
 from mudabench.report.formats.predictions import blank_sheet, predictions_csv
 from mudabench.store.folder import MODEL
 from mudabench.training.devices import choose_device
@@ -205,7 +205,7 @@ def _learn(
         target=site.name,
         backbone=None if dataset.kind == "features" else job.spec.backbone,
         source_mix={name: float(mix.get(name, 0)) for name in known},
-        rehearsal=Rehearsal(committee.findings(), {source.name: source.classes for source in job.spec.sources}),
+        rehearsal=ValidationSummary(committee.findings(), {source.name: source.classes for source in job.spec.sources}),
         answers=answers,
         audits=audits,
         taught=taught,

@@ -5,8 +5,8 @@ from typing import Unpack
 
 import pandas as pd
 
-from mudabench.analysis.audit import mark
-from mudabench.analysis.audit_scores import audit_frame
+from mudabench.analysis.unlabelled.audit import mark
+from mudabench.analysis.unlabelled.audit_scores import audit_frame
 from mudabench.core.names import RuleName
 from mudabench.data.label_sheet import Sheet
 from mudabench.store.results import Filters, read_results

@@ -7,8 +7,8 @@ from typing import Unpack
 
 import pandas as pd
 
-from mudabench.analysis.row_names import split_rows
-from mudabench.analysis.verification import check_bundle
+from mudabench.analysis.ranking.row_names import split_rows
+from mudabench.analysis.verifying.verification import check_bundle
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.text import printable
 from mudabench.store.bundle_parts import BundleOutput, is_bundle

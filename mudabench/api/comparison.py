@@ -6,11 +6,11 @@ from typing import Unpack
 
 import pandas as pd
 
-from mudabench.analysis.boards import Board, build_boards
-from mudabench.analysis.contrasts import Contrast, contrast, correct_together
-from mudabench.analysis.row_names import boards_with, one_row, split_rows
-from mudabench.analysis.rows import Row
-from mudabench.analysis.verification import refuse_misstated
+from mudabench.analysis.ranking.boards import Board, build_boards
+from mudabench.analysis.ranking.row_names import boards_with, one_row, split_rows
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import Contrast, contrast, correct_together
+from mudabench.analysis.verifying.verification import refuse_misstated
 from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import MetricName, RuleName

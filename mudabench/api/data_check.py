@@ -15,12 +15,12 @@ from mudabench.core.errors import UsageError
 from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import some_of
 from mudabench.data.cache import keeping_nothing
+from mudabench.data.checks.findings import leak_warning, repeats_in_test_parts
 from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
-from mudabench.data.findings import leak_warning, repeats_in_test_parts
 from mudabench.data.in_memory import DataArgument, DataSettings, InMemory, name_or_data
+from mudabench.data.layouts.tree import children, files_under, images_under
 from mudabench.data.load import load_dataset, locate
-from mudabench.data.readers.tree import children, files_under, images_under
 
 UNLABELLED = "(no label)"
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import pandas as pd
 import torch
 
-from mudabench.analysis.frame import results_frame
+from mudabench.analysis.ranking.frame import results_frame
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Precision, Protocol, Setting, Track
 from mudabench.core.terminal import fold_warnings

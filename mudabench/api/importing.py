@@ -14,10 +14,10 @@ from mudabench.core.files import naming_failures, scratch_folder
 from mudabench.data.archives import unpack
 from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
+from mudabench.data.layouts.found import Found
+from mudabench.data.layouts.layout import without_wrappers
+from mudabench.data.layouts.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 from mudabench.data.load import data_home, has_domains_of, how_to_get, in_this_copy, read_folder
-from mudabench.data.readers.found import Found
-from mudabench.data.readers.layout import without_wrappers
-from mudabench.data.readers.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 
 
 def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Unpack
 
-from mudabench.analysis.baselines import find_baseline
-from mudabench.analysis.boards import Board, build_boards
-from mudabench.analysis.data_notes import data_notes
-from mudabench.analysis.excerpts import Excerpt, excerpt_of
-from mudabench.analysis.published import (
+from mudabench.analysis.ranking.baselines import find_baseline
+from mudabench.analysis.ranking.boards import Board, build_boards
+from mudabench.analysis.ranking.data_notes import data_notes
+from mudabench.analysis.ranking.excerpts import Excerpt, excerpt_of
+from mudabench.analysis.ranking.published import (
     QUOTED_PREFIX,
     Printed,
     matching_quotations,
@@ -19,9 +19,9 @@ from mudabench.analysis.published import (
     printed_for,
     printed_rows,
 )
-from mudabench.analysis.row_names import boards_with, matching_rows, one_row, shared_boards
-from mudabench.analysis.rows import Row
-from mudabench.analysis.verification import refuse_misstated
+from mudabench.analysis.ranking.row_names import boards_with, matching_rows, one_row, shared_boards
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.verifying.verification import refuse_misstated
 from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.grouping import group_by
@@ -33,7 +33,7 @@ from mudabench.report.formats import latex, markdown
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
 from mudabench.report.tables.chosen import chosen_table, with_usual_labels
 from mudabench.report.tables.cost import chosen_cost_table
-from mudabench.report.tables.summary import Column, summary_table
+from mudabench.report.tables.summary import SummaryColumn, summary_table
 from mudabench.report.tables.unrecorded import require_recorded, unrecorded_lines
 from mudabench.report.tables.wording import version_notes, version_warnings
 from mudabench.store.results import Filters, files_read, read_results
@@ -132,14 +132,16 @@ def write_table(
 
 def _columns(
     boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
-) -> list[Column]:
+) -> list[SummaryColumn]:
     for name in filter(_is_quoted, names):
         if not any(matching_quotations(name, printed_for(board)) for board in boards):
             one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # its error says why
     return [_column(board, names, against, rule, results_dir) for board in boards]
 
 
-def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path) -> Column:
+def _column(
+    board: Board, names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
+) -> SummaryColumn:
     chosen: list[Row | Printed | None] = []
     for name in names:
         row: Row | Printed | None = None
@@ -154,7 +156,7 @@ def _column(board: Board, names: Sequence[str], against: str | None, rule: RuleN
     require_recorded([board], measured, rule, results_dir)
     excerpt = excerpt_of(board, measured, rule, None if against is None else one_row(against, board))
     refuse_misstated([*measured, *filter(None, [excerpt.reference])])
-    return Column(excerpt, chosen)
+    return SummaryColumn(excerpt, chosen)
 
 
 def _version_remarks(excerpt: Excerpt) -> list[str]:

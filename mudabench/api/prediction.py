@@ -12,12 +12,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from mudabench.analysis.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse, run_collapse
+from mudabench.analysis.unlabelled.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse, run_collapse
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
-from mudabench.data.readers.tree import files_under, images_under
+from mudabench.data.layouts.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
 from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE

@@ -12,7 +12,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from mudabench.analysis.frame import sorted_frame
+from mudabench.analysis.ranking.frame import sorted_frame
 from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import FORMATS, Format, MetricName, RuleName

@@ -70,7 +70,7 @@ def run_checks(
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _CheckCase:
     entry: Registered
     config: MethodConfig
     track: Track
@@ -113,12 +113,12 @@ class _Trial:
 
 def _trials(
     entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
-) -> list[_Trial]:
+) -> list[_CheckCase]:
     """One for each of the method's tracks that takes the backbone and the recipe."""
     trials, refusals = [], []
     for track in entry.method.tracks:
         try:
-            (trial := _Trial(entry, config, track, backbone, recipe)).inputs()
+            (trial := _CheckCase(entry, config, track, backbone, recipe)).inputs()
             trials.append(trial)
         except UsageError as error:
             refusals.append(error)
@@ -127,7 +127,7 @@ def _trials(
     return trials
 
 
-def _checks(trials: Sequence[_Trial]) -> Iterator[tuple[str, Callable[[], object]]]:
+def _checks(trials: Sequence[_CheckCase]) -> Iterator[tuple[str, Callable[[], object]]]:
     entry = trials[0].entry
     method = entry.method
     if method.is_unknown not in (DeepMethod.is_unknown, ShallowMethod.is_unknown):
@@ -160,12 +160,12 @@ def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
         raise BrokenMethod(advice)
 
 
-def _check_determinism(trial: _Trial) -> None:
+def _check_determinism(trial: _CheckCase) -> None:
     advice = "one seed gave two results; draw random numbers from torch alone, and keep no state on the class or module"
     _require_equal(trial.run(), trial.run(), advice)
 
 
-def _check_resume(trial: _Trial) -> None:
+def _check_resume(trial: _CheckCase) -> None:
     unbroken = trial.trainer()
     with tempfile.TemporaryDirectory() as folder:
         # Neighbouring steps, so that a counter kept outside the buffers shows whatever its period.
@@ -184,7 +184,7 @@ def _check_resume(trial: _Trial) -> None:
             _require_equal(unbroken.history.snapshots[-1], resumed.history.snapshots[-1], advice)
 
 
-def _check_on_meta(trial: _Trial) -> None:
+def _check_on_meta(trial: _CheckCase) -> None:
     """Meta tensors have shapes and no values, so this fails wherever a GPU would stall or mix devices."""
     trainer, start = trial.trainer(), 0
     try:
@@ -202,7 +202,7 @@ def _check_on_meta(trial: _Trial) -> None:
         ) from error
 
 
-def _check_on_fake_cuda(trial: _Trial) -> None:
+def _check_on_fake_cuda(trial: _CheckCase) -> None:
     trainer = trial.trainer()
     try:
         try_on_fake_cuda(trainer)
@@ -213,7 +213,7 @@ def _check_on_fake_cuda(trial: _Trial) -> None:
         ) from error
 
 
-def _check_saving(trial: _Trial) -> None:
+def _check_saving(trial: _CheckCase) -> None:
     method, problem = trial.entry.method, trial.problem()
     assert not issubclass(method, DeepMethod)
     fitted = method(trial.config, problem.context)
@@ -221,7 +221,7 @@ def _check_saving(trial: _Trial) -> None:
     require_restorable(fitted, problem)
 
 
-def _check_budget(trial: _Trial) -> None:
+def _check_budget(trial: _CheckCase) -> None:
     if (total := trial.trainer().total_steps) != trial.steps:
         raise BrokenMethod(
             f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps"

@@ -29,7 +29,7 @@ OUTPUT_RECORD = ".mudabench-outputs.json"
 OutputKind = Literal["report", "figure", "table", "bundle", "predictions", "model", "label sheet", "contact sheet"]
 
 # For each file's name, the kind of output that each digest was. The newest digest comes last.
-_Record = dict[str, dict[str, str]]
+_OutputRecord = dict[str, dict[str, str]]
 
 _STANDARD_STREAMS = (Path("/dev/stdout"), Path("/dev/stderr"))
 _NOTHING = hashlib.sha256().hexdigest()  # a file that is absent or empty holds nothing to lose
@@ -157,7 +157,7 @@ def _draft(output: Output, content: bytes, scratch: Path) -> Path:
     return draft
 
 
-def _check_and_note(output: Output, new_digest: str, record: _Record) -> None:
+def _check_and_note(output: Output, new_digest: str, record: _OutputRecord) -> None:
     """Refuse a file that somebody has changed during the work. Otherwise put its new digest in the record."""
     digest = _digest(output.file)
     recorded_kind = record.get(output.file.name, {}).get(digest)
@@ -170,17 +170,17 @@ def _check_and_note(output: Output, new_digest: str, record: _Record) -> None:
     record[output.file.name] = earlier | {new_digest: output.kind}
 
 
-def _read_record(folder: Path) -> _Record:
+def _read_record(folder: Path) -> _OutputRecord:
     """Read the entries of the files that are still there. A damaged record has none, and so protects every file."""
     file = folder / OUTPUT_RECORD
     try:
-        record = TypeAdapter(_Record).validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
+        record = TypeAdapter(_OutputRecord).validate_python(json.loads(file.read_bytes())) if file.is_file() else {}
     except (OSError, ValueError, RecursionError):
         return {}
     return {name: written for name, written in record.items() if os.path.lexists(folder / name)}
 
 
-def _write_record(folder: Path, record: _Record, scratch: Path) -> None:
+def _write_record(folder: Path, record: _OutputRecord, scratch: Path) -> None:
     draft, file = scratch / OUTPUT_RECORD, folder / OUTPUT_RECORD
     with naming_failures(file):
         draft.write_text(json.dumps(record, indent=1) + "\n", encoding="ascii")

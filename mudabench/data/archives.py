@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.readers.tree import is_clutter
+from mudabench.data.layouts.tree import is_clutter
 
 MOST_UNPACKED_BYTES = 100 * 2**30
 MOST_ENTRIES = 2_000_000

@@ -13,16 +13,16 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import abbreviations, key_order, name_key, usual_spellings
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
+from mudabench.data.checks.findings import count_differences, findings
+from mudabench.data.checks.labels import settle_labels
+from mudabench.data.checks.summary import pixel_misfit, summarise
 from mudabench.data.comparison.findings import compare_sites
 from mudabench.data.comparison.gap_codes import ask_about_gap_codes
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
-from mudabench.data.findings import count_differences, findings
-from mudabench.data.labels import settle_labels
-from mudabench.data.readers.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
-from mudabench.data.readers.joining import joined
+from mudabench.data.layouts.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
+from mudabench.data.layouts.joining import joined
 from mudabench.data.samples import Ordered, order_by_content
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, for_domain
-from mudabench.data.summary import pixel_misfit, summarise
 from mudabench.data.tables.questions import refusal
 
 _LARGEST_DIGIT_SIDE = 32

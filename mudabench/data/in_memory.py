@@ -12,13 +12,13 @@ import pandas as pd
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
+from mudabench.data.arrays.rows import ArrayPlace, array_split
 from mudabench.data.assemble import assemble
 from mudabench.data.dataset import Dataset
-from mudabench.data.readers.found import Found, FoundDomain, Reading
-from mudabench.data.readers.rows import ArrayPlace, array_split
-from mudabench.data.readers.tables import table_domains
+from mudabench.data.layouts.found import Found, FoundDomain, Reading
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, parse_settings
-from mudabench.data.tables.cells import Table
+from mudabench.data.tables.cells import InputTable
+from mudabench.data.tables.domains import table_domains
 
 DataArgument: TypeAlias = str | Path | Mapping[str, Any] | pd.DataFrame
 DataSettings: TypeAlias = Mapping[str, Any] | None  # what `dataset.toml` would hold
@@ -160,7 +160,7 @@ def _labels(name: str, y: Any) -> Any:
     return filled if filled.dtype != object else filled.astype(str)
 
 
-def _labelled_frame(name: str, x: Any, y: Any, reading: Reading) -> Table:
+def _labelled_frame(name: str, x: Any, y: Any, reading: Reading) -> InputTable:
     if not isinstance(x, pd.DataFrame):
         raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
     if y is not None:
@@ -170,7 +170,7 @@ def _labelled_frame(name: str, x: Any, y: Any, reading: Reading) -> Table:
         x = x.assign(label=labels)
     elif not (reading.settings.columns.label or _has_column(x, "label")):
         x = x.assign(label="")
-    return Table.of_frame(x, Path(name))
+    return InputTable.of_frame(x, Path(name))
 
 
 def _has_column(frame: pd.DataFrame, name: str) -> bool:
@@ -184,4 +184,4 @@ def _frame_domains(reading: Reading, frame: pd.DataFrame) -> dict[str, FoundDoma
             f"The DataFrame has no column `{'` or `'.join(absent)}`, only {some_of(list(map(str, frame)), 20)}. "
             f'Name it so, as in frame.rename(columns={{"COLUMN": "{absent[0]}"}}).'
         )
-    return table_domains(reading, [Table.of_frame(frame, Path("DataFrame"))], [_NAME])[0]
+    return table_domains(reading, [InputTable.of_frame(frame, Path("DataFrame"))], [_NAME])[0]

@@ -16,8 +16,8 @@ from mudabench.core.grouping import group_by
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.data.dataset import Samples
-from mudabench.data.readers.paths import written_parts
-from mudabench.data.readers.table_file import read_table, text_rows
+from mudabench.data.layouts.paths import written_parts
+from mudabench.data.table_files.table_file import read_table, text_rows
 from mudabench.data.tables.schema import Schema
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from mudabench.data.assemble import assemble
 from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset
 from mudabench.data.in_memory import AS_FILES, IN_MEMORY, InMemory
-from mudabench.data.readers import digit_five, heart
-from mudabench.data.readers.found import Found, Reading
-from mudabench.data.readers.layout import read_layout, without_wrappers
-from mudabench.data.readers.tree import children, files_under
+from mudabench.data.layouts import digit_five, heart
+from mudabench.data.layouts.found import Found, Reading
+from mudabench.data.layouts.layout import read_layout, without_wrappers
+from mudabench.data.layouts.tree import children, files_under
 
 _SHIPPED = {DIGITS_MINI: Path(__file__).with_name("digits_mini"), HEART: Path(__file__).with_name("heart")}
 _NOTES_AND_CODE = (".md", ".html", ".pdf", ".tex", ".log", ".json", ".py", ".ipynb", ".sh")

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mudabench.core.errors import MudabenchError
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
 from mudabench.data.images import BadImage, Facts, decode, examine, image_digest, read_file, resized
-from mudabench.data.readers.found import FoundSplit
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.settings import PixelRange
 
 _Result = TypeVar("_Result")

@@ -37,13 +37,13 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
 
 
 PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
-Column = str | StrictInt
+ColumnEntry = str | StrictInt
 Code = str | StrictInt | float
 Codes = tuple[Code, ...] | dict[str, tuple[Code, ...]]
 Recodes = dict[str, dict[str, Code]]  # by column, each old value's new one
 
 
-class _Section(BaseModel):
+class _SettingsGroup(BaseModel):
     """A field's description completes the sentence `NAME must be ...`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -73,17 +73,17 @@ class DeclaredCodes(BaseModel):
     recode: dict[str, Recodes] = {}
 
 
-class Columns(_Section):
+class Columns(_SettingsGroup):
     prefix = "columns."
 
-    path: Column | None = Field(default=None, description=_COLUMN)
-    label: Column | None = Field(default=None, description=_COLUMN)
-    domain: Column | None = Field(default=None, description=_COLUMN)
-    split: Column | None = Field(default=None, description=_COLUMN)
-    id: Column | None = Field(default=None, description=_COLUMN)
-    ignore: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
-    keep: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["day", 2]')
-    categories: tuple[Column, ...] = Field(default=(), description='a list of columns, such as ["stage", 2]')
+    path: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    label: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    domain: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    split: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    id: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    ignore: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
+    keep: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["day", 2]')
+    categories: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["stage", 2]')
     missing: Codes = Field(default=(), description=_CODES)
     real: Codes = Field(default=(), description=_CODES)
 
@@ -101,7 +101,7 @@ class Columns(_Section):
         return tuple(code for name, codes in declared.items() if is_called(name) for code in codes)
 
 
-class DatasetSettings(_Section):
+class DatasetSettings(_SettingsGroup):
     arrays: Literal["images", "features"] | None = Field(default=None, description='"images" or "features"')
     pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
         default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
@@ -155,7 +155,7 @@ def by_domain(setting: str, domains: Iterable[str], value: object) -> str:
     return f"{setting} = {{ {', '.join(f'{key} = {value}' for key in keys)} }}"
 
 
-def names_column(entry: Column, names: Sequence[str], at: int) -> bool:
+def names_column(entry: ColumnEntry, names: Sequence[str], at: int) -> bool:
     """Return whether a setting means the column at a position. A name wins over a place, and exact case over any."""
     if isinstance(entry, int):
         return entry in (at + 1, at - len(names))
@@ -169,7 +169,7 @@ def names_column(entry: Column, names: Sequence[str], at: int) -> bool:
     return place == str(at + 1) and key not in map(str.casefold, names)
 
 
-def find_column(column: Column, names: list[str], file: Path) -> int:
+def find_column(column: ColumnEntry, names: list[str], file: Path) -> int:
     """Return the position that a setting means among a table's columns."""
     at = next((at for at in range(len(names)) if names_column(column, names, at)), None)
     if at is None:
@@ -201,7 +201,7 @@ def read_settings(folder: Path) -> DatasetSettings | None:
         raise MudabenchError(f'{file} is not TOML: {error}. Write lines such as arrays = "features".') from error
 
 
-def _refuse_unknown_names(given: Mapping[str, object], section: type[_Section]) -> None:
+def _refuse_unknown_names(given: Mapping[str, object], section: type[_SettingsGroup]) -> None:
     for name, value in given.items():
         if name in section.model_fields:
             if name == "columns" and isinstance(value, Mapping):

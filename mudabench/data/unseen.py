@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.data.arrays.rows import ArrayPlace, array_split
 from mudabench.data.assemble import refuse_open_questions
+from mudabench.data.checks.summary import pixel_misfit
 from mudabench.data.images import BadImage, Facts, decode, read_file, resized
-from mudabench.data.readers.folders import unread_images
-from mudabench.data.readers.found import FoundSplit, Reading, domain_and_part, image_split
-from mudabench.data.readers.joining import joined
-from mudabench.data.readers.rows import ArrayPlace, array_split
-from mudabench.data.readers.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_file
-from mudabench.data.readers.table_file import TABLES
-from mudabench.data.readers.tables import table_domains
-from mudabench.data.readers.tree import children, describe_strays, images_under, outside, stray_links
+from mudabench.data.layouts.folders import unread_images
+from mudabench.data.layouts.found import FoundSplit, Reading, domain_and_part, image_split
+from mudabench.data.layouts.joining import joined
+from mudabench.data.layouts.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_file
+from mudabench.data.layouts.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.samples import in_blocks
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, PixelRange, for_domain, read_settings
-from mudabench.data.summary import pixel_misfit
-from mudabench.data.tables.cells import Table
+from mudabench.data.table_files.table_file import TABLES
+from mudabench.data.tables.cells import InputTable
+from mudabench.data.tables.domains import table_domains
 from mudabench.data.tables.schema import Schema
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ class Unseen:
         """As a table in a file is."""
         reading = self.wanted.reading(Path())
         try:
-            table = Table.of_frame(frame, Path("The table"))
+            table = InputTable.of_frame(frame, Path("The table"))
             [domains] = table_domains(reading, [table], [""])
             refuse_open_questions(reading, {"": [domains[""]["train"]]})
         except MudabenchError as error:

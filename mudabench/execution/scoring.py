@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.names import CEILING, RuleName
+from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.dataset import Dataset, Domain, Samples
 from mudabench.data.label_sheet import checksums
-from mudabench.data.leaks import copied_digests
 from mudabench.inputs.problem import find_domain, source_classes, target_of
 from mudabench.inputs.thinning import Subset, whole_and_rows
 from mudabench.interface.base import Context

@@ -9,7 +9,7 @@ from mudabench.data.dataset import Dataset, Domain, Split
 from mudabench.inputs.problem import target_of
 from mudabench.inputs.thinning import Subset
 from mudabench.protocols.conditions import CONDITIONS, NONE
-from mudabench.protocols.label_shift import Rows
+from mudabench.protocols.label_shift import RowIndices
 from mudabench.store.spec import RunSpec, SourceSpec
 
 FOLDS = 5
@@ -22,10 +22,10 @@ class Fold:
 
     spec: RunSpec
     dataset: Dataset
-    scored: Rows  # among those that the run scores
+    scored: RowIndices  # among those that the run scores
 
 
-def fold_rows(target: Domain) -> list[tuple[Rows, Rows]]:
+def fold_rows(target: Domain) -> list[tuple[RowIndices, RowIndices]]:
     """The rows that each model learns from, and those that it predicts. No sample, nor a copy of it, is in both."""
     labels, digests = target.train.labels, target.train.samples.digests
     if labels is None or target.scored.labels is None:

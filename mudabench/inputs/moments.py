@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.nonzero import nonzero_values
+from mudabench.data.arrays.nonzero import nonzero_values
 from mudabench.inputs.pools import Part
 
 

@@ -103,7 +103,7 @@ def _scalings(spec: RunSpec, dataset: Dataset, target: Domain) -> dict[str, Scal
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Rows:
+class _SelectedRows:
     training: Part
     prediction: Part
     labels: NDArray[np.int64] | None
@@ -113,9 +113,9 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     known, target = source_classes(spec, dataset.classes), target_of(spec, dataset)
     scalings = _scalings(spec, dataset, target)
 
-    def select(samples: Samples, rows: Any, scaling: Scaling | None, labels: Any = None) -> _Rows:
+    def select(samples: Samples, rows: Any, scaling: Scaling | None, labels: Any = None) -> _SelectedRows:
         whole, places = whole_and_rows(samples)
-        return _Rows(
+        return _SelectedRows(
             training=Part(inputs.training_array(whole, scaling), places[rows]),
             prediction=Part(inputs.prediction_array(whole, scaling), places[rows]),
             labels=None if labels is None else np.searchsorted(known, labels[rows]),
@@ -139,7 +139,7 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     size = sum(rows.training.nbytes + (0 if inputs.one_array else rows.prediction.nbytes) for rows in everything)
     pool = functools.partial(Pool, device=inputs.device, resident=size <= resident_limit(inputs.device))
 
-    def domain(name: str, members: Sequence[_Rows]) -> DomainData:
+    def domain(name: str, members: Sequence[_SelectedRows]) -> DomainData:
         training = pool([rows.training for rows in members])
         prediction = training if inputs.one_array else pool([rows.prediction for rows in members])
         labels = [rows.labels for rows in members if rows.labels is not None]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.inputs.moments import column_moments, pooled_values
 from mudabench.inputs.pools import Part
 

@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import UsageError
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import Domain, Samples, Split
-from mudabench.data.readers.sparse import SparseRows
 from mudabench.protocols.conditions import InForce
-from mudabench.protocols.label_shift import Rows, Target
+from mudabench.protocols.label_shift import RowIndices, Target
 
 
 class Subset(Samples):
     """Some rows of other samples, whose cached pixels and features it shares."""
 
-    def __init__(self, samples: Samples, rows: Rows) -> None:
+    def __init__(self, samples: Samples, rows: RowIndices) -> None:
         ids = [samples.ids[row] for row in rows] if samples.ids else []
         super().__init__([samples.names[row] for row in rows], [samples.digests[row] for row in rows], ids=ids)
         whole, places = whole_and_rows(samples)
         self.whole: Samples = whole
-        self.rows: Rows = places[rows]
+        self.rows: RowIndices = places[rows]
 
     def array(self, side: int) -> NDArray[Any]:
         whole: Any = self.whole.array(side)
@@ -29,7 +29,7 @@ class Subset(Samples):
         return cast("NDArray[Any]", taken)
 
 
-def whole_and_rows(samples: Samples) -> tuple[Samples, Rows]:
+def whole_and_rows(samples: Samples) -> tuple[Samples, RowIndices]:
     return (samples.whole, samples.rows) if isinstance(samples, Subset) else (samples, np.arange(len(samples)))
 
 

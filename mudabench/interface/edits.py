@@ -12,13 +12,13 @@ from types import ModuleType
 from typing import NamedTuple
 
 from mudabench.core.unloading import on_unload
-from mudabench.interface.own_files import Source, file_of, own_sources, read_text, with_importers
+from mudabench.interface.own_files import SourceFile, file_of, own_sources, read_text, with_importers
 
 _BYTECODE_SECONDS = 2  # cached bytecode knows its file by the size, and by a time in whole seconds
 
 
 class _Watched(NamedTuple):
-    sources: dict[Path, Source]
+    sources: dict[Path, SourceFile]
     doubtful: set[Path]  # imported at an unknown time, and perhaps edited since
 
 

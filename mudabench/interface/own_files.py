@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mudabench.interface.own_modules import own_module
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     text: bytes
     imports: frozenset[Path]
 
@@ -24,10 +24,10 @@ def read_text(file: Path) -> bytes:
     return file.read_bytes().replace(b"\r\n", b"\n")
 
 
-def own_sources(module: ModuleType) -> dict[Path, Source]:
+def own_sources(module: ModuleType) -> dict[Path, SourceFile]:
     """As they are on disk now."""
     own_package = module.__name__.partition(".")[0]
-    sources: dict[Path, Source] = {}
+    sources: dict[Path, SourceFile] = {}
     waiting = [(Path(str(module.__file__)), vars(module).get("__package__"))]
     while waiting:
         file, package = waiting.pop()
@@ -38,11 +38,11 @@ def own_sources(module: ModuleType) -> dict[Path, Source]:
             if (spec := own_module(name, own_package)) and spec.origin and spec.origin.endswith(".py"):
                 imports.add(Path(spec.origin))
                 waiting.append((Path(spec.origin), spec.parent))
-        sources[file] = Source(text, frozenset(imports))
+        sources[file] = SourceFile(text, frozenset(imports))
     return sources
 
 
-def with_importers(files: set[Path], sources: Mapping[Path, Source]) -> set[Path]:
+def with_importers(files: set[Path], sources: Mapping[Path, SourceFile]) -> set[Path]:
     """These files, and those that import one of them, however indirectly."""
     while importers := {file for file, source in sources.items() if source.imports & files} - files:
         files = files | importers

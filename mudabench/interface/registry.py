@@ -219,5 +219,5 @@ def _by_name() -> dict[str, Registered]:
 
 
 def _import_built_ins() -> None:
-    for module in pkgutil.iter_modules(importlib.import_module(_BUILT_IN_PACKAGE).__path__):
-        importlib.import_module(f"{_BUILT_IN_PACKAGE}.{module.name}")
+    for module in pkgutil.walk_packages(importlib.import_module(_BUILT_IN_PACKAGE).__path__, f"{_BUILT_IN_PACKAGE}."):
+        importlib.import_module(module.name)

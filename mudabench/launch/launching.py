@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from pydantic import ValidationError
 
-from mudabench.analysis.collapse import run_collapse
+from mudabench.analysis.unlabelled.collapse import run_collapse
 from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import cross_entropy
 
-_Loss = TypeVar("_Loss", bound=Callable[..., Tensor])
+_LossFunction = TypeVar("_LossFunction", bound=Callable[..., Tensor])
 
 _SMALLEST_BANDWIDTH = 1e-8
 
 
-def in_float32(loss: _Loss) -> _Loss:
+def in_float32(loss: _LossFunction) -> _LossFunction:
     """Run a loss, whose first argument is a tensor, outside autocast: bf16 cannot hold a difference of moments."""
 
     def widen(value: Any) -> Any:
@@ -28,7 +28,7 @@ def in_float32(loss: _Loss) -> _Loss:
         with torch.autocast(first.device.type, enabled=False):
             return loss(*map(widen, args), **{name: widen(value) for name, value in kwargs.items()})
 
-    return cast(_Loss, precise)
+    return cast(_LossFunction, precise)
 
 
 @in_float32

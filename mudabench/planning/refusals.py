@@ -8,8 +8,8 @@ import numpy as np
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import CEILING, Precision, Protocol, Track
 from mudabench.core.text import counted, some_of
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import Dataset
-from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.execution.job import Job
 from mudabench.inputs.problem import find_domain, source_rows

@@ -9,7 +9,7 @@ from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Protocol
 
 SHIFTS = ("none", "overlap", "disjoint")
-_Class = TypeVar("_Class")
+_ClassName = TypeVar("_ClassName")
 
 
 def spelled(text: str) -> str:
@@ -31,7 +31,7 @@ def divide_classes(
     return split_classes(classes, shift, len(sources))
 
 
-def split_classes(classes: Sequence[_Class], shift: str, sources: int = 2) -> tuple[list[_Class], ...]:
+def split_classes(classes: Sequence[_ClassName], shift: str, sources: int = 2) -> tuple[list[_ClassName], ...]:
     """The classes of each source, in order.
 
     Disjoint deals them into blocks as equal as can be, the larger first. Overlap gives the middle ones to all, and

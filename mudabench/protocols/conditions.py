@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from mudabench.core.names import Protocol
 from mudabench.protocols import category_shift, label_shift, unknown_classes
-from mudabench.protocols.label_shift import LabelShift, Rows, Target
+from mudabench.protocols.label_shift import LabelShift, RowIndices, Target
 
 NONE = "none"
 
@@ -27,7 +27,7 @@ class Condition:
     withhold_classes: Callable[[str, Sequence[str]], Sequence[str]] | None = None  # those that no source keeps
     # Given the protocol, the sources' names and their classes: the classes that each source keeps.
     divide_classes: Callable[[str, Protocol, Sequence[str], Sequence[str]], Sequence[Sequence[str]]] | None = None
-    thin_target: Callable[[str, Target], list[Rows]] | None = None  # the rows that each of its parts keeps
+    thin_target: Callable[[str, Target], list[RowIndices]] | None = None  # the rows that each of its parts keeps
 
     @property
     def metavar(self) -> str:

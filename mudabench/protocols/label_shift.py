@@ -14,7 +14,7 @@ from mudabench.core.names import setting_text
 from mudabench.core.seeds import derive_seed
 from mudabench.core.spelling import name_key
 
-Rows = NDArray[np.int64]
+RowIndices = NDArray[np.int64]
 Counts = NDArray[np.int64]
 
 _KINDS = ("none", "tail", "half", "dirichlet")
@@ -61,7 +61,7 @@ class LabelShift:
         return _KINDS.index(self.kind), -self.alpha, self.draw
 
 
-def thin_target(name: str, target: Target) -> list[Rows]:
+def thin_target(name: str, target: Target) -> list[RowIndices]:
     """What is kept depends on the target's content and name and on the draw's number, never on a seed or a method."""
     shift = LabelShift.parse(name)
     classes, totals = np.unique(np.concatenate(target.labels), return_counts=True)

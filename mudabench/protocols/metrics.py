@@ -16,7 +16,7 @@ from mudabench.protocols.registering import checked_name, is_built_in, meaning_o
 ClassIndices = NDArray[np.integer]
 ByImage = NDArray[np.floating]
 Measure = Callable[[ClassIndices, ClassIndices], float]
-_Measure = TypeVar("_Measure", bound=Measure)
+_MetricFunction = TypeVar("_MetricFunction", bound=Measure)
 
 ACCURACY = "accuracy"  # the one that a run stores
 
@@ -87,7 +87,7 @@ METRICS = {
 }
 
 
-def register_metric(name: str) -> Callable[[_Measure], _Measure]:
+def register_metric(name: str) -> Callable[[_MetricFunction], _MetricFunction]:
     """Let tables and tests score stored predictions with a function of the labels and the predicted classes.
 
     name: what `--metric` calls it. The function gets two NumPy arrays of class numbers, and gives percent, where
@@ -99,7 +99,7 @@ def register_metric(name: str) -> Callable[[_Measure], _Measure]:
     """
     name = checked_name(name, "metric")
 
-    def add(function: _Measure) -> _Measure:
+    def add(function: _MetricFunction) -> _MetricFunction:
         if name in METRICS and is_built_in(METRICS[name].measure):
             raise MudabenchError(f"{name} is a built-in metric. Register yours under another name.")
 

@@ -44,7 +44,7 @@ class TargetView(Protocol):
 
 
 Score = Callable[[TargetView], float | None]
-_Score = TypeVar("_Score", bound=Score)
+_RuleFunction = TypeVar("_RuleFunction", bound=Score)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ RULES = {
 }
 
 
-def register_rule(name: str) -> Callable[[_Score], _Score]:
+def register_rule(name: str) -> Callable[[_RuleFunction], _RuleFunction]:
     """Have every new run score each of its evaluation points with a function of a `TargetView`. The highest is chosen.
 
     name: what `--selection` calls it. The first line of the function's docstring goes into captions.
@@ -94,7 +94,7 @@ def register_rule(name: str) -> Callable[[_Score], _Score]:
     """
     name = checked_name(name, "rule")
 
-    def add(score: _Score) -> _Score:
+    def add(score: _RuleFunction) -> _RuleFunction:
         if name in RULES and is_built_in(RULES[name].score):
             raise MudabenchError(f"{name} is a built-in rule. Register yours under another name.")
         RULES[name] = Rule(name, meaning_of(score, _OF_A_PLUGIN), score)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mudabench.analysis.statistics import ALPHA
+from mudabench.analysis.significance.statistics import ALPHA
 from mudabench.core.text import counted, printable
 from mudabench.report.tables.wording import p_text, signed
 

@@ -1,6 +1,6 @@
 """The warning of collapse, as `run`, `predict` and `adapt` word it."""
 
-from mudabench.analysis.collapse import Collapse
+from mudabench.analysis.unlabelled.collapse import Collapse
 from mudabench.core.text import printable
 
 

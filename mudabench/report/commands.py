@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.grouping import group_by
 from mudabench.store.record import RunRecord
 from mudabench.store.results import DEFAULT_RESULTS, is_folder

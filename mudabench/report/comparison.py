@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.contrasts import Contrast
-from mudabench.analysis.data_notes import data_notes
-from mudabench.analysis.statistics import MOST_SEEDS, ROUNDING
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.data_notes import data_notes
+from mudabench.analysis.significance.contrasts import Contrast
+from mudabench.analysis.significance.statistics import MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
 from mudabench.protocols.rules import rule_named
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from mudabench.analysis.boards import Board, build_boards, footing
-from mudabench.analysis.data_notes import finding_notes, leak_warnings
-from mudabench.analysis.draws import group_draws
+from mudabench.analysis.ranking.boards import Board, build_boards, footing
+from mudabench.analysis.ranking.data_notes import finding_notes, leak_warnings
+from mudabench.analysis.ranking.draws import group_draws
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles

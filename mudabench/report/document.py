@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import Row, Task
-from mudabench.analysis.statistics import Interval
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Row, Task
+from mudabench.analysis.significance.statistics import Interval
 from mudabench.core.names import RuleName
 from mudabench.store.stored_run import StoredRun
 

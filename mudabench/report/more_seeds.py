@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mudabench.analysis.contrasts import Shortfall
+from mudabench.analysis.significance.contrasts import Shortfall
 from mudabench.core.text import counted
 from mudabench.report.commands import row_commands
 

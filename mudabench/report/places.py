@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from mudabench.analysis.boards import Board, footing
-from mudabench.analysis.draws import Draws, draw_number, group_draws, without_draw
+from mudabench.analysis.ranking.boards import Board, footing
+from mudabench.analysis.ranking.draws import Draws, draw_number, group_draws, without_draw
 from mudabench.core.grouping import group_by
 from mudabench.core.names import TRAINS_BACKBONE, settings_text
 from mudabench.core.text import counted

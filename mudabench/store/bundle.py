@@ -57,7 +57,7 @@ class TooLarge(MudabenchError):
         self.excess = excess
 
 
-class _Entry(Stored):
+class _PredictionsPlace(Stored):
     """Where a run's predictions lie, kept apart from its record so that one damaged record shifts no other run."""
 
     run_id: str
@@ -73,7 +73,7 @@ class _Entry(Stored):
 class _Manifest(Stored):
     format: FormatNumber
     class_type: Literal["<u1", "<u2", "<u4"]
-    runs: list[_Entry] = Field(fail_fast=True)
+    runs: list[_PredictionsPlace] = Field(fail_fast=True)
     asked: dict[str, str] = Field(default={}, description="`StoredRun.asked`, by the plug-in's digest")
 
     @property
@@ -93,7 +93,7 @@ def pack(runs: Sequence[StoredRun]) -> bytes:
         format=NEWEST_FORMAT,
         class_type="<u1" if classes <= 2**8 else "<u2" if classes <= 2**16 else "<u4",
         runs=[
-            _Entry(
+            _PredictionsPlace(
                 run_id=run.record.run_id,
                 rules=tuple(run.record.selections),
                 rows=1 + len(run.record.heads),

@@ -22,7 +22,7 @@ from mudabench.store.folder import DamagedRun, RunFolder
 from mudabench.store.record import Curves, RunRecord
 from mudabench.store.selection import merit
 
-_Part = TypeVar("_Part")
+_Loaded = TypeVar("_Loaded")
 
 # What zipfile, NumPy and pydantic raise on a file that is cut short or holds something else.
 UNREADABLE = (
@@ -151,7 +151,7 @@ class StoredRun:
         _ = self.curves, self.predictions, self.labels, self.source_mix
         return self.damage
 
-    def _read(self, part: str, read: Callable[[], _Part]) -> _Part | None:
+    def _read(self, part: str, read: Callable[[], _Loaded]) -> _Loaded | None:
         if not self.done:
             return None
         try:

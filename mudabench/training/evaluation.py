@@ -81,7 +81,7 @@ class NoFeatures(BrokenMethod):
 
 
 @dataclass(kw_only=True)
-class _View:
+class _RuleInputs:
     """Each rule gets copies, so that one that works in place cannot change what the next sees."""
 
     num_classes: int
@@ -200,7 +200,7 @@ def take_snapshot(
         for source in problem.held_out
         if source.labels is not None
     ]
-    view = _View(
+    view = _RuleInputs(
         num_classes=context.num_classes,
         mean_entropy=tally.mean_entropy,
         entropy_of_mean=tally.entropy_of_mean,

@@ -71,7 +71,7 @@ class _ParameterGroup:
             parameter.grad = None
 
 
-class _Optimizer:
+class _RunningOptimizer:
     """One rule at work over `steps`, in a run of `total` steps."""
 
     def __init__(self, rule: Optimizer, recipe: Recipe, in_backbone: set[Tensor], steps: range, total: int) -> None:
@@ -107,7 +107,7 @@ class Optimizers:
         self._recipe, self._total = recipe, total_steps
         self._in_backbone = set(parameters_of([part for part in method.modules() if isinstance(part, Backbone)]))
         self._lasting = self._start(Optimizer(kind=recipe.optimizer, trains=[method]), range(total_steps))
-        self._declared: list[_Optimizer] = []
+        self._declared: list[_RunningOptimizer] = []
 
     def enter(self, phase: Phase, first_step: int) -> None:
         self._declared = [self._start(rule, range(first_step, first_step + phase.steps)) for rule in phase.optimizers]
@@ -127,8 +127,8 @@ class Optimizers:
         """The live state tensors, in an order that depends only on the method and its phase."""
         return [tensor for optimizer in (self._lasting, *self._declared) for tensor in optimizer.state()]
 
-    def _start(self, rule: Optimizer, steps: range) -> _Optimizer:
-        return _Optimizer(rule, self._recipe, self._in_backbone, steps, self._total)
+    def _start(self, rule: Optimizer, steps: range) -> _RunningOptimizer:
+        return _RunningOptimizer(rule, self._recipe, self._in_backbone, steps, self._total)
 
 
 def describe(rule: Optimizer, recipe: Recipe) -> str:

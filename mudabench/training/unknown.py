@@ -17,7 +17,7 @@ from mudabench.nn import Backbone
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, Snapshot, predict_pool
 
-Model = DeepMethod | ShallowMethod
+FittedMethod = DeepMethod | ShallowMethod
 _MOST_PER_CLASS = 200  # of a source, for its class means
 
 
@@ -29,7 +29,7 @@ class DistanceRule:
     threshold: float
 
 
-def backbone_features(model: Model, x: Tensor) -> Tensor:
+def backbone_features(model: FittedMethod, x: Tensor) -> Tensor:
     if x.ndim == 2:  # the frozen track's inputs are the backbone's features already
         return x.float().cpu()
     assert isinstance(model, DeepMethod)
@@ -38,7 +38,7 @@ def backbone_features(model: Model, x: Tensor) -> Tensor:
     return features.flatten(1).float().cpu()
 
 
-def own_answer(model: Model, x: Tensor) -> Tensor | None:
+def own_answer(model: FittedMethod, x: Tensor) -> Tensor | None:
     answer = model.is_unknown(x) if isinstance(model, DeepMethod) else model.is_unknown(x.cpu().double().numpy())
     if answer is None:
         return None
@@ -48,7 +48,9 @@ def own_answer(model: Model, x: Tensor) -> Tensor | None:
     return flags
 
 
-def is_unknown(model: Model, rule: DistanceRule | None, x: Tensor, predicted: NDArray[np.int32]) -> NDArray[np.bool_]:
+def is_unknown(
+    model: FittedMethod, rule: DistanceRule | None, x: Tensor, predicted: NDArray[np.int32]
+) -> NDArray[np.bool_]:
     flags = own_answer(model, x) if rule is None else _distances(model, rule.means, x, predicted) > rule.threshold
     if flags is None:
         raise BrokenMethod("is_unknown must answer for every batch, or for none")
@@ -56,7 +58,7 @@ def is_unknown(model: Model, rule: DistanceRule | None, x: Tensor, predicted: ND
 
 
 def with_unknowns(
-    snapshot: Snapshot, model: Model, predict: Predict, problem: Problem
+    snapshot: Snapshot, model: FittedMethod, predict: Predict, problem: Problem
 ) -> tuple[Snapshot, DistanceRule | None]:
     """The snapshot with the answer "unknown" in it, and the rule that gave it unless the method did."""
     if not problem.open_set:
@@ -81,7 +83,9 @@ def two_means_threshold(values: NDArray[np.floating]) -> float:
     return float(ordered[cut : cut + 2].mean())
 
 
-def _fit_rule(model: Model, predict: Predict, problem: Problem, scored_classes: NDArray[np.int32]) -> DistanceRule:
+def _fit_rule(
+    model: FittedMethod, predict: Predict, problem: Problem, scored_classes: NDArray[np.int32]
+) -> DistanceRule:
     """The threshold comes from the part of the target that methods adapt to, and never from a test part."""
     means, pool, predicted = _class_means(model, problem), problem.target.prediction, scored_classes
     if pool is not problem.scored:
@@ -90,7 +94,7 @@ def _fit_rule(model: Model, predict: Predict, problem: Problem, scored_classes: 
     return DistanceRule(means, two_means_threshold(distances))
 
 
-def _class_means(model: Model, problem: Problem) -> Tensor:
+def _class_means(model: FittedMethod, problem: Problem) -> Tensor:
     """As directions, of features that are first given unit length."""
     totals = []
     for label in range(problem.context.num_classes):
@@ -106,7 +110,7 @@ def _class_means(model: Model, problem: Problem) -> Tensor:
     return normalize(torch.stack(torch.broadcast_tensors(*totals)))
 
 
-def _distances(model: Model, means: Tensor, x: Tensor, predicted: NDArray[np.int32]) -> Tensor:
+def _distances(model: FittedMethod, means: Tensor, x: Tensor, predicted: NDArray[np.int32]) -> Tensor:
     return 1 - (normalize(backbone_features(model, x)) * means[predicted]).sum(dim=1)
 
 

@@ -13,7 +13,7 @@ from scipy.stats import ttest_rel
 import mudabench
 from formulas import per_task_p
 from making import DOMAINS, store_row, store_run, store_tasks
-from mudabench.analysis.statistics import holm
+from mudabench.analysis.significance.statistics import holm
 from reading import tables, unpacked
 
 PACS = Path(__file__).parents[2] / "results/published/pacs.zip"

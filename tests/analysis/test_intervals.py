@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from mudabench.analysis.proportions import paired_difference, share_interval
+from mudabench.analysis.significance.proportions import paired_difference, share_interval
 
 DRAWS = 2000
 

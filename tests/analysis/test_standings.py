@@ -11,8 +11,8 @@ import pytest
 
 import mudabench
 from making import store_run
-from mudabench.analysis.boards import build_boards
-from mudabench.analysis.standings import find_standings, resampled_interval
+from mudabench.analysis.ranking.boards import build_boards
+from mudabench.analysis.ranking.standings import find_standings, resampled_interval
 from mudabench.store.results import read_results
 from reading import tables
 

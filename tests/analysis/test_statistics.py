@@ -11,7 +11,7 @@ from scipy import stats
 import mudabench
 from formulas import per_task_p, per_task_test
 from making import DOMAINS, cli, store_row, store_tasks
-from mudabench.analysis.statistics import Difference, Noise, holm, ranks
+from mudabench.analysis.significance.statistics import Difference, Noise, holm, ranks
 from mudabench.store.folder import RunFolder
 
 PACS = Path(__file__).parents[2] / "results/published/pacs.zip"

@@ -3,8 +3,9 @@ import pytest
 from scipy.io import savemat
 
 import mudabench
+from mudabench.data.arrays import array_files as arrays
+from mudabench.data.layouts import digit_five
 from mudabench.data.load import load_dataset
-from mudabench.data.readers import arrays, digit_five
 
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 6, 8, 8), dtype=np.uint8)
 LABELS = np.arange(6) % 3

@@ -30,8 +30,8 @@ from data_making import (
     word_counts,
     write_sites,
 )
+from mudabench.data.arrays import array_files as arrays
 from mudabench.data.load import load_dataset
-from mudabench.data.readers import arrays
 
 NAMES = np.array(["cup", "fern leaf", "owl"])
 LABEL_FORMS = {

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mudabench.data.leaks import copied_digests
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.samples import ArrayRows
 
 TRIALS = 200

@@ -16,7 +16,7 @@ import mudabench
 from data_making import SITES, clusters, configure, fingerprint, loose_images, refusal, save_rows, sizes
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
-from mudabench.data.readers import delimited
+from mudabench.data.table_files import delimited
 
 NAMES = list("abcdef")
 ROWS = np.arange(12)

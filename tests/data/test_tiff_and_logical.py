@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from data_making import SITES, configure, fingerprint, picture_files, refusal, save_npz, save_v73, shades, write_sites
 from mudabench.data.images import decode
@@ -72,9 +72,10 @@ def test_a_stack_is_refused_until_its_pages_are_files_of_their_own(tmp_path):
 def test_a_preview_is_no_page(tmp_path):
     root = picture_files(tmp_path / "scans", np.uint8)
     image = Image.fromarray(np.uint8(shades("scan", 0)))
-    preview = image.reduce(2)
-    preview.encoderinfo = {"tiffinfo": {254: 1}}
-    image.save(file := root / "west/a/scan.tif", save_all=True, append_images=[preview])
+    with TiffImagePlugin.AppendingTiffWriter(file := root / "west/a/scan.tif", new=True) as pages:
+        image.save(pages, "tiff")
+        pages.newFrame()
+        image.reduce(2).save(pages, "tiff", tiffinfo={254: 1})
     assert load_dataset(root).domains[2].train.samples.fingerprint == as_released(root.glob("west/*/*")).fingerprint
     assert np.array_equal(np.asarray(decode(file.read_bytes())[0])[..., 0], image)
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import mudabench
 from making import cli, feature_files, image_tree
 from mudabench.core.errors import UsageError
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import Domain, Split
-from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
 from mudabench.inputs import thinning
 from mudabench.protocols.conditions import CONDITIONS

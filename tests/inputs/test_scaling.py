@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 import mudabench
 from data_making import SITES, array_sites, clusters, save_npz, write_sites
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.execution.job import Execution
 from mudabench.inputs.pools import Part
 from mudabench.inputs.problem import build_problem

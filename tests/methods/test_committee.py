@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 
 from mudabench.core.errors import UsageError
 from mudabench.interface.base import SourceFeatures
-from mudabench.methods.committee import Committee
-from mudabench.methods.committee_learners import ExtraTrees, QuickLogistic
-from mudabench.methods.committee_sources import distance, judge_sources
-from mudabench.methods.committee_views import ClassMoments, Scaler, Stage, class_mix, fair_sample
-from mudabench.methods.committee_vote import Trial, Vote
+from mudabench.methods.committee.learners import ExtraTrees, QuickLogistic
+from mudabench.methods.committee.method import Committee
+from mudabench.methods.committee.sources import distance, judge_sources
+from mudabench.methods.committee.views import ClassMoments, Scaler, Stage, class_mix, fair_sample
+from mudabench.methods.committee.vote import ValidationFold, Vote
 from mudabench.training.shallow import fitted_arrays, restore_arrays
 
 CLASSES, WIDTH = 4, 8
@@ -86,9 +86,9 @@ def test_a_fair_sample_cuts_the_large_site_and_loses_no_class():
 def test_the_vote_weighs_by_accuracy_and_its_confidence_is_the_share_that_is_right():
     y = np.zeros(100, int)
     answers = np.array([np.arange(100) >= right for right in (70, 62)], int)
-    trial = Trial(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y)
+    trial = ValidationFold(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y)
     assert Vote.rehearsed([trial], points=8).weights == pytest.approx(np.array([np.e, 1]) / (np.e + 1))
-    alone = Trial(trial.opinions[:1], y)
+    alone = ValidationFold(trial.opinions[:1], y)
     assert Vote.rehearsed([alone], points=8)(alone.opinions).max(axis=1) == pytest.approx(0.7, abs=0.02)
 
 

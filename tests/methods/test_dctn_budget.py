@@ -8,7 +8,7 @@ import torch
 import mudabench
 from making import store_run
 from mudabench.execution.job import Execution
-from mudabench.methods.dctn_schedule import ADVERSARIAL_BUDGET
+from mudabench.methods.dctn.schedule import ADVERSARIAL_BUDGET
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 from reading import tables

@@ -16,10 +16,10 @@ from sklearn.svm import LinearSVC
 import mudabench
 from mudabench.core.errors import UsageError
 from mudabench.execution.job import Execution
-from mudabench.methods import sframe_svm
-from mudabench.methods.sframe import SparseFrame
-from mudabench.methods.sframe_templates import fit_weights, learn_templates, log_normaliser, pursue, score
-from mudabench.methods.sframe_wavelets import deformed, grey_images, normalised, respond, wavelets
+from mudabench.methods.sframe import svm as sframe_svm
+from mudabench.methods.sframe.method import SparseFrame
+from mudabench.methods.sframe.templates import fit_weights, learn_templates, log_normaliser, pursue, score
+from mudabench.methods.sframe.wavelets import deformed, grey_images, normalised, respond, wavelets
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 

@@ -9,8 +9,8 @@ import formulas
 from formulas import array
 from mudabench import nn
 from mudabench.methods.dan import linear_mmd
-from mudabench.methods.dctn import confusion_loss
-from mudabench.methods.dctn_released import squared_confusion_loss, squared_domain_loss
+from mudabench.methods.dctn.method import confusion_loss
+from mudabench.methods.dctn.released import squared_confusion_loss, squared_domain_loss
 from mudabench.methods.m3sda import moment_distance
 from mudabench.methods.mcc import class_confusion
 from mudabench.methods.rtn import fused_mmd

@@ -13,7 +13,7 @@ from scipy.stats import kstest
 import mudabench
 from making import cli, stored_predictions
 from mudabench import Search
-from mudabench.analysis.boards import build_boards
+from mudabench.analysis.ranking.boards import build_boards
 from mudabench.interface.registry import registered_methods
 from mudabench.methods.dan import DAN
 from mudabench.planning.search import declared_ranges

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ttest_1samp, ttest_ind, ttest_rel
 
 from making import store_row
-from mudabench.analysis.statistics import Difference
+from mudabench.analysis.significance.statistics import Difference
 from mudabench.store.results import read_results
 from scripts import claims
 from scripts.overview import precisions

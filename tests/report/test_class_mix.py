@@ -5,7 +5,7 @@ import pytest
 
 import mudabench
 from making import store_run
-from mudabench.analysis.boards import build_boards
+from mudabench.analysis.ranking.boards import build_boards
 from mudabench.report.tables.class_mix import class_mix_table
 from mudabench.store.results import read_results
 

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import mudabench
 from making import cli, store_row, store_run
-from mudabench.analysis.statistics import ALPHA, Difference
+from mudabench.analysis.significance.statistics import ALPHA, Difference
 from mudabench.protocols.metrics import within_classes
 from mudabench.store.results import read_results
 from reading import leaderboard, tables

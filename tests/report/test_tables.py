@@ -9,7 +9,7 @@ import pytest
 
 import mudabench
 from making import DOMAINS, cli, store_row, store_run
-from mudabench.analysis.published import printed_rows
+from mudabench.analysis.ranking.published import printed_rows
 from mudabench.core.names import FORMATS
 from reading import leaderboard, tables, unpacked
 

@@ -15,7 +15,7 @@ from mudabench.checking.synthetic import synthetic_problem
 from mudabench.inputs import FrozenTrack
 from mudabench.inputs.pools import Part, Pool
 from mudabench.inputs.problem import DomainData, Problem
-from mudabench.methods.dctn import DCTN
+from mudabench.methods.dctn.method import DCTN
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.reweighting import class_weights, rlls
 from mudabench.training.trainer import Trainer

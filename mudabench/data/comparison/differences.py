@@ -32,7 +32,7 @@ _LEAST_SPREAD_RATIO = 2  # other units change the spread too, and an offset does
 _APART, _PLAINLY_APART, _SHARE_APART = 1.5, 5, 0.1
 
 
-class Cell(NamedTuple):
+class SiteColumn(NamedTuple):
     """One column at one site."""
 
     site: int
@@ -54,14 +54,14 @@ class OtherUnits(NamedTuple):
     usual_site: int
 
 
-def empty(profile: Profile) -> Iterator[Cell]:
+def empty(profile: Profile) -> Iterator[SiteColumn]:
     """Yield the columns that are mostly gaps at a site, and mostly known at another."""
     gaps = profile.gap_share
     stands_out = (gaps - gaps.min(axis=0) >= _MORE_GAPS) & (profile.rows >= _FEWEST_ROWS)
     yield from _cells(stands_out)
 
 
-def stuck(profile: Profile) -> Iterator[Cell]:
+def stuck(profile: Profile) -> Iterator[SiteColumn]:
     """Yield the columns that have one value at a site, where they vary too much at the others for that to be chance."""
     is_filled = profile.known >= _FEWEST_ROWS
     is_constant = is_filled & (profile.commonest_share >= _STUCK_SHARE)
@@ -73,10 +73,10 @@ def stuck(profile: Profile) -> Iterator[Cell]:
         other_values = 1 - profile.share_of(value, column)[varies[:, column]].max()
         # An ordinary shift may halve the share of the other values.
         if (1 - other_values / 2) ** profile.known[site, column] < _CHANCE / profile.known.size:
-            yield Cell(site, column)
+            yield SiteColumn(site, column)
 
 
-def spikes(profile: Profile) -> Iterator[Cell]:
+def spikes(profile: Profile) -> Iterator[SiteColumn]:
     """Yield the columns of measurements in which a site keeps repeating one value, as one that fills its gaps does."""
     share = profile.commonest_share
     repeats = (share >= _SPIKE_SHARE) & (share < _STUCK_SHARE) & (share * profile.known >= _FEWEST_ROWS)
@@ -84,7 +84,7 @@ def spikes(profile: Profile) -> Iterator[Cell]:
         others = (np.arange(len(share)) != site) & (profile.distinct[:, column] > _FEW_VALUES)
         elsewhere = profile.share_of(profile.commonest[site, column], column)[others]
         if others.any() and share[site, column] >= _SPIKE_RATIO * np.median(elsewhere):
-            yield Cell(site, column)
+            yield SiteColumn(site, column)
 
 
 def other_values(profile: Profile, is_labelled: Sequence[bool]) -> Iterator[OtherValues]:
@@ -161,5 +161,5 @@ def other_units(profile: Profile) -> Iterator[OtherUnits]:
         yield OtherUnits(site, column, float(np.exp(gaps[site, column])), int(middle[column]))
 
 
-def _cells(holds: NDArray[Any]) -> Iterator[Cell]:
-    return (Cell(site, column) for site, column in np.argwhere(holds).tolist())
+def _cells(holds: NDArray[Any]) -> Iterator[SiteColumn]:
+    return (SiteColumn(site, column) for site, column in np.argwhere(holds).tolist())

@@ -7,12 +7,12 @@ import numpy as np
 
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted, some_of
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.comparison import differences
-from mudabench.data.comparison.differences import Cell, OtherUnits, OtherValues
+from mudabench.data.comparison.differences import OtherUnits, OtherValues, SiteColumn
 from mudabench.data.comparison.odd_rows import far_value, row_of_totals
-from mudabench.data.comparison.profiles import Matrix, Profile, Span, profile_sites, profiled_positions
+from mudabench.data.comparison.profiles import FeatureRows, Profile, Span, profile_sites, profiled_positions
 from mudabench.data.dataset import Domain, Finding
-from mudabench.data.readers.sparse import SparseRows
 from mudabench.data.settings import DatasetSettings
 from mudabench.data.tables.columns import meaning_of
 from mudabench.data.tables.questions import Edits, Question, advice, declaring, listing
@@ -25,7 +25,7 @@ _MOST_COLUMNS_IN_A_LINE = 50
 
 def compare_sites(domains: Sequence[Domain], settings: DatasetSettings, *, advises: bool) -> tuple[Finding, ...]:
     """Return what stands out at each site against the others. With `advises`, findings give lines of settings."""
-    sites: list[Matrix] = [domain.train.samples.array(0) for domain in domains]
+    sites: list[FeatureRows] = [domain.train.samples.array(0) for domain in domains]
     first = domains[0]
     spans = [Span(*span) for span in feature_spans(first.schema, first.feature_names, profiled_positions(sites))]
     comparison = _Comparison(domains, profile_sites(sites, spans), settings, isinstance(sites[0], SparseRows), advises)
@@ -152,11 +152,11 @@ class _Comparison:
     def _new(self, found: OtherValues) -> list[str | float]:
         return [self._shown(found.column, value) for value in found.own if value not in found.usual]
 
-    def _are_real(self, cell: Cell | OtherValues, values: Iterable[str | float]) -> bool:
+    def _are_real(self, cell: SiteColumn | OtherValues, values: Iterable[str | float]) -> bool:
         declared = self.settings.columns.codes("real", self._column(cell).is_called)
         return {meaning_of(str(value)) for value in values} <= {meaning_of(str(code)) for code in declared}
 
-    def _column(self, cell: Cell | OtherValues | OtherUnits) -> SchemaColumn:
+    def _column(self, cell: SiteColumn | OtherValues | OtherUnits) -> SchemaColumn:
         return self.profile.spans[cell.column].column
 
     def _shown(self, column: int, value: float) -> str | float:
@@ -166,16 +166,16 @@ class _Comparison:
         number = float(str(np.float32(value)))
         return int(number) if number.is_integer() else number
 
-    def _titles(self, cells: Sequence[Cell | OtherValues]) -> str:
+    def _titles(self, cells: Sequence[SiteColumn | OtherValues]) -> str:
         return some_of([self._column(cell).title for cell in cells], _MOST_COLUMNS_NAMED)
 
-    def _positions(self, cells: Sequence[Cell]) -> tuple[int, ...]:
+    def _positions(self, cells: Sequence[SiteColumn]) -> tuple[int, ...]:
         return tuple(position for cell in cells for position in self.profile.spans[cell.column].positions)
 
     def _can_recode(self, cells: Sequence[object]) -> bool:
         return not self.is_sparse and len(cells) <= _MOST_COLUMNS_IN_A_LINE
 
-    def _ignoring(self, cells: Sequence[Cell | OtherValues]) -> dict[str, Edits]:
+    def _ignoring(self, cells: Sequence[SiteColumn | OtherValues]) -> dict[str, Edits]:
         # In an array, `columns.ignore` counts a label's column too, whose place is no longer known here.
         has_unknown_numbers = self.domains[0].schema is None and self.settings.columns.label
         if has_unknown_numbers or len(cells) > _MOST_COLUMNS_IN_A_LINE or len(cells) == len(self.profile.spans):

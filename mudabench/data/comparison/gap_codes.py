@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.text import some_of
 from mudabench.data.comparison.profiles import QUARTILES_APART, WIDE
-from mudabench.data.readers.found import FoundSplit
+from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.settings import Columns
 from mudabench.data.tables.cells import looks_like_a_code
 from mudabench.data.tables.questions import Question, declaring
@@ -23,7 +23,7 @@ _FAR_RATIO = 3  # times the range of the other values
 _FEWEST_WITH_A_FLOOR = 10
 
 
-class _Counts(NamedTuple):
+class _ValueCounts(NamedTuple):
     """How often each site has each of a column's values, which rise."""
 
     values: NDArray[Any]
@@ -95,13 +95,15 @@ def _is_code(value: np.float32) -> bool:
     return looks_like_a_code(float(str(value)))
 
 
-def _count(by_site: Sequence[NDArray[Any]]) -> _Counts:
+def _count(by_site: Sequence[NDArray[Any]]) -> _ValueCounts:
     known = [values[~np.isnan(values)] for values in by_site]
     values = np.unique(np.concatenate(known))
-    return _Counts(values, np.array([np.bincount(values.searchsorted(each), minlength=len(values)) for each in known]))
+    return _ValueCounts(
+        values, np.array([np.bincount(values.searchsorted(each), minlength=len(values)) for each in known])
+    )
 
 
-def _by_their_form(counts: _Counts, *, is_wide: bool) -> Iterator[np.float32]:
+def _by_their_form(counts: _ValueCounts, *, is_wide: bool) -> Iterator[np.float32]:
     """Yield the numbers such as -9999 that are further from the others than those are apart, or alone below 0."""
     values, totals = counts.values, counts.by_site.sum(axis=0)
     ends = sorted({*range(len(values))[:_MOST_CODES_AT_AN_END], *range(len(values))[-_MOST_CODES_AT_AN_END:]})
@@ -118,9 +120,9 @@ def _by_their_form(counts: _Counts, *, is_wide: bool) -> Iterator[np.float32]:
             yield value
 
 
-def _by_their_use(counts: _Counts, floors: NDArray[Any]) -> Iterator[np.float32]:
+def _by_their_use(counts: _ValueCounts, floors: NDArray[Any]) -> Iterator[np.float32]:
     """Yield any number that keeps coming at an end of a column, where measurements would have thinned out."""
-    mirrored = _Counts(-counts.values[::-1], counts.by_site[:, ::-1])
+    mirrored = _ValueCounts(-counts.values[::-1], counts.by_site[:, ::-1])
     for sign, from_end in ((1, counts), (-1, mirrored)):
         for number in range(min(_MOST_CODES_AT_AN_END, len(counts.values) - 2), 0, -1):
             codes = sign * from_end.values[:number]
@@ -129,7 +131,7 @@ def _by_their_use(counts: _Counts, floors: NDArray[Any]) -> Iterator[np.float32]
                 break
 
 
-def _are_codes(counts: _Counts, number: int, *, is_low_end: bool) -> bool:
+def _are_codes(counts: _ValueCounts, number: int, *, is_low_end: bool) -> bool:
     """Return whether the first `number` values stand for gaps."""
     codes, others = counts.by_site[:, :number], counts.by_site[:, number:]
     values = counts.values.astype(float)

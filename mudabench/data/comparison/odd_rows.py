@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.comparison.profiles import Matrix
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.comparison.profiles import FeatureRows
 
 _FAR_OUT = 1000  # times a usual sample's largest value
 _FEWEST_SUMMED = 5
@@ -20,7 +20,7 @@ class FarValue(NamedTuple):
     usual: float
 
 
-def far_value(features: Matrix) -> FarValue | None:
+def far_value(features: FeatureRows) -> FarValue | None:
     """Return the largest value, if it is far beyond a usual sample's largest."""
     sizes = _largest_sizes(features)
     row = int(sizes.argmax())
@@ -34,7 +34,7 @@ def far_value(features: Matrix) -> FarValue | None:
     return FarValue(row, position, float(values[position]), usual)
 
 
-def row_of_totals(features: Matrix) -> int | None:
+def row_of_totals(features: FeatureRows) -> int | None:
     """Return the row that is the sum of the others in two columns or more, and in half of those that it fills."""
     if isinstance(features, SparseRows):
         return None
@@ -46,7 +46,7 @@ def row_of_totals(features: Matrix) -> int | None:
     return row if is_total.sum() >= max(2, is_known[row].sum() / 2) else None
 
 
-def _largest_sizes(features: Matrix) -> NDArray[Any]:
+def _largest_sizes(features: FeatureRows) -> NDArray[Any]:
     """Return each row's largest absolute value, which is 0 for a row of gaps."""
     if isinstance(features, SparseRows):
         sizes = abs(features.matrix).nanmax(axis=1).toarray().ravel()

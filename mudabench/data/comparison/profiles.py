@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.data.readers.sparse import SparseRows
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.tables.schema import SchemaColumn
 
-Matrix = NDArray[Any] | SparseRows
+FeatureRows = NDArray[Any] | SparseRows
 
 QUARTILES_APART = 1.349  # in the standard deviations of a normal distribution
 WIDE = 200  # columns; among so many, chance does what would be odd in a few
@@ -63,7 +63,7 @@ class Profile:
         return np.asarray(counts / np.maximum(self.known[:, column], 1))
 
 
-def profile_sites(sites: Sequence[Matrix], spans: Sequence[Span]) -> Profile:
+def profile_sites(sites: Sequence[FeatureRows], spans: Sequence[Span]) -> Profile:
     most_rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // len(spans)))
     values = [np.sort(_columns(features, spans, most_rows), axis=1) for features in sites]
     summaries = list(map(_summary, values))
@@ -71,7 +71,7 @@ def profile_sites(sites: Sequence[Matrix], spans: Sequence[Span]) -> Profile:
     return Profile(spans=spans, values=values, **by_name)
 
 
-def profiled_positions(sites: Sequence[Matrix]) -> list[int]:
+def profiled_positions(sites: Sequence[FeatureRows]) -> list[int]:
     """Return every position in a row of features or, of sparse features, the fullest."""
     sparse = [features.matrix[:_MOST_ROWS] for features in sites if isinstance(features, SparseRows)]
     width = sites[0].shape[1]
@@ -81,7 +81,7 @@ def profiled_positions(sites: Sequence[Matrix]) -> list[int]:
     return sorted(np.argsort(-filled, kind="stable")[:_MOST_SPARSE_COLUMNS].tolist())
 
 
-def _columns(features: Matrix, spans: Sequence[Span], most_rows: int) -> NDArray[Any]:
+def _columns(features: FeatureRows, spans: Sequence[Span], most_rows: int) -> NDArray[Any]:
     """Return the first rows as (columns, rows)."""
     starts = [span.positions.start for span in spans]
     if isinstance(features, SparseRows):

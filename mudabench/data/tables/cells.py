@@ -73,7 +73,7 @@ def _filled_rows(frame: pd.DataFrame) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     """The rows of a table that are samples.
 
     `row_numbers` are what samples are named by. They count from 0 below the header, or from the top if there is no

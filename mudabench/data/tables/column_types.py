@@ -9,8 +9,8 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.labels import is_a_slip
-from mudabench.data.readers.found import Reading
+from mudabench.data.checks.labels import is_a_slip
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.data.tables.columns import looks_like_a_number
 from mudabench.data.tables.encoding import Feature

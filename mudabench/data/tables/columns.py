@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mudabench.data.settings import Code, Columns, names_column
-from mudabench.data.tables.cells import GAP_WORDS, Table, as_number, looks_like_a_code
+from mudabench.data.tables.cells import GAP_WORDS, InputTable, as_number, looks_like_a_code
 
 _NO_LABEL = ("na", "n/a", "n.a.", "nan", "null")
 _NO_NUMBERED_LABEL = ("none", "missing", "-", "--")
@@ -20,7 +20,7 @@ _NUMBER_WITH_MARKS = re.compile(r"[-+−($€£\s]*\d[\d,.'\s]*[)%€\s]*|[-+]?\
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    table: Table
+    table: InputTable
     at: int
     content: Any  # an array of numbers, or a Categorical of the cells as they are written
     settings: Columns

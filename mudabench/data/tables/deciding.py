@@ -11,9 +11,9 @@ from typing import NamedTuple
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import find_column, names_column
-from mudabench.data.tables.cells import Table
+from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.column_types import with_types
 from mudabench.data.tables.columns import Column
 from mudabench.data.tables.encoding import Feature
@@ -31,7 +31,7 @@ class Decided(NamedTuple):
     schema: Schema | None  # a model that was trained on arrays has none
 
 
-def decide_schema(reading: Reading, given: Sequence[Table], sites: Sequence[str]) -> Decided:
+def decide_schema(reading: Reading, given: Sequence[InputTable], sites: Sequence[str]) -> Decided:
     """Give every column its role and type. `sites` has each table's site, for where no column gives it."""
     headers = {len(table.names): table.names for table in given[::-1] if any(table.names)}
     given = [
@@ -60,7 +60,7 @@ def decide_schema(reading: Reading, given: Sequence[Table], sites: Sequence[str]
     return Decided(tables, features, _schema(tables, features))
 
 
-def _refuse_unknown_columns(tables: Sequence[Table], reading: Reading) -> None:
+def _refuse_unknown_columns(tables: Sequence[InputTable], reading: Reading) -> None:
     """Refuse a setting that names a column which no table has."""
     settings = reading.settings.columns
     entries = [*settings.ignore, *settings.keep, *settings.categories, *([settings.id] if settings.id else [])]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import find_column
 from mudabench.data.tables.columns import Column, are_whole
 from mudabench.data.tables.questions import Question

@@ -8,7 +8,7 @@ import pandas as pd
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import counted, some_of
 from mudabench.data.settings import SETTINGS_FILE, Columns, DatasetSettings
-from mudabench.data.tables.cells import Table
+from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.columns import Column, meaning_of
 from mudabench.data.tables.questions import declaring, settings_lines
 
@@ -39,7 +39,7 @@ def refuse_gaps(gaps: Sequence[tuple[Column, list[int]]], role: str, remedy: str
     raise MudabenchError(" ".join([*findings, remedy]))
 
 
-def manifest_labels(manifest: Table, roles: Mapping[str, int], settings: Columns) -> list[str]:
+def manifest_labels(manifest: InputTable, roles: Mapping[str, int], settings: Columns) -> list[str]:
     """Refuses `NA` among the classes of a domain's part. Empty labels are refused later, with their images' names."""
     if not {"label", "domain"} <= roles.keys():
         return [""] * len(manifest.lines)

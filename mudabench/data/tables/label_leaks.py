@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.tables.columns import Column, are_whole
 from mudabench.data.tables.encoding import Feature
 from mudabench.data.tables.questions import Question, listing

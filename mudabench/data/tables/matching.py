@@ -6,9 +6,9 @@ import numpy as np
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import Columns
-from mudabench.data.tables.cells import Table
+from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.column_types import ask_about_words
 from mudabench.data.tables.columns import Column
 from mudabench.data.tables.deciding import Decided
@@ -19,7 +19,7 @@ from mudabench.data.tables.roles import Roles, column_keys, stated_roles
 from mudabench.data.tables.schema import Schema, SchemaColumn
 
 
-def match_schema(reading: Reading, table: Table, site: str) -> Decided:
+def match_schema(reading: Reading, table: InputTable, site: str) -> Decided:
     """Find the model's features in a table: by name if both have names, and otherwise in order."""
     schema = reading.schema or Schema(columns=())
     stated = reading.settings.columns

@@ -11,14 +11,14 @@ import pandas as pd
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.data.tables.columns import Column, are_whole, looks_like_a_number
 from mudabench.data.tables.questions import Question, listing
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, same_columns
 
 _Same = Mapping[Roles, Column]
-_Verdict = Literal["feature", "row names", "dates", "empty", "doubtful"]
+_ColumnKind = Literal["feature", "row names", "dates", "empty", "doubtful"]
 
 _FEWEST_COUNTED = 8
 _MOST_WORDS_TRIED = 1000
@@ -45,7 +45,7 @@ _DATE = re.compile(rf"(?i)({'|'.join(_DAYS)})(,?[ T:]{_TIME})?|{_TIME}")
 
 def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
     """Leave out what plainly is no feature, and ask about what may be none. Then choose each table's id."""
-    named: dict[_Verdict, list[Column]] = {"row names": [], "dates": [], "empty": [], "doubtful": []}
+    named: dict[_ColumnKind, list[Column]] = {"row names": [], "dates": [], "empty": [], "doubtful": []}
     row_names: set[Column] = set()
     for same in same_columns(tables):
         verdict = _verdict(same)
@@ -58,7 +58,7 @@ def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
             row_names.update(same.values())
 
     keeping = f" To use such a column, list it in columns.keep in {SETTINGS_FILE}."
-    reasons: list[tuple[_Verdict, str, str]] = [
+    reasons: list[tuple[_ColumnKind, str, str]] = [
         ("row names", "only counting or naming the rows", keeping),
         ("dates", "dates or times", " To use one, turn it into a number, such as an age or a month."),
         ("empty", "empty", ""),
@@ -91,7 +91,7 @@ def _is_called_an_id(name: str) -> bool:
     return bool(_ID_NAME.search(name) or _SUBJECT_NAME.fullmatch(name))
 
 
-def _verdict(same: _Same) -> _Verdict:
+def _verdict(same: _Same) -> _ColumnKind:
     columns = list(same.values())
     first = columns[0]
     if first.header.casefold() in (*LABEL_NAMES, str(first.settings.label).casefold()):
@@ -135,7 +135,7 @@ def _is_an_index(column: Column, *, is_whole: bool) -> bool:
     return is_whole and (before_the_names or bool(_INDEX_NAME.fullmatch(column.header)))
 
 
-def _text_verdict(same: _Same) -> _Verdict:
+def _text_verdict(same: _Same) -> _ColumnKind:
     columns = list(same.values())
     if not _is_called_an_id(columns[0].header):
         is_measured = any(column.has_numbers or any(map(looks_like_a_number, column.words)) for column in columns)
@@ -144,7 +144,7 @@ def _text_verdict(same: _Same) -> _Verdict:
     return "row names" if _holds_throughout(same, _never_repeats) else "feature"
 
 
-def _whole_number_verdict(same: _Same) -> _Verdict:
+def _whole_number_verdict(same: _Same) -> _ColumnKind:
     roles, first = next(iter(same.items()))
     numbers = first.numbers()[np.isfinite(first.numbers())]
     if _are_compact_dates(numbers):

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key, usual_spellings
-from mudabench.data.readers.found import Reading
+from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import Columns, find_column, names_column
-from mudabench.data.tables.cells import Table
+from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.columns import Column
 from mudabench.data.tables.schema import ColumnType
 
@@ -26,7 +26,7 @@ def marking_names(settings: Columns) -> set[str]:
 
 @dataclass(eq=False)
 class Roles:
-    table: Table
+    table: InputTable
     site: str  # that its rows belong to, unless a domain column says otherwise
     is_alone: bool  # whether it is the data set's only table, or a part of it
     features: list[Column] = field(default_factory=list)
@@ -67,7 +67,7 @@ class Roles:
                 ]
 
 
-def stated_roles(table: Table, settings: Columns, site: str, *, is_alone: bool) -> Roles:
+def stated_roles(table: InputTable, settings: Columns, site: str, *, is_alone: bool) -> Roles:
     """Return the roles that the names and the settings give. The label is settled later, for all tables at once."""
     keys = [name.casefold() for name in table.names]
     places = {}

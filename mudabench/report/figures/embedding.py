@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.projection import project
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.measures.projection import project
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import headline_rows
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.names import BASELINE
 from mudabench.protocols.rules import LAST
 from mudabench.report.document import Figure, Panel, Series

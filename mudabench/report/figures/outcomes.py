@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.analysis.answers import accuracy_by_class, candidates, predicted_shares
-from mudabench.analysis.baselines import board_gains
-from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import grids, headline_rows
-from mudabench.analysis.rows import Row, Task, setting_order
-from mudabench.analysis.statistics import Interval
+from mudabench.analysis.ranking.baselines import board_gains
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import grids, headline_rows
+from mudabench.analysis.ranking.rows import Row, Task, setting_order
+from mudabench.analysis.significance.statistics import Interval
+from mudabench.analysis.unlabelled.answers import accuracy_by_class, candidates, predicted_shares
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text
 from mudabench.report.document import Figure, Panel, Series

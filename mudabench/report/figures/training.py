@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.curves import Curve, accuracy_curve, logged_curves, loss_curves, pseudo_label_curve
-from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.measures.curves import Curve, accuracy_curve, logged_curves, loss_curves, pseudo_label_curve
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import headline_rows
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.grouping import group_by
 from mudabench.core.text import printable
 from mudabench.report.document import Figure, Panel, Series

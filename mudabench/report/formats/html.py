@@ -15,18 +15,18 @@ from mudabench.core.names import METHOD_ALIASES
 from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Document, Section
 from mudabench.report.formats.page import plots, terms
-from mudabench.report.formats.page.cells import Cells
+from mudabench.report.formats.page.cells import CellDetails
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
 from mudabench.report.formats.page.packing import Texts, compact, pack
-from mudabench.report.formats.page.views import View, gain_shade, navigation, plotted_rows, short_heading, views
+from mudabench.report.formats.page.views import PageView, gain_shade, navigation, plotted_rows, short_heading, views
 from mudabench.report.formats.plot_layout import lay_out
 
 log = logging.getLogger(__name__)
 
 
 class _Written(NamedTuple):
-    view: View
+    view: PageView
     markup: str  # under the opening rule
     packed: str
 
@@ -47,9 +47,9 @@ def to_html(document: Document, title: str = "report") -> str:
         plots=plots,
         terms=terms,
     )
-    template, cells = templates.get_template("view.html"), Cells(document.sections)
+    template, cells = templates.get_template("view.html"), CellDetails(document.sections)
 
-    def write(view: View, section: Section) -> _Written:
+    def write(view: PageView, section: Section) -> _Written:
         log.info("Writing %s: %s", view.title, section.title)
         opening = document.selection if view.follows_rule else None
         markup = {rule: template.render(content=each, section=section) for rule, each in view.by_rule.items()}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.category_shift import degradation, transfer_baseline, transfer_gain
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.measures.category_shift import degradation, transfer_baseline, transfer_gain
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.metrics import METRICS

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.contrasts import family_size
-from mudabench.analysis.excerpts import Excerpt
-from mudabench.analysis.published import Printed
-from mudabench.analysis.rows import Row
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.excerpts import Excerpt
+from mudabench.analysis.ranking.published import Printed
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import family_size
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import orders_sources
@@ -30,10 +30,10 @@ from mudabench.report.tables.wording import (
     words,
 )
 
-Labels = Mapping[Row | Printed, str]
+RowLabels = Mapping[Row | Printed, str]
 
 
-def chosen_table(excerpt: Excerpt, labels: Labels) -> Table:
+def chosen_table(excerpt: Excerpt, labels: RowLabels) -> Table:
     board, rule = excerpt.board, excerpt.rule
     figures = chosen_entries(excerpt, list(labels))
     over = say_seeds_once([entry for line in figures.values() for entry in line])
@@ -96,12 +96,12 @@ def excerpt_notes(excerpt: Excerpt) -> Iterator[str]:
         yield unrecorded
 
 
-def standards_notes(labels: Labels) -> list[str]:
+def standards_notes(labels: RowLabels) -> list[str]:
     by_standard = group_by((row for row in labels if isinstance(row, Row)), lambda row: row.standard)
     return [f"{standard}: {'; '.join(labels[row] for row in rows)}." for standard, rows in by_standard.items()]
 
 
-def row_notes(labels: Labels) -> Iterator[str]:
+def row_notes(labels: RowLabels) -> Iterator[str]:
     for row, label in labels.items():
         if isinstance(row, Printed):
             yield quotation_note(row, label)

@@ -1,8 +1,8 @@
 """Whether adaptation has pulled the predicted classes toward the sources' mix, which the target need not have."""
 
-from mudabench.analysis.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
-from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Row, Task
+from mudabench.analysis.unlabelled.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
 from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.cost import Cost, Mean, cost_of
-from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.rows import Row
+from mudabench.analysis.measures.cost import Cost, Mean, cost_of
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import headline_rows
+from mudabench.analysis.ranking.rows import Row
 from mudabench.core.names import CEILING
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, budget, names, words

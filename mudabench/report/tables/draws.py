@@ -1,8 +1,8 @@
 """The draws of one label shift as one table."""
 
-from mudabench.analysis.baselines import find_baseline
-from mudabench.analysis.draws import Draws, OverDraws, draw_number, follow_rows, without_draw
-from mudabench.analysis.statistics import Sample, podium
+from mudabench.analysis.ranking.baselines import find_baseline
+from mudabench.analysis.ranking.draws import Draws, OverDraws, draw_number, follow_rows, without_draw
+from mudabench.analysis.significance.statistics import Sample, podium
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import METRICS

@@ -1,8 +1,8 @@
 """The accuracy of each source's classifier, as in MFSAN's Table 4."""
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.heads import gap_between_heads, head_average, mean_of_heads, one_head
+from mudabench.analysis.measures.heads import gap_between_heads, head_average, mean_of_heads, one_head
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import headline_rows
 from mudabench.core.names import RuleName
 from mudabench.core.spelling import name_key
 from mudabench.protocols.metrics import METRICS

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from mudabench.analysis.baselines import board_gains, find_baseline
-from mudabench.analysis.boards import Board
-from mudabench.analysis.ceiling import Gap, find_gap
-from mudabench.analysis.contrasts import Contrast, family_size
-from mudabench.analysis.grids import ablation_changes, ablations, headline_rows
-from mudabench.analysis.leader import Leader, find_leader
-from mudabench.analysis.own_methods import was_developed_on
-from mudabench.analysis.rows import Row
+from mudabench.analysis.measures.ceiling import Gap, find_gap
+from mudabench.analysis.ranking.baselines import board_gains, find_baseline
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import ablation_changes, ablations, headline_rows
+from mudabench.analysis.ranking.own_methods import was_developed_on
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import Contrast, family_size
+from mudabench.analysis.significance.leader import Leader, find_leader
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
 from mudabench.protocols.metrics import METRICS

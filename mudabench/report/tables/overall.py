@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.draws import Draws
-from mudabench.analysis.own_methods import MEMBERS, was_developed_on
-from mudabench.analysis.standings import (
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.draws import Draws
+from mudabench.analysis.ranking.own_methods import MEMBERS, was_developed_on
+from mudabench.analysis.ranking.standings import (
     ENOUGH_DATASETS,
     RESAMPLES,
     Entrant,
@@ -15,7 +15,7 @@ from mudabench.analysis.standings import (
     best_of,
     find_standings,
 )
-from mudabench.analysis.statistics import ROUNDING, Interval
+from mudabench.analysis.significance.statistics import ROUNDING, Interval
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of

@@ -1,8 +1,8 @@
 """The figures that the two papers print. They are quoted beside ours, and never ranked or tested."""
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.published import Printed, printed_for
-from mudabench.analysis.rows import STANDARDS
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.published import Printed, printed_for
+from mudabench.analysis.ranking.rows import STANDARDS
 from mudabench.core.grouping import group_by
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, difference_entry, words

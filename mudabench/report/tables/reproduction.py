@@ -1,8 +1,8 @@
 """Runs of a paper's released recipe, beside the row that the paper prints."""
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.published import Printed, printed_for
-from mudabench.analysis.rows import Row
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.published import Printed, printed_for
+from mudabench.analysis.ranking.rows import Row
 from mudabench.core.names import settings_text
 from mudabench.core.text import counted
 from mudabench.protocols.rules import LAST, ORACLE

@@ -1,9 +1,9 @@
 """What a search is worth under each selection rule."""
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.contrasts import Contrast
-from mudabench.analysis.rows import Row
-from mudabench.analysis.search import search_worth, share_recovered, tasks_made_worse
+from mudabench.analysis.measures.search import search_worth, share_recovered, tasks_made_worse
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import Contrast
 from mudabench.core.names import RuleName
 from mudabench.protocols.rules import LAST, ORACLE, scoring
 from mudabench.report.document import Entry, Table

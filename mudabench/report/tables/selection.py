@@ -1,9 +1,9 @@
 """What each selection rule gives, over evaluation points and over a grid, and how much the oracle flatters."""
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.grids import grids
-from mudabench.analysis.rows import Cell, Row
-from mudabench.analysis.selection import Flattery, commonest_setting, flattery, gap, grid_cell
+from mudabench.analysis.measures.selection import Flattery, commonest_setting, flattery, gap, grid_cell
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.grids import grids
+from mudabench.analysis.ranking.rows import Cell, Row
 from mudabench.core.names import RuleName
 from mudabench.protocols.rules import LAST, ORACLE
 from mudabench.report.document import Entry, Table

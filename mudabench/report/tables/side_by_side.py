@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from mudabench.analysis.baselines import find_baseline
-from mudabench.analysis.boards import Board
-from mudabench.analysis.draws import Draws, follow_rows, group_draws, without_draw
-from mudabench.analysis.grids import headline_rows
-from mudabench.analysis.rows import Row
-from mudabench.analysis.selection import gap
+from mudabench.analysis.measures.selection import gap
+from mudabench.analysis.ranking.baselines import find_baseline
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.draws import Draws, follow_rows, group_draws, without_draw
+from mudabench.analysis.ranking.grids import headline_rows
+from mudabench.analysis.ranking.rows import Row
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import NONE, Condition
 from mudabench.report.document import Entry, Table

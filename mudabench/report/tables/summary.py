@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.contrasts import family_size
-from mudabench.analysis.excerpts import Excerpt
-from mudabench.analysis.published import Printed
-from mudabench.analysis.rows import Row
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.excerpts import Excerpt
+from mudabench.analysis.ranking.published import Printed
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.contrasts import family_size
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import titles
@@ -41,12 +41,12 @@ _TRAITS: tuple[Callable[[Board], str], ...] = (
 )
 
 
-class Column(NamedTuple):
+class SummaryColumn(NamedTuple):
     excerpt: Excerpt
     rows: list[Row | Printed | None]  # what each name stands for here; None for a paper that lacks this table
 
 
-def summary_table(columns: Sequence[Column], given_labels: Sequence[str | None]) -> Table:
+def summary_table(columns: Sequence[SummaryColumn], given_labels: Sequence[str | None]) -> Table:
     excerpts = [column.excerpt for column in columns]
     headings = _headings([excerpt.board for excerpt in excerpts])
     firsts = [next(filter(None, line)) for line in zip(*(column.rows for column in columns), strict=True)]
@@ -80,7 +80,7 @@ def summary_table(columns: Sequence[Column], given_labels: Sequence[str | None])
     )
 
 
-def _averages(column: Column) -> list[Entry]:
+def _averages(column: SummaryColumn) -> list[Entry]:
     figures = chosen_entries(column.excerpt, [row for row in column.rows if row])
     for row in column.excerpt.board.rows_and_ceilings:
         average = figures[row][-1]
@@ -136,7 +136,7 @@ def _places(by_column: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _unlike_rows(columns: Sequence[Column], headings: Sequence[str], labels: Sequence[str]) -> Iterator[str]:
+def _unlike_rows(columns: Sequence[SummaryColumn], headings: Sequence[str], labels: Sequence[str]) -> Iterator[str]:
     """One name may find other settings or other code in each table."""
     for place, label in enumerate(labels):
         found = ((heading, column.rows[place]) for heading, column in zip(headings, columns, strict=True))

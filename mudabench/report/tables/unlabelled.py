@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from mudabench.analysis.answers import Candidate, Spread, candidates, spread_of
-from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import Task
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Task
+from mudabench.analysis.unlabelled.answers import Candidate, Spread, candidates, spread_of
 from mudabench.core.names import RuleName
 from mudabench.core.text import some_of
 from mudabench.protocols.rules import scoring

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.errors import UsageError
 from mudabench.core.names import RuleName
 from mudabench.core.text import printable, some_of

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from mudabench.analysis.boards import Board
-from mudabench.analysis.ceiling import unanswerable_shares
-from mudabench.analysis.contrasts import Contrast
-from mudabench.analysis.own_methods import DEVELOPED_ON
-from mudabench.analysis.rows import Row, Task
-from mudabench.analysis.statistics import Sample, podium
-from mudabench.analysis.versions import HiddenVersions
+from mudabench.analysis.measures.ceiling import unanswerable_shares
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.own_methods import DEVELOPED_ON
+from mudabench.analysis.ranking.rows import Row, Task
+from mudabench.analysis.ranking.versions import HiddenVersions
+from mudabench.analysis.significance.contrasts import Contrast
+from mudabench.analysis.significance.statistics import Sample, podium
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text, settings_text
 from mudabench.core.spelling import look_up

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mudabench.analysis.rows import Row, Task
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.names import settings_text
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import in_order
@@ -12,7 +12,7 @@ from mudabench.store.sharing import kind_of_failure
 from mudabench.store.stored_run import StoredRun
 
 
-class Cells:
+class CellDetails:
     """Describes a cell once, however many views open it, and numbers it within its own table's section."""
 
     def __init__(self, sections: Sequence[Section]) -> None:

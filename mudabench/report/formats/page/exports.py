@@ -10,10 +10,10 @@ _WHOLE = "Marks, ranks and corrections are among all the rows on the page, which
 _WIDEST, _WIDEST_OVERALL = 160, 125
 _GAP = 2
 
-Part = tuple[str, list[str], str]  # what comes before the rows, a line for each row, and what comes after
+ExportPart = tuple[str, list[str], str]  # what comes before the rows, a line for each row, and what comes after
 
 
-def exports(table: Table) -> dict[str, list[Part]]:
+def exports(table: Table) -> dict[str, list[ExportPart]]:
     if table.kind in ("leaderboard", "ablation", "overall", "other-tables", "draws"):
         table = replace(table, notes=[*table.notes, _WHOLE])
     header, *records = csv.table_lines(table)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mudabench.analysis.rows import Row
+from mudabench.analysis.ranking.rows import Row
 from mudabench.report.citations import built_in_methods
 from mudabench.report.document import Document
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mudabench.analysis.boards import Board
+from mudabench.analysis.ranking.boards import Board
 from mudabench.core.grouping import group_by
 from mudabench.core.names import settings_text
 from mudabench.core.text import some_of

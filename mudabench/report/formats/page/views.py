@@ -33,7 +33,7 @@ class Content:
 
 
 @dataclass
-class View:
+class PageView:
     title: str
     by_rule: dict[RuleName | None, Content]
 
@@ -42,7 +42,7 @@ class View:
         return None not in self.by_rule
 
 
-def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
+def views(section: Section, rules: Sequence[RuleName]) -> list[PageView]:
     by_title: dict[str, dict[RuleName | None, Content]] = {}
     titles = {}
     for table in section.tables:
@@ -51,7 +51,7 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[View]:
     for figure in section.figures:
         title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
         by_title.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
-    made = [View(title, contents) for title, contents in (by_title or {"Accuracy": {}}).items()]
+    made = [PageView(title, contents) for title, contents in (by_title or {"Accuracy": {}}).items()]
     for view in (view for view in made if view.follows_rule):
         for rule in rules:
             view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or str(not_recorded(rule))))

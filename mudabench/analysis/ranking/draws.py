@@ -1,0 +1,78 @@
+"""Draws of one label shift, such as `tail` and `tail:1`. They keep other images, and make one table together."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+
+from mudabench.analysis.ranking.baselines import find_baseline
+from mudabench.analysis.ranking.boards import Board, footing
+from mudabench.analysis.ranking.grids import headline_rows
+from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.significance.statistics import Sample
+from mudabench.core.grouping import group_by
+from mudabench.core.names import RuleName
+from mudabench.protocols.conditions import CONDITIONS, InForce
+from mudabench.protocols.label_shift import LabelShift
+
+Draws = tuple[Board, ...]  # most tables have one
+
+
+@dataclass(frozen=True)
+class OverDraws:
+    """One row, in those of a table's draws that it has finished."""
+
+    rows: dict[Board, Row]
+    averages: dict[Board, float]
+    gains: dict[Board, float]  # over each draw's own baseline
+
+    @property
+    def row(self) -> Row:
+        return next(iter(self.rows.values()))
+
+    @property
+    def average(self) -> Sample:
+        """Its SD is between the draws."""
+        return Sample.of(self.averages.values())
+
+    @property
+    def gain(self) -> Sample | None:
+        return Sample.of(self.gains.values()) if self.gains else None
+
+    @property
+    def losses(self) -> int:
+        return sum(round(gain, 1) < 0 for gain in self.gains.values())
+
+
+def draw_number(board: Board) -> int:
+    return LabelShift.parse(board.spec.label_shift).draw
+
+
+def without_draw(board: Board) -> InForce:
+    """The board's conditions, with `tail` in place of `tail:2`."""
+    conditions, label_shift = dict(board.conditions), CONDITIONS["label_shift"]
+    if label_shift in conditions:
+        conditions[label_shift] = str(replace(LabelShift.parse(conditions[label_shift]), draw=0))
+    return conditions
+
+
+def group_draws(boards: Iterable[Board]) -> list[Draws]:
+    """Draws that have other tasks stay apart, since their averages are of different things."""
+
+    def table(board: Board) -> Hashable:
+        tasks = tuple(task.label for task in board.tasks)
+        return footing(board.spec), tuple(without_draw(board).items()), tasks, board.labelled
+
+    return [tuple(draws) for draws in group_by(boards, table).values()]
+
+
+def follow_rows(boards: Iterable[Board], rule: RuleName) -> list[OverDraws]:
+    followed: dict[Hashable, OverDraws] = {}
+    for board in boards:
+        baseline = find_baseline(board.rows, board.tasks, rule)
+        reference = baseline.average(board.tasks, rule) if baseline else None
+        for row in headline_rows(board):
+            if average := row.average(board.tasks, rule):
+                line = followed.setdefault(row.identity, OverDraws({}, {}, {}))
+                line.rows[board], line.averages[board] = row, average.mean
+                if reference:
+                    line.gains[board] = average.mean - reference.mean
+    return list(followed.values())

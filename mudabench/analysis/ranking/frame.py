@@ -1,0 +1,81 @@
+"""Runs as one long table."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import pandas as pd
+
+from mudabench.analysis.measures.cost import machine
+from mudabench.core.names import RuleName, settings_text
+from mudabench.protocols.conditions import CONDITIONS
+from mudabench.protocols.metrics import ACCURACY, METRICS
+from mudabench.protocols.registering import is_built_in
+from mudabench.protocols.rules import LAST
+from mudabench.store.sharing import for_sharing
+from mudabench.store.stored_run import StoredRun
+
+_USUAL_COLUMNS = (
+    *("dataset", "backbone", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed"),
+    *("selection", "accuracy", "status", "run_id", "step", "steps", "precision", "recipe", "data", "error"),
+    *("code", "label_shift", "trial", "class_accuracy", "target_size"),
+)
+_COST = ("seconds", "parameters", "machine")
+_ON_THE_DATA = ("leaked", "findings")  # columns only where some run has one
+_TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, *_ON_THE_DATA, "h_score", "macro_f1"}
+
+
+def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
+    """A row per run and selection rule. A failed run has one, under `last`. A trial shows the values that it drew."""
+    # A plug-in's metric must not take the place of another column.
+    columns = {
+        name: metric.column if is_built_in(metric.measure) or metric.column not in _TAKEN else f"metric_{metric.column}"
+        for name, metric in METRICS.items()
+    }
+    rows = []
+    for stored in runs:
+        record = stored.record
+        spec, description = record.spec.as_trained(record.seed), record.description
+        drawn = {name: value for name, value in record.drawn.items() if name in spec.method.config}
+        run = {
+            **spec.model_dump(include={"backbone", "track", "protocol", "target", "precision", *CONDITIONS}),
+            **record.model_dump(include={"seed", "status", "error"}),
+            "dataset": description.dataset,
+            "method": spec.method.name,
+            "variant": settings_text(description.variant | drawn),
+            "sources": "+".join(source.name for source in spec.sources),
+            "run_id": record.run_id,
+            "steps": spec.recipe.steps,
+            "recipe": settings_text(spec.recipe.model_dump(exclude={"steps"}, exclude_defaults=True)),
+            "data": spec.data[:16],
+            "code": (spec.method.source_digest or "")[:8] or f"built-in v{spec.method.version}",
+            "trial": spec.trial_number,
+            "target_size": record.target_size or None,
+            "leaked": record.leaked or None,
+            "findings": " ".join(record.findings) or None,
+        }
+        if effort := record.effort:
+            run |= {"seconds": effort.seconds, "parameters": effort.parameters, "machine": machine(record)}
+        outcomes: dict[RuleName, dict[str, object]] = {
+            rule: {"selection": rule, "step": point.step, "accuracy": point.accuracy}
+            for rule, point in record.selections.items()
+        }
+        fleeting = stored.unread()
+        for metric in columns.keys() - {ACCURACY}:
+            for rule, (answer, *_) in (fleeting.measured(metric) or {}).items():
+                outcomes[rule][columns[metric]] = answer
+        rows += [run | outcome for outcome in outcomes.values()] or [run | {"selection": LAST}]
+    on_the_data = [name for name in _ON_THE_DATA if any(row[name] for row in rows)]
+    header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST, *on_the_data])
+    table = pd.DataFrame(rows, columns=list(header))
+    counts = [name for name, condition in CONDITIONS.items() if condition.is_count]
+    table[counts] = table[counts].apply(pd.to_numeric, errors="coerce")  # `none` is left empty
+    whole = [name for name in ("step", "target_size", "parameters", "leaked", *counts) if name in header]
+    return table.astype(dict.fromkeys([*columns.values(), "seconds"], "float") | dict.fromkeys(whole, "Int64"))
+
+
+def sorted_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
+    """For a report, which may be passed on, and so names only the kind of each failure."""
+    runs = [replace(run, record=for_sharing(run.record)) if run.record.error else run for run in runs]
+    table = ["dataset", "backbone", "track", *CONDITIONS]
+    order = [*table, "protocol", "method", "trial", "variant", "sources", "target", "seed", "run_id"]
+    return results_frame(runs).sort_values(order, kind="stable", ignore_index=True)

@@ -1,0 +1,185 @@
+"""Which stored runs a sheet can judge, and which of its images each row gets right."""
+
+import logging
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mudabench.analysis.ranking.boards import Board, build_boards
+from mudabench.analysis.ranking.rows import Task
+from mudabench.analysis.unlabelled.answers import Candidate, candidates
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.grouping import group_by
+from mudabench.core.names import RuleName
+from mudabench.core.options import explain
+from mudabench.core.text import counted, printable, some_of
+from mudabench.data.label_sheet import Checksums, Sheet, path_key
+from mudabench.protocols.conditions import titles
+from mudabench.protocols.rules import not_recorded
+from mudabench.store.folder import RunFolder
+from mudabench.store.stored_run import UNREADABLE, StoredRun
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _SheetPositions:
+    positions: dict[str, int]  # of the sheet's images, by their paths' keys
+    taught: set[str]  # those of them that a source holds too
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marks:
+    """One task on one data set. Its rows may differ in recipe and backbone, since all answer the same images."""
+
+    title: str
+    task: Task
+    scores: dict[Candidate, NDArray[np.float64]]  # for each image, the share of seeds that are right
+    setups: dict[Candidate, str]  # what tells a row's board from the other rows'; empty if all have one board
+    blank: int
+
+    def name(self, row: Candidate) -> str:
+        return f"{row.name} [{self.setups[row]}]" if self.setups[row] else row.name
+
+
+def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
+    sheet = _followed(sheet, runs)
+    targets = dict(_targets(sheet, runs))
+    sheet = sheet.located({path for target in targets.values() for path in target.positions})
+    labelled = {line.path for line in sheet.lines if line.label}
+    whole = [run for run, target in targets.items() if labelled <= target.positions.keys() and run.predictions]
+    for line in (line for run in targets for line in run.damage):
+        log.warning("Left out: %s", printable(line))
+    if not whole:
+        raise MudabenchError(f"No one run has all the images of {sheet.file}. Keep one sheet for each target.")
+    sites = {(run.record.description.dataset, run.record.spec.target) for run in whole}
+    kin = [run for run in runs if run.done and (run.record.description.dataset, run.record.spec.target) in sites]
+    if lacking := [run.record.run_id for run in kin if run not in whole and not run.damage]:
+        log.warning(
+            "Warning: %s of this target cannot be scored on the sheet: %s. A run needs its own folder, and all the "
+            "sheet's images in its target. If those have become a source, draw a new sample from that run.",
+            *(counted(len(lacking), "run"), some_of(lacking, 3)),
+        )
+
+    failed = [run for run in runs if not run.done]  # a search counts them among its trials
+    cells = [(board, task) for board in build_boards([*whole, *failed]) for task in board.tasks]
+    cells = [(board, task) for board, task in cells if any(each.runs for each in candidates(board, task, rule))]
+    if not cells:
+        raise not_recorded(rule)
+    if len(names := sorted({board.description.dataset for board, _ in cells})) > 1:
+        raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
+    alike = group_by(cells, lambda cell: _question(*cell)).values()
+    marked = [marks for group in alike if (marks := _mark_task(sheet, group, rule, targets))]
+    if not marked:
+        raise MudabenchError(
+            f"Every labelled image of {sheet.file} is also in a source, so the runs were trained on its label. "
+            "Draw a new sample with `mudabench predict RUN_DIR --sample N`."
+        )
+    _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
+    return marked
+
+
+def _followed(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
+    """Under the names of the latest run among those that have most of its checksums."""
+    wanted = {line.checksum for line in sheet.lines if line.checksum}
+    if not wanted:
+        return sheet
+    most, samples = 0, None
+    for run in sorted(runs, key=lambda run: run.record.environment.finished):
+        if run.done and isinstance(run.files, RunFolder):
+            with suppress(*UNREADABLE):  # `_targets` says so
+                found = Checksums(run.files.checksums(), run.files.feature_checksums())
+                count = len(wanted.intersection([*found.written, *found.of_features]))
+                if found.written and count >= most:
+                    most, samples = count, (run.files.names(), found)
+    return sheet.following(*samples) if samples else sheet
+
+
+def _question(board: Board, task: Task) -> Hashable:
+    """The same for the rows that were given the same data, and so can be paired image by image."""
+    return board.spec.data, tuple(board.conditions.items()), task.sources, task.target, task.label
+
+
+def _title_and_setups(boards: Sequence[Board]) -> tuple[str, list[str]]:
+    """The words that the boards' titles share, and each one's own."""
+    words = [
+        [
+            board.description.dataset,
+            f"{board.spec.track} track",
+            board.spec.backbone,
+            *titles(board.conditions),
+            *board.distinction,
+        ]
+        for board in boards
+    ]
+    shared = [word for word in words[0] if all(word in others for others in words)]
+    return ", ".join(shared), [", ".join(word for word in own if word not in shared) for own in words]
+
+
+def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredRun, _SheetPositions]) -> None:
+    """A run keeps its images in the order of their content, so two runs of the same images agree on that order."""
+    alike = group_by(targets, lambda run: tuple(sorted(paths, key=targets[run].positions.__getitem__)))
+    if len(alike) > 1:
+        groups = (
+            f"\n  last run {max(run.record.environment.finished for run in runs)}: "
+            f"{some_of([run.record.run_id for run in runs], 10)}"
+            for runs in alike.values()
+        )
+        raise MudabenchError(
+            f"These groups of runs saw different images under the names in {sheet.file}, so its labels fit only one. "
+            f"Move the others' folders out of the results folder.{''.join(groups)}"
+        )
+
+
+def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _SheetPositions]]:
+    """A bundle holds no paths, so only runs in folders have one."""
+    written = sheet.possible_keys()
+    folders = {run: run.files for run in runs if run.done and isinstance(run.files, RunFolder)}
+    if not folders:
+        raise UsageError("No finished run has a folder here, and a bundle holds no paths. Give another --results-dir.")
+    for run, folder in folders.items():
+        try:
+            keys = list(map(path_key, folder.names()))
+            taught = {keys[position] for position in folder.in_sources()}
+        except UNREADABLE as error:
+            log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), explain(error))
+            continue
+        if positions := {key: position for position, key in enumerate(keys) if key in written}:
+            yield run, _SheetPositions(positions, taught & written)
+
+
+def _mark_task(
+    sheet: Sheet, cells: Sequence[tuple[Board, Task]], rule: RuleName, targets: dict[StoredRun, _SheetPositions]
+) -> Marks | None:
+    title, setups = _title_and_setups([board for board, _ in cells])
+    rows = {
+        candidate: setup
+        for cell, setup in zip(cells, setups, strict=True)
+        for candidate in candidates(*cell, rule)
+        if candidate.runs
+    }
+    board, task = cells[0]
+    truth = sheet.truth(board.description.classes)
+    blank = len({line.path for line in sheet.lines} - truth.keys())
+    # For all rows alike, or they would not be paired.
+    taught = {path for row in rows for run in row.runs for path in targets[run].taught if path in truth}
+    if taught:
+        log.warning(
+            "Warning: in %s, a source holds %s of the sheet. Those were trained on, so they are left out: lines %s.",
+            printable(f"{task.label} of {title}"),
+            counted(len(taught), "image"),
+            some_of([str(line.number) for line in sheet.lines if line.path in taught], 10),
+        )
+    if not (paths := [path for path in truth if path not in taught]):
+        return None
+
+    def right(run: StoredRun) -> NDArray[np.bool]:
+        assert run.predictions is not None
+        predicted = run.predictions[rule][0, [targets[run].positions[path] for path in paths]]
+        return np.equal(predicted, run.scored_as[[truth[path] for path in paths]])
+
+    scores = {row: np.mean([right(run) for run in row.runs], axis=0) for row in rows}
+    return Marks(title=title, task=task, scores=scores, setups=rows, blank=blank)

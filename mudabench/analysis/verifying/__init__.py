@@ -1,0 +1,1 @@
+"""Checking a bundle against itself, and against the leaderboard's rules."""

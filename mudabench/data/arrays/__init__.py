@@ -1,0 +1,1 @@
+"""Files of arrays, dense or sparse."""

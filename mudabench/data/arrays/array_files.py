@@ -1,0 +1,98 @@
+"""`.npz` and `.mat` files of images or features."""
+
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.text import some_of
+from mudabench.data.arrays.rows import ArrayPlace, array_split
+from mudabench.data.layouts.found import TEST_NAMES, FoundDomain, PartName, Reading
+
+ARRAY_SUFFIXES = (".npz", ".mat")
+MOST_ARRAY_BYTES = 8 * 2**30
+
+_SAMPLES = ("x", "images", "features", "fts", "feas", "fea", "data")
+_LABELS = ("y", "labels", "label", "targets", "target", "gnd")
+_SPARSE_PIECES = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
+
+
+def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
+    arrays, used = load_arrays(file), set()
+
+    def pick(names: Sequence[str], part: str) -> Any:
+        keys = [key for name in names for key in ((f"{name}_{part}", f"{part}_{name}") if part else (name,))]
+        key = next((key for key in keys if key in arrays), "")
+        used.add(key)
+        return arrays.get(key)
+
+    _refuse_sparse_pieces(file, arrays)
+    test = next((name for name in TEST_NAMES if pick(_SAMPLES, name) is not None), "test")
+    parts: dict[PartName, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
+    found = {
+        part: array_split(reading, ArrayPlace(file, domain, written), x, pick(_LABELS, written))
+        for part, written in parts.items()
+        if (x := pick(_SAMPLES, written)) is not None
+    }
+    if "train" not in found:
+        raise MudabenchError(
+            f"{file} holds {some_of(list(arrays), 12) or 'no arrays'}. Name the samples x and their labels y, or use "
+            "x_train, y_train, x_test and y_test."
+        )
+    if unused := [name for name in arrays if name not in used]:
+        reading.warnings.append(f"{file.name}: {some_of(unused)} not used. Samples are named x, and labels y.")
+    return found
+
+
+def _refuse_sparse_pieces(file: Path, arrays: Mapping[str, Any]) -> None:
+    in_pieces = any(re.search(r"(^|_)(rows?|cols?|indptr)$", name) for name in arrays)
+    if not in_pieces or any(arrays[name].ndim > 1 for name in arrays if set(name.split("_")) & set(_SAMPLES)):
+        return
+    raise MudabenchError(
+        f"{file} holds a sparse matrix as its coordinates ({some_of(list(arrays), 12)}), which do not say which axis "
+        "is the samples or what the domains are called. Build it with scipy.sparse, put a sample in each row, cut it "
+        "at any offsets, and write each domain with sklearn.datasets.dump_svmlight_file(x, y, 'DOMAIN.svmlight')."
+    )
+
+
+def load_arrays(file: Path) -> Mapping[str, Any]:
+    """Arrays and sparse matrices, by name in lower case. Pickled objects are never loaded."""
+    try:
+        if file.suffix.lower() == ".npz":
+            loaded = _load_npz(file)
+        else:
+            from mudabench.data.arrays import matlab  # SciPy and h5py are slow to import
+
+            _refuse_too_large(file, matlab.unpacked_size(file))
+            loaded = matlab.load_variables(file)
+    except MudabenchError:
+        raise
+    except Exception as error:  # none of the libraries has one error type for a bad file
+        advice = "Save it again with plain arrays of numbers or text: by numpy.savez, or by MATLAB's save"
+        raise MudabenchError(f"{file} cannot be read: {str(error).rstrip('.')}. {advice}.") from error
+    return {name.lower(): value for name, value in loaded.items()}
+
+
+def _load_npz(file: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(file) as archive:
+        _refuse_too_large(file, sum(member.file_size for member in archive.infolist()))
+    with np.load(file) as loaded:
+        if not {"format", "shape", "data"} <= set(loaded) or loaded["data"].ndim > 1:
+            return {name: np.asarray(loaded[name]) for name in loaded}
+        arrays = {name: loaded[name] for name in loaded if name not in _SPARSE_PIECES}
+    import scipy.sparse
+
+    # `save_npz` has no room for labels, so they lie beside it.
+    beside = [path for name in _LABELS if (path := file.with_name(f"{file.stem}_{name}.npy")).is_file()]
+    return {"x": scipy.sparse.load_npz(file)} | ({"y": np.load(beside[0], mmap_mode="r")} if beside else {}) | arrays
+
+
+def _refuse_too_large(file: Path, size: float) -> None:
+    if size > MOST_ARRAY_BYTES:
+        raise MudabenchError(
+            f"{file} unpacks to more than {MOST_ARRAY_BYTES // 2**30} GB, the limit for an array file."
+        )

@@ -1,0 +1,137 @@
+"""What a reader is given, and what it found, before that is hashed, ordered and checked."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.spelling import look_up, name_key
+from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, Recodes
+from mudabench.data.tables.questions import Question
+from mudabench.data.tables.schema import Schema
+
+PartName = Literal["train", "test"]
+
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation", "crossval")  # in order of preference
+PART_NAMES = (*TRAIN_NAMES, *TEST_NAMES)
+PART_NAME = "|".join(PART_NAMES)
+PART_ENDING = rf"[\s_-](?P<part>{PART_NAME})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    root: Path
+    settings: DatasetSettings = field(default_factory=DatasetSettings)
+    wanted: Callable[[str], bool] = lambda domain: True
+    warnings: list[str] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)  # the reading goes on, so that all are asked at once
+    new_site: str | None = None  # for `adapt`: this site, and any with no labels, is not divided into parts
+    # What the caller already knows of the samples, so that a reader need not guess it.
+    kind: Literal["images", "features"] | None = None
+    feature_count: int | None = None
+    feature_names: Sequence[str] = ()
+    schema: Schema | None = None
+    model_sites: Sequence[str] = ()  # a saved model's target, and then its sources
+    divides_rows: bool = True  # by a table's domain and split columns
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def recodes(self, site: str) -> Recodes:
+        """Return what is recoded at a site. For a saved model, a site that it does not know is its own target."""
+        known = (*self.model_sites, *self.settings.recode)
+        if self.model_sites and name_key(site) not in map(name_key, known):
+            site = self.model_sites[0]
+        return look_up(self.settings.recode, site) or {}
+
+
+@dataclass(kw_only=True)
+class FoundSplit:
+    content: list[Path] | NDArray[Any] | SparseRows
+    names: list[str]
+    labels: list[str]  # empty where a sample has none
+    written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
+    ids: list[str] = field(default_factory=list)  # from a table's id column
+    alias: str = ""  # its file's stem, if that names its domain
+    pixel_range: PixelRange | None = None
+    feature_names: tuple[str, ...] = ()
+    schema: Schema | None = None  # of a table
+    shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored
+    extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
+
+
+FoundDomain = dict[PartName, FoundSplit]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    reading: Reading
+    layout: str  # completes "Read from ..."
+    domains: dict[str, FoundDomain]
+    takes_settings: bool = True  # whether a `dataset.toml` could change how these files are read
+
+
+def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSplit:
+    prefix = f"{root.as_posix().rstrip('/')}/"
+    return FoundSplit(
+        content=[path for path, _ in labelled_paths],
+        names=[path.as_posix().removeprefix(prefix) for path, _ in labelled_paths],
+        labels=[label for _, label in labelled_paths],
+    )
+
+
+def domain_and_part(stem: str) -> tuple[str, str]:
+    """Of a file's name: `north_train`, `north_train_v2` and `train_north` are north's. The part may be empty."""
+    match = re.fullmatch(rf"(?i)(?P<domain>.+?)[\s_.-](?P<part>{PART_NAME})(?:[\s_.-].*)?", stem)
+    match = match or re.fullmatch(rf"(?i)(?P<part>{PART_NAME})[\s_.-](?P<domain>.+)", stem)
+    return (match["domain"], match["part"].lower()) if match else (stem, "")
+
+
+def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Reading) -> dict[PartName, Path]:
+    """From a domain's files, each with the part in its name, those of the training part and of any test part."""
+    by_part: dict[str, Path] = {}
+    for part, file in files:
+        if (twin := by_part.setdefault(part, file)) != file:
+            raise MudabenchError(f"{twin} and {file} hold the same domain. Keep one.")
+    train, tests = ([by_part[part] for part in names if part in by_part] for names in (TRAIN_NAMES, TEST_NAMES))
+    if len(train) == 1 and tests:
+        for unused in (file for file in by_part.values() if file not in (train[0], tests[0])):
+            reading.warnings.append(f"{unused.name} is not used: the parts are {train[0].name} and {tests[0].name}.")
+        return {"train": train[0], "test": tests[0]}
+    first, *others = by_part.values()
+    if others or tests:
+        raise MudabenchError(
+            f"{' and '.join(file.name for file in by_part.values())}: to hold the parts of one domain, {domain} needs "
+            f"both {domain}_train{first.suffix} and {domain}_test{first.suffix}, or else {domain}{first.suffix} alone."
+        )
+    return {"train": first}
+
+
+def choose_rows(
+    file: Path, domain: str, splits: Sequence[tuple[int, str]], reading: Reading
+) -> dict[PartName, list[int]]:
+    """From the line number and split of each of a domain's rows in a table, the positions of each part's rows."""
+    for line, split in splits:
+        if split and split.casefold() not in PART_NAMES:
+            raise MudabenchError(
+                f"{file}, line {line}: the split must be train, val or test, not {split!r}. "
+                f'To use all rows as one part, write columns.split = "" in {SETTINGS_FILE}.'
+            )
+    words = [word if (word := split.casefold()) in TEST_NAMES else "train" for _, split in splits]
+    if reading.new_site is not None:  # every row of a new site is predicted, so none may be dropped
+        words = ["train" if word == "train" else "test" for word in words]
+    rows = group_by(range(len(words)), words.__getitem__)
+    tests = [word for word in TEST_NAMES if word in rows]
+    for unused in tests[1:]:
+        reading.warnings.append(
+            f"{file.name}: the {unused} rows of {domain} are not used, since it has {tests[0]} rows."
+        )
+    chosen: dict[PartName, str] = {"train": "train", "test": tests[0] if tests else ""}
+    return {part: rows[word] for part, word in chosen.items() if word in rows}

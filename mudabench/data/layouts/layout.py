@@ -1,0 +1,159 @@
+"""Deciding how a folder is laid out, and which reader gets it."""
+
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+from mudabench.core.errors import MudabenchError
+from mudabench.core.grouping import group_by
+from mudabench.core.text import some_of
+from mudabench.data.arrays.array_files import ARRAY_SUFFIXES
+from mudabench.data.layouts import digit_five
+from mudabench.data.layouts.folders import read_folders, unread_images
+from mudabench.data.layouts.found import PART_NAMES, TRAIN_NAMES, Found, Reading
+from mudabench.data.layouts.list_files import TEXT_SUFFIXES, reads_as_list, text_files
+from mudabench.data.layouts.lists import read_lists
+from mudabench.data.layouts.manifest import has_paths, named_manifest, part_of, read_manifest
+from mudabench.data.layouts.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_files
+from mudabench.data.layouts.tree import children, files_under, image_folders, images_under, is_image
+from mudabench.data.settings import SETTINGS_FILE, read_settings
+from mudabench.data.table_files.table_file import TABLES
+from mudabench.data.tables.domains import refuse_separate_labels
+
+_HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
+_DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_HUB_TABLES)
+_MOST_FIGURES = 5  # more images than these are samples
+
+
+def read_layout(reading: Reading) -> Found:
+    """A manifest wins over lists, lists over folders of images, and those over files of arrays or features."""
+    root = reading.root
+    reading = replace(reading, settings=read_settings(root) or reading.settings)
+    if (root / digit_five.MARKER).is_file():
+        return digit_five.read_digit_five(reading)
+    texts, inner = text_files(reading), _wrapped(root)
+    if not any(images_under(root)):  # a table of features may name the image behind each row
+        texts = [file for file in texts if not format_of(file)]
+    named = named_manifest(reading)
+    tables = named or _tables_of_images(reading, inner)
+    if reading.settings.manifest is None and not tables and not any(map(reads_as_list, texts)):
+        tables = _table_beside_images(reading, inner)
+    if inner and not tables and not _describes(reading, inner, texts):
+        return read_layout(replace(reading, root=inner))
+    others = [file for file in texts if file not in tables]
+    found = None if named or (tables and reading.settings.columns.path) else read_lists(reading, others)
+    if found and tables:
+        advice = f'To read it, write manifest = "{reading.name(tables[0])}" in {SETTINGS_FILE}.'
+        reading.warnings.append(f"{' and '.join(map(reading.name, tables))} is not used. {advice}")
+    elif tables:
+        found = read_manifest(reading, tables)
+        if named and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
+            reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {named[0].name} lists the images.")
+    found = found or _without_lists(reading, inner)
+    for folder in children(root)[0]:
+        reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
+    if found is None or not found.domains:
+        if deeper := [file for file in files_under(root, (*_DESCRIBING, *TABLES)) if format_of(file)]:
+            refuse_separate_labels(reading, deeper)
+            reading.warnings.append(
+                f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
+            )
+        below = (file for folder in children(root)[0] for file in files_under(folder))
+        if not any(images_under(root)) and (unread := [reading.name(file) for file in below if is_unread_format(file)]):
+            reading.warnings.append(f"{some_of(unread)} not used: {UNREAD_REASON}.")
+        raise MudabenchError(
+            f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
+            "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
+            + "".join(f"\n{line}" for line in dict.fromkeys(reading.warnings))
+        )
+    return found
+
+
+def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
+    """If the folders do not give the domains, the only such table is the manifest, or else those of the parts are."""
+    folders, files = children(reading.root)
+    needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
+    if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
+        return []
+    files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
+    tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in TABLES]
+    of_images = [file for file in tables if file.name in _HUB_TABLES or reads_as_list(file)]
+    if len(in_root := [file for file in of_images if file.parent == reading.root]) == 1:
+        return in_root
+    parts = {part: file for file in (*tables, *of_images) if (part := part_of(file, reading))}
+    return list(parts.values()) if parts.keys() & TRAIN_NAMES and set(parts.values()) & set(of_images) else []
+
+
+def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
+    """There, a table is likelier to describe the images than to hold features. With paths, it is the manifest."""
+    folders, files = children(reading.root)
+    by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in TABLES else format_of(file))
+    images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
+    if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
+        return []
+    tables, columns = some_of([file.name for file in by_format["tables"]]), reading.settings.columns
+    with_paths = [file for file in by_format["tables"] if has_paths(file, reading)]
+    if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
+        if len(with_paths) == 1:
+            return with_paths
+        if with_paths:
+            raise MudabenchError(f'Of {tables}, say which is the manifest in {SETTINGS_FILE}: manifest = "NAME".')
+        raise MudabenchError(
+            f"{tables} in {reading.root}: a table beside images needs a column of their paths. Add one, called path. "
+            f'If it does not describe the images, write manifest = "" in {SETTINGS_FILE}.'
+        )
+    reason = "a table beside images needs a column of their paths"
+    if with_paths:
+        reason = f'to read one, write manifest = "{with_paths[0].name}" in {SETTINGS_FILE}'
+    reading.warnings.append(f"{tables} not used: {reason}.")
+    return []
+
+
+def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
+    if inner:
+        settings = reading.settings.model_copy(update={"lists": ""})  # those inside were weighed with the rest
+        return read_layout(replace(reading, root=inner, settings=settings))
+    folders = [folder for folder in image_folders(reading.root) if reading.wanted(folder.name)]
+    if len(folders) < 2 and (found := read_sample_files(reading)):
+        reading.warnings.extend(
+            f"{folder.name} is not used: the data set is not read from folders." for folder in folders
+        )
+        return found
+    return Found(reading=reading, layout="class folders", domains=read_folders(reading, folders))
+
+
+def _are_domains(folders: list[Path]) -> bool:
+    """Whether they are several, are not just a domain's parts, and some have classes."""
+    parts = all(folder.name.casefold() in PART_NAMES for folder in folders)
+    return len(folders) > 1 and not parts and any(map(image_folders, folders))
+
+
+def _wrapped(root: Path) -> Path | None:
+    """The subfolder that holds all the data, if the root only wraps it, as an unpacked archive does."""
+    folders, files = children(root)
+    if any(format_of(file) for file in files if file.suffix.lower() not in TABLES):
+        return None
+    if pictured := image_folders(root):
+        if len(pictured) > 1:
+            return None
+        inner = pictured[0]
+        described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
+        return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
+    filled = [] if any(map(format_of, files)) else [f for f in folders if any(map(format_of, files_under(f)))]
+    return filled[0] if len(filled) == 1 else None
+
+
+def _describes(reading: Reading, inner: Path, texts: list[Path]) -> bool:
+    """Whether lists outside the wrapped folder, or paths in the settings, speak of what is in it."""
+    lists = reading.settings.lists or ""
+    return lists.startswith(f"{inner.name}/") or any(reads_as_list(f) for f in texts if not f.is_relative_to(inner))
+
+
+def without_wrappers(root: Path) -> Path:
+    """Go down through lone folders, as long as nothing that the data set needs is left above."""
+    while True:
+        folders, files = children(root)
+        needed = (file.name == SETTINGS_FILE or file.suffix.lower() == ".csv" or format_of(file) for file in files)
+        if len(folders) != 1 or any(needed) or any(map(reads_as_list, files)):
+            return root
+        root = folders[0]

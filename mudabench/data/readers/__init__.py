@@ -1,1 +1,0 @@
-"""One reader for each way that people keep a data set. Each gives `Found`, and none reads an image."""

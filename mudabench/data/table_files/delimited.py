@@ -1,0 +1,155 @@
+"""Tables in delimited text. This finds the rows, and pandas reads their cells."""
+
+import csv
+import io
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TextIO
+
+import numpy as np
+import pandas as pd
+
+from mudabench.core.errors import MudabenchError
+from mudabench.data.layouts.text import MOST_TITLE_LINES, open_text
+from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, split_line
+from mudabench.data.tables.cells import GAP_WORDS, Cells, InputTable, compact, decimal_mark
+
+_CHARACTERS_AT_ONCE = 2**22
+
+
+class _TextRecord(NamedTuple):
+    line: int  # on which it begins, from 1
+    row: int  # as a spreadsheet counts, but from 0: a quoted cell may span lines
+    text: str
+
+
+def _is_filled(line: str) -> bool:
+    return bool(line.strip(' \t;|,"\n\x1a'))
+
+
+def open_quote(file: Path, line: int) -> MudabenchError:
+    return MudabenchError(f'{file}, line {line} opens a quote (") that it does not close. Close or remove the quote.')
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """Text that can be opened again and again, so that it need not be held."""
+
+    file: Path
+    open: Callable[[], Any]
+    separator: str
+
+    @classmethod
+    def of_file(cls, file: Path, known: Collection[str]) -> Self:
+        """Find a file's separator."""
+        with open_text(file) as text:
+            lines = list(itertools.islice(filter(_is_filled, text), 2 * MOST_TITLE_LINES))
+        return cls(file, lambda: open_text(file), find_separator(lines, known))
+
+    @classmethod
+    def of_tabbed(cls, file: Path, content: str) -> Self:
+        return cls(file, lambda: io.StringIO(content), "\t")
+
+    def table(
+        self, known: Collection[str], has_header: bool | None, short_rows: bool, gaps: Collection[str]
+    ) -> InputTable:
+        """Find the header and the rows of samples. The arguments are those of `read_file_tables`."""
+        top = list(itertools.islice(self.records(), 2 * MOST_TITLE_LINES))
+        head = [TextRow(record.line, split_line(record.text, self.separator)) for record in top]
+        plain = [TextRow(row.line, ["NA" if cell in gaps else cell for cell in row.cells]) for row in head]
+        header = find_header(self.file, plain, known, has_header, short_rows)
+        samples = self._samples(header.names, head, header.start, short_rows)
+        lines, rows = np.array([(record.line, record.row) for record in samples], np.int64).reshape(-1, 2).T
+        first_row = 0 if header.at is None else top[header.at].row + 1
+        decimal = decimal_mark(cell for row in head[header.start :] for cell in row.cells)
+        body = _Body(self, lines.tolist(), len(header.names), decimal)
+        return InputTable(self.file, header.names, lines, rows - first_row, body, decimal, header.warnings)
+
+    def records(self) -> Iterator[_TextRecord]:
+        """Yield the rows that are not empty."""
+        with self.open() as text:
+            number = 1
+            for row, line in enumerate(text):
+                record = self._to_closing_quote(line, text, number) if '"' in line else line
+                if _is_filled(record):
+                    yield _TextRecord(number, row, record.strip(" \n\x1a"))
+                number += record.count("\n")
+
+    def _to_closing_quote(self, line: str, text: TextIO, number: int) -> str:
+        if not any("\n" in cell for cell in split_line(f"{line.rstrip()}\n", self.separator, strip=False)):
+            return line
+        parsed, kept = itertools.tee(itertools.chain([line], text))
+        reader = csv.reader(parsed, delimiter=self.separator, skipinitialspace=True, strict=True)
+        try:
+            next(reader)
+        except csv.Error as error:
+            raise open_quote(self.file, number) from error
+        return "".join(itertools.islice(kept, reader.line_num))
+
+    def _samples(self, names: list[str], head: list[TextRow], start: int, short_rows: bool) -> Iterator[_TextRecord]:
+        """Yield the records below the header, but for comments and what comes again where files were joined."""
+        above = [[cell.casefold() for cell in row.cells] for row in head[:start]]
+        openings = tuple(cells[0] or self.separator for cells in above if cells)
+        fewest = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
+        for record in itertools.islice(self.records(), start, None):
+            number, text = record.line, record.text
+            plain = '"' not in text and not text[:200].casefold().startswith(("#", *openings))
+            if plain and self.separator != " " and text.count(self.separator) + 1 == len(names):
+                yield record
+                continue
+            cells = split_line(text, self.separator)
+            if is_comment(cells, len(names)) or [cell.casefold() for cell in cells] in above:
+                continue
+            if any(cells[len(names) :]) and any(names):
+                raise MudabenchError(
+                    f"{self.file}, line {number} has more cells than the header. "
+                    f"Quote each cell that holds {self.separator!r}."
+                )
+            if any(cells[len(names) :]) or (len(cells) < fewest and not short_rows):
+                raise MudabenchError(
+                    f"{self.file}, line {number} has {len(cells)} cell(s), and the table {len(names)} columns. Mend it."
+                )
+            yield record
+
+
+@dataclass(frozen=True)
+class _Body(Cells):
+    """Read in pieces, so that neither the text nor 8 bytes for each small number are ever held whole."""
+
+    source: Delimited
+    lines: list[int]
+    width: int
+    decimal: str
+
+    def numbers(self) -> dict[int, Any]:
+        pieces: dict[int, list[Any]] = {at: [] for at in range(self.width)}
+        for frame in self._frames(range(self.width), decimal=self.decimal, na_values=GAP_WORDS, keep_default_na=False):
+            for at, column in frame.items():
+                if column.dtype.kind not in "iuf":
+                    pieces.pop(at, None)
+                elif at in pieces:
+                    pieces[at].append(compact(column.to_numpy()))
+        return {at: np.concatenate(pieces.pop(at)) for at in list(pieces)}
+
+    def texts(self, columns: Sequence[int]) -> dict[int, Any]:
+        if not columns:
+            return {}
+        frame = pd.concat(self._frames(sorted(set(columns)), dtype=str, na_filter=False), ignore_index=True)
+        return {at: pd.Categorical(column.fillna("").str.strip()) for at, column in frame.items()}
+
+    def _frames(self, columns: Sequence[int], **options: Any) -> Iterator[pd.DataFrame]:
+        separator, wanted = self.source.separator, set(self.lines)
+        options |= {"sep": r"\s+" if separator == " " else separator, "skipinitialspace": True, "low_memory": False}
+        records = (record.text for record in self.source.records() if record.line in wanted)
+        header, size = separator.join(map(str, range(self.width))), 0
+        piece = [header]  # tells pandas the width, whatever the first row's
+        for record in itertools.chain(records, [""]):
+            piece.append(record)
+            size += len(record)
+            if not record or size > _CHARACTERS_AT_ONCE:
+                if size or not self.lines:
+                    frame = pd.read_csv(io.StringIO("\n".join(piece)), usecols=columns, index_col=False, **options)
+                    yield frame.set_axis(columns, axis=1)
+                piece, size = [header], 0

@@ -1,0 +1,1 @@
+"""DCTN, as its paper and as its released code have it."""

@@ -1,1 +1,0 @@
-"""What `adapt` says at its end, and the page that repeats it with pictures."""
