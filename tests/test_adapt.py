@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
-from mudabench.adapt.sentences import percent
+from mudabench.adaptation.sentences import percent
 from mudabench.api import adapting
 from mudabench.core.errors import MudabenchError
 from mudabench.core.outputs import OUTPUT_RECORD

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 import torch
 
-from mudabench.adapt.answer import Adaptation, SheetAudit, ValidationSummary, score_answers
-from mudabench.adapt.folder import METHOD, AdaptFolder
-from mudabench.adapt.new_site import (
+from mudabench.adaptation.answer import Adaptation, SheetAudit, ValidationSummary, score_answers
+from mudabench.adaptation.folder import METHOD, AdaptFolder
+from mudabench.adaptation.new_site import (
     refuse_recoded_columns,
     sole_target,
     unusable_columns,
     with_labelled_part,
     without_unusable_columns,
 )
-from mudabench.adapt.page import adaptation_page
-from mudabench.adapt.sentences import closing_sentences
-from mudabench.adapt.sheets import SiteLabels, match_sheets
+from mudabench.adaptation.page import adaptation_page
+from mudabench.adaptation.sentences import closing_sentences
+from mudabench.adaptation.sheets import SiteLabels, match_sheets
 from mudabench.api.prediction import by_path, own_target
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.terminal import fold_warnings

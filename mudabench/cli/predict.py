@@ -29,7 +29,7 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
     A model from `adapt` adds the column unfamiliar, and a table with an id column adds id.
     Unreadable images are named and left out, and the exit status is then 1.
     """
-    from mudabench.adapt.sheet_outputs import claim_unless_labelled
+    from mudabench.adaptation.sheet_outputs import claim_unless_labelled
     from mudabench.api import prediction
 
     file = None

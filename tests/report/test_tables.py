@@ -149,7 +149,7 @@ def test_dctns_shift_tables_follow_from_their_accuracies(results, table, unshift
 
 
 def test_published_figures_stand_apart_and_ten_averages_are_footnoted(results):
-    assert len(pd.read_csv(Path(mudabench.__file__).with_name("analysis") / "published.csv")) == 350
+    assert len(pd.read_csv(Path(mudabench.__file__).with_name("analysis") / "ranking" / "published.csv")) == 350
     off = [row for row in printed_rows() if row.average_is_off]
     assert len(off) == 10
     assert {(row.paper, row.protocol) for row in off} == {("DCTN", "single-best")}

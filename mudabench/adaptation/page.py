@@ -11,8 +11,8 @@ import jinja2
 from numpy.typing import NDArray
 from PIL import Image
 
-from mudabench.adapt.answer import SURE, Adaptation
-from mudabench.adapt.sentences import closing_sentences, expected_range, percent
+from mudabench.adaptation.answer import SURE, Adaptation
+from mudabench.adaptation.sentences import closing_sentences, expected_range, percent
 from mudabench.core.text import counted, printable
 
 ImageAt = Callable[[int], NDArray[Any]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from mudabench.adapt.answer import SURE, Adaptation, LabelledAccuracy, SheetAudit, ValidationSummary
+from mudabench.adaptation.answer import SURE, Adaptation, LabelledAccuracy, SheetAudit, ValidationSummary
 from mudabench.core.text import counted, printable, some_of
 from mudabench.report.collapse import collapse_warning
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from mudabench.adapt.sheet_outputs import claim_unless_labelled, is_blank_sheet, labelled_lines
+from mudabench.adaptation.sheet_outputs import claim_unless_labelled, is_blank_sheet, labelled_lines
 from mudabench.core.errors import UsageError
 from mudabench.core.outputs import Output, OutputKind, claim_output, is_unchanged_output, write_together
 from mudabench.data.layouts.tree import files_under
