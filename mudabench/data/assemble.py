@@ -17,7 +17,7 @@ from mudabench.data.checks.findings import count_differences, findings
 from mudabench.data.checks.labels import settle_labels
 from mudabench.data.checks.summary import pixel_misfit, summarise
 from mudabench.data.comparison.findings import compare_sites
-from mudabench.data.comparison.gap_codes import ask_about_gap_codes
+from mudabench.data.comparison.missing_codes import ask_about_missing_codes
 from mudabench.data.dataset import Dataset, Domain, Kind, Split
 from mudabench.data.layouts.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.layouts.joining import joined
@@ -94,7 +94,9 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
         summary=summarise(found.layout + wrapper, kind, read, classes),
         warnings=(),
         bad_files=bad_files,
-        findings=compare_sites(domains, settings, advises=found.takes_settings) if kind == "features" else (),
+        findings=compare_sites(domains, settings, advises=found.takes_settings, new_site=found.reading.new_site)
+        if kind == "features"
+        else (),
         settings=settings,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
@@ -103,7 +105,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
 
 def refuse_open_questions(reading: Reading, sites: Mapping[str, Sequence[FoundSplit]]) -> None:
     """Ask, in one message, what the reading left open and which numbers stand for gaps."""
-    if questions := [*reading.questions, *ask_about_gap_codes(sites, reading.settings.columns)]:
+    if questions := [*reading.questions, *ask_about_missing_codes(sites, reading)]:
         raise refusal(questions, reading.settings)
 
 

@@ -1,4 +1,4 @@
-"""`dataset.toml`, which settles what a data set's files leave open."""
+"""The settings in `dataset.toml`, which say what a data set's files leave open."""
 
 import json
 import re
@@ -25,12 +25,14 @@ from mudabench.core.toml_text import parse_toml
 
 SETTINGS_FILE = "dataset.toml"
 MOST_SETTINGS_BYTES = 2**20
+ALL_COLUMNS = "*"  # as a key of `columns.missing` or `.real`
 SPELLINGS_ADVICE = (
     f'In {SETTINGS_FILE}, write spellings = "distinct" if they are different classes, or spellings = "merge" if not.'
 )
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    """Return a pixel range, after checking that its lower end comes first."""
     if ends[0] >= ends[1]:
         raise ValueError("black must be below white")
     return ends
@@ -40,11 +42,11 @@ PixelRange = Annotated[tuple[float, float], AfterValidator(_rising)]
 ColumnEntry = str | StrictInt
 Code = str | StrictInt | float
 Codes = tuple[Code, ...] | dict[str, tuple[Code, ...]]
-Recodes = dict[str, dict[str, Code]]  # by column, each old value's new one
+Recodes = dict[str, dict[str, Code]]  # column -> old value -> new value
 
 
 class _SettingsGroup(BaseModel):
-    """A field's description completes the sentence `NAME must be ...`."""
+    """A group of settings. Each field's description completes the error message `NAME must be ...`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     prefix: ClassVar[str] = ""
@@ -74,6 +76,8 @@ class DeclaredCodes(BaseModel):
 
 
 class Columns(_SettingsGroup):
+    """The settings under `columns`."""
+
     prefix = "columns."
 
     path: ColumnEntry | None = Field(default=None, description=_COLUMN)
@@ -89,7 +93,7 @@ class Columns(_SettingsGroup):
 
     @property
     def gap_words(self) -> set[str]:
-        """Of any column."""
+        """Return the words that `missing` declares, for whichever column."""
         lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
         return {code for codes in lists for code in codes if isinstance(code, str)}
 
@@ -98,10 +102,14 @@ class Columns(_SettingsGroup):
         declared: Codes = getattr(self, setting)
         if isinstance(declared, tuple):
             return declared
-        return tuple(code for name, codes in declared.items() if is_called(name) for code in codes)
+        return tuple(
+            code for name, codes in declared.items() if name == ALL_COLUMNS or is_called(name) for code in codes
+        )
 
 
 class DatasetSettings(_SettingsGroup):
+    """Everything that `dataset.toml` can say."""
+
     arrays: Literal["images", "features"] | None = Field(default=None, description='"images" or "features"')
     pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
         default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
@@ -126,7 +134,7 @@ class DatasetSettings(_SettingsGroup):
     columns: Columns = Field(default=Columns(), description="a table, with lines such as columns.label = 3")
 
     def class_key(self, label: str) -> str:
-        """Labels with one key are one class."""
+        """Return the key by which labels are compared. Labels with one key are one class."""
         return unicodedata.normalize("NFC", label) if self.spellings == "distinct" else name_key(label)
 
     def refuse_unknown_domains(self, domains: Iterable[str]) -> None:
@@ -140,17 +148,17 @@ class DatasetSettings(_SettingsGroup):
 
 
 def for_domain(setting: object, domain: str) -> Any:
-    """Of a setting that is given once for all domains, or by domain."""
+    """Return a domain's value of a setting that is given either once for all domains or by domain."""
     return look_up(setting, domain) if isinstance(setting, Mapping) else setting
 
 
 def quoted(text: str) -> str:
-    """As a TOML string."""
+    """Return the text as a TOML string."""
     return json.dumps(text, ensure_ascii=False)
 
 
 def by_domain(setting: str, domains: Iterable[str], value: object) -> str:
-    """The line that gives these domains a value, for a message to show."""
+    """Return the line of settings that gives these domains a value, for a message to show."""
     keys = (name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else quoted(name) for name in domains)
     return f"{setting} = {{ {', '.join(f'{key} = {value}' for key in keys)} }}"
 
@@ -186,6 +194,7 @@ def parse_settings(given: Mapping[str, object]) -> DatasetSettings:
 
 
 def read_settings(folder: Path) -> DatasetSettings | None:
+    """Read a folder's `dataset.toml`, if it has one."""
     file = folder / SETTINGS_FILE
     if not file.is_file():
         return None

@@ -55,7 +55,7 @@ def test_a_date_is_never_a_category(tmp_path, clean, form):
     dataset = load_dataset(root)
     assert (dataset.fingerprint, dataset.warnings[0][:33]) == (clean, "Left out as dates or times: seen.")
     if form != "%Y%m%d":  # which can be kept as the number that it is
-        assert "holds dates" in refusal(configure(root, 'columns.categories = ["seen"]'))
+        assert "holds dates" in refusal(configure(root, 'columns.keep = ["seen"]'))
 
 
 @pytest.mark.parametrize("values", [["10-19", "20-29"], ["May", "June"], ["1/2", "3/4"], ["T1", "T2"]])

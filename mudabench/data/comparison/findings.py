@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mudabench.core.grouping import group_by
+from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, some_of
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.comparison import differences
@@ -15,7 +16,8 @@ from mudabench.data.comparison.profiles import FeatureRows, Profile, Span, profi
 from mudabench.data.dataset import Domain, Finding
 from mudabench.data.settings import DatasetSettings
 from mudabench.data.tables.columns import meaning_of
-from mudabench.data.tables.questions import Edits, Question, advice, declaring, listing
+from mudabench.data.tables.pairing import pair_words, with_blanks_explained
+from mudabench.data.tables.questions import Edits, NewValue, Question, advice, declaring, listing
 from mudabench.data.tables.schema import SchemaColumn, feature_spans
 
 _EMPTY_SHARE = 0.9
@@ -23,18 +25,34 @@ _MOST_COLUMNS_NAMED = 8
 _MOST_COLUMNS_IN_A_LINE = 50
 
 
-def compare_sites(domains: Sequence[Domain], settings: DatasetSettings, *, advises: bool) -> tuple[Finding, ...]:
-    """Return what stands out at each site against the others. With `advises`, findings give lines of settings."""
+def compare_sites(
+    domains: Sequence[Domain], settings: DatasetSettings, *, advises: bool, new_site: str | None
+) -> tuple[Finding, ...]:
+    """Return what stands out at each site against the others.
+
+    With `advises`, findings give lines of settings. Where the sites disagree evenly, `new_site` is the odd one.
+    """
     sites: list[FeatureRows] = [domain.train.samples.array(0) for domain in domains]
     first = domains[0]
     spans = [Span(*span) for span in feature_spans(first.schema, first.feature_names, profiled_positions(sites))]
     comparison = _Comparison(domains, profile_sites(sites, spans), settings, isinstance(sites[0], SparseRows), advises)
-    kinds = (comparison.empty, comparison.stuck, comparison.other_values, comparison.spikes, comparison.other_units)
-    return (*(finding for kind in kinds for finding in kind()), *(each for d in domains for each in _odd_rows(d)))
+    is_source = [
+        domain.train.labels is not None and name_key(domain.name) != name_key(new_site or "") for domain in domains
+    ]
+    return (
+        *comparison.empty(),
+        *comparison.stuck(),
+        *comparison.other_values(is_source),
+        *comparison.spikes(),
+        *comparison.other_units(),
+        *(finding for domain in domains for finding in _odd_rows(domain)),
+    )
 
 
 @dataclass(frozen=True)
 class _Comparison:
+    """Puts into words what the function of the same name in `differences` finds, with one finding for each site."""
+
     domains: Sequence[Domain]
     profile: Profile
     settings: DatasetSettings
@@ -42,11 +60,13 @@ class _Comparison:
     advises: bool
 
     def empty(self) -> Iterator[Finding]:
-        gaps = self.profile.gap_share
-        alike = group_by(differences.empty(self.profile), lambda cell: (cell.site, gaps[cell] >= _EMPTY_SHARE))
+        missing = self.profile.missing_share
+        alike = group_by(differences.empty(self.profile), lambda cell: (cell.site, missing[cell] >= _EMPTY_SHARE))
         for (site, is_empty), cells in alike.items():
-            extent = "no values" if all(gaps[cell] == 1 for cell in cells) else "almost no values"
-            extent = extent if is_empty else "mostly gaps"
+            if all(missing[cell] == 1 for cell in cells):
+                extent = "no values"
+            else:
+                extent = "almost no values" if is_empty else "mostly gaps"
             yield Finding(
                 sites=(self.domains[site].name,),
                 sentence=f"{self.domains[site].name} has {extent} in {self._titles(cells)}, unlike other sites.",
@@ -93,16 +113,17 @@ class _Comparison:
                 advice=f"That value is {_listed(values[cell] for cell in cells)}.{self._advice(answers)}",
             )
 
-    def other_values(self) -> Iterator[Finding]:
-        is_labelled = [domain.train.labels is not None for domain in self.domains]
+    def other_values(self, is_source: Sequence[bool]) -> Iterator[Finding]:
         found = [
             each
-            for each in differences.other_values(self.profile, is_labelled)
+            for each in differences.other_values(self.profile, is_source)
             if not self._are_real(each, self._new(each))
         ]
         for (site, is_recoded), alike in group_by(found, lambda each: (each.site, each.is_recoded)).items():
-            name, first = self.domains[site].name, alike[0]
-            own, usual = ([self._shown(first.column, value) for value in values] for values in (first.own, first.usual))
+            name = self.domains[site].name
+            first = alike[0]
+            own = [self._shown(first.column, value) for value in first.own]
+            usual = [self._shown(first.column, value) for value in first.usual]
             sentence = f"{name} has other values in {self._titles(alike)} than the other sites."
             detail = f"In {self._column(first).title} it holds {_listed(own)}, where they hold {_listed(usual)}."
             real = declaring("real", [(self._column(each).entry, value) for each in alike for value in self._new(each)])
@@ -129,30 +150,39 @@ class _Comparison:
             )
 
     def _recodings(self, alike: Sequence[OtherValues]) -> dict[str, Edits]:
-        """Return the two likely ways to recode: only the new values move, or all keep their order."""
-        ways: dict[str, dict[str, dict[str, str | float]]] = {}
-        for each in (each for each in alike if each.is_recoded and self._can_recode(alike)):
-            new = [value for value in each.own if value not in each.usual]
-            lost = [value for value in each.usual if value not in each.own]
-            pairs = {
-                "if the values that it shares mean the same": zip(new, lost, strict=False),
-                "if its values keep their order": zip(each.own, each.usual, strict=False),
-            }
-            for meaning, moves in pairs.items():
-                shown = {
-                    str(self._shown(each.column, old)): self._shown(each.column, to) for old, to in moves if old != to
-                }
-                ways.setdefault(meaning, {})[str(self._column(each).entry)] = shown
-        distinct = {repr(columns): meaning for meaning, columns in reversed(ways.items())}
+        """Return the two likely ways to recode: only the new values move, or all values keep their order."""
+        recoded = [each for each in alike if each.is_recoded]
+        if not recoded or not self._can_recode(alike):
+            return {}
+        only_new = {str(self._column(each).entry): self._pairs(each, keep_order=False) for each in recoded}
+        in_order = {str(self._column(each).entry): self._pairs(each, keep_order=True) for each in recoded}
+        ways = {"if the values that it shares mean the same": only_new, "if its values keep their order": in_order}
+        if only_new == in_order:
+            ways = {"if that is what they mean": only_new}
         site = self.domains[alike[0].site].name
-        if len(distinct) == 1:
-            ways = {"if that is what they mean": next(iter(ways.values()))}
-        return {meaning: {("recode", site): columns} for meaning, columns in ways.items()}
+        return {
+            with_blanks_explained(meaning, by_column.values()): {("recode", site): by_column}
+            for meaning, by_column in ways.items()
+        }
+
+    def _pairs(self, found: OtherValues, *, keep_order: bool) -> dict[str, NewValue]:
+        """Return the usual value that each of a site's own may stand for."""
+        own = [self._shown(found.column, value) for value in found.own]
+        usual = [self._shown(found.column, value) for value in found.usual]
+        if self._column(found).values:
+            return pair_words(list(map(str, own)), usual)
+        if not keep_order:
+            shared = set(own) & set(usual)
+            own = [value for value in own if value not in shared]
+            usual = [value for value in usual if value not in shared]
+        return {str(old): new for old, new in zip(own, usual, strict=False) if old != new}
 
     def _new(self, found: OtherValues) -> list[str | float]:
+        """Return the site's values that the other sites lack."""
         return [self._shown(found.column, value) for value in found.own if value not in found.usual]
 
     def _are_real(self, cell: SiteColumn | OtherValues, values: Iterable[str | float]) -> bool:
+        """Return whether `columns.real` has accepted all these values of a column."""
         declared = self.settings.columns.codes("real", self._column(cell).is_called)
         return {meaning_of(str(value)) for value in values} <= {meaning_of(str(code)) for code in declared}
 
@@ -187,9 +217,12 @@ class _Comparison:
 
 
 def _odd_rows(domain: Domain) -> Iterator[Finding]:
+    """Yield a finding for a row of totals, or else for a value that lies far beyond the others."""
     for split in domain.splits:
-        features, names = split.samples.array(0), split.samples.names
-        if (row := row_of_totals(features)) is not None:
+        features = split.samples.array(0)
+        names = split.samples.names
+        row = row_of_totals(features)
+        if row is not None:
             yield Finding(
                 sites=(domain.name,),
                 sentence=f"{domain.name} has a row of totals among its samples.",

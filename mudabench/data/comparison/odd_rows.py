@@ -1,4 +1,4 @@
-"""Single rows that stand out within a site. A sample of the rows would miss them, so all rows are looked at."""
+"""Finding single rows that stand out within a site. A sample would miss them, so all rows are looked at."""
 
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ _ROUNDING = 1e-3
 
 
 class FarValue(NamedTuple):
+    """Where a far value lies, what it is, and how large a usual row's largest value is."""
+
     row: int
     position: int
     value: float
@@ -40,6 +42,7 @@ def row_of_totals(features: FeatureRows) -> int | None:
         return None
     row = int(_largest_sizes(features).argmax())
     is_known = ~np.isnan(features)
+    # The totals are counted in the sum too, so they are half of it.
     halves = features.sum(axis=0, dtype=np.float64, where=is_known) / 2
     is_summed = np.count_nonzero(is_known & (features != 0), axis=0) > _FEWEST_SUMMED
     is_total = is_summed & np.isclose(features[row], halves, rtol=_ROUNDING, atol=0)
@@ -47,7 +50,7 @@ def row_of_totals(features: FeatureRows) -> int | None:
 
 
 def _largest_sizes(features: FeatureRows) -> NDArray[Any]:
-    """Return each row's largest absolute value, which is 0 for a row of gaps."""
+    """Return each row's largest absolute value, which is 0 for a row of missing values."""
     if isinstance(features, SparseRows):
         sizes = abs(features.matrix).nanmax(axis=1).toarray().ravel()
     else:

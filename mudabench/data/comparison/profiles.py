@@ -1,4 +1,4 @@
-"""What each column looks like at each site. The arrays of a profile have a row for each site."""
+"""Statistics of each column at each site, by which the sites are compared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from mudabench.data.tables.schema import SchemaColumn
 FeatureRows = NDArray[Any] | SparseRows
 
 QUARTILES_APART = 1.349  # in the standard deviations of a normal distribution
-WIDE = 200  # columns; among so many, chance does what would be odd in a few
+WIDE = 200  # Among more columns than this, chance produces patterns that would be odd in a few.
 
-_MOST_ROWS = 2000  # the first are a random sample, since rows are ordered by a hash
+_MOST_ROWS = 2000  # The first rows are a random sample, since rows are ordered by a hash.
 _FEWEST_ROWS = 250
-_MOST_CELLS = 2**22  # of one site, so that wide data has fewer rows profiled
+_MOST_CELLS = 2**22  # for each site, so wide data has fewer rows profiled
 _MOST_SPARSE_COLUMNS = 1000
 _FEWEST_FOR_A_SIZE = 10
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -32,19 +32,21 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
+    """Statistics of every column at every site. Unless a comment says otherwise, an array is (sites, columns)."""
+
     spans: Sequence[Span]
-    values: Sequence[NDArray[Any]]  # each site's (columns, rows), sorted with the gaps last; a category is its number
-    rows: NDArray[Any]  # that were profiled
-    known: NDArray[Any]  # rows that are no gaps
-    distinct: NDArray[Any]
-    commonest: NDArray[Any]
-    commonest_share: NDArray[Any]  # of the known values
+    values: Sequence[NDArray[Any]]  # each site's (columns, rows), sorted with NaN last. Categories are numbered.
+    rows: NDArray[Any]  # how many rows were profiled
+    known: NDArray[Any]  # how many of those have a value
+    distinct: NDArray[Any]  # how many different values there are
+    commonest: NDArray[Any]  # the commonest value
+    commonest_share: NDArray[Any]  # its share of the known values
     quantiles: NDArray[Any]  # (sites, quantiles, columns)
     log_size: NDArray[Any]  # the mean of log |x| over the values that are not 0; NaN if those are few
     log_spread: NDArray[Any]  # their standard deviation
 
     @property
-    def gap_share(self) -> NDArray[Any]:
+    def missing_share(self) -> NDArray[Any]:
         return np.asarray(1 - self.known / self.rows)
 
     @property
@@ -64,6 +66,7 @@ class Profile:
 
 
 def profile_sites(sites: Sequence[FeatureRows], spans: Sequence[Span]) -> Profile:
+    """Return the profile of these columns, from the first rows of each site."""
     most_rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // len(spans)))
     values = [np.sort(_columns(features, spans, most_rows), axis=1) for features in sites]
     summaries = list(map(_summary, values))
@@ -72,7 +75,7 @@ def profile_sites(sites: Sequence[FeatureRows], spans: Sequence[Span]) -> Profil
 
 
 def profiled_positions(sites: Sequence[FeatureRows]) -> list[int]:
-    """Return every position in a row of features or, of sparse features, the fullest."""
+    """Return the positions of the features to profile: all of them, or the fullest of sparse features."""
     sparse = [features.matrix[:_MOST_ROWS] for features in sites if isinstance(features, SparseRows)]
     width = sites[0].shape[1]
     if not sparse:
@@ -94,10 +97,12 @@ def _columns(features: FeatureRows, spans: Sequence[Span], most_rows: int) -> ND
 
 
 def _summary(ordered: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Return one site's statistics, by their names in `Profile`. `ordered` is (columns, rows), sorted by row."""
     width, rows = ordered.shape
     is_known = ~np.isnan(ordered)
     known = is_known.sum(axis=1)
 
+    # Equal values lie side by side, so the longest run is the commonest value.
     starts_a_run = np.ones(ordered.shape, bool)
     starts_a_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     places = np.arange(rows, dtype=np.int32)

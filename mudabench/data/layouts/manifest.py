@@ -16,7 +16,7 @@ from mudabench.data.layouts.tree import children, is_image
 from mudabench.data.settings import SETTINGS_FILE, ColumnEntry, find_column, quoted
 from mudabench.data.table_files.table_file import TABLES, read_table, text_rows
 from mudabench.data.tables.cells import InputTable
-from mudabench.data.tables.label_gaps import manifest_labels
+from mudabench.data.tables.missing_labels import manifest_labels
 
 _REQUIRED = ("path", "label", "domain")
 _NAMES = [f"manifest{suffix}" for suffix in TABLES]

@@ -1,5 +1,6 @@
-"""Whether each feature is a number or a category."""
+"""Deciding whether each feature is a number or a category."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,8 @@ from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.data.tables.columns import looks_like_a_number
 from mudabench.data.tables.encoding import Feature
-from mudabench.data.tables.questions import Edits, Question, declaring, listing
+from mudabench.data.tables.pairing import pair_words, with_blanks_explained
+from mudabench.data.tables.questions import Edits, NewValue, Question, SettingPath, declaring, listing
 from mudabench.data.tables.roles import Roles
 
 MOST_CATEGORY_CELLS = 2**28  # rows times categories, over the whole data set: 1 GB of float32
@@ -22,24 +24,32 @@ MOST_CATEGORY_CELLS = 2**28  # rows times categories, over the whole data set: 1
 _FEW_CATEGORIES = 20
 _MOST_CATEGORIES_UNASKED = 1000
 _MOST_CATEGORIES_ADVISED = 2000
+_LIKE_A_DATE = re.compile(r"(19|20)\d\d|^\d+(\W\d+)+$")  # has a year, or is only groups of digits
+
+_Recoding = dict[SettingPath, dict[str, dict[str, NewValue]]]  # ("recode", site) -> column -> word -> number
 
 
 def with_types(tables: Sequence[Roles], features: Sequence[Feature], reading: Reading) -> list[Feature]:
     """Return the features with their categories, which are those of the whole data set, and ask about the doubtful."""
     rows = sum(len(roles.table.lines) for roles in tables)
-    typed, crowded = [], []
+    most_categories = min(max(_FEW_CATEGORIES, rows / 2), _MOST_CATEGORIES_UNASKED)
+    typed = []
+    doubtful: dict[str, list[Feature]] = {"are too many for categories": [], "may be dates": []}
     for feature in features:
         is_stated = feature.first.listed_in("categories")
         if not (is_stated or _holds_only_words(feature)):
             typed.append(feature)
-        elif not is_stated and len(_spellings(feature)) > min(max(_FEW_CATEGORIES, rows / 2), _MOST_CATEGORIES_UNASKED):
-            crowded.append(feature)
+        elif not is_stated and len(_spellings(feature)) > most_categories:
+            doubtful["are too many for categories"].append(feature)
+        elif not is_stated and _may_be_dates(_spellings(feature)):
+            doubtful["may be dates"].append(feature)
         else:
             typed.append(feature._replace(categories=_categories(tables, feature, reading)))
-    if crowded:
-        titles = some_of([feature.first.title for feature in crowded], 20)
-        finding = f"{crowded[0].first.table.file}: the texts in {titles} are too many for categories."
-        reading.questions.append(Question(finding, _ignoring(crowded) | _as_categories(crowded)))
+    for doubt, alike in doubtful.items():
+        if alike:
+            titles = some_of([feature.first.title for feature in alike], 20)
+            finding = f"{alike[0].first.table.file}: the texts in {titles} {doubt}."
+            reading.questions.append(Question(finding, _ignoring(alike) | _as_categories(alike)))
     reading.questions.extend(ask_about_words(tables, typed, can_change_columns=True))
     if rows * sum(len(feature.categories) for feature in typed) > MOST_CATEGORY_CELLS:
         widest = max(typed, key=lambda feature: len(feature.categories))
@@ -75,7 +85,9 @@ def ask_about_words(
         if of_kind == "marked numbers":
             finding += " Save numbers with no unit and one decimal mark, as a comma may mark decimals or thousands."
         elif of_kind == "one site's":
-            answers["if the words stand for these numbers"] = _joined([_recoding(tables, each) for each in alike])
+            recoding = _joined([_recoding(tables, feature) for feature in alike])
+            pairs = [pairs for by_column in recoding.values() for pairs in by_column.values()]
+            answers[with_blanks_explained("if the words stand for numbers", pairs)] = recoding
         elif len({word for _, word in words}) <= _FEW_CATEGORIES:
             answers["if such cells are gaps"] = declaring("missing", words)
         if can_change_columns:
@@ -86,13 +98,20 @@ def ask_about_words(
     return questions
 
 
+def _may_be_dates(spellings: set[str]) -> bool:
+    """Return whether many categories look like dates, in a format that was not recognised as one."""
+    like_dates = list(filter(_LIKE_A_DATE.search, spellings))
+    return len(like_dates) > max(_FEW_CATEGORIES, len(spellings) / 2)
+
+
 def _words(feature: Feature) -> list[str]:
     return list(dict.fromkeys(word for column in feature.columns for word in column.words))
 
 
 def _holds_only_words(feature: Feature) -> bool:
     words = _words(feature)
-    return bool(words) and not any(map(looks_like_a_number, words)) and not any(c.has_numbers for c in feature.columns)
+    has_numbers = any(column.has_numbers for column in feature.columns)
+    return bool(words) and not has_numbers and not any(map(looks_like_a_number, words))
 
 
 def _spellings(feature: Feature) -> set[str]:
@@ -107,8 +126,8 @@ def _categories(tables: Sequence[Roles], feature: Feature, reading: Reading) -> 
     if not alike:
         return sorted(spellings)
     cells = [
-        pd.DataFrame({"site": roles.sites(), "cell": c.categories()})
-        for roles, c in zip(tables, feature.columns, strict=True)
+        pd.DataFrame({"site": roles.sites(), "cell": column.categories()})
+        for roles, column in zip(tables, feature.columns, strict=True)
     ]
     counts = pd.concat(cells).astype(object).value_counts().unstack(fill_value=0)  # a row for each site
     # Side by side at one site, `Aa` and `aa` may be two.
@@ -123,11 +142,11 @@ def _categories(tables: Sequence[Roles], feature: Feature, reading: Reading) -> 
     return sorted(usual_spellings(counts.sum().to_dict(), settings.class_key).values())
 
 
-def _recoding(tables: Sequence[Roles], feature: Feature) -> Edits:
+def _recoding(tables: Sequence[Roles], feature: Feature) -> _Recoding:
     """Return the edits that number the words, where some sites write a few values as words and the rest as numbers."""
     numbers = np.unique(np.concatenate([column.numbers() for column in feature.columns]).astype(float))
     numbers = numbers[~np.isnan(numbers)].tolist()
-    edits: dict[tuple[str, ...], object] = {}
+    edits: _Recoding = {}
     for roles, column in zip(tables, feature.columns, strict=True):
         if not column.words:
             continue
@@ -138,14 +157,15 @@ def _recoding(tables: Sequence[Roles], feature: Feature) -> Edits:
                 continue
             if not 1 < len(words) == len(numbers) or not np.isnan(column.numbers()[sites == site]).all():
                 return {}
-            edits["recode", site] = {str(column.entry): dict(zip(words, numbers, strict=True))}
+            edits["recode", site] = {str(column.entry): pair_words(words, numbers)}
     return edits
 
 
-def _joined(recodings: Sequence[Edits]) -> Edits:
-    joined: dict[tuple[str, ...], dict[str, object]] = {}
-    for path, columns in (item for edits in recodings for item in edits.items()):
-        joined.setdefault(path, {}).update(columns)
+def _joined(recodings: Sequence[_Recoding]) -> _Recoding:
+    joined: _Recoding = {}
+    for recoding in recodings:
+        for path, by_column in recoding.items():
+            joined.setdefault(path, {}).update(by_column)
     return joined
 
 

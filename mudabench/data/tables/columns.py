@@ -1,7 +1,7 @@
 """One column of one table, and what its cells mean under the data set's settings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +20,8 @@ _NUMBER_WITH_MARKS = re.compile(r"[-+−($€£\s]*\d[\d,.'\s]*[)%€\s]*|[-+]?\
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """One column of one table. `at` is its position, from 0."""
+
     table: InputTable
     at: int
     content: Any  # an array of numbers, or a Categorical of the cells as they are written
@@ -31,38 +33,40 @@ class Column:
 
     @property
     def title(self) -> str:
-        """Return what a sentence calls it."""
+        """Return the column's name for a message."""
         return self.header or f"column {self.at + 1}"
 
     @property
     def entry(self) -> str | int:
-        """Return what `dataset.toml` calls it."""
+        """Return the column's name for `dataset.toml`."""
         return self.header or self.at + 1
 
     def is_called(self, entry: str | int) -> bool:
+        """Return whether an entry of the settings means this column."""
         return names_column(entry, self.table.names, self.at)
 
     def listed_in(self, setting: str) -> bool:
-        """Return whether a list such as `columns.ignore` has it."""
+        """Return whether a list such as `columns.ignore` has this column."""
         return any(map(self.is_called, getattr(self.settings, setting)))
 
     def declared(self, setting: str) -> set[str | float]:
-        """Return the values that `columns.missing` or `columns.real` gives it."""
+        """Return the values that `columns.missing` or `columns.real` declares for this column."""
         return {meaning_of(str(code)) for code in self.settings.codes(setting, self.is_called)}
 
     @cached_property
     def missing(self) -> set[str | float]:
+        """Return the words and numbers that mark a missing value here."""
         return self.declared("missing") | (GAP_WORDS - self.declared("real"))
 
     @cached_property
     def meanings(self) -> list[str | float]:
-        """Return the word or number that each of a text column's spellings stands for. NaN is a gap."""
+        """Return the word or number that each of a text column's spellings stands for. NaN is missing."""
         meanings = (meaning_of(cell, self.table.decimal) for cell in self.content.categories)
         return [np.nan if meaning in self.missing else meaning for meaning in meanings]
 
     @property
     def words(self) -> list[str]:
-        """Return its different cells that are neither numbers nor gaps."""
+        """Return the distinct cells that are neither numbers nor missing."""
         if isinstance(self.content, np.ndarray):
             return []
         return [meaning for meaning in self.meanings if isinstance(meaning, str)]
@@ -72,9 +76,10 @@ class Column:
         return not np.isnan(self.numbers()).all()
 
     def numbers(self) -> NDArray[Any]:
-        """Return each row's number, with NaN for a gap or a word."""
+        """Return each row's number, with NaN for a missing value or a word."""
         if not isinstance(self.content, np.ndarray):
-            return np.take([np.nan if isinstance(m, str) else m for m in self.meanings], np.asarray(self.content.codes))
+            by_spelling = [np.nan if isinstance(meaning, str) else meaning for meaning in self.meanings]
+            return np.take(by_spelling, np.asarray(self.content.codes))
         if codes := [code for code in self.missing if isinstance(code, float)]:
             with np.errstate(over="ignore"):
                 is_code = np.isin(self.content.astype(np.float32), np.array(codes, np.float32))
@@ -95,38 +100,58 @@ class Column:
             return replace(self, content=self.table.cells.texts([self.at])[self.at])
         return self
 
-    def recoded(self, new_values: Mapping[str, Code], rows: NDArray[np.bool_]) -> Self:
-        """Return this column with each old value replaced by its new one, in those rows."""
+    def recoded(self, new_values: Mapping[str, Code], rows: NDArray[np.bool_], word_key: Callable[[str], str]) -> Self:
+        """Return this column with each old value replaced by its new one, in those rows.
+
+        A cell that equals no old value exactly is compared as the features are: a word by its key, and a number in
+        single precision.
+        """
         decimal = self.table.decimal
-        written = {
+
+        def loosely(meaning: str | float) -> str | float:
+            with np.errstate(over="ignore"):
+                return word_key(meaning) if isinstance(meaning, str) else float(np.float32(meaning))
+
+        exact = {
             meaning_of(old): new if isinstance(new, str) else f"{new:.15g}".replace(".", decimal)
             for old, new in new_values.items()
         }
+        loose = {loosely(old): new for old, new in exact.items()}
+
+        def new_cell(cell: str) -> str:
+            meaning = meaning_of(cell, decimal)
+            return exact.get(meaning, loose.get(loosely(meaning), cell))
+
         cells = self.as_text().content
-        replaced = np.array([written.get(meaning_of(cell, decimal), cell) for cell in cells.categories], object)
+        replaced = np.array(list(map(new_cell, cells.categories)), object)
         return replace(self, content=pd.Categorical(np.where(rows, replaced[cells.codes], np.array(cells, object))))
 
     def written(self) -> list[str]:
-        """Return a text column's cells, where a gap is empty."""
+        """Return a text column's cells, where a missing value is empty."""
         cells = zip(self.content.categories, self.meanings, strict=True)
-        return list(np.array(["" if pd.isna(m) else cell for cell, m in cells], object)[self.content.codes])
+        by_spelling = np.array(["" if pd.isna(meaning) else cell for cell, meaning in cells], object)
+        return list(by_spelling[self.content.codes])
 
     def labels(self) -> list[str]:
-        """Return what `written` does, with more kinds of gap: among numbered classes, `None` and -9999 are none."""
+        """Return the cells as labels, where a missing label is empty.
+
+        More cells count as missing than among features: where the classes are numbers, so do `None` and -9999.
+        """
         meanings = dict(zip(self.content.categories, self.meanings, strict=True))
         doubtful = {cell for cell in meanings if cell.casefold() in (*_NO_LABEL, *_NO_NUMBERED_LABEL)}
         doubtful |= {cell for cell, each in meanings.items() if isinstance(each, float) and looks_like_a_code(each)}
         others = [meaning for cell, meaning in meanings.items() if cell not in doubtful and not pd.isna(meaning)]
         numbers = [abs(meaning) for meaning in others if isinstance(meaning, float)]
 
-        def is_gap(cell: str) -> bool:
+        def is_missing(cell: str) -> bool:
             if cell.casefold() in _NO_LABEL:
                 return True
+            meaning = meanings[cell]
             is_numbered = len(numbers) == len(others) > 1
-            return is_numbered and (isinstance(code := meanings[cell], str) or abs(code) > 10 * max(numbers))
+            return is_numbered and (isinstance(meaning, str) or abs(meaning) > 10 * max(numbers))
 
-        gaps = {cell for cell in filter(is_gap, doubtful) if meanings[cell] not in self.declared("real")}
-        return ["" if cell in gaps else cell for cell in self.written()]
+        missing = {cell for cell in filter(is_missing, doubtful) if meanings[cell] not in self.declared("real")}
+        return ["" if cell in missing else cell for cell in self.written()]
 
 
 def meaning_of(cell: str, decimal: str = ".") -> str | float:

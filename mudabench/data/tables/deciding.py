@@ -12,7 +12,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.layouts.found import Reading
-from mudabench.data.settings import find_column, names_column
+from mudabench.data.settings import ALL_COLUMNS, find_column, names_column
 from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.column_types import with_types
 from mudabench.data.tables.columns import Column
@@ -26,6 +26,8 @@ from mudabench.data.tables.schema import ColumnType, Role, Schema, SchemaColumn
 
 
 class Decided(NamedTuple):
+    """The tables with their columns' roles, the features that they share, and the schema that records both."""
+
     tables: list[Roles]
     features: list[Feature]
     schema: Schema | None  # a model that was trained on arrays has none
@@ -33,10 +35,7 @@ class Decided(NamedTuple):
 
 def decide_schema(reading: Reading, given: Sequence[InputTable], sites: Sequence[str]) -> Decided:
     """Give every column its role and type. `sites` has each table's site, for where no column gives it."""
-    headers = {len(table.names): table.names for table in given[::-1] if any(table.names)}
-    given = [
-        each if any(each.names) else replace(each, names=headers.get(len(each.names), each.names)) for each in given
-    ]
+    given = _with_borrowed_headers(given)
     _refuse_unknown_columns(given, reading)
     is_alone = len(set(sites)) == 1
     settings = reading.settings.columns
@@ -50,14 +49,25 @@ def decide_schema(reading: Reading, given: Sequence[InputTable], sites: Sequence
         roles.recode(reading)
     leave_out_non_features(tables, reading)
     label = take_labels(tables, reading)
-    if proposed := {role: entry for role, entry in {"label": label, "domain": domain}.items() if entry}:
-        reading.questions.insert(0, ask_for_roles(next((each for each in tables if each.label), tables[0]), proposed))
+    proposed = {role: entry for role, entry in {"label": label, "domain": domain}.items() if entry}
+    if proposed:
+        labelled = next((roles for roles in tables if roles.label), tables[0])
+        reading.questions.insert(0, ask_for_roles(labelled, proposed))
 
-    features = with_types(tables, _lined_up(tables, reading), reading)
+    features = with_types(tables, _shared_features(tables, reading), reading)
     features = without_leaks_of_the_label(tables, features, reading)
     if not features:
         raise MudabenchError("\n".join([f"{given[0].file} needs a label and a feature.", *reading.warnings]))
     return Decided(tables, features, _schema(tables, features))
+
+
+def _with_borrowed_headers(tables: Sequence[InputTable]) -> list[InputTable]:
+    """Return the tables, where one with no header takes that of the first table of its width."""
+    headers = {len(table.names): table.names for table in reversed(tables) if any(table.names)}
+    return [
+        table if any(table.names) else replace(table, names=headers.get(len(table.names), table.names))
+        for table in tables
+    ]
 
 
 def _refuse_unknown_columns(tables: Sequence[InputTable], reading: Reading) -> None:
@@ -65,14 +75,15 @@ def _refuse_unknown_columns(tables: Sequence[InputTable], reading: Reading) -> N
     settings = reading.settings.columns
     entries = [*settings.ignore, *settings.keep, *settings.categories, *([settings.id] if settings.id else [])]
     for by_column in (settings.missing, settings.real, *reading.settings.recode.values()):
-        entries += by_column if isinstance(by_column, dict) else []
+        if isinstance(by_column, dict):
+            entries += [entry for entry in by_column if entry != ALL_COLUMNS]
     widest = max(tables, key=lambda table: len(table.names))
     for entry in entries:
         if not any(names_column(entry, table.names, at) for table in tables for at in range(len(table.names))):
             find_column(entry, widest.names, widest.file)
 
 
-def _lined_up(tables: Sequence[Roles], reading: Reading) -> list[Feature]:
+def _shared_features(tables: Sequence[Roles], reading: Reading) -> list[Feature]:
     """Return the features that all tables have, and ask about the rest. A table with no header goes by its order."""
     named = [roles for roles in tables if any(roles.table.names)] or tables[:1]
     groups = same_columns(named)
@@ -91,6 +102,7 @@ def _lined_up(tables: Sequence[Roles], reading: Reading) -> list[Feature]:
 
 
 def _ask_about_lacking(tables: Sequence[Roles], partial: Sequence[dict[Roles, Column]]) -> Question:
+    """Return the question about the columns that only some tables have."""
     findings = []
     for having, groups in group_by(partial, tuple).items():
         titles = some_of([same[having[0]].title for same in groups], 20)
@@ -107,6 +119,8 @@ def _ask_about_lacking(tables: Sequence[Roles], partial: Sequence[dict[Roles, Co
 
 
 def _schema(tables: Sequence[Roles], features: Sequence[Feature]) -> Schema:
+    """Return the schema that records the features first, and then each other column once."""
+
     def described(column: Column, role: Role, kind: ColumnType, values: Sequence[str] = ()) -> SchemaColumn:
         return SchemaColumn(name=column.header, number=column.at + 1, role=role, type=kind, values=tuple(values))
 

@@ -1,4 +1,4 @@
-"""Tables of features, as domains."""
+"""Reading files of tables, and dividing their rows into domains and parts."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,8 +21,8 @@ from mudabench.data.table_files.workbook import read_sheets
 from mudabench.data.tables.cells import InputTable, as_number
 from mudabench.data.tables.deciding import Decided, decide_schema
 from mudabench.data.tables.encoding import encode
-from mudabench.data.tables.label_gaps import LABEL_GAPS_REMEDY, refuse_gaps
 from mudabench.data.tables.matching import match_schema
+from mudabench.data.tables.missing_labels import LABEL_GAPS_REMEDY, refuse_gaps
 from mudabench.data.tables.questions import refusal
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, marking_names
 
@@ -94,7 +94,7 @@ def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dic
 
 
 def _check_sheets(reading: Reading, file: Path, sheets: list[str], *, alone: bool) -> None:
-    """Speak up where a workbook's sheets may be something other than domains."""
+    """Refuse or warn where a workbook's sheets may be something other than domains."""
     if any(sheet.casefold() in PART_NAMES for sheet in sheets):
         raise MudabenchError(
             f"{file} has the sheets {some_of(sheets)}, but a sheet is a domain, and not a part of one. Save each as a "
@@ -125,6 +125,7 @@ def table_domains(
 
 
 def _divided(reading: Reading, decided: Decided) -> list[dict[str, FoundDomain]]:
+    """Return each table's domains, after refusing rows that lack a label."""
     all_roles = decided.tables
     parts = [_parts(reading, roles) for roles in all_roles]
     labels = [roles.label.labels() if roles.label else [""] * len(roles.table.lines) for roles in all_roles]
@@ -162,8 +163,10 @@ def _rows_without_label(parts: Sequence[_DomainRows], labels: list[str]) -> list
 def _domains(
     reading: Reading, decided: Decided, position: int, parts: Sequence[_DomainRows], written: list[str]
 ) -> dict[str, FoundDomain]:
+    """Encode the parts of the table at `position`. `written` has each row's label as the file spells it."""
     y = np.array(written if reading.settings.spellings == "distinct" else _class_names(written))
-    roles, schema = decided.tables[position], decided.schema
+    roles = decided.tables[position]
+    schema = decided.schema
     table = roles.table
     feature_names = schema.feature_names if schema else ()
     domains: dict[str, FoundDomain] = {}
@@ -201,7 +204,10 @@ def _class_names(labels: list[str]) -> list[str]:
 
 
 def refuse_separate_labels(reading: Reading, files: Iterable[Path]) -> None:
-    """`X_train.txt` beside `y_train.txt` and `subject_train.txt`, as UCI's sets of activities are published."""
+    """Refuse features whose labels are in another file, and show the Python that joins them.
+
+    UCI's sets of activities come that way, with `X_train.txt` beside `y_train.txt` and `subject_train.txt`.
+    """
     named: list[str] = []
     program = ["import pandas"]
     for file in (file for file in files if reading.divides_rows and re.fullmatch(r"(?i)x[_.-].*(txt|csv)", file.name)):

@@ -1,4 +1,4 @@
-"""From columns to rows of features: numbers with NaN for gaps, and a column of 0 and 1 for each category."""
+"""Turning columns into rows of features. A missing value becomes NaN, and categories are one-hot encoded."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from mudabench.data.tables.columns import Column, meaning_of
 
 
 class Feature(NamedTuple):
-    """One column, as each of the tables has it."""
+    """One feature: its column in each of the tables, and its categories if it is not a number."""
 
     columns: list[Column]
     categories: Sequence[str] = ()
@@ -28,7 +28,7 @@ class Feature(NamedTuple):
 
 
 def encode(features: Sequence[Feature], table: int, rows: NDArray[np.intp], warnings: list[str]) -> NDArray[Any]:
-    """Return those rows of one of the tables as features."""
+    """Return the features of those rows, in the table at the position `table`."""
     x = np.empty((len(rows), sum(len(feature.categories) or 1 for feature in features)), np.float32)
     start = 0
     for feature in features:
@@ -43,7 +43,7 @@ def encode(features: Sequence[Feature], table: int, rows: NDArray[np.intp], warn
 def array_cells(
     values: NDArray[Any], entries: Sequence[str], settings: Columns, recodes: Mapping[str, Mapping[str, Code]]
 ) -> NDArray[np.float32]:
-    """Return an array of features, recoded and with its gaps as a table's are. `entries` names each column."""
+    """Return an array of features, after `recode` and `columns.missing`. `entries` names each column."""
     x = _as_stored(values)
     if not (settings.missing or recodes):
         return x
@@ -73,12 +73,13 @@ def _as_stored(values: NDArray[Any]) -> NDArray[np.float32]:
     """Return a float32 copy with one kind of 0 and one of NaN, so that equal values have equal fingerprints."""
     with np.errstate(over="ignore"):  # what overflows is refused as infinity
         stored = values.astype(np.float32, order="C")
-    stored += 0  # ends -0
+    stored += 0  # turns -0 into 0
     stored[np.isnan(stored)] = np.nan
     return stored
 
 
 def _one_hot(column: Column, rows: NDArray[np.intp], known: Sequence[str], warnings: list[str]) -> NDArray[Any]:
+    """Return a column of 0 and 1 for each known category. An unknown one is all 0, and a missing value all NaN."""
     cells = column.categories()[rows].remove_unused_categories()
     exact = {name: place for place, name in enumerate(known)}
     by_key = {key: exact[alike[0]] for key, alike in group_by(known, name_key).items() if len(alike) == 1}

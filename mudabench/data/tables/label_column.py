@@ -1,4 +1,7 @@
-"""Finding the columns of the label and the domain. Neither is ever guessed: values only choose what is proposed."""
+"""Finding the columns of the label and the domain.
+
+Only a name or a setting decides. Where there is none, the likeliest column is proposed, and the user must confirm it.
+"""
 
 import re
 from collections import Counter
@@ -14,7 +17,8 @@ from mudabench.data.tables.questions import Question
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, same_columns
 
 _LIKE_A_DOMAIN = re.compile(r"(?i)site|hospital|clinic|cent|source|subject|batch|region|location|env|cohort|study")
-_LIKE_A_LABEL = re.compile(r"(?i)outcome|diagnos|label|class|target|result|respon|status|disease|grade|categor|^dx$")
+_MUCH_LIKE_A_LABEL = re.compile(r"(?i)outcome|diagnos|label|class|target|^dx$")
+_LIKE_A_LABEL = re.compile(rf"{_MUCH_LIKE_A_LABEL.pattern}|result|respon|status|disease|grade|categor")
 _MOST_COLUMNS_SHOWN = 40
 
 
@@ -44,11 +48,10 @@ def take_labels(tables: Sequence[Roles], reading: Reading) -> str | int | None:
     label = label or proposed
     assert label is not None
 
-    named = [
-        roles for roles in tables if any(str(label).strip().casefold() == c.header.casefold() for c in roles.features)
-    ]
+    label_key = str(label).strip().casefold()
+    named = [roles for roles in tables if any(column.header.casefold() == label_key for column in roles.features)]
     most = max(len(roles.features) for roles in named or tables)
-    # A place means nothing in a table that lacks a column, which may be the label itself.
+    # A position is applied only to the widest tables, since the column that another lacks may be the label itself.
     for roles in named or [roles for roles in tables if len(roles.features) == most]:
         roles.label = roles.take(_column_at(label, roles))
     labelled = next(roles for roles in tables if roles.label)
@@ -58,6 +61,7 @@ def take_labels(tables: Sequence[Roles], reading: Reading) -> str | int | None:
 
 
 def ask_for_roles(roles: Roles, proposed: dict[str, str | int]) -> Question:
+    """Return the question that asks the user to confirm the proposed columns."""
     shown = [name for name in roles.table.names if name]
     if len(shown) > _MOST_COLUMNS_SHOWN:
         half = _MOST_COLUMNS_SHOWN // 2
@@ -72,7 +76,7 @@ def ask_for_roles(roles: Roles, proposed: dict[str, str | int]) -> Question:
 
 
 def refuse_transposed(roles: Roles) -> None:
-    """Refuse a table that has a sample in each column, which shows in a row that is called as a label is."""
+    """Refuse a table that has a sample in each column. Its sign is a row that starts with a name like `label`."""
     names = roles.table.names
     first = next((column for column in (*roles.features, *roles.left_out) if column.at == 0), None)
     if first is None or len(first.words) < 0.9 * len(first.content):
@@ -90,7 +94,7 @@ def refuse_transposed(roles: Roles) -> None:
 
 
 def _documented_label(tables: Sequence[Roles]) -> str | None:
-    """Return the name that most tables have for a label, among those that the manual lists."""
+    """Return the name of the label's column, if at least half the tables use one that the manual lists."""
     found: Counter[str] = Counter()
     for roles in tables:
         keys = [column.header.casefold() for column in roles.features]
@@ -105,12 +109,17 @@ def _documented_label(tables: Sequence[Roles]) -> str | None:
 
 
 def _propose_label(tables: Sequence[Roles]) -> str | int:
+    """Return the likeliest label, as `columns.label` would name it. In a tie, the last column wins."""
     candidates = _repeating(_in_most_tables(tables))
     in_all = [next(iter(same.values())) for same in same_columns(tables) if len(same) == len(tables)]
-    proposed = max(
-        reversed(candidates),
-        key=lambda column: (bool(_LIKE_A_LABEL.search(column.header)), bool(column.header) and column not in in_all),
-    )
+
+    def likelihood(column: Column) -> tuple[bool, ...]:
+        is_named_so = bool(_LIKE_A_LABEL.search(column.header))
+        is_plainly_named_so = bool(_MUCH_LIKE_A_LABEL.search(column.header))
+        a_site_lacks_it = bool(column.header) and column not in in_all  # as a new site lacks its labels
+        return is_named_so and a_site_lacks_it, is_plainly_named_so, a_site_lacks_it, is_named_so
+
+    proposed = max(reversed(candidates), key=likelihood)
     features = next(roles.features for roles in tables if proposed in roles.features)
     return proposed.header or {features[0]: "first", features[-1]: "last"}.get(proposed, proposed.entry)
 
@@ -133,6 +142,7 @@ def _repeating(columns: list[Column]) -> list[Column]:
 
 
 def _column_at(label: str | int, roles: Roles) -> Column:
+    """Return the column that `columns.label` means. "first" and "last" pass over columns with other roles."""
     at = find_column(label, roles.table.names, roles.table.file)
     if column := next((column for column in roles.features if column.at == at), None):
         return column
@@ -145,8 +155,9 @@ def _take_if_labelled(roles: Roles, labelled: Roles, label: str | int, reading: 
     """Look for the label in a table that is narrower than the labelled one."""
     assert labelled.label is not None
     if any(roles.table.names):
-        if column := next((c for c in roles.features if c.header and c.is_called(labelled.label.header)), None):
-            roles.label = roles.take(column)
+        same_name = [column for column in roles.features if column.header and column.is_called(labelled.label.header)]
+        if same_name:
+            roles.label = roles.take(same_name[0])
         return
     classes = set(labelled.label.categories().categories)
     at = 0 if label in ("first", 1) else -1

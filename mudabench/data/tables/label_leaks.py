@@ -1,4 +1,7 @@
-"""Columns that, as features, would hand the target's labels to training. The labels only decide whether to ask."""
+"""Finding features that would give the target's labels away to training.
+
+The labels are used only to decide whether to ask the user. They never change a feature.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +18,8 @@ from mudabench.data.tables.encoding import Feature
 from mudabench.data.tables.questions import Question, listing
 from mudabench.data.tables.roles import Roles
 
-_FEWEST_ROWS_A_CLASS, _FEWEST_STEPS = 8, 8
+_FEWEST_ROWS_A_CLASS = 8
+_FEWEST_STEPS = 8
 _SHARE_IN_ORDER = 0.9  # of the steps from row to row; a row may have been added at the end
 _FEWEST_GROUPS = 8
 _FEWEST_CLASHES_BY_CHANCE = 15  # rows whose label would differ from their group's, if groups meant nothing
@@ -46,10 +50,13 @@ def without_leaks_of_the_label(tables: Sequence[Roles], features: list[Feature],
         distinct = ~pd.DataFrame(compared).duplicated().to_numpy()
         return _groups_share_a_label(feature, values[distinct], labels[distinct])
 
-    copies, counters, groups = {}, [], []
+    copies: dict[Column, NDArray[np.float64]] = {}
+    counters: list[Column] = []
+    groups: list[Column] = []
     for feature in (feature for feature in features if not feature.first.listed_in("keep")):
         values = values_of(feature)
-        if (by_class := _value_of_each_class(values, labels)) is not None:
+        by_class = _value_of_each_class(values, labels)
+        if by_class is not None:
             copies[feature.first] = by_class
         elif any(_counts_sorted_rows(values[rows], labels[rows]) for rows in rows_by_site):
             counters.append(feature.first)
@@ -103,7 +110,7 @@ def _groups_share_a_label(feature: Feature, values: NDArray[np.float64], labels:
 
 
 def _as_numbers(feature: Feature, columns: Sequence[Column]) -> NDArray[np.float64]:
-    """Return the values, with categories numbered as they first appear, and NaN for a gap."""
+    """Return the values, with categories numbered as they first appear, and NaN where one is missing."""
     if not feature.categories:
         return np.concatenate([column.numbers() for column in columns], dtype=float)
     codes = pd.factorize(np.concatenate([np.array(column.categories(), object) for column in columns]))[0]
@@ -140,7 +147,8 @@ def _counts_sorted_rows(values: NDArray[np.float64], labels: NDArray[Any]) -> bo
     present = np.isfinite(values)
     values, labels = values[present], labels[present]
     steps = np.diff(values)
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    up = np.count_nonzero(steps > 0)
+    down = np.count_nonzero(steps < 0)
     if up + down < _FEWEST_STEPS or max(up, down) < _SHARE_IN_ORDER * (up + down):
         return False
     changes = np.count_nonzero(np.diff(labels[np.argsort(values if up > down else -values, kind="stable")]))

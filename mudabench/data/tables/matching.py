@@ -38,29 +38,31 @@ def match_schema(reading: Reading, table: InputTable, site: str) -> Decided:
 
 
 def _by_name(roles: Roles, schema: Schema, reading: Reading) -> list[Feature]:
-    # A table may also have a category's columns of 0 and 1 ready made.
+    """Return the model's features from the columns that have their names, and take the domain and id on the way."""
+    # A table may also hold a category already one-hot encoded, in columns called COLUMN=VALUE.
     ready = [f"{column.name}={value}" for column in schema.columns for value in column.values]
-    ours, theirs = column_keys([[*(column.name for column in schema.columns), *ready], roles.table.names])
-    places = dict(zip(theirs, range(len(theirs)), strict=True))
+    model_keys, table_keys = column_keys([[*(column.name for column in schema.columns), *ready], roles.table.names])
+    places = {key: place for place, key in enumerate(table_keys)}
 
     def find(position: int) -> Column | None:
-        return next((column for column in roles.features if column.at == places.get(ours[position])), None)
+        return next((column for column in roles.features if column.at == places.get(model_keys[position])), None)
 
     for position, wanted in enumerate(schema.columns):
-        if wanted.role in ("domain", "id") and not getattr(roles, wanted.role) and (found := find(position)):
+        is_open = wanted.role in ("domain", "id") and not getattr(roles, wanted.role)
+        if is_open and (found := find(position)):
             setattr(roles, wanted.role, roles.take(found))
     roles.recode(reading)
 
-    present = {theirs[column.at]: column for column in roles.features}
-    ready_keys = iter(ours[len(schema.columns) :])
+    present = {table_keys[column.at]: column for column in roles.features}
+    ready_keys = iter(model_keys[len(schema.columns) :])
     features, absent = [], []
-    for wanted, key in zip(schema.columns, ours, strict=False):
+    for wanted, key in zip(schema.columns, model_keys, strict=False):
         of_values = [next(ready_keys) for _ in wanted.values]
         if wanted.role != "feature":
             continue
         if wanted.is_unused:
-            gaps = replace(roles.features[0], content=np.full(len(roles.table.lines), np.nan))
-            features.append(Feature([gaps], wanted.values))
+            all_missing = replace(roles.features[0], content=np.full(len(roles.table.lines), np.nan))
+            features.append(Feature([all_missing], wanted.values))
         elif key in present:
             features.append(Feature([present[key]], wanted.values))
         elif of_values and all(each in present for each in of_values):
@@ -73,6 +75,7 @@ def _by_name(roles: Roles, schema: Schema, reading: Reading) -> list[Feature]:
 
 
 def _in_order(roles: Roles, wanted: list[SchemaColumn], reading: Reading) -> list[Feature]:
+    """Return the table's features in their order, without the label if the table has a column too many."""
     roles.recode(reading)
     width = reading.feature_count or 0
     has_a_label = len(roles.features) != width and len(roles.features) > (len(wanted) or width)

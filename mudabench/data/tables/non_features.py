@@ -1,9 +1,11 @@
-"""Columns that count, name or date the rows. Rows are often sorted by class, so these would give the labels away."""
+"""Leaving out the columns that count, name or date the rows.
+
+Rows are often sorted by class, so such columns would give the labels away.
+"""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -14,33 +16,21 @@ from mudabench.core.text import some_of
 from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.data.tables.columns import Column, are_whole, looks_like_a_number
+from mudabench.data.tables.dates import are_compact_dates, are_written_dates
 from mudabench.data.tables.questions import Question, listing
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, same_columns
 
-_Same = Mapping[Roles, Column]
+_Same = Mapping[Roles, Column]  # one column, as each table has it
 _ColumnKind = Literal["feature", "row names", "dates", "empty", "doubtful"]
 
 _FEWEST_COUNTED = 8
-_MOST_WORDS_TRIED = 1000
 
 _INDEX_NAME = re.compile(r"(?i)unnamed: \d+(\.\d+)*|level_\d|id")
-_ID_NAME = re.compile(r"(?i:(^|[\s_.])(uu)?id$|^id[\s_.])|[a-z]I[Dd]$")
+_ID_NAME = re.compile(r"(?i:(^|[-\s_.])(uu)?id$|^id[-\s_.]|subjid$)|[a-z]I[Dd]$")
 _NUMBER_NAME = re.compile(r"(?i)[\s_.](no|nr|idx)$|^index$")
 _SUBJECT_NAME = re.compile(
-    r"(?i)(subj(ect)?|patient|participant|person|user|donor|mrn)[\s_.]?(id|no|nr|number|code|name)?"
+    r"(?i)(subj(ect)?|patient|participant|person|user|donor|mrn)[-\s_.]?(id|no|nr|number|code|name)?"
 )
-
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|[-+]\d\d:?\d\d)?"
-_DAYS = (
-    r"(19|20)\d\d[-/](0[1-9]|1[0-2])",
-    r"(0?[1-9]|1[0-2])/(19|20)\d\d",
-    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
-    r"\d{1,2}[-/.]\s?\d{1,2}[-/.]\s?(\d\d)?\d\d",
-    rf"([a-z]+day,? )?(\d{{1,4}}(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/ ]?(\d{{1,2}}(st|nd|rd|th)?,?[-/ ])?\d{{2,4}}",
-    rf"\d{{1,2}}[-/ ]{_MONTH}",
-)
-_DATE = re.compile(rf"(?i)({'|'.join(_DAYS)})(,?[ T:]{_TIME})?|{_TIME}")
 
 
 def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
@@ -64,7 +54,8 @@ def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
         ("empty", "empty", ""),
     ]
     for verdict, reason, advice in reasons:
-        if titles := list(dict.fromkeys(column.title for column in named[verdict])):
+        titles = list(dict.fromkeys(column.title for column in named[verdict]))
+        if titles:
             reading.warnings.append(f"Left out as {reason}: {some_of(titles, 20)}.{advice}")
     if doubtful := named["doubtful"]:
         entries = [column.entry for column in doubtful]
@@ -77,9 +68,10 @@ def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
 
 
 def _choose_id(roles: Roles, row_names: set[Column]) -> None:
-    """Take a left-out column that is called an id, or else one that names the rows with no spaces, as ids do."""
-    called = [column for column in roles.left_out if _is_called_an_id(column.header)]
-    naming = [column for column in roles.left_out if column in row_names and not any(" " in w for w in column.words)]
+    """Give the role of id to a left-out column that is called so, or else to one that names the rows without spaces."""
+    filled = [column for column in roles.left_out if column.words or column.has_numbers]
+    called = [column for column in filled if _is_called_an_id(column.header)]
+    naming = [column for column in filled if column in row_names and not any(" " in word for word in column.words)]
     ranked = sorted(called, key=lambda column: column not in row_names)
     ranked += sorted(naming, key=lambda column: (not column.words, not column.header))
     if ranked:
@@ -92,24 +84,28 @@ def _is_called_an_id(name: str) -> bool:
 
 
 def _verdict(same: _Same) -> _ColumnKind:
+    """Return whether a column is a feature, or else what it is."""
     columns = list(same.values())
     first = columns[0]
     if first.header.casefold() in (*LABEL_NAMES, str(first.settings.label).casefold()):
         return "feature"
-    is_wanted = first.listed_in("keep") or first.listed_in("categories")
+    if first.listed_in("categories"):
+        return "feature"
+    is_wanted = first.listed_in("keep")
     has_words = any(column.words for column in columns)
-    if has_words and _are_dates(word for column in columns for word in column.words):
+    if has_words and are_written_dates(columns):
         if is_wanted:
             raise MudabenchError(
                 f"{first.table.file}: {first.title} holds dates, which cannot be features as they are. Turn them into "
-                f"numbers, such as an age or a month, or take the column out of the lists in {SETTINGS_FILE}."
+                f"numbers, such as an age or a month, or take the column out of columns.keep in {SETTINGS_FILE}. "
+                "If they are no dates, list it in columns.categories."
             )
         return "dates"
     if is_wanted:
         return "feature"
     if not has_words and not any(column.has_numbers for column in columns):
         return "empty"
-    is_whole = not has_words and all(are_whole(column.numbers()) for column in columns)
+    is_whole = not has_words and all(map(_holds_whole_numbers, columns))
     if _is_an_index(first, is_whole=is_whole or has_words):
         return "row names"
     if not (has_words or is_whole) or sum(len(column.content) for column in columns) < _FEWEST_COUNTED:
@@ -120,10 +116,12 @@ def _verdict(same: _Same) -> _ColumnKind:
     return verdict
 
 
-def _are_dates(words: Iterable[str]) -> bool:
-    """Return whether most of the different words are dates. Others may say that a date is unknown."""
-    matches = [bool(_DATE.fullmatch(word)) for word in islice(words, _MOST_WORDS_TRIED)]
-    return 2 * sum(matches) > len(matches)
+def _holds_whole_numbers(column: Column) -> bool:
+    """Return whether a column holds integers. One that is called an id may have any number of missing values."""
+    numbers = column.numbers()
+    if _is_called_an_id(column.header):
+        numbers = numbers[~np.isnan(numbers)]
+    return are_whole(numbers)
 
 
 def _is_an_index(column: Column, *, is_whole: bool) -> bool:
@@ -136,6 +134,7 @@ def _is_an_index(column: Column, *, is_whole: bool) -> bool:
 
 
 def _text_verdict(same: _Same) -> _ColumnKind:
+    """Return what a column of text is. One that never repeats a value names the rows."""
     columns = list(same.values())
     if not _is_called_an_id(columns[0].header):
         is_measured = any(column.has_numbers or any(map(looks_like_a_number, column.words)) for column in columns)
@@ -145,27 +144,21 @@ def _text_verdict(same: _Same) -> _ColumnKind:
 
 
 def _whole_number_verdict(same: _Same) -> _ColumnKind:
-    roles, first = next(iter(same.items()))
+    """Return what a column of integers is. One that never repeats a value may number the rows."""
+    roles, first = next((roles, column) for roles, column in same.items() if column.has_numbers)
     numbers = first.numbers()[np.isfinite(first.numbers())]
-    if _are_compact_dates(numbers):
+    if are_compact_dates(numbers):
         return "dates"
     pieces = math.prod(len(role.content.categories) for role in (roles.domain, roles.split) if role)
-    if (int(numbers.max()) - int(numbers.min()) + 1) * pieces < len(numbers):
-        return "feature"  # too few values for each row to have its own, which spares wide tables of counts the rest
+    possible_values = int(numbers.max()) - int(numbers.min()) + 1
+    if possible_values * pieces < len(numbers):
+        return "feature"  # Values must repeat. This quick test spares wide tables of counts the slow ones below.
     if not _holds_throughout(same, _never_repeats):
         return "feature"
     if _is_called_an_id(first.header) or _holds_throughout(same, _counts_evenly):
         return "row names"
     may_number_rows = _NUMBER_NAME.search(first.header) or _holds_throughout(same, _is_too_dense_for_chance)
     return "doubtful" if may_number_rows or _holds_throughout(same, _is_in_order) else "feature"
-
-
-def _are_compact_dates(numbers: np.ndarray) -> bool:
-    """Return whether all are days written as 20210314."""
-    if numbers.min() < 1900_01_01 or numbers.max() > 2100_12_31:
-        return False
-    days = numbers.astype(np.int64)
-    return bool(np.isin(days % 100, range(1, 32)).all() and np.isin(days // 100 % 100, range(1, 13)).all())
 
 
 def _count_values(columns: Iterable[Column]) -> int:
@@ -212,9 +205,13 @@ def _counts_evenly(values: pd.Series) -> bool:
 
 
 def _is_too_dense_for_chance(values: pd.Series) -> bool:
-    """Return whether so many measurements in so short a range would have repeated, as all but exp(−n² / 2·range) do."""
+    """Return whether this many measurements in so short a range would almost surely have repeated a value.
+
+    The chance that n values in a range all differ is about exp(−n² / (2 · range)), as in the birthday problem.
+    """
     known = sorted(int(value) for value in values[np.isfinite(values)])
     if not known:
         return False
-    span = (known[-1] - known[0]) // (math.gcd(*(value - known[0] for value in known)) or 1) + 1
+    step = math.gcd(*(value - known[0] for value in known)) or 1
+    span = (known[-1] - known[0]) // step + 1
     return span == len(known) or len(known) ** 2 > 2 * span * math.log(1000)

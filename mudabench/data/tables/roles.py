@@ -1,4 +1,4 @@
-"""The role of each column of one table, and telling which columns of several tables are the same."""
+"""The role of each column of a table, and the matching of columns across tables."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -26,8 +26,10 @@ def marking_names(settings: Columns) -> set[str]:
 
 @dataclass(eq=False)
 class Roles:
+    """One table, with its columns sorted by the role that each has."""
+
     table: InputTable
-    site: str  # that its rows belong to, unless a domain column says otherwise
+    site: str  # the site of its rows, unless a domain column says otherwise
     is_alone: bool  # whether it is the data set's only table, or a part of it
     features: list[Column] = field(default_factory=list)
     left_out: dict[Column, ColumnType] = field(default_factory=dict)
@@ -61,10 +63,9 @@ class Roles:
         sites = self.sites()
         for site in sites.categories:
             for entry, new_values in reading.recodes(site).items():
-                self.features = [
-                    column.recoded(new_values, sites == site) if column.is_called(entry) else column
-                    for column in self.features
-                ]
+                for position, column in enumerate(self.features):
+                    if column.is_called(entry):
+                        self.features[position] = column.recoded(new_values, sites == site, reading.settings.class_key)
 
 
 def stated_roles(table: InputTable, settings: Columns, site: str, *, is_alone: bool) -> Roles:
@@ -76,7 +77,8 @@ def stated_roles(table: InputTable, settings: Columns, site: str, *, is_alone: b
             places[role] = find_column(stated, table.names, table.file)
         elif stated is None and role in keys:
             places[role] = keys.index(role)
-    if settings.id and any(names_column(settings.id, table.names, at) for at in range(len(keys))):  # a site may lack it
+    # A site may lack the id column.
+    if settings.id and any(names_column(settings.id, table.names, at) for at in range(len(keys))):
         places["id"] = find_column(settings.id, table.names, table.file)
     numbers = {at: values for at, values in table.cells.numbers().items() if at not in places.values()}
     content = numbers | table.cells.texts([at for at in range(len(keys)) if at not in numbers])
@@ -97,7 +99,7 @@ def column_keys(headers: Sequence[Sequence[str]]) -> list[list[Hashable]]:
     """Return a key for each name of each header. Names with one key are the same column.
 
     Letter case and spacing do not count, unless one header needs them, as it does with both `T` and `t`. A name that
-    a header repeats goes by its turn.
+    a header repeats is told apart by its order: the first, the second and so on.
     """
     clashing = {key for names in headers for key, alike in group_by(set(names), name_key).items() if len(alike) > 1}
 
@@ -114,7 +116,10 @@ def column_keys(headers: Sequence[Sequence[str]]) -> list[list[Hashable]]:
 
 
 def same_columns(tables: Sequence[Roles]) -> list[dict[Roles, Column]]:
-    """Return each feature, as the tables that have it have it. Columns with no header go by their place."""
+    """Group the feature columns of all tables, so that each group is one feature with its column in each table.
+
+    Columns are matched by name, or by position if they have no header.
+    """
     groups: dict[Hashable, dict[Roles, Column]] = {}
     for roles, keys in zip(tables, column_keys([roles.table.names for roles in tables]), strict=True):
         for column in roles.features:

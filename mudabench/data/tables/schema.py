@@ -16,6 +16,8 @@ _MOST_NAMED = 12
 
 
 class SchemaColumn(BaseModel):
+    """One column's name, role and type."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str = ""  # as the header has it; empty if there is none
@@ -27,12 +29,12 @@ class SchemaColumn(BaseModel):
 
     @property
     def title(self) -> str:
-        """Return what a sentence calls it."""
+        """Return the column's name for a message."""
         return self.name or f"column {self.number}"
 
     @property
     def entry(self) -> str | int:
-        """Return what `dataset.toml` calls it."""
+        """Return the column's name for `dataset.toml`."""
         return self.name or self.number
 
     def is_called(self, entry: str) -> bool:
@@ -40,11 +42,12 @@ class SchemaColumn(BaseModel):
 
     @property
     def width(self) -> int:
+        """Return how many positions the column takes in a row of features."""
         return len(self.values) or 1
 
 
 class Schema(BaseModel):
-    """The features come in the order in which a method gets them."""
+    """All the columns of a data set's tables. The features come in the order in which a method gets them."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -114,7 +117,8 @@ class Schema(BaseModel):
             elif role == "feature":
                 lines.append(f"{counted(len(columns), 'column')} of numbers: {some_of(titles, _MOST_NAMED)}")
             else:
-                lines.append(f"{role}{f' ({kind})' * (role == 'left out')}: {some_of(titles, _MOST_NAMED)}")
+                heading = f"{role} ({kind})" if role == "left out" else role
+                lines.append(f"{heading}: {some_of(titles, _MOST_NAMED)}")
         return "\n".join(lines)
 
 

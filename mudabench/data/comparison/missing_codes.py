@@ -1,4 +1,7 @@
-"""Numbers that may stand for a gap. They would spoil every figure of their column, so they are asked about first."""
+"""Finding numbers such as -9999 that may mark missing values.
+
+They would spoil every statistic of their column, so they are asked about before the sites are compared.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,71 +11,99 @@ from numpy.typing import NDArray
 
 from mudabench.core.text import some_of
 from mudabench.data.comparison.profiles import QUARTILES_APART, WIDE
-from mudabench.data.layouts.found import FoundSplit
+from mudabench.data.layouts.found import FoundSplit, Reading
 from mudabench.data.settings import Columns
 from mudabench.data.tables.cells import looks_like_a_code
-from mudabench.data.tables.questions import Question, declaring
+from mudabench.data.tables.questions import Question, advice, declaring
 from mudabench.data.tables.schema import SchemaColumn, feature_spans
 
 _FEWEST_TO_COMPARE = 8
 _FEWEST_REPEATS = 3
-_MOST_CODES_AT_AN_END = 3  # surveys have several kinds of gap
-_OWN_SHARE = 0.05
+_MOST_CODES_AT_AN_END = 3  # surveys have several kinds of missing answer
+_OWN_SHARE = 0.05  # the least share of its rows in which a site uses a code that most sites do not
 _SPIKE_RATIO = 3  # times the count of the nearest values
 _FAR_RATIO = 3  # times the range of the other values
 _FEWEST_WITH_A_FLOOR = 10
 
 
 class _ValueCounts(NamedTuple):
-    """How often each site has each of a column's values, which rise."""
+    """A column's distinct values in rising order, and how often each site has each."""
 
     values: NDArray[Any]
     by_site: NDArray[Any]
 
 
-def ask_about_gap_codes(sites: Mapping[str, Sequence[FoundSplit]], settings: Columns) -> list[Question]:
-    """Return a question about the values at the ends of columns that stand apart, if there are any."""
+class _Code(NamedTuple):
+    """A number that may mark a missing value in one column."""
+
+    column: SchemaColumn
+    position: int
+    value: np.float32
+    has_the_form: bool  # whether it looks like a code, as -9999 does. Otherwise only its use in these rows tells.
+
+
+def ask_about_missing_codes(sites: Mapping[str, Sequence[FoundSplit]], reading: Reading) -> list[Question]:
+    """Return a question about the values at the ends of columns that stand apart, if there are any.
+
+    For a saved model, a value that only its use gives away gets a warning. Whether it stands apart depends on the
+    batch, and the model may have been trained on it.
+    """
     splits = [split for parts in sites.values() for split in parts]
     arrays = [[split.content for split in parts if isinstance(split.content, np.ndarray)] for parts in sites.values()]
     shapes = {array.shape[1:] for parts in arrays for array in parts}
     if sum(map(len, arrays)) < len(splits) or len(shapes) != 1 or len(shapes.pop()) != 1:
         return []  # images, sparse features, or widths that are refused later
-    suspects = _suspects(arrays)
-    spans = feature_spans(splits[0].schema, splits[0].feature_names, suspects)
-    numbers = {positions.start: column for column, positions in spans if not column.values}
-    found: list[tuple[SchemaColumn, int, np.float32]] = []
-    floors = _floors(arrays)
-    for position in (position for position in suspects if position in numbers):
-        column = numbers[position]
-        real = [np.float32(code) for code in settings.codes("real", column.is_called) if not isinstance(code, str)]
-        counts = _count([np.concatenate([array[:, position] for array in parts]) for parts in arrays])
-        codes = {*_by_their_form(counts, is_wide=arrays[0][0].shape[1] > WIDE), *_by_their_use(counts, floors)}
-        found += [(column, position, code) for code in sorted(codes) if code not in real]
-    if not found:
+    codes = list(_find_codes(arrays, splits[0], reading.settings.columns))
+    if not codes:
         return []
 
-    _, position, code = found[0]
-    split = next(split for split in splits if (np.asarray(split.content)[:, position] == code).any())
-    sample = split.names[int((np.asarray(split.content)[:, position] == code).argmax())]
-    holding = [
+    holding_sites = [
         site
         for site, parts in zip(sites, arrays, strict=True)
-        if any((array[:, position] == code).any() for array in parts for _, position, code in found)
+        if any((array[:, code.position] == code.value).any() for array in parts for code in codes)
     ]
-    codes_by_column = [(column.entry, float(str(code))) for column, _, code in found]
-    shown = some_of([f"{code:.15g}" for code in dict.fromkeys(code for _, code in codes_by_column)])
-    titles = some_of(list(dict.fromkeys(column.title for column, _, _ in found)), 20)
-    finding = f"{shown} stands apart from the other values in {titles}, and may mark a gap."
+    codes_by_column = [(code.column.entry, float(str(code.value))) for code in codes]
+    shown = some_of([f"{value:.15g}" for value in dict.fromkeys(value for _, value in codes_by_column)])
+    titles = some_of(list(dict.fromkeys(code.column.title for code in codes)), 20)
+    at_sites = f"At {some_of(holding_sites)}, as in" if any(holding_sites) else "As in"
+    example = _first_sample_with(codes[0], splits)
+    finding = f"{at_sites} {example}: {shown} stands apart from the other values in {titles}, and may mark a gap."
     answers = {
         "if it marks a gap": declaring("missing", codes_by_column),
         "if it was measured": declaring("real", codes_by_column),
     }
-    at_sites = f"At {some_of(holding)}, as in" if any(holding) else "As in"
-    return [Question(f"{at_sites} {sample}: {finding}", answers)]
+    if reading.feature_count and not any(code.has_the_form for code in codes):
+        reading.warnings.append(f"{finding} {advice(answers, reading.settings)}")
+        return []
+    return [Question(finding, answers)]
+
+
+def _find_codes(arrays: Sequence[Sequence[NDArray[Any]]], first: FoundSplit, settings: Columns) -> Iterator[_Code]:
+    """Yield the likely codes that `columns.real` has not accepted. `arrays` has each site's parts."""
+    suspects = _suspects(arrays)
+    spans = feature_spans(first.schema, first.feature_names, suspects)
+    numeric_columns = {positions.start: column for column, positions in spans if not column.values}
+    floors = _floors(arrays)
+    is_wide = arrays[0][0].shape[1] > WIDE
+    for position in suspects:
+        column = numeric_columns.get(position)
+        if column is None:
+            continue
+        real = [np.float32(code) for code in settings.codes("real", column.is_called) if not isinstance(code, str)]
+        counts = _count([np.concatenate([array[:, position] for array in parts]) for parts in arrays])
+        by_form = set(_by_their_form(counts, is_wide=is_wide))
+        for value in sorted(by_form.union(_by_their_use(counts, floors))):
+            if value not in real:
+                yield _Code(column, position, value, has_the_form=value in by_form)
+
+
+def _first_sample_with(code: _Code, splits: Sequence[FoundSplit]) -> str:
+    has_it = ((split, np.asarray(split.content)[:, code.position] == code.value) for split in splits)
+    return next(split.names[int(rows.argmax())] for split, rows in has_it if rows.any())
 
 
 def _suspects(arrays: Sequence[Sequence[NDArray[Any]]]) -> list[int]:
-    """Return the columns that are worth a close look, which in wide data are few."""
+    """Return the positions of the columns whose lowest or highest value may be a code. Only those are counted."""
     width = arrays[0][0].shape[1]
     is_suspect = np.zeros(width, bool)
     for extreme in (np.fmin, np.fmax):
@@ -105,7 +136,8 @@ def _count(by_site: Sequence[NDArray[Any]]) -> _ValueCounts:
 
 def _by_their_form(counts: _ValueCounts, *, is_wide: bool) -> Iterator[np.float32]:
     """Yield the numbers such as -9999 that are further from the others than those are apart, or alone below 0."""
-    values, totals = counts.values, counts.by_site.sum(axis=0)
+    values = counts.values
+    totals = counts.by_site.sum(axis=0)
     ends = sorted({*range(len(values))[:_MOST_CODES_AT_AN_END], *range(len(values))[-_MOST_CODES_AT_AN_END:]})
     coded = [at for at in ends if _is_code(values[at]) and (abs(values[at]) > 100 or not is_wide)]
     others = np.delete(values, coded).astype(float)
@@ -122,6 +154,7 @@ def _by_their_form(counts: _ValueCounts, *, is_wide: bool) -> Iterator[np.float3
 
 def _by_their_use(counts: _ValueCounts, floors: NDArray[Any]) -> Iterator[np.float32]:
     """Yield any number that keeps coming at an end of a column, where measurements would have thinned out."""
+    # The high end is tested as the low end of the negated values.
     mirrored = _ValueCounts(-counts.values[::-1], counts.by_site[:, ::-1])
     for sign, from_end in ((1, counts), (-1, mirrored)):
         for number in range(min(_MOST_CODES_AT_AN_END, len(counts.values) - 2), 0, -1):
@@ -132,10 +165,11 @@ def _by_their_use(counts: _ValueCounts, floors: NDArray[Any]) -> Iterator[np.flo
 
 
 def _are_codes(counts: _ValueCounts, number: int, *, is_low_end: bool) -> bool:
-    """Return whether the first `number` values stand for gaps."""
-    codes, others = counts.by_site[:, :number], counts.by_site[:, number:]
+    """Return whether the first `number` values mark missing values."""
+    codes = counts.by_site[:, :number]
+    others = counts.by_site[:, number:]
     values = counts.values.astype(float)
-    site = int(codes.sum(axis=1).argmax())
+    site = int(codes.sum(axis=1).argmax())  # the site that uses them most
     # A site that has nothing else is stuck, or has other codes for the same few values.
     if codes.max(axis=0).min() < _FEWEST_REPEATS or np.count_nonzero(others[site]) < 2:
         return False

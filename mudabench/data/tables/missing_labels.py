@@ -1,4 +1,4 @@
-"""Rows that lack their label or their domain."""
+"""Refusing rows that lack their label or their domain."""
 
 from collections.abc import Mapping, Sequence
 
@@ -40,7 +40,10 @@ def refuse_gaps(gaps: Sequence[tuple[Column, list[int]]], role: str, remedy: str
 
 
 def manifest_labels(manifest: InputTable, roles: Mapping[str, int], settings: Columns) -> list[str]:
-    """Refuses `NA` among the classes of a domain's part. Empty labels are refused later, with their images' names."""
+    """Return a manifest's labels, and refuse a word such as `NA` among the classes of a domain's part.
+
+    Empty labels are refused later, with their images' names.
+    """
     if not {"label", "domain"} <= roles.keys():
         return [""] * len(manifest.lines)
     texts = pd.DataFrame(manifest.cells.texts([at for role, at in roles.items() if role != "path"]))
