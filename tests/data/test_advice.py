@@ -147,7 +147,7 @@ def test_repeated_subjects_are_asked_about_under_more_names(tmp_path, name):
 def test_a_model_predicts_a_batch_in_which_a_value_stands_apart_and_warns(tmp_path, caplog):
     root = with_columns(tmp_path / "data", stay=ROWS % 50 + 1)
     options = {"target": "west", "seeds": 1, "results_dir": tmp_path / "results", "quiet": True}
-    mudabench.run(method="source-only", dataset=root, steps=5, save_model=True, **options)
+    mudabench.run(method="logistic", protocol="source-combine", dataset=root, save_model=True, **options)
     [model] = (tmp_path / "results").rglob("*.safetensors")
     batch = pd.read_csv(root / "west.csv").assign(stay=np.where(ROWS % 5, ROWS % 50 + 1, -1))
     assert len(mudabench.load_model(model).predict(batch)) == 120
