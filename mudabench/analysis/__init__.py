@@ -1,1 +1,1 @@
-"""From stored runs to numbers: boards, rows, baselines, tests and standings. Never imports torch."""
+"""The code that turns stored runs into numbers: boards, baselines, tests and standings. It never imports torch."""

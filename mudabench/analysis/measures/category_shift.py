@@ -11,30 +11,38 @@ from mudabench.core.spelling import name_key
 
 
 def transfer_baseline(board: Board, task: Task, rule: RuleName) -> Row | None:
-    """The paper's is multi-source source-only."""
+    """Return the baseline of the transfer gain. Multi-source source-only is preferred, as in DCTN's paper."""
     return find_baseline(board.rows, [task], rule, ("multi-source", "source-combine", "single-best"))
 
 
 def transfer_gain(board: Board, row: Row, task: Task, rule: RuleName) -> float | None:
+    """Return the row's accuracy minus that of source-only under the same shift, or None if either is missing."""
     baseline = transfer_baseline(board, task, rule)
     return gap(row.cell(task, rule).sample, baseline.cell(task, rule).sample) if baseline else None
 
 
 def degradation(row: Row, task: Task, unshifted: Sequence[Board], rule: RuleName) -> float | None:
-    """Over the same row on the same domains without the shift, in the same precision if it was run so."""
-    twins = [
-        (other, column)
-        for board in unshifted
-        for column in board.tasks
-        if _domain_keys(column) == _domain_keys(task)
-        for other in board.rows
-        if column in other.runs and other.identity == row.identity
-    ]
-    if not twins:
+    """Return the row's accuracy minus its accuracy on the same domains without the shift, or None.
+
+    An unshifted run in the same precision is preferred.
+    """
+    matches = []
+    for board in unshifted:
+        for column in board.tasks:
+            if _domain_keys(column) != _domain_keys(task):
+                continue
+            matches += [
+                (other, column) for other in board.rows if column in other.runs and other.identity == row.identity
+            ]
+    if not matches:
         return None
-    precision = row.runs[task][0].record.spec.precision
-    twin, column = min(twins, key=lambda pair: pair[0].runs[pair[1]][0].record.spec.precision != precision)
-    return gap(row.cell(task, rule).sample, twin.cell(column, rule).sample)
+    same_precision = [match for match in matches if _precision(*match) == _precision(row, task)]
+    unshifted_row, column = (same_precision or matches)[0]
+    return gap(row.cell(task, rule).sample, unshifted_row.cell(column, rule).sample)
+
+
+def _precision(row: Row, task: Task) -> str:
+    return row.runs[task][0].record.spec.precision
 
 
 def _domain_keys(task: Task) -> tuple[str, set[str]]:

@@ -1,4 +1,4 @@
-"""What a row's figures cost to train."""
+"""The cost of training a row, in seconds, images and parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ _UNNAMED_DEVICES = ("cpu", "mps")
 
 
 def machine(record: RunRecord) -> str | None:
-    """All that two runs must share for their seconds to be compared. None if the run names no one machine."""
+    """Describe the machine of a run, or return None if the run does not name a single one.
+
+    Two runs' seconds can be compared only if this text is the same for both.
+    """
     environment = record.environment
     if environment.moved:
         return None
@@ -34,12 +37,15 @@ def machine(record: RunRecord) -> str | None:
 
 class Mean(NamedTuple):
     value: float
-    tasks: int  # that it covers
+    tasks: int  # the number of tasks that it covers
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one seed on one task, with all of a search's trials and all the sources that single-best tries."""
+    """The mean cost of one seed on one task.
+
+    It includes all the trials of a search, and all the sources that single-best tries.
+    """
 
     seconds: dict[str | None, Mean]  # by machine
     images: Mean
@@ -47,36 +53,41 @@ class Cost:
     shallow: bool
 
 
-class _Spent(NamedTuple):
+class _SeedCost(NamedTuple):
+    """The work that one seed did on one task."""
+
     task: Task
     machine: str | None
     efforts: list[Effort]
 
 
 def cost_of(row: Row, tasks: Sequence[Task]) -> Cost | None:
-    """None if no run has finished."""
+    """Return the row's cost on these tasks, or None if no run has finished."""
     spent = []
     for task in tasks:
         records = [run.record for run in row.runs.get(task, []) if run.done]
         for of_seed in group_by(records, lambda record: record.seed).values():
             machines = set(map(machine, of_seed))
-            if efforts := [record.effort for record in of_seed if record.effort]:
-                spent.append(_Spent(task, machines.pop() if len(machines) == 1 else None, efforts))
+            shared_machine = machines.pop() if len(machines) == 1 else None
+            efforts = [record.effort for record in of_seed if record.effort]
+            if efforts:
+                spent.append(_SeedCost(task, shared_machine, efforts))
     if not spent:
         return None
     efforts = [effort for each in spent for effort in each.efforts]
+    by_machine = group_by(spent, lambda each: each.machine)
     return Cost(
-        seconds={name: _mean(there, "seconds") for name, there in group_by(spent, lambda each: each.machine).items()},
+        seconds={name: _mean(there, "seconds") for name, there in by_machine.items()},
         images=_mean(spent, "images"),
         parameters=max((effort.parameters for effort in efforts if effort.parameters is not None), default=None),
         shallow=not any(effort.steps for effort in efforts),
     )
 
 
-def _mean(spent: Sequence[_Spent], what: str) -> Mean:
-    """Each task weighs the same, however many seeds it has."""
-    by_task = [
-        fmean(sum(getattr(effort, what) for effort in seed.efforts) for seed in seeds)
-        for seeds in group_by(spent, lambda each: each.task).values()
-    ]
+def _mean(spent: Sequence[_SeedCost], what: str) -> Mean:
+    """Average a field of `Effort` over seeds and then over tasks, so that each task weighs the same."""
+    by_task = []
+    for seeds in group_by(spent, lambda each: each.task).values():
+        totals = [sum(getattr(effort, what) for effort in seed.efforts) for seed in seeds]
+        by_task.append(fmean(totals))
     return Mean(fmean(by_task), len(by_task))

@@ -1,4 +1,4 @@
-"""How training went, as means over seeds."""
+"""Training curves, averaged over seeds."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -13,31 +13,38 @@ Curve = dict[float, float]  # by step or round, in order
 
 
 def accuracy_curve(row: Row, task: Task, head: str | None = None) -> Curve:
-    points = [point for curves in _stored(row, task) for point in curves.checkpoints]
-    return _mean((p.step, p.accuracy if head is None else look_up(p.head_accuracy, head)) for p in points)
+    """Return the target accuracy at each evaluation point, of the whole model or of one head."""
+    points = [point for curves in _stored_curves(row, task) for point in curves.checkpoints]
+    if head is None:
+        return _mean((point.step, point.accuracy) for point in points)
+    return _mean((point.step, look_up(point.head_accuracy, head)) for point in points)
 
 
 def loss_curves(row: Row, task: Task) -> dict[str, Curve]:
-    return _mean_by_name([curves.losses for curves in _stored(row, task)])
+    return _mean_by_name([curves.losses for curves in _stored_curves(row, task)])
 
 
 def logged_curves(row: Row, task: Task) -> dict[str, dict[str, Curve]]:
-    """For each logged value, its curve under its own name, or one under each source's."""
-    seeds = [
-        {name: {name: points} for name, points in curves.logged.items()} | curves.logged_by_source
-        for curves in _stored(row, task)
-    ]
+    """Return the curves of each logged value: one under the value's own name, or one under each source's."""
+    seeds = []
+    for curves in _stored_curves(row, task):
+        single = {name: {name: points} for name, points in curves.logged.items()}
+        seeds.append(single | curves.logged_by_source)
     names = dict.fromkeys(name for seed in seeds for name in seed)
     return {name: _mean_by_name([seed.get(name, {}) for seed in seeds]) for name in names}
 
 
 def pseudo_label_curve(row: Row, task: Task, measure: str) -> Curve:
-    rounds = (pair for curves in _stored(row, task) for pair in enumerate(curves.pseudo_labels, start=1))
+    """Return one measure of the pseudo-labels, such as their accuracy, in each round."""
+    rounds = (pair for curves in _stored_curves(row, task) for pair in enumerate(curves.pseudo_labels, start=1))
     return _mean((number, getattr(outcome, measure)) for number, outcome in rounds)
 
 
-def _stored(row: Row, task: Task) -> list[Curves]:
-    """A shallow method has none. For single-best, those of one source: the best at the last step, if there is one."""
+def _stored_curves(row: Row, task: Task) -> list[Curves]:
+    """Return each seed's stored curves. A shallow method has none.
+
+    Single-best gives those of one source: the best at the last step, if there is one.
+    """
     return [run.curves for run in row.cell(task, LAST).runs.values() if run.curves and run.curves.losses]
 
 
@@ -47,5 +54,6 @@ def _mean_by_name(seeds: Sequence[Mapping[str, Sequence[tuple[int, float]]]]) ->
 
 
 def _mean(points: Iterable[tuple[float, float | None]]) -> Curve:
+    """Average the values at each x, and ignore those that are None."""
     by_x = group_by(((x, y) for x, y in points if y is not None), lambda point: point[0])
     return {x: fmean(y for _, y in by_x[x]) for x in sorted(by_x)}

@@ -8,10 +8,11 @@ from mudabench.analysis.significance.statistics import Sample, Scores, seed_mean
 from mudabench.core.names import RuleName
 from mudabench.core.spelling import look_up
 
-HeadMeasure = Callable[[dict[str, float]], float | None]  # of one run's accuracies by head
+HeadMeasure = Callable[[dict[str, float]], float | None]  # turns one run's accuracies by head into one figure
 
 
 def one_head(name: str) -> HeadMeasure:
+    """Return the measure that takes the accuracy of the named head."""
     return lambda accuracies: look_up(accuracies, name)
 
 
@@ -24,7 +25,7 @@ def gap_between_heads(accuracies: dict[str, float]) -> float:
 
 
 def head_scores(row: Row, tasks: Sequence[Task], rule: RuleName, measure: HeadMeasure) -> Scores:
-    """For the seeds that have the measure on every task."""
+    """Return a measure of the heads for each task and seed. Only the seeds that have it on every task count."""
     by_task = []
     for task in tasks:
         by_seed = {seed: run.record.selections[rule].head_accuracy for seed, run in row.cell(task, rule).runs.items()}
@@ -35,5 +36,6 @@ def head_scores(row: Row, tasks: Sequence[Task], rule: RuleName, measure: HeadMe
 
 
 def head_average(row: Row, tasks: Sequence[Task], rule: RuleName, measure: HeadMeasure) -> Sample | None:
+    """Average a measure of the heads over the tasks, and return its mean and SD over seeds."""
     means = seed_means(head_scores(row, tasks, rule, measure))
     return Sample.of(means.values()) if means else None

@@ -1,4 +1,4 @@
-"""Stored features in two dimensions, by t-SNE."""
+"""The projection of stored features onto two dimensions, by t-SNE."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ _ROWS_PER_DOMAIN = 250  # t-SNE takes seconds, and a report may hold dozens
 
 
 def project(embeddings: Embeddings) -> tuple[NDArray[np.integer], NDArray[np.floating]]:
-    """The rows that it takes, and their points."""
+    """Project some rows of each domain. Return the positions of those rows, and their points in the plane."""
     from sklearn.manifold import TSNE  # slow to import
 
     domains = embeddings.domains
@@ -17,4 +17,5 @@ def project(embeddings: Embeddings) -> tuple[NDArray[np.integer], NDArray[np.flo
     features = embeddings.features[kept]
     if min(features.shape) < 2 or not np.ptp(features, axis=0).any():  # collapsed onto one point
         return kept, np.zeros((len(kept), 2))
-    return kept, TSNE(perplexity=min(30, (len(kept) - 1) / 3), max_iter=500, random_state=0).fit_transform(features)
+    tsne = TSNE(perplexity=min(30, (len(kept) - 1) / 3), max_iter=500, random_state=0)
+    return kept, tsne.fit_transform(features)

@@ -1,4 +1,4 @@
-"""What a search is worth: the searched row less its own defaults, with the same rule choosing for both."""
+"""The gain from a search: a searched row against its own defaults, with the same selection rule for both."""
 
 from dataclasses import replace
 
@@ -10,19 +10,22 @@ from mudabench.protocols.rules import LAST
 
 
 def search_worth(row: Row, rule: RuleName) -> Contrast | None:
-    """On the row's own tasks, and on the seeds that count both with and without the search."""
+    """Compare a searched row with its defaults, on its own tasks and on the seeds that count for both."""
     tasks = list(row.runs)
     seeds = set(row.common_seeds(tasks, rule)) & set(row.common_seeds(tasks, LAST))
     runs = {task: [run for run in row.runs[task] if run.record.seed in seeds] for task in tasks}
     first_trials = {task: [run for run in runs[task] if not run.record.spec.trial] for task in tasks}
-    return contrast(replace(row, runs=runs), replace(row, runs=first_trials, trials=1), tasks, rule)
+    searched = replace(row, runs=runs)
+    defaults = replace(row, runs=first_trials, trials=1)
+    return contrast(searched, defaults, tasks, rule)
 
 
 def share_recovered(worth: Contrast, with_labels: Contrast | None) -> float | None:
-    """Of what the search is worth under the oracle, if that is anything."""
+    """Return the search's gain as a share of its gain under the oracle, or None if the oracle gains nothing."""
     return worth.gain / with_labels.gain if with_labels and with_labels.gain > ROUNDING else None
 
 
 def tasks_made_worse(worth: Contrast) -> list[Task]:
+    """Return the tasks on which the search does worse than the defaults."""
     by_task = {task: contrast(worth.row, worth.against, [task], worth.rule) for task in worth.tasks}
     return [task for task, change in by_task.items() if change and change.gain < -ROUNDING]

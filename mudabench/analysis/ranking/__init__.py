@@ -1,1 +1,1 @@
-"""Sorting stored runs into tables, rows and cells that may be ranked against one another."""
+"""The code that sorts stored runs into the tables, rows and cells that may be ranked against one another."""

@@ -1,4 +1,4 @@
-"""Sorting runs into boards: the sets of runs that may be ranked against one another."""
+"""The code that sorts runs into boards. A board holds the runs that may be ranked against one another in one table."""
 
 import itertools
 import json
@@ -22,7 +22,7 @@ from mudabench.store.stored_run import StoredRun
 
 
 class _SourceKey(NamedTuple):
-    """By key and by number, since copies of one data set may spell domains and classes differently."""
+    """A source's normalised name and class numbers, since copies of a data set may spell names differently."""
 
     key: str
     classes: tuple[int, ...]
@@ -33,13 +33,13 @@ _TaskKey = tuple[str, tuple[_SourceKey, ...]]
 
 @dataclass(eq=False, kw_only=True)
 class Board:
-    """Runs that share data, weights, track, conditions and recipe.
+    """The runs of one table of results. They share data, weights, track, conditions and recipe.
 
-    Tasks with another number of sources, or with no labels, get a board of their own. Otherwise one stray run would
-    add a column that every other row lacks, and so take away all their averages.
+    Tasks with another number of sources, or with no labels, get a board of their own. Otherwise one stray run would add
+    a column that every other row lacks, and so take away all their averages.
     """
 
-    spec: RunSpec  # of any one run: only the shared fields mean anything
+    spec: RunSpec  # the spec of any one run, so only the fields that all runs share mean anything
     description: Description
     tasks: list[Task]
     rows: list[Row]
@@ -62,6 +62,7 @@ class Board:
         return self.runs[0].metric
 
     def title_with(self, *words: str) -> str:
+        """Return the board's title, with these words in place of its conditions."""
         spec = self.spec
         backbone = "no backbone" if spec.backbone == "none" else spec.backbone
         return ", ".join([self.description.dataset, f"{spec.track} track", backbone, *words, *self.distinction])
@@ -72,7 +73,7 @@ class Board:
 
     @cached_property
     def runs(self) -> list[StoredRun]:
-        return list(dict.fromkeys(run for row in self.rows_and_ceilings for runs in row.runs.values() for run in runs))
+        return list(dict.fromkeys(run for row in self.rows_and_ceilings for run in row.all_runs))
 
     @cached_property
     def seeds(self) -> set[int]:
@@ -80,61 +81,78 @@ class Board:
 
     @cached_property
     def own_optimizers(self) -> list[str]:
-        described = ((row.title, ", ".join(row.own_optimizers)) for row in self.rows)
-        return list(dict.fromkeys(f"{title}: {words}" for title, words in described if words))
+        """Return a description of the optimisers of each method that brings its own."""
+        described = [f"{row.title}: {', '.join(row.own_optimizers)}" for row in self.rows if any(row.own_optimizers)]
+        return list(dict.fromkeys(described))
 
     @cached_property
     def rules(self) -> list[RuleName]:
+        """Return `last` and every other selection rule that any run records."""
         return in_order([LAST, *(rule for run in self.runs for rule in run.record.selections)])
 
 
 def footing(spec: RunSpec) -> Hashable:
-    """All that the runs of a board share, but for their conditions."""
+    """Return all that the runs of a board share, except for their conditions."""
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
 def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None = ()) -> list[Board]:
-    """Of an edited plug-in, a board has the newest version and the hashes in `newest_and`, or with None them all."""
+    """Sort runs into boards, and return the boards in the order in which reports show them.
+
+    If a plug-in was edited between runs, a board has only its newest version, and those whose hashes are in
+    `newest_and`. With `newest_and=None`, it has every version.
+    """
     groups = group_by(runs, lambda run: (footing(run.record.spec), *in_force(run.record.spec).items()))
     boards = []
     for group in groups.values():
-        shown, hidden = (group, {}) if newest_and is None else newest_versions(group, newest_and)
-        boards += _boards_of(shown, hidden)
-    boards.sort(
-        key=lambda board: (
-            board.description.dataset,
-            board.spec.track,
-            board.spec.backbone,
-            board.spec.data,
-            board.spec.weights or "",
-            [setting_order(value) for _, value in board.spec.recipe],
-            [condition.order(getattr(board.spec, name)) for name, condition in reversed(CONDITIONS.items())],
-            -len(board.tasks[0].sources),
-            board.labelled,
-        )
-    )
+        if newest_and is None:
+            boards += _boards_of(group, hidden={})
+        else:
+            shown, hidden = newest_versions(group, newest_and)
+            boards += _boards_of(shown, hidden)
+    boards.sort(key=_board_order)
     _mark_namesakes(row for board in boards for row in board.rows_and_ceilings)
     for alike in group_by(boards, lambda board: board.title_with()).values():
         _tell_apart(alike)
     return boards
 
 
+def _board_order(board: Board) -> tuple[object, ...]:
+    return (
+        board.description.dataset,
+        board.spec.track,
+        board.spec.backbone,
+        board.spec.data,
+        board.spec.weights or "",
+        [setting_order(value) for _, value in board.spec.recipe],
+        [condition.order(getattr(board.spec, name)) for name, condition in reversed(CONDITIONS.items())],
+        -len(board.tasks[0].sources),
+        board.labelled,
+    )
+
+
 def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list[Board]:
+    """Build the boards of runs with one setup: one for each number of sources, with and without labels."""
     # Copies of one data set may lie in folders of different names. The commonest gives the title.
-    record = max(group_by(runs, lambda run: run.record.description.dataset).values(), key=len)[0].record
-    spec, description = record.spec, record.description
+    by_name = group_by(runs, lambda run: run.record.description.dataset)
+    record = max(by_name.values(), key=len)[0].record
+    spec = record.spec
+    description = record.description
     runs = sorted(runs, key=lambda run: ([source.name for source in run.record.spec.sources], run.record.seed))
     groups = _row_groups(runs)
     tasks = _tasks(groups, description)
     unlabelled = {_target_key(run) for run in runs if run.done and run.record.labels_digest is None}
 
     boards = []
-    for (_, labelled), columns in group_by(tasks, lambda key: (len(key[1]), key[0] not in unlabelled)).items():
+    by_kind = group_by(tasks, lambda key: (len(key[1]), key[0] not in unlabelled))
+    for (_, labelled), columns in by_kind.items():
         every_task = {key: tasks[key] for key in columns}
+        # A task that only a ceiling ran is left out, since no other row would then have an Avg.
         ranked = (_row(group, every_task) for group in groups if group[0].record.spec.protocol != CEILING)
-        tried = {task for row in ranked for task in row.runs}  # a ceiling's other tasks would take away every Avg
+        tried = {task for row in ranked for task in row.runs}
         chosen = {key: task for key, task in every_task.items() if task in tried} or every_task
-        rows = [row for group in groups if (row := _row(group, chosen)).runs]
+        every_row = [_row(group, chosen) for group in groups]
+        rows = [row for row in every_row if row.runs]
         rows.sort(key=_row_order)
         _qualify(rows)
         boards.append(
@@ -153,18 +171,22 @@ def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list
 
 
 def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
-    """Group runs by protocol, method and search. Precisions and source orders share a row until two meet in a cell."""
+    """Group runs into rows, by protocol, method and search.
+
+    Runs that differ in precision or in the order of their sources share a row, unless they would share a cell.
+    """
     groups = list(group_by(runs, _method_identity).values())
     for trait in (lambda run: run.record.spec.precision, _source_order):
-        groups = [part for group in groups for part in _split_where_they_meet(group, trait)]
+        groups = [part for group in groups for part in _split_if_mixed_in_a_cell(group, trait)]
     return [row for group in groups for row in _plain_and_searched(group)]
 
 
-def _split_where_they_meet(group: list[StoredRun], trait: Callable[[StoredRun], Hashable]) -> list[list[StoredRun]]:
+def _split_if_mixed_in_a_cell(group: list[StoredRun], trait: Callable[[StoredRun], Hashable]) -> list[list[StoredRun]]:
+    """Split a row's runs by a trait if any cell has two values of it, and otherwise keep them together."""
     single_best = group[0].record.spec.protocol == "single-best"
     cells = group_by(group, _target_key if single_best else _task_key)
-    meet = any(len(set(map(trait, cell))) > 1 for cell in cells.values())
-    return list(group_by(group, trait).values()) if meet else [group]
+    is_mixed = any(len(set(map(trait, cell))) > 1 for cell in cells.values())
+    return list(group_by(group, trait).values()) if is_mixed else [group]
 
 
 def _source_order(run: StoredRun) -> str:
@@ -175,22 +197,34 @@ def _source_order(run: StoredRun) -> str:
 
 
 def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
-    """A plain run is also trial 0 of any search on its task and seed."""
-    by_ranges = group_by(group, lambda run: (trial := run.record.spec.trial) and str(sorted(trial.ranges.items())))
+    """Split one method's runs into its plain row and a row for each search.
+
+    A plain run is also trial 0 of any search on its task and seed.
+    """
+    by_ranges = group_by(group, _searched_ranges)
     if plain := by_ranges.pop(None, []):
         yield plain
     for trials in by_ranges.values():
         searched = group_by(trials, lambda run: (_task_key(run), run.record.seed))
         runs = [run for run in plain if (_task_key(run), run.record.seed) in searched] + trials
         tried = [{run.record.spec.trial_number for run in of_seed} for of_seed in searched.values()]
-        finished = next(number for number in itertools.count(1) if not all(number in numbers for numbers in tried))
-        if 1 < finished <= max(map(max, tried)):  # a larger search that is under way must not hide this one
+        tried_everywhere = set.intersection(*tried)
+        finished = next(number for number in itertools.count(1) if number not in tried_everywhere)
+        highest = max(map(max, tried))
+        if 1 < finished <= highest:  # a larger search that is under way must not hide the finished one
             yield [run for run in runs if run.record.spec.trial_number < finished]
         yield runs
 
 
+def _searched_ranges(run: StoredRun) -> str | None:
+    """Return the ranges from which a trial drew its settings, as text, or None for a plain run."""
+    trial = run.record.spec.trial
+    return str(sorted(trial.ranges.items())) if trial else None
+
+
 def _method_identity(run: StoredRun) -> Hashable:
-    spec, method = run.record.spec, run.record.spec.method
+    spec = run.record.spec
+    method = spec.method
     return spec.protocol, method.name, method.version, method.source_digest, json.dumps(method.config, sort_keys=True)
 
 
@@ -199,17 +233,25 @@ def _target_key(run: StoredRun) -> str:
 
 
 def _task_key(run: StoredRun) -> _TaskKey:
-    """Only a shift gives the sources' order a meaning, and a benchmark's order is not a plain folder's."""
-    spec, classes = run.record.spec, run.record.description.classes
-    number = {name: position for position, name in enumerate(classes)}
-    sources = [_SourceKey(name_key(s.name), tuple(number[name] for name in s.classes)) for s in spec.sources]
+    """Return a key for the run's task: its target and its sources.
+
+    The sources are sorted, unless a shift gives their order a meaning. That is because a benchmark lists its domains in
+    another order than a plain folder of the same data.
+    """
+    spec = run.record.spec
+    number = {name: position for position, name in enumerate(run.record.description.classes)}
+    sources = []
+    for source in spec.sources:
+        class_numbers = tuple(number[name] for name in source.classes)
+        sources.append(_SourceKey(name_key(source.name), class_numbers))
     return _target_key(run), tuple(sources if orders_sources(in_force(spec)) else sorted(sources))
 
 
 def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, Task]:
-    """The columns, in the order and spelling of the copy that is shown."""
+    """Return the board's columns, in the order and spelling of the copy of the data set that `shown` describes."""
     spelled: dict[str, tuple[str, str]] = {}
-    for description in (shown, *(run.record.description for group in groups for run in group)):
+    descriptions = [run.record.description for group in groups for run in group]
+    for description in (shown, *descriptions):
         for name, short in description.domains.items():
             spelled.setdefault(name_key(name), (name, short))
     domains = list(spelled)
@@ -222,17 +264,18 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
             keys |= of_group
             continue
         for target, candidates in group_by(of_group, lambda key: key[0]).items():
-            sources = {source for _, (source,) in candidates}
-            keys.add((target, tuple(sorted(sources))))
+            tried = {source for _, (source,) in candidates}
+            keys.add((target, tuple(sorted(tried))))
 
-    def in_place(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
+    def source_positions(key: _TaskKey) -> list[tuple[int, tuple[int, ...]]]:
         places = [(domains.index(source.key), source.classes) for source in key[1]]
         return places if ordered else sorted(places)
 
     tasks = {}
     seen: Counter[str] = Counter()
-    for key in sorted(keys, key=lambda key: (targets.index(key[0]), in_place(key))):
-        names, shorts = zip(*(spelled[domains[place]] for place, _ in in_place(key)), strict=True)
+    for key in sorted(keys, key=lambda key: (targets.index(key[0]), source_positions(key))):
+        sources = [spelled[domains[place]] for place, _ in source_positions(key)]
+        names, shorts = zip(*sources, strict=True)
         target, target_short = spelled[key[0]]
         label = f"{','.join(shorts)}→{target_short}"
         seen[label] += 1
@@ -241,6 +284,7 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
 
 
 def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
+    """Build a row from its runs, with a cell for each of the tasks that they cover."""
     record = group[0].record
     by_task = group_by(group, _task_key)
     runs = {}
@@ -255,11 +299,18 @@ def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
 
 
 def _precisions(row: Row) -> str:
-    return "+".join(sorted({run.record.spec.precision for runs in row.runs.values() for run in runs}))
+    return "+".join(sorted({run.record.spec.precision for run in row.all_runs}))
 
 
 def _source_orders(row: Row) -> str:
-    return "sources " + "+".join(sorted({_source_order(run) for runs in row.runs.values() for run in runs}))
+    return "sources " + "+".join(sorted({_source_order(run) for run in row.all_runs}))
+
+
+def _spec_hash(row: Row) -> str:
+    """Return the short hash of one of the row's specs. A search uses its last trial, as searches share their first."""
+    runs = next(iter(row.runs.values()))
+    run = runs[-1] if row.trials > 1 else runs[0]
+    return run.record.spec_hash[:8]
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
@@ -275,14 +326,14 @@ def _row_order(row: Row) -> tuple[object, ...]:
 
 
 def _qualify(rows: list[Row]) -> None:
-    """Give rows that would read the same the words that tell them apart."""
+    """Add qualifiers, such as a version or a precision, to the rows that would otherwise read the same."""
     traits: list[Callable[[Row], str]] = [
         lambda row: row.method.name,
         lambda row: f"v{row.method.version}",
         lambda row: row.origin,
         _precisions,
         _source_orders,
-        lambda row: next(iter(row.runs.values()))[-1 if row.trials > 1 else 0].record.spec_hash[:8],
+        _spec_hash,
     ]
     for trait in traits:
         for appearance in (lambda row: (row.protocol, row.label), lambda row: row.name):
@@ -293,25 +344,34 @@ def _qualify(rows: list[Row]) -> None:
 
 
 def _mark_namesakes(rows: Iterable[Row]) -> None:
-    """Where one name stands for a built-in method and a plug-in, or for two versions, every row says which it is."""
+    """Add its origin to each row whose method shares a name with other code.
+
+    That happens with a built-in method and a plug-in, or with two versions of a plug-in.
+    """
     for namesakes in group_by(rows, lambda row: row.method.name).values():
         if len({row.origin for row in namesakes}) > 1:
             for row in namesakes:
-                row.qualifiers += () if row.origin in row.qualifiers else (row.origin,)
+                if row.origin not in row.qualifiers:
+                    row.qualifiers += (row.origin,)
+
+
+def _board_traits(board: Board) -> list[str]:
+    """Return the words that may be added to a board's title: its data, its weights and each setting of its recipe."""
+    return [
+        f"data {board.spec.data[:8]}",
+        f"weights {(board.spec.weights or 'none')[:8]}",
+        *(f"{key}={setting_text(value)}" for key, value in board.spec.recipe),
+    ]
 
 
 def _tell_apart(boards: list[Board]) -> None:
-    traits = [
-        [
-            f"data {board.spec.data[:8]}",
-            f"weights {(board.spec.weights or 'none')[:8]}",
-            *(f"{key}={setting_text(value)}" for key, value in board.spec.recipe),
-        ]
-        for board in boards
-    ]
+    """Set the `distinction` of boards that would otherwise have the same title."""
+    traits = [_board_traits(board) for board in boards]
     differing = [position for position, values in enumerate(zip(*traits, strict=True)) if len(set(values)) > 1]
     for board, words in zip(boards, traits, strict=True):
-        board.distinction = (*(words[i] for i in differing), *([] if board.labelled else ["unlabelled target"]))
+        board.distinction = tuple(words[position] for position in differing)
+        if not board.labelled:
+            board.distinction += ("unlabelled target",)
     for alike in group_by(boards, lambda board: board.title).values():
         if len(alike) > 1:
             for board in alike:

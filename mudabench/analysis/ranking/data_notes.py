@@ -1,4 +1,4 @@
-"""What stored runs say of their data, in the sentences that stand beside their figures."""
+"""The notes on leaks and other findings in the data, which are shown beside the figures of the runs."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,7 @@
-"""Draws of one label shift, such as `tail` and `tail:1`. They keep other images, and make one table together."""
+"""The grouping of the draws of one label shift, such as `tail` and `tail:1`.
+
+Each draw keeps other images of the target, and so has a board of its own. Together they make one table.
+"""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
@@ -18,7 +21,7 @@ Draws = tuple[Board, ...]  # most tables have one
 
 @dataclass(frozen=True)
 class OverDraws:
-    """One row, in those of a table's draws that it has finished."""
+    """One row's results in each of a table's draws that it has finished."""
 
     rows: dict[Board, Row]
     averages: dict[Board, float]
@@ -30,7 +33,7 @@ class OverDraws:
 
     @property
     def average(self) -> Sample:
-        """Its SD is between the draws."""
+        """Return the mean of the row's averages, with the SD between the draws."""
         return Sample.of(self.averages.values())
 
     @property
@@ -39,6 +42,7 @@ class OverDraws:
 
     @property
     def losses(self) -> int:
+        """Return the number of draws in which the row is below the baseline, to one decimal."""
         return sum(round(gain, 1) < 0 for gain in self.gains.values())
 
 
@@ -47,15 +51,20 @@ def draw_number(board: Board) -> int:
 
 
 def without_draw(board: Board) -> InForce:
-    """The board's conditions, with `tail` in place of `tail:2`."""
-    conditions, label_shift = dict(board.conditions), CONDITIONS["label_shift"]
+    """Return the board's conditions without the number of the draw, so with `tail` in place of `tail:2`."""
+    conditions = dict(board.conditions)
+    label_shift = CONDITIONS["label_shift"]
     if label_shift in conditions:
-        conditions[label_shift] = str(replace(LabelShift.parse(conditions[label_shift]), draw=0))
+        shift = LabelShift.parse(conditions[label_shift])
+        conditions[label_shift] = str(replace(shift, draw=0))
     return conditions
 
 
 def group_draws(boards: Iterable[Board]) -> list[Draws]:
-    """Draws that have other tasks stay apart, since their averages are of different things."""
+    """Group the boards that differ only in their draw.
+
+    Draws that have different tasks stay apart, since their averages are of different things.
+    """
 
     def table(board: Board) -> Hashable:
         tasks = tuple(task.label for task in board.tasks)
@@ -65,6 +74,7 @@ def group_draws(boards: Iterable[Board]) -> list[Draws]:
 
 
 def follow_rows(boards: Iterable[Board], rule: RuleName) -> list[OverDraws]:
+    """Match the same row across the boards, and collect its average and its gain in each."""
     followed: dict[Hashable, OverDraws] = {}
     for board in boards:
         baseline = find_baseline(board.rows, board.tasks, rule)
@@ -72,7 +82,8 @@ def follow_rows(boards: Iterable[Board], rule: RuleName) -> list[OverDraws]:
         for row in headline_rows(board):
             if average := row.average(board.tasks, rule):
                 line = followed.setdefault(row.identity, OverDraws({}, {}, {}))
-                line.rows[board], line.averages[board] = row, average.mean
+                line.rows[board] = row
+                line.averages[board] = average.mean
                 if reference:
                     line.gains[board] = average.mean - reference.mean
     return list(followed.values())

@@ -14,18 +14,21 @@ from mudabench.core.text import printable
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    board: Board  # with those rows, and the tasks that any of them ran
+    """The rows chosen from a board, with their gains over a reference row."""
+
+    board: Board  # has only the chosen rows, and the tasks that any of them ran
     rule: RuleName
-    reference: Row | None  # that they are tested against, which need not be among them
+    reference: Row | None  # the row that they are tested against, which need not be among them
     gains: dict[Row, Contrast]
 
     @property
     def winners(self) -> list[Row]:
+        """Return the rows that are significantly better than the reference."""
         return [row for row, gain in self.gains.items() if gain.gain > 0 and gain.significant]
 
 
 def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row | None = None) -> Excerpt:
-    """The rows are tested against the board's baseline, unless `against` names another."""
+    """Cut a board down to some rows, and test them against `against`, or by default against the baseline."""
     tasks = [task for task in whole.tasks if any(task in row.runs for row in rows)]
     if against in whole.ceilings:
         raise UsageError(
@@ -38,5 +41,6 @@ def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row |
         )
     reference = against or find_baseline(whole.rows, tasks, rule)
     ranked = [row for row in rows if row not in whole.ceilings]
-    board = replace(whole, tasks=tasks, rows=ranked, ceilings=[row for row in rows if row in whole.ceilings])
+    ceilings = [row for row in rows if row in whole.ceilings]
+    board = replace(whole, tasks=tasks, rows=ranked, ceilings=ceilings)
     return Excerpt(board, rule, reference, gains_over(reference, ranked, tasks, rule))

@@ -1,4 +1,4 @@
-"""Runs as one long table."""
+"""The conversion of stored runs into one long DataFrame."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,17 +24,26 @@ _ON_THE_DATA = ("leaked", "findings")  # columns only where some run has one
 _TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, *_ON_THE_DATA, "h_score", "macro_f1"}
 
 
+def _metric_columns() -> dict[str, str]:
+    """Return the name of each metric's column. A plug-in's gets a prefix if it would replace another column."""
+    columns = {}
+    for name, metric in METRICS.items():
+        clashes = metric.column in _TAKEN and not is_built_in(metric.measure)
+        columns[name] = f"metric_{metric.column}" if clashes else metric.column
+    return columns
+
+
 def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
-    """A row per run and selection rule. A failed run has one, under `last`. A trial shows the values that it drew."""
-    # A plug-in's metric must not take the place of another column.
-    columns = {
-        name: metric.column if is_built_in(metric.measure) or metric.column not in _TAKEN else f"metric_{metric.column}"
-        for name, metric in METRICS.items()
-    }
+    """Return a table with a row for each run and selection rule.
+
+    A failed run has one row, under `last`. A trial of a search shows the values that it drew.
+    """
+    columns = _metric_columns()
     rows = []
     for stored in runs:
         record = stored.record
-        spec, description = record.spec.as_trained(record.seed), record.description
+        spec = record.spec.as_trained(record.seed)
+        description = record.description
         drawn = {name: value for name, value in record.drawn.items() if name in spec.method.config}
         run = {
             **spec.model_dump(include={"backbone", "track", "protocol", "target", "precision", *CONDITIONS}),
@@ -59,22 +68,31 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             rule: {"selection": rule, "step": point.step, "accuracy": point.accuracy}
             for rule, point in record.selections.items()
         }
-        fleeting = stored.unread()
+        # The predictions are read through a copy, so that they do not all stay in memory.
+        copy = stored.unread()
         for metric in columns.keys() - {ACCURACY}:
-            for rule, (answer, *_) in (fleeting.measured(metric) or {}).items():
-                outcomes[rule][columns[metric]] = answer
-        rows += [run | outcome for outcome in outcomes.values()] or [run | {"selection": LAST}]
+            for rule, (value, *_) in (copy.measured(metric) or {}).items():
+                outcomes[rule][columns[metric]] = value
+        if outcomes:
+            rows += [run | outcome for outcome in outcomes.values()]
+        else:
+            rows.append(run | {"selection": LAST})
+
     on_the_data = [name for name in _ON_THE_DATA if any(row[name] for row in rows)]
     header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST, *on_the_data])
     table = pd.DataFrame(rows, columns=list(header))
     counts = [name for name, condition in CONDITIONS.items() if condition.is_count]
     table[counts] = table[counts].apply(pd.to_numeric, errors="coerce")  # `none` is left empty
-    whole = [name for name in ("step", "target_size", "parameters", "leaked", *counts) if name in header]
-    return table.astype(dict.fromkeys([*columns.values(), "seconds"], "float") | dict.fromkeys(whole, "Int64"))
+    floats = [*columns.values(), "seconds"]
+    integers = [name for name in ("step", "target_size", "parameters", "leaked", *counts) if name in header]
+    return table.astype(dict.fromkeys(floats, "float") | dict.fromkeys(integers, "Int64"))
 
 
 def sorted_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
-    """For a report, which may be passed on, and so names only the kind of each failure."""
+    """Return the table of runs for a report, sorted.
+
+    A report may be passed on, so it names only the kind of each failure.
+    """
     runs = [replace(run, record=for_sharing(run.record)) if run.record.error else run for run in runs]
     table = ["dataset", "backbone", "track", *CONDITIONS]
     order = [*table, "protocol", "method", "trial", "variant", "sources", "target", "seed", "run_id"]

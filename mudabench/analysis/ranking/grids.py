@@ -11,13 +11,17 @@ ABLATIONS = {"mfsan-mmd": "mfsan", "mfsan-disc": "mfsan"}
 
 
 def grids(board: Board) -> list[list[Row]]:
-    """Rows that run the same code and differ only in their settings."""
+    """Return the board's grids. A grid is two or more rows that run the same code and differ only in their settings."""
     groups = group_by(
         _unsearched(board), lambda row: (row.protocol, row.method.name, row.method.version, row.method.source_digest)
     )
     # A setting that was run in two precisions enters once, by the row with more runs.
-    settings = [group_by(rows, lambda row: str(sorted(row.method.config.items()))) for rows in groups.values()]
-    return [[max(rows, key=_run_count) for rows in grid.values()] for grid in settings if len(grid) > 1]
+    found = []
+    for rows in groups.values():
+        by_settings = group_by(rows, lambda row: str(sorted(row.method.config.items())))
+        if len(by_settings) > 1:
+            found.append([max(alike, key=_run_count) for alike in by_settings.values()])
+    return found
 
 
 def _unsearched(board: Board) -> list[Row]:
@@ -29,7 +33,7 @@ def _run_count(row: Row) -> int:
 
 
 def ablations(board: Board) -> dict[Row, list[Row]]:
-    """Each method with its default settings, and the rows that change or drop a part of it."""
+    """Map each method's row with default settings to the rows that change or drop a part of the method."""
     families = group_by(
         _unsearched(board),
         lambda row: (row.protocol, row.method.source_digest is None, ABLATIONS.get(row.method.name, row.method.name)),
@@ -39,37 +43,42 @@ def ablations(board: Board) -> dict[Row, list[Row]]:
         whole = [row for row in rows if row.method.name == name and not row.variant]
         changed = [row for row in rows if row not in whole]
         if whole and changed:
-            found[max(whole, key=lambda row: (row.method.version, _run_count(row)))] = changed
+            reference = max(whole, key=lambda row: (row.method.version, _run_count(row)))
+            found[reference] = changed
     return found
 
 
 def ablation_changes(board: Board, rule: RuleName) -> dict[Row, Contrast]:
-    """Each changed row against its whole method, as one family."""
-    pairs = [(row, whole) for whole, changed in ablations(board).items() for row in changed]
-    changes = {row: change for row, whole in pairs if (change := contrast(row, whole, board.tasks, rule))}
+    """Test each ablation against its whole method, with Holm's correction over all of them."""
+    changes = {}
+    for whole, changed in ablations(board).items():
+        for row in changed:
+            if change := contrast(row, whole, board.tasks, rule):
+                changes[row] = change
     correct_together(changes.values())
     return changes
 
 
 def headline_rows(board: Board) -> list[Row]:
-    """All rows but the variants that were tried on fewer tasks than their method, such as a sensitivity sweep."""
-    partial = {
-        row
-        for whole, changed in ablations(board).items()
-        for row in changed
-        if row.variant and len(row.runs) < len(whole.runs)
-    }
+    """Return the rows of the main table.
+
+    That leaves out the variants that were tried on fewer tasks than their method, such as a sensitivity sweep.
+    """
+    partial: set[Row] = set()
+    for whole, changed in ablations(board).items():
+        partial.update(row for row in changed if row.variant and len(row.runs) < len(whole.runs))
     return [row for row in board.rows if row not in partial]
 
 
 def unequal_searches(board: Board) -> str | None:
-    """Words on the methods' numbers of trials, if they differ."""
+    """Describe how many trials each method had, or return None if all had the same number."""
     budgets: dict[str, int] = {}
     for row in board.rows:
         name = f"{row.protocol}/{row.method.name}"
         budgets[name] = max(budgets.get(name, 1), row.trials)
-    if len(users := group_by(budgets, budgets.__getitem__)) < 2:
+    by_trials = group_by(budgets, lambda name: budgets[name])
+    if len(by_trials) < 2:
         return None
     return "; ".join(
-        f"{counted(trials, 'trial')} for {some_of(users[trials])}" for trials in sorted(users, reverse=True)
+        f"{counted(trials, 'trial')} for {some_of(by_trials[trials])}" for trials in sorted(by_trials, reverse=True)
     )

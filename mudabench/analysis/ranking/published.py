@@ -1,4 +1,4 @@
-"""The figures that the two papers print, and finding those that go with a board."""
+"""The figures that the MFSAN and DCTN papers print, and the look-up of those that go with a board."""
 
 import csv
 import functools
@@ -18,7 +18,7 @@ from mudabench.protocols.metrics import ACCURACY
 QUOTED_PREFIX = "quoted/"
 
 _SUMMARIES = ("avg", "degraded", "gain")
-_ROUNDING = 0.1  # the most by which rounding the cells and their mean to one decimal can part them
+_ROUNDING = 0.1  # rounding to one decimal can put a printed mean this far from the mean of the printed cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Printed:
 
     @property
     def name(self) -> str:
-        """As `table` takes it."""
+        """Return the name by which the command `table` selects this row."""
         return f"{QUOTED_PREFIX}{self.protocol}/{re.sub('[ _]', '-', self.method.lower())}@{self.paper.lower()}"
 
     @property
@@ -44,13 +44,16 @@ class Printed:
         return self.method
 
     def figures(self, tasks: Sequence[str], *, any_order: bool) -> list[float | None]:
-        """For each task, and then their mean if none is missing."""
+        """Return the figure for each task, followed by their mean. The mean is None if any figure is missing."""
 
         def key(label: str) -> tuple[list[str], str]:
             sources, _, target = label.partition("→")
             return sorted(sources.split(",")) if any_order else [sources], target
 
-        values = [next((v for label, v in self.tasks.items() if key(label) == key(task)), None) for task in tasks]
+        def value_on(task: str) -> float | None:
+            return next((value for label, value in self.tasks.items() if key(label) == key(task)), None)
+
+        values = [value_on(task) for task in tasks]
         known = [value for value in values if value is not None]
         return [*values, fmean(known) if len(known) == len(values) else None]
 
@@ -64,61 +67,79 @@ class Printed:
 
     @property
     def average_is_off(self) -> bool:
+        """Return whether the printed average differs from the mean of the row by more than rounding."""
         return "avg" in self.cells and abs(self.cells["avg"] - self.average) > _ROUNDING
 
     @property
     def degraded_is_off(self) -> bool:
-        """Whether the printed cost of a shift implies an unshifted accuracy that the paper gives nowhere."""
+        """Return whether the printed cost of a shift implies an unshifted accuracy that the paper gives nowhere."""
         [(task, accuracy)] = self.tasks.items()
-        return not any(
-            abs(accuracy - self.cells["degraded"] - other.cells[task]) < _ROUNDING / 2
+        implied = accuracy - self.cells["degraded"]
+        unshifted = [
+            other.cells[task]
             for other in printed_rows()
             if (other.paper, other.method, other.shift) == (self.paper, self.method, "none") and task in other.cells
-        )
+        ]
+        return not any(abs(implied - printed) < _ROUNDING / 2 for printed in unshifted)
 
 
 @functools.cache
 def printed_rows() -> list[Printed]:
+    """Read all the papers' rows from `published.csv`."""
     with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
+        # The file has a line for each cell. Its first seven columns say which row the cell is in.
         groups = group_by(csv.DictReader(file), lambda cell: tuple(cell.values())[:7])
 
     def column(cell: dict[str, str]) -> str:
         target = cell["target"]
         return target if target in _SUMMARIES else f"{cell['sources'].replace('+', ',')}→{target}"
 
-    return [Printed({column(cell): float(cell["accuracy"]) for cell in cells}, *key) for key, cells in groups.items()]
+    rows = []
+    for key, cells in groups.items():
+        accuracies = {column(cell): float(cell["accuracy"]) for cell in cells}
+        rows.append(Printed(accuracies, *key))
+    return rows
 
 
 def printed_for(board: Board) -> list[Printed]:
-    """The papers' rows for the board's benchmark and shift. They have no other condition, and give plain accuracy."""
+    """Return the papers' rows for the board's benchmark and category shift.
+
+    The papers use no other condition and no metric but plain accuracy, so any other board gets no rows.
+    """
     ours = {board.description.domains[task.target] for task in board.tasks}
+    has_counterpart = board.labelled and board.conditions.keys() <= {CATEGORY_SHIFT} and board.metric == ACCURACY
     return [
         row
         for row in printed_rows()
         if (row.dataset, row.shift) == (board.description.dataset, board.spec.shift)
-        and board.labelled
-        and board.conditions.keys() <= {CATEGORY_SHIFT}
-        and board.metric == ACCURACY
+        and has_counterpart
         and any(task.partition("→")[2] in ours for task in row.tasks)
     ]
 
 
 def matching_quotations(name: str, rows: Sequence[Printed]) -> list[Printed]:
-    """For `quoted/[PROTOCOL/]METHOD[@PAPER]`. A row that a paper prints twice is taken from its first table."""
+    """Return the rows that match a name of the form `quoted/[PROTOCOL/]METHOD[@PAPER]`.
+
+    A row that a paper prints twice is taken from its first table.
+    """
     head, _, paper = name.strip().lower().removeprefix(QUOTED_PREFIX).partition("@")
     protocol, _, method = re.sub("[ _]", "-", head).rpartition("/")
     method = METHOD_ALIASES.get(method, method)
+    firsts = [copies[0] for copies in group_by(rows, lambda row: row.name).values()]
     return [
         row
-        for row, *_ in group_by(rows, lambda row: row.name).values()
+        for row in firsts
         if row.name == f"{QUOTED_PREFIX}{protocol or row.protocol}/{method}@{paper or row.paper.lower()}"
     ]
 
 
 def one_quotation(name: str, board: Board) -> Printed:
-    if not (printed := printed_for(board)):
+    """Return the one row of the papers that `name` selects for this board, or raise a `UsageError`."""
+    printed = printed_for(board)
+    if not printed:
         raise UsageError(f"{name!r} cannot be shown: neither paper prints this table's figures ({board.title}).")
-    if not (matching := matching_quotations(name, printed)):
+    matching = matching_quotations(name, printed)
+    if not matching:
         raise unknown_name("quoted row", name, sorted({row.name for row in printed}))
     if len(matching) > 1:
         raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(row.name for row in matching)}.")

@@ -27,7 +27,7 @@ STANDARDS: dict[Protocol, str] = {
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A column. For single-best, the sources are the candidates."""
+    """A column of a table: some sources and a target. Single-best chooses one of these sources."""
 
     sources: tuple[str, ...]
     target: str
@@ -36,6 +36,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Cell:
+    """One row's results on one task under one selection rule."""
+
     runs: dict[int, StoredRun]  # those that count, by seed; all have one spec, unless a grid or a search chose them
     accuracies: dict[int, float]
     failed: int
@@ -61,11 +63,12 @@ class Row:
 
     @property
     def name(self) -> str:
+        """Return the name by which commands select the row, such as `multi-source/dctn:rounds=2`."""
         return "@".join([row_name(self.protocol, self.method.name, settings_text(self.variant)), *self.qualifiers])
 
     @cached_property
     def identity(self) -> Hashable:
-        """The same for the same row of another table, even where one code records another version on its budget."""
+        """Return a key that matches this row in other tables, even if another budget records another version."""
         records = [run.record for runs in self.runs.values() for run in runs]
         searched = frozenset(name for record in records if record.spec.trial for name in record.spec.trial.ranges)
         version = self.method.version
@@ -79,13 +82,15 @@ class Row:
 
     @property
     def family(self) -> tuple[Protocol, str]:
-        """The same for the variants of one method."""
+        """Return a key that all variants of one method share under one protocol."""
         return self.protocol, self.method.name
 
     @property
     def label(self) -> str:
+        """Return the text that tables show for the row, such as `DCTN (rounds=2)`."""
         title = "Target labels" if self.family == (CEILING, BASELINE) else self.title
-        details = [*(settings_text({key: value}) for key, value in sorted(self.variant.items())), *self.qualifiers]
+        details = [settings_text({key: value}) for key, value in sorted(self.variant.items())]
+        details += self.qualifiers
         return f"{title} ({', '.join(details)})" if details else title
 
     @property
@@ -94,34 +99,44 @@ class Row:
 
     @property
     def origin(self) -> str:
+        """Return the short hash of a plug-in's source, or `built-in`."""
         return (self.method.source_digest or "built-in")[:8]
 
     @property
     def is_own_method(self) -> bool:
-        """Made by this project, and not a plug-in of the same name."""
+        """Return whether this project made the method. A plug-in of the same name does not count."""
         return self.method.name in DEVELOPED_ON and not self.method.source_digest
 
     @property
     def standard(self) -> str:
+        """Return the protocol's title, such as `Single best`."""
         return STANDARDS[self.protocol]
 
     @property
     def own_budget(self) -> str | None:
-        """Words on a schedule that is not the table's. A shallow method takes no steps."""
-        records = [run.record for runs in self.runs.values() for run in runs]
+        """Describe the row's own number of steps, or return None if it takes the table's number or none at all."""
+        records = [run.record for run in self.all_runs]
         budget = records[0].spec.recipe.steps
-        if others := {record.effort.steps for record in records if record.effort} - {0, budget}:
+        others = {record.effort.steps for record in records if record.effort} - {0, budget}
+        if others:
             return f"{self.name} follows its own schedule, and takes up to {max(others):,} steps, not {budget:,}"
         return None
 
     @cached_property
     def own_optimizers(self) -> list[str]:
-        """The kind of each, and its rate if that is its own. A search's are those of its defaults."""
-        efforts = (run.record.effort for runs in self.runs.values() for run in runs if not run.record.spec.trial)
-        described = (text.split() for effort in efforts if effort for text in effort.optimizers)
-        return list(
-            dict.fromkeys(" ".join([kind, *(w for w in rest if w.startswith("lr="))]) for kind, *rest in described)
-        )
+        """Describe each optimiser that the method brings: its kind, and its rate if it sets one.
+
+        A search is described by its defaults.
+        """
+        described = []
+        for run in self.all_runs:
+            if run.record.spec.trial or not run.record.effort:
+                continue
+            for text in run.record.effort.optimizers:
+                kind, *settings = text.split()
+                rates = [setting for setting in settings if setting.startswith("lr=")]
+                described.append(" ".join([kind, *rates]))
+        return list(dict.fromkeys(described))
 
     def cell(self, task: Task, rule: RuleName) -> Cell:
         if (task, rule) not in self._cells:
@@ -129,61 +144,74 @@ class Row:
         return self._cells[task, rule]
 
     def common_seeds(self, tasks: Sequence[Task], rule: RuleName) -> list[int]:
-        return sorted(set.intersection(*(set(self.cell(task, rule).accuracies) for task in tasks))) if tasks else []
+        """Return the seeds that have an accuracy on every one of the tasks."""
+        if not tasks:
+            return []
+        by_task = [set(self.cell(task, rule).accuracies) for task in tasks]
+        return sorted(set.intersection(*by_task))
 
     def scores(self, tasks: Sequence[Task], rule: RuleName) -> Scores:
-        """Each task's accuracy by seed. Only a seed that finished every task counts."""
+        """Return each task's accuracy by seed. Only a seed that finished every task counts."""
         seeds = self.common_seeds(tasks, rule)
         return [{seed: self.cell(task, rule).accuracies[seed] for seed in seeds} for task in tasks]
 
     def average(self, tasks: Sequence[Task], rule: RuleName) -> Sample | None:
-        """Over seeds, of each seed's mean over the tasks."""
+        """Average each seed over the tasks, and return the mean and SD of that. Return None if no seed counts."""
         if not self.common_seeds(tasks, rule):
             return None
         return Sample.of(seed_means(self.scores(tasks, rule)).values())
 
     def counted_runs(self, tasks: Sequence[Task], rule: RuleName) -> frozenset[StoredRun]:
+        """Return the runs that the row's figures on these tasks come from."""
         return frozenset(run for task in tasks for run in self.cell(task, rule).runs.values())
 
 
 def make_cell(runs: Sequence[StoredRun], rule: RuleName, trials: int = 1) -> Cell:
-    """Single-best takes the source with the best mean over seeds. Other protocols have one candidate.
+    """Choose the runs that count in one cell, and return the cell.
 
-    Among a search's trials or a grid's settings, the rule picks within each seed that has tried them all. That keeps
-    the seeds independent.
+    Among a search's trials or a grid's settings, the rule picks one run within each seed that has tried them all. That
+    keeps the seeds independent. Single-best then takes the source with the best mean over seeds.
     """
     failed = sum(not run.done for run in runs)
     candidates = []
     for source, group in by_source(runs).items():
-        rivals = group_by(sorted(group, key=lambda run: run.record.spec.trial_number), lambda run: run.record.seed)
-        picks = {seed: preferred(tried, rule) for seed, tried in rivals.items() if len(tried) >= trials}
+        in_trial_order = sorted(group, key=lambda run: run.record.spec.trial_number)
+        by_seed = group_by(in_trial_order, lambda run: run.record.seed)
+        picks = {seed: preferred(tried, rule) for seed, tried in by_seed.items() if len(tried) >= trials}
         counted = {seed: run for seed, run in picks.items() if run}
         scored = {seed: run.record.selections[rule].accuracy for seed, run in counted.items()}
         accuracies = {seed: value for seed, value in scored.items() if value is not None}
         candidates.append(Cell(counted, accuracies, failed, source if accuracies else None))
-    return max(
-        candidates, key=lambda cell: cell.sample.mean if cell.sample else -math.inf, default=Cell({}, {}, 0, None)
-    )
+    if not candidates:
+        return Cell(runs={}, accuracies={}, failed=0, source=None)
+    return max(candidates, key=lambda cell: cell.sample.mean if cell.sample else -math.inf)
 
 
-def preferred(rivals: Sequence[StoredRun], rule: RuleName) -> StoredRun | None:
-    """The first of the finished runs that the rule scores highest. `last` has no score, and takes the first."""
-    eligible = [run for run in (rivals[:1] if rule == LAST else rivals) if run.done]
-    if any(rule not in run.record.selections for run in eligible):  # a pick among the rest would be of a smaller search
+def preferred(runs: Sequence[StoredRun], rule: RuleName) -> StoredRun | None:
+    """Return the finished run that the rule scores highest, or the first of several that tie.
+
+    The rule `last` has no score, so it considers only the first run.
+    """
+    eligible = [run for run in (runs[:1] if rule == LAST else runs) if run.done]
+    # If a run lacks the rule, choosing among the others would report a smaller search than the row claims.
+    if any(rule not in run.record.selections for run in eligible):
         return None
     return max(eligible, key=lambda run: merit(rule, run.record.selections[rule]) or 0.0, default=None)
 
 
 def by_source(runs: Iterable[StoredRun]) -> dict[str | None, list[StoredRun]]:
-    """Single-best runs by their source. Those of other protocols all fall under None."""
+    """Group single-best runs by their source. The runs of other protocols all fall under None."""
     spellings: dict[str, str] = {}
 
     def source(run: StoredRun) -> str | None:
+        if run.record.spec.protocol != "single-best":
+            return None
         name = run.record.spec.sources[0].name
-        return spellings.setdefault(name_key(name), name) if run.record.spec.protocol == "single-best" else None
+        return spellings.setdefault(name_key(name), name)
 
     return group_by(runs, source)
 
 
 def setting_order(value: Setting) -> tuple[float, str]:
+    """Return a sort key by which settings that are numbers and settings that are words can be compared."""
     return (0, value) if isinstance(value, str) else (value, "")

@@ -1,4 +1,7 @@
-"""Rows across several tables, by ranks and gains. Accuracies of different data sets are never averaged."""
+"""The overall ranking of rows across several tables.
+
+It averages ranks, and gains over the baseline. Accuracies of different data sets are never averaged.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,12 +25,12 @@ RESAMPLES = 10_000
 # To win on all of five data sets happens by chance one time in 16, so no test reaches 5% with fewer than six.
 ENOUGH_DATASETS = 6
 
-_Rival = TypeVar("_Rival")
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """One row, followed through the boards."""
+    """A method with one set of settings, and its row in each board."""
 
     rows: dict[Board, Row]  # where it has finished
     gains: dict[Board, float]  # over each of those boards' baselines
@@ -42,18 +45,24 @@ class Entrant:
         return self.row.method.name != BASELINE
 
     def developed_on(self, board: Board) -> bool:
+        """Return whether this is one of our own methods, and was developed on the board's data set."""
         return self.row.is_own_method and was_developed_on(self.row.method.name, board.description)
 
     def finished(self, table: Draws) -> bool:
         return all(board in self.gains for board in table)
 
     def gain_in(self, table: Draws) -> float:
+        """Return the mean gain over the table's draws. A draw in which the row could not run counts as 0."""
         return fmean(0.0 if board in self.unable else self.gains[board] for board in table)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Placing:
-    """Each mean is first over a data set's tables, and then over the data sets. One data set gives no interval."""
+    """One row's result in the overall ranking.
+
+    Each mean is taken first over a data set's tables, and then over the data sets. With only one data set, there are no
+    intervals.
+    """
 
     entrant: Entrant
     place: int  # by mean rank; equals share the better one
@@ -70,7 +79,7 @@ class Placing:
 
 
 class Lead(NamedTuple):
-    """Of the first row over the second, in mean rank."""
+    """How far the first row is ahead of the second, in mean rank."""
 
     size: float
     interval: Interval | None
@@ -79,6 +88,8 @@ class Lead(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
+    """The rows in order of their mean rank over some tables."""
+
     tables: list[Draws]
     datasets: list[str]
     placings: list[Placing]  # the best mean rank first
@@ -86,6 +97,7 @@ class Ranking:
 
     @property
     def adapting(self) -> list[Placing]:
+        """Return the placings of all rows but source-only."""
         return [placing for placing in self.placings if placing.entrant.adapts]
 
     @property
@@ -98,6 +110,8 @@ class Ranking:
 
 @dataclass(frozen=True, kw_only=True)
 class Standings:
+    """The overall ranking, together with the rows and tables that are left out of it."""
+
     ranking: Ranking
     others: list[Draws]  # labelled tables that do not count
     baselines: dict[Board, Row]
@@ -110,31 +124,37 @@ class Standings:
         return [*(placing.entrant for placing in self.ranking.placings), *self.apart, *self.unranked]
 
     def leaders_in(self, table: Draws) -> list[Entrant]:
-        rivals = [each for each in self.entrants if each.finished(table) and not each.developed_on(table[0])]
-        return best_of(rivals, lambda entrant: entrant.gain_in(table))
+        """Return the rows with the best gain in a table, leaving out methods developed on its data set."""
+        eligible = [each for each in self.entrants if each.finished(table) and not each.developed_on(table[0])]
+        return best_of(eligible, lambda entrant: entrant.gain_in(table))
 
 
-def best_of(rivals: Sequence[_Rival], figure: Callable[[_Rival], float]) -> list[_Rival]:
-    """Those with the highest figure to one decimal, as it is printed, so there may be several."""
-    best = max((round(figure(rival), 1) for rival in rivals), default=None)
-    return [rival for rival in rivals if round(figure(rival), 1) == best]
+def best_of(items: Sequence[_Item], figure: Callable[[_Item], float]) -> list[_Item]:
+    """Return the items with the highest figure. Figures are compared as printed, to one decimal, so several may tie."""
+    best = max((round(figure(item), 1) for item in items), default=None)
+    return [item for item in items if round(figure(item), 1) == best]
 
 
 def find_standings(boards: Sequence[Board], rule: RuleName) -> Standings | None:
-    """None unless two rows can be ranked in two tables that have a baseline."""
+    """Rank the rows across the boards. Return None unless two rows can be ranked in two tables with a baseline."""
     labelled = [board for board in boards if board.labelled]
-    baselines = {board: row for board in labelled if (row := find_baseline(board.rows, board.tasks, rule))}
+    baselines = {}
+    for board in labelled:
+        if baseline := find_baseline(board.rows, board.tasks, rule):
+            baselines[board] = baseline
     entrants = [
-        Entrant(line.rows, line.gains, _unable(line.rows, list(baselines))) for line in follow_rows(baselines, rule)
+        Entrant(line.rows, line.gains, _boards_unable_to_run(line.rows, list(baselines)))
+        for line in follow_rows(baselines, rule)
     ]
-    if not (counted := _most_compared(entrants, list(baselines))):
+    counted = _boards_that_count(entrants, list(baselines))
+    if not counted:
         return None
     ranked = [entrant for entrant in entrants if _is_rankable(entrant, counted)]
     apart = {}
     for entrant in entrants:
-        fresh = [board for board in counted if not entrant.developed_on(board)]
-        if fresh != counted:
-            apart[entrant] = _rank([*ranked, entrant], fresh) if fresh and _is_rankable(entrant, fresh) else None
+        unseen = [board for board in counted if not entrant.developed_on(board)]
+        if unseen != counted:
+            apart[entrant] = _rank([*ranked, entrant], unseen) if unseen and _is_rankable(entrant, unseen) else None
     unranked = [entrant for entrant in entrants if entrant not in ranked and entrant not in apart]
     return Standings(
         ranking=_rank(ranked, counted),
@@ -145,54 +165,79 @@ def find_standings(boards: Sequence[Board], rule: RuleName) -> Standings | None:
     )
 
 
-def _unable(finished: dict[Board, Row], boards: Sequence[Board]) -> frozenset[Board]:
-    """Where a row needs frozen features and there are none, or failed. To be merely missing is not enough."""
+def _boards_unable_to_run(finished: dict[Board, Row], boards: Sequence[Board]) -> frozenset[Board]:
+    """Return the boards in which a row could not run: it failed, or it needs frozen features and there are none.
+
+    A board in which the row was simply not run is not among them.
+    """
     row = next(iter(finished.values()))
 
     def failed_in(board: Board) -> bool:
-        tried = (other for other in board.rows if other.identity == row.identity)
-        return any(runs and not any(run.done for run in runs) for other in tried for runs in other.runs.values())
+        for other in board.rows:
+            if other.identity != row.identity:
+                continue
+            for runs in other.runs.values():
+                if runs and not any(run.done for run in runs):
+                    return True
+        return False
 
-    efforts = [run.record.effort for runs in row.runs.values() for run in runs if run.record.effort]
+    efforts = [run.record.effort for run in row.all_runs if run.record.effort]
     is_shallow = bool(efforts) and not any(effort.steps for effort in efforts)
-    return frozenset(
-        board
-        for board in boards
-        if board not in finished and ((is_shallow and TRAINS_BACKBONE[board.spec.track]) or failed_in(board))
-    )
+
+    def cannot_run_in(board: Board) -> bool:
+        lacks_features = is_shallow and TRAINS_BACKBONE[board.spec.track]
+        return lacks_features or failed_in(board)
+
+    return frozenset(board for board in boards if board not in finished and cannot_run_in(board))
 
 
 def _is_rankable(entrant: Entrant, boards: Sequence[Board]) -> bool:
-    """A rank that was mostly filled in would be the baseline's, under another name."""
-    if any(entrant.developed_on(board) or not (board in entrant.gains or board in entrant.unable) for board in boards):
-        return False
-    return _filled(entrant, _by_dataset(boards)) <= 0.5
+    """Return whether a row can be ranked over these boards.
+
+    It must have been developed on none of them, and have finished each one that it can run in. Those that it cannot run
+    in may be half the weight at most, or its rank would be the baseline's under another name.
+    """
+    for board in boards:
+        is_missing = board not in entrant.gains and board not in entrant.unable
+        if is_missing or entrant.developed_on(board):
+            return False
+    return _filled_share(entrant, _by_dataset(boards)) <= 0.5
 
 
-def _most_compared(entrants: Sequence[Entrant], boards: Sequence[Board]) -> list[Board]:
-    """The boards that give the most measured figures, with none missing. No accuracy has a say in it."""
+def _boards_that_count(entrants: Sequence[Entrant], boards: Sequence[Board]) -> list[Board]:
+    """Choose the boards that count toward the ranking.
+
+    Only rows that finished the same boards can be ranked together. This picks the set of boards in which such rows have
+    the most measured results. The choice does not depend on any accuracy.
+    """
+    # The candidates are the sets of boards that one row covers, or that two rows share. Each is a set of positions.
     covered = {frozenset(map(boards.index, [*entrant.gains, *entrant.unable])) for entrant in entrants}
     covered |= {frozenset(map(boards.index, entrant.gains)) for entrant in entrants}
+    shared = {first & second for first, second in combinations(covered, 2)}
     best: list[Board] = []
-    most = (0, 0)
-    for places in sorted(map(sorted, {*covered, *(first & second for first, second in combinations(covered, 2))})):
-        block = [boards[place] for place in places]
-        if len(group_draws(block)) < 2:
+    best_size = (0, 0)
+    for positions in sorted(map(sorted, covered | shared)):
+        candidate = [boards[position] for position in positions]
+        if len(group_draws(candidate)) < 2:
             continue
-        ranked = [entrant for entrant in entrants if _is_rankable(entrant, block)]
-        heights = [sum(board in entrant.gains for entrant in ranked) for board in block]
-        if min(heights) > 1 and (sum(heights), len(block)) > most:
-            best, most = block, (sum(heights), len(block))
+        ranked = [entrant for entrant in entrants if _is_rankable(entrant, candidate)]
+        rows_per_board = [sum(board in entrant.gains for entrant in ranked) for board in candidate]
+        size = (sum(rows_per_board), len(candidate))
+        if min(rows_per_board) > 1 and size > best_size:
+            best = candidate
+            best_size = size
     return best
 
 
 def _by_dataset(boards: Sequence[Board]) -> dict[str, list[Draws]]:
-    """Copies of one data set are one, whatever their folders are called."""
+    """Group the boards' tables by data set. Copies of a data set count as one, whatever their folders are called."""
     names = {board.spec.data: board.description.dataset for board in reversed(boards)}
     return group_by(group_draws(boards), lambda table: names[table[0].spec.data])
 
 
-def _filled(entrant: Entrant, datasets: dict[str, list[Draws]]) -> float:
+def _filled_share(entrant: Entrant, datasets: dict[str, list[Draws]]) -> float:
+    """Return the share of a row's means that comes from boards in which it could not run."""
+
     def in_table(table: Draws) -> float:
         return fmean(board in entrant.unable for board in table)
 
@@ -200,16 +245,23 @@ def _filled(entrant: Entrant, datasets: dict[str, list[Draws]]) -> float:
 
 
 def _rank(entrants: Sequence[Entrant], boards: Sequence[Board]) -> Ranking:
+    """Rank the rows in each table by their gain, and order them by their mean rank over the data sets."""
     datasets = _by_dataset(boards)
     tables = [table for of_dataset in datasets.values() for table in of_dataset]
     gains = {table: [entrant.gain_in(table) for entrant in entrants] for table in tables}
-    places = {table: [(first + last) / 2 for first, last in ranks(gains[table])] for table in tables}
+    places = {}
+    for table in tables:
+        places[table] = [(first + last) / 2 for first, last in ranks(gains[table])]
 
     def by_dataset(figures: dict[Draws, list[float]]) -> NDArray[np.float64]:
-        """Rows × data sets."""
-        return np.array([np.mean([figures[table] for table in own], axis=0) for own in datasets.values()]).T
+        """Average each row's figures within each data set, and return a matrix of rows × data sets."""
+        means = []
+        for own_tables in datasets.values():
+            means.append(np.mean([figures[table] for table in own_tables], axis=0))
+        return np.array(means).T
 
-    rank, gain = by_dataset(places), by_dataset(gains)
+    rank = by_dataset(places)
+    gain = by_dataset(gains)
     standing = [first for first, _ in ranks((-rank.mean(axis=1)).tolist())]
     order = sorted(range(len(entrants)), key=lambda row: (standing[row], -gain[row].mean()))
     placings = [
@@ -221,20 +273,26 @@ def _rank(entrants: Sequence[Entrant], boards: Sequence[Board]) -> Ranking:
             mean_gain=float(gain[row].mean()),
             gain_interval=resampled_interval(gain[row]),
             worst_table=min(tables, key=entrants[row].gain_in),
-            filled=_filled(entrants[row], datasets),
+            filled=_filled_share(entrants[row], datasets),
         )
         for row in order
     ]
     ahead = rank[order[1]] - rank[order[0]]
-    lead = Lead(float(ahead.mean()), resampled_interval(ahead), int((ahead > ROUNDING).sum()))
+    lead = Lead(
+        size=float(ahead.mean()), interval=resampled_interval(ahead), datasets_won=int((ahead > ROUNDING).sum())
+    )
     return Ranking(tables=tables, datasets=list(datasets), placings=placings, lead=lead)
 
 
 def resampled_interval(by_dataset: NDArray[np.float64]) -> Interval | None:
-    """The middle 95% of the mean, as data sets are drawn with replacement. Every row gets the same draws."""
+    """Return the 95% percentile bootstrap interval of a mean over data sets, or None for one data set.
+
+    Every row gets the same resamples.
+    """
     count = len(by_dataset)
     if count < 2:
         return None
     # NumPy promises that RandomState's stream never changes, so a published interval does not either.
-    means = by_dataset[np.random.RandomState(0).randint(count, size=(RESAMPLES, count))].mean(axis=1)
+    resamples = np.random.RandomState(0).randint(count, size=(RESAMPLES, count))
+    means = by_dataset[resamples].mean(axis=1)
     return Interval(*np.quantile(means, [ALPHA / 2, 1 - ALPHA / 2]).tolist())

@@ -17,10 +17,11 @@ class HiddenVersions(NamedTuple):
 def newest_versions(
     runs: Sequence[StoredRun], also: Sequence[str] = ()
 ) -> tuple[list[StoredRun], dict[str, HiddenVersions]]:
-    """The runs of each plug-in's newest version and of the hashes in `also`, and by name the rest.
+    """Drop the runs of each plug-in's older versions. Return the other runs, and by plug-in what was dropped.
 
-    The newest is the one last asked for, among those with a finished run if any has one. Where that was not noted, the
-    time of its last run stands in. Versions that the clock cannot order all stay.
+    The newest version is the one that was last asked for, among those with a finished run if any has one. Where that
+    time was not recorded, the time of its last run is used. Versions with the same time all stay, and so do those whose
+    hashes are in `also`.
     """
     hidden: set[StoredRun] = set()
     by_name = {}
@@ -34,7 +35,8 @@ def newest_versions(
         eligible = {_version(run) for run in plugin_runs if run.done} or set(versions)
         newest = max(asked[version] for version in eligible)
         shown = {*also, *(version for version in eligible if asked[version] == newest)}
-        if left_out := sorted(versions.keys() - shown, key=lambda version: (asked[version], version)):
+        left_out = sorted(versions.keys() - shown, key=lambda version: (asked[version], version))
+        if left_out:
             hidden.update(run for version in left_out for run in versions[version])
             earlier = [version for version in left_out if asked[version] < newest]
             by_name[name] = HiddenVersions(earlier, failed=left_out[len(earlier) :])

@@ -1,1 +1,1 @@
-"""Tests and intervals."""
+"""Significance tests and confidence intervals."""

@@ -1,4 +1,4 @@
-"""One row set against another on some tasks."""
+"""The comparison of one row with another on some tasks, and Holm's correction over several comparisons."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -40,11 +40,13 @@ class Shortfall:
 
 @dataclass(kw_only=True, eq=False)
 class Contrast:
+    """The gain of one row over another on some tasks under one selection rule, with its test."""
+
     row: Row
     against: Row
     tasks: Sequence[Task]
     rule: RuleName
-    p_holm: float | None = None  # once `correct_together` has seen its family
+    p_holm: float | None = None  # set by `correct_together`
 
     @property
     def gain(self) -> float:
@@ -56,11 +58,15 @@ class Contrast:
 
     @property
     def seeds(self) -> tuple[list[int], list[int]]:
+        """Return, for each of the two rows, the seeds that finished all the tasks."""
         return self.row.common_seeds(self.tasks, self.rule), self.against.common_seeds(self.tasks, self.rule)
 
     @property
     def paired(self) -> bool:
-        """Variants of one method start alike and draw alike, seed for seed."""
+        """Return whether the test is paired by seed.
+
+        It is for variants of one method with the same seeds, since they start alike and draw the same batches.
+        """
         ours, theirs = self.seeds
         return self.row.family == self.against.family and ours == theirs
 
@@ -71,47 +77,65 @@ class Contrast:
 
     @property
     def shortfall(self) -> Shortfall | None:
-        """No p-value has a say in it, so that it does not invite adding seeds until one is small."""
+        """Describe the row with fewer seeds if it has runs from a bundle, or return None.
+
+        This does not depend on any p-value, so that it does not invite adding seeds until p is small.
+        """
         sides = zip((self.row, self.against), self.seeds, self._scores, strict=True)
-        (row, seeds, scores), (other, other_seeds, other_scores) = sorted(sides, key=lambda side: len(side[1]))
+        fewer, more = sorted(sides, key=lambda side: len(side[1]))
+        row, seeds, scores = fewer
+        other, other_seeds, other_scores = more
         if len(seeds) == len(other_seeds) or all(run.is_local for run in row.counted_runs(self.tasks, self.rule)):
             return None
-        untried = {task: set(other_seeds) - {run.record.seed for run in row.runs[task]} for task in self.tasks}
+        missing = {}
+        for task in self.tasks:
+            tried = {run.record.seed for run in row.runs[task]}
+            if untried := set(other_seeds) - tried:
+                missing[task] = sorted(untried)
         return Shortfall(
             row=row,
             seeds=len(seeds),
             other=other,
             other_seeds=len(other_seeds),
-            missing={task: sorted(lacking) for task, lacking in untried.items() if lacking},
+            missing=missing,
             share=None if self.difference.untestable else variance_share(scores, other_scores),
         )
 
     @property
     def _scores(self) -> tuple[Scores, Scores]:
-        rows = (self.row, self.against)
+        """Return the two rows' scores, in the form that the test takes."""
+        ours = self.row.scores(self.tasks, self.rule)
+        theirs = self.against.scores(self.tasks, self.rule)
         # All tasks of a seed draw the same trials, so a search's tasks are not independent. They count as one.
-        as_one = [row.trials > 1 and self.rule != LAST for row in rows]
-        if self.paired:
-            as_one = [any(as_one)] * 2
-        scores = [row.scores(self.tasks, self.rule) for row in rows]
-        ours, theirs = ([seed_means(tasks)] if one else tasks for tasks, one in zip(scores, as_one, strict=True))
+        we_searched = self.row.trials > 1 and self.rule != LAST
+        they_searched = self.against.trials > 1 and self.rule != LAST
+        if we_searched or (they_searched and self.paired):
+            ours = [seed_means(ours)]
+        if they_searched or (we_searched and self.paired):
+            theirs = [seed_means(theirs)]
         return ours, theirs
 
     @property
     def over_images(self) -> Interval | None:
+        """Return the 95% interval over seeds and images, or None if the metric or the predictions give none."""
         runs = [self._any_run(task) for task in self.tasks]
-        if not self._by_image or (image_terms := METRICS[runs[0].metric].image_terms) is None:
+        if not self._by_image:
+            return None
+        image_terms = METRICS[runs[0].metric].image_terms
+        if image_terms is None:
             return None
         labels = [run.labels for run in runs if run.labels is not None]
-        return self.difference.interval_with(image_noise(list(map(image_terms, self._by_image, labels))))
+        terms = list(map(image_terms, self._by_image, labels))
+        return self.difference.interval_with(image_noise(terms))
 
     @property
     def gain_in_images(self) -> float | None:
-        """How many more images the row gets right, over all the tasks, in a mean seed."""
+        """Return how many more images the row gets right, summed over the tasks and averaged over the seeds."""
         return sum(float(task.sum()) for task in self._by_image) / 100 if self._by_image else None
 
     @property
     def images(self) -> int:
+        """Return the number of target images in all the tasks."""
         return sum(self._any_run(task).record.target_size for task in self.tasks)
 
     def _any_run(self, task: Task) -> StoredRun:
@@ -119,20 +143,26 @@ class Contrast:
 
     @cached_property
     def _by_image(self) -> list[NDArray[np.floating]]:
-        """Empty if any predictions are damaged, or the two rows were scored on different images."""
+        """Return, for each task, the difference in the two rows' correctness on each image.
+
+        The list is empty if any predictions are damaged, or if the rows were scored on different images.
+        """
         differences = []
         for task in self.tasks:
-            ours, theirs = (self._correctness(row, task) for row in (self.row, self.against))
+            ours = self._correctness(self.row, task)
+            theirs = self._correctness(self.against, task)
             if ours is None or theirs is None or ours.shape != theirs.shape:
                 return []
             differences.append(ours - theirs)
         return differences
 
     def _correctness(self, row: Row, task: Task) -> NDArray[np.floating] | None:
+        """Return the percentage of the row's seeds that get each image right, or None if that is not known."""
         runs = row.cell(task, self.rule).runs
         hits = []
         for seed in row.common_seeds(self.tasks, self.rule):
-            predictions, labels = runs[seed].predictions, runs[seed].labels
+            predictions = runs[seed].predictions
+            labels = runs[seed].labels
             if predictions is None or labels is None:
                 return None
             hits.append(predictions[self.rule][0] == labels)
@@ -140,7 +170,7 @@ class Contrast:
 
 
 def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: RuleName) -> Contrast | None:
-    """Over those of the tasks that both rows have. None if that leaves either without a seed."""
+    """Compare two rows on those of the tasks that both have. Return None if no seed of a row finished them all."""
     if CEILING in (row.protocol, against.protocol):
         raise UsageError("The ceiling learns from the target's labels, so it is never tested. `table` can show it.")
     shared = [task for task in tasks if row.cell(task, rule).sample and against.cell(task, rule).sample]
@@ -150,19 +180,24 @@ def contrast(row: Row, against: Row, tasks: Sequence[Task], rule: RuleName) -> C
 
 
 def correct_together(family: Iterable[Contrast]) -> None:
+    """Apply Holm's correction over a family of comparisons, and set each one's `p_holm`."""
     copies = _distinct_tests(family)
-    for same, adjusted in zip(copies, holm([same[0].difference.p for same in copies]), strict=True):
+    p_values = [same[0].difference.p for same in copies]
+    for same, adjusted in zip(copies, holm(p_values), strict=True):
         for member in same:
             member.p_holm = adjusted
 
 
 def family_size(family: Iterable[Contrast]) -> int:
-    """The number of tests that Holm's correction counts."""
+    """Return the number of tests that Holm's correction counts."""
     return sum(same[0].difference.p is not None for same in _distinct_tests(family))
 
 
 def _distinct_tests(family: Iterable[Contrast]) -> list[list[Contrast]]:
-    """Rows that rest on the same runs, as a search and its defaults do under `last`, make one test and not two."""
+    """Group the comparisons that use the same runs, so that each group counts as one test.
+
+    For example, a search and its defaults use the same runs under the rule `last`.
+    """
 
     def runs(member: Contrast) -> tuple[frozenset[StoredRun], ...]:
         return tuple(row.counted_runs(member.tasks, member.rule) for row in (member.row, member.against))

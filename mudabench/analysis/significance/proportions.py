@@ -1,7 +1,7 @@
-"""Intervals and a test that hold for a handful of images.
+"""Confidence intervals and a paired test that are valid for a handful of images.
 
-An image scores from 0 to 1: the share of a row's seeds that get it right. Such scores vary no more than whole ones of
-the same mean, so they are summed and treated as counts.
+An image scores from 0 to 1: the share of a row's seeds that get it right. Such scores vary no more than scores of 0 or
+1 with the same mean, so they are summed and treated as counts.
 """
 
 import math
@@ -23,26 +23,34 @@ class PairedTest(NamedTuple):
 
 
 def share_interval(count: float, total: int) -> tuple[float, float]:
-    """Clopper and Pearson's. The shorter intervals cover too seldom at 20 images."""
+    """Return the Clopper-Pearson 95% interval of a proportion. Shorter intervals cover too seldom at 20 images."""
     low = betaincinv(count, total - count + 1, ALPHA / 2) if count > 0 else 0
     high = betaincinv(count + 1, total - count, 1 - ALPHA / 2) if count < total else 1
     return float(low), float(high)
 
 
 def paired_difference(differences: NDArray[np.floating]) -> PairedTest:
-    """McNemar's exact test, and an interval for the share won less the share lost, by Zou and Donner's MOVER."""
-    total, wins, losses = len(differences), float(differences.clip(min=0).sum()), -float(differences.clip(max=0).sum())
-    won, lost = wins / total, losses / total
-    (won_low, won_high), (lost_low, lost_high) = share_interval(wins, total), share_interval(losses, total)
-    # No image is both won and lost, so the two shares move against each other.
-    opposition = math.sqrt(won * lost / ((1 - won) * (1 - lost))) if won and lost else 0
+    """Test the difference between two rows, given the difference in their scores on each image.
 
-    def reach(first: float, second: float) -> float:
-        return math.sqrt(first**2 + second**2 + 2 * opposition * first * second)
+    The p-value is from McNemar's exact test. The interval is for the share of images won minus the share lost, by Zou
+    and Donner's MOVER method.
+    """
+    total = len(differences)
+    wins = float(differences.clip(min=0).sum())
+    losses = -float(differences.clip(max=0).sum())
+    won = wins / total
+    lost = losses / total
+    won_low, won_high = share_interval(wins, total)
+    lost_low, lost_high = share_interval(losses, total)
+    # No image is both won and lost, so the two shares are negatively correlated. This is the size of that correlation.
+    correlation = math.sqrt(won * lost / ((1 - won) * (1 - lost))) if won and lost else 0
+
+    def margin(first: float, second: float) -> float:
+        return math.sqrt(first**2 + second**2 + 2 * correlation * first * second)
 
     fewer, more = sorted((wins, losses))
     return PairedTest(
         p=min(1, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1,
-        low=max(-1, won - lost - reach(won - won_low, lost_high - lost)),
-        high=min(1, won - lost + reach(won_high - won, lost - lost_low)),
+        low=max(-1, won - lost - margin(won - won_low, lost_high - lost)),
+        high=min(1, won - lost + margin(won_high - won, lost - lost_low)),
     )

@@ -13,7 +13,7 @@ from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
 POWER = 0.8  # the chance with which a planned experiment should find a gain
-MOST_SEEDS = 1000  # that one command runs
+MOST_SEEDS = 1000  # the most seeds that one command runs
 ROUNDING = 1e-9  # accuracies closer than this differ only by the order in which floats were added
 
 Scores = Sequence[Mapping[int, float]]  # for each independent task, a figure by seed; all tasks have the same seeds
@@ -22,7 +22,7 @@ Untestable = Literal["one seed", "no variance"]
 
 @dataclass(frozen=True)
 class Sample:
-    """One value per seed, summarised."""
+    """The mean, standard deviation and number of some values, usually one for each seed."""
 
     mean: float
     sd: float | None  # with ddof=1; None for one seed
@@ -59,24 +59,30 @@ class Difference:
 
     @classmethod
     def between(cls, ours: Scores, theirs: Scores) -> Self:
-        """Of two independent rows. With one task, this is Welch's test."""
+        """Return the difference between two independent rows. With one task, its test is Welch's."""
         return cls(_mean(ours) - _mean(theirs), (*_noise(ours), *_noise(theirs)))
 
     @classmethod
     def of_pairs(cls, ours: Scores, theirs: Scores) -> Self:
-        """Of two rows whose runs with one seed start alike. With one task, this is the paired t-test."""
-        gaps = [{seed: a[seed] - b[seed] for seed in a} for a, b in zip(ours, theirs, strict=True)]
-        return cls(_mean(ours) - _mean(theirs), _noise(gaps))
+        """Return the difference between two rows whose runs are paired by seed, because they start alike.
+
+        With one task, its test is the paired t-test.
+        """
+        differences = []
+        for our_task, their_task in zip(ours, theirs, strict=True):
+            differences.append({seed: our_task[seed] - their_task[seed] for seed in our_task})
+        return cls(_mean(ours) - _mean(theirs), _noise(differences))
 
     @property
     def untestable(self) -> Untestable | None:
+        """Return the reason why no test is possible, or None if one is."""
         if min(part.n for part in self.noise) < 2:
             return "one seed"
         return None if any(part.variance for part in self.noise) else "no variance"
 
     @cached_property
     def p(self) -> float | None:
-        """Two-sided."""
+        """Return the two-sided p-value, or None if no test is possible."""
         if self.untestable:
             return None
         error, freedom = _error_and_freedom(self.noise)
@@ -84,30 +90,35 @@ class Difference:
 
     @property
     def interval(self) -> Interval | None:
-        """95%, over seeds."""
+        """Return the 95% confidence interval over seeds, or None if no test is possible."""
         return None if self.untestable else self._within(_margin(self.noise))
 
     def interval_with(self, images: Sequence[Noise]) -> Interval | None:
-        """95%, over seeds and images.
+        """Return the 95% confidence interval over both seeds and images.
 
-        The two margins add in squares. Pooling their terms would not do: the images' many degrees of freedom can
+        The two margins add in squares. Pooling their terms would be wrong: the images' many degrees of freedom can
         shrink the quantile by more than their variance widens the interval.
         """
-        margin = 0 if self.untestable == "one seed" else math.hypot(_margin(self.noise), _margin(images))
+        if self.untestable == "one seed":
+            return None
+        margin = math.hypot(_margin(self.noise), _margin(images))
         return self._within(margin) if margin else None
 
     @property
     def smallest_findable(self) -> float | None:
-        """The least true gain that these seeds would find, four times in five."""
-        return None if self.untestable else _findable(self.noise)
+        """Return the smallest true gain that these seeds would detect with 80% power."""
+        return None if self.untestable else _smallest_detectable(self.noise)
 
     @property
     def seeds_needed(self) -> int | None:
-        """The seeds of each row that would find a gain of this size, four times in five. None if over `MOST_SEEDS`."""
+        """Return how many seeds each row needs to detect a gain of this size with 80% power.
+
+        Return None if no test is possible, or if it would take more than `MOST_SEEDS`.
+        """
         if self.untestable:
             return None
         for seeds in range(2, MOST_SEEDS + 1):
-            if _findable([Noise(part.variance, seeds) for part in self.noise]) <= abs(self.gain):
+            if _smallest_detectable([Noise(part.variance, seeds) for part in self.noise]) <= abs(self.gain):
                 return seeds
         return None
 
@@ -116,13 +127,14 @@ class Difference:
 
 
 def seed_means(scores: Scores) -> dict[int, float]:
-    """Each seed's mean over the tasks."""
+    """Return each seed's mean over the tasks."""
     return {seed: fmean([task[seed] for task in scores]) for seed in scores[0]}
 
 
 def variance_share(ours: Scores, theirs: Scores) -> float:
-    """The first row's part of the variance of the gain between two independent rows. One of them must vary."""
-    own, other = (sum(part.variance / part.n for part in _noise(scores)) for scores in (ours, theirs))
+    """Return the first row's share of the variance of the gain between two independent rows. One must vary."""
+    own = _variance(_noise(ours))
+    other = _variance(_noise(theirs))
     return own / (own + other)
 
 
@@ -131,35 +143,47 @@ def _mean(scores: Scores) -> float:
 
 
 def _noise(scores: Scores) -> tuple[Noise, ...]:
+    """Return each task's contribution to the noise of the mean over tasks."""
     samples = [Sample.of(task.values()) for task in scores]
     return tuple(Noise((sample.sd or 0.0) ** 2 / len(scores) ** 2, sample.n) for sample in samples)
 
 
+def _variance(noise: Sequence[Noise]) -> float:
+    return sum(part.variance / part.n for part in noise)
+
+
 def _error_and_freedom(noise: Sequence[Noise]) -> tuple[float, float]:
-    """The standard error, and Satterthwaite's degrees of freedom."""
-    variance = sum(part.variance / part.n for part in noise)
-    return math.sqrt(variance), variance**2 / sum((part.variance / part.n) ** 2 / (part.n - 1) for part in noise)
+    """Return the standard error, and Satterthwaite's degrees of freedom."""
+    variance = _variance(noise)
+    freedom = variance**2 / sum((part.variance / part.n) ** 2 / (part.n - 1) for part in noise)
+    return math.sqrt(variance), freedom
 
 
 def _margin(noise: Sequence[Noise]) -> float:
+    """Return half the width of the 95% confidence interval."""
     if not any(part.variance for part in noise):
         return 0.0
     error, freedom = _error_and_freedom(noise)
     return float(stdtrit(freedom, 1 - ALPHA / 2)) * error
 
 
-def _findable(noise: Sequence[Noise]) -> float:
+def _smallest_detectable(noise: Sequence[Noise]) -> float:
+    """Return the smallest true gain that a test with this noise detects with 80% power."""
     error, freedom = _error_and_freedom(noise)
     return float(stdtrit(freedom, 1 - ALPHA / 2) + stdtrit(freedom, POWER)) * error
 
 
 def image_noise(differences: Sequence[NDArray[np.floating]]) -> list[Noise]:
-    """From each task's differences in seed-averaged correctness, which are in points and one for each image."""
+    """Return the noise that the sampling of images adds to a gain, with one part for each task.
+
+    `differences` has an array for each task. It gives, for each image, the difference between two rows in seed-averaged
+    correctness, in points.
+    """
     return [Noise(float(task.var(ddof=1)) / len(differences) ** 2, len(task)) for task in differences if len(task) > 1]
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's adjusted p-values. A comparison that had no test is no member of the family."""
+    """Return Holm's adjusted p-values. A None stands for a comparison with no test, which is not counted."""
     tested = np.array([p for p in p_values if p is not None])
     order = np.argsort(tested)
     adjusted = np.empty(len(tested))
@@ -169,18 +193,24 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def ranks(values: Sequence[float]) -> list[tuple[int, int]]:
-    """The first and the last place that each value shares with its equals. The largest has place 1."""
-    ascending, array = np.sort(values), np.asarray(values)
+    """Return the first and the last rank that each value shares with its equals. The largest value has rank 1."""
+    ascending = np.sort(values)
+    array = np.asarray(values)
     above = len(values) - np.searchsorted(ascending, array + ROUNDING, side="right")
     not_below = len(values) - np.searchsorted(ascending, array - ROUNDING, side="left")
     return list(zip((above + 1).tolist(), not_below.tolist(), strict=True))
 
 
 def podium(samples: Sequence[Sample | None]) -> list[Literal["best", "second"] | None]:
-    """By the means to one decimal, so that figures that read the same are marked the same. One alone gets no mark."""
+    """Mark the best and the second-best mean, if there are at least two means.
+
+    They are compared to one decimal, so that figures that are printed alike are marked alike.
+    """
     means = [round(sample.mean, 1) if sample else None for sample in samples]
     present = [mean for mean in means if mean is not None]
     if len(present) < 2:
         return [None] * len(means)
-    best, second, *_ = *sorted(set(present), reverse=True), math.inf
-    return ["best" if mean == best else "second" if mean == second else None for mean in means]
+    top_two = sorted(set(present), reverse=True)[:2]
+    names: tuple[Literal["best", "second"], ...] = ("best", "second")
+    marks = dict(zip(top_two, names, strict=False))
+    return [None if mean is None else marks.get(mean) for mean in means]

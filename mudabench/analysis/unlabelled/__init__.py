@@ -1,1 +1,1 @@
-"""What can be said of a target with no labels, or with a sheet of a few."""
+"""The analysis of a target that has no labels, or only a sheet with a few."""

@@ -1,4 +1,4 @@
-"""What rows answer on a target, class by class: collapse, agreement and the class mix."""
+"""The analysis of a row's predicted classes: collapse, agreement between seeds, and the class mix."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,10 @@ _NEARLY_ALL = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A row on one task under one rule, or one source of a single-best row: with no labels there is no best."""
+    """A row's runs on one task under one rule.
+
+    A single-best row gives one candidate for each source, since without labels no source is the best.
+    """
 
     row: Row
     source: str | None
@@ -41,31 +44,30 @@ class Candidate:
 
     @property
     def answers(self) -> list[NDArray[np.integer]]:
-        """Each seed's classes."""
+        """Return each seed's predicted classes."""
         size = self.runs[0].record.target_size if self.runs else 0
         whole = (run.predictions for run in self.runs if run.record.target_size == size)
         return [predictions[self.rule][0] for predictions in whole if predictions]
 
     def score(self, name: RuleName) -> Sample | None:
-        """A label-free score, at the checkpoints that the candidate's rule chose."""
+        """Return the mean and SD of a label-free score, at the evaluation points that the candidate's rule chose."""
         chosen = [run.record.selections[self.rule].scores for run in self.runs]
         values = [scores[name] for scores in chosen if name in scores]
         return Sample.of(values) if values else None
 
 
 def candidates(board: Board, task: Task, rule: RuleName) -> Iterator[Candidate]:
+    """Yield the candidates of all the board's rows on one task."""
     for row in board.rows:
         for source, runs in by_source(row.runs.get(task, [])).items():
             finished = list(make_cell(runs, rule, row.trials).runs.values())
             yield Candidate(row, source, rule, finished, sum(not run.done for run in runs))
 
 
-def baseline_among(rivals: Sequence[Candidate], source: str | None = None) -> Candidate | None:
-    """Source-only on all the sources, or on that one alone."""
-    finished = [
-        rival for rival in rivals if rival.row.method.name == BASELINE and rival.source == source and rival.runs
-    ]
-    return min(finished, key=lambda rival: baseline_order(rival.row), default=None)
+def baseline_among(among: Sequence[Candidate], source: str | None = None) -> Candidate | None:
+    """Return the source-only candidate that used all the sources, or only `source`. Return None if none has run."""
+    finished = [each for each in among if each.row.method.name == BASELINE and each.source == source and each.runs]
+    return min(finished, key=lambda each: baseline_order(each.row), default=None)
 
 
 def class_counts(board: Board, answers: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -74,19 +76,18 @@ def class_counts(board: Board, answers: NDArray[np.integer]) -> NDArray[np.int64
 
 
 def predicted_shares(board: Board, candidate: Candidate) -> NDArray[np.floating]:
-    """In percent, over all seeds."""
+    """Return the percentage of the predictions that fall in each class, over all seeds."""
     pooled = np.concatenate(candidate.answers)
     return 100 * class_counts(board, pooled) / len(pooled)
 
 
 def accuracy_by_class(board: Board, row: Row, task: Task, rule: RuleName) -> NDArray[np.floating] | None:
-    """Over all seeds, and NaN for a class that the target lacks."""
-    scored = [(run.predictions, run.labels) for run in row.cell(task, rule).runs.values()]
-    seeds = [
-        (class_counts(board, labels[predictions[rule][0] == labels]), class_counts(board, labels))
-        for predictions, labels in scored
-        if predictions and labels is not None
-    ]
+    """Return the row's accuracy on each class, over all seeds. A class that the target lacks gets NaN."""
+    seeds = []
+    for run in row.cell(task, rule).runs.values():
+        if run.predictions and run.labels is not None:
+            is_right = run.predictions[rule][0] == run.labels
+            seeds.append((class_counts(board, run.labels[is_right]), class_counts(board, run.labels)))
     if not seeds:
         return None
     right, total = np.sum(seeds, axis=0)
@@ -94,9 +95,11 @@ def accuracy_by_class(board: Board, row: Row, task: Task, rule: RuleName) -> NDA
 
 
 def collapsed(counts: NDArray[np.int64], known_classes: int, unknown: int = 0) -> bool:
-    """Whether one class is more than halfway from an even share to all, or under half the classes are ever used.
+    """Return whether predictions have collapsed onto few classes, given the count of each known class.
 
-    The answers "unknown" are counted apart. They stand for many classes, so only nearly all is too many.
+    They have if one class's share is more than halfway from an even share to 100%, or if under half the classes are
+    ever predicted. Predictions of `unknown` stand for many classes, so they do not count as a collapse unless they are
+    more than 90% of all predictions.
     """
     images = int(counts.sum())
     if unknown > _NEARLY_ALL * (unknown + images):
@@ -107,7 +110,7 @@ def collapsed(counts: NDArray[np.int64], known_classes: int, unknown: int = 0) -
 
 @dataclass(frozen=True, kw_only=True)
 class Spread:
-    """How a candidate's answers spread over the classes."""
+    """How a candidate's predictions spread over the classes."""
 
     known_classes: int
     classes_used: list[int]  # by each seed
@@ -118,26 +121,36 @@ class Spread:
 
 
 def spread_of(board: Board, candidate: Candidate) -> Spread | None:
+    """Summarise how the candidate's predictions spread over the classes, or return None if it has none."""
     answers = candidate.answers
     counts = [class_counts(board, seed) for seed in answers]
     if not counts or not all(seed.any() for seed in counts):
         return None
     known = max(1, len({name for source in candidate.runs[0].record.spec.sources for name in source.classes}))
     open_set = board.spec.is_open_set
-    agreements = [100 * float(np.mean(a == b)) for a, b in combinations(answers, 2)]
+    agreements = [100 * float(np.mean(first == second)) for first, second in combinations(answers, 2)]
+
+    def has_collapsed(seed: NDArray[np.int64]) -> bool:
+        if open_set:  # the last class is `unknown`
+            return collapsed(seed[:-1], known, seed[-1])
+        return collapsed(seed, known)
+
     return Spread(
-        known_classes=known + open_set,
+        known_classes=known + 1 if open_set else known,
         classes_used=[int(np.count_nonzero(seed)) for seed in counts],
         largest_share=fmean(100 * float(seed.max() / seed.sum()) for seed in counts),
         largest_classes=list(dict.fromkeys(board.description.classes[int(seed.argmax())] for seed in counts)),
         agreement=fmean(agreements) if agreements else None,
-        collapsed_seeds=sum(collapsed(s[:-1], known, s[-1]) if open_set else collapsed(s, known) for s in counts),
+        collapsed_seeds=sum(map(has_collapsed, counts)),
     )
 
 
 @dataclass(frozen=True)
 class Pull:
-    """How much closer to the sources' class mix a candidate's answers are than the baseline's, in total variation."""
+    """How much closer a candidate's predicted class mix is to the sources' than the baseline's is.
+
+    The distance is total variation, in points. `far` says whether the pull is large enough to warn of.
+    """
 
     points: float
     far: bool
@@ -146,22 +159,31 @@ class Pull:
 NoPull = Literal["baseline", "no source-only run", "unknown"]
 
 
-def pull_of(board: Board, rivals: Sequence[Candidate], candidate: Candidate) -> Pull | NoPull:
-    baseline = baseline_among(rivals, candidate.source)
+def pull_of(board: Board, among: Sequence[Candidate], candidate: Candidate) -> Pull | NoPull:
+    """Return the candidate's pull toward the sources' class mix, or the reason why it has none."""
+    baseline = baseline_among(among, candidate.source)
     if candidate is baseline:
         return "baseline"
     mix = next((run.source_mix for run in candidate.runs if run.source_mix is not None), None)
-    if mix is None or not (ours := candidate.answers):
+    if mix is None:
         return "unknown"
-    if baseline is None or not (theirs := baseline.answers):
+    ours = candidate.answers
+    if not ours:
+        return "unknown"
+    theirs = baseline.answers if baseline else []
+    if not theirs:
         return "no source-only run"
-    if board.spec.is_open_set:  # no source has "unknown", so merely to answer it less often would count as a pull
-        ours, theirs = ([seed[seed < len(mix) - 1] for seed in seeds] for seeds in (ours, theirs))
-        if not all(map(len, [*ours, *theirs])):
+    if board.spec.is_open_set:
+        # No source has the class `unknown`, so merely predicting it less often would count as a pull.
+        unknown = len(mix) - 1
+        ours = [seed[seed < unknown] for seed in ours]
+        theirs = [seed[seed < unknown] for seed in theirs]
+        if any(len(seed) == 0 for seed in [*ours, *theirs]):
             return "unknown"
-    before, after = (
-        fmean(np.abs(class_counts(board, seed) / len(seed) - mix).sum() / 2 for seed in seeds)
-        for seeds in (theirs, ours)
-    )
-    points = 100 * (before - after)
-    return Pull(points, far=points >= max(FAR_PULL, 100 / math.sqrt(len(ours[0]))))  # a small target moves by chance
+
+    def distance_to_mix(seeds: Sequence[NDArray[np.integer]]) -> float:
+        return fmean(np.abs(class_counts(board, seed) / len(seed) - mix).sum() / 2 for seed in seeds)
+
+    points = 100 * (distance_to_mix(theirs) - distance_to_mix(ours))
+    by_chance = 100 / math.sqrt(len(ours[0]))  # a small target's mix moves this far by chance
+    return Pull(points, far=points >= max(FAR_PULL, by_chance))

@@ -1,4 +1,4 @@
-"""Which stored runs a sheet can judge, and which of its images each row gets right."""
+"""The scoring of stored runs on a sheet of labels: which runs fit the sheet, and which images each row gets right."""
 
 import logging
 from collections.abc import Hashable, Iterator, Sequence
@@ -27,41 +27,52 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _SheetPositions:
+    """Where a sheet's images are in one run's target."""
+
     positions: dict[str, int]  # of the sheet's images, by their paths' keys
-    taught: set[str]  # those of them that a source holds too
+    trained_on: set[str]  # those of them that a source holds too
 
 
 @dataclass(frozen=True, kw_only=True)
 class Marks:
-    """One task on one data set. Its rows may differ in recipe and backbone, since all answer the same images."""
+    """Each row's scores on a sheet's images, for one task on one data set.
+
+    The rows may differ in recipe and backbone, since all of them predict the same images.
+    """
 
     title: str
     task: Task
     scores: dict[Candidate, NDArray[np.float64]]  # for each image, the share of seeds that are right
     setups: dict[Candidate, str]  # what tells a row's board from the other rows'; empty if all have one board
-    blank: int
+    blank: int  # the number of the sheet's images that have no label
 
     def name(self, row: Candidate) -> str:
         return f"{row.name} [{self.setups[row]}]" if self.setups[row] else row.name
 
 
 def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
-    sheet = _followed(sheet, runs)
-    targets = dict(_targets(sheet, runs))
+    """Score every run whose target has all the sheet's labelled images, and return the scores of each task."""
+    sheet = _with_current_names(sheet, runs)
+    targets = dict(_locate_in_targets(sheet, runs))
     sheet = sheet.located({path for target in targets.values() for path in target.positions})
     labelled = {line.path for line in sheet.lines if line.label}
     whole = [run for run, target in targets.items() if labelled <= target.positions.keys() and run.predictions]
-    for line in (line for run in targets for line in run.damage):
-        log.warning("Left out: %s", printable(line))
+    for run in targets:
+        for damage in run.damage:
+            log.warning("Left out: %s", printable(damage))
     if not whole:
         raise MudabenchError(f"No one run has all the images of {sheet.file}. Keep one sheet for each target.")
     sites = {(run.record.description.dataset, run.record.spec.target) for run in whole}
-    kin = [run for run in runs if run.done and (run.record.description.dataset, run.record.spec.target) in sites]
-    if lacking := [run.record.run_id for run in kin if run not in whole and not run.damage]:
+    same_target = [
+        run for run in runs if run.done and (run.record.description.dataset, run.record.spec.target) in sites
+    ]
+    lacking = [run.record.run_id for run in same_target if run not in whole and not run.damage]
+    if lacking:
         log.warning(
             "Warning: %s of this target cannot be scored on the sheet: %s. A run needs its own folder, and all the "
             "sheet's images in its target. If those have become a source, draw a new sample from that run.",
-            *(counted(len(lacking), "run"), some_of(lacking, 3)),
+            counted(len(lacking), "run"),
+            some_of(lacking, 3),
         )
 
     failed = [run for run in runs if not run.done]  # a search counts them among its trials
@@ -69,10 +80,13 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
     cells = [(board, task) for board, task in cells if any(each.runs for each in candidates(board, task, rule))]
     if not cells:
         raise not_recorded(rule)
-    if len(names := sorted({board.description.dataset for board, _ in cells})) > 1:
+    names = sorted({board.description.dataset for board, _ in cells})
+    if len(names) > 1:
         raise UsageError(f"Several data sets have these paths: {some_of(names)}. Choose with --dataset.")
-    alike = group_by(cells, lambda cell: _question(*cell)).values()
-    marked = [marks for group in alike if (marks := _mark_task(sheet, group, rule, targets))]
+    marked = []
+    for group in group_by(cells, lambda cell: _pairing_key(*cell)).values():
+        if marks := _mark_task(sheet, group, rule, targets):
+            marked.append(marks)
     if not marked:
         raise MudabenchError(
             f"Every labelled image of {sheet.file} is also in a source, so the runs were trained on its label. "
@@ -82,29 +96,34 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
     return marked
 
 
-def _followed(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
-    """Under the names of the latest run among those that have most of its checksums."""
+def _with_current_names(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
+    """Return the sheet with its samples under their current names, which are found by checksum.
+
+    The names are those of the latest run among the runs that have the most of the sheet's checksums.
+    """
     wanted = {line.checksum for line in sheet.lines if line.checksum}
     if not wanted:
         return sheet
-    most, samples = 0, None
+    most = 0
+    samples = None
     for run in sorted(runs, key=lambda run: run.record.environment.finished):
         if run.done and isinstance(run.files, RunFolder):
-            with suppress(*UNREADABLE):  # `_targets` says so
+            with suppress(*UNREADABLE):  # `_locate_in_targets` warns of a run that cannot be read
                 found = Checksums(run.files.checksums(), run.files.feature_checksums())
                 count = len(wanted.intersection([*found.written, *found.of_features]))
                 if found.written and count >= most:
-                    most, samples = count, (run.files.names(), found)
+                    most = count
+                    samples = (run.files.names(), found)
     return sheet.following(*samples) if samples else sheet
 
 
-def _question(board: Board, task: Task) -> Hashable:
-    """The same for the rows that were given the same data, and so can be paired image by image."""
+def _pairing_key(board: Board, task: Task) -> Hashable:
+    """Return a key that is the same for the rows that were given the same data, and so can be paired by image."""
     return board.spec.data, tuple(board.conditions.items()), task.sources, task.target, task.label
 
 
 def _title_and_setups(boards: Sequence[Board]) -> tuple[str, list[str]]:
-    """The words that the boards' titles share, and each one's own."""
+    """Return the words that the boards' titles share, and for each board the words that are its own."""
     words = [
         [
             board.description.dataset,
@@ -116,12 +135,22 @@ def _title_and_setups(boards: Sequence[Board]) -> tuple[str, list[str]]:
         for board in boards
     ]
     shared = [word for word in words[0] if all(word in others for others in words)]
-    return ", ".join(shared), [", ".join(word for word in own if word not in shared) for own in words]
+    setups = []
+    for own in words:
+        setups.append(", ".join(word for word in own if word not in shared))
+    return ", ".join(shared), setups
 
 
 def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredRun, _SheetPositions]) -> None:
-    """A run keeps its images in the order of their content, so two runs of the same images agree on that order."""
-    alike = group_by(targets, lambda run: tuple(sorted(paths, key=targets[run].positions.__getitem__)))
+    """Raise an error if the runs saw different images under the same names.
+
+    A run keeps its images in the order of their content, so two runs of the same images agree on that order.
+    """
+
+    def order_in(run: StoredRun) -> tuple[str, ...]:
+        return tuple(sorted(paths, key=lambda path: targets[run].positions[path]))
+
+    alike = group_by(targets, order_in)
     if len(alike) > 1:
         groups = (
             f"\n  last run {max(run.record.environment.finished for run in runs)}: "
@@ -134,8 +163,11 @@ def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredR
         )
 
 
-def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _SheetPositions]]:
-    """A bundle holds no paths, so only runs in folders have one."""
+def _locate_in_targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _SheetPositions]]:
+    """Yield each run whose target has some of the sheet's images, with their positions.
+
+    A bundle holds no paths, so only the runs in folders are considered.
+    """
     written = sheet.possible_keys()
     folders = {run: run.files for run in runs if run.done and isinstance(run.files, RunFolder)}
     if not folders:
@@ -143,43 +175,49 @@ def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRu
     for run, folder in folders.items():
         try:
             keys = list(map(path_key, folder.names()))
-            taught = {keys[position] for position in folder.in_sources()}
+            trained_on = {keys[position] for position in folder.in_sources()}
         except UNREADABLE as error:
             log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), explain(error))
             continue
-        if positions := {key: position for position, key in enumerate(keys) if key in written}:
-            yield run, _SheetPositions(positions, taught & written)
+        positions = {key: position for position, key in enumerate(keys) if key in written}
+        if positions:
+            yield run, _SheetPositions(positions, trained_on & written)
 
 
 def _mark_task(
     sheet: Sheet, cells: Sequence[tuple[Board, Task]], rule: RuleName, targets: dict[StoredRun, _SheetPositions]
 ) -> Marks | None:
+    """Score one task's rows on the sheet. Return None if every labelled image is also in a source."""
     title, setups = _title_and_setups([board for board, _ in cells])
-    rows = {
-        candidate: setup
-        for cell, setup in zip(cells, setups, strict=True)
-        for candidate in candidates(*cell, rule)
-        if candidate.runs
-    }
+    rows = {}
+    for (board, task), setup in zip(cells, setups, strict=True):
+        for candidate in candidates(board, task, rule):
+            if candidate.runs:
+                rows[candidate] = setup
     board, task = cells[0]
     truth = sheet.truth(board.description.classes)
     blank = len({line.path for line in sheet.lines} - truth.keys())
-    # For all rows alike, or they would not be paired.
-    taught = {path for row in rows for run in row.runs for path in targets[run].taught if path in truth}
-    if taught:
+    # An image that any run was trained on is left out for every row, or the rows could not be paired.
+    trained_on: set[str] = set()
+    for row in rows:
+        for run in row.runs:
+            trained_on |= targets[run].trained_on & truth.keys()
+    if trained_on:
         log.warning(
             "Warning: in %s, a source holds %s of the sheet. Those were trained on, so they are left out: lines %s.",
             printable(f"{task.label} of {title}"),
-            counted(len(taught), "image"),
-            some_of([str(line.number) for line in sheet.lines if line.path in taught], 10),
+            counted(len(trained_on), "image"),
+            some_of([str(line.number) for line in sheet.lines if line.path in trained_on], 10),
         )
-    if not (paths := [path for path in truth if path not in taught]):
+    paths = [path for path in truth if path not in trained_on]
+    if not paths:
         return None
 
     def right(run: StoredRun) -> NDArray[np.bool]:
         assert run.predictions is not None
-        predicted = run.predictions[rule][0, [targets[run].positions[path] for path in paths]]
-        return np.equal(predicted, run.scored_as[[truth[path] for path in paths]])
+        positions = [targets[run].positions[path] for path in paths]
+        labels = [truth[path] for path in paths]
+        return np.equal(run.predictions[rule][0, positions], run.scored_as[labels])
 
     scores = {row: np.mean([right(run) for run in row.runs], axis=0) for row in rows}
     return Marks(title=title, task=task, scores=scores, setups=rows, blank=blank)

@@ -15,10 +15,13 @@ _PAIRED = ("gain", "gain_low", "gain_high", "p_holm")
 
 
 def audit_frame(marked: Sequence[Marks]) -> pd.DataFrame:
-    return pd.DataFrame([line for marks in marked for line in _lines(marks)]).astype(dict.fromkeys(_PAIRED, float))
+    """Return the table that `audit` shows, with a line for each row on each task."""
+    lines = [line for marks in marked for line in _lines(marks)]
+    return pd.DataFrame(lines).astype(dict.fromkeys(_PAIRED, float))
 
 
 def _lines(marks: Marks) -> Iterator[dict[str, object]]:
+    """Yield a line for each row: its accuracy with an interval, and its test against the baseline."""
     scores = marks.scores
     references = {row: _baseline(marks, row) for row in scores}
     baselines = {row: baseline for row, baseline in references.items() if baseline and baseline is not row}
@@ -30,9 +33,10 @@ def _lines(marks: Marks) -> Iterator[dict[str, object]]:
         paired: dict[str, object] = dict.fromkeys(_PAIRED)
         verdict = "baseline" if references[row] is row else "no source-only run"
         if test := tests.get(row):
-            gain, p = 100 * float((right - scores[baselines[row]]).mean()), adjusted[row]
+            gain = 100 * float((right - scores[baselines[row]]).mean())
+            p = adjusted[row]
             paired = dict(zip(_PAIRED, (gain, 100 * test.low, 100 * test.high, p), strict=True))
-            verdict = "cannot tell" if p is None or p >= ALPHA else "better" if gain > 0 else "worse"
+            verdict = _verdict(gain, p)
         yield {
             "method": row.row.method.name,
             "accuracy": 100 * float(right.sum()) / len(right),
@@ -52,18 +56,28 @@ def _lines(marks: Marks) -> Iterator[dict[str, object]]:
         }
 
 
+def _verdict(gain: float, p: float | None) -> str:
+    if p is None or p >= ALPHA:
+        return "cannot tell"
+    return "better" if gain > 0 else "worse"
+
+
 def _baseline(marks: Marks, row: Candidate) -> Candidate | None:
-    """Source-only under the row's own recipe and backbone, or else under another."""
+    """Return the row's baseline: source-only with the same recipe and backbone, or else with any other."""
     alike = [other for other in marks.scores if marks.setups[other] == marks.setups[row]]
-    for rivals in (alike, list(marks.scores)):
+    for among in (alike, list(marks.scores)):
         # Only where source-only has never seen all the sources does each single source have a baseline of its own.
-        if baseline := baseline_among(rivals) or baseline_among(rivals, row.source):
+        if baseline := baseline_among(among) or baseline_among(among, row.source):
             return baseline
     return None
 
 
 def _beaten_by(marks: Marks, baselines: dict[Candidate, Candidate]) -> dict[Candidate, list[str]]:
-    """Among the adapted rows, and across recipes. All are one family, since the best is picked after the labels."""
+    """Return, for each row, the names of the rows that are significantly better.
+
+    Adapted rows are tested against one another, and rows of different recipes too. Holm's correction covers all these
+    tests together, since the best row is picked after the labels have been seen.
+    """
 
     def is_tested_here(first: Candidate, second: Candidate) -> bool:
         if marks.setups[first] == marks.setups[second]:

@@ -1,1 +1,1 @@
-"""Checking a bundle against itself, and against the leaderboard's rules."""
+"""The checks of a bundle: that it is consistent, and that it keeps the leaderboard's rules."""

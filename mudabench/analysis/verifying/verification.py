@@ -1,4 +1,7 @@
-"""Whether a bundle agrees with itself. Someone who forges the predictions too will pass: this cannot show honesty."""
+"""The check that a bundle is consistent with itself.
+
+It cannot show honesty: someone who forges the predictions too will pass.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +25,7 @@ from mudabench.store.selection import choose_points
 from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
 
-_FOOTING: dict[str, Callable[[RunSpec], str]] = {
+_SETUP_TEXTS: dict[str, Callable[[RunSpec], str]] = {
     "data": lambda spec: spec.data[:12],
     "backbones": lambda spec: f"{spec.backbone} ({(spec.weights or 'no weights')[:12]}, {spec.track})",
     "budgets": lambda spec: counted(spec.recipe.steps, "step"),
@@ -30,57 +33,77 @@ _FOOTING: dict[str, Callable[[RunSpec], str]] = {
 
 
 def check_bundle(path: Path, methods_dir: Path | None = None) -> list[tuple[str, str]]:
-    """The level and the message of each finding. With the folder of plug-ins, it is checked as a submission too."""
+    """Check a bundle, and return the level ("error", "flag" or "ok") and the message of each finding.
+
+    If `methods_dir`, the folder of plug-ins, is given, the bundle is also checked as a submission to the leaderboard.
+    """
     runs, errors = read_parts(path)
-    errors += [line for run in runs for line in _contradictions(run)]
+    for run in runs:
+        errors += _contradictions(run)
     errors += _disagreements(runs)
+
     boards = build_boards(runs, newest_and=None)
-    flags = [*data_notes(runs), *_unequal_footing(runs), *(line for board in boards for line in _gaps(board))]
+    flags = [*data_notes(runs), *_unequal_setups(runs)]
+    for board in boards:
+        flags += _missing_or_unequal(board)
     flags += [f"Run {run.record.run_id} {run.record.status}: {run.record.error}" for run in runs if not run.done]
 
     if methods_dir is not None:
         errors += broken_rules(runs, published_runs(but=bundle_files(path)), methods_dir)
 
-    findings = [*(("error", line) for line in errors), *(("flag", line) for line in dict.fromkeys(flags))]
-    if not errors:
-        if methods_dir is not None:
-            joining = counted(sum(len(board.rows_and_ceilings) for board in boards), "new row")
-            findings.append(
-                ("ok", f"It keeps the rules for a submission: {joining} in {counted(len(boards), 'table')}.")
-            )
-        figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
-        summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
-        summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."
-        summary += " That shows consistency, not honesty."
-        if leaky := sum(run.record.leaked > 0 for run in runs):
-            summary += f" But a leak flatters {counted(leaky, 'run')}, as is flagged above."
-        findings.append(("ok", summary))
+    findings = [("error", line) for line in errors]
+    findings += [("flag", line) for line in dict.fromkeys(flags)]
+    if errors:
+        return findings
+    if methods_dir is not None:
+        joining = counted(sum(len(board.rows_and_ceilings) for board in boards), "new row")
+        findings.append(("ok", f"It keeps the rules for a submission: {joining} in {counted(len(boards), 'table')}."))
+    findings.append(("ok", _summary(runs)))
     return findings
 
 
+def _summary(runs: Sequence[StoredRun]) -> str:
+    """Say what has been checked in a bundle that has no errors, and what that does not show."""
+    figures = sum(len(_accuracies(chosen)) for run in runs for chosen in run.record.selections.values())
+    summary = f"All {figures:,} accuracies of {counted(len(runs), 'run')} follow from their predictions."
+    summary += " Class means and a search's picks are not stored, but computed from these predictions and scores."
+    summary += " That shows consistency, not honesty."
+    if leaky := sum(run.record.leaked > 0 for run in runs):
+        summary += f" But a leak flatters {counted(leaky, 'run')}, as is flagged above."
+    return summary
+
+
 def _accuracies(chosen: EvalPoint, heads: Sequence[str] | None = None) -> list[float]:
-    of_heads = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy] if chosen.head_accuracy else []
-    return [] if chosen.accuracy is None else [chosen.accuracy, *of_heads]
+    """Return the accuracy recorded at an evaluation point, followed by that of each head."""
+    if chosen.accuracy is None:
+        return []
+    if not chosen.head_accuracy:
+        return [chosen.accuracy]
+    head_accuracies = [chosen.head_accuracy[head] for head in heads or chosen.head_accuracy]
+    return [chosen.accuracy, *head_accuracies]
 
 
 def refuse_misstated(rows: Sequence[Row]) -> None:
-    runs = (run for row in rows for cell in row.runs.values() for run in cell)
-    if wrong := next((line for run in runs for line in _misstated_accuracies(run)), None):
-        raise MudabenchError(f"{printable(wrong)}. Do not rely on this run; repeat it.")
+    """Raise an error if any run of these rows records an accuracy that its predictions do not give."""
+    for row in rows:
+        for run in row.all_runs:
+            if wrong := next(_misstated_accuracies(run), None):
+                raise MudabenchError(f"{printable(wrong)}. Do not rely on this run; repeat it.")
 
 
 def _misstated_accuracies(run: StoredRun) -> Iterator[str]:
+    """Describe each recorded accuracy that differs from the one computed from the run's predictions."""
     record = run.record
     names = ("accuracy", *(f"{head} head's accuracy" for head in record.heads))
     for rule, measured in (run.measured(run.metric) or {}).items():
-        for name, stated, actual in zip(
-            names, _accuracies(record.selections[rule], record.heads), measured, strict=True
-        ):
+        recorded = _accuracies(record.selections[rule], record.heads)
+        for name, stated, actual in zip(names, recorded, measured, strict=True):
             if not math.isclose(stated, actual, abs_tol=1e-9):
                 yield f"{run.origin}: its {name} under {rule} is {stated:g}, but its predictions give {actual:g}"
 
 
 def _contradictions(run: StoredRun) -> Iterator[str]:
+    """Describe each way in which one run is damaged or contradicts itself."""
     yield from run.find_damage()
     yield from _misstated_accuracies(run)
     record = run.record
@@ -97,6 +120,7 @@ def _contradictions(run: StoredRun) -> Iterator[str]:
 
 
 def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
+    """Describe conflicts between runs: a run that is there twice, or one target with different labels."""
     for run_id, copies in group_by(runs, lambda run: run.record.run_id).items():
         if len(copies) > 1:
             yield f"Run {run_id} is in the bundle {len(copies)} times"
@@ -107,28 +131,36 @@ def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
 
 
 def _scored_on(spec: RunSpec) -> tuple[object, ...]:
-    known = spec.is_open_set and frozenset(name for source in spec.sources for name in source.classes)
-    return spec.target, spec.data, known, *((each, value) for each, value in in_force(spec).items() if each.thin_target)
+    """Return a key that is the same for runs that must have been scored on the same target labels."""
+    known_classes = None
+    if spec.is_open_set:
+        known_classes = frozenset(name for source in spec.sources for name in source.classes)
+    thinning = [(condition, value) for condition, value in in_force(spec).items() if condition.thin_target]
+    return spec.target, spec.data, known_classes, *thinning
 
 
-def _unequal_footing(runs: Sequence[StoredRun]) -> Iterator[str]:
+def _unequal_setups(runs: Sequence[StoredRun]) -> Iterator[str]:
+    """Describe the differences in data, backbone, budget or recipe that split a data set's runs into tables."""
     for dataset, members in group_by(runs, lambda run: run.record.description.dataset).items():
         specs = [run.record.spec for run in members]
         recipes = [spec.recipe.model_dump(exclude={"steps"}) for spec in specs]
         varying = [name for name in recipes[0] if len({recipe[name] for recipe in recipes}) > 1]
-        values = {what: list(map(measure, specs)) for what, measure in _FOOTING.items()}
+        values = {what: list(map(measure, specs)) for what, measure in _SETUP_TEXTS.items()}
         values["recipes"] = [settings_text({name: recipe[name] for name in varying}) for recipe in recipes]
         for what, each in values.items():
-            users = group_by(zip(each, specs, strict=True), lambda pair: pair[0])
-            if len(users) > 1:
-                shares = (
-                    f"{v} for {', '.join(sorted({s.method.name for _, s in pairs}))}" for v, pairs in users.items()
-                )
+            methods_by_value: dict[str, set[str]] = {}
+            for value, spec in zip(each, specs, strict=True):
+                methods_by_value.setdefault(value, set()).add(spec.method.name)
+            if len(methods_by_value) > 1:
+                shares = [f"{value} for {', '.join(sorted(names))}" for value, names in methods_by_value.items()]
                 yield f"Unequal {what} on {dataset}, so these are in separate tables: {'; '.join(shares)}"
 
 
-def _gaps(board: Board) -> Iterator[str]:
-    """A seed is missing if the table has it elsewhere, or if it lies between two that the table has."""
+def _missing_or_unequal(board: Board) -> Iterator[str]:
+    """Describe a board's missing seeds, trials and tasks, and its unequal budgets.
+
+    A seed is missing if the table has it elsewhere, or if it lies between two that the table has.
+    """
     seeds = board.seeds
     if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # seeds such as 1, 42 and 2024 are no series
         seeds = set(range(min(seeds), max(seeds) + 1))
@@ -137,11 +169,13 @@ def _gaps(board: Board) -> Iterator[str]:
     for row in board.rows_and_ceilings:
         for task, runs in row.runs.items():
             for source, group in by_source(runs).items():
-                if missing := sorted(seeds - {run.record.seed for run in group}):
+                missing = sorted(seeds - {run.record.seed for run in group})
+                if missing:
                     where = task.label + (f" from {source}" if source else "")
                     yield f"Missing seeds in {board.title}: {row.name} on {where} lacks {', '.join(map(str, missing))}"
-            lacking = group_by(runs, lambda run: (run.record.seed, run.record.spec.sources)).values()
-            if short := sorted({tried[0].record.seed for tried in lacking if len(tried) < row.trials}):
+            searches = group_by(runs, lambda run: (run.record.seed, run.record.spec.sources)).values()
+            short = sorted({tried[0].record.seed for tried in searches if len(tried) < row.trials})
+            if short:
                 yield f"Missing trials in {board.title}: {row.name} on {task.label}, seed {', '.join(map(str, short))}"
         if row.own_budget:
             yield f"Unequal budgets in {board.title}: {row.own_budget}"

@@ -1,1 +1,1 @@
-"""Each kind of figure, built from boards in the format-neutral form of `document`."""
+"""The builders of each kind of figure. They turn boards into a `Figure`, which any format can draw."""

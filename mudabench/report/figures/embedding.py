@@ -1,4 +1,4 @@
-"""t-SNE of the final features, before adaptation (source-only) and after it."""
+"""The t-SNE figures of the final features, before adaptation (source-only) and after it."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -20,11 +20,17 @@ log = logging.getLogger(__name__)
 
 
 def embeddings(board: Board) -> Iterator[Figure]:
+    """Yield the t-SNE figures of each row that saved its features, beside source-only's if it saved them too."""
     for task in board.tasks:
-        saved = {row: run for row in headline_rows(board) if (run := _first_with_embeddings(row, task))}
+        saved = {}
+        for row in headline_rows(board):
+            if run := _first_with_embeddings(row, task):
+                saved[row] = run
         panels = {row: _panels(board, run) for row, run in saved.items()}
         baselines = [row for row in saved if row.method.name == BASELINE]
-        for row in [row for row in saved if row not in baselines] or baselines:
+        adapted = [row for row in saved if row not in baselines]
+        for row in adapted or baselines:
+            # Prefer source-only under the row's own protocol.
             before = min(baselines, key=lambda other: other.protocol != row.protocol, default=row)
             what = f"t-SNE of a sample of the features on {task.label}, from seed {saved[row].record.seed}"
             if before is not row:
@@ -45,23 +51,25 @@ def _first_with_embeddings(row: Row, task: Task) -> StoredRun | None:
 
 
 def _panels(board: Board, run: StoredRun) -> dict[str, Panel]:
+    """Project a run's features, and return one panel coloured by domain and one by class."""
     assert run.embeddings is not None
-    spec, title = run.record.spec, run.record.description.title
+    spec = run.record.spec
+    title = run.record.description.title
     log.info("t-SNE of %s on %s", title, spec.target)
     kept, points = project(run.embeddings)
 
     def panel(view: str, groups: NDArray[np.integer], names: Sequence[str]) -> Panel:
-        series = [
-            Series(shape="dots", label=name, x=points[members, 0].tolist(), y=points[members, 1].tolist())
-            for group, name in enumerate(names)
-            if (members := groups == group).any()
-        ]
+        series = []
+        for group, name in enumerate(names):
+            members = points[groups == group]
+            if len(members):
+                series.append(Series(shape="dots", label=name, x=members[:, 0].tolist(), y=members[:, 1].tolist()))
         return Panel(title=f"{title}, by {view}", series=series, bare=True)
 
-    classes, labels = board.description.classes, run.embeddings.labels[kept]
+    domains = [*(source.name for source in spec.sources), f"{spec.target} (target)"]
+    classes = board.description.classes
+    labels = run.embeddings.labels[kept]
     return {
-        "domain": panel(
-            "domain", run.embeddings.domains[kept], [*(s.name for s in spec.sources), f"{spec.target} (target)"]
-        ),
+        "domain": panel("domain", run.embeddings.domains[kept], domains),
         "class": panel("class", np.where(labels < 0, len(classes), labels), [*classes, "no label"]),
     }

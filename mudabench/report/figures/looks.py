@@ -1,4 +1,7 @@
-"""One look for each label, in every figure of a report."""
+"""The choice of a look for each label, which is the same in every figure of a report.
+
+A look is a number that stands for a colour and a pattern of dashes or dots.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,9 +11,12 @@ from mudabench.report.document import Figure
 
 
 def share_looks(figures: Sequence[Figure]) -> None:
-    """Labels that meet in a figure get different numbers. The commonest get the lowest, which are solid lines."""
+    """Set each figure's `looks`, so that labels that appear in one figure get different numbers.
+
+    The commonest labels get the lowest numbers, which are drawn as solid lines.
+    """
     coloured = [figure for figure in figures if figure.kind != "forest"]
-    groups = [{series.label for panel in figure.panels for series in panel.series} for figure in coloured]
+    groups = [_labels(figure) for figure in coloured]
     uses = Counter(label for group in groups for label in group)
     neighbours: dict[str, set[str]] = defaultdict(set)
     for group in groups:
@@ -22,3 +28,7 @@ def share_looks(figures: Sequence[Figure]) -> None:
         looks[label] = next(number for number in count() if number not in taken)
     for figure in coloured:
         figure.looks = looks
+
+
+def _labels(figure: Figure) -> set[str]:
+    return {series.label for panel in figure.panels for series in panel.series}

@@ -1,4 +1,4 @@
-"""How training went: accuracy, losses, logged values and pseudo-labels."""
+"""The figures of how training went: accuracy, losses, logged values and pseudo-labels."""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,31 +15,38 @@ _LONGEST_AXIS_LABEL = 32
 
 
 def _drawn_rows(board: Board) -> list[Row]:
-    """A search has no one curve: which trial counts depends on the rule."""
+    """Return the rows whose curves are drawn. A search is left out, since which trial counts depends on the rule."""
     return [row for row in headline_rows(board) if row.trials == 1]
 
 
 def _panel(task: Task, x_label: str, y_label: str, curves: Iterable[tuple[str, Curve]]) -> Panel:
-    lines = [Series(shape="line", x=list(c), y=list(c.values()), label=label) for label, c in curves if c]
+    lines = [
+        Series(shape="line", x=list(curve), y=list(curve.values()), label=label) for label, curve in curves if curve
+    ]
     return Panel(title=task.label, x_label=x_label, y_label=y_label, series=lines)
 
 
 def _figure(board: Board, kind: str, title: str, what: str, panels: Iterable[Panel]) -> Iterator[Figure]:
-    if drawn := [panel for panel in panels if panel.series]:
+    """Yield a figure of the panels that are not empty, if there are any."""
+    drawn = [panel for panel in panels if panel.series]
+    if drawn:
         text = caption([board], f"{what}, mean over seeds", "none")
         yield Figure(kind=kind, title=title, caption=text, panels=drawn)
 
 
 def convergence(board: Board) -> Iterator[Figure]:
+    """Yield a figure for each protocol, with its rows' target accuracy during training."""
     for standard, rows in group_by(_drawn_rows(board), lambda row: row.standard).items():
-        panels = (
-            _panel(task, "step", "accuracy (%)", ((row.label, accuracy_curve(row, task)) for row in rows))
-            for task in board.tasks
-        )
+        panels = []
+        for task in board.tasks:
+            curves = [(row.label, accuracy_curve(row, task)) for row in rows]
+            panels.append(_panel(task, "step", "accuracy (%)", curves))
         yield from _figure(board, "convergence", f"Convergence: {standard}", "Target accuracy in training", panels)
 
 
 def head_convergence(board: Board) -> Iterator[Figure]:
+    """Yield a figure for each row that has heads, with each head's target accuracy during training."""
+
     def curves(row: Row, task: Task) -> list[tuple[str, Curve]]:
         heads = {f"{head} head": accuracy_curve(row, task, head) for head in task.sources}
         return [("combined", accuracy_curve(row, task)), *heads.items()] if any(heads.values()) else []
@@ -51,6 +58,7 @@ def head_convergence(board: Board) -> Iterator[Figure]:
 
 
 def losses(board: Board) -> Iterator[Figure]:
+    """Yield a figure of each row's loss terms, followed by those of the values that it logged."""
     for row in _drawn_rows(board):
         panels = (_panel(task, "step", "loss", loss_curves(row, task).items()) for task in board.tasks)
         name = f"{row.label}, {row.protocol}"
@@ -59,7 +67,7 @@ def losses(board: Board) -> Iterator[Figure]:
 
 
 def _logged(board: Board, row: Row) -> Iterator[Figure]:
-    """A figure for each logged value, since it shares its scale with no loss and no other value."""
+    """Yield a figure for each value that the row logged. Each has its own, since their scales differ."""
     by_task = {task: logged_curves(row, task) for task in board.tasks}
     name = f"{row.label}, {row.protocol}"
     for value in dict.fromkeys(value for curves in by_task.values() for value in curves):
@@ -69,10 +77,11 @@ def _logged(board: Board, row: Row) -> Iterator[Figure]:
 
 
 def pseudo_labels(board: Board) -> Iterator[Figure]:
+    """Yield a figure of the number and the accuracy of the pseudo-labels in each round, if any row has them."""
     rows = _drawn_rows(board)
-    panels = (
-        _panel(task, "round", y_label, ((row.label, pseudo_label_curve(row, task, measure)) for row in rows))
-        for measure, y_label in {"accuracy": "pseudo-label accuracy (%)", "kept": "images pseudo-labelled"}.items()
-        for task in board.tasks
-    )
+    panels = []
+    for measure, y_label in {"accuracy": "pseudo-label accuracy (%)", "kept": "images pseudo-labelled"}.items():
+        for task in board.tasks:
+            curves = [(row.label, pseudo_label_curve(row, task, measure)) for row in rows]
+            panels.append(_panel(task, "round", y_label, curves))
     return _figure(board, "pseudo-labels", "Pseudo-labels", "Pseudo-labels in each round", panels)

@@ -1,1 +1,1 @@
-"""Renderers of a `Document`. They decide how things look, and compute no result."""
+"""The writers of a `Document` in each format. They decide how things look, and compute no result."""

@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet will not run."""
+"""The CSV format, written so that a spreadsheet does not run any text as a formula."""
 
 import csv
 import io
@@ -17,12 +17,18 @@ _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
 def any_file_names() -> AbstractContextManager[None]:
-    """pandas otherwise keeps texts in Arrow, which cannot hold a file's name that is not UTF-8."""
+    """Return a context in which pandas can hold a file's name that is not UTF-8.
+
+    pandas otherwise keeps text in Arrow, which cannot.
+    """
     return cast("AbstractContextManager[None]", pd.option_context("mode.string_storage", "python"))
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text."""
+    """Return a DataFrame as CSV.
+
+    Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text.
+    """
     texts = frame.select_dtypes(exclude="number")
     with any_file_names():
         guarded = frame.assign(**{name: texts[name].map(_as_text) for name in texts})
@@ -30,16 +36,19 @@ def to_csv(frame: pd.DataFrame) -> str:
 
 
 def table_lines(table: Table) -> list[str]:
-    """The header and each row. A mean's SD and n, and an interval's ends, get columns of their own.
+    """Return a table as lines of CSV: the header, and then each row.
 
-    A column of figures holds only numbers. Words that stand in a figure's place go to a last column, Remarks.
+    A mean's SD and n, and an interval's ends, get columns of their own. A column of figures holds only numbers, so
+    words that stand in a figure's place go to a last column, Remarks.
     """
     columns: list[list[object]] = []
     remarks: list[list[str]] = [[] for _ in table.rows]
     for place, name in enumerate(table.header):
         entries = [row[place] for row in table.rows]
         figures = [None if entry.only_sorts else _rounded(entry.value) for entry in entries]
-        if all(figure is None for figure in figures) and not (place >= table.text_columns and _lacks_figures(entries)):
+        has_figures = any(figure is not None for figure in figures)
+        is_meant_for_figures = place >= table.text_columns and _has_dash(entries)
+        if not has_figures and not is_meant_for_figures:
             columns.append([name, *(entry.text for entry in entries)])
             continue
         columns.append([name, *figures])
@@ -48,7 +57,8 @@ def table_lines(table: Table) -> list[str]:
             columns.append([f"{name} n", *(entry.n for entry in entries)])
         if any(entry.interval for entry in entries):
             for end, word in enumerate(("low", "high")):
-                columns.append([f"{name} {word}", *(e.interval and _rounded(e.interval[end]) for e in entries)])
+                ends = [_rounded(entry.interval[end]) if entry.interval else None for entry in entries]
+                columns.append([f"{name} {word}", *ends])
         for said, entry in zip(remarks, entries, strict=True):
             if entry.value is None and entry.text != MISSING:
                 said.append(f"{name}: {entry.text}")
@@ -57,20 +67,26 @@ def table_lines(table: Table) -> list[str]:
     return [_line(values) for values in zip(*columns, strict=True)]
 
 
-def _lacks_figures(entries: Iterable[Entry]) -> bool:
-    """A column of figures in which no row has one shows a dash, at least for its baseline."""
+def _has_dash(entries: Iterable[Entry]) -> bool:
+    """Return whether any entry is a dash.
+
+    That is how a column of figures is recognised when no row has a figure: at least its baseline shows a dash.
+    """
     return any(entry.text == MISSING for entry in entries)
 
 
 def _rounded(value: float | None, digits: int = 6) -> float | None:
+    """Round to a number of significant digits."""
     return None if value is None else float(f"{value:.{digits}g}")
 
 
 def _line(values: Iterable[object]) -> str:
-    csv.writer(text := io.StringIO()).writerow(map(_as_text, values))
+    text = io.StringIO()
+    csv.writer(text).writerow(map(_as_text, values))
     return text.getvalue().removesuffix("\r\n")
 
 
 def _as_text(value: object) -> object:
+    """Put an apostrophe before a text that a spreadsheet would read as a formula."""
     dangerous = isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value)
     return f"'{value}" if dangerous else value

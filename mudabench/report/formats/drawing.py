@@ -1,4 +1,4 @@
-"""Painting a figure's layout with matplotlib, without touching pyplot's global state."""
+"""The code that paints a figure's layout with matplotlib, without touching pyplot's global state."""
 
 import io
 import math
@@ -16,9 +16,10 @@ from mudabench.report.formats.plot_layout import Axis, Layout, Mark, Plot, lay_o
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c564b", "#7b52ab", "#999")
-_DASHES, _MARKERS = ("-", "--", ":", "-."), ("o", "s", "^", "x")
+_DASHES = ("-", "--", ":", "-.")
+_MARKERS = ("o", "s", "^", "x")
 _LONGEST_NAME = 60
-_MARGIN = 0.03  # of an axis of numbers, so that a mark at its end is whole
+_MARGIN = 0.03  # the share added at each end of an axis of numbers, so that a mark there is not cut off
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "xtick.labelsize": 8,  # so that six steps up to 100,000 fit under a panel
@@ -34,16 +35,18 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "png": {}}
 
 
 def draw(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
+    """Return the figure as the bytes of a PNG or PDF file."""
     file = io.BytesIO()
-    # Warnings would be of glyphs that the font lacks; those are drawn as boxes.
+    # matplotlib would warn of glyphs that the font lacks. Those are drawn as boxes.
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         _paint(lay_out(figure)).savefig(file, format=kind, dpi=_DPI, metadata=_UNDATED[kind])
     return file.getvalue()
 
 
 def _paint(layout: Layout) -> Any:
+    """Return a matplotlib figure with the plots in a grid, and one legend under them."""
     handles = [Line2D([], [], **_style(mark)) for mark in layout.legend]
-    names = [_name(mark.series.label) for mark in layout.legend]
+    names = [_shortened(mark.series.label) for mark in layout.legend]
     if layout.unlisted:
         handles.append(Line2D([], [], linestyle=""))
         names.append(f"and {layout.unlisted} more")
@@ -51,8 +54,11 @@ def _paint(layout: Layout) -> Any:
     columns = 2 if len(layout.plots) == 4 else min(3, len(layout.plots))
     rows = math.ceil(len(layout.plots) / columns)
     width = max(6.0, 3.2 * columns)  # in inches
-    legend_columns = max(1, min(len(names), int(width / (0.7 + 0.07 * max(map(len, names), default=0)))))
-    height = rows * max(2.6, 1 + 0.17 * max(len(plot.y.labels) for plot in layout.plots))
+    longest_name = max(map(len, names), default=0)
+    legend_entry_width = 0.7 + 0.07 * longest_name
+    legend_columns = max(1, min(len(names), int(width / legend_entry_width)))
+    most_y_labels = max(len(plot.y.labels) for plot in layout.plots)
+    height = rows * max(2.6, 1 + 0.17 * most_y_labels)
     height += 0.2 * math.ceil(len(names) / legend_columns)
 
     canvas: Any = Canvas((width, height), layout="constrained")  # its stubs lack the "outside" legends
@@ -69,18 +75,27 @@ def _paint_plot(axes: Axes, plot: Plot) -> None:
     panel = plot.panel
     for mark in plot.marks:
         x, y = mark.series.x, mark.series.y
-        if mark.series.shape in ("spans", "faint spans"):  # NaN lifts the pen after each pair
-            x, y = ([v for i in range(0, len(ends), 2) for v in (*ends[i : i + 2], math.nan)] for ends in (x, y))
+        if mark.series.shape in ("spans", "faint spans"):
+            x = _separate_pairs(x)
+            y = _separate_pairs(y)
         axes.plot(x, y, **_style(mark, crowded=panel.bare))
-    axes.set(title=_name(panel.title), xlabel=_name(panel.x_label), ylabel=panel.y_label)
+    axes.set(title=_shortened(panel.title), xlabel=_shortened(panel.x_label), ylabel=panel.y_label)
     for ruler, axis in ((axes.xaxis, plot.x), (axes.yaxis, plot.y)):
-        ruler.set_ticks([_value_at(axis, tick) for tick in axis.ticks], list(map(_name, axis.labels)))
+        ruler.set_ticks([_value_at(axis, tick) for tick in axis.ticks], list(map(_shortened, axis.labels)))
     axes.set(xlim=_limits(plot.x), ylim=_limits(plot.y)[::-1])
     if panel.zero_line:
         axes.axvline(0, color="#555", linewidth=0.8)
     if panel.bare:
         axes.set_axis_off()
     axes.grid(alpha=0.2)
+
+
+def _separate_pairs(ends: list[float]) -> list[float]:
+    """Put NaN after each pair of values, so that matplotlib draws the pairs as separate lines."""
+    separated = []
+    for start in range(0, len(ends), 2):
+        separated += [*ends[start : start + 2], math.nan]
+    return separated
 
 
 def _style(mark: Mark, *, crowded: bool = False) -> dict[str, Any]:
@@ -100,8 +115,10 @@ def _limits(axis: Axis) -> tuple[float, float]:
 
 
 def _value_at(axis: Axis, share: float) -> float:
+    """Return the value at a share of the way along the axis."""
     return axis.start + share * (axis.end - axis.start)
 
 
-def _name(text: str) -> str:
+def _shortened(text: str) -> str:
+    """Return the text in printable characters, cut short if it is too long."""
     return printable(text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…")

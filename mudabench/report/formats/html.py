@@ -1,8 +1,9 @@
-"""One page that needs no network. Its parts are in `page/`.
+"""The HTML format: one page that needs no network. Its parts are in `page/`.
 
-The tables and plots of the opening rule are plain HTML. What only JavaScript can reach, which is the other rules, the
-runs behind each cell and the exports, is packed beside the view or section that it belongs to. So the file is small,
-and a new row changes only the lines of the sections that show it.
+The tables and plots of the selection rule that the page opens with are plain HTML. The other rules, the runs behind
+each cell and the exports can only be reached with JavaScript, so they are compressed, and stored beside the view or
+section that they belong to. That keeps the file small, and a new row changes only the lines of the sections that show
+it.
 """
 
 import logging
@@ -25,10 +26,10 @@ from mudabench.report.formats.plot_layout import lay_out
 log = logging.getLogger(__name__)
 
 
-class _Written(NamedTuple):
+class _RenderedView(NamedTuple):
     view: PageView
-    markup: str  # under the opening rule
-    packed: str
+    markup: str  # the HTML under the rule that the page opens with
+    packed: str  # all that only the scripts read, compressed
 
 
 def to_html(document: Document, title: str = "report") -> str:
@@ -47,13 +48,14 @@ def to_html(document: Document, title: str = "report") -> str:
         plots=plots,
         terms=terms,
     )
-    template, cells = templates.get_template("view.html"), CellDetails(document.sections)
+    template = templates.get_template("view.html")
+    cells = CellDetails(document.sections)
 
-    def write(view: PageView, section: Section) -> _Written:
+    def write(view: PageView, section: Section) -> _RenderedView:
         log.info("Writing %s: %s", view.title, section.title)
         opening = document.selection if view.follows_rule else None
         markup = {rule: template.render(content=each, section=section) for rule, each in view.by_rule.items()}
-        unseen: Texts = {
+        for_scripts: Texts = {
             rule or "any": {
                 "markup": [] if rule == opening else markup[rule].split("\n"),
                 "rows": cells.rows_of(content.table, section) if content.table else [],
@@ -61,9 +63,11 @@ def to_html(document: Document, title: str = "report") -> str:
             }
             for rule, content in view.by_rule.items()
         }
-        return _Written(view, markup[opening], pack(unseen))
+        return _RenderedView(view, markup[opening], pack(for_scripts))
 
-    written = [[write(view, section) for view in views(section, document.rules)] for section in document.sections]
+    written = []
+    for section in document.sections:
+        written.append([write(view, section) for view in views(section, document.rules)])
     packed = [
         pack({"cells": cells.described[section.place], "plotted": compact(plotted_rows(section))})
         for section in document.sections

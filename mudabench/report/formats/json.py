@@ -1,4 +1,4 @@
-"""The tables, with their figures unrounded, and the runs behind them."""
+"""The JSON format: the tables with their figures unrounded, and the runs behind them."""
 
 import json
 
@@ -24,11 +24,12 @@ def _table(section: str, table: Table) -> dict[str, object]:
         "selection": table.rule,
         **described,
         "notes": table.footnotes,
-        "rows": [list(map(_entry, r)) for r in table.rows],
+        "rows": [list(map(_entry, row)) for row in table.rows],
     }
 
 
 def _entry(entry: Entry) -> dict[str, object]:
+    """Return the entry's text, and those of its other fields that are not empty."""
     names = ("text", "aside", "value", "sd", "n", "interval", "emphasis", "mark")
     fields = {name: getattr(entry, name) for name in names}
     return {name: value for name, value in fields.items() if value not in (None, "") or name == "text"}

@@ -1,4 +1,4 @@
-"""A whole document for pdflatex, whose booktabs tables can each be pasted into a paper."""
+"""The LaTeX format: a whole document for pdflatex, with booktabs tables that can each be pasted into a paper."""
 
 import functools
 import re
@@ -50,10 +50,10 @@ _SYMBOLS = {
     "€": r"\texteuro{}",
     **{letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)},
 }
-_END_OF_LATIN = 0x180  # of the block Latin Extended-A
+_END_OF_LATIN = 0x180  # the first code point after the block Latin Extended-A
 _LETTERS = "ßæÆøØłŁœŒðÐþÞ"
-_ONLY_IN_T1 = "ðÐþÞąĄęĘįĮųŲ"  # and a paper may use LaTeX's default encoding
-_MOST_IN_ONE_COLUMN = 5  # of a two-column page
+_ONLY_IN_T1 = "ðÐþÞąĄęĘįĮųŲ"  # these switch to T1 themselves, since a paper may use LaTeX's default encoding
+_MOST_IN_ONE_COLUMN = 5  # a table with more columns than this spans both columns of a two-column page
 _EMPHASIS = {
     None: "{}",
     "best": r"\textbf{{{}}}",
@@ -72,7 +72,10 @@ def to_latex(document: Document) -> str:
 
 
 def lone_table(table: Table, as_typed: Sequence[str] = ()) -> str:
-    """The labels in `as_typed` are their author's own LaTeX, in the rows and in the notes alike."""
+    """Return one table as a float, to be pasted into a paper.
+
+    The labels in `as_typed` are their author's own LaTeX, so they are not escaped, in the rows or in the notes.
+    """
     head, rows, foot = table_parts(table)
     body = "\n".join([*rows, foot])
     if as_typed:
@@ -84,23 +87,28 @@ def lone_table(table: Table, as_typed: Sequence[str] = ()) -> str:
 
 
 def table_parts(table: Table) -> tuple[str, list[str], str]:
-    """A float for a paper's page of one or two columns: its start, a line for each row, and its end."""
-    is_wide = len(table.header) > _MOST_IN_ONE_COLUMN or table.conditions  # whose headings are long
-    implied, environment = table.common_aside, "table*" if is_wide else "table"
-    return (
-        f"\\begin{{{environment}}}[tbp]\n{_SPACING}\n{_head(table, implied)}\n\\midrule",
-        [_line([_cell(entry, implied) for entry in row]) for row in table.rows],
-        f"{_foot(table)}\n\\end{{{environment}}}",
-    )
+    """Return a float for a paper with one or two columns, in parts: its start, a line for each row, and its end."""
+    # A table with a column for each condition has long headings.
+    is_wide = len(table.header) > _MOST_IN_ONE_COLUMN or table.conditions
+    environment = "table*" if is_wide else "table"
+    implied = table.common_aside
+    start = f"\\begin{{{environment}}}[tbp]\n{_SPACING}\n{_head(table, implied)}\n\\midrule"
+    lines = []
+    for row in table.rows:
+        lines.append(_line([_cell(entry, implied) for entry in row]))
+    end = f"{_foot(table)}\n\\end{{{environment}}}"
+    return start, lines, end
 
 
 @functools.lru_cache(maxsize=4096)
 def escape(text: str) -> str:
-    return "".join(map(_character, printable(text))).replace("--", "-{}-{}").replace(",,", ",{},")
+    escaped = "".join(map(_character, printable(text)))
+    # LaTeX would join two hyphens into a dash, and two commas into a quotation mark.
+    return escaped.replace("--", "-{}-{}").replace(",,", ",{},")
 
 
 def _character(character: str) -> str:
-    """pdflatex stops at a character that its fonts lack, so those are written as their code points."""
+    """Escape one character. One that the fonts lack would stop pdflatex, so it is written as its code point."""
     if character in _SYMBOLS:
         return _SYMBOLS[character]
     if character in _ONLY_IN_T1:
@@ -125,6 +133,7 @@ def _lines(document: Document) -> Iterator[str]:
 
 
 def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Iterator[str]:
+    """Yield the lines of one page of a table. Rows with the same first cell form a group, which shows it once."""
     implied = table.common_aside
     yield f"\n\\begin{{table}}[!htbp]\n{_head(table, implied, continued=continued)}"
     group = None
@@ -140,21 +149,25 @@ def _table(table: Table, rows: Sequence[list[Entry]], *, continued: bool) -> Ite
 
 
 def _head(table: Table, implied: str, *, continued: bool = False) -> str:
+    """Return a table's caption and header. `implied` is the aside that all its means share, which is said once."""
     caption = f"Continued. {table.caption}" if continued else table.caption
     if implied:
         caption += f" Every mean has {implied}."
     if table.headline:
         caption += f" {table.headline}"
+    alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    headings = [_heading(text, stacked=table.kind in _STACKED) for text in table.header]
     lines = (
         f"\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        f"\\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}",
-        f"\\toprule\n{_line([_heading(text, stacked=table.kind in _STACKED) for text in table.header])}",
+        f"\\begin{{tabular}}{{{alignment}}}",
+        f"\\toprule\n{_line(headings)}",
     )
     return "\n".join(lines)
 
 
 def _heading(text: str, *, stacked: bool) -> str:
+    """Escape a column's heading. If `stacked`, break it into lines at its commas."""
     parts = text.split(", ")
     if not stacked or len(parts) == 1:
         return escape(text)

@@ -1,4 +1,4 @@
-"""GitHub's Markdown."""
+"""The Markdown format, in GitHub's dialect."""
 
 import html
 import re
@@ -16,6 +16,7 @@ def to_markdown(document: Document) -> str:
 
 
 def escape(text: str) -> str:
+    """Escape all that GitHub would read as markup, HTML, a link or a mention."""
     plain = re.sub(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", printable(text))
     return html.escape(plain, quote=False)
 
@@ -38,8 +39,11 @@ def _blocks(document: Document) -> Iterator[str]:
 
 
 def grid(table: Table) -> str:
+    """Return a table's header and rows, without its caption or notes."""
     alignment = [":--" if column < table.text_columns else "--:" for column in range(len(table.header))]
-    lines = [list(map(escape, table.header)), alignment, *(list(map(_cell, row)) for row in table.rows)]
+    lines = [[escape(heading) for heading in table.header], alignment]
+    for row in table.rows:
+        lines.append([_cell(entry) for entry in row])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

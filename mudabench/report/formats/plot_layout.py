@@ -1,4 +1,4 @@
-"""The axes, ticks, looks and legend of a `Figure`. The page and the saved files both paint what is decided here."""
+"""The layout of a `Figure`: its axes, ticks, looks and legend. The page and the saved files both paint this layout."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from mudabench.report.document import Figure, Panel, Series
 
-_HUES, _PATTERNS = 10, 4  # each painter has so many
+# The page and matplotlib each have this many colours and patterns.
+_HUES = 10
+_PATTERNS = 4
 _MOST_IN_LEGEND = _HUES * _PATTERNS
 
 
@@ -14,16 +16,20 @@ class Axis(NamedTuple):
     start: float
     end: float
     labels: list[str]
-    named: bool = False
+    named: bool = False  # whether the labels are names, such as classes, and not numbers
 
     @property
     def ticks(self) -> list[float]:
-        """Where the labels are, from 0 at the start to 1 at the end. A name is in the middle of its band."""
+        """Return where the labels are, from 0 at the start to 1 at the end. A name is in the middle of its band."""
         count = len(self.labels)
-        return [(i + 0.5) / count if self.named else i / (count - 1) for i in range(count)]
+        if self.named:
+            return [(i + 0.5) / count for i in range(count)]
+        return [i / (count - 1) for i in range(count)]
 
 
 class Mark(NamedTuple):
+    """A series, with the colour and the pattern that it is drawn in."""
+
     series: Series
     hue: int
     pattern: int  # of dashes, or the shape of a dot
@@ -43,12 +49,14 @@ class Layout(NamedTuple):
 
 
 def lay_out(figure: Figure) -> Layout:
-    """A label keeps its look in every panel."""
+    """Choose a figure's axes, looks and legend. A label keeps its look in every panel."""
     legend: dict[str, Mark] = {}
     plots = []
     for panel in figure.panels:
         marks = []
-        for series in filter(lambda series: series.x, panel.series):
+        for series in panel.series:
+            if not series.x:
+                continue
             look = 0 if figure.kind == "forest" else figure.looks.get(series.label, len(legend))
             first = legend.setdefault(series.label, Mark(series, *hue_and_pattern(look)))
             marks.append(first._replace(series=series))
@@ -82,10 +90,14 @@ def _named_axis(names: list[str]) -> Axis:
 
 
 def _number_axis(values: Sequence[float], *, whole: bool = False) -> Axis:
-    """About five round steps, which cover the values."""
+    """Return an axis that covers the values in about five round steps. With `whole`, the steps are integers."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
-    rough = max((high - low) / 5, abs(high) * 1e-4, 1 if whole else 1e-9) if high > low else max(abs(high) / 100, 1)
+    if high > low:
+        smallest_step = 1 if whole else 1e-9
+        rough = max((high - low) / 5, abs(high) * 1e-4, smallest_step)
+    else:
+        rough = max(abs(high) / 100, 1)
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= rough)
     first = math.floor(low / step + 1e-9)

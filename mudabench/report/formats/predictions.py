@@ -1,4 +1,4 @@
-"""Predictions and label sheets as CSV."""
+"""The CSV files of predictions and of label sheets."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ def with_ids(table: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
 
 
 def blank_sheet(paths: Sequence[str], samples: SampleNames) -> pd.DataFrame:
+    """Return a sheet in which a user can label these samples. It has their checksums and ids, if they have any."""
     places = {name: place for place, name in enumerate(samples.names)}
 
     def of_paths(values: Sequence[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""Each kind of table, built from boards in the format-neutral form of `document`."""
+"""The builders of each kind of table. They turn boards into a `Table`, which any format can write."""

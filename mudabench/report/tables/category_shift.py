@@ -13,32 +13,32 @@ from mudabench.report.tables.wording import MISSING, baseline_notes, caption, ce
 
 
 def shift_tables(shifted: Sequence[Board], unshifted: Sequence[Board], rule: RuleName) -> list[Table]:
-    """One table for each task. All the boards differ only in their category shift."""
+    """Return a category-shift table for each task. The boards must differ only in their category shift."""
     columns = [(board, task) for board in shifted for task in board.tasks]
     metric = METRICS[shifted[0].metric].heading
-    return [
-        Table(
+    tables = []
+    for label, cells in group_by(columns, lambda column: column[1].label).items():
+        rows = []
+        for board, task in cells:
+            rows += [_line(board, row, task, unshifted, rule) for row in board.rows if task in row.runs]
+        baselines = {board.spec.shift: transfer_baseline(board, task, rule) for board, task in cells}
+        table = Table(
             kind="shift",
             title=f"Category shift on {label}",
             caption=caption([board for board, _ in cells], f"Target accuracy (%) on {label} under shift", rule),
             header=["Category Shift", "Protocol", "Method", metric, f"Degraded {metric}", "Transfer Gain"],
-            rows=[
-                _line(board, row, task, unshifted, rule)
-                for board, task in cells
-                for row in board.rows
-                if task in row.runs
-            ],
+            rows=rows,
             text_columns=3,
             notes=[
                 f"Degraded {metric}: points over the same method and protocol without the shift. Transfer Gain: points "
                 "over multi-source source-only under the same shift, as in DCTN's paper, if that has run. So it can "
                 "differ from the gain in each shift's own table, which is over the pooled source-only.",
-                *baseline_notes({board.spec.shift: transfer_baseline(board, task, rule) for board, task in cells}),
+                *baseline_notes(baselines),
             ],
             rule=rule,
         )
-        for label, cells in group_by(columns, lambda column: column[1].label).items()
-    ]
+        tables.append(table)
+    return tables
 
 
 def _line(board: Board, row: Row, task: Task, unshifted: Sequence[Board], rule: RuleName) -> list[Entry]:

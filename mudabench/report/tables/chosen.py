@@ -1,4 +1,4 @@
-"""The tables for a paper: the rows that its author names, in that order and under those labels."""
+"""The table for a paper. It has the rows that the author names, in that order and under the author's labels."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,12 +34,15 @@ RowLabels = Mapping[Row | Printed, str]
 
 
 def chosen_table(excerpt: Excerpt, labels: RowLabels) -> Table:
-    board, rule = excerpt.board, excerpt.rule
+    """Return a table for a paper, with the rows of `labels` in that order."""
+    board = excerpt.board
+    rule = excerpt.rule
     figures = chosen_entries(excerpt, list(labels))
     over = say_seeds_once([entry for line in figures.values() for entry in line])
 
     notes = [MARKS] if len(board.rows) > 1 else []
-    if excerpt.reference and (tests := family_size(excerpt.gains.values())):
+    tests = family_size(excerpt.gains.values())
+    if excerpt.reference and tests:
         notes.append(dagger_note([excerpt], excerpt.reference.name, counted(tests, "row")))
     else:
         notes.append(NO_TEST)
@@ -59,8 +62,12 @@ def chosen_table(excerpt: Excerpt, labels: RowLabels) -> Table:
 
 
 def chosen_entries(excerpt: Excerpt, chosen: Sequence[Row | Printed]) -> dict[Row | Printed, list[Entry]]:
-    """For each task and then Avg, with their marks. An aside holds only failures: see `say_seeds_once`."""
-    board, rule = excerpt.board, excerpt.rule
+    """Return each row's entries for the tasks and then for Avg, with their marks.
+
+    An entry's aside only counts its failed runs. `say_seeds_once` adds the number of seeds where that is needed.
+    """
+    board = excerpt.board
+    rule = excerpt.rule
     figures = marked_entries(board, board.rows, rule)
     figures |= {row: accuracy_entries(board, row, rule) for row in board.ceilings}
     for row in excerpt.winners:
@@ -69,19 +76,24 @@ def chosen_entries(excerpt: Excerpt, chosen: Sequence[Row | Printed]) -> dict[Ro
         failures = [*(row.cell(task, rule).failed for task in board.tasks), 0]
         for entry, failed in zip(line, failures, strict=True):
             entry.aside = f"{failed} failed" if failed and entry.n else ""
-    return {row: figures[row] if isinstance(row, Row) else _quoted(row, board) for row in chosen}
+    return {row: figures[row] if isinstance(row, Row) else _quoted_entries(row, board) for row in chosen}
 
 
 def say_seeds_once(entries: Sequence[Entry]) -> str:
-    """Return a caption's words on the seeds. If their numbers differ, each entry is given its own."""
+    """Return a caption's words on the number of seeds. If that differs between entries, add it to each aside."""
     counts = {entry.n for entry in entries if entry.n}
     if len(counts) > 1:
-        for entry in (entry for entry in entries if entry.n):
-            entry.aside = ", ".join(filter(None, [f"n={entry.n}", entry.aside]))
-    return "one seed" if counts <= {1} else f"mean ± SD over {min(counts) if len(counts) == 1 else 'n'} seeds"
+        for entry in entries:
+            if entry.n:
+                entry.aside = f"n={entry.n}, {entry.aside}" if entry.aside else f"n={entry.n}"
+    if counts <= {1}:
+        return "one seed"
+    number = min(counts) if len(counts) == 1 else "n"
+    return f"mean ± SD over {number} seeds"
 
 
 def dagger_note(excerpts: Sequence[Excerpt], reference: str, family: str) -> str:
+    """Return the note that explains the mark † for a significant gain, or says that there is no such gain."""
     outcome = "† Significant gain" if any(excerpt.winners for excerpt in excerpts) else "No significant gain"
     note = f"{outcome} over {reference} ({WELCH} over {family}, at the 5% level)."
     if any(gain.paired for excerpt in excerpts for gain in excerpt.gains.values()):
@@ -90,6 +102,7 @@ def dagger_note(excerpts: Sequence[Excerpt], reference: str, family: str) -> str
 
 
 def excerpt_notes(excerpt: Excerpt) -> Iterator[str]:
+    """Yield the notes on the ceiling, and on runs that lack the selection rule."""
     if excerpt.board.ceilings:
         yield CEILING_NOTE
     if unrecorded := unrecorded_note(excerpt.board.rows_and_ceilings, excerpt.rule):
@@ -97,11 +110,13 @@ def excerpt_notes(excerpt: Excerpt) -> Iterator[str]:
 
 
 def standards_notes(labels: RowLabels) -> list[str]:
+    """Return a note for each protocol that lists its rows."""
     by_standard = group_by((row for row in labels if isinstance(row, Row)), lambda row: row.standard)
     return [f"{standard}: {'; '.join(labels[row] for row in rows)}." for standard, rows in by_standard.items()]
 
 
 def row_notes(labels: RowLabels) -> Iterator[str]:
+    """Yield a note for each row that is quoted from a paper, or has a budget of its own."""
     for row, label in labels.items():
         if isinstance(row, Printed):
             yield quotation_note(row, label)
@@ -114,14 +129,21 @@ def label_entry(row: Row | Printed, label: str) -> Entry:
 
 
 def with_usual_labels(chosen: Mapping[Row | Printed, str | None]) -> dict[Row | Printed, str]:
-    """For the rows that were given none. Two that would read the same also say their protocol."""
-    usual = Counter((type(row), row.label) for row, label in chosen.items() if label is None)
-    return {
-        row: label or (row.label if usual[type(row), row.label] == 1 else f"{row.label} ({row.protocol})")
-        for row, label in chosen.items()
-    }
+    """Fill in the usual label of each row that was given none. Rows that would read the same add their protocol."""
+    uses = Counter((type(row), row.label) for row, label in chosen.items() if label is None)
+    labels = {}
+    for row, label in chosen.items():
+        is_unique = uses[type(row), row.label] == 1
+        usual = row.label if is_unique else f"{row.label} ({row.protocol})"
+        labels[row] = label or usual
+    return labels
 
 
-def _quoted(row: Printed, board: Board) -> list[Entry]:
-    values = row.figures([task.label for task in board.tasks], any_order=not orders_sources(board.conditions))
-    return [words(MISSING) if v is None else Entry(text=f"{v:.1f}", value=v, emphasis="quoted") for v in values]
+def _quoted_entries(row: Printed, board: Board) -> list[Entry]:
+    """Return the entries of a row that is quoted from a paper."""
+    tasks = [task.label for task in board.tasks]
+    values = row.figures(tasks, any_order=not orders_sources(board.conditions))
+    return [
+        words(MISSING) if value is None else Entry(text=f"{value:.1f}", value=value, emphasis="quoted")
+        for value in values
+    ]

@@ -1,4 +1,7 @@
-"""Whether adaptation has pulled the predicted classes toward the sources' mix, which the target need not have."""
+"""The table of how far adaptation has pulled the predicted classes toward the sources' class mix.
+
+The target need not have that mix, so a large pull can cost accuracy.
+"""
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.rows import Row, Task
@@ -7,7 +10,8 @@ from mudabench.core.names import BASELINE, RuleName
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words
 
-# Any other built-in method aligns whole domains, if only by giving each its own batch-norm statistics.
+# Whether each method assumes that the target has the sources' class mix. Every built-in method that is not listed
+# does, since it aligns whole domains, if only by giving each its own batch-norm statistics.
 _ASSUMPTIONS = {
     **dict.fromkeys((BASELINE, "logistic", "forest", "nearest-neighbor", "graph-ridge", "sframe"), "no"),
     **dict.fromkeys(("iwdan", "iwcdan", "committee"), "in part"),
@@ -15,23 +19,34 @@ _ASSUMPTIONS = {
 
 
 def class_mix_table(board: Board, rule: RuleName) -> Table | None:
-    """None where no run records its sources' mix. Where labels give the accuracy, it is shown only to warn."""
+    """Return the table of each row's pull toward the sources' class mix.
+
+    Return None if no run records that mix. If the target has labels, its accuracy is known, so the table is returned
+    only if it has a warning.
+    """
     if all(run.source_mix is None for run in board.runs):
         return None
     pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]] = {}
     baselines = []
     for task in board.tasks:
-        rivals = list(candidates(board, task, rule))
-        for candidate in rivals:
-            pulls.setdefault((candidate.row, candidate.label), {})[task] = pull_of(board, rivals, candidate)
-        if baseline := baseline_among(rivals):
+        on_task = list(candidates(board, task, rule))
+        for candidate in on_task:
+            by_task = pulls.setdefault((candidate.row, candidate.label), {})
+            by_task[task] = pull_of(board, on_task, candidate)
+        if baseline := baseline_among(on_task):
             baselines.append(baseline.name)
     warnings = _warnings(pulls)
     if board.labelled and not warnings:
         return None
 
+    rows = []
+    for (row, label), by_task in pulls.items():
+        figures = [_entry(by_task.get(task)) for task in board.tasks]
+        rows.append([words(row.standard), words(label), words(_assumption(row)), *figures])
+
     notes = []
-    if assuming := dict.fromkeys(row.title for row in board.rows if _assumption(row) in ("yes", "in part")):
+    assuming = dict.fromkeys(row.title for row in board.rows if _assumption(row) in ("yes", "in part"))
+    if assuming:
         notes.append(f"These methods assume that the target has the sources' class mix: {', '.join(assuming)}.")
     notes.append(
         "A figure is how much closer to the sources' mix a row's predictions are than the baseline's, in total "
@@ -48,10 +63,7 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
         title="Pull toward the sources' class mix",
         caption=caption([board], "Points of the target's images, mean over seeds", rule),
         header=["Protocol", "Method", "Assumes the sources' mix", *(task.label for task in board.tasks)],
-        rows=[
-            [*map(words, (row.standard, label, _assumption(row))), *(_entry(by_task.get(t)) for t in board.tasks)]
-            for (row, label), by_task in pulls.items()
-        ],
+        rows=rows,
         text_columns=3,
         warnings=warnings,
         notes=notes,
@@ -62,7 +74,8 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
 def _warnings(pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]]) -> list[str]:
     warned = []
     for (row, label), by_task in pulls.items():
-        if tasks := [task.label for task, pull in by_task.items() if isinstance(pull, Pull) and pull.far]:
+        tasks = [task.label for task, pull in by_task.items() if isinstance(pull, Pull) and pull.far]
+        if tasks:
             warned.append(f"{label} ({row.protocol}) on {' and '.join(tasks)}")
     if not warned:
         return []
@@ -74,10 +87,13 @@ def _warnings(pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]]) -> list[s
 
 
 def _assumption(row: Row) -> str:
+    """Say whether the row's method assumes that the target has the sources' class mix."""
     return "not known" if row.method.source_digest else _ASSUMPTIONS.get(row.method.name, "yes")
 
 
 def _entry(pull: Pull | NoPull | None) -> Entry:
     if isinstance(pull, Pull):
         return Entry(text=signed(pull.points), value=pull.points, emphasis="warning" if pull.far else None)
-    return words(MISSING if pull == "unknown" else pull or "not run")
+    if pull is None:
+        return words("not run")
+    return words(MISSING if pull == "unknown" else pull)

@@ -1,4 +1,7 @@
-"""Seconds, images and parameters. Each machine has a column of its own, so that unlike seconds never share one."""
+"""The table of what each row costs to train, in seconds, images and parameters.
+
+Each machine has its own column of seconds, since times on different machines cannot be compared.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -12,17 +15,18 @@ from mudabench.report.tables.wording import MISSING, budget, names, words
 
 
 def cost_table(board: Board) -> Table | None:
-    """For a report. None if no run has finished."""
+    """Return the table of cost for a report, or None if no run has finished."""
     finished = {row: names(row) for row in headline_rows(board) if cost_of(row, board.tasks)}
     return _table(board, ["Protocol", "Method"], finished) if finished else None
 
 
 def chosen_cost_table(board: Board, labels: Mapping[Row, str]) -> Table:
-    """For a paper."""
+    """Return the table of cost for a paper, with the rows of `labels` in that order."""
     return _table(board, ["Method"], {row: [words(label)] for row, label in labels.items()})
 
 
 def _table(board: Board, leading: list[str], named: Mapping[Row, list[Entry]]) -> Table:
+    """Build a table of cost. `named` gives the entries that begin each row, and `leading` their headings."""
     costs = {row: cost_of(row, board.tasks) for row in named}
     known = [cost for cost in costs.values() if cost]
     headings = _seconds_headings(machine for cost in known for machine in cost.seconds)
@@ -39,7 +43,8 @@ def _table(board: Board, leading: list[str], named: Mapping[Row, list[Entry]]) -
     def entries(cost: Cost | None) -> list[Entry]:
         if cost is None:
             return [words(MISSING) for _ in range(len(headings) + 2)]
-        return [*(seconds(cost.seconds.get(machine)) for machine in headings), entry(cost.images, 0), _size(cost)]
+        times = [seconds(cost.seconds.get(machine)) for machine in headings]
+        return [*times, entry(cost.images, 0), _parameters_entry(cost)]
 
     notes = [
         "Seconds: by the clock, for training and its evaluation points, without reading the data or caching features. "
@@ -65,13 +70,14 @@ def _table(board: Board, leading: list[str], named: Mapping[Row, list[Entry]]) -
     )
 
 
-def _size(cost: Cost) -> Entry:
+def _parameters_entry(cost: Cost) -> Entry:
     if cost.parameters is None:
         return words(MISSING if cost.shallow else "not recorded")
     return Entry(text=f"{cost.parameters:,}", value=cost.parameters)
 
 
 def _seconds_headings(machines: Iterable[str | None]) -> dict[str | None, str]:
+    """Return the heading of each machine's column. None stands for the runs that name no single machine."""
     distinct = set(machines)
     recorded = sorted(machine for machine in distinct if machine is not None)
     headings: dict[str | None, str] = {

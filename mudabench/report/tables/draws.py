@@ -1,6 +1,7 @@
-"""The draws of one label shift as one table."""
+"""The table that joins the draws of one label shift."""
 
 from mudabench.analysis.ranking.baselines import find_baseline
+from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.draws import Draws, OverDraws, draw_number, follow_rows, without_draw
 from mudabench.analysis.significance.statistics import Sample, podium
 from mudabench.core.names import RuleName
@@ -24,20 +25,20 @@ def draws_title(draws: Draws) -> str:
 
 
 def draws_table(draws: Draws, rule: RuleName) -> Table | None:
-    if not (lines := follow_rows(draws, rule)):
+    """Return the table of each row's mean over the draws and its gain in each, or None if no row has an average."""
+    lines = follow_rows(draws, rule)
+    if not lines:
         return None
     marks = podium([line.average if len(line.rows) == len(draws) else None for line in lines])
     rows = []
     for line, mark in zip(lines, marks, strict=True):
         average, gain = over_draws(line, draws)
         average.emphasis = mark
-        by_draw = [gain_entry(line.gains[board]) if board in line.gains else words(MISSING) for board in draws]
-        for entry, board in zip(by_draw, draws, strict=True):
-            if board in line.gains:
-                entry.open_onto({board: line.rows[board]})
+        by_draw = [_gain_in_draw(line, board) for board in draws]
         losses = Entry(text=f"{line.losses} of {len(line.gains)}", value=line.losses) if line.gains else words(MISSING)
         rows.append([*names(line.row), average, gain, *by_draw, losses])
     headings = {board: f"draw {draw_number(board)}" for board in draws}
+    baselines = {name: find_baseline(board.rows, board.tasks, rule) for board, name in headings.items()}
     what = f"Average target accuracy (%), mean ± SD over {len(draws)} draws"
     return Table(
         kind="draws",
@@ -49,14 +50,22 @@ def draws_table(draws: Draws, rule: RuleName) -> Table | None:
             "Each draw keeps other images. A draw's figure is a mean over its seeds, and ± is the SD between the "
             "draws. Gain: points over the baseline in the same draw. Draws lost: those in which the row is below it. "
             f"{MARKS} Each draw has its own tests.",
-            *baseline_notes({name: find_baseline(b.rows, b.tasks, rule) for b, name in headings.items()}),
+            *baseline_notes(baselines),
         ],
         rule=rule,
     )
 
 
+def _gain_in_draw(line: OverDraws, board: Board) -> Entry:
+    if board not in line.gains:
+        return words(MISSING)
+    entry = gain_entry(line.gains[board])
+    entry.open_onto({board: line.rows[board]})
+    return entry
+
+
 def over_draws(line: OverDraws, draws: Draws) -> tuple[Entry, Entry]:
-    """The row's Avg and its gain, each with the SD between the draws that it has."""
+    """Return the entries for a row's Avg and its gain. Each is the mean ± SD over the draws that the row has."""
 
     def entry(text: str, sample: Sample) -> Entry:
         spread = "" if sample.sd is None else f" ± {sample.sd:.1f}"

@@ -1,4 +1,4 @@
-"""The accuracy of each source's classifier, as in MFSAN's Table 4."""
+"""The table of the accuracy of each source's classifier, as in MFSAN's Table 4."""
 
 from mudabench.analysis.measures.heads import gap_between_heads, head_average, mean_of_heads, one_head
 from mudabench.analysis.ranking.boards import Board
@@ -11,7 +11,8 @@ from mudabench.report.tables.wording import MISSING, accuracy_entries, caption, 
 
 
 def heads_table(board: Board, rule: RuleName) -> Table | None:
-    columns = [*([task] for task in board.tasks), board.tasks]
+    """Return the table of each head's accuracy, or None if no row has a head for each source."""
+    columns = [[task] for task in board.tasks] + [board.tasks]
     lines = []
     for row in headline_rows(board):
         heads = {name_key(head) for run in row.counted_runs(board.tasks, rule) for head in run.record.heads}

@@ -1,4 +1,4 @@
-"""The papers' main table, and its ablations."""
+"""A board's main table of accuracies, laid out as in the papers, and its table of ablations."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -41,7 +41,10 @@ PAIRS = "Variants of one method share their random streams, so with the same see
 
 
 def leaderboard(board: Board, rule: RuleName) -> Table:
-    rows, gains, leader = headline_rows(board), board_gains(board, rule), find_leader(board, rule)
+    """Return the board's main table: each row's accuracy on each task, its average, and its gain over the baseline."""
+    rows = headline_rows(board)
+    gains = board_gains(board, rule)
+    leader = find_leader(board, rule)
     baseline = find_baseline(board.rows, board.tasks, rule)
     figures = marked_entries(board, rows, rule)
 
@@ -52,7 +55,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
 
     notes = [f"{MARKS} Neither is a test."] if rows else []
     if leader:
-        notes += _rivals_notes(leader)
+        notes += _tie_notes(leader)
     if baseline is None:
         notes.append("There are no gains, because source-only has not finished these tasks: run --method source-only.")
     elif gains:
@@ -66,8 +69,7 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
     if gap and gap.closed:
         header.append("Gap closed (%)")
         for row, line in lines.items():
-            share = gap.closed.get(row)
-            line.append(words(MISSING) if share is None else Entry(text=signed(share, 0).lstrip("+"), value=share))
+            line.append(_share_entry(gap.closed.get(row)))
     return Table(
         kind="leaderboard",
         title=METRICS[board.metric].heading,
@@ -82,6 +84,12 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
     )
 
 
+def _share_entry(share: float | None) -> Entry:
+    if share is None:
+        return words(MISSING)
+    return Entry(text=signed(share, 0).lstrip("+"), value=share)
+
+
 def _ceiling_notes(board: Board, gap: Gap | None) -> list[str]:
     if not board.ceilings:
         return []
@@ -93,6 +101,7 @@ def _ceiling_notes(board: Board, gap: Gap | None) -> list[str]:
 
 
 def _headline(leader: Leader) -> str:
+    """Return the sentence that names the best row, and says whether its lead is significant."""
     lead = leader.leads[0]
     if lead.p_holm is None:
         verdict = why_untested(lead)
@@ -104,19 +113,25 @@ def _headline(leader: Leader) -> str:
 
 
 def _developed_here(board: Board, leader: Leader) -> list[str]:
+    """Return a remark if the best row is one of our own methods, and was developed on this data set."""
+
     def was_developed_here(row: Row) -> bool:
         return row.is_own_method and was_developed_on(row.method.name, board.description)
 
     if not was_developed_here(leader.row):
         return []
     remark = f"{leader.row.title} was developed on this data set, which favours it."
-    if rivals := [lead.against for lead in leader.leads if not was_developed_here(lead.against)]:
-        remark += f" Of the rows that were not, {rivals[0].with_protocol} has the best Avg."
+    others = [lead.against for lead in leader.leads if not was_developed_here(lead.against)]
+    if others:
+        remark += f" Of the rows that were not, {others[0].with_protocol} has the best Avg."
     return [remark]
 
 
-def _rivals_notes(leader: Leader) -> list[str]:
-    """In words and not as a mark, since noise alone can put a low row among them."""
+def _tie_notes(leader: Leader) -> list[str]:
+    """Return notes on the rows that are not significantly behind the best, or could not be tested against it.
+
+    The rows are named in words and get no mark in the table, since noise alone can put a low row among them.
+    """
 
     def listed(rows: Sequence[Row]) -> str:
         return some_of([row.with_protocol for row in rows], 10)
@@ -132,12 +147,19 @@ def _rivals_notes(leader: Leader) -> list[str]:
     return notes
 
 
+def _has_uneven_seeds(board: Board, row: Row, rule: RuleName) -> bool:
+    """Return whether the row has other seeds on one of the board's tasks than on another."""
+    seed_sets = {frozenset(row.cell(task, rule).accuracies) for task in board.tasks}
+    return len(seed_sets) > 1
+
+
 def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
+    """Return notes on what is unusual in the rows, such as controls, unequal budgets, searches and failed runs."""
     notes = []
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
     notes += [f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget]
-    if any(len({frozenset(row.cell(task, rule).accuracies) for task in board.tasks}) > 1 for row in rows):
+    if any(_has_uneven_seeds(board, row, rule) for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if any(row.trials > 1 for row in rows):
         notes.append(
@@ -151,19 +173,23 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
         notes.append("Settings that were tried on only some tasks are with the ablations.")
     if board.ceiling_alone:
         notes.append(f"Not shown: the ceiling on {some_of(board.ceiling_alone)}, where no method has run.")
-    if failed := Counter(run.record.status for run in board.runs if not run.done):
+    failed = Counter(run.record.status for run in board.runs if not run.done)
+    if failed:
         outcomes = " and ".join(f"{counted(count, 'run')} {status}" for status, count in failed.items())
         notes.append(f"{outcomes}. A mean covers the seeds that finished, which may flatter it.")
     return notes
 
 
 def _family_note(family: Iterable[Contrast]) -> str:
+    """Say how many tests Holm's correction covers."""
     tests = family_size(family)
     return f"p is corrected over {counted(tests, 'such test')}." if tests else "No test was possible."
 
 
 def ablation_table(board: Board, rule: RuleName) -> Table | None:
-    families, changes = ablations(board), ablation_changes(board, rule)
+    """Return the table of each method's variants against its defaults, or None if there are no variants."""
+    families = ablations(board)
+    changes = ablation_changes(board, rule)
     rows = [row for whole, changed in families.items() for row in (whole, *changed)]
     if not rows:
         return None

@@ -1,4 +1,4 @@
-"""One summary of several tables, by ranks and gains."""
+"""The tables of the overall ranking, which sums up several tables by ranks and gains."""
 
 from collections.abc import Callable, Sequence
 
@@ -45,11 +45,17 @@ _FILLED_NOTE = (
 
 
 def overall_tables(boards: Sequence[Board], rule: RuleName, places: Places, *, by_condition: bool) -> list[Table]:
-    """`by_condition` adds a column of gains for every table, the rows that are not ranked, and the other tables."""
-    if (standings := find_standings(boards, rule)) is None:
+    """Return the tables of the overall ranking, or none if the boards give no ranking.
+
+    `by_condition` adds a column of gains for each table, the rows that are not ranked, and a second table of the gains
+    that do not count toward the ranking.
+    """
+    standings = find_standings(boards, rule)
+    if standings is None:
         return []
     tables = [_ranking_table(standings, rule, places, by_condition=by_condition)]
-    others = [table for table in standings.others if any(e.adapts and e.finished(table) for e in standings.entrants)]
+    adapting = [entrant for entrant in standings.entrants if entrant.adapts]
+    others = [table for table in standings.others if any(entrant.finished(table) for entrant in adapting)]
     if by_condition and others:
         tables.append(_others_table(standings, others, rule, places))
     return tables
@@ -59,7 +65,9 @@ def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_c
     ranking = standings.ranking
     entrants = [placing.entrant for placing in ranking.placings]
     notes = search_notes([entrant.row for entrant in entrants])
-    if all(entrant.row.trials == 1 for entrant in entrants) and any(e.row.trials > 1 for e in standings.unranked):
+    any_ranked_searched = any(entrant.row.trials > 1 for entrant in entrants)
+    any_unranked_searched = any(entrant.row.trials > 1 for entrant in standings.unranked)
+    if any_unranked_searched and not any_ranked_searched:
         notes.append("No ranked row had a search of its settings.")
     if any(placing.filled for placing in ranking.placings):
         notes.append(_FILLED_NOTE)
@@ -75,13 +83,17 @@ def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_c
     leaders = {table: standings.leaders_in(table) for table in columns}
 
     def line(entrant: Entrant) -> list[Entry]:
-        summary = [words("apart" if entrant in standings.apart else "unranked"), *map(words, [MISSING] * 3)]
         if placing := ranking.placing_of(entrant):
             summary = _summary(placing)
             if not by_condition and placing.worst_gain:
-                summary[2].aside = places.of(placing.worst_table).name
-        return [*names(entrant.row), *summary, *(_gain(entrant, table, leaders[table]) for table in columns)]
+                summary[_SUMMARY.index("Worst gain")].aside = places.of(placing.worst_table).name
+        else:
+            reason = "apart" if entrant in standings.apart else "unranked"
+            summary = [words(reason), *(words(MISSING) for _ in _SUMMARY[1:])]
+        gains = [_gain(entrant, table, leaders[table]) for table in columns]
+        return [*names(entrant.row), *summary, *gains]
 
+    remarks = [_own_method_remark(entrant, fresh, ranking) for entrant, fresh in standings.apart.items()]
     intervals = "One data set gives no interval."
     if len(ranking.datasets) > 1:
         intervals = f"Intervals: the middle 95% of {RESAMPLES:,} resamples of the data sets."
@@ -90,7 +102,7 @@ def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_c
         title="Ranks and gains",
         short_title="Ranking",
         headline=_verdict(ranking),
-        remarks=list(dict.fromkeys(_own_place(entrant, fresh, ranking) for entrant, fresh in standings.apart.items())),
+        remarks=list(dict.fromkeys(remarks)),
         caption=(
             f"Ranks and gains in {counted(len(ranking.tables), 'table')} of {_datasets(ranking)}. Each data set counts "
             f"once, and its tables share its weight. A rank is by Avg, from 1, the best, to {len(ranking.placings)}; "
@@ -106,8 +118,13 @@ def _ranking_table(standings: Standings, rule: RuleName, places: Places, *, by_c
 
 
 def _others_table(standings: Standings, tables: Sequence[Draws], rule: RuleName, places: Places) -> Table:
+    """Return the table of gains in the tables that do not count toward the ranking."""
     entrants = [entrant for entrant in standings.entrants if any(map(entrant.finished, tables))]
     leaders = {table: standings.leaders_in(table) for table in tables}
+    rows = []
+    for entrant in entrants:
+        gains = [_gain(entrant, table, leaders[table]) for table in tables]
+        rows.append([*names(entrant.row), *gains])
     return Table(
         kind="other-tables",
         title="Gains in the other tables",
@@ -115,7 +132,7 @@ def _others_table(standings: Standings, tables: Sequence[Draws], rule: RuleName,
         headline="These tables lack some of the ranked rows, so they do not count toward the ranking.",
         caption=f"Gains in the tables that do not count toward the ranking. {_gain_caption(rule)} No test is made.",
         header=["Protocol", "Method", *(places.of(table).name for table in tables)],
-        rows=[[*names(each.row), *(_gain(each, table, leaders[table]) for table in tables)] for each in entrants],
+        rows=rows,
         notes=[*_column_notes(entrants, tables), *_table_notes(standings, tables, places)],
         rule=rule,
         conditions=[_column(table, leaders[table], places) for table in tables],
@@ -135,15 +152,18 @@ def _span(interval: Interval, text: Callable[[float], str] = "{:.1f}".format) ->
 
 
 def _summary(placing: Placing) -> list[Entry]:
+    """Return a ranked row's entries under the headings in `_SUMMARY`."""
     rank = Entry(text=f"{placing.mean_rank:.1f}", value=placing.mean_rank, interval=placing.rank_interval)
     gain = Entry(text=signed(placing.mean_gain), value=placing.mean_gain, interval=placing.gain_interval)
     if rank.interval and gain.interval:
-        rank.aside, gain.aside = _span(rank.interval), _span(gain.interval, signed)
+        rank.aside = _span(rank.interval)
+        gain.aside = _span(gain.interval, signed)
     filled = Entry(text=f"{100 * placing.filled:.0f}", value=100 * placing.filled)
     return [rank, gain, difference_entry(placing.worst_gain), filled]
 
 
 def _gain(entrant: Entrant, table: Draws, leaders: Sequence[Entrant]) -> Entry:
+    """Return the entry for a row's gain in one table."""
     if not entrant.finished(table):
         return words(_COULD_NOT_RUN if entrant.unable.intersection(table) else MISSING)
     entry = gain_entry(entrant.gain_in(table))
@@ -156,13 +176,15 @@ def _gain(entrant: Entrant, table: Draws, leaders: Sequence[Entrant]) -> Entry:
 
 
 def _column(table: Draws, leaders: Sequence[Entrant], places: Places) -> SectionColumn:
+    """Describe one table's column for the page: where the table is, and which row leads it."""
     if not leaders:
         return SectionColumn(places.of(table), MISSING, 0, "")
-    first, *level = dict.fromkeys(entrant.row.title for entrant in leaders)
-    return SectionColumn(places.of(table), first, len(level), signed(leaders[0].gain_in(table)))
+    first, *tied = dict.fromkeys(entrant.row.title for entrant in leaders)
+    return SectionColumn(places.of(table), first, len(tied), signed(leaders[0].gain_in(table)))
 
 
 def _column_notes(entrants: Sequence[Entrant], tables: Sequence[Draws]) -> list[str]:
+    """Return the note that explains the marks in the columns of gains."""
     legend = ["Bold: the largest gain in its column."]
     if any(each.finished(table) and each.developed_on(table[0]) for each in entrants for table in tables):
         legend.append(f"{_DEVELOPED} The method was developed on this data set, so the figure is never bold.")
@@ -172,14 +194,20 @@ def _column_notes(entrants: Sequence[Entrant], tables: Sequence[Draws]) -> list[
 
 
 def _table_notes(standings: Standings, tables: Sequence[Draws], places: Places) -> list[str]:
+    """Return notes on the tables' baselines, and on those that have several draws or another metric."""
     named = {places.of(table).name: table for table in tables}
     notes = baseline_notes({name: standings.baselines[table[0]] for name, table in named.items()})
     notes += [f"{name} is the mean of {len(table)} draws." for name, table in named.items() if len(table) > 1]
     by_metric = group_by(named, lambda name: named[name][0].metric)
-    return notes + [f"Metric: {metric} in {'; '.join(own)}." for metric, own in by_metric.items() if metric != ACCURACY]
+    for metric, table_names in by_metric.items():
+        if metric != ACCURACY:
+            notes.append(f"Metric: {metric} in {'; '.join(table_names)}.")
+    return notes
 
 
 def _what_counts(standings: Standings, places: Places) -> list[str]:
+    """Return notes that list the tables that count, and the tables and rows that are left out."""
+
     def listed(tables: Sequence[Draws]) -> str:
         return "; ".join(places.of(table).name for table in tables)
 
@@ -195,17 +223,20 @@ def _what_counts(standings: Standings, places: Places) -> list[str]:
 
 
 def _verdict(ranking: Ranking) -> str:
-    """Whether the first row's lead means anything."""
+    """Say how far the first row leads the second, and whether that shows it to be better."""
     first, second = (placing.entrant.row for placing in ranking.placings[:2])
     ours, theirs = first.label, second.label
     if ours == theirs:
         ours, theirs = first.with_protocol, second.with_protocol
-    lead, count = ranking.lead, len(ranking.datasets)
+    lead = ranking.lead
+    count = len(ranking.datasets)
     if lead.size < ROUNDING:
         return f"No winner: {ours} and {theirs} have the same mean rank on {_datasets(ranking)}."
-    standing = f"{ours} is {lead.size:.{1 if lead.size >= 0.1 else 2}f} of a rank ahead of {theirs}"
     if lead.size >= 1:
         standing = f"{ours} is {lead.size:.1f} ranks ahead of {theirs}"
+    else:
+        digits = 1 if lead.size >= 0.1 else 2
+        standing = f"{ours} is {lead.size:.{digits}f} of a rank ahead of {theirs}"
     if lead.interval is None:
         return f"No winner is shown: {standing}, but one data set says nothing of any other."
     standing += f" (95%: {_span(lead.interval, signed)}), and beats it on {lead.datasets_won} of {count} data sets"
@@ -216,13 +247,17 @@ def _verdict(ranking: Ranking) -> str:
     return f"{standing}. The lead holds when the data sets are resampled, though they are only {count}."
 
 
-def _own_place(entrant: Entrant, fresh: Ranking | None, ranking: Ranking) -> str:
-    row, rule = entrant.row, "is ours, so it is ranked only on data that it was not developed on"
+def _own_method_remark(entrant: Entrant, fresh: Ranking | None, ranking: Ranking) -> str:
+    """Say how one of our own methods ranks on the data sets that it was not developed on."""
+    row = entrant.row
+    rule = "is ours, so it is ranked only on data that it was not developed on"
     if all(entrant.developed_on(table[0]) for table in ranking.tables):
         return f"{row.title} {rule}. There is none here."
-    if fresh is None or (placing := fresh.placing_of(entrant)) is None:
+    placing = fresh.placing_of(entrant) if fresh else None
+    if fresh is None or placing is None:
         return f"{row.label} {rule}. It has not finished those tables."
-    rank, gain = f"{placing.mean_rank:.1f}", signed(placing.mean_gain)
+    rank = f"{placing.mean_rank:.1f}"
+    gain = signed(placing.mean_gain)
     if placing.rank_interval and placing.gain_interval:
         rank += f" ({_span(placing.rank_interval)})"
         gain += f" ({_span(placing.gain_interval, signed)})"
@@ -238,12 +273,15 @@ def _own_place(entrant: Entrant, fresh: Ranking | None, ranking: Ranking) -> str
 
 
 def _highlights(ranking: Ranking) -> list[Highlight]:
+    """Return the key figures of the ranking: the best row by three measures, and how many fall below source-only."""
+
     def winner(question: str, figure: Callable[[Placing], float], text: Callable[[Placing], str]) -> Highlight:
-        first, *level = best_of(ranking.placings, figure)
+        first, *tied = best_of(ranking.placings, figure)
         detail = text(first)
-        if level:
-            detail += f", level with {counted(len(level), 'other row')}"
-        if not first.entrant.adapts and (methods := best_of(ranking.adapting, figure)):
+        if tied:
+            detail += f", level with {counted(len(tied), 'other row')}"
+        methods = best_of(ranking.adapting, figure)
+        if methods and not first.entrant.adapts:
             detail += f"; then {methods[0].entrant.row.label}, {text(methods[0])}"
         return Highlight(question, first.entrant.row.label, detail)
 

@@ -1,4 +1,4 @@
-"""The figures that the two papers print. They are quoted beside ours, and never ranked or tested."""
+"""The tables of figures that the two papers print. They are quoted beside ours, and never ranked or tested."""
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.published import Printed, printed_for
@@ -28,10 +28,13 @@ _NOTES = {
 
 
 def published_tables(board: Board) -> list[Table]:
-    return [_table(group) for group in group_by(printed_for(board), lambda row: (row.paper, row.table)).values()]
+    """Return each table of the two papers that has the board's benchmark and shift."""
+    by_table = group_by(printed_for(board), lambda row: (row.paper, row.table))
+    return [_table(rows) for rows in by_table.values()]
 
 
 def quotation_note(row: Printed, label: str) -> str:
+    """Return the note that says where a quoted row comes from."""
     backbone = _BACKBONES.get(row.backbone, "backbone not stated")
     return (
         f"{label} is quoted from Table {row.table} of {_PAPERS[row.paper]} ({backbone}), with that paper's budget and "
@@ -41,18 +44,30 @@ def quotation_note(row: Printed, label: str) -> str:
 
 def _table(rows: list[Printed]) -> Table:
     first = rows[0]
-    tasks, notes = list(first.tasks), [_QUOTED, *filter(None, [_NOTES.get((first.paper, first.table))])]
+    tasks = list(first.tasks)
+    notes = [_QUOTED]
+    if note := _NOTES.get((first.paper, first.table)):
+        notes.append(note)
     if first.paper == "DCTN" and first.table in _SHIFT_TABLES:
-        summaries, summarise = ["Degraded Accuracy", "Transfer Gain"], _shift_summary
+        summaries = ["Degraded Accuracy", "Transfer Gain"]
+        summarise = _shift_summary
         if any(row.degraded_is_off for row in rows):
             notes.append("† As printed, but it implies an unshifted accuracy that the paper prints nowhere.")
     else:
-        summaries, summarise = ["Avg", "Printed Avg"], _averages
+        summaries = ["Avg", "Printed Avg"]
+        summarise = _averages
         if any(row.average_is_off for row in rows):
             notes.append(
                 "† The printed Avg is not the mean of its row. It seems to be the method's own paper's mean over all "
                 "six single-source tasks. Avg is recomputed from the row."
             )
+
+    def line(row: Printed) -> list[Entry]:
+        protocol = next((title for name, title in STANDARDS.items() if name == row.protocol), "Not stated")
+        backbone = _BACKBONES.get(row.backbone, "not stated")
+        figures = [quoted_figure(row.cells.get(task)) for task in tasks]
+        return [words(protocol), words(row.method), words(backbone), *figures, *summarise(row)]
+
     shift = "" if first.shift == "none" else f", {first.shift} shift"
     return Table(
         kind="published",
@@ -63,16 +78,7 @@ def _table(rows: list[Printed]) -> Table:
             f"{_PAPERS[first.paper]}. Seeds, budget and selection are the paper's. No test is made."
         ),
         header=["Protocol", "Method", "Backbone", *tasks, *summaries],
-        rows=[
-            [
-                words(next((name for key, name in STANDARDS.items() if key == row.protocol), "Not stated")),
-                words(row.method),
-                words(_BACKBONES.get(row.backbone, "not stated")),
-                *(quoted_figure(row.cells.get(task)) for task in tasks),
-                *summarise(row),
-            ]
-            for row in rows
-        ],
+        rows=[line(row) for row in rows],
         text_columns=3,
         notes=notes,
     )
@@ -83,12 +89,14 @@ def quoted_figure(value: float | None) -> Entry:
 
 
 def _averages(row: Printed) -> list[Entry]:
+    """Return the recomputed average and the printed one, which is marked † if the two differ."""
     printed = quoted_figure(row.cells.get("avg"))
     printed.mark = "†" if row.average_is_off else ""
     return [quoted_figure(row.average), printed]
 
 
 def _shift_summary(row: Printed) -> list[Entry]:
+    """Return the Degraded Accuracy and the Transfer Gain as printed. The first is marked † if it is inconsistent."""
     degraded = difference_entry(row.cells["degraded"])
     degraded.mark = "†" if row.degraded_is_off else ""
     return [degraded, difference_entry(row.cells["gain"])]

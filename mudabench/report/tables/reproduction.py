@@ -1,4 +1,4 @@
-"""Runs of a paper's released recipe, beside the row that the paper prints."""
+"""The table that sets runs of MFSAN's released recipe beside the row that its paper prints."""
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.published import Printed, printed_for
@@ -51,14 +51,19 @@ def _departures(board: Board) -> list[str]:
     spec = board.spec
     ours = spec.recipe.model_dump() | {"backbone": spec.backbone}
     authors = _AUTHORS_RECIPE | {"backbone": _AUTHORS_BACKBONE}
-    if differing := {name: ours[name] for name, value in authors.items() if ours[name] != value}:
+    differing = {name: ours[name] for name, value in authors.items() if ours[name] != value}
+    if differing:
         return [f"Warning: these runs are not on the authors' recipe. They have {settings_text(differing, ', ')}."]
     return []
 
 
 def _source_orders(row: Row) -> str:
-    specs = [runs[0].record.spec for runs in row.runs.values()]
-    orders = (f"{' then '.join(source.name for source in spec.sources)} onto {spec.target}" for spec in specs)
+    """Say in which order the row takes the sources of each task."""
+    orders = []
+    for runs in row.runs.values():
+        spec = runs[0].record.spec
+        sources = " then ".join(source.name for source in spec.sources)
+        orders.append(f"{sources} onto {spec.target}")
     return f"{row.label} takes {'; '.join(orders)}."
 
 

@@ -1,4 +1,4 @@
-"""What a search is worth under each selection rule."""
+"""The table of what a search gains under each selection rule."""
 
 from mudabench.analysis.measures.search import search_worth, share_recovered, tasks_made_worse
 from mudabench.analysis.ranking.boards import Board
@@ -11,6 +11,7 @@ from mudabench.report.tables.wording import MISSING, caption, difference_entry, 
 
 
 def search_table(board: Board) -> Table | None:
+    """Return the table of the searched rows' gains over their defaults, or None if no row had a search."""
     rows = [row for row in board.rows if row.trials > 1]
     if not rows:
         return None
@@ -32,8 +33,10 @@ def search_table(board: Board) -> Table | None:
 
 
 def _entries(board: Board, row: Row, rules: list[RuleName]) -> list[Entry]:
+    """Return a searched row's entries: the accuracy of its defaults, and then the search's gain under each rule."""
     tasks = list(row.runs)
-    if (average := row.average(tasks, LAST)) is None:
+    average = row.average(tasks, LAST)
+    if average is None:
         return [words("incomplete"), *(words(MISSING) for _ in rules)]
     defaults = sample_entry(average)
     if len(tasks) < len(board.tasks):
@@ -43,10 +46,13 @@ def _entries(board: Board, row: Row, rules: list[RuleName]) -> list[Entry]:
 
 
 def _worth_entry(worth: Contrast | None, with_labels: Contrast | None) -> Entry:
-    if worth is None or (unsearched := worth.against.average(worth.tasks, worth.rule)) is None:
+    """Return the entry for the search's gain under one rule. `with_labels` is its gain under the oracle."""
+    unsearched = worth.against.average(worth.tasks, worth.rule) if worth else None
+    if worth is None or unsearched is None:
         return words(MISSING)
     asides = [f"from {unsearched.mean:.1f}"]
-    if worth is not with_labels and (share := share_recovered(worth, with_labels)) is not None:
+    share = share_recovered(worth, with_labels)
+    if worth is not with_labels and share is not None:
         asides.append(f"{share:z.0%} recovered".replace("-", "−"))
     if worse := tasks_made_worse(worth):
         asides.append(f"worse on {'; '.join(task.label for task in worse)}")

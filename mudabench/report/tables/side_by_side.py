@@ -1,4 +1,4 @@
-"""Each row followed across the values of one condition."""
+"""The table that shows each row under each value of one condition, side by side."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from mudabench.analysis.ranking.baselines import find_baseline
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.draws import Draws, follow_rows, group_draws, without_draw
 from mudabench.analysis.ranking.grids import headline_rows
-from mudabench.analysis.ranking.rows import Row
+from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import NONE, Condition
 from mudabench.report.document import Entry, Table
@@ -16,37 +16,59 @@ from mudabench.report.tables.draws import over_draws
 from mudabench.report.tables.wording import MISSING, average_entry, baseline_notes, caption, gain_entry, names, words
 
 
+def _shared_task_labels(boards: Sequence[Board]) -> list[str]:
+    by_board = [{task.label for task in board.tasks} for board in boards]
+    shared = set.intersection(*by_board)
+    return [task.label for task in boards[0].tasks if task.label in shared]
+
+
+def _heading(draws: Draws, condition: Condition) -> str:
+    """Return the condition's value in a column. A column of several draws leaves out their numbers."""
+    conditions = without_draw(draws[0]) if len(draws) > 1 else draws[0].conditions
+    return conditions.get(condition, NONE)
+
+
 def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: RuleName) -> Table | None:
-    """The boards differ only in that condition. Averages cover the tasks that all of them have."""
-    labels = [task.label for task in boards[0].tasks if all(task.label in {t.label for t in b.tasks} for b in boards)]
+    """Return the table of each row's average and gain under each value of a condition.
+
+    The boards must differ only in that condition. Averages cover the tasks that all of them have. Return None if they
+    share no task, or if the condition has only one value.
+    """
+    labels = _shared_task_labels(boards)
     columns = group_draws(boards)
     if not labels or len(columns) < 2:
         return None
     values = {board: board.conditions.get(condition, NONE) for board in boards}
-    headings = [without_draw(d[0]).get(condition, NONE) if len(d) > 1 else values[d[0]] for d in columns]
-    tasks = {board: [task for task in board.tasks if task.label in labels] for board in boards}
+    headings = [_heading(draws, condition) for draws in columns]
+    tasks: dict[Board, list[Task]] = {}
+    rows: dict[Board, dict[Hashable, Row]] = {}
+    for board in boards:
+        tasks[board] = [task for task in board.tasks if task.label in labels]
+        rows[board] = {row.identity: row for row in headline_rows(board)}
     baselines = {board: find_baseline(board.rows, tasks[board], rule) for board in boards}
-    rows = {board: {row.identity: row for row in headline_rows(board)} for board in boards}
+    # A row that was only run without the condition is not shown.
     under_condition = {identity for board in boards if values[board] != NONE for identity in rows[board]}
     shown = {identity: row for board in boards for identity, row in rows[board].items() if identity in under_condition}
 
     def entries(board: Board, row: Row | None) -> list[Entry]:
         if row is None:
             return [words("not run"), words(MISSING)]
-        average, baseline = row.average(tasks[board], rule), baselines[board]
+        average = row.average(tasks[board], rule)
+        baseline = baselines[board]
+        points = gap(average, baseline.average(tasks[board], rule)) if baseline else None
         if row is baseline:
             gain = words("baseline")
-        elif baseline and (points := gap(average, baseline.average(tasks[board], rule))) is not None:
+        elif points is not None:
             gain = gain_entry(points)
         else:
             gain = words("no source-only run" if average else MISSING)
         return [average_entry(row, tasks[board], rule), gain]
 
-    followed = {
-        draws: {line.row.identity: line for line in follow_rows([replace(b, tasks=tasks[b]) for b in draws], rule)}
-        for draws in columns
-        if len(draws) > 1
-    }
+    followed = {}
+    for draws in columns:
+        if len(draws) > 1:
+            on_shared_tasks = [replace(board, tasks=tasks[board]) for board in draws]
+            followed[draws] = {line.row.identity: line for line in follow_rows(on_shared_tasks, rule)}
 
     def column(draws: Draws, identity: Hashable) -> Sequence[Entry]:
         if len(draws) == 1:
@@ -54,25 +76,28 @@ def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: Rule
         line = followed[draws].get(identity)
         return over_draws(line, draws) if line else entries(draws[0], None)
 
+    lines = []
+    for identity, row in shown.items():
+        figures = [entry for draws in columns for entry in column(draws, identity)]
+        lines.append([*names(row), *figures])
+
     noun = condition.noun
+    header = ["Protocol", "Method"]
+    notes = [
+        f"Averages are over {'; '.join(labels)}. Gain: points over the baseline under the same {noun}. "
+        f"{condition.remark}".strip()
+    ]
+    for heading, draws in zip(headings, columns, strict=True):
+        header += [heading, f"Gain ({heading})"]
+        if len(draws) > 1:
+            notes.append(f"Under {heading}, the mean and SD are over {len(draws)} draws.")
+    notes += baseline_notes({values[board]: baseline for board, baseline in baselines.items()})
     return Table(
         kind=noun.replace(" ", "-"),
         title=f"{noun.capitalize()}s side by side",
         caption=caption(boards, f"Average target accuracy (%) under each {noun}, mean ± SD over n seeds", rule),
-        header=["Protocol", "Method", *(text for value in headings for text in (value, f"Gain ({value})"))],
-        rows=[
-            [*names(row), *(entry for draws in columns for entry in column(draws, identity))]
-            for identity, row in shown.items()
-        ],
-        notes=[
-            f"Averages are over {'; '.join(labels)}. Gain: points over the baseline under the same {noun}. "
-            f"{condition.remark}".strip(),
-            *(
-                f"Under {heading}, the mean and SD are over {len(draws)} draws."
-                for heading, draws in zip(headings, columns, strict=True)
-                if len(draws) > 1
-            ),
-            *baseline_notes({values[board]: baseline for board, baseline in baselines.items()}),
-        ],
+        header=header,
+        rows=lines,
+        notes=notes,
         rule=rule,
     )

@@ -1,4 +1,4 @@
-"""What can be said about a target that has no labels."""
+"""The table for a target that has no labels: label-free scores, and how the predictions spread over the classes."""
 
 from statistics import fmean
 
@@ -15,13 +15,16 @@ _SPREAD_HEADER = ("Classes used", "Largest class (%)", "Seeds agree (%)", "Colla
 
 
 def unlabelled_table(board: Board, task: Task, rule: RuleName) -> Table:
+    """Return the table of each row's label-free scores on one task, with a warning if any row has collapsed."""
     scores = scoring(board.rules)
-    lines, collapsed = [], []
+    lines = []
+    collapsed = []
     for candidate in candidates(board, task, rule):
         method = Entry(text=candidate.label, aside=f"{candidate.failed} failed" if candidate.failed else "")
         method.opens = (candidate.row, task)
         spread = spread_of(board, candidate)
-        lines.append([words(candidate.row.standard), method, *(_score(candidate, s) for s in scores), *_spread(spread)])
+        figures = [_score(candidate, name) for name in scores]
+        lines.append([words(candidate.row.standard), method, *figures, *_spread(spread)])
         if spread and spread.collapsed_seeds:
             collapsed.append(f"{candidate.label} ({candidate.row.protocol})")
     warnings = []
@@ -47,21 +50,25 @@ def unlabelled_table(board: Board, task: Task, rule: RuleName) -> Table:
 
 
 def _score(candidate: Candidate, name: RuleName) -> Entry:
-    return sample_entry(score, digits=3) if (score := candidate.score(name)) else words(MISSING)
+    score = candidate.score(name)
+    return sample_entry(score, digits=3) if score else words(MISSING)
 
 
 def _spread(spread: Spread | None) -> list[Entry]:
+    """Return the entries under the headings in `_SPREAD_HEADER`."""
     if spread is None:
         return [words(MISSING) for _ in _SPREAD_HEADER]
-    used, agreement, fallen = spread.classes_used, spread.agreement, spread.collapsed_seeds
+    used = spread.classes_used
+    agreement = spread.agreement
+    collapsed = spread.collapsed_seeds
     extent = str(min(used)) if min(used) == max(used) else f"{min(used)} to {max(used)}"
     return [
         Entry(text=f"{extent} of {spread.known_classes}", value=fmean(used)),
         Entry(text=f"{spread.largest_share:.1f}", aside=some_of(spread.largest_classes, 3), value=spread.largest_share),
         words("one seed") if agreement is None else Entry(text=f"{agreement:.1f}", value=agreement),
         Entry(
-            text=f"in {fallen} of {len(used)} seeds" if fallen else "no",
-            value=fallen,
-            emphasis="warning" if fallen else None,
+            text=f"in {collapsed} of {len(used)} seeds" if collapsed else "no",
+            value=collapsed,
+            emphasis="warning" if collapsed else None,
         ),
     ]

@@ -1,4 +1,7 @@
-"""What a table says of the runs that lack its selection rule. Nothing retrains unasked, so it gives the commands."""
+"""The messages about runs that lack a table's selection rule.
+
+Nothing is retrained unasked, so the messages give the commands that make those runs again.
+"""
 
 import os
 import shlex
@@ -19,35 +22,45 @@ _MOST_COMMANDS = 12
 
 
 def unrecorded_note(rows: Sequence[Row], rule: RuleName) -> str | None:
-    """For under a table. None if no run lacks the rule."""
+    """Return a table's note on the runs that lack the rule, with one sample command. Return None if none lacks it."""
     lines = unrecorded_lines(rows, rule, DEFAULT_RESULTS, private=True)
     if len(lines) < 2:
         return lines[0] if lines else None
-    return f"{lines[0]} {lines[1].strip()}{', and likewise for the rest.' if lines[2:] else ''}"
+    sentences, first_command, *more = lines
+    ending = ", and likewise for the rest." if more else ""
+    return f"{sentences} {first_command.strip()}{ending}"
 
 
 def unrecorded_lines(
     rows: Sequence[Row], rule: RuleName, results_dir: str | Path, *, private: bool = False
 ) -> list[str]:
-    """For a terminal: some sentences, and then the commands. With `private` they name no folder outside this one."""
+    """Return lines for a terminal that say which runs lack the rule, followed by the commands that repeat them.
+
+    With `private`, the commands name no folder outside the current one.
+    """
     if rule_named(rule).needs:
         lacked = any(rule not in run.record.selections for row in rows for run in _finished(row))
         return [str(not_recorded(rule))] if lacked else []
     said = []
-    if unscored := [row.name for row in rows if any(_gave_no_score(run, rule) for run in _finished(row))]:
+    unscored = [row.name for row in rows if any(_gave_no_score(run, rule) for run in _finished(row))]
+    if unscored:
         names = some_of(list(dict.fromkeys(unscored)))
         said.append(f"In runs of {names}, the selection rule {rule} gave no evaluation point a finite score.")
-    lacking = {row: seeds for row in rows if (seeds := _lacking_seeds(row, rule))}
+    seeds_by_row = {row: _lacking_seeds(row, rule) for row in rows}
+    lacking = {row: seeds for row, seeds in seeds_by_row.items() if seeds}
     if not lacking:
         return said
-    runs = (run for row in lacking for cell in row.runs.values() for run in cell)
+    runs = (run for row in lacking for run in row.all_runs)
     which = "the newest version of the" if any(rule in run.outdated_rules for run in runs) else "the"
     names = some_of(list(dict.fromkeys(row.name for row in lacking)))
     said.append(f"Runs of {names} do not record {which} selection rule {rule}, which is scored during training.")
     sentence = " ".join(said)
-    made = [command for row, seeds in lacking.items() for command in row_commands(row, seeds, results_dir)]
     plugin = _plugin_option(rule, private)
-    commands = [f"  {command}{'' if f'{plugin} ' in f'{command} ' else plugin} --force" for command in made]
+    commands = []
+    for row, seeds in lacking.items():
+        for command in row_commands(row, seeds, results_dir):
+            has_plugin = f"{plugin} " in f"{command} "
+            commands.append(f"  {command}{'' if has_plugin else plugin} --force")
     if len(commands) > _MOST_COMMANDS:
         commands[_MOST_COMMANDS:] = [f"  and {len(commands) - _MOST_COMMANDS} more like these"]
     where = ", in their own results folder" if private else ""
@@ -55,11 +68,11 @@ def unrecorded_lines(
 
 
 def require_recorded(boards: Sequence[Board], rows: Sequence[Row], rule: RuleName, results_dir: str | Path) -> None:
-    """Refuse a rule that none of these rows has."""
+    """Raise an error if none of these rows records the rule."""
     recorded = {name for board in boards for name in board.rules}
     if rule not in recorded and rule not in RULES:
         raise unknown_rule(rule, recorded)
-    runs = (run for row in rows for cell in row.runs.values() for run in cell)
+    runs = (run for row in rows for run in row.all_runs)
     if any(rule in run.record.selections for run in runs):
         return
     if lines := unrecorded_lines(rows, rule, results_dir):
@@ -67,28 +80,40 @@ def require_recorded(boards: Sequence[Board], rows: Sequence[Row], rule: RuleNam
 
 
 def _finished(row: Row) -> list[StoredRun]:
-    return [run for runs in row.runs.values() for run in runs if run.done]
+    return [run for run in row.all_runs if run.done]
 
 
 def _gave_no_score(run: StoredRun, rule: RuleName) -> bool:
-    """Then to make it again would change nothing."""
+    """Return whether the rule ran but scored no evaluation point, so that repeating the run would change nothing."""
     return rule in run.record.rule_code and rule not in run.record.selections and rule not in run.outdated_rules
 
 
 def _lacking_seeds(row: Row, rule: RuleName) -> dict[Task, list[int]]:
+    """Return, by task, the seeds that would record the rule if they were run again."""
+
     def lacks(run: StoredRun) -> bool:
         return run.done and rule not in run.record.selections and not _gave_no_score(run, rule)
 
-    by_task = {task: sorted({run.record.seed for run in filter(lacks, runs)}) for task, runs in row.runs.items()}
-    return {task: seeds for task, seeds in by_task.items() if seeds}
+    by_task = {}
+    for task, runs in row.runs.items():
+        seeds = {run.record.seed for run in runs if lacks(run)}
+        if seeds:
+            by_task[task] = sorted(seeds)
+    return by_task
 
 
 def _plugin_option(rule: RuleName, private: bool) -> str:
+    """Return the `--plugin` option that a command needs to load the rule, or "" for a built-in rule."""
     if rule in RULES and rule not in plugin_rules():
         return ""
     code = getattr(plugin_rules().get(rule), "__code__", None)
     if code is None or not Path(code.co_filename).is_file():  # then only the reader knows where it is
         return " --plugin FILE"
     file = Path(code.co_filename)
-    elsewhere = file.name if private else str(file)
-    return f" --plugin {shlex.quote(os.path.relpath(file) if file.is_relative_to(Path.cwd()) else elsewhere)}"
+    if file.is_relative_to(Path.cwd()):
+        shown = os.path.relpath(file)
+    elif private:
+        shown = file.name
+    else:
+        shown = str(file)
+    return f" --plugin {shlex.quote(shown)}"

@@ -34,7 +34,10 @@ _OPTIMIZER_NAMES = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
 
 def caption(boards: Sequence[Board], what: str, rule: RuleName, test: str = NO_TEST) -> str:
-    """All that a reader needs in order to quote the table on its own. `rule` may be "each", "each row" or "none"."""
+    """Return a caption with all that a reader needs to quote the table on its own.
+
+    `rule` is a selection rule, or "each" if each column has its own, "each row" if each row has, or "none".
+    """
     seeds = sorted({seed for board in boards for seed in board.seeds})
     title = shared_title(boards)
     if rule == "none":
@@ -50,7 +53,7 @@ def caption(boards: Sequence[Board], what: str, rule: RuleName, test: str = NO_T
 
 
 def with_metric(what: str, board: Board) -> str:
-    """Words on accuracy, for a table that may hold another metric."""
+    """Replace the first "accuracy" in a text with the name of the board's metric."""
     return what.replace("accuracy", METRICS[board.metric].title, 1)
 
 
@@ -59,13 +62,15 @@ def selection_note(board: Board, rule: RuleName) -> str:
 
 
 def budget(boards: Sequence[Board]) -> str:
+    """Return the sentence that gives the boards' steps, batch size and optimiser."""
     recipe = boards[0].spec.recipe
     return f"Budget: {counted(recipe.steps, 'step')}, batch {recipe.batch_size} per domain, {_optimizers(boards)}."
 
 
 def shared_title(boards: Sequence[Board], *more: str) -> str:
-    """With the conditions that all the boards have."""
-    shared = [title for title in titles(boards[0].conditions) if all(title in titles(b.conditions) for b in boards)]
+    """Return the first board's title, with only the conditions that all the boards have."""
+    by_board = [titles(board.conditions) for board in boards]
+    shared = [title for title in by_board[0] if all(title in others for others in by_board)]
     return boards[0].title_with(*shared, *more)
 
 
@@ -76,30 +81,36 @@ def _metric_note(board: Board) -> str:
 
 
 def _optimizers(boards: Sequence[Board]) -> str:
-    """The recipe's, and the methods that it does not describe."""
+    """Describe the recipe's optimiser, and those of the methods that bring their own."""
     recipe = boards[0].spec.recipe
     text = f"{_OPTIMIZER_NAMES[recipe.optimizer]} at learning rate {setting_text(recipe.lr)}"
-    if changed := recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True):
+    changed = recipe.model_dump(include={"lr_schedule", "warmup", "clip_norm"}, exclude_defaults=True)
+    if changed:
         text += f" ({settings_text(changed, ', ')})"
-    if declared := dict.fromkeys(words for board in boards for words in board.own_optimizers):
+    declared = dict.fromkeys(optimizer for board in boards for optimizer in board.own_optimizers)
+    if declared:
         text += f", except for what a method trains with its own optimiser ({'; '.join(declared)})"
     return text
 
 
 def seeds_text(seeds: Sequence[int]) -> str:
+    """List the seeds. More than three in an unbroken series are written as a range."""
     unbroken = len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1
     return f"{seeds[0]} to {seeds[-1]}" if unbroken else ", ".join(map(str, seeds))
 
 
 def words(text: str) -> Entry:
+    """Return an entry that holds text and no figure."""
     return Entry(text=text)
 
 
 def names(row: Row) -> list[Entry]:
+    """Return the two entries that begin a row: its protocol and its label."""
     return [words(row.standard), Entry(text=row.label, names=row)]
 
 
 def sample_entry(sample: Sample, *asides: str, digits: int = 1) -> Entry:
+    """Return an entry with the mean ± SD. Its aside has the number of seeds, followed by `asides`."""
     spread = "" if sample.sd is None else f" ± {sample.sd:.{digits}f}"
     return Entry(
         text=f"{sample.mean:z.{digits}f}{spread}".replace("-", "−"),
@@ -111,39 +122,50 @@ def sample_entry(sample: Sample, *asides: str, digits: int = 1) -> Entry:
 
 
 def cell_entry(board: Board, row: Row, task: Task, rule: RuleName) -> Entry:
+    """Return the entry for a row on one task: its figure, or the reason why it has none."""
     if task not in row.runs:
         return words("not run")
     cell = row.cell(task, rule)
     failed = [f"{cell.failed} failed"] if cell.failed else []
     source = [f"from {look_up(board.description.domains, cell.source) or cell.source}"] if cell.source else []
-    absent = "not recorded" if row.trials == 1 else "trials missing"
-    entry = sample_entry(cell.sample, *source, *failed) if cell.sample else words(", ".join(failed) or absent)
+    if cell.sample:
+        entry = sample_entry(cell.sample, *source, *failed)
+    elif failed:
+        entry = words(failed[0])
+    else:
+        entry = words("not recorded" if row.trials == 1 else "trials missing")
     entry.opens = (row, task)
     return entry
 
 
 def average_entry(row: Row, tasks: Sequence[Task], rule: RuleName) -> Entry:
+    """Return the entry for a row's average over the tasks, or the reason why it has none."""
     if average := row.average(tasks, rule):
         entry = sample_entry(average)
-        entry.opens, entry.rule = (row, *tasks), rule
+        entry.opens = (row, *tasks)
+        entry.rule = rule
         return entry
     return words("no common seed" if all(row.cell(task, rule).sample for task in tasks) else "incomplete")
 
 
 def accuracy_entries(board: Board, row: Row, rule: RuleName) -> list[Entry]:
+    """Return a row's entry for each task, followed by its average."""
     return [*(cell_entry(board, row, task, rule) for task in board.tasks), average_entry(row, board.tasks, rule)]
 
 
 def marked_entries(board: Board, rows: Sequence[Row], rule: RuleName) -> dict[Row, list[Entry]]:
-    """With the best two of each column emphasised."""
+    """Return each row's accuracy entries, with the best two of each column emphasised."""
     lines = {row: accuracy_entries(board, row, rule) for row in rows}
-    for column, tasks in enumerate([*([task] for task in board.tasks), board.tasks]):
-        for row, mark in zip(rows, podium([row.average(tasks, rule) for row in rows]), strict=True):
+    tasks_by_column = [[task] for task in board.tasks] + [board.tasks]
+    for column, tasks in enumerate(tasks_by_column):
+        marks = podium([row.average(tasks, rule) for row in rows])
+        for row, mark in zip(rows, marks, strict=True):
             lines[row][column].emphasis = mark
     return lines
 
 
 def signed(value: float, digits: int = 1) -> str:
+    """Format a number with its sign, using a true minus sign."""
     return f"{value:+z.{digits}f}".replace("-", "−")
 
 
@@ -152,20 +174,26 @@ def difference_entry(value: float | None, otherwise: str = MISSING) -> Entry:
 
 
 def gain_entry(gain: float) -> Entry:
+    """Return the entry for a gain over the baseline, which the page colours."""
     return Entry(text=signed(gain), value=gain, is_gain=True)
 
 
 def points(gain: float) -> str:
-    """The size of a gain, with a second decimal where the first is 0."""
-    return f"{abs(gain):.{1 if abs(gain) >= 0.1 else 2}f} points"
+    """Format the size of a gain, with a second decimal if it is under 0.1."""
+    digits = 1 if abs(gain) >= 0.1 else 2
+    return f"{abs(gain):.{digits}f} points"
 
 
 def p_text(p: float) -> str:
-    # Rounding must not carry a p-value across the line of significance.
-    return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < 0.05 else f"{p:.3f}"
+    if p < 0.001:
+        return "<0.001"
+    if 0.0495 <= p < 0.05:  # this would round to 0.050, which does not read as significant
+        return "<0.05"
+    return f"{p:.3f}"
 
 
 def p_entry(test: Contrast) -> Entry:
+    """Return the entry for a test: Holm's p-value, or the reason why there is none."""
     if test.p_holm is None:
         return words(str(test.difference.untestable))
     return Entry(text=p_text(test.p_holm), value=test.p_holm)
@@ -178,7 +206,10 @@ def why_untested(test: Contrast) -> str:
 
 
 def baseline_notes(baselines: Mapping[str, Row | None]) -> list[str]:
-    """Names the baseline of a table that joins several others, which are given by name."""
+    """Return a note that names the baselines of a table that joins several others.
+
+    `baselines` maps the name of each of those tables to its baseline.
+    """
     known = {place: row.name for place, row in baselines.items() if row}
     by_baseline = group_by(known, known.__getitem__)
     if not by_baseline:
@@ -189,7 +220,7 @@ def baseline_notes(baselines: Mapping[str, Row | None]) -> list[str]:
 
 
 def advantage_notes(rows: Iterable[Row]) -> list[str]:
-    """On the rows that target labels have helped."""
+    """Return notes on the rows that target labels have helped: single-best, and our own methods."""
     rows = list(rows)
     notes = [_SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []
     for method in dict.fromkeys(row.method.name for row in rows if row.is_own_method):
@@ -202,7 +233,10 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
 
 
 def search_notes(rows: Sequence[Row]) -> list[str]:
-    """By row and not by method, since a method's plain row had no search."""
+    """Return a note if the rows had different numbers of trials.
+
+    It names rows and not methods, since the plain row of a searched method had no search.
+    """
     by_trials = group_by(rows, lambda row: row.trials)
     if len(by_trials) < 2:
         return []
@@ -217,6 +251,7 @@ def search_notes(rows: Sequence[Row]) -> list[str]:
 
 
 def unanswerable_warnings(board: Board) -> list[str]:
+    """Return a warning if some of the target belongs to classes that no source has."""
     if not (shares := unanswerable_shares(board)):
         return []
     places = " and ".join(f"{share:.1f}% on {task.label}" for task, share in shares.items())
@@ -227,6 +262,7 @@ def unanswerable_warnings(board: Board) -> list[str]:
 
 
 def version_warnings(hidden: Mapping[str, HiddenVersions]) -> list[str]:
+    """Return a warning for each later version of a plug-in that is hidden because all its runs failed."""
     return [
         f"Warning: every run of a later version of the plug-in {name} ({version}) failed, so an earlier one is shown."
         for name, versions in hidden.items()
@@ -235,6 +271,7 @@ def version_warnings(hidden: Mapping[str, HiddenVersions]) -> list[str]:
 
 
 def version_notes(hidden: Mapping[str, HiddenVersions]) -> list[str]:
+    """Return a note for each plug-in whose earlier versions are hidden."""
     return [
         f"Not shown: {counted(len(earlier), 'earlier version')} of the plug-in {name} ({', '.join(earlier)}). "
         "The CSV report keeps them all."

@@ -1,1 +1,1 @@
-"""What the HTML page shows, made ready for the templates, styles and scripts in `assets/`."""
+"""The code that prepares what the HTML page shows, for the templates, styles and scripts in `assets/`."""

@@ -13,13 +13,17 @@ from mudabench.store.stored_run import StoredRun
 
 
 class CellDetails:
-    """Describes a cell once, however many views open it, and numbers it within its own table's section."""
+    """The descriptions of the page's cells.
+
+    Each cell is described once, however many views open it. It is numbered within the section of its own table.
+    """
 
     def __init__(self, sections: Sequence[Section]) -> None:
         self.described: dict[Place, list[str]] = {section.place: [] for section in sections}
         self._numbers: dict[tuple[Row, Task], int] = {}
         self._owners: dict[Task, Place] = {}
-        # Numbered in the table's order and not as they are met, which would change with the overall ranking.
+        # Cells are numbered in their table's order. The order in which views ask for them would change with the
+        # overall ranking.
         for section in sections:
             if section.board:
                 self._owners |= dict.fromkeys(section.board.tasks, section.place)
@@ -28,7 +32,7 @@ class CellDetails:
                         self._number(row, task)
 
     def rows_of(self, table: Table, section: Section) -> list[str]:
-        """What the page's scripts know of each row: its full name, the values it sorts by, and the cells it opens."""
+        """Return what the scripts know of each row, as JSON: its name, its cells and the values it sorts by."""
 
         def opened(entry: Entry) -> list[list[str | int]] | None:
             if entry.opens is None:
@@ -37,7 +41,8 @@ class CellDetails:
             for row, *tasks in (entry.opens, *entry.also_opens):
                 owner = self._owners[tasks[0]]
                 address = "" if owner == section.place else owner.address
-                groups.append([address, entry.rule or "", *(self._number(row, task) for task in tasks)])
+                numbers = [self._number(row, task) for task in tasks]
+                groups.append([address, entry.rule or "", *numbers])
             return groups
 
         def line(entries: Sequence[Entry]) -> str:
@@ -48,6 +53,7 @@ class CellDetails:
         return list(map(line, table.rows))
 
     def _number(self, row: Row, task: Task) -> int:
+        """Return a cell's number in its section, and describe the cell if that has not been done yet."""
         if (row, task) not in self._numbers:
             described = self.described[self._owners[task]]
             self._numbers[row, task] = len(described)
@@ -56,13 +62,15 @@ class CellDetails:
 
 
 def _sort_value(value: float) -> float:
-    """A digit finer than it is printed, or more."""
+    """Round a value to save space, keeping at least one more digit than is printed."""
     return round(value, 2) if abs(value) >= 10 else float(f"{value:.4g}")
 
 
 def _cell(row: Row, task: Task) -> dict[str, object]:
+    """Describe a cell for the page: its settings, its training and each of its runs."""
     records = [run.record for run in row.runs[task]]
-    spec, effort = records[0].spec, next((record.effort for record in records if record.effort), None)
+    spec = records[0].spec
+    effort = next((record.effort for record in records if record.effort), None)
     facts = {
         "Method": f"{row.name}, version {spec.method.version}",
         "Settings": settings_text(spec.method.config, " ") or "none",
@@ -87,6 +95,7 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
 
 
 def _run(run: StoredRun, row: Row, task: Task) -> dict[str, object]:
+    """Describe one run for the page, with the selection rules under which it counts in its cell."""
     record = run.record
     cells = {rule: row.cell(task, rule) for rule in in_order(record.selections)}
     return {

@@ -16,17 +16,25 @@ class MethodEntry(NamedTuple):
 
 
 def method_address(row: Row) -> str:
-    """A plug-in never shares the entry of a built-in method whose name it has."""
-    name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else f"_{ord(c):x}_" for c in row.method.name)
+    """Return the anchor of the row's method in the list. A plug-in never shares that of a built-in of its name."""
+    name = "".join(map(_safe_character, row.method.name))
     return f"method-{name}.{row.origin}" if row.method.source_digest else f"method-{name}"
 
 
+def _safe_character(character: str) -> str:
+    """Keep an ASCII letter, a digit or a hyphen, and write anything else as its code point."""
+    is_safe = character.isascii() and (character.isalnum() or character == "-")
+    return character if is_safe else f"_{ord(character):x}_"
+
+
 def method_entries(document: Document) -> list[MethodEntry]:
+    """Return an entry for each method that any table shows, sorted by title."""
     lines = (line for section in document.sections for table in section.tables for line in table.rows)
     shown = (entry.opens[0] if entry.opens else entry.names for line in lines for entry in line)
     rows = dict.fromkeys(filter(None, shown))
-    entries = {method_address(row): row for row in rows}
-    return sorted((_entry(*pair) for pair in entries.items()), key=lambda entry: entry.title.casefold())
+    by_address = {method_address(row): row for row in rows}
+    entries = [_entry(address, row) for address, row in by_address.items()]
+    return sorted(entries, key=lambda entry: entry.title.casefold())
 
 
 def _entry(address: str, row: Row) -> MethodEntry:

@@ -1,4 +1,4 @@
-"""The part of Terms that depends on the runs: their data sets, tables, tasks and settings."""
+"""The entries of the page's Terms that depend on the runs: their data sets, tables, tasks and settings."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,22 +18,31 @@ class Term(NamedTuple):
     meaning: str
 
 
+class _SettingUse(NamedTuple):
+    name: str
+    meaning: str
+    method: str
+
+
 def by_dataset(document: Document) -> dict[str, list[Term]]:
-    """The data set itself, its tasks, and its tables by their short names."""
+    """Return each data set's terms: the data set itself, its tasks, and its tables under their short names."""
     terms = {}
     for dataset, sections in group_by(document.sections, lambda section: section.place.dataset).items():
-        if boards := [section.board for section in sections if section.board]:
-            tasks = (
-                Term(task.label, f"Trained on {', '.join(task.sources)}, and adapted to {task.target}.")
-                for board in boards
-                for task in board.tasks
-            )
-            tables = (Term(each.place.name, f"{_described(each)}.") for each in sections if each.place.detail)
-            terms[dataset] = [_dataset(dataset, boards[0], sections), *dict.fromkeys(tasks), *tables]
+        boards = [section.board for section in sections if section.board]
+        if not boards:
+            continue
+        tasks = (
+            Term(task.label, f"Trained on {', '.join(task.sources)}, and adapted to {task.target}.")
+            for board in boards
+            for task in board.tasks
+        )
+        tables = (Term(each.place.name, f"{_described(each)}.") for each in sections if each.place.detail)
+        terms[dataset] = [_dataset(dataset, boards[0], sections), *dict.fromkeys(tasks), *tables]
     return terms
 
 
 def domains(board: Board) -> str:
+    """List the board's domains, each with its short name if it has one."""
     return ", ".join(
         name if short == name else f"{name} ({short})" for name, short in board.description.domains.items()
     )
@@ -43,36 +52,45 @@ def _dataset(name: str, board: Board, sections: list[Section]) -> Term:
     description = board.description
     meaning = f"{dataset_summary(description.dataset)} Domains: {domains(board)}."
     meaning += f" Classes: {some_of(description.classes, 10)}."
-    if plain := next((section for section in sections if not section.place.detail), None):
+    plain = next((section for section in sections if not section.place.detail), None)
+    if plain:
         meaning += f" As a column's heading, it is the table {_described(plain)}."
     return Term(name, meaning.strip())
 
 
 def _described(section: Section) -> str:
-    """A title says how a recipe differs from others only while they are in the same report."""
+    """Return the section's title, with its number of steps if the title says nothing of its recipe.
+
+    A title says how a recipe differs from others only while they are in the same report.
+    """
     if section.board is None or section.board.distinction:
         return section.title
     return f"{section.title}, {settings_text({'steps': section.board.spec.recipe.steps})}"
 
 
 def recipe_settings() -> list[Term]:
+    """Return a term for each setting of the recipe."""
     return [Term(name, _sentence(field.description or "")) for name, field in sorted(Recipe.model_fields.items())]
 
 
 def method_settings(document: Document) -> Iterator[Term]:
-    """Of the built-in methods that are shown. A name may mean one thing to one method, and another to the next."""
+    """Yield a term for each setting of the built-in methods that are shown.
+
+    One name may mean different things to different methods, so each meaning lists its methods.
+    """
     rows = (row for section in document.sections if section.board for row in section.board.rows)
-    uses = sorted(
-        {
-            (name, meaning, row.title)
-            for row in rows
-            if not row.method.source_digest
-            for name, meaning in built_in_settings().get(row.method.name, {}).items()
-        }
-    )
-    for name, of_name in group_by(uses, lambda use: use[0]).items():
-        meanings = group_by(of_name, lambda use: use[1])
-        yield Term(name, " ".join(f"{', '.join(use[2] for use in own)}: {text}." for text, own in meanings.items()))
+    uses = set()
+    for row in rows:
+        if row.method.source_digest:
+            continue
+        for name, meaning in built_in_settings().get(row.method.name, {}).items():
+            uses.add(_SettingUse(name, meaning, row.title))
+    for name, of_name in group_by(sorted(uses), lambda use: use.name).items():
+        sentences = []
+        for meaning, of_meaning in group_by(of_name, lambda use: use.meaning).items():
+            methods = ", ".join(use.method for use in of_meaning)
+            sentences.append(f"{methods}: {meaning}.")
+        yield Term(name, " ".join(sentences))
 
 
 def _sentence(text: str) -> str:

@@ -1,4 +1,4 @@
-"""How the page is divided: sections that a reader picks by place, and within each the views shown one at a time."""
+"""The division of the page into sections, which a reader picks from, and views, which a section shows one at a time."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from mudabench.core.names import RuleName
 from mudabench.protocols.rules import not_recorded
 from mudabench.report.document import Figure, Place, Section, Table
 
-# A plot stands under the table that it draws. The others have views of their own.
+# These kinds of plot are shown under the kind of table that they illustrate. The others have views of their own.
 _UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}
 _PLOT_VIEWS = {
     "convergence": "Training",
@@ -27,6 +27,8 @@ _GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.
 
 @dataclass
 class Content:
+    """What a view shows under one selection rule."""
+
     table: Table | None = None
     figures: list[Figure] = field(default_factory=list)
     absent: str = ""  # why there is nothing
@@ -34,6 +36,8 @@ class Content:
 
 @dataclass
 class PageView:
+    """One view of a section. Its content is under the key None if it does not depend on the selection rule."""
+
     title: str
     by_rule: dict[RuleName | None, Content]
 
@@ -43,6 +47,7 @@ class PageView:
 
 
 def views(section: Section, rules: Sequence[RuleName]) -> list[PageView]:
+    """Sort a section's tables and figures into views, with the quoted tables last."""
     by_title: dict[str, dict[RuleName | None, Content]] = {}
     titles = {}
     for table in section.tables:
@@ -51,37 +56,45 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[PageView]:
     for figure in section.figures:
         title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
         by_title.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
-    made = [PageView(title, contents) for title, contents in (by_title or {"Accuracy": {}}).items()]
-    for view in (view for view in made if view.follows_rule):
+    if not by_title:
+        by_title["Accuracy"] = {}
+    made = [PageView(title, contents) for title, contents in by_title.items()]
+    for view in made:
+        if not view.follows_rule:
+            continue
         for rule in rules:
             view.by_rule.setdefault(rule, Content(absent=section.absent.get(rule) or str(not_recorded(rule))))
     return sorted(made, key=lambda view: view.title.startswith("Quoted:"))
 
 
 def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]:
-    """By data set and backbone."""
+    """Group the sections' places by data set, and then by backbone."""
     by_dataset = group_by((section.place for section in sections), lambda place: place.dataset)
     return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
 
 
 def short_heading(heading: str, header: Sequence[str]) -> str:
-    """A task with many sources is headed by their number, if its target alone tells it from the others."""
+    """Return a task's heading with the number of its sources in place of their names, if there are many.
+
+    A heading stays as it is if another task has the same target.
+    """
     sources, arrow, target = heading.partition("→")
-    if sources.count(",") < _MOST_SOURCES_NAMED or sum(other.endswith(f"→{target}") for other in header) != 1:
+    is_only_task_of_target = sum(other.endswith(f"→{target}") for other in header) == 1
+    if sources.count(",") < _MOST_SOURCES_NAMED or not is_only_task_of_target:
         return heading
     return f"{sources.count(',') + 1} sources {arrow}{target}"
 
 
 def plotted_rows(section: Section) -> list[tuple[str, list[tuple[str, str]]]]:
-    """Each text by which a plot may name a row, with the labels and full names of the rows that it fits."""
+    """Return each text by which a plot may name a row, with the labels and full names of the rows that it fits."""
     rows = section.board.rows if section.board and section.figures else []
-    texts = [(text, row) for row in rows for text in (row.label, f"{row.label}, {row.protocol}")]
-    return [
-        (text, [(row.label, row.name) for _, row in fitting])
-        for text, fitting in group_by(texts, lambda pair: pair[0]).items()
-    ]
+    by_text: dict[str, list[tuple[str, str]]] = {}
+    for row in rows:
+        for text in (row.label, f"{row.label}, {row.protocol}"):
+            by_text.setdefault(text, []).append((row.label, row.name))
+    return list(by_text.items())
 
 
 def gain_shade(gain: float) -> str:
-    """One scale for every table, so that a colour means the same wherever it stands."""
+    """Return the CSS class that colours a gain. All tables share one scale, so a colour means the same everywhere."""
     return f"{'up' if gain > 0 else 'down'}{bisect_right(_GAIN_STEPS, abs(gain))}"
