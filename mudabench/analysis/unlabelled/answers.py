@@ -64,9 +64,9 @@ def candidates(board: Board, task: Task, rule: RuleName) -> Iterator[Candidate]:
             yield Candidate(row, source, rule, finished, sum(not run.done for run in runs))
 
 
-def baseline_among(among: Sequence[Candidate], source: str | None = None) -> Candidate | None:
+def baseline_among(compared: Sequence[Candidate], source: str | None = None) -> Candidate | None:
     """Return the source-only candidate that used all the sources, or only `source`. Return None if none has run."""
-    finished = [each for each in among if each.row.method.name == BASELINE and each.source == source and each.runs]
+    finished = [each for each in compared if each.row.method.name == BASELINE and each.source == source and each.runs]
     return min(finished, key=lambda each: baseline_order(each.row), default=None)
 
 
@@ -159,9 +159,9 @@ class Pull:
 NoPull = Literal["baseline", "no source-only run", "unknown"]
 
 
-def pull_of(board: Board, among: Sequence[Candidate], candidate: Candidate) -> Pull | NoPull:
+def pull_of(board: Board, compared: Sequence[Candidate], candidate: Candidate) -> Pull | NoPull:
     """Return the candidate's pull toward the sources' class mix, or the reason why it has none."""
-    baseline = baseline_among(among, candidate.source)
+    baseline = baseline_among(compared, candidate.source)
     if candidate is baseline:
         return "baseline"
     mix = next((run.source_mix for run in candidate.runs if run.source_mix is not None), None)

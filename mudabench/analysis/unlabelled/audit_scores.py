@@ -65,9 +65,9 @@ def _verdict(gain: float, p: float | None) -> str:
 def _baseline(marks: Marks, row: Candidate) -> Candidate | None:
     """Return the row's baseline: source-only with the same recipe and backbone, or else with any other."""
     alike = [other for other in marks.scores if marks.setups[other] == marks.setups[row]]
-    for among in (alike, list(marks.scores)):
+    for compared in (alike, list(marks.scores)):
         # Only where source-only has never seen all the sources does each single source have a baseline of its own.
-        if baseline := baseline_among(among) or baseline_among(among, row.source):
+        if baseline := baseline_among(compared) or baseline_among(compared, row.source):
             return baseline
     return None
 

@@ -23,17 +23,17 @@ def pack(texts: Texts) -> str:
     numbers are taken out and stored together, where gzip finds the repeats. What is left of a text is a template, and
     each template is stored once. That halves the size that gzip alone would give.
     """
-    templates: dict[str, int] = {}
+    frames: dict[str, int] = {}
     figures: list[str] = []
 
     def numbered(part: Texts) -> object:
         if isinstance(part, str):
             figures.extend(_FIGURE.findall(part))
-            return templates.setdefault(_FIGURE.sub("0.0", part), len(templates))
+            return frames.setdefault(_FIGURE.sub("0.0", part), len(frames))
         if isinstance(part, Mapping):  # as pairs, since JavaScript would put a key such as "2" first
             return {"pairs": [[key, numbered(value)] for key, value in part.items()]}
         return list(map(numbered, part))
 
     structure = numbered(texts)
-    content = compact([list(templates), structure, " ".join(figures)]).encode()
+    content = compact([list(frames), structure, " ".join(figures)]).encode()
     return f"data:application/gzip;base64,{base64.b64encode(gzip.compress(content, mtime=0)).decode()}"

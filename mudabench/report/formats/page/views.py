@@ -27,7 +27,7 @@ _GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.
 
 @dataclass
 class Content:
-    """What a view shows under one selection rule."""
+    """The table and figures that a view shows under one selection rule."""
 
     table: Table | None = None
     figures: list[Figure] = field(default_factory=list)
