@@ -21,7 +21,7 @@ def _adapt(*arguments: object) -> Figures:
 
 
 def real_data(scratch: Path, rounds: int) -> None:
-    """Needs both data sets in `MUDABENCH_DATA`."""
+    """Time `adapt` on gas-drift and PACS. A data set that is not in `MUDABENCH_DATA` is skipped."""
     from mudabench import UsageError
     from mudabench.data.load import locate
 
@@ -37,6 +37,7 @@ def real_data(scratch: Path, rounds: int) -> None:
 
 
 def growth(scratch: Path, rounds: int) -> None:
+    """Time `adapt` on generated sites of two sizes."""
     contestants = {
         f"{4 * rows:,} rows": partial(_adapt, generated.sites(scratch / str(rows), rows)) for rows in (3_500, 35_000)
     }

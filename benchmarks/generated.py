@@ -11,7 +11,7 @@ CLASSES = 31
 
 
 def features(folder: Path) -> Path:
-    """Sparse and non-negative, as ResNet-50's are."""
+    """Write features that are sparse and non-negative, as ResNet-50's are."""
     random = np.random.default_rng(0)
     patterns = random.standard_normal((CLASSES, 2048))
     folder.mkdir()
@@ -23,7 +23,7 @@ def features(folder: Path) -> Path:
 
 
 def many_classes(folder: Path, target_rows: int, classes: int = 1000, width: int = 64) -> Path:
-    """By default narrow features, so that the predictions are most of what a run holds."""
+    """Write three domains with many classes. Narrow features make the predictions most of what a run holds."""
     random = np.random.default_rng(0)
     patterns = random.standard_normal((classes, width))
     folder.mkdir()
@@ -35,9 +35,10 @@ def many_classes(folder: Path, target_rows: int, classes: int = 1000, width: int
 
 
 def sites(folder: Path, rows: int, classes: int = 6, width: int = 128) -> Path:
-    """Three labelled sites and a new one, each with its own gain and offset. The classes overlap, as real ones do."""
+    """Write three labelled sites and a new one, each with its own gain and offset. The classes overlap."""
     random = np.random.default_rng(0)
-    patterns, y = 0.25 * random.standard_normal((classes, width)), np.arange(rows) % classes
+    patterns = 0.25 * random.standard_normal((classes, width))
+    y = np.arange(rows) % classes
     folder.mkdir()
     for name in ("north", "south", "east", "new"):
         x = (patterns[y] + random.standard_normal((rows, width))) * random.uniform(0.5, 2, width) + random.random(width)
@@ -49,19 +50,19 @@ def sites(folder: Path, rows: int, classes: int = 6, width: int = 128) -> Path:
 
 
 def photographs(folder: Path, scale: float = 1, side: int | None = None) -> Path:
-    """Smooth random pictures as JPEG files, `scale` times as many as Office-31 has."""
+    """Write smooth random pictures as JPEG files, `scale` times as many as Office-31 has."""
     random = np.random.default_rng(0)
     for name, size in SIZES.items():
         for index in range(round(scale * size)):
-            (path := folder / name / f"class{index % CLASSES}" / f"{index}.jpg").parent.mkdir(
-                parents=True, exist_ok=True
-            )
+            path = folder / name / f"class{index % CLASSES}" / f"{index}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
             coarse = Image.fromarray(random.integers(256, size=(24, 24, 3), dtype=np.uint8))
             coarse.resize((side or SIDES[name],) * 2, Image.Resampling.BILINEAR).save(path, quality=85)
     return folder
 
 
 def resnet_weights(file: Path) -> Path:
+    """Write a ResNet-50 with random weights."""
     import timm
     from safetensors.torch import save_file
 

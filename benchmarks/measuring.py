@@ -16,7 +16,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 
 
 def python(*arguments: object, **environment: str) -> Figures:
-    """The figures that a process printed last, if it printed JSON; otherwise the seconds that it took."""
+    """Run Python in a fresh process. Return the figures that it printed last as JSON, or else its seconds."""
     started = time.perf_counter()
     output = subprocess.run(
         [sys.executable, *map(str, arguments)],
@@ -31,7 +31,7 @@ def python(*arguments: object, **environment: str) -> Figures:
 
 
 def peak_gigabytes() -> float:
-    """This process's largest resident size, on Linux. getrusage would count its parent's too."""
+    """Return this process's largest resident size, on Linux. getrusage would count its parent's too."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
@@ -49,14 +49,15 @@ def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rou
         try:
             turn[name] = measure()
             print(f"{name}: {described(turn[name])}", file=sys.stderr, flush=True)
-        except subprocess.CalledProcessError:  # which must not cost the others their figures
+        except subprocess.CalledProcessError:  # The others still get their figures.
             failed.append(name)
     finished = [name for name in contestants if name not in failed]
     print(f"\n{title}; {rounds} round(s)")
     for name in finished:
         for unit in turns[0][name]:
             line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.5g} {unit:<14}"
-            if name != (first := finished[0]):
+            first = finished[0]
+            if name != first:
                 ratios = [turn[name][unit] / turn[first][unit] for turn in turns]
                 line += f"{median(ratios):.2f} times the first ({min(ratios):.2f} to {max(ratios):.2f})"
             print(line.rstrip(), flush=True)

@@ -16,6 +16,7 @@ _ANSWERS_PER_TURN = 3
 
 
 def graph_ridge(scratch: Path, rounds: int) -> None:
+    """Time graph-ridge on a target of two sizes."""
     contestants = {}
     for rows in (10_000, 100_000):
         data = generated.many_classes(scratch / str(rows), rows, generated.CLASSES, width=512)
@@ -37,7 +38,7 @@ def _fit(data: Path) -> Figures:
 
 
 def one_image(scratch: Path, rounds: int) -> None:
-    """In one process, since that is how a loaded model is used."""
+    """Time a loaded model on one image, against the bare network. All share one process, as in real use."""
     import os
 
     import timm
@@ -48,7 +49,8 @@ def one_image(scratch: Path, rounds: int) -> None:
 
     os.environ["MUDABENCH_CACHE"] = str(scratch / "cache")
     torch.set_num_threads(1)
-    data, weights = generated.photographs(scratch / "data", 0.004, side=500), scratch / "resnet50.safetensors"
+    data = generated.photographs(scratch / "data", 0.004, side=500)
+    weights = scratch / "resnet50.safetensors"
     runs = mudabench.run(
         protocol="multi-source",
         method=["source-only", "graph-ridge"],

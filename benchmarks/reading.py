@@ -16,7 +16,7 @@ _BLOCK = 1000
 
 
 def table(scratch: Path, rounds: int) -> None:
-    """TABLE_MB sets the files' size, which is otherwise just under the limit."""
+    """Measure the reading of four shapes of table. TABLE_MB sets their size, by default just under the limit."""
     size = int(os.environ.get("TABLE_MB", 1020)) * 2**20
     rng = np.random.default_rng(0)
     blocks = {
@@ -33,7 +33,7 @@ def table(scratch: Path, rounds: int) -> None:
 
 
 def _write(folder: Path, block: np.ndarray, size: int) -> Path:
-    """The block again and again, with a first column that makes each row differ."""
+    """Write a file of `size` bytes by repeating the block, with a first column that makes each row differ."""
     folder.mkdir()
     frame = pd.DataFrame(block).add_prefix("f").assign(label=np.arange(_BLOCK) % 5, domain=np.arange(_BLOCK) % 3)
     header, *rows = frame.to_csv(index=False).splitlines()
@@ -47,7 +47,8 @@ def _write(folder: Path, block: np.ndarray, size: int) -> Path:
 def _measure(folder: Path) -> Figures:
     from mudabench.data.load import load_dataset
 
-    before, started = peak_gigabytes(), time.perf_counter()
+    before = peak_gigabytes()
+    started = time.perf_counter()
     load_dataset(folder)
     size = (folder / "all.csv").stat().st_size / 1e9
     return {

@@ -30,7 +30,7 @@ def page(scratch: Path, rounds: int) -> None:
 
 
 def _store_runs(results: Path, runs: int, scratch: Path) -> None:
-    """Copies of three real runs under other names and seeds, with other accuracies: five seeds to a row."""
+    """Store copies of three real runs under other names, seeds and accuracies, with five seeds to a row."""
     import numpy as np
 
     import mudabench
@@ -38,9 +38,11 @@ def _store_runs(results: Path, runs: int, scratch: Path) -> None:
 
     options = {"seed": 0, "steps": 20, "results_dir": scratch / "real", "quiet": True}
     mudabench.run(protocol="multi-source", method="source-only", **options)  # type: ignore[arg-type]
-    real, random = [RunFolder(path) for path in (scratch / "real").glob("runs/*")], np.random.default_rng(0)
+    real = [RunFolder(path) for path in (scratch / "real").glob("runs/*")]
+    random = np.random.default_rng(0)
     for row, seed, folder in itertools.islice(itertools.product(range(runs), range(5), real), runs):
-        record, name = folder.record(), f"method{row}" if row else "source-only"
+        record = folder.record()
+        name = f"method{row}" if row else "source-only"
         spec = record.spec.model_copy(update={"method": record.spec.method.model_copy(update={"name": name})})
         scored = {"accuracy": random.uniform(60, 70)}
         changes = {
@@ -79,11 +81,13 @@ def scoring(scratch: Path, rounds: int) -> None:
 
 
 def _measure(what: str, folder: Path) -> Figures:
+    """Do one benchmark's work in this process, and return what it cost."""
     from mudabench import write_report
     from mudabench.cli import main
     from mudabench.data.load import load_dataset
 
-    started, cpu_started = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
+    cpu_started = time.process_time()
     if what in ("report", "page"):
         write_report(results_dir=folder, figures=what == "page")
         return {"seconds": time.perf_counter() - started, "CPU seconds": time.process_time() - cpu_started}

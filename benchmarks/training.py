@@ -54,7 +54,10 @@ def full(scratch: Path, rounds: int) -> None:
 
 
 def repeat(scratch: Path, rounds: int) -> None:
-    """It needs the published weights, since local ones are read and hashed each time."""
+    """Time a command whose runs are all stored.
+
+    It uses the published weights, since local ones are read and hashed each time.
+    """
     data = generated.photographs(scratch / "photographs", side=300)
     options = ["--dataset", data, "--track=frozen", "--backbone=resnet18.a1_in1k", "--set=resize=32", "--set=crop=32"]
     options += ["--protocol=source-combine", "--method=dan", "--steps=1", "--results-dir", scratch / "results"]
