@@ -22,7 +22,11 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+LEADERBOARD := $(BIN)/mudabench report --leaderboard results/leaderboard.toml --results-dir results/published --force
+
 leaderboard: .venv/installed
+	$(LEADERBOARD) -o reports/leaderboard.html
+	$(LEADERBOARD) -o reports/leaderboard.md
 	$(BIN)/python -m scripts.leaderboard
 
 .venv/installed: pyproject.toml

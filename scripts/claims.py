@@ -25,24 +25,30 @@ _LABEL_FREE: tuple[RuleName, ...] = ("entropy", "im", "bnm")
 
 
 def _rows_compared(runs: Published, members: Sequence[tuple[str, str, str]]) -> Evidence:
-    contrasts = [
-        (table, runs.contrast(table, row, rival)) for table, row, rival in members if runs.has(table, row, rival)
-    ]
-    lines = [(Finding(table, c.difference), (f"`{c.row.name}`", f"`{c.against.name}`")) for table, c in contrasts]
+    """Test each (table, row, rival) whose rows are published, as one family."""
+    lines = []
+    for table, row, rival in members:
+        if runs.has(table, row, rival):
+            test = runs.contrast(table, row, rival)
+            lines.append((Finding(table, test.difference), (f"`{test.row.name}`", f"`{test.against.name}`")))
     return evidence(("Row", "Against"), lines)
 
 
 def combining(runs: Published) -> Evidence:
-    pairs = [(table, method) for table in _WITH_ABLATIONS for method in ("source-only", "dan")]
-    pairs[2:2] = [(on.OFFICE_A1, "d-coral"), (on.OFFICE_A1, "revgrad")]
+    """Test source-combine against single-best."""
+    pairs = [(on.OFFICE_A1, method) for method in ("source-only", "dan", "d-coral", "revgrad")]
+    for table in (on.OFFICE_TV, on.PACS):
+        pairs += [(table, "source-only"), (table, "dan")]
     return _rows_compared(runs, [(table, f"source-combine/{name}", f"single-best/{name}") for table, name in pairs])
 
 
 def mfsan(runs: Published) -> Evidence:
+    """Test MFSAN against source-combine DAN."""
     return _rows_compared(runs, [(table, "mfsan", _DAN) for table in _UNSHIFTED])
 
 
 def gap(runs: Published) -> Evidence:
+    """Test whether MFSAN's disc loss narrows the gap between its heads."""
     lines = []
     for table in (table for table in _WITH_ABLATIONS if runs.has(table, "mfsan-mmd")):
         tasks = runs.board(table).tasks
@@ -54,16 +60,21 @@ def gap(runs: Published) -> Evidence:
 
 
 def shift(runs: Published) -> Evidence:
+    """Test DCTN against source-only under category shift."""
     return _rows_compared(runs, [(table, "dctn", "multi-source/source-only") for table in _CATEGORY_SHIFTED])
 
 
 def mining(runs: Published) -> Evidence:
+    """Test DCTN against itself without hard domain batch mining."""
     tables = (*_WITH_ABLATIONS, on.OFFICE_OVERLAP, on.OFFICE_DISJOINT)
     return _rows_compared(runs, [(table, "dctn", "dctn:mining=none") for table in tables])
 
 
 def batch_norm(runs: Published) -> Evidence:
-    """DCTN re-estimates batch norm on the target, so its control is AdaBN. The others' is bn-only."""
+    """Test each method against its batch-norm control.
+
+    DCTN re-estimates batch norm on the target, so its control is AdaBN. The others' control is bn-only.
+    """
     controls = {_DAN: "bn-only", "multi-source/mfsan": "bn-only", "multi-source/dctn": "adabn"}
     lines = []
     for table in (*_WITH_ABLATIONS, on.DIGITS4):
@@ -79,11 +90,15 @@ def batch_norm(runs: Published) -> Evidence:
 
 
 def fine_tuned(runs: Published) -> Evidence:
+    """Test MFSAN and DCTN against bn-only, with a fine-tuned backbone."""
     return _rows_compared(runs, [(on.SKETCH, name, "bn-only") for name in ("mfsan", "dctn")])
 
 
 def class_mix(runs: Published) -> Evidence:
-    """Each table's own gains and p-values. The claim is of a loss, so a finding has the opposite sign."""
+    """Test whether methods fall below source-only under label shift, with each table's own gains and p-values.
+
+    The claim is of a loss, so a finding has the opposite sign to the gain.
+    """
     tables = (on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS, on.DIGITS_TAIL)
     gains = {table: board_gains(runs.board(table), "last") for table in tables}
     losses = {
@@ -94,7 +109,8 @@ def class_mix(runs: Published) -> Evidence:
     }
 
     def cell(table: str, name: str) -> str:
-        return found.emphasised(signed(-found.gain)) if (found := losses.get((table, name))) else "not run"
+        found = losses.get((table, name))
+        return found.emphasised(signed(-found.gain)) if found else "not run"
 
     rows = [row for row in gains[on.PACS_TAIL] if row.method.name not in UNADAPTED]
     lines = ([label(row), *(cell(table, row.name) for table in tables)] for row in rows)
@@ -105,24 +121,27 @@ def class_mix(runs: Published) -> Evidence:
 
 
 def corrections(runs: Published) -> Evidence:
+    """Test each row with resampling and re-weighting against the same row without them."""
     if not runs.has(on.PACS_CORRECTED):
         return Evidence([], "")
     lines = []
     for row in runs.board(on.PACS_CORRECTED).rows:
-        plain, mended = (runs.average(table, row.name) for table in (on.PACS_TAIL, on.PACS_CORRECTED))
-        over_baseline = mended.mean - runs.average(on.PACS_TAIL, SOURCE_ONLY).mean
+        plain, with_corrections = (runs.average(table, row.name) for table in (on.PACS_TAIL, on.PACS_CORRECTED))
+        over_baseline = with_corrections.mean - runs.average(on.PACS_TAIL, SOURCE_ONLY).mean
         by_class = [runs.by_class.average(table, row.name).mean for table in (on.PACS_TAIL, on.PACS_CORRECTED)]
-        cells = (row.label, f"{plain.mean:.1f}", f"{mended.mean:.1f}", signed(over_baseline))
+        cells = (row.label, f"{plain.mean:.1f}", f"{with_corrections.mean:.1f}", signed(over_baseline))
         change = Difference.of_pairs(runs.scores(on.PACS_CORRECTED, row.name), runs.scores(on.PACS_TAIL, row.name))
         lines.append((Finding(on.PACS_TAIL, change), (*cells, signed(by_class[1] - by_class[0]))))
     return evidence(("Method", "Plain", "Corrected", "Over plain source-only", "Change in class mean"), lines)
 
 
 def backbone(runs: Published) -> Evidence:
+    """Test source-only on a better backbone against the best row on a worse one."""
     lines = []
     for better, table in ((on.OFFICE_DINO, on.OFFICE_TV), (on.OFFICE_DINO, on.OFFICE_A1), (on.OFFICE_A1, on.OFFICE_TV)):
         best = runs.best(table)
-        ours, theirs = runs.average(better, SOURCE_ONLY), runs.average(table, best.name)
+        ours = runs.average(better, SOURCE_ONLY)
+        theirs = runs.average(table, best.name)
         cells = (f"{label(best)}, {sample_entry(theirs).text}", f"{better}, {sample_entry(ours).text}")
         lead = Difference.between(runs.scores(better, SOURCE_ONLY), runs.scores(table, best.name))
         lines.append((Finding(table, lead), cells))
@@ -130,11 +149,13 @@ def backbone(runs: Published) -> Evidence:
 
 
 def search(runs: Published) -> Evidence:
-    """Each searched row against its defaults, with the same rule picking the checkpoint of both."""
+    """Test each searched row against its defaults, with the same rule picking the evaluation point of both."""
     rows = [row for row in runs.board(on.PACS).rows if row.trials > 1]
-    worth = {
-        (row, rule): gain for row in rows for rule in (*_LABEL_FREE, "oracle") if (gain := search_worth(row, rule))
-    }
+    worth = {}
+    for row in rows:
+        for rule in (*_LABEL_FREE, "oracle"):
+            if gain := search_worth(row, rule):
+                worth[row, rule] = gain
     tested = [(row, rule) for row in rows for rule in _LABEL_FREE]
     family = corrected([Finding(on.PACS, worth[each].difference) for each in tested])
     cells = {
@@ -153,6 +174,8 @@ def search(runs: Published) -> Evidence:
 
 
 class Claim(NamedTuple):
+    """One claim, who makes it, and the function that tests it."""
+
     heading: str  # as in docs/claims.md
     whose: str
     test: Callable[[Published], Evidence]
@@ -179,7 +202,7 @@ CLAIMS = (
 
 
 def claim_blocks(runs: Published) -> dict[str, str]:
-    """Each claim's table under the name of its test, and `verdicts`."""
+    """Return each claim's table under the name of its test, and the summary of all claims under `verdicts`."""
     found = {claim: claim.test(runs) for claim in CLAIMS}
 
     def link(heading: str) -> str:

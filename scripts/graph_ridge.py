@@ -43,23 +43,27 @@ _ABLATIONS = {
 
 
 def graph_ridge_blocks(runs: Iterable[StoredRun]) -> dict[str, str]:
-    first_seed = {run.record.run_id: run for run in runs if run.record.seed == 0}  # the two sources overlap
+    """Return the page's two tables, by the names of their generated blocks."""
+    first_seed = {run.record.run_id: run for run in runs if run.record.seed == 0}  # A run may be in both bundles.
     boards = Published(Results(list(first_seed.values()), [])).by_key
     return {"rivals": _rivals(boards), "ablation": _ablation(boards)}
 
 
 def _accuracy(boards: dict[Key, Board], name: str, key: Key, shift: str) -> float | None:
+    """Return a row's Avg under one label shift, or None if it has not finished."""
     board = boards[key._replace(label_shift=shift)]
     means = (row.average(board.tasks, "last") for row in matching_rows(name, board.rows))
     return next((sample.mean for sample in means if sample), None)
 
 
 def _cell(boards: dict[Key, Board], name: str, key: Key, shifts: Sequence[str] = _SHIFTS) -> str:
+    """Return a row's Avg under each label shift, with slashes between them."""
     found = (_accuracy(boards, name, key, shift) for shift in shifts)
     return " / ".join(MISSING if value is None else f"{value:.1f}" for value in found)
 
 
 def _rivals(boards: dict[Key, Board]) -> str:
+    """Return the table of graph-ridge and its rivals, with their mean ranks."""
     conditions = list(product(_RANKED.values(), _SHIFTS))
     figures = np.array([[_accuracy(boards, name, *each) for each in conditions] for name in _ROWS.values()], float)
     all_ranks = rankdata(-figures, axis=0, nan_policy="raise")
@@ -71,6 +75,7 @@ def _rivals(boards: dict[Key, Board]) -> str:
 
 
 def _ablation(boards: dict[Key, Board]) -> str:
+    """Return the table of graph-ridge with each of its parts turned off."""
     lines = (
         [
             f"`{variant.replace(',', '`, `')}`" if variant else "The defaults",

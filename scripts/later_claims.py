@@ -22,11 +22,15 @@ _REAL_SITES = (on.HEART, on.GAS)
 
 
 def _shown(runs: Published, table: str, row: Row) -> str:
+    """Return a row's label and its Avg, as one cell."""
     return f"{label(row)}, {sample_entry(runs.average(table, row.name)).text}"
 
 
 def real_sites(runs: Published) -> Evidence:
-    """Every published method is tested, so picking the best for display flatters no p-value."""
+    """Test the published methods against the better of logistic regression and source-only, on real sites.
+
+    Only the best method is shown. All are tested and corrected together, so that choice flatters no p-value.
+    """
     rivals = {
         table: runs.best(table, lambda row: row.name in (SOURCE_ONLY, _LOGISTIC))
         for table in _REAL_SITES
@@ -44,7 +48,7 @@ def real_sites(runs: Published) -> Evidence:
 
 
 def gains_by_draw(runs: Published) -> dict[Row, list[float]]:
-    """Of the rows that have finished every draw that is published."""
+    """Return each row's gain in each published draw, for the rows that have finished all of them."""
     tables = list(filter(runs.has, on.PACS_DRAWS))
     return {
         row: [runs.contrast(table, row.name, SOURCE_ONLY).gain for table in tables]
@@ -54,7 +58,10 @@ def gains_by_draw(runs: Published) -> dict[Row, list[float]]:
 
 
 def draws(runs: Published) -> Evidence:
-    """One test, of the published methods' mean, with the draw as the unit. Three draws cannot carry one for each."""
+    """Test whether the published methods' mean loses to source-only, with the draw as the unit.
+
+    There is only this one test, since three draws are too few for a test of each method.
+    """
     numbers = [number for number, table in enumerate(on.PACS_DRAWS) if runs.has(table)]
     if len(numbers) < 2:
         return Evidence([], "")
@@ -75,7 +82,7 @@ def draws(runs: Published) -> Evidence:
 
 
 def unseen_data(runs: Published) -> Evidence:
-    """Only a gain over the best rival is a lead."""
+    """Test graph-ridge against its best rival, on data that it was not developed on."""
     lines = []
     for table in (table for table in _REAL_SITES if runs.has(table, "graph-ridge", SOURCE_ONLY)):
         lead = runs.contrast(table, "graph-ridge", runs.best(table, lambda row: not row.is_own_method).name)
@@ -86,15 +93,20 @@ def unseen_data(runs: Published) -> Evidence:
 
 
 def ceiling(runs: Published) -> Evidence:
-    """The p-value is that of the table itself, which is corrected for all the rows that the best was picked from."""
+    """Test the best published method's gain in each table that has a ceiling.
+
+    The p-value is the table's own, which is corrected for all the rows that the best was picked from.
+    """
     findings, lines = [], []
     for table in filter(runs.has, on.TABLES):
         board = runs.board(table)
-        if (gap := find_gap(board, "last")) is None:
+        gap = find_gap(board, "last")
+        if gap is None:
             continue
         best = runs.best(table, is_published_method)
         gain = board_gains(board, "last")[best]
-        findings.append(found := Finding(table, gain.difference, gain.p_holm))
+        found = Finding(table, gain.difference, gain.p_holm)
+        findings.append(found)
         ends = (f"{runs.average(table, name).mean:.1f}" for name in (SOURCE_ONLY, "ceiling"))
         share = f"{signed(gap.closed[best], 0).lstrip('+')}%" if gap.closed else "no gap"
         lines.append([table, *ends, label(best), share, *found.cells()])
@@ -103,6 +115,7 @@ def ceiling(runs: Published) -> Evidence:
 
 
 def unknown(runs: Published) -> Evidence:
+    """Test each published method against source-only, when the target has unknown classes."""
     if not runs.has(on.OFFICE_UNKNOWN, SOURCE_ONLY):
         return Evidence([], "")
     gains = [
@@ -114,14 +127,16 @@ def unknown(runs: Published) -> Evidence:
 
 
 def onto_photo(stored: Iterable[StoredRun]) -> str:
-    """Photo as the target, with Sketch among the sources and without it."""
+    """Return the table of runs with Photo as the target, with and without Sketch among the sources."""
     lines = []
     for board in build_boards(stored):
-        [task], person = board.tasks, board.description.classes.index("person")
+        [task] = board.tasks
+        person = board.description.classes.index("person")
         for row in board.rows:
             cell = row.cell(task, "last")
             answers = [run.predictions["last"][0] for run in cell.runs.values() if run.predictions]
-            labels, mix = row.runs[task][0].labels, row.runs[task][0].source_mix
+            labels = row.runs[task][0].labels
+            mix = row.runs[task][0].source_mix
             assert labels is not None and mix is not None and cell.sample is not None
             called = np.array(answers) == person
             shares = (mix[person], np.mean(labels == person), called.mean(), called[:, labels == person].mean())

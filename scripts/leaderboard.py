@@ -1,4 +1,7 @@
-"""Rewrite the leaderboard, and all that the docs take from it: python -m scripts.leaderboard"""
+"""Fill in the docs' figures from the published runs, and take the page's picture: python -m scripts.leaderboard
+
+The page itself comes from `mudabench report --leaderboard`. `make leaderboard` runs both.
+"""
 
 import os
 import re
@@ -6,20 +9,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from mudabench.report.composition import compose
-from mudabench.report.document import Document
-from mudabench.report.formats.html import to_html
-from mudabench.report.formats.markdown import to_markdown
+from mudabench.catalog.leaderboards import read_leaderboard
+from mudabench.planning.leaderboard_runs import LeaderboardRuns
 from mudabench.store.results import Results, read_results
 from scripts.claims import claim_blocks
 from scripts.graph_ridge import graph_ridge_blocks
 from scripts.later_claims import onto_photo
-from scripts.named_seeds import with_named_seeds
 from scripts.overview import beside_the_paper, findings, headline, inventory, precisions
-from scripts.published import DIGITS4, Published
+from scripts.published import Published
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "results/published"
+LEADERBOARD = ROOT / "results/leaderboard.toml"
 GRAPH_RIDGE_RUNS = ROOT / "docs/methods/graph-ridge.zip"
 PHOTO_RUNS = ROOT / "docs/onto-photo.zip"
 SHORT_FROZEN_RUNS = ROOT / "docs/office31-short-frozen.zip"
@@ -28,28 +29,11 @@ BF16_RUNS = ROOT / "docs/pacs-sketch-bf16.zip"
 _PAGE = "reports/leaderboard.html"
 _DOCS = ("README.md", "results/README.md", "docs/claims.md", "docs/methods/graph-ridge.md", "docs/performance.md")
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-# These grow with the rows, and the page is committed with every bundle. `mudabench report` draws them.
-_BULKY_FIGURES = ("classes", "heads", "losses")
 
 
-def _document(results: Results, *, for_page: bool) -> Document:
-    # Nobody else has the files of digits4, so nobody could rerun its table.
-    public = Results([run for run in results.runs if run.record.description.dataset != DIGITS4], results.left_out)
-    document = compose(
-        public.scored_by(None), "last", every_rule=for_page, with_figures=for_page, by_condition=for_page
-    )
-    document.sections.sort(key=lambda section: not section.title.startswith(("Overall", "pacs", "office31")))
-    for section in document.sections:
-        section.figures = [figure for figure in section.figures if figure.kind not in _BULKY_FIGURES]
-        for entry in (entry for table in section.tables for line in table.rows for entry in line):
-            if entry.names and entry.names.is_own_method:
-                entry.aside = "ours"
-    return document
-
-
-def pages(results: Results) -> dict[str, str]:
-    """The text that each file should have."""
-    results = with_named_seeds(results)
+def filled_docs(results: Results) -> dict[str, str]:
+    """Return the text that each page of the docs should have, by its path."""
+    results = LeaderboardRuns(read_leaderboard(LEADERBOARD)).with_named_seeds(results)
     runs = Published(results.scored_by(None))
     blocks = claim_blocks(runs) | {block.__name__: block(runs) for block in (findings, headline, inventory)}
     blocks |= graph_ridge_blocks([*results.runs, *read_results(GRAPH_RIDGE_RUNS).runs])
@@ -57,24 +41,24 @@ def pages(results: Results) -> dict[str, str]:
     blocks["beside_the_paper"] = beside_the_paper(runs, Published(read_results(SHORT_FROZEN_RUNS)))
     blocks["precisions"] = precisions(runs, Published(read_results(BF16_RUNS)))
 
-    def refreshed(name: str) -> str:
-        text = (ROOT / name).read_text(encoding="utf-8")
-        return _GENERATED.sub(lambda block: f"{block[1]}\n{blocks[block[2]]}\n\n{block[3]}", text)
+    def filled_block(found: re.Match[str]) -> str:
+        opening, name, closing = found.groups()
+        return f"{opening}\n{blocks[name]}\n\n{closing}"
 
-    return {
-        _PAGE: to_html(_document(results, for_page=True), title="leaderboard"),
-        "reports/leaderboard.md": to_markdown(_document(results, for_page=False)),
-        **{name: refreshed(name) for name in _DOCS},
-    }
+    return {name: _GENERATED.sub(filled_block, (ROOT / name).read_text(encoding="utf-8")) for name in _DOCS}
 
 
 def main() -> None:
-    for name, text in pages(read_results(PUBLISHED)).items():
+    for name, text in filled_docs(read_results(PUBLISHED)).items():
         (ROOT / name).write_text(text, encoding="utf-8", newline="\n")
+    _take_picture()
+
+
+def _take_picture() -> None:
     if browser := shutil.which("chromium"):
         options = ["--headless", "--hide-scrollbars", "--window-size=1400,940", "--disable-background-networking"]
         if hasattr(os, "geteuid") and os.geteuid() == 0:
-            options.append("--no-sandbox")  # as root, Chromium starts only without its sandbox
+            options.append("--no-sandbox")  # As root, Chromium starts only without its sandbox.
         picture = f"--screenshot={ROOT / 'reports/leaderboard.png'}"
         subprocess.run([browser, *options, picture, (ROOT / _PAGE).as_uri()], check=True, capture_output=True)
     else:

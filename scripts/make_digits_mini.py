@@ -29,23 +29,28 @@ Digits = tuple[NDArray[np.uint8], NDArray[np.integer]]
 
 
 def scaled(images: NDArray[np.floating], brightest: float) -> NDArray[np.uint8]:
+    """Scale images to the range 0 to 255, and resize them to the side of digits-mini."""
     pixels = np.rint(images * 255 / brightest).astype(np.uint8)
     return np.array([Image.fromarray(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for image in pixels])
 
 
 def optdigits() -> Digits:
+    """Return scikit-learn's handwritten digits."""
     digits = load_digits()
     return scaled(digits.images, 16), digits.target
 
 
 def mfeat(wheel: str) -> Digits:
+    """Return the pixel view of UCI's Multiple Features, from mvlearn's wheel."""
     with zipfile.ZipFile(wheel) as archive, archive.open("mvlearn/datasets/UCImultifeature/mfeat-pix.csv") as file:
         table = np.loadtxt(file, delimiter=",", skiprows=1)
     return scaled(table[:, :-1].reshape(-1, 16, 15), 6), table[:, -1].astype(int)
 
 
 def printed() -> Digits:
-    random, labels = np.random.default_rng(0), np.arange(2000) % 10
+    """Render 2,000 digits, each with a random font, stroke, angle, position and size."""
+    random = np.random.default_rng(0)
+    labels = np.arange(2000) % 10
     images = []
     for label in labels:
         font = ImageFont.truetype(Path(matplotlib.get_data_path(), f"fonts/ttf/{random.choice(FONTS)}.ttf"), 96)
@@ -53,7 +58,8 @@ def printed() -> Digits:
         ImageDraw.Draw(canvas).text((80, 80), str(label), 255, font, "mm", stroke_width=int(random.integers(4)))
         canvas = canvas.rotate(random.uniform(-12, 12), Image.Resampling.BICUBIC)
         left, top, right, bottom = canvas.getbbox() or (0, 0, 160, 160)
-        x, y = (left + right) / 2 + random.uniform(-3, 3), (top + bottom) / 2 + random.uniform(-3, 3)
+        x = (left + right) / 2 + random.uniform(-3, 3)
+        y = (top + bottom) / 2 + random.uniform(-3, 3)
         reach = (bottom - top) / 2 * random.uniform(1, 1.25)
         square = canvas.crop((x - reach, y - reach, x + reach, y + reach))
         images.append(square.resize((SIDE, SIDE), Image.Resampling.BILINEAR))

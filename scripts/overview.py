@@ -1,4 +1,4 @@
-"""What the README and the manual show of the published runs."""
+"""The summaries of the published runs that the README and the manual show."""
 
 from statistics import fmean
 
@@ -21,18 +21,21 @@ _HEADLINE_ROWS = (
     *(f"multi-source/{name}" for name in ("source-only", "mfsan", "dctn", "decision", "graph-ridge", "committee")),
 )
 _IN_THE_PAPER = {
-    SOURCE_ONLY: "single-best/resnet",  # it has no pooled source-only
+    SOURCE_ONLY: "single-best/resnet",  # The paper has no pooled source-only.
     **{name: name for name in ("source-combine/dan", "multi-source/mfsan", "multi-source/dctn")},
 }
 
 
 def findings(runs: Published) -> str:
-    """Gains are all over source-combine source-only, which on PACS is the stronger of the two baselines."""
-    plain, leader = SOURCE_ONLY, runs.best(on.OFFICE_TV, is_published_method)
+    """Return the README's numbered findings.
+
+    Every gain is over source-combine source-only, which on PACS is the stronger of the two baselines.
+    """
+    leader = runs.best(on.OFFICE_TV, is_published_method)
     by_draw = {row: gains for row, gains in gains_by_draw(runs).items() if is_published_method(row)}
     on_tail = {row: fmean(gains) for row, gains in by_draw.items()}
     on_pacs, on_digits, on_heart, on_gas = (
-        {row: runs.contrast(table, row.name, plain).gain for row in by_draw}
+        {row: runs.contrast(table, row.name, SOURCE_ONLY).gain for row in by_draw}
         for table in (on.PACS, on.DIGITS_TAIL, on.HEART, on.GAS)
     )
     worst, *_, best = sorted(on_pacs, key=on_pacs.__getitem__)
@@ -54,8 +57,9 @@ def findings(runs: Published) -> str:
             f"{runs.average(on.HEART, 'logistic').mean:.1f}, and the best of them "
             f"{runs.average(on.HEART, runs.best(on.HEART, is_published_method).name).mean:.1f}.",
             "4. **A better backbone can beat the best method.** On Office-31, DINOv2 with no adaptation scores "
-            f"{runs.average(on.OFFICE_DINO, plain).mean:.1f}. The original ResNet-50 scores "
-            f"{runs.average(on.OFFICE_TV, plain).mean:.1f}, and {runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
+            f"{runs.average(on.OFFICE_DINO, SOURCE_ONLY).mean:.1f}. The original ResNet-50 scores "
+            f"{runs.average(on.OFFICE_TV, SOURCE_ONLY).mean:.1f}, and "
+            f"{runs.average(on.OFFICE_TV, leader.name).mean:.1f} "
             f"with its best method, {label(leader)}. With newer ResNet-50 weights, though, adapting reaches "
             f"{runs.average(on.OFFICE_A1, runs.best(on.OFFICE_A1, is_published_method).name).mean:.1f}.",
         ]
@@ -63,6 +67,8 @@ def findings(runs: Published) -> str:
 
 
 def headline(runs: Published) -> str:
+    """Return the README's table of the main rows in the main tables."""
+
     def cell(table: str, name: str) -> str:
         return sample_entry(runs.average(table, name)).text if runs.has(table, name) else MISSING
 
@@ -72,6 +78,8 @@ def headline(runs: Published) -> str:
 
 
 def inventory(runs: Published) -> str:
+    """Return the list of published tables, each with its suite, its size and its best row."""
+
     def line(table: str, suite: str) -> list[str]:
         key = on.TABLES[table].key
         named = [table, f"`leaderboard-{suite}`", f"`{key.backbone}`, {key.track}"]
@@ -79,7 +87,8 @@ def inventory(runs: Published) -> str:
             return [*named, MISSING, MISSING, NOT_RUN]
         board = runs.board(table)
         best = runs.best(table, lambda row: not was_developed_on(row.method.name, board.description))
-        seeds = [count for row in board.rows if (count := len(row.common_seeds(board.tasks, "last")))]
+        counts = (len(row.common_seeds(board.tasks, "last")) for row in board.rows)
+        seeds = [count for count in counts if count]
         span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
         return [*named, str(len(seeds)), span, f"{label(best)}, {runs.average(table, best.name).mean:.1f}"]
 
@@ -88,7 +97,10 @@ def inventory(runs: Published) -> str:
 
 
 def beside_the_paper(runs: Published, short_frozen: Published) -> str:
-    """Cell by cell, since a fine-tuned row takes hours and may have only some of its tasks."""
+    """Return the table that sets the fine-tuned and frozen Office-31 rows beside MFSAN's paper.
+
+    It is filled cell by cell, since a fine-tuned row takes hours and may have only some of its tasks.
+    """
     frozen = runs.board(on.OFFICE_TV)
     tasks = [task.label for task in frozen.tasks]
 
@@ -98,7 +110,8 @@ def beside_the_paper(runs: Published, short_frozen: Published) -> str:
             return [*(NOT_RUN for _ in tasks), MISSING]
         samples = {task.label: row.cell(task, "last").sample for task in board.tasks}
         average = row.average(board.tasks, "last")
-        cells = [f"{sample.mean:.1f}" if (sample := samples[task]) else NOT_RUN for task in tasks]
+        in_order = [samples[task] for task in tasks]
+        cells = [f"{sample.mean:.1f}" if sample else NOT_RUN for sample in in_order]
         return [*cells, f"{average.mean:.1f}" if average else MISSING]
 
     lines = []
@@ -116,7 +129,10 @@ def beside_the_paper(runs: Published, short_frozen: Published) -> str:
 
 
 def precisions(fp32: Published, bf16: Published) -> str:
-    """Paired, since a seed gives the same first weights and the same batches in either precision."""
+    """Return the table that tests bf16 against fp32.
+
+    The test is paired, since a seed gives the same first weights and the same batches in either precision.
+    """
     rows = fp32.board(on.SKETCH).rows
     gaps = (Difference.of_pairs(bf16.scores(on.SKETCH, row.name), fp32.scores(on.SKETCH, row.name)) for row in rows)
     lines = []

@@ -1,4 +1,4 @@
-"""How a claim is judged: its comparisons, corrected together, and the line that sums them up."""
+"""Judging a claim: correcting its comparisons together, and summing them up in one line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,17 +36,18 @@ class Finding:
         return text if self.verdict == "not shown" else f"**{text}**"
 
     def cells(self) -> list[str]:
-        """Under `TEST_HEADER`."""
+        """Return the cells that stand under `TEST_HEADER`."""
         p = "no test" if self.p_holm is None else p_text(self.p_holm)
-        return [signed(self.gain, 2), self.interval, p, self.emphasised(self.verdict), self.reach]
+        return [signed(self.gain, 2), self.interval, p, self.emphasised(self.verdict), self.power]
 
     @property
     def interval(self) -> str:
-        return interval_text(*interval) if (interval := self.difference.interval) else "no test"
+        interval = self.difference.interval
+        return interval_text(*interval) if interval else "no test"
 
     @property
-    def reach(self) -> str:
-        """Where nothing is shown: the gain that these seeds could find, and the seeds that the gain seen needs."""
+    def power(self) -> str:
+        """Return the gain that these seeds could find and the seeds that the gain seen needs, if nothing is shown."""
         smallest = self.difference.smallest_findable
         if self.verdict != "not shown" or smallest is None:
             return MISSING
@@ -55,34 +56,41 @@ class Finding:
 
 @dataclass(frozen=True)
 class Evidence:
+    """The comparisons that test one claim, and the table that shows them."""
+
     findings: Sequence[Finding]
     table: str  # as Markdown
 
 
 def corrected(family: Sequence[Finding]) -> list[Finding]:
+    """Return the findings with their p-values adjusted together by Holm's method."""
     adjusted = holm([finding.difference.p for finding in family])
     return [replace(finding, p_holm=p) for finding, p in zip(family, adjusted, strict=True)]
 
 
 def evidence(header: Sequence[str], lines: Sequence[tuple[Finding, Sequence[str]]]) -> Evidence:
-    """One family of comparisons, each with the cells that stand between its table's name and its test."""
+    """Correct the findings together and tabulate them. Each comes with the cells to show before its test."""
     family = corrected([finding for finding, _ in lines])
     shown = ([found.table, *cells, *found.cells()] for found, (_, cells) in zip(family, lines, strict=True))
     return Evidence(family, grid(["Table", *header, *TEST_HEADER], shown))
 
 
 def summary(findings: Sequence[Finding]) -> list[str]:
-    """The verdict on the whole claim, the tables where it holds, and those where the reverse does."""
+    """Return the verdict on the whole claim, the tables where it holds, and those where the reverse does."""
     tested = [finding for finding in findings if finding.p_holm is not None]
     by_table = group_by(tested, lambda finding: finding.table)
 
     def where(verdict: Verdict) -> str:
-        counts = {table: sum(finding.verdict == verdict for finding in own) for table, own in by_table.items()}
-        sizes = {table: f" ({counts[table]} of {len(own)})" * (len(own) > 1) for table, own in by_table.items()}
-        return ", ".join(table + sizes[table] for table, count in counts.items() if count) or MISSING
+        parts = []
+        for table, own in by_table.items():
+            count = sum(finding.verdict == verdict for finding in own)
+            if count:
+                parts.append(f"{table} ({count} of {len(own)})" if len(own) > 1 else table)
+        return ", ".join(parts) or MISSING
 
     tests = len(tested)
-    holding, reverse = (sum(finding.verdict == each for finding in findings) for each in ("holds", "the reverse"))
+    holding = sum(finding.verdict == "holds" for finding in findings)
+    reverse = sum(finding.verdict == "the reverse" for finding in findings)
     if holding and reverse:
         words = f"Mixed: holds in {holding} and the reverse in {reverse}, of {tests} tests"
     elif holding or reverse:

@@ -35,13 +35,13 @@ def compare(
 
     Where a published row has fewer seeds, `seeds_note` says so, and `seeds_command` trains the missing ones.
 
-    row, against: rows, each as [PROTOCOL/]METHOD[:VARIANT]. Those in `against` together are Holm's family.
+    row, against: rows, each as [PROTOCOL/]METHOD[:VARIANT]. Holm's correction covers all those in `against`.
     results_dir, published, filters: as for `load_results`.
     selection: the rule that picks each run's evaluation point.
     metric: such as "class-mean" or "macro-f1". By default accuracy, and "h-score" where classes are unknown.
     plugins: files, folders or modules with a metric or a rule of one's own.
 
-    >>> mudabench.compare("source-combine/dan", against="source-combine/bn-only", dataset="digits-mini")
+    >>> mudabench.compare("mfsan", against="source-combine/dan", dataset="digits-mini", label_shift="none")
     """
     names = [row, *(split_rows(against) if isinstance(against, str) else against)]
     if len(names) < 2:
@@ -53,7 +53,8 @@ def compare(
     for board in boards_with(names, build_boards(results.scored_by(metric).runs, newest_and=None)):
         ours, *others = (one_row(name, board) for name in names)
         require_recorded([board], [ours, *others], selection, results_dir)
-        if lacking := unrecorded_lines([ours, *others], selection, results_dir):  # a test of the rest would mislead
+        lacking = unrecorded_lines([ours, *others], selection, results_dir)
+        if lacking:  # A test of only the runs that recorded the rule would mislead.
             raise UsageError("\n".join(map(printable, lacking)))
         refuse_misstated([ours, *others])
         family = [_contrast(ours, other, board, selection) for other in dict.fromkeys(others)]
@@ -63,6 +64,7 @@ def compare(
 
 
 def _contrast(ours: Row, other: Row, board: Board, rule: RuleName) -> Contrast:
+    """Test one row against another, or raise an error that says why they cannot be compared."""
     if ours is other:
         raise UsageError(f"{ours.name} cannot be compared with itself. Take it out of --against.")
     if test := contrast(ours, other, board.tasks, rule):

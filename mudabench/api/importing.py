@@ -1,4 +1,4 @@
-"""Putting a data set where `--dataset NAME` finds it."""
+"""The Python calls behind `data import` and `data download`, which put a data set where `--dataset` finds it."""
 
 import logging
 import re
@@ -9,15 +9,17 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, find_benchmark
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.files import naming_failures, scratch_folder
 from mudabench.data.archives import unpack
 from mudabench.data.assemble import assemble
-from mudabench.data.catalog import BENCHMARKS, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
 from mudabench.data.layouts.found import Found
 from mudabench.data.layouts.layout import without_wrappers
 from mudabench.data.layouts.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 from mudabench.data.load import data_home, has_domains_of, how_to_get, in_this_copy, read_folder
+
+_DIGITS_THREE = "digits3"  # the only benchmark with direct links
 
 
 def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:
@@ -54,36 +56,38 @@ def download_data(
         return _install(lambda folder: _fetch_archive(url, sha256, folder), url, name, name, data_dir)
     if sha256 is not None:
         raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
-    if (benchmark := find_benchmark(name)) is None:
-        raise unknown_name("data set", name, (benchmark.name for benchmark in BENCHMARKS))
-    if benchmark.name == HEART:
-        raise UsageError(f"{HEART} is built in, and needs no download.")
-    if benchmark.name != DIGITS_THREE:
-        _destination(benchmark.name, data_dir)
+    benchmark = find_benchmark(name)
+    if benchmark is None:
+        raise unknown_name("data set", name, BENCHMARKS)
+    destination = _destination(benchmark.name, data_dir)
+    if benchmark.name != _DIGITS_THREE:
         raise MudabenchError(
             f"{benchmark.name} has no direct link. {how_to_get(benchmark)} That puts it in "
-            f"{data_home(data_dir) / benchmark.name}. If you know a mirror, pass --url."
+            f"{destination}. If you know a mirror, pass --url."
         )
-    return _install(_fetch_digits, DIGITS_THREE, DIGITS_THREE, DIGITS_THREE, data_dir)
+    return _install(_fetch_digits, benchmark.name, benchmark.name, benchmark.name, data_dir)
 
 
 def _install(
     fill: Callable[[Path], None], source: str, name: str | None, fallback_name: str, data_dir: str | Path | None
 ) -> Path:
-    """Everything is done in a hidden folder, and only a data set that loads is renamed into place."""
+    """Let `fill` write the files, check that they load, and move them into the data folder.
+
+    The work is done in a hidden folder, so a data set that does not load leaves nothing behind.
+    """
     if name is not None:
-        _destination(name, data_dir)
+        _destination(name, data_dir)  # A bad name is refused before any file is copied.
     home = data_home(data_dir)
     with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
-        (staged := scratch.resolve() / "data").mkdir()
+        staged = scratch.resolve() / "data"
+        staged.mkdir()
         fill(staged)
         root = without_wrappers(staged)
         try:
             benchmark = _importable(name or fallback_name)
             found = read_folder(root, benchmark if name else None)
             if name is None:
-                twins = [known for known in BENCHMARKS if _importable(known.name) and _is_copy_of(found, known)]
-                benchmark = twins[0] if twins else benchmark
+                benchmark = _recognise(found) or benchmark
                 found = read_folder(root, benchmark) if benchmark else found
             assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
         except MudabenchError as error:
@@ -92,47 +96,71 @@ def _install(
 
 
 def _importable(name: str) -> Benchmark | None:
-    """What is built in is never imported, so data of that name is the user's own."""
+    """Return the benchmark of this name, unless it comes with the package and so is never imported."""
     benchmark = find_benchmark(name)
-    return None if benchmark and benchmark.name in (DIGITS_MINI, HEART) else benchmark
+    return None if benchmark and benchmark.shipped_in else benchmark
+
+
+def _recognise(found: Found) -> Benchmark | None:
+    """Return the first importable benchmark that these files are a copy of, or None."""
+    for benchmark in BENCHMARKS.values():
+        if not benchmark.shipped_in and _is_copy_of(found, benchmark):
+            return benchmark
+    return None
 
 
 def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
-    """Anyone's sites may be called by single letters or batch1, so those must have the published sizes too."""
-    sizes = {name: sum(len(split.names) for split in parts.values()) for name, parts in found.domains.items()}
-    return has_domains_of(found, benchmark) and all(
-        not re.fullmatch(r"(?i).|batch.*", name.strip()) or any(size == known.images for known in benchmark.domains)
-        for name, size in sizes.items()
-    )
+    """Return whether the files have the benchmark's domains.
+
+    Anyone's sites may be called by single letters or batch1, so domains with such names need a published size too.
+    """
+    if not has_domains_of(found, benchmark):
+        return False
+    published_sizes = {known.images for known in benchmark.domains}
+    for name, parts in found.domains.items():
+        size = sum(len(split.names) for split in parts.values())
+        is_common_name = re.fullmatch(r"(?i).|batch.*", name.strip())
+        if is_common_name and size not in published_sizes:
+            return False
+    return True
 
 
 def _destination(name: str, data_dir: str | Path | None) -> Path:
+    """Return the folder that a data set of this name is imported to. Refuse a name that is unusable or taken."""
     benchmark = find_benchmark(name)
-    if benchmark and benchmark.name == DIGITS_MINI:
-        raise UsageError(f"{DIGITS_MINI} is built in, and needs no download or import.")
+    if benchmark and benchmark.shipped_in:
+        raise UsageError(
+            f"{benchmark.name} is built in, and needs no download or import. Give data of your own another --name."
+        )
     if Path(name).name != name or not name or is_clutter(name):
         raise UsageError(f"{name!r} cannot name a data set. Give --name a plain folder name.")
-    destination = data_home(data_dir) / (known.name if (known := _importable(name)) else name)
+    destination = data_home(data_dir) / (benchmark.name if benchmark else name)
     if destination.exists():
         raise MudabenchError(f"{destination} already exists. Remove it first, or choose another --name.")
     return destination
 
 
 def _copy(source: Path, folder: Path) -> None:
-    strays = stray_links(source, folders := children(source)[0])
-    # A domain may rightly be a link into another folder, such as raw/amazon.
-    strays = {
-        link: why for link, why in strays.items() if link not in folders or link.resolve().parent == source.resolve()
-    }
+    """Copy a folder's files, and warn of the links that are not followed."""
+    subfolders, _ = children(source)
+    strays = {}
+    for link, reason in stray_links(source, subfolders).items():
+        # A domain may rightly be a link into another folder, such as raw/amazon.
+        is_linked_domain = link in subfolders and link.resolve().parent != source.resolve()
+        if not is_linked_domain:
+            strays[link] = reason
     for line in describe_strays(source, strays):
         logging.getLogger(__name__).warning("Warning: %s", line)
     for file in outside(strays, files_under(source)):
-        (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        with file.open("rb") as original, copy.open("wb") as written:  # copyfile blames the source for a full disk
+        copy = folder / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        # shutil.copyfile would blame the source for a full disk.
+        with file.open("rb") as original, copy.open("wb") as written:
             shutil.copyfileobj(original, written)
 
 
 def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
+    """Download an archive, check its checksum if one is given, and unpack it into `folder`."""
     import pooch
 
     known_hash = sha256 and f"sha256:{sha256.strip().lower()}"
@@ -148,7 +176,7 @@ def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
 
 
 def _fetch_digits(folder: Path) -> None:
-    """MNIST, SVHN and USPS, from the links and checksums that torchvision keeps."""
+    """Download MNIST, SVHN and USPS into `folder`, with the links and checksums that torchvision keeps."""
     from torchvision.datasets import MNIST, SVHN, USPS
 
     raw = str(folder.parent / "raw")
@@ -160,7 +188,7 @@ def _fetch_digits(folder: Path) -> None:
                 "usps": [USPS(raw, train=train, download=True) for train in (True, False)],
             }
     except (OSError, RuntimeError) as error:
-        raise MudabenchError(f"{DIGITS_THREE} could not be downloaded: {error}") from error
+        raise MudabenchError(f"{_DIGITS_THREE} could not be downloaded: {error}") from error
     for name, (train, test) in sets.items():
         y_train, y_test = (part.labels if name == "svhn" else part.targets for part in (train, test))
         np.savez(folder / f"{name}.npz", x_train=train.data, y_train=y_train, x_test=test.data, y_test=y_test)

@@ -1,24 +1,25 @@
-"""The calls behind `list`."""
+"""The Python calls behind `list`."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from mudabench.data.catalog import BENCHMARKS
+from mudabench.catalog.benchmarks import BENCHMARKS
 from mudabench.planning.suites import load_suite, shipped_suites
 
 
 def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
-    """A row per method, built in or plugged in, with its protocols, tracks, default settings and citation.
+    """Return a row for each method, built in or plugged in, with its protocols, tracks, default settings and citation.
 
     plugins: files, folders or modules to load first.
 
     >>> mudabench.list_methods().name
     """
+    # These import torch, which the other lists can do without.
     from mudabench.interface.plugins import load_plugins
     from mudabench.interface.registry import registered_methods
-    from mudabench.training.configs import default_settings  # these import torch, which suites can do without
+    from mudabench.training.configs import default_settings
 
     load_plugins(plugins)
     for entry in registered_methods():
@@ -37,7 +38,10 @@ def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
 
 
 def list_datasets() -> pd.DataFrame:
-    """A row per named benchmark, with its domains, its number of classes and where to get it.
+    """Return a row for each named benchmark, with its domains, its number of classes and where to get it.
+
+    Further columns give its title, description, kind, terms and metric, and the fingerprint of the copy that the
+    published runs used.
 
     >>> mudabench.list_datasets().name
     """
@@ -47,13 +51,19 @@ def list_datasets() -> pd.DataFrame:
             "domains": ", ".join(f"{domain.name} ({domain.abbreviation})" for domain in benchmark.domains),
             "classes": benchmark.classes,
             "origin": benchmark.origin,
+            "title": benchmark.title,
+            "description": benchmark.description,
+            "kind": benchmark.kind,
+            "terms": benchmark.terms,
+            "metric": benchmark.metric,
+            "fingerprint": benchmark.fingerprint,
         }
-        for benchmark in BENCHMARKS
+        for benchmark in BENCHMARKS.values()
     )
 
 
 def list_suites() -> pd.DataFrame:
-    """A row per shipped suite.
+    """Return a row for each suite that comes with the package, with its description.
 
     >>> mudabench.list_suites().name
     """

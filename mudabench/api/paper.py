@@ -70,7 +70,8 @@ def write_table(
     latex_labels: pass the labels to LaTeX as they are, so that they may hold maths.
     results_dir, published, selection, metric, plugins, filters: as for `compare`.
 
-    >>> mudabench.write_table(["source-combine/bn-only", "source-combine/dan=Ours"], "table.tex")
+    >>> rows = ["source-combine/bn-only", "source-combine/dan=Ours"]
+    >>> mudabench.write_table(rows, "table.tex", dataset="digits-mini", label_shift="none")
     """
     if format not in _FORMATS:
         raise unknown_name("format", format, _FORMATS)
@@ -90,8 +91,10 @@ def write_table(
 
     every_row = [row for board in boards for row in board.rows_and_ceilings]
     labelled = [_name_and_label(text, functools.partial(_is_row, rows=every_row)) for text in texts]
-    names, labels = [name for name, _ in labelled], [label for _, label in labelled]
-    if not (measured := [name for name in names if not _is_quoted(name)]):
+    names = [name for name, _ in labelled]
+    labels = [label for _, label in labelled]
+    measured = [name for name in names if not _is_quoted(name)]
+    if not measured:
         raise UsageError("Name at least one row of your stored runs, as in: mudabench table source-only dan=Ours")
     if cost and measured != names:
         raise UsageError("A paper's figures come with no cost. Leave out the quoted rows.")
@@ -109,20 +112,25 @@ def write_table(
             table = chosen_table(excerpt, chosen)
     on_the_data = [] if cost else data_notes(run for column in columns for run in column.excerpt.board.runs)
     table.warnings += on_the_data
-    remarks = [*table.warnings, *(note for column in columns for note in _version_remarks(column.excerpt))]
+
+    remarks = list(table.warnings)
+    for column in columns:
+        remarks += _version_remarks(column.excerpt)
     for whole, column in zip(shown, columns, strict=True):
         part = column.excerpt.board
-        baseline = None if cost or rivals else find_baseline(whole.rows, part.tasks, LAST)  # the test needs it too
+        # The test needs the baseline's runs too, even if the table does not show that row.
+        baseline = None if cost or rivals else find_baseline(whole.rows, part.tasks, LAST)
         remarks += unrecorded_lines([*part.rows_and_ceilings, *filter(None, [baseline])], selection, results_dir)
     if not cost:
-        remarks += [line for column in columns for line in _seed_remarks(column.excerpt, results_dir)]
+        for column in columns:
+            remarks += _seed_remarks(column.excerpt, results_dir)
     for remark in remarks:
         log.warning("%s", printable(remark))
 
     if format == "latex":
         text = latex.lone_table(table, as_typed=list(filter(None, labels)) if latex_labels else [])
     else:
-        if summary:  # a bare table has no caption to say what its figures are
+        if summary:  # A Markdown table has no caption to say what its figures are.
             table.header[1:] = [f"{heading} Avg" for heading in table.header[1:]]
         text = "\n\n".join([markdown.grid(table), *map(markdown.escape, on_the_data)])
     if file is not None:
@@ -133,15 +141,17 @@ def write_table(
 def _columns(
     boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
 ) -> list[SummaryColumn]:
+    """Return the named rows of each board. Refuse a quoted row that none of the boards has."""
     for name in filter(_is_quoted, names):
         if not any(matching_quotations(name, printed_for(board)) for board in boards):
-            one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # its error says why
+            one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # It raises the error.
     return [_column(board, names, against, rule, results_dir) for board in boards]
 
 
 def _column(
     board: Board, names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
 ) -> SummaryColumn:
+    """Return the named rows of one board, with their tests. A quoted row that this board lacks is None."""
     chosen: list[Row | Printed | None] = []
     for name in names:
         row: Row | Printed | None = None
@@ -160,13 +170,14 @@ def _column(
 
 
 def _version_remarks(excerpt: Excerpt) -> list[str]:
+    """Return remarks on the versions of the table's plug-ins that it does not show."""
     shown = {row.method.name for row in excerpt.board.rows}
     hidden = {name: versions for name, versions in excerpt.board.hidden_versions.items() if name in shown}
     return [*version_warnings(hidden), *version_notes(hidden)]
 
 
 def _seed_remarks(excerpt: Excerpt, results_dir: str | Path) -> Iterator[str]:
-    """On each published row that has fewer seeds than one that it is tested with."""
+    """Yield advice on each published row that has fewer seeds than a row that it is tested against."""
     shortfalls = filter(None, (gain.shortfall for gain in excerpt.gains.values()))
     for of_row in group_by(shortfalls, lambda short: short.row).values():
         short = max(of_row, key=lambda short: short.other_seeds)
@@ -185,29 +196,41 @@ def _is_quoted(name: str) -> bool:
 
 
 def _name_and_label(text: str, is_row: Callable[[str], bool]) -> tuple[str, str | None]:
-    """The row is the longest start that names one, so both a variant and a label may hold `=`."""
+    """Split `ROW=LABEL` into its two parts.
+
+    Both a variant and a label may hold `=`, so the row is the longest start of the text that names one.
+    """
     if is_row(text):
         return text, None
-    for cut in reversed([place for place, character in enumerate(text) if character == "="]):
+    equals_signs = [place for place, character in enumerate(text) if character == "="]
+    for cut in reversed(equals_signs):
         if is_row(text[:cut]):
-            if not (label := text[cut + 1 :].strip()):
+            label = text[cut + 1 :].strip()
+            if not label:
                 raise UsageError(f"{text!r} has no label after its =.")
             return text[:cut], label
-    name = text.partition("=")[0]  # it names no row, and the error will quote it
-    return text if ":" in name or not name else name, None
+    # The text names no row. Return the part that the later error should quote.
+    name = text.partition("=")[0]
+    if ":" in name or not name:
+        return text, None
+    return name, None
 
 
 def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
-    def effort(board: Board) -> tuple[int, int]:
-        rows = (row for name in names for row in matching_rows(name, board.rows_and_ceilings))
-        return sum(len(runs) for row in rows for runs in row.runs.values()), board.spec.recipe.steps
+    """Return the board with these rows. If no filter tells several apart, take the one with most of their runs."""
+
+    def runs_and_steps(board: Board) -> tuple[int, int]:
+        rows = [row for name in names for row in matching_rows(name, board.rows_and_ceilings)]
+        run_count = sum(len(runs) for row in rows for runs in row.runs.values())
+        return run_count, board.spec.recipe.steps
 
     holding = boards_with(names, boards)
-    board = max(holding, key=effort)
+    board = max(holding, key=runs_and_steps)
     if len(holding) > 1:
         log.warning(
             "Warning: these rows are in %d tables that no filter tells apart. This is the one with most of their runs, "
             "or else the most steps: %s. For another, keep its runs in a folder of their own.",
-            *(len(holding), printable(board.title)),
+            len(holding),
+            printable(board.title),
         )
     return board

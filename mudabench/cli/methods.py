@@ -36,7 +36,7 @@ def datasets() -> None:
     """The named benchmarks."""
     from mudabench.api.listing import list_datasets
 
-    say(list_datasets().to_string(index=False))
+    say(list_datasets().to_string(index=False, columns=["name", "domains", "classes", "origin"]))
 
 
 @list_group.command()

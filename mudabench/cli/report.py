@@ -38,6 +38,7 @@ _published = click.option("--published", is_flag=True, help="Add the leaderboard
 @click.option("--format", type=choice(FORMATS), help="[default: by the output's suffix, or else html]")
 @click.option("--selection", type=str.lower, metavar="RULE", help=f"{SELECTION_HELP}  [default: last]")
 @click.option("-o", "--output", metavar="FILE", help="[default: reports/index.html for HTML, otherwise stdout]")
+@click.option("--leaderboard", metavar="FILE", help="A TOML file with the title, and the tables to show.")
 @click.option("--figures/--no-figures", default=True, help="Leaving them out of the HTML is quicker.")
 @click.option("--figures-dir", metavar="DIR", help="Also save every figure there, as PDF and PNG.")
 @replace_option
@@ -49,8 +50,10 @@ def report(output: str | None, **options: Any) -> None:
     from mudabench.api.reports import write_report
 
     options["format"] = options["format"] or _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "html")
-    output = output or ("reports/index.html" if options["format"] == "html" else None)
-    with report_progress(shown=options["format"] == "html" or options["figures_dir"] is not None):
+    is_page = options["format"] == "html"
+    if not output:
+        output = "reports/index.html" if is_page else None
+    with report_progress(shown=is_page or options["figures_dir"] is not None):
         text = write_report(output, **options)
     _deliver(text, output)
 
@@ -80,6 +83,7 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
 
 
 def _deliver(text: str, output: str | None) -> None:
+    """Print the text, or say which file it was written to."""
     if output is None:
         print_result(text)
     else:
@@ -128,7 +132,8 @@ def verify(file: str, submission: bool, methods_dir: str) -> None:
     findings = verify_bundle(file, submission=submission, methods_dir=methods_dir)
     for finding in findings.itertuples():
         say(f"{finding.level}: {printable(finding.message)}")
-    if errors := int((findings["level"] == "error").sum()):
+    errors = int((findings["level"] == "error").sum())
+    if errors:
         if submission:
             raise click.ClickException(f"{file} cannot join the leaderboard: {errors} error(s).")
         raise click.ClickException(f"{file} is not consistent: {errors} error(s). Do not rely on its figures.")

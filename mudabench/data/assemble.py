@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mudabench.catalog.benchmarks import Benchmark
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import abbreviations, key_order, name_key, usual_spellings
 from mudabench.core.text import some_of
-from mudabench.data.catalog import Benchmark
 from mudabench.data.checks.findings import count_differences, findings
 from mudabench.data.checks.labels import settle_labels
 from mudabench.data.checks.summary import pixel_misfit, summarise

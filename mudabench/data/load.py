@@ -1,4 +1,4 @@
-"""From `--dataset` to a data set."""
+"""Finding the folder that `--dataset` names, and reading it as a data set."""
 
 import os
 import re
@@ -7,28 +7,28 @@ from pathlib import Path
 
 import platformdirs
 
+from mudabench.catalog.benchmarks import BENCHMARKS, DEFAULT_DATASET, Benchmark, find_benchmark
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.spelling import name_key
 from mudabench.data.assemble import assemble
-from mudabench.data.catalog import BENCHMARKS, DIGITS_FIVE, DIGITS_MINI, DIGITS_THREE, HEART, Benchmark, find_benchmark
 from mudabench.data.dataset import Dataset
 from mudabench.data.in_memory import AS_FILES, IN_MEMORY, InMemory
 from mudabench.data.layouts import digit_five, heart
 from mudabench.data.layouts.found import Found, Reading
 from mudabench.data.layouts.layout import read_layout, without_wrappers
-from mudabench.data.layouts.tree import children, files_under
+from mudabench.data.layouts.tree import children
 
-_SHIPPED = {DIGITS_MINI: Path(__file__).with_name("digits_mini"), HEART: Path(__file__).with_name("heart")}
-_NOTES_AND_CODE = (".md", ".html", ".pdf", ".tex", ".log", ".json", ".py", ".ipynb", ".sh")
+_PACKAGE_DATA = Path(__file__).parent
 
 
 def data_home(data_dir: str | Path | None) -> Path:
+    """Return the data folder: `data_dir`, or else `MUDABENCH_DATA`, or else the user's own data folder."""
     chosen = data_dir or os.environ.get("MUDABENCH_DATA") or platformdirs.user_data_dir("mudabench")
     return Path(chosen).expanduser()
 
 
 def load_dataset(
-    dataset: str | Path | InMemory = DIGITS_MINI,
+    dataset: str | Path | InMemory = DEFAULT_DATASET,
     *,
     data_dir: str | Path | None = None,
     skip_bad_images: bool = False,
@@ -36,38 +36,47 @@ def load_dataset(
 ) -> Dataset:
     """Read a benchmark by name, a folder by its path or its name in the data folder, or data in memory.
 
-    `new_site` is for `adapt`. That site, and any with no labels, is read as one part.
+    `adapt` gives `new_site`. That site, and any site with no labels, is then read whole, with no test part.
     """
     if isinstance(dataset, InMemory):
         return dataset.load(new_site)
     root, benchmark = locate(dataset, data_dir)
     if benchmark is None:
         found = read_folder(root, new_site=new_site)
-        if dataset == HEART and not heart.holds_heart(root):
-            found.reading.warnings.append(
-                f"The folder {root} is read, and not the benchmark {HEART}. Give its path to say so, or rename it."
-            )
-        # A path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
-        named = map(find_benchmark, (root.name, *found.reading.root.relative_to(root).parts))
-        benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
+        benchmark = _benchmark_at(root, found)
     else:
         found = read_folder(root, benchmark, new_site)
-    name, place = benchmark.name if benchmark else root.name, None if root in _SHIPPED.values() else root
-    return assemble(name, place, found, in_this_copy(benchmark, found), skip_bad_images)
+    name = benchmark.name if benchmark else root.name
+    is_shipped = any(root == _shipped_folder(known) for known in BENCHMARKS.values())
+    return assemble(name, None if is_shipped else root, found, in_this_copy(benchmark, found), skip_bad_images)
+
+
+def _benchmark_at(root: Path, found: Found) -> Benchmark | None:
+    """Return the benchmark that a folder is named after, if the folder has that benchmark's domains.
+
+    So a path to a whole benchmark gets its names and tasks. With other domains it is the user's own data set.
+    """
+    inner_folders = found.reading.root.relative_to(root).parts
+    for name in (root.name, *inner_folders):
+        benchmark = find_benchmark(name)
+        if benchmark and has_domains_of(found, benchmark):
+            return benchmark
+    return None
+
+
+def _shipped_folder(benchmark: Benchmark) -> Path | None:
+    return _PACKAGE_DATA / benchmark.shipped_in if benchmark.shipped_in else None
 
 
 def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benchmark | None]:
-    """A data set's folder, and the benchmark if it was asked for by that name."""
+    """Return a data set's folder, and the benchmark if it was asked for by name.
+
+    A benchmark's name means the benchmark wherever that can be found. A folder of the same name is read by its path.
+    """
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
-    if benchmark.name == HEART:  # many people's own data has this name
-        for own in (Path(dataset), data_home(data_dir) / dataset):
-            if own.is_dir() and _holds_data(own):
-                return own.resolve(), None
-    if benchmark.name in _SHIPPED:
-        return _SHIPPED[benchmark.name], benchmark
-    if folder := _benchmark_folder(benchmark, data_dir):
+    if folder := _shipped_folder(benchmark) or _benchmark_folder(benchmark, data_dir):
         return folder, benchmark
     if Path(dataset).is_dir():
         return Path(dataset).resolve(), None
@@ -76,13 +85,8 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     )
 
 
-def _holds_data(folder: Path) -> bool:
-    """Any file may be data, but for notes, code and stored runs."""
-    others = (file for file in files_under(folder) if file.suffix.lower() not in _NOTES_AND_CODE)
-    return any(not file.with_name("run.json").exists() for file in others)
-
-
 def read_folder(root: Path, benchmark: Benchmark | None = None, new_site: str | None = None) -> Found:
+    """Read a folder in whichever layout it has. Given a benchmark, read only that benchmark's domains."""
     reading = Reading(
         root=root, new_site=new_site, wanted=lambda name: benchmark is None or bool(benchmark.domain(name))
     )
@@ -90,16 +94,18 @@ def read_folder(root: Path, benchmark: Benchmark | None = None, new_site: str | 
 
 
 def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
+    """Return whether the domains that were found are the benchmark's, with none missing that it needs."""
     fewest = 2 if benchmark.may_lack_domains else len(benchmark.domains)
     return fewest <= len(found.domains) <= len(benchmark.domains) and all(map(benchmark.domain, found.domains))
 
 
 def in_this_copy(benchmark: Benchmark | None, found: Found) -> Benchmark | None:
-    """Without the domains that a copy may lack and does. A warning names those."""
+    """Return the benchmark without the optional domains that this copy lacks, and warn of those."""
     if benchmark is None or not benchmark.may_lack_domains or not has_domains_of(found, benchmark):
         return benchmark
     present = set(map(benchmark.domain, found.domains))
-    if lacking := [known.name for known in benchmark.domains if known not in present]:
+    lacking = [known.name for known in benchmark.domains if known not in present]
+    if lacking:
         found.reading.warnings.append(
             f"This copy of {benchmark.name} lacks {', '.join(lacking)}, so results may not compare with published ones."
         )
@@ -107,6 +113,7 @@ def in_this_copy(benchmark: Benchmark | None, found: Found) -> Benchmark | None:
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
+    """Return the folder of a data set that is not a benchmark, or raise an error that says what is wrong."""
     if dataset == IN_MEMORY:
         raise UsageError(f"That run's data was given in memory. Pass it to mudabench.run again, or {AS_FILES}.")
     path = Path(dataset).expanduser()
@@ -119,11 +126,12 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
         )
     if path.name != str(dataset):
         raise UsageError(f"The data set's folder {path} does not exist.")
-    error = unknown_name("data set", str(dataset), (benchmark.name for benchmark in BENCHMARKS))
+    error = unknown_name("data set", str(dataset), BENCHMARKS)
     raise UsageError(f"{error} Or give the path of a folder.")
 
 
 def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path | None:
+    """Return where a benchmark lies in the data folder, or None."""
     home = data_home(data_dir)
     if data_dir is not None and not home.is_dir():
         raise UsageError(
@@ -132,18 +140,27 @@ def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path
     if not home.is_dir():
         return None
     named = [folder for folder in children(home)[0] if find_benchmark(folder.name) is benchmark]
+    # A folder with the benchmark's own name wins over one with an alias.
     named.sort(key=lambda folder: name_key(folder.name) != name_key(benchmark.name))
     if named:
         return without_wrappers(named[0]).resolve()
-    root = without_wrappers(home)  # the data folder may be the benchmark's own
-    folders, files = children(root)
-    stems = [folder.name for folder in folders] + [re.split("[_.]", file.name)[0] for file in files]
-    if any(map(benchmark.domain, stems)) or (benchmark.name == DIGITS_FIVE and (root / digit_five.MARKER).exists()):
-        return root.resolve()
-    return None
+    root = without_wrappers(home)
+    return root.resolve() if _is_folder_of(benchmark, root) else None
+
+
+def _is_folder_of(benchmark: Benchmark, folder: Path) -> bool:
+    """Return whether a folder directly holds the benchmark, as when `--data-dir` points at the benchmark itself."""
+    if benchmark.reader == "digit-five" and (folder / digit_five.MARKER).exists():
+        return True
+    folders, files = children(folder)
+    folder_names = [each.name for each in folders]
+    file_stems = [re.split("[_.]", file.name)[0] for file in files]
+    return any(map(benchmark.domain, folder_names + file_stems))
 
 
 def how_to_get(benchmark: Benchmark) -> str:
-    if benchmark.name == DIGITS_THREE:
+    """Return a sentence that tells the user how to put a benchmark in the data folder."""
+    origin_is_a_command = benchmark.origin.startswith("`mudabench ")
+    if origin_is_a_command:
         return f"Fetch it with {benchmark.origin}."
     return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}`."

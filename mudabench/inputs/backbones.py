@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from pydantic import BaseModel, ConfigDict
 
+from mudabench.catalog.benchmarks import digits_network
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import HUB_PREFIX
 from mudabench.data.cache import cached_text, forget
@@ -109,10 +110,6 @@ class BackboneChoice(BaseModel):
         """Refuse a size that the network cannot take."""
         if self.pretrained and side != self.side:
             cached_text(_published(f"{self.name} {self.digest} at {side}"), lambda: type(self.load(side)).__name__)
-
-
-def digits_network(dataset: str) -> str:
-    return {"digits-mini": "cnn-mini", "digits5": "cnn-digits5"}.get(dataset, "cnn-small")
 
 
 def resolve_backbone(option: str, dataset: str) -> BackboneChoice:

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mudabench.catalog.benchmarks import digits_network
 from mudabench.core.errors import UsageError
 from mudabench.core.names import Setting
 from mudabench.data.dataset import Kind, Samples
-from mudabench.inputs.backbones import PIXELS, BackboneChoice, digits_network
+from mudabench.inputs.backbones import PIXELS, BackboneChoice
 from mudabench.inputs.pools import PixelView, upload
 from mudabench.inputs.recipes import FINE_TUNING, FROM_SCRATCH
 from mudabench.inputs.scaling import Scaling

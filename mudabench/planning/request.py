@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
+from mudabench.catalog.benchmarks import DEFAULT_DATASET, find_benchmark
 from mudabench.core.errors import UsageError
 from mudabench.core.names import BASELINE, CEILING, RECIPE_PREFIX, Protocol, Setting, Track
 from mudabench.core.options import Options
@@ -64,7 +65,7 @@ Seeds = Annotated[
 class Request(Options):
     protocol: Protocol
     method: Annotated[Names, Field(min_length=1)]
-    dataset: str | Path | InstanceOf[InMemory] = "digits-mini"
+    dataset: str | Path | InstanceOf[InMemory] = DEFAULT_DATASET
     target: Names = ()
     sources: Names = ()
     shift: str = "none"
@@ -86,6 +87,14 @@ class Request(Options):
         if given.get("protocol") != CEILING:
             raise ValueError("Name a --method: `mudabench list methods` shows them")
         return given | {"method": BASELINE}
+
+    @field_validator("dataset")
+    @classmethod
+    def _stays_a_path(cls, dataset: object) -> object:
+        """Spell `Path("heart")` as `./heart`. Workers and stored commands get it as text, which names a benchmark."""
+        if isinstance(dataset, Path) and find_benchmark(str(dataset)):
+            return f"./{dataset}"
+        return dataset
 
     @field_validator(*CONDITIONS)
     @classmethod

@@ -28,10 +28,13 @@ def shipped_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
 
 
-def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, general: Collection[str] = ()) -> Suite:
+def load_suite(
+    suite: str | Path, overrides: Mapping[str, Any] | None = None, general: Collection[str] | None = ()
+) -> Suite:
     """Read a shipped suite by name, or a file. An option in `overrides` wins over a row's, and that over the file's.
 
-    `general` names the options that are not a request's, which may stand at the top of the file.
+    `general` names the options that are not a request's, which may stand at the top of the file. With None, any
+    such option may.
     """
     path = shipped_suites().get(str(suite).lower(), Path(suite))
     if not path.is_file():
@@ -48,6 +51,8 @@ def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, ge
     description, rows = shared.pop("description", ""), shared.pop("rows", [{}])
     if not (isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)):
         raise UsageError(f"{path}: write each group of runs under a [[rows]] heading.")
+    if general is None:
+        general = shared.keys() - Request.model_fields.keys()
     for_all = {name: shared.pop(name) for name in general if name in shared}
     given = {name: value for name, value in (overrides or {}).items() if value not in (None, (), {})}
     requests = tuple(

@@ -1,1 +1,1 @@
-"""From stored runs to tables, figures and tests. Never imports torch."""
+"""Lays out the numbers from stored runs as tables and figures, and writes them in each format. Never imports torch."""

@@ -1,4 +1,4 @@
-"""What `audit` prints."""
+"""The text that `audit` prints."""
 
 import pandas as pd
 
@@ -8,11 +8,14 @@ from mudabench.report.tables.wording import p_text, signed
 
 
 def audit_text(table: pd.DataFrame) -> str:
+    """Return an audit's results as text, with one block for each table and task."""
     return "\n".join(_block(lines) for _, lines in table.groupby(["table", "task"], sort=False))
 
 
 def _block(table: pd.DataFrame) -> str:
-    first, cells = table.iloc[0], [("Row", "Accuracy (95%)", "Gain over source-only (95%)", "p", "Verdict")]
+    """Return the block of one task: a heading, aligned columns and the conclusions."""
+    first = table.iloc[0]
+    cells = [("Row", "Accuracy (95%)", "Gain over source-only (95%)", "p", "Verdict")]
     for line in table.itertuples():
         gain = f"{signed(line.gain)} ({signed(line.gain_low)} to {signed(line.gain_high)})" if line.against else ""
         accuracy = f"{line.accuracy:.1f} ({line.ci_low:.1f} to {line.ci_high:.1f})"
@@ -29,6 +32,7 @@ def _block(table: pd.DataFrame) -> str:
 
 
 def _baselines(table: pd.DataFrame) -> list[str]:
+    """Return a sentence that names the baselines, if there are any."""
     names = list(table.row[table.verdict == "baseline"])
     if len(names) > 1:
         return [f"The baselines are {'; '.join(names)}. A gain is over the row's own, or else over the first."]
@@ -36,6 +40,7 @@ def _baselines(table: pd.DataFrame) -> list[str]:
 
 
 def _conclusions(table: pd.DataFrame) -> list[str]:
+    """Return sentences on which rows the labels can tell apart."""
     differences = [
         f"{line.row} is {line.verdict} than {line.against}." for line in table[table.p_holm < ALPHA].itertuples()
     ]

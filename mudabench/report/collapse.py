@@ -1,4 +1,4 @@
-"""The warning of collapse, as `run`, `predict` and `adapt` word it."""
+"""The warning that `run`, `predict` and `adapt` give when predictions have collapsed onto few classes."""
 
 from mudabench.analysis.unlabelled.collapse import Collapse
 from mudabench.core.text import printable

@@ -1,36 +1,51 @@
-"""The commands that make some of a row's runs."""
+"""Building the shell commands that add runs to a row of results."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.core.grouping import group_by
 from mudabench.store.record import RunRecord
 from mudabench.store.results import DEFAULT_RESULTS, is_folder
 
-_OF_ONE_RUN = ("--sources", "--target", "--seed")
+_PER_RUN_OPTIONS = ("--sources", "--target", "--seed")
+
+
+class _Call(NamedTuple):
+    """The command for one task, in parts."""
+
+    options: tuple[str, ...]
+    seeds: str
+    target: str
 
 
 def row_commands(row: Row, seeds_by_task: Mapping[Task, Sequence[int]], results_dir: str | Path) -> list[str]:
-    """As few as can be. Their runs have the row's spec, and so join it."""
+    """Return the fewest commands that train these seeds. Their runs have the row's spec, and so join the row."""
     where = []
     if is_folder(results_dir) and Path(results_dir) != Path(DEFAULT_RESULTS):
         where = ["--results-dir", str(results_dir)]
     calls = []
     for task, seeds in seeds_by_task.items():
         records = [run.record for run in row.runs[task]]
-        last_trial = max(records, key=lambda record: record.spec.trial_number)  # its command asks for the whole search
+        # The command of a search's last trial asks for the whole search.
+        last_trial = max(records, key=lambda record: record.spec.trial_number)
         if options := _row_options(last_trial):
-            calls.append(((*options, *_sources_option(records)), ",".join(map(str, seeds)), last_trial.spec.target))
-    return [
-        shlex.join([*options, "--target", _listed([target for *_, target in alike]), "--seed", seeds, *where])
-        for (options, seeds), alike in group_by(calls, lambda call: call[:2]).items()
-    ]
+            options += _sources_option(records)
+            calls.append(_Call(tuple(options), ",".join(map(str, seeds)), last_trial.spec.target))
+    commands = []
+    for alike in group_by(calls, lambda call: (call.options, call.seeds)).values():
+        targets = _listed([call.target for call in alike])
+        commands.append(shlex.join([*alike[0].options, "--target", targets, "--seed", alike[0].seeds, *where]))
+    return commands
 
 
 def _row_options(record: RunRecord) -> list[str]:
-    """Its command without the task and the seed. Empty if a bundle holds something else in its place."""
+    """Return the words of a run's command, without its task and seed.
+
+    Return none if the stored text is not a `mudabench run` command, since a bundle may hold anything there.
+    """
     try:
         words = shlex.split(record.command)
     except ValueError:
@@ -38,17 +53,25 @@ def _row_options(record: RunRecord) -> list[str]:
     if words[:2] != ["mudabench", "run"]:
         return []
     pairs = zip(["", *words], words, strict=False)
-    return [word for before, word in pairs if word not in _OF_ONE_RUN and before not in _OF_ONE_RUN]
+    return [word for before, word in pairs if word not in _PER_RUN_OPTIONS and before not in _PER_RUN_OPTIONS]
 
 
-def _sources_option(records: Sequence[RunRecord]) -> Iterator[str]:
-    """Nothing where the sources are the default ones, so that one command serves all targets."""
+def _sources_option(records: Sequence[RunRecord]) -> list[str]:
+    """Return `--sources` and its value. The default sources get no option, so that one command serves all targets."""
     sources = list(dict.fromkeys(source.name for record in records for source in record.spec.sources))
     others = [domain for domain in records[0].description.domains if domain != records[0].spec.target]
-    in_any_order = records[0].spec.protocol == "single-best" and set(sources) == set(others)
-    if sources != others and not in_any_order:
-        yield from ("--sources", _listed(sources))
+    order_is_free = records[0].spec.protocol == "single-best"
+    is_default = set(sources) == set(others) if order_is_free else sources == others
+    return [] if is_default else ["--sources", _listed(sources)]
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ",".join('"{}"'.format(name.replace('"', '""')) if {",", '"'} & set(name) else name for name in names)
+    """Join names with commas, as an option takes them. A name with a comma or a quote is put in quotes."""
+    return ",".join(map(_quoted, names))
+
+
+def _quoted(name: str) -> str:
+    if "," not in name and '"' not in name:
+        return name
+    doubled = name.replace('"', '""')
+    return f'"{doubled}"'

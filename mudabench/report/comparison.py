@@ -1,6 +1,6 @@
-"""What `compare` says of a contrast: a line of figures, a verdict, and both as text."""
+"""The output of `compare`: a line of figures and a verdict for each test, as a DataFrame or as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,12 +19,14 @@ _FIGURES = ("gain", "ci_low", "ci_high", "ci_images_low", "ci_images_high", "p",
 
 
 def comparison_frame(tests: Sequence[tuple[Contrast, Board]], results_dir: str | Path) -> pd.DataFrame:
+    """Return the DataFrame of `compare`, with a line for each test."""
     types = dict.fromkeys((*_FIGURES, "smallest_findable"), "float") | {"seeds_needed": "Int64"}
-    return pd.DataFrame([_line(test, board) | _more_seeds(test, results_dir) for test, board in tests]).astype(types)
+    return pd.DataFrame([_line(test, board) | _seed_advice(test, results_dir) for test, board in tests]).astype(types)
 
 
 def _line(test: Contrast, board: Board) -> dict[str, object]:
-    difference, (ours, theirs) = test.difference, test.seeds
+    difference = test.difference
+    ours, theirs = test.seeds
     figures = (
         test.gain,
         *(difference.interval or (None, None)),
@@ -56,7 +58,7 @@ def _compared_runs(test: Contrast) -> list[StoredRun]:
     return [run for row in (test.row, test.against) for task in test.tasks for run in row.runs.get(task, [])]
 
 
-def _more_seeds(test: Contrast, results_dir: str | Path) -> dict[str, object]:
+def _seed_advice(test: Contrast, results_dir: str | Path) -> dict[str, object]:
     short = test.shortfall
     return {
         "seeds_note": shortfall_note(short) if short else "",
@@ -65,40 +67,57 @@ def _more_seeds(test: Contrast, results_dir: str | Path) -> dict[str, object]:
 
 
 def _verdict(test: Contrast, board: Board) -> str:
-    ours, theirs, size = test.row.name, test.against.name, points(test.gain)
-    standing = "level with" if abs(test.gain) < ROUNDING else f"{size} {'above' if test.gain > 0 else 'below'}"
+    """Return one sentence on which row is better, with any caveats in brackets."""
+    ours = test.row.name
+    theirs = test.against.name
+    size = points(test.gain)
+    side = "above" if test.gain > 0 else "below"
+    standing = "level with" if abs(test.gain) < ROUNDING else f"{size} {side}"
     if test.p_holm is None:
         sentence = f"{ours} is {standing} {theirs}, but {why_untested(test)}"
     elif not test.significant:
         sentence = f"{ours} cannot be told apart from {theirs} with these seeds, on which it is {standing} it"
     else:
         sentence = f"{ours} is {'better' if test.gain > 0 else 'worse'} than {theirs} by {size}, beyond seed noise"
-        if (images := test.over_images) and images.low <= 0 <= images.high:
+        images = test.over_images
+        if images and images.low <= 0 <= images.high:
             sentence += ", though another sample of images might not show it"
+    caveats = "; ".join(dict.fromkeys(_caveats(test, board)))
+    return f"{sentence} ({caveats})." if caveats else f"{sentence}."
 
+
+def _caveats(test: Contrast, board: Board) -> Iterator[str]:
+    """Yield each reason to doubt that the comparison is fair or complete."""
     rows = (test.row, test.against)
+    if rule_named(test.rule).uses_labels:
+        yield "evaluation points were chosen with target labels"
+    if any(row.protocol == "single-best" for row in rows):
+        yield "single-best chose its source with target labels"
+    for row in rows:
+        if row.is_own_method:
+            yield f"{row.method.name} is our own, developed with target labels on the leaderboard's data sets"
+    if any(run.record.leaked for run in _compared_runs(test)):
+        yield "a source holds samples of the target"
     failed = sum(row.cell(task, test.rule).failed for row in rows for task in test.tasks)
-    our_own = "is our own, developed with target labels on the leaderboard's data sets"
-    caveats = {
-        "evaluation points were chosen with target labels": rule_named(test.rule).uses_labels,
-        "single-best chose its source with target labels": any(row.protocol == "single-best" for row in rows),
-        **{f"{row.method.name} {our_own}": True for row in rows if row.is_own_method},
-        "a source holds samples of the target": any(run.record.leaked for run in _compared_runs(test)),
-        f"{failed} failed run(s) are not counted": failed > 0,
-        f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks": len(test.tasks) < len(board.tasks),
-        "one was searched more than the other": test.row.trials != test.against.trials and not test.paired,
-        **{str(row.own_budget): bool(row.own_budget) for row in rows},
-    }
-    applying = "; ".join(caveat for caveat, applies in caveats.items() if applies)
-    return f"{sentence} ({applying})." if applying else f"{sentence}."
+    if failed:
+        yield f"{failed} failed run(s) are not counted"
+    if len(test.tasks) < len(board.tasks):
+        yield f"on only {len(test.tasks)} of the table's {len(board.tasks)} tasks"
+    if test.row.trials != test.against.trials and not test.paired:
+        yield "one was searched more than the other"
+    for row in rows:
+        if row.own_budget:
+            yield str(row.own_budget)
 
 
 def comparison_text(table: pd.DataFrame) -> str:
+    """Return the DataFrame of `compare` as text, with a block for each test."""
+
     def interval(low: float, high: float) -> str:
         return "none" if pd.isna(low) else interval_text(low, high)
 
     blocks = []
-    said = {""}
+    printed_notes = {""}
     for line in table.itertuples():
         pooled = "unknown" if pd.isna(line.gain_images) else f"{signed(line.gain_images)} of {line.images:,}"
         p = "no test" if pd.isna(line.p) else f"{p_text(line.p)}, Holm-adjusted {p_text(line.p_holm)}"
@@ -119,8 +138,8 @@ def comparison_text(table: pd.DataFrame) -> str:
             facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
         rows.append(line.verdict)
-        if line.data_notes not in said:  # the rivals are mostly on the same data
-            said.add(line.data_notes)
+        if line.data_notes not in printed_notes:  # Rivals mostly share their data, so a note is printed once.
+            printed_notes.add(line.data_notes)
             rows.append(line.data_notes)
         rows += advice_lines(line.seeds_note, line.seeds_command)
         blocks.append("".join(f"{printable(row)}\n" for row in rows))

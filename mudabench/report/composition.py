@@ -1,15 +1,16 @@
-"""Which tables and figures a set of runs gets, and in what order."""
+"""Choosing the tables and figures that a set of runs gets, and putting them in order as a `Document`."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from mudabench.analysis.ranking.boards import Board, build_boards, footing
 from mudabench.analysis.ranking.data_notes import finding_notes, leak_warnings
-from mudabench.analysis.ranking.draws import group_draws
+from mudabench.analysis.ranking.draws import Draws, group_draws
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles
 from mudabench.protocols.rules import LAST, in_order, not_recorded
+from mudabench.report.arrangement import Arrangement
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
 from mudabench.report.figures.looks import share_looks
@@ -35,20 +36,32 @@ log = logging.getLogger(__name__)
 
 
 def compose(
-    results: Results, selection: RuleName, *, every_rule: bool, with_figures: bool, by_condition: bool = False
+    results: Results,
+    selection: RuleName,
+    *,
+    every_rule: bool,
+    with_figures: bool,
+    by_condition: bool = False,
+    arrangement: Arrangement | None = None,
 ) -> Document:
+    """Build the report of these runs.
+
+    `every_rule` adds the tables under each recorded rule, beside those under `selection`. `by_condition` gives the
+    overall ranking a column for each table. `arrangement` is given for a leaderboard.
+    """
     boards = build_boards(results.runs)
-    require_recorded(boards, [row for board in boards for row in board.rows_and_ceilings], selection, results.location)
+    every_row = [row for board in boards for row in board.rows_and_ceilings]
+    require_recorded(boards, every_row, selection, results.location)
     recorded = in_order(rule for board in boards for rule in board.rules)
     rules = recorded if every_rule else [selection]
 
-    places = Places(boards)
+    places = Places(boards, arrangement.names(boards) if arrangement else None)
     overall = [table for rule in rules for table in overall_tables(boards, rule, places, by_condition=by_condition)]
-    sections = [_section("Overall", Place("overall", "Overall"), overall, rules)] if overall else []
+    sections = [_section("Overall", Place("overall", "Overall"), overall, rules, [])] if overall else []
     for alike in group_by(boards, lambda board: footing(board.spec)).values():
         for draws in group_draws(alike):
-            if len(draws) > 1 and (together := [table for rule in rules if (table := draws_table(draws, rule))]):
-                sections.append(_section(draws_title(draws), places.of(draws), together, rules))
+            if len(draws) > 1:
+                sections += _draws_together(draws, places, rules)
             for board in draws:
                 log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
                 sections.append(_board_section(board, places.of((board,)), rules, with_figures))
@@ -56,31 +69,48 @@ def compose(
             sections += _side_by_side([board for board in alike if board.labelled], condition, places, rules)
     share_looks([figure for section in sections for figure in section.figures])
     damage = [line for run in results.runs for line in run.damage]
-    return Document(
+    document = Document(
         sections=sections,
         selection=selection,
         rules=rules,
         run_count=len(results.runs),
         problems=[*results.left_out, *damage],
     )
+    if arrangement:
+        arrangement.apply(document, boards)
+    return document
+
+
+def _draws_together(draws: Draws, places: Places, rules: Sequence[RuleName]) -> Iterator[Section]:
+    """Yield the section that shows a label shift's draws as one table, if any rule gives it a table."""
+    tables = list(filter(None, (draws_table(draws, rule) for rule in rules)))
+    if tables:
+        yield _section(draws_title(draws), places.of(draws), tables, rules, draws)
 
 
 def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_figures: bool) -> Section:
+    """Build the section of one board, with all of its tables and figures."""
     present = [rule for rule in rules if rule in board.rules]
-    tables: list[Table | None] = [
-        unlabelled_table(board, task, rule) for rule in present for task in board.tasks if not board.labelled
-    ]
+    tables: list[Table | None] = []
     if board.labelled:
-        tables += [build(board, rule) for build in (leaderboard, heads_table, ablation_table) for rule in present]
+        for build in (leaderboard, heads_table, ablation_table):
+            tables += [build(board, rule) for rule in present]
         tables += [reproduction_table(board), selection_table(board), search_table(board), cost_table(board)]
-    class_mix = {rule: table for rule in present if (table := class_mix_table(board, rule))}
+    else:
+        for rule in present:
+            tables += [unlabelled_table(board, task, rule) for task in board.tasks]
+    class_mix = {}
+    for rule in present:
+        if mix := class_mix_table(board, rule):
+            class_mix[rule] = mix
     tables += [*class_mix.values(), grid_table(board), *published_tables(board)]
     for table in filter(None, tables):
         if board.labelled:
             table.notes += advantage_notes(table.named_rows)
-        if table.kind != "cost":  # each table of scores may be quoted alone
+        if table.kind != "cost":  # Each table of scores may be quoted alone, so each gets the warning.
             table.warnings += leak_warnings(table.runs)
-        if table.kind == "unlabelled" and table.rule in class_mix:  # the scores open the page, and would mislead
+        if table.kind == "unlabelled" and table.rule in class_mix:
+            # The label-free scores open the page, and would mislead without these warnings.
             table.warnings[:0] = class_mix[table.rule].warnings
         if table.kind in ("leaderboard", "unlabelled"):
             table.warnings += version_warnings(board.hidden_versions)
@@ -93,6 +123,7 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
         title=board.title,
         place=place,
         board=board,
+        boards=[board],
         tables=[table for table in tables if table],
         figures=figures,
         absent={
@@ -106,14 +137,19 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
 def _side_by_side(
     boards: Sequence[Board], condition: Condition, places: Places, rules: Sequence[RuleName]
 ) -> Iterator[Section]:
-    """One condition is followed while the others stay as they are. Category shift has the table of DCTN's paper."""
+    """Yield the sections that compare one condition's values, while the other conditions stay the same.
 
-    def held(board: Board) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    Category shift gets the table of DCTN's paper.
+    """
+
+    def held_fixed(board: Board) -> tuple[tuple[str, ...], tuple[int, ...]]:
         others = titles({other: value for other, value in board.conditions.items() if other is not condition})
-        return tuple(others), () if condition is CATEGORY_SHIFT else (len(board.tasks[0].sources),)
+        source_count = () if condition is CATEGORY_SHIFT else (len(board.tasks[0].sources),)
+        return tuple(others), source_count
 
-    for (others, sources), alike in group_by(boards, held).items():
-        if not (changed := [board for board in alike if condition in board.conditions]):
+    for (others, sources), alike in group_by(boards, held_fixed).items():
+        changed = [board for board in alike if condition in board.conditions]
+        if not changed:
             continue
         tables: list[Table] = []
         scored_alike = [board for board in alike if board.metric == changed[0].metric]
@@ -125,10 +161,15 @@ def _side_by_side(
         if tables:
             words = [*others, f"{condition.noun}s side by side"]
             place = places.beside(changed[0], ", ".join(words), *sources)
-            yield _section(changed[0].title_with(*words), place, tables, rules)
+            section = _section(changed[0].title_with(*words), place, tables, rules, alike)
+            section.is_side_by_side = True
+            yield section
 
 
-def _section(title: str, place: Place, tables: list[Table], rules: Sequence[RuleName]) -> Section:
+def _section(
+    title: str, place: Place, tables: list[Table], rules: Sequence[RuleName], boards: Sequence[Board]
+) -> Section:
+    """Build a section that joins several boards, and add the notes on their data and rows to its tables."""
     for table in tables:
         table.warnings += leak_warnings(table.runs)
         table.notes += advantage_notes(table.named_rows)
@@ -138,6 +179,7 @@ def _section(title: str, place: Place, tables: list[Table], rules: Sequence[Rule
         title=title,
         place=place,
         tables=tables,
+        boards=boards,
         absent={rule: str(not_recorded(rule)) for rule in rules if rule not in present},
     )
 

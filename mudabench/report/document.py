@@ -1,6 +1,6 @@
-"""A report in a form that knows no format. Every string in it is plain text, which each renderer escapes."""
+"""The parts of a report, before any format is chosen. Every string is plain text, which each format escapes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -13,43 +13,48 @@ from mudabench.store.stored_run import StoredRun
 
 @dataclass(kw_only=True)
 class Entry:
+    """One cell of a printed table."""
+
     text: str
     aside: str = ""  # small print after the text, such as the number of seeds
-    value: float | None = None  # unrounded
+    value: float | None = None  # the figure, unrounded
     sd: float | None = None
     n: int | None = None
     interval: Interval | None = None
     emphasis: Literal["best", "second", "quoted", "warning"] | None = None
     mark: str = ""  # points to one of the table's notes
-    opens: tuple[Row, *tuple[Task, ...]] | None = None  # the cells whose runs stand behind the figure
-    also_opens: list[tuple[Row, *tuple[Task, ...]]] = field(default_factory=list)  # those of further draws
-    rule: RuleName | None = None  # that the figure was read under, which need not be its table's
+    opens: tuple[Row, *tuple[Task, ...]] | None = None  # the row and tasks whose runs give the figure
+    also_opens: list[tuple[Row, *tuple[Task, ...]]] = field(default_factory=list)  # the same, for further draws
+    rule: RuleName | None = None  # the figure's selection rule, which need not be its table's
     names: Row | None = None  # the row whose method it names
     only_sorts: bool = False  # the value orders the rows, and is not what the text says
-    is_gain: bool = False  # over its table's baseline
+    is_gain: bool = False  # the figure is a gain over its table's baseline
 
     def open_onto(self, rows: Mapping[Board, Row]) -> None:
-        """Every task of one row, in each of these boards."""
+        """Link this cell to the runs of one row, on every task of each of these boards."""
         cells: list[tuple[Row, *tuple[Task, ...]]] = [(row, *board.tasks) for board, row in rows.items()]
-        self.opens, self.also_opens = cells[0], cells[1:]
+        self.opens = cells[0]
+        self.also_opens = cells[1:]
 
     def aside_without(self, said: str) -> str:
+        """Return the small print without a part that the table already says elsewhere."""
         return ", ".join(part for part in self.aside.split(", ") if part != said)
 
 
 class Place(NamedTuple):
-    """How a reader finds a section."""
+    """The address of a section, and the words by which a reader finds it."""
 
     address: str
     dataset: str
     backbone: str = ""
     condition: str = ""
-    draw: str = ""  # where its condition has several
+    draw: str = ""  # empty unless its condition has several draws
     detail: str = ""  # the few words that tell it from the data set's other sections
+    given_name: str = ""  # from a leaderboard's file, if that differs from the usual name
 
     @property
     def name(self) -> str:
-        return f"{self.dataset} {self.detail}".strip()
+        return self.given_name or f"{self.dataset} {self.detail}".strip()
 
 
 class SectionColumn(NamedTuple):
@@ -62,6 +67,8 @@ class SectionColumn(NamedTuple):
 
 
 class Highlight(NamedTuple):
+    """A short answer that stands above a table, such as which row has the best mean rank."""
+
     question: str
     answer: str
     detail: str
@@ -69,47 +76,58 @@ class Highlight(NamedTuple):
 
 @dataclass(kw_only=True)
 class Table:
+    """A printed table, with its caption and notes."""
+
     kind: str
     title: str
     caption: str
     header: list[str]
     rows: list[list[Entry]]
-    text_columns: int = 2  # how many, from the left, hold names. The first one groups the rows
+    text_columns: int = 2  # how many columns, from the left, hold names; the first one groups the rows
     short_title: str = ""  # for a tab of the page
     headline: str = ""  # stands above the table
     remarks: list[str] = field(default_factory=list)  # on the page, these stand with the headline
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rule: RuleName | None = None  # None if it is the same under every rule
-    conditions: list[SectionColumn] = field(default_factory=list)  # the last columns
+    conditions: list[SectionColumn] = field(default_factory=list)  # its last columns, if each stands for a section
     highlights: list[Highlight] = field(default_factory=list)
 
     @property
+    def entries(self) -> list[Entry]:
+        return [entry for line in self.rows for entry in line]
+
+    @property
     def named_rows(self) -> list[Row]:
-        return list(dict.fromkeys(entry.names for line in self.rows for entry in line if entry.names))
+        """Return each row of results whose method the table names, once."""
+        return list(dict.fromkeys(entry.names for entry in self.entries if entry.names))
 
     @property
     def runs(self) -> list[StoredRun]:
-        """The runs of every row that it names or has a figure of, in whichever boards."""
-        entries = [entry for line in self.rows for entry in line]
-        opened = [cells[0] for entry in entries for cells in (entry.opens, *entry.also_opens) if cells]
-        return [run for row in dict.fromkeys([*self.named_rows, *opened]) for run in row.all_runs]
+        """Return the runs of every row that the table names or has a figure of, in whichever boards."""
+        rows = self.named_rows
+        for entry in self.entries:
+            rows += [cells[0] for cells in (entry.opens, *entry.also_opens) if cells]
+        return [run for row in dict.fromkeys(rows) for run in row.all_runs]
 
     @property
     def footnotes(self) -> list[str]:
-        """For a format that gives warnings and remarks no place of their own."""
+        """Return the warnings, remarks and notes as one list, for a format that has only one place for them."""
         return [*self.warnings, *self.remarks, *self.notes]
 
     @property
     def common_aside(self) -> str:
-        """Such as `n=5`, where the whole table has one number of seeds, so that it can be said once."""
-        counts = {entry.n for row in self.rows for entry in row if entry.aside.startswith("n=")}
+        """Return a text such as `n=5` if every cell has that number of seeds, so that it can be said once."""
+        counts = {entry.n for entry in self.entries if entry.aside.startswith("n=")}
         return f"n={counts.pop()}" if len(counts) == 1 and None not in counts else ""
 
 
 @dataclass(kw_only=True)
 class Series:
-    """A `line` joins its points and `dots` does not. `spans` joins them in pairs, and `faint spans` in a pale band."""
+    """The points that one label has in a plot.
+
+    A `line` joins its points and `dots` does not. `spans` joins them in pairs, and `faint spans` in a pale band.
+    """
 
     shape: Literal["line", "dots", "spans", "faint spans"]
     x: list[float]
@@ -119,6 +137,8 @@ class Series:
 
 @dataclass(kw_only=True)
 class Panel:
+    """One plot of a figure, with its own axes."""
+
     title: str
     x_label: str = ""
     y_label: str = ""
@@ -131,30 +151,41 @@ class Panel:
 
 @dataclass(kw_only=True)
 class Figure:
+    """One or more plots under one caption."""
+
     kind: str
     title: str
     caption: str
     panels: list[Panel]
     rule: RuleName | None = None  # None if it is the same under every rule
-    scored_rows: list[Row] = field(default_factory=list)  # those whose accuracy it shows
-    looks: dict[str, int] = field(default_factory=dict)  # by label, where figures share them
+    scored_rows: list[Row] = field(default_factory=list)  # the rows whose accuracy it shows
+    looks: dict[str, int] = field(default_factory=dict)  # each label's style, if figures share styles
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 
 
 @dataclass(kw_only=True)
 class Section:
+    """The tables and figures of one board, or of several boards together."""
+
     title: str
     place: Place
     tables: list[Table]
-    board: Board | None = None  # None where it joins several
+    board: Board | None = None  # None if it joins several
+    boards: Sequence[Board] = ()  # all that it is made from; none for the overall ranking
+    is_side_by_side: bool = False  # it compares the values of one condition
     figures: list[Figure] = field(default_factory=list)
     absent: dict[RuleName, str] = field(default_factory=dict)  # why a rule has nothing to show here
 
 
 @dataclass(kw_only=True)
 class Document:
+    """A whole report."""
+
     sections: list[Section]
-    selection: RuleName
-    rules: list[RuleName]  # those that it holds tables for
+    selection: RuleName  # the rule that it opens with
+    rules: list[RuleName]  # every rule that it holds tables for
     run_count: int
-    problems: list[str]
+    problems: list[str]  # a line on each record or bundle that was left out or is damaged
+    is_leaderboard: bool = False
+    title: str | None = None  # None leaves each format its usual title
+    description: str = ""

@@ -1,26 +1,34 @@
-"""Where a table stands among the others, by data set, backbone and condition, and its short name."""
+"""The address and short name of each section of a report, and its data set, backbone and condition."""
 
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mudabench.analysis.ranking.boards import Board, footing
 from mudabench.analysis.ranking.draws import Draws, draw_number, group_draws, without_draw
+from mudabench.catalog.benchmarks import dataset_title
 from mudabench.core.grouping import group_by
 from mudabench.core.names import TRAINS_BACKBONE, settings_text
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import InForce, titles
-from mudabench.report.datasets import dataset_title
 from mudabench.report.document import Place
+from mudabench.store.spec import RunSpec
 
 _LONGEST_RECIPE = 16  # in characters; a longer one gets a number
+_CORRECTED_RECIPE = {"resample": True, "reweight": True, "holdout": 0.1}
 
 
 class Places:
-    """A short name says only what tells its table from the data set's others. An address never depends on them."""
+    """The places of one report's sections.
 
-    def __init__(self, boards: Sequence[Board]) -> None:
+    A short name says only what tells its table from the data set's other tables. An address never depends on those,
+    so a link to a table survives when tables are added. `names` holds the names that a leaderboard gives the boards.
+    """
+
+    def __init__(self, boards: Sequence[Board], names: Mapping[Board, str] | None = None) -> None:
+        self._names = names or {}
+        self._tables_by_name = Counter(self._names.get(draws[0]) for draws in group_draws(boards))
         self._by_dataset = group_by(boards, lambda board: board.description.dataset)
         self._draws = {board: draws for draws in group_draws(boards) for board in draws}
         self._variants: dict[Board, list[str]] = {}
@@ -28,10 +36,26 @@ class Places:
             self._variants |= _variants(alike)
 
     def of(self, table: Draws) -> Place:
-        """Of one board, or of several draws together."""
-        board, siblings = table[0], self._draws[table[0]]
+        """Return the place of one board, or of several draws together."""
+        place = self._usual_place(table)
+        name = self._names.get(table[0])
+        if name is None:
+            return place
+        if self._tables_by_name[name] > 1 and name != place.name:  # One name cannot tell these tables apart.
+            name = f"{name} ({place.name})"
+        elif place.draw and len(table) == 1:
+            name = f"{name} {place.draw}"
+        if name == place.name:
+            return place
+        detail = "" if name == place.dataset else name.removeprefix(f"{place.dataset} ")
+        return place._replace(given_name=name, detail=detail)
+
+    def _usual_place(self, table: Draws) -> Place:
+        board = table[0]
+        siblings = self._draws[board]
         conditions = without_draw(board) if len(siblings) > 1 else board.conditions
-        condition, words = _condition(conditions), self._words(board, conditions)
+        condition = _condition(conditions)
+        words = self._words(board, conditions)
         more: list[object] = [len(board.tasks[0].sources), board.labelled]
         if len(siblings) == 1:
             draw = ""
@@ -45,7 +69,7 @@ class Places:
         return self._place(board, _address(board, addressed, *more), condition, words)._replace(draw=draw)
 
     def beside(self, board: Board, condition: str, *more: object) -> Place:
-        """Of a section that joins several tables, which have this board's data and backbone."""
+        """Return the place of a section that joins several tables with this board's data and backbone."""
         return self._place(board, _address(board, condition, *more), condition, [*self._words(board, {}), condition])
 
     def _place(self, board: Board, address: str, condition: str, words: Sequence[str]) -> Place:
@@ -60,9 +84,11 @@ class Places:
         )
 
     def _words(self, board: Board, conditions: InForce) -> list[str]:
+        """Return the words that tell a board from the others of its data set."""
         others = self._by_dataset[board.description.dataset]
         words = []
-        if len(backbones := {other.spec.backbone for other in others}) > 1:
+        backbones = {other.spec.backbone for other in others}
+        if len(backbones) > 1:
             words.append(_short_backbone(board.spec.backbone, backbones))
         if TRAINS_BACKBONE[board.spec.track] and not all(TRAINS_BACKBONE[other.spec.track] for other in others):
             words.append("fine-tuned")
@@ -80,6 +106,7 @@ def _network(board: Board) -> tuple[str, str, str]:
 
 
 def _address(board: Board, condition: str, *more: object) -> str:
+    """Return a section's anchor: readable words, and a short hash of all that identifies the section."""
     spec = board.spec
     recipe = sorted(spec.recipe.model_dump(exclude_defaults=True).items())
     identity = repr((spec.data, spec.backbone, spec.weights, spec.track, recipe, condition, *more))
@@ -88,7 +115,10 @@ def _address(board: Board, condition: str, *more: object) -> str:
 
 
 def _short_backbone(backbone: str, among: set[str]) -> str:
-    """The architecture, or the weights where it has several: `a1` and `tv` for two ResNet-50s."""
+    """Return a backbone's architecture, or its weights if that has several, such as `a1` and `tv` for ResNet-50.
+
+    A backbone keeps its full name if the short one would fit another too.
+    """
 
     def short(name: str) -> str:
         architecture, _, weights = name.rpartition("/")[2].partition(".")
@@ -100,24 +130,13 @@ def _short_backbone(backbone: str, among: set[str]) -> str:
 
 
 def _variants(boards: Sequence[Board]) -> dict[Board, list[str]]:
-    """How each differs from the commonest among boards of one data set, track and backbone."""
-    groups = sorted(group_by(boards, lambda board: footing(board.spec)).values(), key=_size, reverse=True)
+    """Return how each board differs from the commonest kind, among boards of one data set, track and backbone."""
+    groups = sorted(group_by(boards, lambda board: footing(board.spec)).values(), key=_count_runs, reverse=True)
     usual = groups[0][0].spec
     sources = Counter(len(board.tasks[0].sources) for board in groups[0]).most_common()[0][0]
     variants: dict[Board, list[str]] = {}
     for number, group in enumerate(groups, 1):
-        spec = group[0].spec
-        changed = {name: value for name, value in spec.recipe if value != getattr(usual.recipe, name)}
-        words = []
-        if spec.data != usual.data:
-            words.append(f"data {spec.data[:6]}")
-        if spec.weights != usual.weights:
-            words.append(f"weights {(spec.weights or 'none')[:6]}")
-        if changed == {"resample": True, "reweight": True, "holdout": 0.1}:
-            words.append("corrected")
-        elif changed:
-            text = settings_text(changed, " ")
-            words.append(text if len(text) <= _LONGEST_RECIPE else f"recipe {number}")
+        words = _differences(group[0].spec, usual, number)
         for board in group:
             variants[board] = list(words)
             if len(board.tasks[0].sources) != sources:
@@ -127,5 +146,21 @@ def _variants(boards: Sequence[Board]) -> dict[Board, list[str]]:
     return variants
 
 
-def _size(boards: Sequence[Board]) -> int:
+def _differences(spec: RunSpec, usual: RunSpec, number: int) -> list[str]:
+    """Return words for how a spec's data, weights and recipe differ. A long recipe is only given its `number`."""
+    words = []
+    if spec.data != usual.data:
+        words.append(f"data {spec.data[:6]}")
+    if spec.weights != usual.weights:
+        words.append(f"weights {(spec.weights or 'none')[:6]}")
+    changed = {name: value for name, value in spec.recipe if value != getattr(usual.recipe, name)}
+    if changed == _CORRECTED_RECIPE:
+        words.append("corrected")
+    elif changed:
+        text = settings_text(changed, " ")
+        words.append(text if len(text) <= _LONGEST_RECIPE else f"recipe {number}")
+    return words
+
+
+def _count_runs(boards: Sequence[Board]) -> int:
     return sum(len(board.runs) for board in boards)

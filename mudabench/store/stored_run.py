@@ -11,6 +11,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.catalog.benchmarks import dataset_metric
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import MetricName, RuleName
 from mudabench.core.options import explain
@@ -101,7 +102,8 @@ class StoredRun:
 
     @property
     def usual_metric(self) -> MetricName:
-        return next((each.metric for each in in_force(self.record.spec) if each.metric), ACCURACY)
+        of_dataset = dataset_metric(self.record.description.dataset)
+        return next((each.metric for each in in_force(self.record.spec) if each.metric), of_dataset)
 
     @cached_property
     def scored_as(self) -> ClassIndices:

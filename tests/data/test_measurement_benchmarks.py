@@ -8,6 +8,7 @@ import pytest
 import mudabench
 from making import feature_files
 from mudabench.data.load import load_dataset
+from mudabench.store.results import read_results
 
 HEART = Path(mudabench.__file__).parent / "data/heart"
 
@@ -46,22 +47,27 @@ def test_a_copy_of_heart_is_heart_and_a_damaged_one_is_named():
         load_dataset("uci")
 
 
-def test_the_users_own_heart_is_not_replaced_by_ours(tmp_path):
-    theirs = load_dataset(feature_files(tmp_path / "heart")).fingerprint
-    assert load_dataset("heart", data_dir=tmp_path).fingerprint == theirs
-    mudabench.import_data(tmp_path / "heart")
-    assert load_dataset("heart").fingerprint == theirs
-    assert "not the benchmark heart" in load_dataset("heart").warnings[0]
-    assert load_dataset(tmp_path / "heart").warnings == ()
-
-
-def test_a_folder_called_heart_with_no_data_hides_nothing():
+def test_the_name_heart_means_the_benchmark_and_a_folder_of_that_name_is_read_by_its_path():
     ours = load_dataset("heart").fingerprint
-    Path("heart/runs/one").mkdir(parents=True)
-    for name in ("notes.md", "runs/one/run.json", "runs/one/target.npz"):
-        assert load_dataset("heart").fingerprint == ours
-        Path("heart", name).touch()
-    assert load_dataset("heart").fingerprint == ours
+    feature_files(Path("heart"))
+    assert load_dataset("heart").fingerprint == load_dataset("heart", data_dir=".").fingerprint == ours
+    assert load_dataset("./heart").fingerprint == load_dataset(Path("heart")).fingerprint != ours
+
+
+def test_a_run_on_a_path_called_heart_stores_a_command_that_reads_that_path(results):
+    theirs = load_dataset(feature_files(Path("heart"))).fingerprint
+    mudabench.run(dataset=Path("heart"), protocol="source-combine", method="logistic", target="a", seed=0, quiet=True)
+    [run] = read_results(results).runs
+    assert run.record.spec.data == theirs
+    assert "--dataset ./heart " in run.record.command
+
+
+def test_your_own_heart_is_imported_only_under_another_name(tmp_path):
+    theirs = feature_files(tmp_path / "heart")
+    with pytest.raises(mudabench.UsageError, match="another --name"):
+        mudabench.import_data(theirs)
+    mudabench.import_data(theirs, name="my-heart")
+    assert load_dataset("my-heart").fingerprint == load_dataset(theirs).fingerprint
 
 
 @pytest.mark.parametrize(("numbers", "lacking"), [(range(1, 11), None), ((1, 2, 3, 4, 5, 6, 8, 9), "batch7, batch10")])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import mudabench
 from making import cli
 from mudabench.analysis.ranking.published import printed_rows
-from mudabench.data.catalog import find_benchmark
+from mudabench.catalog.benchmarks import find_benchmark
 from mudabench.interface.registry import find_method
 from mudabench.planning.suites import load_suite, shipped_suites
 from mudabench.protocols.category_shift import split_classes

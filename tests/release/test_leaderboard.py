@@ -7,9 +7,12 @@ import zipfile
 import pytest
 
 import mudabench
+from mudabench.catalog.leaderboards import read_leaderboard
+from mudabench.planning.suites import shipped_suites
 from mudabench.store.results import read_results
 from reading import unpacked
-from scripts.leaderboard import PUBLISHED, ROOT, pages
+from scripts.leaderboard import LEADERBOARD, PUBLISHED, ROOT, filled_docs
+from scripts.published import TABLES
 
 BUNDLES = sorted([*PUBLISHED.glob("*.zip"), *ROOT.glob("docs/**/*.zip")])
 
@@ -24,10 +27,19 @@ def test_a_published_bundle_verifies(bundle):
 def test_the_pages_show_the_figures_of_the_bundles():
     results = read_results(PUBLISHED)
     assert results.left_out == []
-    for name, text in pages(results).items():
+    pages = filled_docs(results)
+    for name, format in (("reports/leaderboard.html", "html"), ("reports/leaderboard.md", "markdown")):
+        pages[name] = mudabench.write_report(format=format, leaderboard=LEADERBOARD, results_dir=PUBLISHED)
+    for name, text in pages.items():
         committed = (ROOT / name).read_text(encoding="utf-8")
         same = unpacked(committed) == unpacked(text)  # compressed bytes depend on the version of zlib
         assert same, f"run `make leaderboard` for {name}"
+
+
+def test_the_leaderboards_file_names_every_leaderboard_suite_and_those_that_the_docs_list():
+    named = {entry.suite for table in read_leaderboard(LEADERBOARD).tables for entry in table.suites}
+    assert named >= {name for name in shipped_suites() if name.startswith("leaderboard-")}
+    assert named >= {f"leaderboard-{table.suite}" for table in TABLES.values() if table.suite}
 
 
 def test_the_fine_tuned_table_shows_each_published_run_and_no_other():

@@ -4,8 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from mudabench.catalog.leaderboards import read_leaderboard
+from mudabench.planning.leaderboard_runs import LeaderboardRuns
 from mudabench.store.results import PUBLISHED, Results, read_results
-from scripts.named_seeds import with_named_seeds
+from scripts.leaderboard import LEADERBOARD
+
+
+def with_named_seeds(results):
+    return LeaderboardRuns(read_leaderboard(LEADERBOARD)).with_named_seeds(results)
 
 
 @pytest.fixture(scope="module")

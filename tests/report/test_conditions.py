@@ -232,23 +232,27 @@ def publish(results, tmp_path, **condition):
 
 
 @pytest.mark.parametrize("condition", [{"label_shift": "tail"}, {"backbone": "resnet18"}, {"shift": "overlap"}])
-def test_a_published_table_does_not_change_a_command_on_your_own_runs(results, tmp_path, caplog, condition):
+def test_rows_in_your_own_table_and_a_published_one_need_a_filter(results, tmp_path, condition):
     store_row(results, "source-only", [60, 62])
     store_row(results, "dan", [70, 72])
     before = mudabench.write_table(["source-only", "dan"])
     publish(results, tmp_path, **condition)
-    assert mudabench.write_table(["source-only", "dan"]) == before
-    assert "in 2 tables. This is toy, frozen track, pixels." in caplog.text
-    assert list(mudabench.compare("dan", against="source-only").gain) == [10]
+    with pytest.raises(mudabench.UsageError, match="several tables"):
+        mudabench.write_table(["source-only", "dan"])
+    own = {name: "pixels" if name == "backbone" else "none" for name in condition}
+    assert mudabench.write_table(["source-only", "dan"], **own) == before
+    assert list(mudabench.compare("dan", against="source-only", **own).gain) == [10]
     assert list(mudabench.compare("dan", against="source-only", **condition).gain) == [-5]
 
 
-def test_the_fine_tuned_table_does_not_make_a_command_on_office31_ambiguous():
-    options = {"results_dir": PUBLISHED, "dataset": "office31", "shift": "none"}
-    assert "frozen track, resnet50.a1" in mudabench.write_table("source-combine/source-only", **options)
+def test_a_row_that_only_one_table_has_needs_no_filter(results, tmp_path):
+    store_row(results, "dan", [70, 72])
+    store_row(results, "mine", [73, 75])
+    publish(results, tmp_path, label_shift="tail")
+    assert list(mudabench.compare("mine", against="dan").gain) == [3]
 
 
-def test_published_tables_that_the_defaults_do_not_tell_apart_need_a_filter(results, tmp_path):
+def test_rows_in_two_published_tables_need_a_filter(results, tmp_path):
     publish(results, tmp_path, label_shift="tail")
     publish(results, tmp_path, label_shift="half")
     with pytest.raises(mudabench.UsageError, match="several tables"):
@@ -256,12 +260,14 @@ def test_published_tables_that_the_defaults_do_not_tell_apart_need_a_filter(resu
 
 
 @pytest.mark.parametrize(
-    ("filters", "defaults"),
+    ("filters", "missing"),
     [
         ({"dataset": "office31", "shift": "none"}, {"backbone": "resnet50.a1_in1k"}),
         ({"dataset": "digits-mini"}, {"label_shift": "none"}),
     ],
 )
-def test_among_published_tables_a_missing_filter_means_the_default_of_run(filters, defaults):
+def test_among_published_tables_a_missing_filter_is_asked_for(filters, missing):
     rows = {"row": "mfsan", "against": "source-combine/dan", "results_dir": PUBLISHED}
-    assert mudabench.compare(**rows, **filters).equals(mudabench.compare(**rows, **filters, **defaults))
+    with pytest.raises(mudabench.UsageError, match="several tables"):
+        mudabench.compare(**rows, **filters)
+    assert len(mudabench.compare(**rows, **filters, **missing)) == 1

@@ -6,23 +6,27 @@ import pytest
 
 import mudabench
 from making import cli, store_row
-from mudabench.interface.registry import registered_methods
-from mudabench.report.citations import built_in_methods, built_in_settings
+from mudabench.catalog.benchmarks import BENCHMARKS
+from mudabench.catalog.methods import DEVELOPED_ON, MEMBERS, built_in_methods
 from reading import leaderboard, tables
+from scripts.method_catalog import declared_methods
 
 
-def test_the_summaries_and_citations_read_from_the_source_are_those_of_the_classes():
-    built_in = {entry.name for entry in registered_methods() if entry.source_digest is None}
+def test_the_catalog_says_what_the_classes_declare():
+    assert built_in_methods() == declared_methods(), "run `python -m scripts.method_catalog`"
+
+
+def test_the_catalog_and_the_list_of_methods_agree():
     listed = {each.name: (each.summary, each.citation) for each in mudabench.list_methods().itertuples()}
-    assert built_in_methods() == {name: listed[name] for name in built_in}
+    for name, method in built_in_methods().items():
+        assert (method.summary, method.citation) == listed[name]
+        assert all([method.title, method.summary, *method.settings.values()])
 
 
-def test_the_settings_read_from_the_source_are_those_of_the_classes():
-    built_in = [entry for entry in registered_methods() if entry.source_digest is None]
-    assert built_in_settings() == {
-        entry.name: {name: field.description for name, field in entry.method.Config.model_fields.items()}
-        for entry in built_in
-    }
+def test_our_own_methods_and_the_benchmarks_they_were_developed_on_exist():
+    assert DEVELOPED_ON.keys() <= built_in_methods().keys()
+    assert set().union(*DEVELOPED_ON.values()) <= BENCHMARKS.keys()
+    assert set(MEMBERS).union(*MEMBERS.values()) <= DEVELOPED_ON.keys()
 
 
 def test_a_plugin_never_gets_the_citation_of_a_built_in_method_of_its_name(results):

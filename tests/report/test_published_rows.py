@@ -40,7 +40,9 @@ def test_the_published_rows_are_there_only_when_asked_for(results, publish):
 
 
 def test_the_real_ones_are_found_from_any_folder():
-    assert "DAN" in mudabench.write_table("source-combine/dan", published=True, dataset="digits-mini")
+    assert "DAN" in mudabench.write_table(
+        "source-combine/dan", published=True, dataset="digits-mini", label_shift="none"
+    )
 
 
 def test_a_rival_with_fewer_published_seeds_is_named_with_its_share_of_the_variance(results, publish):

@@ -93,9 +93,14 @@ def footing(spec: RunSpec) -> Hashable:
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
+def board_key(spec: RunSpec) -> Hashable:
+    """Return all that the runs of a board share, with their conditions."""
+    return footing(spec), *in_force(spec).items()
+
+
 def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None = ()) -> list[Board]:
     """Of an edited plug-in, a board has the newest version and the hashes in `newest_and`, or with None them all."""
-    groups = group_by(runs, lambda run: (footing(run.record.spec), *in_force(run.record.spec).items()))
+    groups = group_by(runs, lambda run: board_key(run.record.spec))
     boards = []
     for group in groups.values():
         shown, hidden = (group, {}) if newest_and is None else newest_versions(group, newest_and)

@@ -1,23 +1,24 @@
-"""This project's own methods, and the data whose target labels were in view while they were made."""
+"""Telling whether one of this project's own methods was developed on a run's data."""
 
-from mudabench.data.catalog import BENCHMARKS, Benchmark, find_benchmark
+from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, find_benchmark
+from mudabench.catalog.methods import DEVELOPED_ON
 from mudabench.store.record import Description
-
-DEVELOPED_ON = {
-    "graph-ridge": ("office31", "pacs", "office-caltech", "digits-mini", "amazon-reviews"),
-    "committee": ("office31", "pacs", "office-caltech", "digits-mini", "gas-drift", "heart"),
-}
-MEMBERS = {"committee": ("graph-ridge",)}  # the own methods that another is partly made of
 
 
 def benchmark_of(description: Description) -> Benchmark | None:
-    """By its name, or else by its domains and classes, since a copy may lie in a folder of any name."""
-    for benchmark in BENCHMARKS:
+    """Return the benchmark that a run was made on, or None.
+
+    A copy may lie in a folder of any name, so a benchmark is also recognised by its domains and classes.
+    """
+    if named := find_benchmark(description.dataset):
+        return named
+    for benchmark in BENCHMARKS.values():
         if benchmark.classes == len(description.classes) and all(map(benchmark.domain, description.domains)):
-            return find_benchmark(description.dataset) or benchmark
-    return find_benchmark(description.dataset)
+            return benchmark
+    return None
 
 
 def was_developed_on(method: str, description: Description) -> bool:
+    """Return whether the target labels of a run's data were in view while this method was made."""
     benchmark = benchmark_of(description)
     return benchmark is not None and benchmark.name in DEVELOPED_ON.get(method, ())

@@ -1,32 +1,25 @@
 """Finding the rows that `[PROTOCOL/]METHOD[:VARIANT][@QUALIFIER]` names."""
 
-import logging
 from collections.abc import Sequence
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.rows import Row
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
-from mudabench.core.names import (
-    BASELINE,
-    CEILING,
-    EVERY_PROTOCOL,
-    FROZEN_BACKBONE,
-    METHOD_ALIASES,
-    Setting,
-    setting_text,
-)
+from mudabench.core.names import BASELINE, CEILING, EVERY_PROTOCOL, METHOD_ALIASES, Setting, setting_text
 from mudabench.core.text import printable
-from mudabench.protocols.conditions import CATEGORY_SHIFT
 from mudabench.store.results import FILTERS, filter_value
-
-log = logging.getLogger(__name__)
 
 
 def split_rows(text: str) -> list[str]:
-    """At commas, except those between a variant's settings: `mfsan:a=1,b=2,dan` is two rows."""
+    """Split a list of rows at its commas, except those between a variant's settings.
+
+    So `mfsan:a=1,b=2,dan` is two rows.
+    """
     rows: list[str] = []
     for piece in filter(None, map(str.strip, text.split(","))):
-        if rows and ":" in rows[-1] and ":" not in piece and piece.find("=") > 0:
+        follows_variant = bool(rows) and ":" in rows[-1]
+        is_setting = ":" not in piece and piece.find("=") > 0
+        if follows_variant and is_setting:
             rows[-1] += f",{piece}"
         else:
             rows.append(piece)
@@ -34,7 +27,10 @@ def split_rows(text: str) -> list[str]:
 
 
 def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
-    """A name with no variant means the default settings, if they were run. A ceiling must be asked for."""
+    """Return the rows that a name fits.
+
+    A name with no variant means the default settings, if they were run. A ceiling is found only if it is asked for.
+    """
     head, *qualifiers = name.strip().split("@")
     head, _, variant = head.partition(":")
     protocol, _, method = head.lower().rpartition("/")
@@ -42,10 +38,7 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         protocol, method = CEILING, BASELINE
     if protocol and protocol not in EVERY_PROTOCOL:
         raise unknown_name("protocol", protocol, EVERY_PROTOCOL)
-    pairs = [setting.partition("=") for setting in variant.split(",") if setting.strip()]
-    if not all(equals for _, equals, _ in pairs):
-        raise UsageError(f"In {name!r}, write the variant as KEY=VALUE, as in mfsan:weight=0.5.")
-    settings = {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs}
+    settings = _variant_settings(variant, name)
 
     matching = [
         row
@@ -53,14 +46,28 @@ def matching_rows(name: str, rows: Sequence[Row]) -> list[Row]:
         if row.method.name == METHOD_ALIASES.get(method, method)
         and (protocol == row.protocol or (not protocol and row.protocol != CEILING))
         and set(qualifiers) <= {*row.qualifiers, row.origin}
-        and _has(row.method.config | row.variant, settings)
+        and _has_settings(row.method.config | row.variant, settings)
     ]
     exact = [row for row in matching if row.variant.keys() <= settings.keys()]
-    return exact if exact or settings else [row for row in matching if row.trials == 1] or matching
+    if exact or settings:
+        return exact
+    without_search = [row for row in matching if row.trials == 1]
+    return without_search or matching
+
+
+def _variant_settings(variant: str, name: str) -> dict[str, str]:
+    """Parse the `KEY=VALUE,...` part of the row `name`. The values stay as they were typed."""
+    settings = {}
+    for setting in filter(str.strip, variant.split(",")):
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise UsageError(f"In {name!r}, write the variant as KEY=VALUE, as in mfsan:weight=0.5.")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    return settings
 
 
 def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
-    """Every labelled board that holds all of these rows."""
+    """Return every labelled board that holds all of these rows, or raise an error that says why there is none."""
     every_row = [row for board in boards for row in board.rows_and_ceilings]
     for name in names:
         if not matching_rows(name, every_row):
@@ -71,44 +78,33 @@ def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
     holding = [board for board in boards if all(matching_rows(name, board.rows_and_ceilings) for name in names)]
     if not holding:
         raise UsageError(f"No one table holds all of {', '.join(names)}: their data, backbone, shift or recipe differ.")
-    if not (holding := [board for board in holding if board.labelled]):
+    labelled = [board for board in holding if board.labelled]
+    if not labelled:
         raise MudabenchError("The target has no labels, so there is no accuracy to compare. See `mudabench report`.")
-    return holding
+    return labelled
 
 
 def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
-    """More than one only if no filter could choose between them, as when they differ in budget alone."""
+    """Return the board that holds all of these rows, and ask for a filter if there are several.
+
+    Several are returned only if no filter could choose between them, as when they differ in budget alone.
+    """
     holding = shared_boards(names, boards)
-    meant = holding if _count_filterable(holding) == 1 else _most_likely_meant(holding)
-    if _count_filterable(meant) > 1:
+    if len(set(map(_filter_values, holding))) > 1:
         options = ", ".join(f"--{name.replace('_', '-')}" for name in FILTERS)
         raise UsageError(
             f"These rows are in several tables. Choose with one of {options}:\n"
             + "\n".join(f"  {printable(board.title)}" for board in holding)
         )
-    if meant != holding:
-        log.warning(
-            "These rows are in %d tables. This is %s. A filter such as --backbone or --label-shift gives another.",
-            *(len(holding), printable(meant[0].title)),
-        )
-    return meant
+    return holding
 
 
-def _count_filterable(boards: Sequence[Board]) -> int:
-    return len({tuple(filter_value(board.description, board.spec, name) for name in FILTERS) for board in boards})
-
-
-def _most_likely_meant(boards: list[Board]) -> list[Board]:
-    """The user's own tables, or else those with `run`'s defaults, so that publishing a table breaks no command."""
-    if local := [board for board in boards if any(run.is_local for run in board.runs)]:
-        return local
-    if len({(board.description.dataset, board.spec.shift) for board in boards}) > 1:
-        return boards
-    plain = [board for board in boards if board.conditions.keys() <= {CATEGORY_SHIFT}] or boards
-    return [board for board in plain if board.spec.backbone == FROZEN_BACKBONE] or plain
+def _filter_values(board: Board) -> tuple[str, ...]:
+    return tuple(filter_value(board.description, board.spec, name) for name in FILTERS)
 
 
 def one_row(name: str, board: Board) -> Row:
+    """Return the board's row of this name, which must exist. Refuse a name that fits several."""
     rows = matching_rows(name, board.rows_and_ceilings)
     if len(rows) > 1:
         raise UsageError(f"{name!r} is ambiguous. Choose from: {', '.join(map(_candidate, rows))}.")
@@ -116,15 +112,17 @@ def one_row(name: str, board: Board) -> Row:
 
 
 def _candidate(row: Row) -> str:
+    """Return a row's full name. Rows that only a qualifier tells apart also get the time of their last run."""
     latest = max(run.record.environment.finished for runs in row.runs.values() for run in runs)
     return f"{row.name} (last run {latest})" if row.qualifiers else row.name
 
 
-def _has(settings: dict[str, Setting], typed: dict[str, str]) -> bool:
-    return all(key in settings and _same(settings[key], value) for key, value in typed.items())
+def _has_settings(settings: dict[str, Setting], typed: dict[str, str]) -> bool:
+    return all(key in settings and is_typed_as(settings[key], value) for key, value in typed.items())
 
 
-def _same(value: Setting, typed: str) -> bool:
+def is_typed_as(value: Setting, typed: str) -> bool:
+    """Return whether a text spells this value, as `0.50` spells 0.5 and `True` spells true."""
     try:
         return value == float(typed)
     except ValueError:

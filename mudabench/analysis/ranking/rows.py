@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from mudabench.analysis.ranking.own_methods import DEVELOPED_ON
 from mudabench.analysis.significance.statistics import Sample, Scores, seed_means
+from mudabench.catalog.methods import DEVELOPED_ON
 from mudabench.core.grouping import group_by
 from mudabench.core.names import BASELINE, CEILING, Protocol, RuleName, Setting, row_name, settings_text
 from mudabench.core.spelling import name_key

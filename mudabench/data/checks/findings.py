@@ -5,9 +5,9 @@ from itertools import combinations, product
 
 import numpy as np
 
+from mudabench.catalog.benchmarks import Benchmark
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
-from mudabench.data.catalog import Benchmark
 from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.dataset import Dataset, Domain, Kind, Samples
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain

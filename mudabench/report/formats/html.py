@@ -31,7 +31,7 @@ class _Written(NamedTuple):
     packed: str
 
 
-def to_html(document: Document, title: str = "report") -> str:
+def to_html(document: Document) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page") / "assets"),
         autoescape=True,
@@ -69,7 +69,7 @@ def to_html(document: Document, title: str = "report") -> str:
         for section in document.sections
     ]
     return templates.get_template("page.html").render(
-        title=title,
+        kind="leaderboard" if document.is_leaderboard else "report",
         document=document,
         sections=zip(document.sections, written, packed, strict=True),
         navigation=navigation(document.sections),

@@ -8,8 +8,10 @@ from mudabench.report.document import Document, Entry, Table
 
 
 def to_json(document: Document, runs: pd.DataFrame) -> str:
+    heading = {"title": document.title, "description": document.description} if document.is_leaderboard else {}
     content = {
         "schema_version": 1,
+        **heading,
         "tables": [_table(section.title, table) for section in document.sections for table in section.tables],
         "runs": runs.astype(object).where(runs.notna(), None).to_dict("records"),
         "left_out": document.problems,

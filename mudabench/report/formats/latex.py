@@ -111,6 +111,10 @@ def _character(character: str) -> str:
 
 def _lines(document: Document) -> Iterator[str]:
     yield _PREAMBLE
+    if document.title:
+        yield f"\\begin{{center}}\\LARGE {escape(document.title)}\\end{{center}}"
+    if document.description:
+        yield f"\\noindent {escape(document.description)}\n"
     yield from (f"\\noindent Left out: {escape(line)}\n" for line in document.problems)
     for section in document.sections:
         yield f"\n\\section*{{{escape(section.title)}}}"

@@ -21,7 +21,9 @@ def escape(text: str) -> str:
 
 
 def _blocks(document: Document) -> Iterator[str]:
-    yield "# mudabench report"
+    yield f"# {escape(document.title or 'mudabench report')}"
+    if document.description:
+        yield escape(document.description)
     if document.problems:
         yield "Left out:\n\n" + "\n".join(f"- {escape(line)}" for line in document.problems)
     for section in document.sections:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.draws import Draws
-from mudabench.analysis.ranking.own_methods import MEMBERS, was_developed_on
+from mudabench.analysis.ranking.own_methods import was_developed_on
 from mudabench.analysis.ranking.standings import (
     ENOUGH_DATASETS,
     RESAMPLES,
@@ -16,12 +16,13 @@ from mudabench.analysis.ranking.standings import (
     find_standings,
 )
 from mudabench.analysis.significance.statistics import ROUNDING, Interval
+from mudabench.catalog.benchmarks import dataset_title
+from mudabench.catalog.methods import MEMBERS
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
 from mudabench.protocols.metrics import ACCURACY
 from mudabench.protocols.rules import rule_named
-from mudabench.report.datasets import dataset_title
 from mudabench.report.document import Entry, Highlight, SectionColumn, Table
 from mudabench.report.places import Places
 from mudabench.report.tables.wording import (

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from mudabench.analysis.measures.ceiling import unanswerable_shares
 from mudabench.analysis.ranking.boards import Board
-from mudabench.analysis.ranking.own_methods import DEVELOPED_ON
 from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.analysis.ranking.versions import HiddenVersions
 from mudabench.analysis.significance.contrasts import Contrast
 from mudabench.analysis.significance.statistics import Sample, podium
+from mudabench.catalog.benchmarks import dataset_title
+from mudabench.catalog.methods import DEVELOPED_ON
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text, settings_text
 from mudabench.core.spelling import look_up
@@ -16,7 +17,6 @@ from mudabench.core.text import counted, some_of
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.rules import rule_named
-from mudabench.report.datasets import dataset_title
 from mudabench.report.document import Entry
 
 MISSING = "–"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mudabench.analysis.ranking.rows import Row
-from mudabench.report.citations import built_in_methods
+from mudabench.catalog.methods import built_in_methods
 from mudabench.report.document import Document
 
 
@@ -33,6 +33,10 @@ def _entry(address: str, row: Row) -> MethodEntry:
     if row.method.source_digest:
         summary = f"A plug-in, whose source has the hash {row.origin}. Its runs hold no description or citation."
         citation = "To see them: mudabench list methods --plugin FILE"
+    elif known := built_in_methods().get(row.method.name):
+        summary = known.summary
+        citation = known.citation
     else:
-        summary, citation = built_in_methods().get(row.method.name, ("This release has no method of that name.", ""))
+        summary = "This release has no method of that name."
+        citation = ""
     return MethodEntry(address, row.title, row.method.name, summary, citation)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mudabench.analysis.ranking.boards import Board
+from mudabench.catalog.benchmarks import dataset_description
+from mudabench.catalog.methods import built_in_settings
 from mudabench.core.grouping import group_by
 from mudabench.core.names import settings_text
 from mudabench.core.text import some_of
-from mudabench.report.citations import built_in_settings
-from mudabench.report.datasets import dataset_summary
 from mudabench.report.document import Document, Section
 from mudabench.store.spec import Recipe
 
@@ -41,7 +41,7 @@ def domains(board: Board) -> str:
 
 def _dataset(name: str, board: Board, sections: list[Section]) -> Term:
     description = board.description
-    meaning = f"{dataset_summary(description.dataset)} Domains: {domains(board)}."
+    meaning = f"{dataset_description(description.dataset)} Domains: {domains(board)}."
     meaning += f" Classes: {some_of(description.classes, 10)}."
     if plain := next((section for section in sections if not section.place.detail), None):
         meaning += f" As a column's heading, it is the table {_described(plain)}."
@@ -67,7 +67,7 @@ def method_settings(document: Document) -> Iterator[Term]:
             (name, meaning, row.title)
             for row in rows
             if not row.method.source_digest
-            for name, meaning in built_in_settings().get(row.method.name, {}).items()
+            for name, meaning in built_in_settings(row.method.name).items()
         }
     )
     for name, of_name in group_by(uses, lambda use: use[0]).items():

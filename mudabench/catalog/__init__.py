@@ -1,0 +1,1 @@
+"""What can be said of benchmarks, methods and leaderboards without importing torch."""

@@ -1,0 +1,69 @@
+"""A benchmark is one record in the catalog."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import mudabench
+from making import cli, feature_files
+from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, KnownDomain
+from mudabench.data.load import load_dataset
+from mudabench.protocols.metrics import METRICS
+from mudabench.store.results import PUBLISHED, read_results
+
+ORCHARDS = Benchmark(
+    name="orchards",
+    title="Three Orchards",
+    description="Measurements of apples from three orchards.",
+    kind="features",
+    aliases=("apples",),
+    domains=(
+        KnownDomain("north", "N", 40, ("a",)),
+        KnownDomain("south", "S", 33, ("b",)),
+        KnownDomain("west", "W", 50, ("c",)),
+    ),
+    targets="W N",
+    classes=4,
+    origin="the growers",
+    terms="Free to use.",
+    metric="class-mean",
+)
+
+
+def test_a_benchmark_added_in_one_place_is_listed_imported_run_and_reported(monkeypatch, tmp_path):
+    monkeypatch.setitem(BENCHMARKS, ORCHARDS.name, ORCHARDS)
+    assert "north (N), south (S), west (W)" in cli("list", "datasets").stdout
+    assert mudabench.list_datasets().set_index("name").terms["orchards"] == "Free to use."
+
+    run = ("run", "--dataset", "apples", "--protocol", "source-combine", "--method", "logistic", "--seed", 0)
+    assert "Get it from the growers" in cli(*run).stderr
+    assert mudabench.import_data(feature_files(tmp_path / "download"), name="apples").name == "orchards"
+    assert cli(*run).exit_code == 0
+
+    page = mudabench.write_report(figures=False)
+    assert "<h2>Three Orchards</h2>" in page
+    assert ORCHARDS.description in page
+    table = json.loads(mudabench.write_report(format="json", selection="last"))["tables"][0]
+    assert table["header"][2:4] == ["N,S→W", "S,W→N"]
+    assert METRICS["class-mean"].title in table["caption"]
+
+
+def test_the_fingerprints_are_those_of_the_published_runs():
+    published = {(run.record.description.dataset, run.record.spec.data) for run in read_results(PUBLISHED).runs}
+    recorded = {(name, benchmark.fingerprint) for name, benchmark in BENCHMARKS.items() if benchmark.fingerprint}
+    assert recorded == {(name, data) for name, data in published if name in BENCHMARKS}
+
+
+@pytest.mark.parametrize("benchmark", [each for each in BENCHMARKS.values() if each.shipped_in], ids=lambda b: b.name)
+def test_a_shipped_benchmark_is_as_its_record_says(benchmark):
+    dataset = load_dataset(benchmark.name)
+    assert dataset.fingerprint == benchmark.fingerprint
+    assert (dataset.kind == "features") == (benchmark.kind == "features")
+    assert (Path(mudabench.__file__).parent / "data" / benchmark.shipped_in).is_dir()
+
+
+def test_every_record_has_a_known_metric_and_targets_among_its_domains():
+    for benchmark in BENCHMARKS.values():
+        assert benchmark.metric in METRICS
+        assert all(map(benchmark.domain, benchmark.target_names))
