@@ -61,10 +61,11 @@ class LeaderboardRuns:
                 "add --published, or give another --results-dir."
             )
         if unnamed:
-            _warn_of_runs(unnamed, f"in no table of {file}")
+            datasets = sorted({run.record.description.dataset for run in unnamed})
+            _warn_not_shown(f"{counted(len(unnamed), 'run')} in no table of {file}, on {some_of(datasets)}.")
         for table in self.leaderboard.tables:
             if not table.hidden and table not in tables.values():
-                log.warning("Not shown: the table %s, which has no runs yet.", printable(table.name))
+                _warn_not_shown(f"the table {table.name}, which has no runs yet.")
         shown = [run for run in results.runs if board_key(run.record.spec) in tables]
         return replace(results, runs=shown), Arrangement(self.leaderboard, tables)
 
@@ -78,7 +79,8 @@ class LeaderboardRuns:
             if seeds := self._named_seeds(runs[0].record):
                 surplus += [run for run in runs if run.record.seed not in seeds]
         if surplus:
-            _warn_of_runs(surplus, "with a seed that no suite names")
+            origins = some_of([run.origin for run in surplus])
+            _warn_not_shown(f"{counted(len(surplus), 'run')} with a seed that no suite names: {origins}")
         dropped = set(surplus)
         return replace(results, runs=[run for run in results.runs if run not in dropped])
 
@@ -130,9 +132,8 @@ def _spec_and_dataset(run: StoredRun) -> tuple[str, str]:
     return run.record.spec_hash, run.record.description.dataset
 
 
-def _warn_of_runs(runs: Sequence[StoredRun], reason: str) -> None:
-    origins = some_of([run.origin for run in runs])
-    log.warning("Not shown: %s %s: %s", counted(len(runs), "run"), printable(reason), printable(origins))
+def _warn_not_shown(what: str) -> None:
+    log.warning("Not shown: %s", printable(what))
 
 
 def _count_board_options(request: Request) -> int:
