@@ -96,13 +96,18 @@ def footing(spec: RunSpec) -> Hashable:
     return spec.data, spec.backbone, spec.weights, spec.track, spec.recipe
 
 
+def board_key(spec: RunSpec) -> Hashable:
+    """Return all that the runs of a board share, with their conditions."""
+    return footing(spec), *in_force(spec).items()
+
+
 def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None = ()) -> list[Board]:
     """Sort runs into boards, and return the boards in the order in which reports show them.
 
     If a plug-in was edited between runs, a board has only its newest version, and those whose hashes are in
     `newest_and`. With `newest_and=None`, it has every version.
     """
-    groups = group_by(runs, lambda run: (footing(run.record.spec), *in_force(run.record.spec).items()))
+    groups = group_by(runs, lambda run: board_key(run.record.spec))
     boards = []
     for group in groups.values():
         if newest_and is None:

@@ -32,7 +32,7 @@ class _RenderedView(NamedTuple):
     packed: str  # all that only the scripts read, compressed
 
 
-def to_html(document: Document, title: str = "report") -> str:
+def to_html(document: Document) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page") / "assets"),
         autoescape=True,
@@ -73,7 +73,7 @@ def to_html(document: Document, title: str = "report") -> str:
         for section in document.sections
     ]
     return templates.get_template("page.html").render(
-        title=title,
+        kind="leaderboard" if document.is_leaderboard else "report",
         document=document,
         sections=zip(document.sections, written, packed, strict=True),
         navigation=navigation(document.sections),
