@@ -86,3 +86,9 @@ def test_the_page_shows_its_progress_on_stderr_and_the_other_formats_stay_quiet(
     page = cli("report")
     assert "Table 2 of 2: toy, frozen track, pixels, label shift tail" in page.stderr
     assert (page.stdout, cli("report", "--format", "markdown").stderr) == ("", "")
+
+
+def test_the_symbols_of_units_in_a_columns_name_are_typeset():
+    escaped = latex.escape("\N{MICRO SIGN}g/m³ °C ΔT kΩ k\N{OHM SIGN} s⁻¹ SpO₂ ‰")
+    assert "U+" not in escaped
+    assert "SpO2" in typeset(escaped)

@@ -17,6 +17,7 @@ _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
     "psi omega"
 )
+_GREEK_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _SYMBOLS = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would be read as its arguments
@@ -42,7 +43,17 @@ _SYMBOLS = {
     "√": r"$\surd$",
     "×": r"$\times$",
     "·": r"$\cdot$",
-    "²": "$^2$",
+    "°": r"$^\circ$",
+    "µ": r"$\mu$",  # the micro sign, which is not the Greek letter
+    "\N{OHM SIGN}": r"$\Omega$",
+    "\N{INCREMENT}": r"$\Delta$",
+    "℃": r"$^\circ$C",
+    "‰": r"\textperthousand{}",
+    "⁺": "$^+$",
+    "⁻": "$^-$",
+    **{symbol: f"$^{digit}$" for digit, symbol in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{symbol: f"$_{digit}$" for digit, symbol in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{letter: f"$\\{name}$" for letter, name in zip("ΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_CAPITALS.split(), strict=True)},
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "≈": r"$\approx$",
