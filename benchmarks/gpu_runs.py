@@ -17,7 +17,7 @@ import torch
 from benchmarks.slices import OUT_OF_TIME
 from mudabench.api.experiments import from_suite
 from mudabench.cli.options import execution_options, identity_options
-from mudabench.cli.run import _given
+from mudabench.cli.run import typed_options
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
@@ -162,7 +162,7 @@ def wanted_rows(options: dict[str, Any], device: torch.device, datasets: dict[st
 @execution_options
 def main(ends: tuple[float, float], compilation: tuple[float, float] | None, **options: Any) -> None:
     keep_freed_memory()
-    options = _given(options) | {"workers": 1}
+    options = typed_options(options) | {"workers": 1}
     try:
         queue = Queue(choose_device(options.get("device")), TimeLeft(*ends), compilation and Compilation(*compilation))
         for jobs in wanted_rows(options, queue.device, queue.datasets):

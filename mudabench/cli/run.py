@@ -29,7 +29,7 @@ _STATES = ("done", "running", "failed", "missing")
 @execution_options
 def run(**options: Any) -> None:
     """Train methods under a protocol, for each task and seed that is not stored yet."""
-    _carry_out(lambda: _api().run(**_given(options)), options)
+    _carry_out(lambda: _api().run(**typed_options(options)), options)
 
 
 @click.command()
@@ -43,7 +43,7 @@ def run(**options: Any) -> None:
 @execution_options
 def sweep(suite: str, **options: Any) -> None:
     """Run all the rows of a table. Options override the suite's own."""
-    _carry_out(lambda: _api().sweep(suite, **_given(options)), options)
+    _carry_out(lambda: _api().sweep(suite, **typed_options(options)), options)
 
 
 @click.command()
@@ -51,7 +51,7 @@ def sweep(suite: str, **options: Any) -> None:
 @identity_options
 def status(suite: str | None, **options: Any) -> None:
     """Show which runs are done, running, failed or missing. Give a SUITE the options that `sweep` had."""
-    _show_states(_api().status(suite, **_given(options)))
+    _show_states(_api().status(suite, **typed_options(options)))
 
 
 def _api() -> Any:
@@ -60,8 +60,8 @@ def _api() -> Any:
     return experiments
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    """An option that was not typed must not override a suite's."""
+def typed_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that the user typed. The others must not override a suite's."""
     return {name: value for name, value in options.items() if value is not None and value is not False and value != ()}
 
 
