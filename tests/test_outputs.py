@@ -193,11 +193,40 @@ def test_a_filled_in_sheet_outlasts_force(write):
     pd.read_csv("labels.csv").assign(label="mug").to_csv("labels.csv", index=False)
     shutil.copy("labels.csv", "copy.csv")
     before = contents()
-    attempts = [*((name, "labels.csv") for name in COMMANDS), ("labels.csv", "copy.csv"), ("answers.csv", "copy.csv")]
+    attempts = [(name, sheet) for name in COMMANDS for sheet in ("labels.csv", "copy.csv")]
     for name, sheet in attempts:
         assert "is a label sheet that somebody has written in" in write(name, sheet, "--force").stderr
         assert "--force" not in write(name, sheet).stderr
     assert contents() == before
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label,checksum,dr_smith\na.csv:1,,x0123456789ab,sick\n",
+        "path,label,checksum\na.csv:1,sick, I think,x0123456789ab\n",
+        'path,label\n"a.csv:1,sick\na.csv:2,\n',
+        '"Label";"Path"\r\n"maláde";"a.csv:1"\r\n',
+        "All of these are sick\npath\tlabel\na.csv:1\t\n",
+    ],
+)
+def test_any_writing_in_a_sheet_with_no_record_outlasts_force(text, encoding):
+    Path("mine.csv").write_text(text, encoding=encoding)
+    with pytest.raises(mudabench.UsageError):
+        claim("mine.csv", force=True)
+
+
+def test_a_workbook_of_labels_outlasts_force():
+    pd.DataFrame({"path": ["a.csv:1"], "label": "", "dr_smith": "sick"}).to_excel("mine.xlsx", index=False)
+    with pytest.raises(mudabench.UsageError):
+        claim("mine.xlsx", force=True)
+
+
+def test_a_blank_sheet_with_no_record_is_replaced_by_force():
+    Path("blank.csv").write_text('path,label,checksum,id,note\n"a, b.csv:1",,x0123456789ab,P1,\n')
+    claim("blank.csv", force=True).write(b"new")
+    assert Path("blank.csv").read_bytes() == b"new"
 
 
 def claim(path, force=False):

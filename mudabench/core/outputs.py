@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 
 from mudabench.core.errors import UsageError
 from mudabench.core.files import flush, locked_folder, naming_failures, scratch_folder
+from mudabench.core.filled_sheets import is_filled_sheet
 from mudabench.core.grouping import group_by
 from mudabench.core.terminal import content_for
 
@@ -89,6 +90,8 @@ def claim_output(
 
 def _require_leave_to_replace(path: Path, digest: str, written: Mapping[str, str], *, force: bool) -> None:
     """Refuse a file that is not an unchanged output of the kind that is wanted, unless `force` may replace it."""
+    if is_filled_sheet(path):  # The record does not know a sheet that was copied, typed, or written before format 4.
+        raise sheet_refusal(path)
     if not written:
         reason = "exists, and mudabench has no record of writing it"
     elif digest in written:
