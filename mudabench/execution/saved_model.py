@@ -145,6 +145,12 @@ def _how_to_read(target: Domain) -> dict[str, Any]:
     }
 
 
+def read_card(file: Path) -> ModelCard:
+    """Read what a saved model says of itself, without building the model."""
+    _, text = read_tensors(file, _CARD, needs_checksum=False)
+    return ModelCard.from_json(text)
+
+
 def follow_schema(folder: RunFolder, target: Domain) -> None:
     """Make a stored model read new inputs as its data is read today.
 

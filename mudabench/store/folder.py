@@ -33,6 +33,8 @@ CHECKPOINT = "checkpoint.safetensors"
 
 # A reader passes over any that it does not know.
 _BESIDE_NAMES = ("labels", "in_sources", "source_mix", "strangeness")
+_EARLIER_NAMES = "earlier_names"  # what a run from before format 4 called its samples until they were renamed
+_FORMAT_OF_TODAYS_NAMES = 4
 _WAITING = ".new"  # holds a whole outcome until its files have been moved up
 
 
@@ -111,6 +113,14 @@ class RunFolder:
             names=self.names(), ids=self.ids(), checksums=self.checksums(), feature_checksums=self.feature_checksums()
         )
 
+    def earlier_samples(self) -> SampleNames | None:
+        """Return the names and checksums that the run gave to sheets before format 4, or None for a newer run."""
+        kept = self._of_target(_EARLIER_NAMES)
+        if kept is None and self.record().schema_version >= _FORMAT_OF_TODAYS_NAMES:
+            return None
+        names = self.names() if kept is None else json.loads(kept.tobytes())
+        return SampleNames(names=names, checksums=self.feature_checksums() or self.checksums())
+
     def source_mix(self) -> NDArray[np.floating] | None:
         return self._of_target("source_mix")
 
@@ -184,7 +194,7 @@ class RunFolder:
                 self.settle()
         if samples != self.samples():
             with self.lock():
-                self._write_target(samples, {name: self._of_target(name) for name in _BESIDE_NAMES})
+                self._write_target(samples, self._kept_beside_names())
         if description.dataset != record.description.dataset:
             with self.lock():
                 self._write_record(record.model_copy(update={"description": description}))
@@ -192,7 +202,7 @@ class RunFolder:
     def update_findings(self, in_sources: NDArray[np.integer], leaked: int, findings: tuple[str, ...]) -> None:
         """Give a finished run what is now known of its data. A run that has it already is not written to."""
         if in_sources.tolist() != self.in_sources():
-            beside = {name: self._of_target(name) for name in _BESIDE_NAMES}
+            beside = self._kept_beside_names()
             with self.lock():
                 self._write_target(self.samples(), beside | {"in_sources": in_sources})
         record = self.record()
@@ -214,6 +224,13 @@ class RunFolder:
         with np.load(self.file(TARGET)) as arrays:
             found: NDArray[Any] | None = arrays.get(name)
             return found
+
+    def _kept_beside_names(self) -> dict[str, NDArray[Any] | None]:
+        """Return the target's arrays that must outlast a change of its samples' names."""
+        kept = {name: self._of_target(name) for name in (*_BESIDE_NAMES, _EARLIER_NAMES)}
+        if kept[_EARLIER_NAMES] is None and self.record().schema_version < _FORMAT_OF_TODAYS_NAMES:
+            kept[_EARLIER_NAMES] = self._of_target("names")
+        return kept
 
     def _short_texts(self, name: str) -> list[str]:
         found = self._of_target(name)
