@@ -17,7 +17,7 @@ from mudabench.adaptation.sentences import percent
 from mudabench.api import adapting
 from mudabench.core.errors import MudabenchError
 from mudabench.core.outputs import OUTPUT_RECORD
-from mudabench.data.label_sheet import Checksums, Line, Sheet, path_key
+from mudabench.data.label_sheet import Line, SampleIndex, Sheet, path_key
 from mudabench.store.folder import RunFolder
 
 CLASSES = np.array(["=bolt", "nut", "washer"])
@@ -214,24 +214,24 @@ def test_each_line_finds_a_sample_of_its_own_among_identical_ones(contents, rand
     names = [f"new.csv:{row}" for row in range(len(contents))]
     drawn = random.sample(range(len(contents)), random.randint(1, len(contents)))
     sheet = Sheet(Path("sheet.csv"), [Line(row, names[row], "nut", f"x{contents[row]}") for row in drawn])
-    assert sheet.following(names, Checksums([f"x{content}" for content in contents], [])) == sheet
+    assert sheet.following(SampleIndex(names, [[f"x{each}" for each in contents]]), allow_guesses=False) == sheet
     shuffled = random.sample(contents, len(contents))
     rows = [
         names.index(line.path)
-        for line in sheet.following(names, Checksums([f"x{each}" for each in shuffled], [])).lines
+        for line in sheet.following(SampleIndex(names, [[f"x{each}" for each in shuffled]]), allow_guesses=True).lines
     ]
     assert [shuffled[row] for row in rows] == [contents[row] for row in drawn]
     assert len(set(rows)) == len(drawn)
 
 
 def test_a_path_written_beside_another_samples_checksum_does_not_pass_in_silence(caplog):
-    names, checksums = ["new.csv:0", "new.csv:1"], ["xa", "xb"]
+    samples = SampleIndex(["new.csv:0", "new.csv:1"], [["xa", "xb"]])
     drawn, edited = Line(2, "new.csv:0", "nut", "xa"), Line(3, "new.csv:1", "nut", "xa")
     with pytest.raises(MudabenchError, match=r"(?s)1 line whose.*line 3.*clear its checksum"):
-        Sheet(Path("sheet.csv"), [drawn, edited]).following(names, Checksums(checksums, []))
-    Sheet(Path("sheet.csv"), [drawn, drawn]).following(names, Checksums(checksums, []))
+        Sheet(Path("sheet.csv"), [drawn, edited]).following(samples, allow_guesses=False)
+    Sheet(Path("sheet.csv"), [drawn, drawn]).following(samples, allow_guesses=False)
     assert not caplog.text
-    Sheet(Path("sheet.csv"), [edited]).following(names, Checksums(checksums, []))
+    Sheet(Path("sheet.csv"), [edited]).following(samples, allow_guesses=False)
     assert "1 sample that the checksum finds under another path" in caplog.text
 
 

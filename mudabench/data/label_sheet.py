@@ -1,15 +1,17 @@
-"""The sheet of paths and labels, as a spreadsheet saved it."""
+"""Reading a label sheet, and finding the sample that each of its lines is about."""
 
 import hashlib
 import logging
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
@@ -24,10 +26,9 @@ log = logging.getLogger(__name__)
 
 MOST_SHEET_BYTES = 16 * 2**20
 
-_COLUMNS = ("path", "label")
-_CHECKSUM = "checksum"
+_REQUIRED_COLUMNS = ("path", "label")
 _CHECKSUM_FORM = "x[0-9a-f]{12}"
-_WORKBOOKS = (".xls", ".ods", ".numbers")
+_UNSUPPORTED_WORKBOOKS = (".xls", ".ods", ".numbers")
 _FAULTS_SHOWN = 20
 _PADDING = re.compile(r":0+(?=\d+$)")
 
@@ -37,158 +38,364 @@ class BlankSheet(MudabenchError):
 
 
 class Line(NamedTuple):
+    """One line of a sheet."""
+
     number: int
     path: str
     label: str
     checksum: str = ""  # of the sample's content; empty on a line that the user added
+    id: str = ""  # from the table's id column, if it has one
 
     @property
     def keys(self) -> list[str]:
+        """Return the `path_key` of each way to read the path."""
         return [path_key(path) for path in _readings(self.path)]
 
 
 def path_key(path: str) -> str:
-    """A row's number is padded to the length of its table, which may have grown since the sheet was written."""
-    return _PADDING.sub(":", unicodedata.normalize("NFC", "/".join(written_parts(path.strip()))))
+    """Return the form in which paths are compared.
+
+    A row's number loses its leading zeros, which depend on the length of a table that may since have grown.
+    """
+    with_slashes = "/".join(written_parts(path.strip()))
+    return _PADDING.sub(":", unicodedata.normalize("NFC", with_slashes))
 
 
 def in_sample_order(names: Iterable[str]) -> list[str]:
-    """In the order of a hash, so all runs give one sheet, a larger one extends it, and any first part is random too."""
+    """Sort names into the order in which sheets are drawn, which is that of their hashes.
+
+    All runs therefore give the same sheet, a larger sheet extends a smaller one, and any first part is random too.
+    """
     return sorted(set(names), key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest())
 
 
 class Checksums(NamedTuple):
-    """For each sample, what a sheet knows it by."""
+    """The two checksums by which a sheet may know each sample. They differ only for the rows of a table."""
 
     written: list[str]  # in new sheets
-    of_features: list[str]  # in sheets from before format 4; it differs only in a table with categories
+    of_features: list[str]  # in sheets from before format 4
 
 
 def checksums(samples: Samples, schema: Schema | None) -> Checksums:
-    """Return the samples' checksums. A row's depends on its own cells alone, and not on other rows' categories."""
+    """Return the samples' checksums.
+
+    A row's new checksum covers its own cells, in the order of the columns' names. It depends neither on the categories
+    that other rows have nor on the order of any site's columns.
+    """
     of_features = list(map(_checksum, samples.digests))
-    spans = list(schema.spans()) if schema else []
-    if not any(column.values for column, _ in spans):
+    if schema is None:
         return Checksums(of_features, of_features)
     features = samples.array(0)
-    numbers = np.ascontiguousarray(features[:, [span.start for column, span in spans if not column.values]])
-    categories = []
-    for column, span in (each for each in spans if each[0].values):
-        ones = features[:, span.start : span.stop]
-        keys = np.array([*map(name_key, column.values), ""], object)
-        categories.append(keys[np.where(np.isnan(ones[:, 0]), -1, ones.argmax(axis=1))])
-    rows = (row.tobytes() + ascii(cells).encode() for row, *cells in zip(numbers, *categories, strict=True))
-    return Checksums([_checksum(hashlib.sha256(row).digest()) for row in rows], of_features)
+    number_positions = []
+    category_columns = []
+    for column, span in sorted(schema.spans(), key=lambda pair: (name_key(pair[0].name), pair[0].name)):
+        if column.values:
+            category_columns.append(_category_keys(features[:, span.start : span.stop], column.values))
+        else:
+            number_positions.append(span.start)
+    written = []
+    for numbers, *categories in zip(features[:, number_positions], *category_columns, strict=True):
+        content = numbers.tobytes() + ascii(categories).encode()
+        written.append(_checksum(hashlib.sha256(content).digest()))
+    return Checksums(written, of_features)
+
+
+def feature_checksum(row: NDArray[np.float32]) -> str:
+    """Return the checksum that a sheet from before format 4 has for this row of features."""
+    return _checksum(hashlib.sha256(repr(row.shape).encode() + row.tobytes()).digest())
+
+
+def _category_keys(one_hot: NDArray[Any], categories: Sequence[str]) -> list[str]:
+    """Return the key of each row's category, or an empty text where the value is missing."""
+    keys = [*map(name_key, categories), ""]
+    is_missing = np.isnan(one_hot[:, 0])
+    return [keys[position] for position in np.where(is_missing, -1, one_hot.argmax(axis=1))]
 
 
 def _checksum(digest: bytes) -> str:
-    return f"x{digest[:6].hex()}"  # the letter keeps a spreadsheet from taking it for a number
+    return f"x{digest[:6].hex()}"  # The letter keeps a spreadsheet from taking it for a number.
 
 
-def _own_checksum(row: dict[str, str]) -> str:
-    """A column of that name may also be the user's own."""
-    written = row.get(_CHECKSUM, "").lower()
-    return written if re.fullmatch(_CHECKSUM_FORM, written) else ""
+def _checksum_in(cell: str) -> str:
+    """Return the cell if it is one of our checksums. A column of that name may also be the user's own."""
+    return cell.lower() if re.fullmatch(_CHECKSUM_FORM, cell.lower()) else ""
 
 
 def _readings(cell: str) -> tuple[str, str]:
-    """A leading apostrophe is part of the name, or else the guard that kept it from being run as a formula."""
+    """Return a cell with and without a leading apostrophe, which may only have kept it from being run as a formula."""
     return cell, cell.removeprefix("'").strip()
+
+
+def _id_key(cell: str) -> str:
+    """Return the form in which ids are compared. A spreadsheet may have turned `007` into `7`."""
+    return name_key(cell.removeprefix("'"))
+
+
+@dataclass(frozen=True, eq=False)
+class SampleIndex:
+    """A target's samples, with all that a sheet may know them by."""
+
+    names: Sequence[str]
+    checksums: Sequence[Sequence[str]]  # one list for each kind of checksum; a list is empty if that kind is unknown
+    ids: Sequence[str] = ()
+
+    @cached_property
+    def by_checksum(self) -> dict[str, list[int]]:
+        """Return the positions of the samples that have each checksum."""
+        positions: dict[str, list[int]] = {}
+        for kind in self.checksums:
+            positions |= group_by(range(len(kind)), kind.__getitem__)
+        return positions
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Return each sample's `path_key`."""
+        return list(map(path_key, self.names))
+
+    @cached_property
+    def earlier_keys(self) -> list[str]:
+        """Return each sample's key before format 4, when a row's number did not count the skipped rows above it."""
+        earlier = {}
+        for file, names in group_by(self.names, lambda name: name.rpartition(":")[0]).items():
+            for number, name in enumerate(sorted(names)):
+                earlier[name] = f"{file}:{number}" if file else name
+        return [path_key(earlier[name]) for name in self.names]
+
+    def has_in_place(self, line: Line) -> bool:
+        """Return whether the sample at the line's path has the line's checksum."""
+        return any(self.keys[position] in line.keys for position in self.by_checksum.get(line.checksum, []))
+
+
+class Matches(NamedTuple):
+    """Where the lines that have a checksum were found among a target's samples."""
+
+    positions: dict[Line, int]  # lacks the lines whose sample has been changed or removed
+    guessed: list[Line]  # the labelled lines that may belong to another of several equal samples
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A label sheet with at least one label in it."""
+
     file: Path
     lines: list[Line]
 
     @classmethod
     def read(cls, file: Path) -> Self:
+        """Read a sheet as a spreadsheet saved it. Raise `BlankSheet` if it has no label."""
         if not file.is_file():
             raise UsageError(f"{file} is not a file. `mudabench adapt` writes one, as does `predict --sample N`.")
-        if file.suffix.lower() in _WORKBOOKS:
+        if file.suffix.lower() in _UNSUPPORTED_WORKBOOKS:
             raise UsageError(f"{file} is a workbook of a kind that is not read. Save it as xlsx, or as CSV in UTF-8.")
-        table = read_table(file, MOST_SHEET_BYTES, _COLUMNS, short_rows=True)
-        if not set(_COLUMNS) <= set(names := [name.casefold() for name in table.names]):
+        table = read_table(file, MOST_SHEET_BYTES, _REQUIRED_COLUMNS, short_rows=True)
+        names = [name.casefold() for name in table.names]
+        if not set(_REQUIRED_COLUMNS) <= set(names):
             raise MudabenchError(f"{file} has no header line with the columns path and label. Put that line back.")
         for warning in table.warnings:
             log.warning("Warning: %s", warning)
-        columns = [column for column in (*_COLUMNS, _CHECKSUM) if column in names]
+        columns = [column for column in (*_REQUIRED_COLUMNS, "checksum") if column in names]
         if twice := [column for column in columns if names.count(column) > 1]:
             raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
-        rows = text_rows(table, {column: names.index(column) for column in columns})
-        lines = [Line(number, row["path"], row["label"], _own_checksum(row)) for number, row in rows]
+        if names.count("id") == 1:
+            columns.append("id")
+        lines = [
+            Line(number, row["path"], row["label"], _checksum_in(row.get("checksum", "")), row.get("id", ""))
+            for number, row in text_rows(table, {column: names.index(column) for column in columns})
+        ]
         if not any(line.label for line in lines):
             raise BlankSheet(f"{file} has no labels yet. Write each sample's class in the column label.")
         return cls(file, lines)
 
     def possible_keys(self) -> set[str]:
+        """Return the keys of all the lines' paths."""
         return {key for line in self.lines for key in line.keys}
 
-    def following(self, names: Sequence[str], their_checksums: Checksums) -> Self:
-        """Return the sheet with each line that has a checksum under its sample's present name."""
-        twins = {
-            key: alike
-            for each in their_checksums
-            for key, alike in group_by(range(len(each)), each.__getitem__).items()
-        }
-        moved: dict[tuple[str, str], str] = {}
-        unmatched: list[Line] = []
-        for checksum, lines in group_by(self.lines, lambda line: line.checksum).items():
-            if checksum:
-                # Identical samples keep their names where they can, and otherwise each takes one that is left.
-                present = [path_key(names[position]) for position in twins.get(checksum, [])]
-                lost = [line for line in lines if set(present).isdisjoint(line.keys)]
-                left = [key for key in present if all(key not in line.keys for line in lines)]
-                moved |= zip(dict.fromkeys((line.path, checksum) for line in lost), left, strict=False)
-                unmatched += [line for line in lost if (line.path, checksum) not in moved]
+    def with_restored_checksums(self, earlier_runs: Iterable[SampleIndex], present: Sequence[SampleIndex]) -> Self:
+        """Return the sheet with its missing checksums taken from the run before format 4 that it was drawn from.
+
+        Rows were numbered differently then, so a path alone could now name a neighbouring row. `earlier_runs` has those
+        runs' samples under the names and checksums that they had then. A sheet that fits none of them is returned as it
+        is.
+        """
+        has_ids = any(line.id for line in self.lines) and any(samples.ids for samples in present)
+        if has_ids or all(line.checksum for line in self.lines):  # Only sheets of format 4 were given ids.
+            return self
+        restored = next(filter(None, map(self._lines_as_drawn_from, earlier_runs)), None)
+        if restored is None:
+            return self
+
+        def is_found(line: Line) -> bool:
+            return any(line.checksum in samples.by_checksum for samples in present)
+
+        def has_moved(line: Line) -> bool:
+            return any(line.checksum in samples.by_checksum and not samples.has_in_place(line) for samples in present)
+
+        pairs = list(zip(self.lines, restored, strict=True))
+        if not any(has_moved(new) for old, new in pairs if not old.checksum):
+            # The paths still hold, so a sample that has been changed may go by its path, as the user asked.
+            return replace(self, lines=[new if is_found(new) else old for old, new in pairs])
+        log.warning(
+            "Warning: %s has lines with no checksum. Their paths are read as a stored run of mudabench 0.2.0 or "
+            "earlier named the samples, which differs from today. If you took them from newer files, draw a new "
+            "sheet and add them to it.",
+            printable(str(self.file)),
+        )
+        return replace(self, lines=restored)
+
+    def _lines_as_drawn_from(self, run: SampleIndex) -> list[Line] | None:
+        """Return the lines with that earlier run's checksums, or None if the sheet cannot have come from it."""
+        checksum_of = dict(zip(run.keys, run.checksums[-1], strict=False))
+        lines = []
+        for line in self.lines:
+            checksum = next((checksum_of[key] for key in line.keys if key in checksum_of), None)
+            if checksum is None or line.checksum not in ("", checksum):
+                return None
+            lines.append(line._replace(checksum=checksum))
+        return lines
+
+    def find(self, samples: SampleIndex) -> Matches:
+        """Find the sample of each line that has a checksum: by the checksum, then by the id, and then by the path."""
+        lines = [line for line in self.lines if line.checksum]
+        candidates = {line: samples.by_checksum.get(line.checksum, []) for line in lines}
+        identified = _narrowed_by_id(candidates, samples)
+        candidates |= identified
+
+        # If every path still has its checksum, the rows have not moved, and paths tell equal rows apart.
+        for keys in (samples.keys, samples.earlier_keys):
+            in_place = _in_place(candidates, keys)
+            if len(in_place) == len(candidates):
+                return Matches(in_place, [])
+
+        positions = _in_place(candidates, samples.keys)
+        guessed = []
+        for equal_samples, group in group_by(candidates, lambda line: tuple(candidates[line])).items():
+            taken = {positions[line] for line in group if line in positions}
+            free = [position for position in equal_samples if position not in taken]
+            moved_paths = dict.fromkeys(line.path for line in group if line not in positions)
+            new_places = dict(zip(moved_paths, free, strict=False))
+            positions |= {line: new_places[line.path] for line in group if line.path in new_places}
+            all_get_one_label = len(free) <= len(moved_paths) and len({line.label for line in group}) == 1
+            if len(equal_samples) > 1 and not all_get_one_label:
+                guessed += [line for line in group if line.label and line not in identified]
+        return Matches(positions, guessed)
+
+    def following(self, samples: SampleIndex, *, allow_guesses: bool) -> Self:
+        """Return the sheet with each line that has a checksum under its sample's present name.
+
+        `allow_guesses` lets a label go to any of several equal samples. That is harmless for copies of an image, and
+        for scoring. But two equal rows of a table may be two patients.
+        """
+        positions, guessed = self.find(samples)
         self._refuse(
-            [f"line {line.number}: {line.path!r}" for line in sorted(unmatched)],
+            _listed(line for line in self.lines if line.checksum and line not in positions),
             "whose sample has been changed or removed since the sheet was written",
             "Put the data back, or delete those lines. In tables, all rows change with the columns. "
             "If a label does fit the sample that now has its path, clear its checksum.",
         )
-        if moved:  # a path that was typed over looks the same as a sample that has moved
+        if not allow_guesses:
+            self._refuse(
+                _listed(sorted(guessed)),
+                "whose row cannot be told from equal rows, now that rows have moved",
+                "Put the rows back in their order, with any new ones at the end. Or write each line's present path, "
+                "and clear its checksum. With an id column in the table, a new sheet is safe from this.",
+            )
+        moved = {position for line, position in positions.items() if samples.keys[position] not in line.keys}
+        if moved:  # A path that the user typed over looks the same as a sample that has moved.
             log.warning(
                 "Warning: %s has %s that the checksum finds under another path, as after sorting a table. The "
                 "checksum decides, so clear it wherever you wrote the path yourself.",
-                *(printable(str(self.file)), counted(len(moved), "sample")),
+                printable(str(self.file)),
+                counted(len(moved), "sample"),
             )
-        lines = [line._replace(path=moved.get((line.path, line.checksum), line.path)) for line in self.lines]
-        return type(self)(self.file, lines)
+        new_paths = {line: samples.names[position] for line, position in positions.items()}
+        return replace(self, lines=[line._replace(path=new_paths.get(line, line.path)) for line in self.lines])
 
     def located(self, known: Container[str], where: str = "in no stored run's target") -> Self:
-        """With each path as the key, among `known`, that it stands for."""
-        keys = [next((key for key in line.keys if key in known), "") for line in self.lines]
+        """Return the sheet with each path replaced by its key among `known`. Refuse a path that has none."""
         self._refuse(
-            [f"line {line.number}: {line.path!r}" for line, key in zip(self.lines, keys, strict=True) if not key],
+            _listed(line for line in self.lines if not any(key in known for key in line.keys)),
             f"whose path is {where}",
             "Leave the paths as they were written. Samples that have become a source cannot serve here; "
             "draw a new sample.",
         )
-        return type(self)(self.file, [line._replace(path=key) for line, key in zip(self.lines, keys, strict=True)])
+        lines = []
+        for line in self.lines:
+            key = next(key for key in line.keys if key in known)
+            lines.append(line._replace(path=key))
+        return replace(self, lines=lines)
 
     def truth(self, classes: Sequence[str], advice: str = "") -> dict[str, int]:
-        """Each labelled path's class, as a position in `classes`. `advice` is for a label that is none of them."""
-        exact = {name: number for number, name in enumerate(classes)}
-        loose = {key: exact[alike[0]] for key, alike in group_by(classes, name_key).items() if len(alike) == 1}
-        first: dict[str, tuple[Line, int]] = {}
+        """Return each labelled path's class, as a position in `classes`. `advice` is shown for any other label."""
+        by_name = {name: position for position, name in enumerate(classes)}
+        by_key = {key: by_name[alike[0]] for key, alike in group_by(classes, name_key).items() if len(alike) == 1}
+
+        def class_of(label: str) -> int | None:
+            exact = [by_name[text] for text in _readings(label) if text in by_name]
+            respelled = [by_key[key] for key in map(name_key, _readings(label)) if key in by_key]
+            return next(iter(exact + respelled), None)
+
+        truth: dict[str, int] = {}
+        first_line: dict[str, int] = {}
         unknown: list[str] = []
         clashing: list[str] = []
-        for line in (line for line in self.lines if line.label):
-            written = _readings(line.label)
-            matches = (*map(exact.get, written), *(loose.get(name_key(label)) for label in written))
-            if (number := next((match for match in matches if match is not None), None)) is None:
-                close = close_key(name_key(line.label), loose) if len(unknown) < _FAULTS_SHOWN else None
-                hint = f"; did you mean {classes[loose[close]]!r}?" if close else ""
+        for line in self.lines:
+            if not line.label:
+                continue
+            position = class_of(line.label)
+            if position is None:
+                close = close_key(name_key(line.label), by_key) if len(unknown) < _FAULTS_SHOWN else None
+                hint = f"; did you mean {classes[by_key[close]]!r}?" if close else ""
                 unknown.append(f"line {line.number}: {line.label!r}{hint}")
-            elif (earlier := first.setdefault(line.path, (line, number)))[1] != number:
-                clashing.append(f"line {line.number}: {line.path!r} has another on line {earlier[0].number}")
+            elif line.path not in truth:
+                truth[line.path] = position
+                first_line[line.path] = line.number
+            elif truth[line.path] != position:
+                clashing.append(f"line {line.number}: {line.path!r} has another on line {first_line[line.path]}")
         self._refuse(unknown, "with an unknown class", f"Choose from: {some_of(classes, 100)}. {advice}".strip())
         self._refuse(clashing, "that give a sample a second class", "Keep one line for each sample.")
-        return {path: number for path, (_, number) in first.items()}
+        return truth
 
     def _refuse(self, faults: Sequence[str], what: str, remedy: str) -> None:
-        if faults:
-            more = [f"and {len(faults) - _FAULTS_SHOWN:,} more"] * (len(faults) > _FAULTS_SHOWN)
-            listed = "".join(f"  {fault}\n" for fault in (*faults[:_FAULTS_SHOWN], *more))
-            raise MudabenchError(f"{self.file} has {counted(len(faults), 'line')} {what}:\n{listed}{printable(remedy)}")
+        """Raise an error that lists the faulty lines, if there are any."""
+        if not faults:
+            return
+        shown = list(faults[:_FAULTS_SHOWN])
+        if len(faults) > _FAULTS_SHOWN:
+            shown.append(f"and {len(faults) - _FAULTS_SHOWN:,} more")
+        listed = "".join(f"  {fault}\n" for fault in shown)
+        raise MudabenchError(f"{self.file} has {counted(len(faults), 'line')} {what}:\n{listed}{printable(remedy)}")
+
+
+def _listed(lines: Iterable[Line]) -> list[str]:
+    return [f"line {line.number}: {line.path!r}" for line in lines]
+
+
+def _narrowed_by_id(candidates: dict[Line, list[int]], samples: SampleIndex) -> dict[Line, list[int]]:
+    """Return, for each line with an id, those of its candidates that have this id.
+
+    The result is empty if most of the ids match nothing. The table's ids have then been renumbered, or the sheet's
+    column is the user's own.
+    """
+    if not samples.ids:
+        return {}
+    id_keys = list(map(_id_key, samples.ids))
+    narrowed = {}
+    for line, positions in candidates.items():
+        if line.id:
+            wanted = _id_key(line.id)
+            alike = [position for position in positions if id_keys[position] == wanted]
+            exact = [position for position in alike if samples.ids[position] in _readings(line.id)]
+            narrowed[line] = exact or alike
+    matched = sum(1 for positions in narrowed.values() if positions)
+    return narrowed if 2 * matched > len(narrowed) else {}
+
+
+def _in_place(candidates: dict[Line, list[int]], keys: Sequence[str]) -> dict[Line, int]:
+    """Return, for each line that has one, the candidate whose key is that of the line's path."""
+    found = {}
+    for line, positions in candidates.items():
+        line_keys = line.keys
+        for position in positions:
+            if keys[position] in line_keys:
+                found[line] = position
+    return found

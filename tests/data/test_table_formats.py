@@ -165,7 +165,7 @@ def test_a_fault_is_named_with_its_sheet(tmp_path):
 def test_a_sheet_of_labels_may_stand_beside_longer_notes(tmp_path):
     labels = pd.DataFrame({"path": ["west.csv:03"], "label": ["p"]})
     file = workbook(tmp_path / "labels.xlsx", {"Codebook": CODEBOOK, "Labels": labels})
-    assert Sheet.read(file).lines == [(2, "west.csv:03", "p", "")]
+    assert Sheet.read(file).lines == [(2, "west.csv:03", "p", "", "")]
     with pytest.raises(mudabench.MudabenchError, match="has the sheets Mine, Yours"):
         Sheet.read(workbook(file, {"Mine": labels, "Yours": labels}))
 

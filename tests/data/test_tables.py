@@ -443,7 +443,7 @@ def test_manifests_and_audit_sheets_may_be_workbooks(tmp_path):
     table = pd.DataFrame(loose_images(tmp_path, each=1), columns=["path", "label", "domain"])
     table.to_excel(tmp_path / "manifest.xlsx", index=False, startrow=1)
     assert sizes(load_dataset(tmp_path)) == {site: [3] for site in SITES}
-    assert Sheet.read(tmp_path / "manifest.xlsx").lines[0] == (3, table.path[0], table.label[0], "")
+    assert Sheet.read(tmp_path / "manifest.xlsx").lines[0] == (3, table.path[0], table.label[0], "", "")
 
 
 def test_no_sheet_of_a_workbook_is_dropped_and_a_damaged_file_is_named(tmp_path):
