@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mudabench.adaptation.earlier_sheets import follow_sheets
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.label_sheet import Sheet, checksums, in_sample_order, path_key
+from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE
 
@@ -37,10 +38,8 @@ def match_sheets(
     classes = [*dataset.classes, *(name for name in classes if name not in dataset.classes)]
     matched: list[SiteLabels] = []
     samples = target.scored.samples
-    for written in sheets:
-        sheet = written.following(samples.names, checksums(samples, target.schema)).located(
-            positions, f"not in {target.name}"
-        )
+    for written, followed in zip(sheets, follow_sheets(sheets, dataset, target, results_dir), strict=True):
+        sheet = followed.located(positions, f"not in {target.name}")
         labels = {positions[path]: classes[number] for path, number in sheet.truth(classes, _NEW_CLASS).items()}
         agreements = _agreements(sheet, dataset, target, results_dir)
         if agreements and not any(agreements):
