@@ -1,7 +1,7 @@
 """Which stored runs a sheet can judge, and which of its images each row gets right."""
 
 import logging
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,9 +16,10 @@ from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.options import explain
 from mudabench.core.text import counted, printable, some_of
-from mudabench.data.label_sheet import Checksums, Sheet, path_key
+from mudabench.data.label_sheet import SampleIndex, Sheet, path_key
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.rules import not_recorded
+from mudabench.store.arrays import SampleNames
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE, StoredRun
 
@@ -46,8 +47,10 @@ class Marks:
 
 
 def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]:
-    sheet = _followed(sheet, runs)
-    targets = dict(_targets(sheet, runs))
+    indexes, earlier_runs = _sample_indexes(runs)
+    written = sheet.with_restored_checksums(earlier_runs, list(indexes.values()))
+    sheet = _followed(written, indexes.values())
+    targets = dict(_targets(written, sheet, runs, indexes))
     sheet = sheet.located({path for target in targets.values() for path in target.positions})
     labelled = {line.path for line in sheet.lines if line.label}
     whole = [run for run, target in targets.items() if labelled <= target.positions.keys() and run.predictions]
@@ -60,7 +63,7 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
     if lacking := [run.record.run_id for run in kin if run not in whole and not run.damage]:
         log.warning(
             "Warning: %s of this target cannot be scored on the sheet: %s. A run needs its own folder, and all the "
-            "sheet's images in its target. If those have become a source, draw a new sample from that run.",
+            "sheet's images, unchanged, in its target. If those have become a source, draw a new sample from that run.",
             *(counted(len(lacking), "run"), some_of(lacking, 3)),
         )
 
@@ -78,24 +81,65 @@ def mark(sheet: Sheet, runs: Sequence[StoredRun], rule: RuleName) -> list[Marks]
             f"Every labelled image of {sheet.file} is also in a source, so the runs were trained on its label. "
             "Draw a new sample with `mudabench predict RUN_DIR --sample N`."
         )
+    if all(run in indexes for run in whole):  # Then only the lines with no checksum went by their paths.
+        labelled = {line.path for line in sheet.lines if line.label and not line.checksum}
     _refuse_replaced_images(sheet, labelled, {run: targets[run] for run in whole})
     return marked
 
 
-def _followed(sheet: Sheet, runs: Sequence[StoredRun]) -> Sheet:
-    """Under the names of the latest run among those that have most of its checksums."""
-    wanted = {line.checksum for line in sheet.lines if line.checksum}
-    if not wanted:
-        return sheet
-    most, samples = 0, None
-    for run in sorted(runs, key=lambda run: run.record.environment.finished):
+def _sample_indexes(runs: Sequence[StoredRun]) -> tuple[dict[StoredRun, SampleIndex], list[SampleIndex]]:
+    """Return the samples of each run that has checksums, and those of the runs before format 4 as they were named then.
+
+    Both are in order from the newest run to the oldest.
+    """
+    shared: dict[Hashable, SampleIndex] = {}
+
+    def index_of(samples: SampleNames) -> SampleIndex:
+        """Return one index for all the runs of the same samples, to save time and memory."""
+        kinds = (tuple(samples.feature_checksums), tuple(samples.checksums))
+        content = (tuple(samples.names), kinds, tuple(samples.ids))
+        return shared.setdefault(content, SampleIndex(*content))
+
+    indexes = {}
+    earlier_runs = []
+    for run in sorted(runs, key=lambda run: run.record.environment.finished)[::-1]:
         if run.done and isinstance(run.files, RunFolder):
-            with suppress(*UNREADABLE):  # `_targets` says so
-                found = Checksums(run.files.checksums(), run.files.feature_checksums())
-                count = len(wanted.intersection([*found.written, *found.of_features]))
-                if found.written and count >= most:
-                    most, samples = count, (run.files.names(), found)
-    return sheet.following(*samples) if samples else sheet
+            with suppress(*UNREADABLE):  # `_targets` names such a run.
+                samples = run.files.samples()
+                if samples.checksums:
+                    indexes[run] = index_of(samples)
+                if earlier := run.files.earlier_samples():
+                    earlier_runs.append(index_of(earlier))
+    return indexes, earlier_runs
+
+
+def _followed(sheet: Sheet, indexes: Collection[SampleIndex]) -> Sheet:
+    """Return the sheet under the names of the newest run among those that have most of its checksums."""
+    wanted = {line.checksum for line in sheet.lines if line.checksum}
+    if not (wanted and indexes):
+        return sheet
+    best = max(indexes, key=lambda index: len(wanted & index.by_checksum.keys()))
+    return sheet.following(best, allow_guesses=True)  # A run gives equal samples the same answer.
+
+
+def _find_in_run(written: Sheet, index: SampleIndex, equivalents: Mapping[str, Sequence[str]]) -> list[int | None]:
+    """Return each line's position in a run, by its checksum or an equivalent one, or None if it has no such sample."""
+    lines = []
+    for line in written.lines:
+        known = (each for each in (line.checksum, *equivalents.get(line.checksum, ())) if each in index.by_checksum)
+        lines.append(line._replace(checksum=next(known, line.checksum)))
+    positions = Sheet(written.file, lines).find(index).positions
+    return [positions.get(line) for line in lines]
+
+
+def _equivalent_checksums(sheet: Sheet, indexes: Iterable[SampleIndex]) -> dict[str, list[str]]:
+    """Return all that each of the sheet's samples is known by. A run before format 4 has another kind of checksum."""
+    equivalents: dict[str, list[str]] = {line.checksum: [] for line in sheet.lines}
+    for index in dict.fromkeys(indexes):
+        for checksum, others in equivalents.items():
+            for position in index.by_checksum.get(checksum, [])[:1]:
+                others += [kind[position] for kind in index.checksums if kind]
+    return equivalents
 
 
 def _question(board: Board, task: Task) -> Hashable:
@@ -134,21 +178,34 @@ def _refuse_replaced_images(sheet: Sheet, paths: set[str], targets: dict[StoredR
         )
 
 
-def _targets(sheet: Sheet, runs: Sequence[StoredRun]) -> Iterator[tuple[StoredRun, _SheetPositions]]:
-    """A bundle holds no paths, so only runs in folders have one."""
-    written = sheet.possible_keys()
+def _targets(
+    written: Sheet, followed: Sheet, runs: Sequence[StoredRun], indexes: Mapping[StoredRun, SampleIndex]
+) -> Iterator[tuple[StoredRun, _SheetPositions]]:
+    """Yield where each run has the sheet's samples, under their paths in `followed`.
+
+    Runs may name one sample differently, so its checksum is followed in each. A bundle holds no paths, and is left out.
+    """
+    equivalents = _equivalent_checksums(written, indexes.values())
     folders = {run: run.files for run in runs if run.done and isinstance(run.files, RunFolder)}
     if not folders:
         raise UsageError("No finished run has a folder here, and a bundle holds no paths. Give another --results-dir.")
     for run, folder in folders.items():
         try:
             keys = list(map(path_key, folder.names()))
-            taught = {keys[position] for position in folder.in_sources()}
+            in_sources = set(folder.in_sources())
         except UNREADABLE as error:
             log.warning("Left out: %s: its paths cannot be used: %s", printable(run.origin), explain(error))
             continue
-        if positions := {key: position for position, key in enumerate(keys) if key in written}:
-            yield run, _SheetPositions(positions, taught & written)
+        by_path = [line for line in followed.lines if not (line.checksum and run in indexes)]
+        wanted = Sheet(followed.file, by_path).possible_keys()
+        positions = {key: position for position, key in enumerate(keys) if key in wanted}
+        if run in indexes:
+            found = _find_in_run(written, indexes[run], equivalents)
+            for line, position in zip(followed.lines, found, strict=True):
+                if position is not None:
+                    positions[line.keys[0]] = position
+        if positions:
+            yield run, _SheetPositions(positions, {key for key, at in positions.items() if at in in_sources})
 
 
 def _mark_task(
