@@ -19,7 +19,7 @@ def audit(
     selection: RuleName = "last",
     **filters: Unpack[Filters],
 ) -> pd.DataFrame:
-    """Score each stored row of a target on some labels. Returns its accuracy and gain over source-only, in percent.
+    """Score a target's stored runs on a sheet. Return each row's accuracy and gain over source-only, in percent.
 
     labels: a sheet from `predict(run_dir, sample=N)`, filled in.
     results_dir, filters: as for `load_results`.
@@ -28,4 +28,5 @@ def audit(
     >>> mudabench.audit("labels.csv", dataset="sites")
     """
     sheet = Sheet.read(Path(labels))
-    return audit_frame(mark(sheet, read_results(results_dir).only(**filters).with_newest_rules().runs, selection))
+    results = read_results(results_dir).only(**filters).with_newest_rules()
+    return audit_frame(mark(sheet, results.runs, selection))

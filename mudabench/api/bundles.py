@@ -37,22 +37,29 @@ def write_bundle(
     destination = BundleOutput(Path(output), lambda: files_read(results_dir, with_bundles=False), force=force)
     results = read_results(results_dir, with_bundles=False).only(**filters)
     if method is not None:
-        if not (names := split_rows(method) if isinstance(method, str) else method):
+        names = split_rows(method) if isinstance(method, str) else method
+        if not names:
             raise UsageError("Give --method the name of a method, or leave it out.")
         results = results.of_methods(names)
     runs = results.runs
-    whole = [run for run in runs if not run.unread().find_damage()]
-    for line in (line for run in runs for line in run.damage):
-        log.warning("Left out: %s", printable(line))
-    if not whole:
+    undamaged = [run for run in runs if not run.unread().find_damage()]
+    for run in runs:
+        for line in run.damage:
+            log.warning("Left out: %s", printable(line))
+    if not undamaged:
         raise MudabenchError("Every run is damaged. Repeat them with `mudabench run --force`.")
-    if len(files := destination.write(whole)) > 1:
+    files = destination.write(undamaged)
+    if len(files) > 1:
         log.warning(
             "These runs are too many for one file, so %s is in %d parts, %s to %s. Keep them together: "
             "commands that are given %s read them all.",
-            *(output, len(files), files[0].name, files[-1].name, output),
+            output,
+            len(files),
+            files[0].name,
+            files[-1].name,
+            output,
         )
-    return len(whole)
+    return len(undamaged)
 
 
 def verify_bundle(file: str | Path, *, submission: bool = False, methods_dir: str | Path = "methods") -> pd.DataFrame:
@@ -68,6 +75,5 @@ def verify_bundle(file: str | Path, *, submission: bool = False, methods_dir: st
     """
     if not is_bundle(Path(file)):
         raise UsageError(f"{file} is not a file. Give a zip that `mudabench bundle` wrote.")
-    return pd.DataFrame(
-        check_bundle(Path(file), Path(methods_dir) if submission else None), columns=["level", "message"]
-    )
+    findings = check_bundle(Path(file), Path(methods_dir) if submission else None)
+    return pd.DataFrame(findings, columns=["level", "message"])

@@ -1,4 +1,4 @@
-"""Looking a data set over before any training."""
+"""The Python call behind `data check`, which looks for faults in a data set before any training."""
 
 import hashlib
 from collections import defaultdict
@@ -27,13 +27,15 @@ UNLABELLED = "(no label)"
 
 @dataclass(frozen=True, kw_only=True)
 class DataCheck:
+    """What `check_data` returns."""
+
     name: str
     fingerprint: str  # of the readable files; two copies with the same one give the same runs
     counts: pd.DataFrame  # a row per class, and a column per domain or test part
     bad_files: dict[str, str]  # why each cannot be read
     duplicates: list[list[str]]  # groups of identical samples within a domain
     warnings: list[str]
-    has_images: bool  # or else no contact sheet can be drawn
+    has_images: bool  # a contact sheet needs them
     summary: str = ""  # what the files were taken to be: layout, images or features, shape, range and classes
     schema: str = ""  # for tables, each column's role and type
 
@@ -62,6 +64,7 @@ def check_data(
 
 
 def _claim_sheet(file: str | Path, dataset: str | Path | InMemory, data_dir: str | Path | None, force: bool) -> Output:
+    """Claim the contact sheet's file, which must not be one of the data set's."""
     if isinstance(dataset, InMemory):
         return claim_output(file, "contact sheet", inputs=(), force=force)
     root, _ = locate(dataset, data_dir)
@@ -70,11 +73,11 @@ def _claim_sheet(file: str | Path, dataset: str | Path | InMemory, data_dir: str
 
 
 def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
-    parts = {
-        domain.name + suffix: split
-        for domain in loaded.domains
-        for split, suffix in zip(domain.splits, ("", " (test)"), strict=False)
-    }
+    parts = {}
+    for domain in loaded.domains:
+        parts[domain.name] = domain.train
+        if domain.test is not None:
+            parts[f"{domain.name} (test)"] = domain.test
     if sheet is not None:
         if loaded.kind == "features":
             raise UsageError(f"{loaded.name} holds features, so there are no images for a contact sheet.")
@@ -103,11 +106,13 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
 
 
 def _counts(split: Split, dataset: Dataset) -> list[int]:
+    """Return the number of samples in each class, and last the number with no label."""
     labels = np.full(len(split.samples), len(dataset.classes)) if split.labels is None else split.labels
     return list(np.bincount(labels, minlength=len(dataset.classes) + 1).tolist())
 
 
 def _duplicates(split: Split) -> list[list[str]]:
+    """Return the names in each group of identical samples."""
     groups = defaultdict(list)
     for digest, name in zip(split.samples.digests, split.samples.names, strict=True):
         groups[digest].append(name)
@@ -115,16 +120,20 @@ def _duplicates(split: Split) -> list[list[str]]:
 
 
 def _lone_classes(dataset: Dataset, counts: pd.DataFrame) -> Iterator[str]:
-    present = counts.iloc[:-1][[domain.name for domain in dataset.domains if domain.train.labels is not None]] > 0
-    if present.shape[1] < 2:
+    """Yield a warning for each domain that has classes which no other domain has."""
+    labelled = [domain.name for domain in dataset.domains if domain.train.labels is not None]
+    if len(labelled) < 2:
         return
-    for domain in present:
-        if lone := list(present.index[present[domain] & (present.sum(axis=1) == 1)]):
+    present = counts.iloc[:-1][labelled] > 0  # The last row counts the samples with no label.
+    in_one_domain = present.sum(axis=1) == 1
+    for domain in labelled:
+        lone = list(present.index[present[domain] & in_one_domain])
+        if lone:
             yield f"Only {domain} has {some_of(lone)}. With it as the target, no source can teach those."
 
 
 def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
-    """Leaks that comparing bytes misses: the same pixels in another format, or with other metadata."""
+    """Yield warnings of leaks that comparing bytes misses: the same pixels in another format or other metadata."""
     if dataset.kind == "features":
         return
     by_pixels: dict[str, dict[bytes, str]] = {name: {} for name in parts}
@@ -138,5 +147,6 @@ def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
                 by_pixels[name][hashlib.sha256(thumbnail.tobytes()).digest()] = sample
         seen.update(samples.digests)
     for (first, ours), (second, theirs) in combinations(by_pixels.items(), 2):
-        if pairs := [f"{ours[pixels]} = {theirs[pixels]}" for pixels in ours.keys() & theirs.keys()]:
+        pairs = [f"{ours[pixels]} = {theirs[pixels]}" for pixels in ours.keys() & theirs.keys()]
+        if pairs:
             yield leak_warning(first, second, pairs, "picture(s) saved in different ways")

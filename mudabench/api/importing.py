@@ -54,7 +54,8 @@ def download_data(
         return _install(lambda folder: _fetch_archive(url, sha256, folder), url, name, name, data_dir)
     if sha256 is not None:
         raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
-    if (benchmark := find_benchmark(name)) is None:
+    benchmark = find_benchmark(name)
+    if benchmark is None:
         raise unknown_name("data set", name, (benchmark.name for benchmark in BENCHMARKS))
     if benchmark.name == HEART:
         raise UsageError(f"{HEART} is built in, and needs no download.")
@@ -70,20 +71,21 @@ def download_data(
 def _install(
     fill: Callable[[Path], None], source: str, name: str | None, fallback_name: str, data_dir: str | Path | None
 ) -> Path:
-    """Everything is done in a hidden folder, and only a data set that loads is renamed into place."""
+    """Let `fill` put the files in a hidden folder, and move that into place if it loads as a data set."""
     if name is not None:
         _destination(name, data_dir)
     home = data_home(data_dir)
     with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
-        (staged := scratch.resolve() / "data").mkdir()
+        staged = scratch.resolve() / "data"
+        staged.mkdir()
         fill(staged)
         root = without_wrappers(staged)
         try:
             benchmark = _importable(name or fallback_name)
             found = read_folder(root, benchmark if name else None)
             if name is None:
-                twins = [known for known in BENCHMARKS if _importable(known.name) and _is_copy_of(found, known)]
-                benchmark = twins[0] if twins else benchmark
+                recognised = [known for known in BENCHMARKS if _importable(known.name) and _is_copy_of(found, known)]
+                benchmark = recognised[0] if recognised else benchmark
                 found = read_folder(root, benchmark) if benchmark else found
             assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
         except MudabenchError as error:
@@ -92,34 +94,40 @@ def _install(
 
 
 def _importable(name: str) -> Benchmark | None:
-    """What is built in is never imported, so data of that name is the user's own."""
+    """Return the benchmark of that name, or None. Data that is named like a built-in benchmark is the user's own."""
     benchmark = find_benchmark(name)
     return None if benchmark and benchmark.name in (DIGITS_MINI, HEART) else benchmark
 
 
 def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
-    """Anyone's sites may be called by single letters or batch1, so those must have the published sizes too."""
+    """Return whether the data has the benchmark's domains.
+
+    Anyone's sites may be called by single letters or batch1, so such domains must have the published sizes too.
+    """
     sizes = {name: sum(len(split.names) for split in parts.values()) for name, parts in found.domains.items()}
-    return has_domains_of(found, benchmark) and all(
-        not re.fullmatch(r"(?i).|batch.*", name.strip()) or any(size == known.images for known in benchmark.domains)
-        for name, size in sizes.items()
-    )
+    published_sizes = {domain.images for domain in benchmark.domains}
+    common_names = [name for name in sizes if re.fullmatch(r"(?i).|batch.*", name.strip())]
+    return has_domains_of(found, benchmark) and all(sizes[name] in published_sizes for name in common_names)
 
 
 def _destination(name: str, data_dir: str | Path | None) -> Path:
+    """Return the folder for a new data set. Refuse a name that is unfit or taken."""
     benchmark = find_benchmark(name)
     if benchmark and benchmark.name == DIGITS_MINI:
         raise UsageError(f"{DIGITS_MINI} is built in, and needs no download or import.")
     if Path(name).name != name or not name or is_clutter(name):
         raise UsageError(f"{name!r} cannot name a data set. Give --name a plain folder name.")
-    destination = data_home(data_dir) / (known.name if (known := _importable(name)) else name)
+    known = _importable(name)
+    destination = data_home(data_dir) / (known.name if known else name)
     if destination.exists():
         raise MudabenchError(f"{destination} already exists. Remove it first, or choose another --name.")
     return destination
 
 
 def _copy(source: Path, folder: Path) -> None:
-    strays = stray_links(source, folders := children(source)[0])
+    """Copy a data set's files into `folder`. Stray links are left out, with a warning."""
+    folders = children(source)[0]
+    strays = stray_links(source, folders)
     # A domain may rightly be a link into another folder, such as raw/amazon.
     strays = {
         link: why for link, why in strays.items() if link not in folders or link.resolve().parent == source.resolve()
@@ -127,7 +135,8 @@ def _copy(source: Path, folder: Path) -> None:
     for line in describe_strays(source, strays):
         logging.getLogger(__name__).warning("Warning: %s", line)
     for file in outside(strays, files_under(source)):
-        (copy := folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        copy = folder / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         with file.open("rb") as original, copy.open("wb") as written:  # copyfile blames the source for a full disk
             shutil.copyfileobj(original, written)
 
@@ -148,7 +157,7 @@ def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
 
 
 def _fetch_digits(folder: Path) -> None:
-    """MNIST, SVHN and USPS, from the links and checksums that torchvision keeps."""
+    """Download MNIST, SVHN and USPS, by the links and checksums that torchvision keeps."""
     from torchvision.datasets import MNIST, SVHN, USPS
 
     raw = str(folder.parent / "raw")

@@ -10,7 +10,7 @@ from mudabench.planning.suites import load_suite, shipped_suites
 
 
 def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
-    """A row per method, built in or plugged in, with its protocols, tracks, default settings and citation.
+    """Return a row per method, built in or plugged in, with its protocols, tracks, default settings and citation.
 
     plugins: files, folders or modules to load first.
 
@@ -37,7 +37,7 @@ def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
 
 
 def list_datasets() -> pd.DataFrame:
-    """A row per named benchmark, with its domains, its number of classes and where to get it.
+    """Return a row per named benchmark, with its domains, its number of classes and where to get it.
 
     >>> mudabench.list_datasets().name
     """
@@ -53,7 +53,7 @@ def list_datasets() -> pd.DataFrame:
 
 
 def list_suites() -> pd.DataFrame:
-    """A row per shipped suite.
+    """Return a row per shipped suite.
 
     >>> mudabench.list_suites().name
     """

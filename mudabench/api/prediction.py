@@ -40,7 +40,7 @@ Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Imag
 
 
 class UnreadableImages(MudabenchError):
-    """Raised once all the others are predicted."""
+    """Some images could not be read. It is raised after the others are predicted, and `table` has their predictions."""
 
     table: pd.DataFrame
 
@@ -49,12 +49,14 @@ class Model:
     """A saved model, ready to predict. `load_model` makes it."""
 
     def __init__(self, restored: RestoredModel) -> None:
-        card, inputs = restored.card, restored.inputs
+        card = restored.card
+        inputs = restored.inputs
         width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
         self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
-        self.source_mix = dict(zip(card.classes, np.mean(restored.context.source_shares, axis=0).tolist(), strict=True))
+        class_shares = np.mean(restored.context.source_shares, axis=0).tolist()
+        self.source_mix = dict(zip(card.classes, class_shares, strict=True))
         self._restored = restored
         self._wanted = Wanted(
             width=width,
@@ -77,22 +79,24 @@ class Model:
         sorted by path. Others keep their order, and what has no path is named by its position. A model of features
         also takes a DataFrame, and one row as a Series or a dict. Their columns are matched by name.
         """
-        model, unseen = self._restored, Unseen(self._wanted)
+        model = self._restored
+        unseen = Unseen(self._wanted)
         classes: list[int] = []
         confidence: list[float] = []
         unfamiliar: list[bool] = []
-        shares = bytearray()
+        probability_bytes = bytearray()
 
-        def keep(batch: torch.Tensor) -> None:
+        def keep_probabilities(batch: torch.Tensor) -> None:
             if probabilities:
-                shares.extend(batch.numpy().tobytes())
+                probability_bytes.extend(batch.numpy().tobytes())
 
         for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
-                chosen, certainty = predict_all(model.predict, [x], model.context, keep)
+                chosen, certainty = predict_all(model.predict, [x], model.context, keep_probabilities)
                 if model.is_unknown:
                     unknown = model.is_unknown(x, chosen[0])
-                    chosen[0, unknown], certainty[unknown] = len(self.classes), np.nan
+                    chosen[0, unknown] = len(self.classes)
+                    certainty[unknown] = np.nan
             classes += chosen[0].tolist()
             confidence += certainty.tolist()
             if isinstance(model.method, WaryMethod):
@@ -101,14 +105,15 @@ class Model:
         if isinstance(model.method, WaryMethod):
             table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
-            every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
-            table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
+            by_class = np.frombuffer(probability_bytes, np.float32).reshape(-1, len(self.classes))
+            table = table.join(pd.DataFrame(by_class, columns=[f"p({name})" for name in self.classes]))
         table = with_ids(table, unseen.ids)
         path = Path(images) if isinstance(images, str | os.PathLike) else None
         table = by_path(table) if path else table
 
         if unseen.bad_files:
-            message = describe_bad_files(unseen.bad_files, path and (path if path.is_dir() else path.absolute().parent))
+            folder = path if path is None or path.is_dir() else path.absolute().parent
+            message = describe_bad_files(unseen.bad_files, folder)
             if not skip_bad_images:
                 error = UnreadableImages(f"{message}\nMend or remove them.")
                 error.table = table
@@ -118,7 +123,7 @@ class Model:
 
 
 def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: str | None = None) -> Model:
-    """The model that `save_model` stored, from its run's folder or from its own file.
+    """Load the model that `save_model` stored, from its run's folder or from its own file.
 
     plugins: the files, folders or modules that it was trained with.
     device: such as "cpu" or "cuda"; by default a GPU if there is one.
@@ -160,39 +165,42 @@ def predict(
     if images is not None:
         if sample is not None:
             raise UsageError("--sample draws from the run's own target. Leave out the images.")
-        return _new_samples(load_model(run_dir, plugins=plugins, device=device), images, skip_bad_images)
+        return _predict_new_samples(load_model(run_dir, plugins=plugins, device=device), images, skip_bad_images)
     if run_dir.is_file():
         raise UsageError(f"{run_dir} is a file. Give images for a model to predict, or a run's folder.")
     folder = RunFolder(run_dir)
     table = own_target(folder)
     if sample is not None:
         return _sheet(folder, table.path, sample)
-    _warn_of(run_collapse(StoredRun(folder.record(), str(run_dir), folder)))
+    _warn_of_collapse(run_collapse(StoredRun(folder.record(), str(run_dir), folder)))
     return by_path(table)
 
 
-def _new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
-    def checked(table: pd.DataFrame) -> pd.DataFrame:
+def _predict_new_samples(model: Model, images: Images, skip_bad_images: bool) -> pd.DataFrame:
+    """Predict the samples, and warn if the predictions have collapsed onto too few classes."""
+
+    def with_collapse_check(table: pd.DataFrame) -> pd.DataFrame:
         if len(table) >= FEWEST_TO_COLLAPSE:
-            _warn_of(find_collapse(table.predicted, model.source_mix, open_set=model.is_open_set))
+            _warn_of_collapse(find_collapse(table.predicted, model.source_mix, open_set=model.is_open_set))
         return table
 
     try:
-        return checked(model.predict(images, skip_bad_images=skip_bad_images))
+        return with_collapse_check(model.predict(images, skip_bad_images=skip_bad_images))
     except UnreadableImages as error:
-        checked(error.table)
+        with_collapse_check(error.table)
         raise
 
 
-def _warn_of(collapse: Collapse | None) -> None:
+def _warn_of_collapse(collapse: Collapse | None) -> None:
     if collapse is not None:
         logging.getLogger(__name__).warning("%s", collapse_warning(collapse))
 
 
 def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path]) -> Iterator[Path]:
-    """What `predict` is given, and the rest of its run. No output may replace these."""
+    """Yield the files that `predict` is given, and the rest of its run. No output may replace these."""
     yield run_dir
-    if (folder := _folder_of(run_dir)).has(RECORD) or run_dir.is_dir():
+    folder = _folder_of(run_dir)
+    if folder.has(RECORD) or run_dir.is_dir():
         yield from run_files(folder.path)
     for plugin in map(Path, plugins):
         yield from (plugin, *plugin.rglob("*.py"))
@@ -202,10 +210,10 @@ def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path
 
 
 def data_files(run_dir: Path, images: Path | None) -> Iterator[Path]:
-    """All that lies in the folder to predict, and in that of the data set that the run was trained on."""
+    """Yield every file in the folder to predict, and in the folder of the data set that the run was trained on."""
     try:
         trained_on = _folder_of(run_dir).record().environment.data_path
-    except (NewerFormat, *UNREADABLE):  # a model's file predicts without its run
+    except (NewerFormat, *UNREADABLE):  # A model's file can predict without its run.
         trained_on = None
     for folder in (images, trained_on):
         if folder is not None and Path(folder).is_dir():
@@ -217,6 +225,7 @@ def _folder_of(run_or_model: Path) -> RunFolder:
 
 
 def _sheet(folder: RunFolder, names: pd.Series, size: int) -> pd.DataFrame:
+    """Return a blank sheet of random samples that the run was not trained on."""
     shuffled = in_sample_order(names.drop(folder.in_sources()))
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
@@ -229,14 +238,18 @@ def _require_run(folder: RunFolder) -> None:
 
 
 def own_target(folder: RunFolder) -> pd.DataFrame:
-    """The stored predictions, in the order of the samples' content."""
+    """Return a run's stored predictions for its target, in the order of the samples' content."""
     _require_run(folder)
     try:
-        if (record := folder.record()).status == "done":
-            predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
+        record = folder.record()
+        if record.status == "done":
+            predicted = folder.predictions()["last"][0]
+            confidence = folder.confidences()["last"]
             table = _table(folder.names(), record.description.classes, predicted, confidence)
-            strangeness = folder.strangeness()
-            return with_ids(table if strangeness is None else table.assign(unfamiliar=strangeness > 1), folder.ids())
+            novelty = folder.strangeness()
+            if novelty is not None:
+                table["unfamiliar"] = novelty > 1
+            return with_ids(table, folder.ids())
     except NewerFormat as error:
         raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
     except UNREADABLE as error:
@@ -252,4 +265,5 @@ def _table(
 
 
 def by_path(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table sorted by path."""
     return table.sort_values("path", kind="stable", ignore_index=True)

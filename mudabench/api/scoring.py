@@ -10,7 +10,7 @@ from mudabench.protocols.registering import is_built_in
 
 
 def load_scoring(plugins: Sequence[str | Path], metric: MetricName | None = None) -> None:
-    """Only where it is needed, since an installed plug-in may import torch."""
-    of_a_plugin = metric is not None and not (metric in METRICS and is_built_in(METRICS[metric].measure))
-    if plugins or of_a_plugin:
+    """Load plug-ins if any are given or the metric needs one. Otherwise skip them, since they may import torch."""
+    needs_plugin = metric is not None and not (metric in METRICS and is_built_in(METRICS[metric].measure))
+    if plugins or needs_plugin:
         load_plugins([plugins] if isinstance(plugins, str | Path) else plugins)

@@ -13,6 +13,8 @@ from mudabench.store.version import __version__
 
 
 class _Commands(click.Group):
+    """The group of all commands. It shows the errors that a user can mend without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with each_warning_once():
@@ -24,12 +26,14 @@ class _Commands(click.Group):
         except click.ClickException as error:
             message = error.format_message()
             if harmless(message) == message:
-                raise  # with click's own hints on usage
+                raise  # click then adds its own hints on usage.
             raise _failure(message, is_misuse=isinstance(error, click.UsageError)) from error
 
 
 def _failure(message: str, *, is_misuse: bool) -> click.ClickException:
-    return (_Misuse if is_misuse else click.ClickException)(harmless(message))
+    """Return the error that click prints. Its exit status is 2 for wrong usage, and otherwise 1."""
+    error_type = _Misuse if is_misuse else click.ClickException
+    return error_type(harmless(message))
 
 
 class _Misuse(click.ClickException):
@@ -46,8 +50,19 @@ def main() -> None:
 
 
 for _command in (
-    *(run.run, run.sweep, run.status, adapt.adapt, predict.predict, audit.audit),
-    *(data.data, methods.list_group, methods.check_method),
-    *(report.report, report.table, report.compare, report.bundle, report.verify),
+    run.run,
+    run.sweep,
+    run.status,
+    adapt.adapt,
+    predict.predict,
+    audit.audit,
+    data.data,
+    methods.list_group,
+    methods.check_method,
+    report.report,
+    report.table,
+    report.compare,
+    report.bundle,
+    report.verify,
 ):
     main.add_command(_command)

@@ -1,4 +1,4 @@
-"""`adapt`."""
+"""The command `adapt`."""
 
 from pathlib import Path
 from typing import Any

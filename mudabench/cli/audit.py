@@ -1,4 +1,4 @@
-"""`audit`. It never imports torch."""
+"""The command `audit`. It never imports torch."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`data check`, `data import` and `data download`."""
+"""The commands `data check`, `data import` and `data download`."""
 
 import shlex
 from pathlib import Path
@@ -35,7 +35,8 @@ def check(name: str | None, dataset: str | None, data_dir: str | None, contact_s
     say(f"{result.name}, fingerprint {result.fingerprint[:16]}\n{result.summary}")
     if result.schema:
         say(f"\n{result.schema}")
-    say(f"\n{result.counts.rename(index=printable, columns=printable).to_string()}\n\nIn all: {totals}.")
+    counts = result.counts.rename(index=printable, columns=printable)
+    say(f"\n{counts.to_string()}\n\nIn all: {totals}.")
     if result.duplicates:
         say(f"\n{_describe_duplicates(result.duplicates)}")
     for warning in fold_warnings(result.warnings, result.counts.columns):
@@ -83,5 +84,8 @@ def download(name: str, url: str | None, sha256: str | None, data_dir: str | Non
 
 
 def _say_ready(folder: Path, data_dir: str | None) -> None:
-    options = shlex.join(["--dataset", folder.name, *(["--data-dir", data_dir] if data_dir else [])])
-    say(f"It is in {folder}. Look it over with: mudabench data check {options}")
+    """Say where a new data set is, and how to check it."""
+    options = ["--dataset", folder.name]
+    if data_dir:
+        options += ["--data-dir", data_dir]
+    say(f"It is in {folder}. Look it over with: mudabench data check {shlex.join(options)}")

@@ -1,4 +1,4 @@
-"""`list` and `check-method`."""
+"""The commands `list` and `check-method`."""
 
 from collections.abc import Sequence
 

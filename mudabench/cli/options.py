@@ -15,16 +15,17 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def choice(values: Iterable[str]) -> click.Choice[str]:
+    """Return an option type that takes one of the values, in upper or lower case."""
     return click.Choice(list(values), case_sensitive=False)
 
 
 def joined(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> str | None:
-    """`--method a --method b` means `--method a,b`; click alone would keep only the last."""
+    """Join a repeated option, so that `--method a --method b` means `--method a,b`. click would keep only the last."""
     return ",".join(values) or None
 
 
 def pairs(_context: click.Context, _option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
-    """KEY=VALUE items. A key given twice gets both values, as a list."""
+    """Parse KEY=VALUE items. A key that is given twice gets both values, with a comma between them."""
     values: dict[str, str] = {}
     for item in items:
         key, equals, value = (part.strip() for part in item.partition("="))
@@ -35,14 +36,17 @@ def pairs(_context: click.Context, _option: click.Parameter, items: tuple[str, .
 
 
 def _settings(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
-    return pairs(
-        context,
-        option,
-        tuple(key.replace("-", "_") + "".join(rest) for key, *rest in (i.partition("=") for i in items)),
-    )
+    """Parse the items of `--set`, where a hyphen in a key means an underscore."""
+    respelled = []
+    for item in items:
+        key, equals, value = item.partition("=")
+        respelled.append(key.replace("-", "_") + equals + value)
+    return pairs(context, option, tuple(respelled))
 
 
 def together(*options: Decorator) -> Decorator:
+    """Combine options into one decorator. `--help` lists them in the order given."""
+
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -77,6 +81,7 @@ selection_option = click.option(
     "--selection", type=str.lower, metavar="RULE", default=LAST, show_default=True, help=SELECTION_HELP
 )
 
+# These choose among the stored runs.
 filter_options = together(
     click.option("--results-dir", default="results", show_default=True, metavar="DIR|FILE.zip"),
     click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
@@ -85,6 +90,7 @@ filter_options = together(
     *(click.option(c.option, metavar=c.metavar, help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
 )
 
+# These say which runs are meant.
 identity_options = together(
     click.option("--dataset", metavar="NAME|PATH", help="A benchmark or your own folder.  [default: digits-mini]"),
     data_dir_option,
@@ -115,6 +121,7 @@ identity_options = together(
     click.option("--results-dir", default="results", show_default=True, metavar="DIR"),
 )
 
+# These say how the runs are carried out.
 execution_options = together(
     click.option("--workers", type=int, metavar="N", help="Processes that share the GPUs or cores.  [default: 1]"),
     click.option("--compile", is_flag=True, help="Compile each loss with torch.compile."),

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The command `predict`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,7 @@ def predict(run_dir: Path, images: Path | None, output: Path | None, force: bool
 
 
 def _write(table: "pd.DataFrame", file: "Output | None") -> None:
+    """Write the table as CSV to the file, or print it if there is no file."""
     from mudabench.report.formats.predictions import predictions_csv
 
     content = predictions_csv(table)

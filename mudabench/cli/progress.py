@@ -17,26 +17,29 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class _Progress(logging.Handler):
-    """One line that is rewritten on a terminal; in a log, at most a line a second."""
+    """A handler that keeps rewriting one line on a terminal. Elsewhere it prints at most a line a second."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._due = 0.0
+        self._next_line_at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        message, now = printable(record.getMessage()), time.monotonic()
+        message = printable(record.getMessage())
+        now = time.monotonic()
         if record.levelno > logging.INFO:
             click.echo(message, err=True)
         elif sys.stderr.isatty():
             # The cursor goes back to the start, so that a warning overwrites the line and does not continue it.
-            click.echo(f"{_CLEAR_LINE}{message[: shutil.get_terminal_size().columns - 1]}\r", err=True, nl=False)
-        elif now >= self._due:
-            self._due = now + _SECONDS_BETWEEN_LOG_LINES
+            width = shutil.get_terminal_size().columns - 1
+            click.echo(f"{_CLEAR_LINE}{message[:width]}\r", err=True, nl=False)
+        elif now >= self._next_line_at:
+            self._next_line_at = now + _SECONDS_BETWEEN_LOG_LINES
             click.echo(message, err=True)
 
 
 @contextmanager
 def report_progress(*, shown: bool) -> Iterator[None]:
+    """Show the progress of a report while the block runs, and clear the line afterwards."""
     try:
         with listening("mudabench.report", _Progress()) if shown else nullcontext():
             yield

@@ -80,6 +80,7 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
 
 
 def _deliver(text: str, output: str | None) -> None:
+    """Print the text, or say which file it has been written to."""
     if output is None:
         print_result(text)
     else:
@@ -113,7 +114,8 @@ def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
     from mudabench.api.bundles import write_bundle
 
-    say(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
+    count = write_bundle(output, **options)
+    say(f"Wrote {count} run(s) to {output}.", err=True)
 
 
 @click.command()
@@ -128,7 +130,8 @@ def verify(file: str, submission: bool, methods_dir: str) -> None:
     findings = verify_bundle(file, submission=submission, methods_dir=methods_dir)
     for finding in findings.itertuples():
         say(f"{finding.level}: {printable(finding.message)}")
-    if errors := int((findings["level"] == "error").sum()):
+    errors = int((findings["level"] == "error").sum())
+    if errors:
         if submission:
             raise click.ClickException(f"{file} cannot join the leaderboard: {errors} error(s).")
         raise click.ClickException(f"{file} is not consistent: {errors} error(s). Do not rely on its figures.")

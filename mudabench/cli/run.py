@@ -55,6 +55,7 @@ def status(suite: str | None, **options: Any) -> None:
 
 
 def _api() -> Any:
+    """Import the Python calls only when one is needed, since they import torch."""
     from mudabench.api import experiments
 
     return experiments
@@ -66,6 +67,7 @@ def typed_options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> None:
+    """Make the call that trains, and say how it ended and what to do next."""
     keep_freed_memory()
     try:
         table = call()
@@ -88,25 +90,29 @@ def _carry_out(call: Callable[[], "pd.DataFrame"], options: dict[str, Any]) -> N
         say(f"Left to train: roughly {duration(seconds)} on one worker of this machine, once the data is cached.")
         return
     runs = table.drop_duplicates("run_id")
-    if failed := int((runs["status"] != "done").sum()):
-        where = _where(options)
+    failed = int((runs["status"] != "done").sum())
+    where = _results_dir_option(options)
+    if failed:
         raise click.ClickException(f"{failed} of {len(runs)} runs failed. For the reasons: mudabench status{where}")
-    say(f"{len(runs)} run(s) done. For the tables: mudabench report --format html{_where(options)}", err=True)
+    say(f"{len(runs)} run(s) done. For the tables: mudabench report --format html{where}", err=True)
 
 
-def _where(options: dict[str, Any]) -> str:
+def _results_dir_option(options: dict[str, Any]) -> str:
+    """Return what a suggested command needs in order to find the same results folder."""
     return "" if options["results_dir"] == "results" else f" --results-dir {shlex.quote(options['results_dir'])}"
 
 
 def _show_states(table: "pd.DataFrame") -> None:
-    """A line per row of a table, and under it each failure or interruption."""
+    """Print a line for each row of a results table, and under it each failure or interruption."""
     keys = ["dataset", "track", *CONDITIONS, "protocol", "method", "variant"]
     for (dataset, track, *conditions, protocol, method, variant), runs in table.groupby(keys, sort=False):
-        parts = [dataset, track, *(value for value in conditions if value != NONE), row_name(protocol, method, variant)]
+        in_force = [value for value in conditions if value != NONE]
+        parts = [dataset, track, *in_force, row_name(protocol, method, variant)]
         if last_trial := runs["trial"].max():
             parts.append(f"({last_trial + 1} trials)")
         say(f"{' '.join(parts)}: {_counts(runs)}")
-        for each in runs[~runs["reason"].isin(["", "not run yet"])].itertuples():
+        has_reason = ~runs["reason"].isin(["", "not run yet"])
+        for each in runs[has_reason].itertuples():
             say(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():
         say(f"{each.run_id}: {each.reason or each.state}")
@@ -114,5 +120,6 @@ def _show_states(table: "pd.DataFrame") -> None:
 
 
 def _counts(runs: "pd.DataFrame") -> str:
+    """Return how many runs are in each state, such as `3 done, 1 failed`."""
     counts = runs["state"].value_counts()
     return ", ".join(f"{counts[state]} {state}" for state in _STATES if state in counts)

@@ -3,11 +3,16 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+# These are the numbers of two settings in glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each large tensor back to the kernel, and the next step faults every page in again."""
+    """Make glibc keep freed memory for reuse.
+
+    By default it hands each large tensor back to the kernel, and the next step faults every page in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL("libc.so.6").mallopt
         mallopt(_M_MMAP_MAX, 0)

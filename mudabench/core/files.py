@@ -1,4 +1,4 @@
-"""Writing files so that readers see all or nothing, and asking whether a writer is at work."""
+"""Writing files so that readers see all or nothing, and the locks that show whether a writer is at work."""
 
 import errno
 import os
@@ -23,7 +23,10 @@ _MOST_SECONDS_FOR_A_LOCK = 20
 
 @contextmanager
 def naming_failures(destination: str | Path) -> Iterator[None]:
-    """The system names no file when a write finds no room, and a scratch file's name would mean nothing to a user."""
+    """Make an error about a lack of disk space name `destination`.
+
+    The system names no file when a write finds no room, and a scratch file's name would mean nothing to a user.
+    """
     try:
         yield
     except OSError as error:
@@ -35,7 +38,7 @@ def naming_failures(destination: str | Path) -> Iterator[None]:
 @contextmanager
 def atomic_path(destination: Path) -> Iterator[Path]:
     """Yield a scratch path beside `destination`, which replaces it only if the block succeeds."""
-    scratch = _beside(destination)
+    scratch = _scratch_beside(destination)
     try:
         with naming_failures(destination):
             yield scratch
@@ -48,7 +51,7 @@ def atomic_path(destination: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(destination: Path) -> Iterator[Path]:
     """Yield an empty scratch folder, which becomes `destination` only if the block succeeds."""
-    scratch = _beside(destination)
+    scratch = _scratch_beside(destination)
     try:
         with naming_failures(destination):
             scratch.mkdir()
@@ -68,12 +71,14 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, suffix=PARTIAL_SUFFIX, dir=parent) as scratch,
         Path(scratch, "lock").open("wb") as lock,
     ):
-        with suppress(OSError):  # without locks the living cannot be told from the dead, so all stay
+        # Without locks, a running process's folder cannot be told from a leftover, so all of them stay.
+        with suppress(OSError):
             _try_lock(lock, hold=True)
             for other in list(parent.glob(f"{_SCRATCH_PREFIX}*{PARTIAL_SUFFIX}/work")):
                 if not is_locked(other.with_name("lock")):
                     shutil.rmtree(other.parent, ignore_errors=True)
-        (work := Path(scratch, "work")).mkdir()  # only now, so that no folder is cleared before its lock is held
+        work = Path(scratch, "work")
+        work.mkdir()  # It is made only now, so that no folder is cleared away before its lock is held.
         yield work
 
 
@@ -103,18 +108,22 @@ def _wait_for_lock(descriptor: int) -> None:
         time.sleep(0.01)
 
 
-def _beside(destination: Path) -> Path:
+def _scratch_beside(destination: Path) -> Path:
     destination.parent.mkdir(parents=True, exist_ok=True)
     return destination.with_name(f".{destination.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
 
 
 def flush(file: Path) -> None:
+    """Wait until the file's content is on the disk."""
     with file.open("rb+") as written:
         os.fsync(written.fileno())
 
 
 def is_locked(path: Path) -> bool:
-    """Whether a `FileLock` is held. This takes the same system lock, but filelock would open the file for writing."""
+    """Return whether a `FileLock` is held.
+
+    This tries the system's lock directly, because filelock would open the file for writing.
+    """
     try:
         file = path.open("rb")
     except (FileNotFoundError, PermissionError):
@@ -122,12 +131,13 @@ def is_locked(path: Path) -> bool:
     with file:
         try:
             _try_lock(file)
-        except OSError as error:  # any other means that the file system has no locks
+        except OSError as error:  # Any error but these two means that the file system has no locks.
             return isinstance(error, BlockingIOError | PermissionError)
     return False
 
 
 def require_locks(folder: Path, remedy: str) -> None:
+    """Refuse a folder whose file system has no locks."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as file:
         try:
@@ -137,6 +147,7 @@ def require_locks(folder: Path, remedy: str) -> None:
 
 
 def _try_lock(file: IO[bytes], *, hold: bool = False) -> None:
+    """Raise `OSError` if the file cannot be locked at once. `hold` keeps others out until the file is closed."""
     if sys.platform == "win32":
         import msvcrt
 

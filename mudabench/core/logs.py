@@ -1,4 +1,4 @@
-"""Hearing what a part of the program logs, for as long as it is wanted."""
+"""Attaching a handler to a logger for the length of a block."""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The fixed vocabularies of the command line and the stored format. Imports nothing heavy, so `--help` can use it."""
+"""The fixed names of the command line and the stored format. This imports nothing heavy, so `--help` can use it."""
 
 from collections.abc import Mapping
 from typing import Literal, get_args
@@ -31,16 +31,17 @@ METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}
 
 
 def setting_text(value: Setting) -> str:
-    """As `--set` takes it."""
+    """Return a setting's value as `--set` takes it."""
     if isinstance(value, bool):
         return str(value).lower()
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def settings_text(settings: Mapping[str, Setting], separator: str = ",") -> str:
+    """Return settings as KEY=VALUE pairs, sorted by key."""
     return separator.join(f"{key}={setting_text(value)}" for key, value in sorted(settings.items()))
 
 
 def row_name(protocol: str, method: str, variant: str) -> str:
-    """As `compare` takes it."""
+    """Return the name of a table's row as `compare` takes it."""
     return f"{protocol}/{method}:{variant}" if variant else f"{protocol}/{method}"

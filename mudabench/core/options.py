@@ -1,4 +1,4 @@
-"""Validating what a user gave, and saying in one line what is wrong with that or with a file."""
+"""Validating what a user gave, and explaining an error in one line."""
 
 import reprlib
 from collections.abc import Mapping
@@ -12,11 +12,13 @@ _UNION_MEMBERS = ("bool", "int", "float", "str")  # pydantic puts the one that i
 
 
 class Options(BaseModel):
+    """The base class of immutable sets of options that a user gives."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], where: str = "") -> Self:
-        """Validate the options that were given; None stands for one that was not."""
+        """Validate options, where None means that one was not given. `where` starts any error's message."""
         for name in given:
             if name not in cls.model_fields:
                 raise UsageError(f"{where}{unknown_name('option', name, cls.model_fields)}")
@@ -27,7 +29,7 @@ class Options(BaseModel):
 
 
 def explain(error: Exception) -> str:
-    """The cause, with no full stop. Of pydantic's problems, only the first."""
+    """Return an error's cause, with no full stop. If pydantic found several problems, only the first is given."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     if not isinstance(error, ValidationError):

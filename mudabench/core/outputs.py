@@ -1,6 +1,6 @@
-"""The one rule for a file that a user asks for: it is replaced only if it is unchanged since mudabench wrote it.
+"""Writing the files that a user asks for. A file is replaced only if it is unchanged since mudabench wrote it.
 
-Each folder of outputs holds a hidden record of their digests, which so goes with the folder when that is moved.
+Each folder of outputs holds a hidden record of their digests, so the record moves with the folder.
 """
 
 import hashlib
@@ -42,10 +42,10 @@ class Output:
     """A place that `claim_output` has found free to write."""
 
     path: Path  # as the user gave it
-    file: Path  # behind any links
+    file: Path  # with any links resolved
     kind: OutputKind
     is_stream: bool = False
-    digest_when_claimed: str = _NOTHING  # `force` gives up this content, and no edit that is made later
+    digest_when_claimed: str = _NOTHING  # `force` may replace this content, but not a later edit
 
     def write(self, content: bytes) -> None:
         write_together({self: content})
@@ -54,26 +54,26 @@ class Output:
 def claim_output(
     path: str | Path, kind: OutputKind, *, inputs: Iterable[Path], data_files: Iterable[Path] = (), force: bool
 ) -> Output:
-    """Refuse a place that must not be written. Call it before the work.
+    """Return the place for an output, or refuse it if it must not be written. Call this before the work.
 
     `data_files` are all that a data set's folder holds. They count as inputs, except for an unchanged output that was
-    put among them. Neither they nor `inputs` are gone through unless there is a file to replace.
+    put among them. Neither they nor `inputs` are iterated unless there is a file to replace.
     """
     path = Path(path)
-    file = _behind_links(path)
+    file = _resolved(path)
     if path.is_char_device() or path.is_fifo():
         return Output(path, file, kind, is_stream=True)
     if file.is_dir():
         raise UsageError(f"{path} is a folder. Give -o the name of a file.")
     if file.name == OUTPUT_RECORD:
         raise UsageError(f"{path} is where mudabench records its outputs. Choose another name for the output.")
-    above = next(filter(Path.exists, file.parents))
-    if not above.is_dir():
-        raise UsageError(f"{path} cannot be written, since {above} is not a folder.")
+    nearest_parent = next(filter(Path.exists, file.parents))
+    if not nearest_parent.is_dir():
+        raise UsageError(f"{path} cannot be written, since {nearest_parent} is not a folder.")
     is_an_input = f"{path} is an input, so it is never replaced. Choose another name for the output."
     if is_among(file, inputs):
         raise UsageError(is_an_input)
-    if is_among(path, _STANDARD_STREAMS):  # redirected to a file, which the shell has opened already
+    if is_among(path, _STANDARD_STREAMS):  # The shell has redirected the stream to a file, and opened it.
         return Output(path, file, kind, is_stream=True)
 
     digest = _digest(file)
@@ -82,13 +82,13 @@ def claim_output(
         if is_among(file, data_files):
             raise UsageError(f"{is_an_input} If it is only an old output in the data set's folder, delete it.")
         if digest != _NOTHING:
-            _require_leave_to_replace(path, digest, written, force=force)
-    if not os.access(above, os.W_OK):
-        raise UsageError(f"{path} cannot be written, since you may not write in {above}.")
+            _refuse_unless_forced(path, digest, written, force=force)
+    if not os.access(nearest_parent, os.W_OK):
+        raise UsageError(f"{path} cannot be written, since you may not write in {nearest_parent}.")
     return Output(path, file, kind, digest_when_claimed=digest)
 
 
-def _require_leave_to_replace(path: Path, digest: str, written: Mapping[str, str], *, force: bool) -> None:
+def _refuse_unless_forced(path: Path, digest: str, written: Mapping[str, str], *, force: bool) -> None:
     """Refuse a file that is not an unchanged output of the kind that is wanted, unless `force` may replace it."""
     if is_filled_sheet(path):  # The record does not know a sheet that was copied, typed, or written before format 4.
         raise sheet_refusal(path)
@@ -115,7 +115,7 @@ def sheet_refusal(path: Path) -> UsageError:
 def write_together(contents: Mapping[Output, bytes | None]) -> None:
     """Write the outputs, and remove those whose content is None.
 
-    If one is refused or finds no room, none is touched.
+    If one is refused or the disk is full, none is touched.
     """
     files = {output: content for output, content in contents.items() if not output.is_stream}
     digests = {output: hashlib.sha256(content or b"").hexdigest() for output, content in files.items()}
@@ -131,12 +131,12 @@ def write_together(contents: Mapping[Output, bytes | None]) -> None:
             if content is not None
         }
 
-        for folder in sorted(by_folder):  # in one order, so that two commands cannot wait for each other
+        for folder in sorted(by_folder):  # A fixed order keeps two commands from waiting for each other.
             held.enter_context(locked_folder(folder))
         records = {folder: _read_record(folder) for folder in by_folder}
         for output, digest in digests.items():
             _check_and_note(output, digest, records[output.file.parent])
-        # The records go first. They have the old digests and the new, so they hold wherever a kill may fall.
+        # The records go first. They have both the old digests and the new, so they stay true if we are killed.
         for folder, record in records.items():
             _write_record(folder, record, scratch[folder])
         for output, draft in drafts.items():
@@ -153,6 +153,7 @@ def write_together(contents: Mapping[Output, bytes | None]) -> None:
 
 
 def _draft(output: Output, content: bytes, scratch: Path) -> Path:
+    """Write the content in the scratch folder, and return that file."""
     draft = scratch / output.file.name
     with naming_failures(output.path):
         draft.write_bytes(content)
@@ -198,7 +199,7 @@ def _write_record(folder: Path, record: _OutputRecord, scratch: Path) -> None:
 
 def is_unchanged_output(path: Path, kind: OutputKind) -> bool:
     """Return whether mudabench wrote this file as that kind of output, and nobody has changed it since."""
-    file = _behind_links(path)
+    file = _resolved(path)
     written = _read_record(file.parent).get(file.name, {})
     return bool(written) and written.get(_digest(file)) == kind
 
@@ -209,6 +210,7 @@ def is_among(file: Path, others: Iterable[Path]) -> bool:
 
 
 def _digest(file: Path) -> str:
+    """Return the file's SHA-256, or a stand-in for a file that is absent or unreadable."""
     if not file.exists():
         return _NOTHING
     if not (file.is_file() and os.access(file, os.R_OK)):
@@ -217,5 +219,5 @@ def _digest(file: Path) -> str:
         return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
-def _behind_links(path: Path) -> Path:
+def _resolved(path: Path) -> Path:
     return Path(os.path.realpath(path))

@@ -5,5 +5,6 @@ import json
 
 
 def derive_seed(*parts: object) -> int:
-    """A 63-bit seed from JSON values; different parts give unrelated streams."""
-    return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:8]) >> 1
+    """Return a 63-bit seed that is a hash of JSON values. Different values give unrelated streams."""
+    digest = hashlib.sha256(json.dumps(parts).encode()).digest()
+    return int.from_bytes(digest[:8]) >> 1

@@ -1,4 +1,4 @@
-"""When two names of a class or domain are one name, and what order names go in."""
+"""Comparing and sorting the names of classes and domains, whatever their spelling."""
 
 import difflib
 import functools
@@ -13,38 +13,44 @@ _Value = TypeVar("_Value")
 
 @functools.lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """`Back Pack`, `back_pack` and `backpack` have one key, as do `3`, `03` and `3.0`. `1-1`, `11` and `-11` do not."""
+    """Return a key that is the same for all spellings of a name.
+
+    `Back Pack`, `back_pack` and `backpack` have one key, as do `3`, `03` and `3.0`. `1-1`, `11` and `-11` do not.
+    """
     key = unicodedata.normalize("NFKC", name).casefold().strip()
     if number := re.fullmatch(r"0*([0-9]+)(\.0*)?", key):
         return number[1]
+    # Spaces, underscores and hyphens are dropped between two characters, unless both are digits.
     return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])", "", key)
 
 
 def key_order(key: str) -> tuple[bool, int, str]:
-    """Numbers by value, then the rest alphabetically."""
-    number = key.isascii() and key.isdecimal()
-    return not number, len(key) * number, key
+    """Return a sort key that puts numbers first, by value, and then the other names alphabetically."""
+    if key.isascii() and key.isdecimal():
+        return False, len(key), key
+    return True, 0, key
 
 
 def usual_spellings(names: Iterable[str], key: Callable[[str], str] = name_key) -> dict[str, str]:
-    """The commonest spelling of each key."""
-    ranked = sorted(Counter(names).items(), key=lambda item: (item[1], item[0]))
-    return {key(name): name for name, _ in ranked}
+    """Return the commonest spelling of each key."""
+    commonest_last = sorted(Counter(names).items(), key=lambda item: (item[1], item[0]))
+    return {key(name): name for name, _ in commonest_last}
 
 
 def close_key(key: str, others: Iterable[str]) -> str | None:
-    """A key that may be the same name mistyped. Those with other digits are other names."""
+    """Return the one of `others` that may be the same name mistyped, or None. It must have the same digits."""
     digits = re.findall(r"\d+", key)
-    close = difflib.get_close_matches(key, [o for o in others if re.findall(r"\d+", o) == digits], n=1, cutoff=0.75)
+    with_same_digits = [other for other in others if re.findall(r"\d+", other) == digits]
+    close = difflib.get_close_matches(key, with_same_digits, n=1, cutoff=0.75)
     return close[0] if close else None
 
 
 def abbreviations(names: Sequence[str]) -> list[str]:
-    """Initials if they tell all the names apart, and otherwise the names."""
+    """Return the initials if they are all different letters, and otherwise the names themselves."""
     initials = [name[0].upper() for name in names]
     return initials if len(set(initials)) == len(names) and all(map(str.isalpha, initials)) else list(names)
 
 
 def look_up(by_name: Mapping[str, _Value], name: str) -> _Value | None:
-    """The value under any spelling of a name."""
+    """Return the value under any spelling of a name, or None."""
     return next((value for other, value in by_name.items() if name_key(other) == name_key(name)), None)

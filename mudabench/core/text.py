@@ -4,13 +4,18 @@ from collections.abc import Sequence
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as `1 run` or `1,200 runs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some_of(items: Sequence[str], most: int = 5, *, separator: str = ", ") -> str:
-    return separator.join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    """Return a list of the first items, followed by how many more there are."""
+    shown = separator.join(items[:most])
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
 
 
 def printable(text: str) -> str:
     """Spell out line breaks and control characters, which would act on a terminal or break a table."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

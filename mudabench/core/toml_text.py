@@ -11,7 +11,7 @@ _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Every fault raises `ValueError`."""
+    """Return the table that the text holds. Every fault raises `ValueError`."""
     if _LONG_KEY.search(text):
         raise ValueError(_TOO_DEEP)
     try:

@@ -1,4 +1,4 @@
-"""How each registry hears that a plug-in's module is gone, as it is after an edit."""
+"""Callbacks that tell each registry when a plug-in's module is unloaded, as it is after an edit."""
 
 from collections.abc import Callable
 
