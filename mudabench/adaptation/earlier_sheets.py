@@ -1,8 +1,8 @@
 """Making label sheets from before format 4 fit a table as it is read today.
 
 Such a sheet knows a row by a checksum of its encoded features. The encoding has since changed for dates and for the
-spellings of a category, and it also changes with a new category. But a model of that time still reads a table as it was
-read then, so the old checksums can be computed again for today's rows.
+spellings of a category, and it also changes with a new category or a new code for missing values. But a model of that
+time still reads a table as it was read then, so the old checksums can be computed again for today's rows.
 """
 
 import logging
@@ -14,11 +14,26 @@ from pathlib import Path
 from mudabench.core.grouping import group_by
 from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.label_sheet import SampleIndex, Sheet, checksums, feature_checksum, path_key
+from mudabench.data.layouts.found import Reading
+from mudabench.data.settings import Columns, DatasetSettings
 from mudabench.data.unseen import Unseen, Wanted
 from mudabench.execution.saved_model import read_card
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.tensor_files import DamagedFile
+
+
+class _EarlierEncoding(Wanted):
+    """How a model from before format 4 read a table, whatever has since been written in `dataset.toml`."""
+
+    def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
+        settings = settings or DatasetSettings()
+        # A number such as -1 that has since been asked about was then read as it stood, whatever the answer was.
+        declared = [code for name in ("missing", "real") for code in settings.columns.codes(name, lambda _: True)]
+        numbers = [code for code in declared if not isinstance(code, str)]
+        real_then = Columns(real=self.codes.real).codes("real", lambda _: True)
+        columns = settings.columns.model_copy(update={"missing": self.codes.missing, "real": (*real_then, *numbers)})
+        return super().reading(root, settings.model_copy(update={"columns": columns, "recode": {}}), domain)
 
 
 def follow_sheets(sheets: Sequence[Sheet], dataset: Dataset, target: Domain, results_dir: Path) -> list[Sheet]:
@@ -64,7 +79,7 @@ def _encodings(models: Sequence[Path], target: Domain) -> list[Wanted]:
     for model in filter(Path.is_file, models):
         with suppress(DamagedFile, *UNREADABLE):
             card = read_card(model)
-            wanted = Wanted(
+            wanted = _EarlierEncoding(
                 width=card.input_shape[0],
                 feature_names=card.feature_names,
                 codes=card.codes,

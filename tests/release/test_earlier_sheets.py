@@ -54,6 +54,20 @@ def test_the_sheet_survives_a_new_row_with_a_new_category():
     assert_labels_are_learnt(rows_above=2)
 
 
+def test_the_sheet_survives_a_new_code_for_missing_values():
+    mass = pd.read_csv("sites/c.csv", skiprows=[1]).mass[ROWS[0]]
+    Path("sites/dataset.toml").write_text(f"columns.missing = {{ mass = [{mass}] }}")
+    assert_labels_are_learnt(rows_above=1)
+
+
+def test_a_changed_row_is_still_refused():
+    lines = Path("sites/c.csv").read_text().splitlines(keepends=True)
+    lines[ROWS[0] + 2] = "8.5,38.5,Yes,2020-01-01,worn\n"
+    Path("sites/c.csv").write_text("".join(lines))
+    with pytest.raises(mudabench.MudabenchError, match=SHEET.path[0]):
+        adapt(labels="sheet.csv")
+
+
 def test_the_model_beside_the_sheet_serves_if_the_runs_are_gone():
     shutil.rmtree("results")
     shutil.copy(RUN / "model.safetensors", ".")
