@@ -117,7 +117,8 @@ def bundle(output: str, **options: Any) -> None:
     """Pack the stored runs into one small file, for a reviewer or the leaderboard."""
     from mudabench.api.bundles import write_bundle
 
-    say(f"Wrote {write_bundle(output, **options)} run(s) to {output}.", err=True)
+    count = write_bundle(output, **options)
+    say(f"Wrote {count} run(s) to {output}.", err=True)
 
 
 @click.command()
