@@ -1,3 +1,5 @@
+"""AaD, a source-free method that clusters the target by its nearest neighbours."""
+
 from functools import partial
 from typing import Annotated
 
@@ -14,19 +16,24 @@ from mudabench.nn import in_float32
 
 
 def attraction(probabilities: Tensor, neighbors: Tensor) -> Tensor:
-    """−mean_i Σ_n P_i·Q_in, where Q (images, neighbours, classes) is the neighbours' probabilities."""
+    """Return −mean_i Σ_n P_i·Q_in, where Q (images, neighbours, classes) is the neighbours' probabilities."""
     return -(probabilities * neighbors.sum(dim=1)).sum(dim=1).mean()
 
 
 def dispersion(probabilities: Tensor) -> Tensor:
-    """mean_i Σ_{b≠i} P_i·P_b over the batch, with gradients through both factors."""
+    """Return mean_i Σ_{b≠i} P_i·P_b over the batch, with gradients through both factors."""
     return (probabilities * (probabilities.sum(dim=0) - probabilities)).sum(dim=1).mean()
 
 
 @in_float32
 def nearest_rows(bank: Tensor, index: Tensor, count: int) -> Tensor:
-    """For each of the unit rows `bank[index]`, the positions of the `count` others that are nearest by cosine."""
-    return (bank[index] @ bank.T).scatter_(1, index[:, None], -torch.inf).topk(count, dim=1).indices
+    """Return the positions of the `count` rows nearest by cosine to each row of `bank[index]`, leaving out itself.
+
+    The rows of `bank` must have unit length.
+    """
+    similarities = bank[index] @ bank.T
+    similarities.scatter_(1, index[:, None], -torch.inf)
+    return similarities.topk(count, dim=1).indices
 
 
 @register("aad")
@@ -56,19 +63,21 @@ class AaD(SourceFree):
         return Phase(
             steps=steps,
             updates=[Update(loss=partial(self.target_loss, start), sources=[])],
-            # The released code adapts at a tenth of the usual rate, so the schedule's late part serves, unrestarted.
+            # The released code adapts at a tenth of the usual rate. The late part of the run's schedule is low
+            # too, so it is not restarted.
             optimizers=[Optimizer(kind=None, trains=[self])],
             before=self.fill_banks,
         )
 
     def fill_banks(self, data: TrainingData) -> None:
+        """Store the features and probabilities of every target image, before adaptation starts."""
         start = 0
         for x in data.target_batches():
-            self.remember(x, torch.arange(start, start + len(x), device=x.device))
+            self.predict_and_store(x, torch.arange(start, start + len(x), device=x.device))
             start += len(x)
 
-    def remember(self, x: Tensor, index: Tensor) -> Tensor:
-        """Predict some target images, and overwrite their rows in the banks."""
+    def predict_and_store(self, x: Tensor, index: Tensor) -> Tensor:
+        """Return the probabilities of some target images, and overwrite their rows in the banks."""
         features = self.embed(x)
         probabilities = self.classifier.head(features).float().softmax(dim=-1)
         self.feature_bank.index_copy_(0, index, normalize(features.detach().float()))
@@ -76,9 +85,12 @@ class AaD(SourceFree):
         return probabilities
 
     def target_loss(self, start: int, batch: Batch) -> dict[str, Tensor]:
-        context, index = self.context, batch.target.index
-        probabilities = self.remember(batch.target.x, index)
-        near = nearest_rows(self.feature_bank, index, min(self.config.neighbors, context.target_size - 1))
+        """Return the attraction and dispersion terms. `start` is the number of steps that were spent on the source."""
+        context = self.context
+        index = batch.target.index
+        probabilities = self.predict_and_store(batch.target.x, index)
+        neighbor_count = min(self.config.neighbors, context.target_size - 1)
+        near = nearest_rows(self.feature_bank, index, neighbor_count)
         steps_taken = (batch.progress * context.steps - 1 - start).clamp_min(0)
         decay = (1 + 10 * steps_taken / (context.steps - start)) ** -self.config.beta
         return {

@@ -1,3 +1,5 @@
+"""CDAN, whose domain discriminator is conditioned on the predicted classes."""
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -39,7 +41,10 @@ class CDAN(SingleHead):
         self.discriminator = discriminator_for(self.backbone, _RANDOM_WIDTH if self.randomised else product_width)
 
     def condition(self, features: Tensor, probabilities: Tensor) -> Tensor:
-        """z⊗p, or a random map that keeps its inner products in expectation."""
+        """Return the discriminator's input: the outer product of features and probabilities.
+
+        If that would be too wide, return a random projection that keeps its inner products in expectation.
+        """
         if self.randomised:
             scale: float = _RANDOM_WIDTH**-0.5
             return (features @ self.feature_projection) * (probabilities @ self.class_projection) * scale
@@ -47,14 +52,17 @@ class CDAN(SingleHead):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features = torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)])
-        logits, sources = self.head(features), len(batch.source.x)
+        logits = self.head(features)
+        source_rows = len(batch.source.x)
         conditioned = self.condition(features, logits.detach().softmax(dim=-1))
-        verdicts = self.discriminator(reverse_gradient(conditioned, self.config.weight * ramp(batch.progress))).float()
-        losses = softplus(torch.cat([-verdicts[:sources], verdicts[sources:]]))
+        scale = self.config.weight * ramp(batch.progress)
+        domain_logits = self.discriminator(reverse_gradient(conditioned, scale)).float()
+        # This is each image's binary cross-entropy, with the source as the positive class.
+        losses = softplus(torch.cat([-domain_logits[:source_rows], domain_logits[source_rows:]]))
         if self.config.entropy:
             certainty = 1 + (-entropy(logits.detach())).exp()
             losses = losses * certainty / certainty.mean()
         return {
-            "classification": cross_entropy(logits[:sources], batch.source.y),
-            "domain": (losses[:sources].mean() + losses[sources:].mean()) / 2,
+            "classification": cross_entropy(logits[:source_rows], batch.source.y),
+            "domain": (losses[:source_rows].mean() + losses[source_rows:].mean()) / 2,
         }

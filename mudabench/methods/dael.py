@@ -1,3 +1,5 @@
+"""DAEL, an ensemble with one classifier head, or expert, for each source."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -13,18 +15,22 @@ from mudabench.methods.source_only import HeadPerSource
 
 
 def collaboration_loss(expert: Tensor, peers: Tensor, shared: Tensor, labels: Tensor) -> Tensor:
-    """mean_i ‖the peers' mean P_i − the expert's P_i‖², with no gradient to the expert.
+    """Return mean_i ‖the peers' mean P_i − the expert's P_i‖², with no gradient to the expert.
 
-    `peers` is (peers, images, classes), and `shared` (peers, classes) says which of the expert's classes each has. A
-    class's mean is over those that have it. A class that none has counts as 0, and so do its images.
+    The peers are the other experts, and `peers` has shape (peers, images, classes). `shared` (peers, classes) says
+    which of the expert's classes each peer has. A class is averaged over the peers that have it. A class that no peer
+    has adds nothing to the loss, and nor do its images.
     """
     owners = shared.sum(dim=0)
-    gaps = (peers.sum(dim=0) / owners.clamp_min(1) - expert.detach()) * (owners > 0)
-    return (gaps.square().sum(dim=1) * (owners[labels] > 0)).mean()
+    differences = (peers.sum(dim=0) / owners.clamp_min(1) - expert.detach()) * (owners > 0)
+    return (differences.square().sum(dim=1) * (owners[labels] > 0)).mean()
 
 
 def ensemble_cross_entropy(logits: Tensor, owns: Tensor, labels: Tensor, kept: Tensor) -> Tensor:
-    """−mean_i kept_i · ln(the mean P_i(label_i) of the experts that own it), for logits (experts, images, classes)."""
+    """Return the cross-entropy of the experts' mean prediction, with 0 for the images that are not `kept`.
+
+    `logits` has shape (experts, images, classes). Each class is averaged over the experts that own it.
+    """
     ensemble = logits.log_softmax(dim=-1).logsumexp(dim=0) - owns.sum(dim=0).to(logits.dtype).log()
     return -(ensemble.gather(1, labels[:, None])[:, 0] * kept).mean()
 
@@ -51,28 +57,33 @@ class DAEL(HeadPerSource):
         return [Phase(steps=self.context.steps, updates=[update])]
 
     def experts(self, x: Tensor) -> Tensor:
-        """The logits (experts, images, classes)."""
+        """Return every expert's logits, with shape (experts, images, classes)."""
         features = self.embed(x)
         return torch.stack([self.heads(features, j) for j in range(self.context.num_sources)]).float()
 
     def ensemble_loss(self, batch: Batch) -> Terms:
-        # The order of the passes is the released code's; it decides batch norm's running statistics.
+        # The passes are in the released code's order, which decides batch norm's running statistics.
         with torch.no_grad():
-            confidence, labels = self.experts(batch.target.x).softmax(dim=-1).amax(dim=0).max(dim=1)
+            probabilities = self.experts(batch.target.x).softmax(dim=-1)
+            confidence, labels = probabilities.amax(dim=0).max(dim=1)
         kept = confidence >= self.config.threshold
         expert_logits = [self.heads(features, j).float() for j, features in enumerate(self.embed_sources(batch))]
         supervised = [cross_entropy(expert_logits[j], source.y) for j, source in enumerate(batch.sources)]
         terms: dict[str, Tensor | Logged] = {"classification": torch.stack(supervised).mean()}
         if len(expert_logits) > 1:
-            lessons = [self._teach_peers(j, logits, batch) for j, logits in enumerate(expert_logits)]
-            terms["collaboration"] = torch.stack(lessons).mean()
+            collaboration = [self._collaboration(j, logits, batch) for j, logits in enumerate(expert_logits)]
+            terms["collaboration"] = torch.stack(collaboration).mean()
         pseudo = ensemble_cross_entropy(self.experts(batch.target.strong), self.heads.owns, labels, kept)
         return terms | {"pseudo-label": self.config.weight * pseudo, "share kept": Logged(kept.float().mean())}
 
-    def _teach_peers(self, j: int, logits: Tensor, batch: Batch) -> Tensor:
+    def _collaboration(self, j: int, logits: Tensor, batch: Batch) -> Tensor:
+        """Return the loss that teaches the other experts what expert `j` predicts for its own source."""
+
         def without_expert(rows: Tensor) -> Tensor:
             return torch.cat([rows[:j], rows[j + 1 :]])
 
-        source, owns = batch.sources[j], self.heads.owns
+        source = batch.sources[j]
+        owns = self.heads.owns
         peers = without_expert(self.experts(source.strong)).softmax(dim=-1)
-        return collaboration_loss(logits.softmax(dim=-1), peers, without_expert(owns) & owns[j], source.y)
+        shared = without_expert(owns) & owns[j]
+        return collaboration_loss(logits.softmax(dim=-1), peers, shared, source.y)

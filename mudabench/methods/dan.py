@@ -1,4 +1,4 @@
-"""DAN, and the two methods that differ from it only in how they measure the gap between features."""
+"""DAN, D-CORAL and DDC, which differ in how they measure the discrepancy between the domains' features."""
 
 from typing import Annotated
 
@@ -19,7 +19,7 @@ class DAN(SingleHead):
 
     title = "DAN"
     citation = "Long et al., 2015. Learning Transferable Features with Deep Adaptation Networks"
-    term = "mmd"
+    term = "mmd"  # the name under which the discrepancy is logged
 
     class Config(MethodConfig):
         weight: Annotated[float, Search(0.1, 10, log=True)] = Field(
@@ -30,7 +30,8 @@ class DAN(SingleHead):
         return mmd(source, target)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        source, target = self.embed(batch.source.x), self.embed(batch.target.x)
+        source = self.embed(batch.source.x)
+        target = self.embed(batch.target.x)
         return {
             "classification": cross_entropy(self.head(source), batch.source.y),
             self.term: self.config.weight * ramp(batch.progress) * self.discrepancy(source, target),
@@ -51,7 +52,7 @@ class DeepCORAL(DAN):
 
 @in_float32
 def linear_mmd(source: Tensor, target: Tensor) -> Tensor:
-    """‖mean S − mean T‖²"""
+    """Return ‖mean S − mean T‖², which is the squared MMD with a linear kernel."""
     return (source.mean(dim=0) - target.mean(dim=0)).square().sum()
 
 
@@ -62,7 +63,7 @@ class DDC(DAN):
     title = "DDC"
     citation = "Tzeng et al., 2014. Deep Domain Confusion: Maximizing for Domain Invariance"
     bottleneck_width = 256
-    bottleneck_batch_norm = False  # it would remove each domain's mean just before the means are compared
+    bottleneck_batch_norm = False  # batch norm would remove each domain's mean just before the means are compared
 
     class Config(DAN.Config):
         weight: Annotated[float, Search(0.025, 2.5, log=True)] = Field(

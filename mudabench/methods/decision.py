@@ -1,3 +1,5 @@
+"""DECISION, a source-free method that learns a weighted ensemble of one SHOT model for each source."""
+
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,28 +12,36 @@ from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Logged, Optimizer, Phase, Terms, TrainingData, Update
 from mudabench.methods.shot import SHOT, source_phase
 from mudabench.nn import Prediction, in_float32
-from mudabench.nn.centroids import ROWS_AT_ONCE, Classifier, class_means, nearest_centroid, survey
+from mudabench.nn.centroids import ROWS_AT_ONCE, Classifier, class_means, embed_target, nearest_centroid
 from mudabench.nn.heads import class_ownership
 from mudabench.nn.losses import information_loss, smoothed_cross_entropy
 from mudabench.nn.schedules import round_length
 
 
 def mixing_weights(trust: Tensor, owns: Tensor) -> Tensor:
-    """a_jc = σ(u_j) / Σ_k σ(u_k) over the sources that own class c, and 0 for the others."""
+    """Return each source's weight for each class, with shape (sources, classes).
+
+    With u = `trust`, the weight is a_jc = σ(u_j) / Σ_k σ(u_k), where k runs over the sources that own class c. A source
+    that lacks the class gets 0.
+    """
     weights = trust.sigmoid()[:, None] * owns
     return weights / weights.sum(dim=0)
 
 
 @in_float32
 def mixed_labels(points: Tensor, centroids: Tensor, weights: Tensor) -> Tensor:
-    """argmin_c ‖Σ_j a_jc (v_j − μ_jc)‖, for v (sources, images, width) and μ (sources, classes, width).
+    """Return each image's pseudo-label: the class c with the least ‖Σ_j a_jc (v_j − μ_jc)‖.
 
-    The square is multiplied out, which needs no tensor of images × classes × width.
+    v is `points` (sources, images, width), μ is `centroids` (sources, classes, width), and a is `weights`. The square
+    is multiplied out, so that no tensor of images × classes × width is needed.
     """
-    mixed = (weights[:, :, None] * centroids).sum(dim=0)
-    squares = torch.einsum("jid,kid->ijk", points, points).flatten(1) @ (weights[:, None] * weights).flatten(0, 1)
-    products = (weights[:, None] * (points @ mixed.T)).sum(dim=0)
-    return (squares - 2 * products + mixed.square().sum(dim=1)).argmin(dim=1)
+    mixed_centroids = (weights[:, :, None] * centroids).sum(dim=0)
+    point_products = torch.einsum("jid,kid->ijk", points, points).flatten(1)
+    weight_products = (weights[:, None] * weights).flatten(0, 1)
+    point_squares = point_products @ weight_products
+    cross_terms = (weights[:, None] * (points @ mixed_centroids.T)).sum(dim=0)
+    squared_distances = point_squares - 2 * cross_terms + mixed_centroids.square().sum(dim=1)
+    return squared_distances.argmin(dim=1)
 
 
 @register("decision")
@@ -53,10 +63,11 @@ class DECISION(DeepMethod):
         super().__init__(config, context)
         self._backbones = [self.backbone, *(context.new_backbone() for _ in context.source_classes[1:])]
         self._classifiers = [Classifier(self.backbone, len(owned)) for owned in context.source_classes]
-        self.other_backbones, self.classifiers = nn.ModuleList(self._backbones[1:]), nn.ModuleList(self._classifiers)
+        self.other_backbones = nn.ModuleList(self._backbones[1:])
+        self.classifiers = nn.ModuleList(self._classifiers)
         self.trust = nn.Parameter(2 * torch.rand(context.num_sources) - 1)
 
-        # Each head knows only its source's classes, numbered from 0.
+        # Each head knows only its source's classes, numbered from 0. `own_label[j][c]` is head j's number for class c.
         self.register_buffer("owns", class_ownership(context.source_classes, context.num_classes))
         self.register_buffer("own_label", (self.owns.cumsum(dim=1) - 1).clamp_min(0))
         width = self._classifiers[0].width + 1
@@ -65,10 +76,10 @@ class DECISION(DeepMethod):
 
     def phases(self) -> Sequence[Phase]:
         sources = range(self.context.num_sources)
-        first = source_phase(
-            self, [Update(loss=partial(self.source_loss, j), sources=[j], target=False) for j in sources]
-        )
-        steps, bottlenecks = self.context.steps - first.steps, [each.bottleneck for each in self._classifiers]
+        source_updates = [Update(loss=partial(self.source_loss, j), sources=[j], target=False) for j in sources]
+        first = source_phase(self, source_updates)
+        steps = self.context.steps - first.steps
+        bottlenecks = [classifier.bottleneck for classifier in self._classifiers]
         second = Phase(
             steps=steps,
             updates=[Update(loss=self.target_loss, trains=[*self._backbones, *bottlenecks, self.trust], sources=[])],
@@ -79,6 +90,7 @@ class DECISION(DeepMethod):
         return [first, second]
 
     def features(self, j: int, x: Tensor) -> Tensor:
+        """Return the bottleneck features of source `j`'s model."""
         features: Tensor = self._classifiers[j].bottleneck(self._backbones[j](x).pooled)
         return features
 
@@ -87,18 +99,29 @@ class DECISION(DeepMethod):
         return {"classification": smoothed_cross_entropy(logits, self.own_label[j][batch.source.y])}
 
     def logits(self, x: Tensor) -> Tensor:
-        """(sources, images, classes). Where a source lacks a class the entry means nothing, and must get no weight."""
-        heads = [each.head(self.features(j, x))[:, self.own_label[j]] for j, each in enumerate(self._classifiers)]
+        """Return every model's logits, with shape (sources, images, classes).
+
+        Where a source lacks a class the entry means nothing, so the caller must give it no weight.
+        """
+        heads = []
+        for j, classifier in enumerate(self._classifiers):
+            own_logits = classifier.head(self.features(j, x))
+            heads.append(own_logits[:, self.own_label[j]])
         return torch.stack(heads).float()
 
     def find_centroids(self, data: TrainingData) -> None:
-        """Each model's own view of the target. The labels follow from these and the weights, anew at each step."""
+        """Store each model's target features and class centroids.
+
+        The pseudo-labels are not stored. Each step computes them from these and the current mixing weights.
+        """
         for j, (backbone, classifier) in enumerate(zip(self._backbones, self._classifiers, strict=True)):
-            points, centroids, predicted = survey(backbone, classifier, data.target_batches(), self.context.target_size)
+            batches = data.target_batches()
+            points, centroids, predicted = embed_target(backbone, classifier, batches, self.context.target_size)
             labels = nearest_centroid(points, centroids, torch.ones_like(predicted))
             self.points[j] = points
             self.centroids[j] = class_means(points, labels, classifier.num_classes)[self.own_label[j]]
-        weights, parts = mixing_weights(self.trust, self.owns), self.points.split(ROWS_AT_ONCE, dim=1)
+        weights = mixing_weights(self.trust, self.owns)
+        parts = self.points.split(ROWS_AT_ONCE, dim=1)
         data.report_pseudo_labels(torch.cat([mixed_labels(part, self.centroids, weights) for part in parts]))
 
     def target_loss(self, batch: Batch) -> Terms:
@@ -112,8 +135,9 @@ class DECISION(DeepMethod):
 
     def predict(self, x: Tensor) -> Prediction:
         logits = self.logits(x)
+        weights = mixing_weights(self.trust, self.owns)
         return Prediction(
-            probabilities=(mixing_weights(self.trust, self.owns)[:, None] * logits).sum(dim=0).softmax(dim=-1),
+            probabilities=(weights[:, None] * logits).sum(dim=0).softmax(dim=-1),
             heads=torch.where(self.owns[:, None], logits, -torch.inf).softmax(dim=-1),
         )
 

@@ -1,3 +1,5 @@
+"""DRCN, which learns to classify the source and to reconstruct the target with one encoder."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -13,7 +15,10 @@ from mudabench.interface.single_head import SingleHead
 
 
 def image_decoder(width: int, side: int) -> nn.Module:
-    """A dense layer to a quarter-size map, then two rounds of upsampling and convolution."""
+    """Build a decoder from features to an image of `side` pixels.
+
+    A dense layer makes a map with a quarter of that side. Two rounds of upsampling and convolution follow.
+    """
     return nn.Sequential(
         nn.Linear(width, 32 * (side // 4) ** 2),
         nn.ReLU(),
@@ -61,9 +66,12 @@ class DRCN(SingleHead):
         return {"classification": cross_entropy(self.head(self.embed(batch.source.x)), batch.source.y)}
 
     def reconstruction_loss(self, batch: Batch) -> dict[str, Tensor]:
-        clean, encode = batch.target.x, self.embed
+        clean = batch.target.x
+        encode = self.embed
         if self.backbone.pretrained:
             with torch.no_grad():
-                clean, encode = self.backbone(clean).pooled, self.bottleneck
+                clean = self.backbone(clean).pooled
+            encode = self.bottleneck
         noisy = clean * (torch.rand_like(clean) >= self.config.noise)
-        return {"reconstruction": self.config.weight * mse_loss(self.decoder(encode(noisy)), clean)}
+        reconstructed = self.decoder(encode(noisy))
+        return {"reconstruction": self.config.weight * mse_loss(reconstructed, clean)}

@@ -1,3 +1,5 @@
+"""FixMatch, which trains on strongly augmented target images with confident pseudo-labels."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -13,7 +15,7 @@ from mudabench.interface.single_head import SingleHead
 
 
 def masked_cross_entropy(logits: Tensor, labels: Tensor, kept: Tensor) -> Tensor:
-    """mean_i kept_i · CE_i over the whole batch, so that the term grows as more images are kept."""
+    """Return mean_i kept_i · CE_i. The mean is over the whole batch, so it grows as more images are kept."""
     return (cross_entropy(logits, labels, reduction="none") * kept).mean()
 
 
@@ -41,9 +43,10 @@ class FixMatch(SingleHead):
         with torch.no_grad():
             confidence, labels = self.predict(batch.target.x).max(dim=1)
         kept = confidence > self.config.threshold
-        source, strong = self.head(self.embed(batch.source.x)), self.head(self.embed(batch.target.strong))
+        source_logits = self.head(self.embed(batch.source.x))
+        strong_logits = self.head(self.embed(batch.target.strong))
         return {
-            "classification": cross_entropy(source, batch.source.y),
-            "pseudo-label": self.config.weight * masked_cross_entropy(strong, labels, kept),
+            "classification": cross_entropy(source_logits, batch.source.y),
+            "pseudo-label": self.config.weight * masked_cross_entropy(strong_logits, labels, kept),
             "share kept": Logged(kept.float().mean()),
         }

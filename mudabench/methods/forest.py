@@ -1,3 +1,5 @@
+"""A random forest baseline that can be saved without pickle."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,10 +25,14 @@ class Forest(ShallowMethod):
     )
 
     def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        """Keep the nodes of all trees end to end, as arrays, since the forest itself could only be pickled."""
+        """Fit the forest, and keep the nodes of all its trees end to end in arrays.
+
+        Arrays can be saved safely, whereas scikit-learn's own object could only be pickled.
+        """
         from sklearn.ensemble import RandomForestClassifier  # slow to import
 
-        x, y = np.concatenate([source.x for source in sources]), np.concatenate([source.y for source in sources])
+        x = np.concatenate([source.x for source in sources])
+        y = np.concatenate([source.y for source in sources])
         forest = RandomForestClassifier().fit(x, y)  # it draws from NumPy's global generator, which the run seeds
         trees = [estimator.tree_ for estimator in forest.estimators_]
         self.classes = forest.classes_
@@ -34,7 +40,7 @@ class Forest(ShallowMethod):
         self.features = np.concatenate([tree.feature for tree in trees])
         self.thresholds = np.concatenate([tree.threshold for tree in trees])
         self.children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
-        # Most leaves hold one class, so each different row of class shares is kept once.
+        # Most leaves hold one class, so each distinct row of class shares is stored only once.
         leaves = self.children[:, 0] == _NO_CHILD
         shares = np.concatenate([tree.value[tree.children_left == _NO_CHILD, 0] for tree in trees])
         self.shares, share_of_leaf = np.unique(shares, axis=0, return_inverse=True)
@@ -48,14 +54,14 @@ class Forest(ShallowMethod):
         return probabilities / len(self.roots)
 
     def _leaves(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
-        """For each tree and sample, the node where it ends."""
+        """Return the leaf that each sample reaches in each tree, with shape (trees, samples)."""
         nodes = np.repeat(self.roots[:, None], len(x), axis=1)
         while (descending := self.children[nodes, 0] != _NO_CHILD).any():
             trees, samples = np.nonzero(descending)
             parents = nodes[descending]
             goes_right = x[samples, self.features[parents]] > self.thresholds[parents]
             children = self.roots[trees] + self.children[parents, goes_right.astype(np.int64)]
-            if (children <= parents).any():  # a damaged file must not make this go round for ever
+            if (children <= parents).any():  # a damaged file could otherwise cause an endless loop
                 raise ValueError("a tree's node comes before its parent")
             nodes[descending] = children
         return nodes

@@ -1,3 +1,5 @@
+"""GFK, the geodesic flow kernel."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,10 +13,11 @@ from mudabench.nn.grassmann import Geodesic, principal_subspaces
 
 
 def flow_kernel_root(path: Geodesic) -> Matrix:
-    """A thin R with R Rᵀ = ∫₀¹ Φ(t) Φ(t)ᵀ dt, from the integral's closed form."""
+    """Return a thin matrix R with R Rᵀ = ∫₀¹ Φ(t) Φ(t)ᵀ dt, where Φ is `path`. The integral has a closed form."""
     angles = path.angles
-    # Written with sinc so that θ = 0 needs no special case.
-    even, odd = np.sinc(2 * angles / np.pi) / 2, angles * np.sinc(angles / np.pi) ** 2 / 2
+    # The terms are written with sinc, so that an angle of 0 needs no special case.
+    even = np.sinc(2 * angles / np.pi) / 2
+    odd = angles * np.sinc(angles / np.pi) ** 2 / 2
     middle = np.block([[np.diag(0.5 + even), np.diag(odd)], [np.diag(odd), np.diag(0.5 - even)]])
     values, vectors = np.linalg.eigh(middle)
     root: Matrix = np.hstack([path.start, path.normal]) @ (vectors * np.sqrt(values.clip(min=0)))
@@ -34,9 +37,8 @@ class GFK(NearestNeighbor):
         )
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        self.root = flow_kernel_root(
-            Geodesic.between(*principal_subspaces([sources[0].x, target], self.config.dimensions))
-        )
+        source_basis, target_basis = principal_subspaces([sources[0].x, target], self.config.dimensions)
+        self.root = flow_kernel_root(Geodesic.between(source_basis, target_basis))
 
     def embed(self, x: Matrix) -> Matrix:
         return x @ self.root

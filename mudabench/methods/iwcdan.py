@@ -1,3 +1,5 @@
+"""IWCDAN, which is CDAN with IWDAN's class weights."""
+
 from mudabench.interface.registry import register
 from mudabench.methods.cdan import CDAN
 from mudabench.methods.iwdan import IWDAN, ClassWeighted

@@ -1,3 +1,5 @@
+"""A logistic regression baseline."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,14 +24,20 @@ class Logistic(ShallowMethod):
         from sklearn.linear_model import LogisticRegression  # slow to import
         from sklearn.preprocessing import StandardScaler
 
-        x, y = np.concatenate([source.x for source in sources]), np.concatenate([source.y for source in sources])
+        x = np.concatenate([source.x for source in sources])
+        y = np.concatenate([source.y for source in sources])
         scaler = StandardScaler().fit(x)
-        self.mean, self.spread, self.classes = scaler.mean_, scaler.scale_, np.unique(y)
-        self.weights, self.biases = np.zeros((len(self.classes), x.shape[1])), np.zeros(len(self.classes))
+        self.mean = scaler.mean_
+        self.spread = scaler.scale_
+        self.classes = np.unique(y)
+        self.weights = np.zeros((len(self.classes), x.shape[1]))
+        self.biases = np.zeros(len(self.classes))
         if len(self.classes) > 1:  # scikit-learn refuses a single class, which needs no weights
             model = LogisticRegression(max_iter=_MOST_ITERATIONS).fit(scaler.transform(x, copy=False), y)
-            scored = len(model.coef_)  # of two classes only the second, against a score of 0 for the first
-            self.weights[-scored:], self.biases[-scored:] = model.coef_, model.intercept_
+            # With two classes, scikit-learn scores only the second. The first keeps a score of 0.
+            scored = len(model.coef_)
+            self.weights[-scored:] = model.coef_
+            self.biases[-scored:] = model.intercept_
 
     def predict(self, x: Matrix) -> Matrix:
         from scipy.special import softmax  # slow to import

@@ -1,3 +1,5 @@
+"""M3SDA and M3SDA-β, which match the moments of the domains' features."""
+
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Annotated
@@ -17,10 +19,14 @@ _FEATURE_UPDATES = 4
 
 @in_float32
 def moment_distance(*domains: Tensor) -> Tensor:
-    """½ (the mean over pairs of domains of ‖μ_a − μ_b‖, plus the same for the per-feature variances)."""
+    """Return ½ (‖μ_a − μ_b‖ + ‖σ²_a − σ²_b‖), averaged over all pairs of domains a and b.
+
+    μ and σ² hold each feature's mean and variance over the batch.
+    """
     moments = [torch.stack([rows.mean(dim=0), rows.var(dim=0)]) for rows in domains]
-    gaps = torch.stack([first - second for first, second in combinations(moments, 2)])
-    distance: Tensor = torch.linalg.vector_norm(gaps, dim=-1).mean()  # whose gradient at 0 is 0, unlike sqrt's
+    differences = torch.stack([first - second for first, second in combinations(moments, 2)])
+    # The gradient of vector_norm at 0 is 0, whereas that of a square root is not finite.
+    distance: Tensor = torch.linalg.vector_norm(differences, dim=-1).mean()
     return distance
 
 
@@ -47,22 +53,25 @@ class M3SDA(HeadPerSource):
         updates = [Update(loss=self.loss)]
         if self.config.beta:
             updates.append(Update(loss=self.heads_loss, trains=[self.heads, self.twins], same_batch=True))
-            updates += [Update(loss=self.features_loss, trains=[self.backbone], same_batch=True)] * _FEATURE_UPDATES
+            features_update = Update(loss=self.features_loss, trains=[self.backbone], same_batch=True)
+            updates += [features_update] * _FEATURE_UPDATES
         return [Phase(steps=self.context.steps, updates=updates)]
 
     def _classification(self, batch: Batch, sources: Sequence[Tensor]) -> Tensor:
         loss = self.source_losses(batch, sources).mean()
-        return loss + self.source_losses(batch, sources, self.twins).mean() if self.config.beta else loss
+        if self.config.beta:
+            return loss + self.source_losses(batch, sources, self.twins).mean()
+        return loss
 
-    def _disc(self, batch: Batch) -> Tensor:
+    def _head_disagreement(self, batch: Batch) -> Tensor:
+        """Return how much each source's two heads disagree on the target, averaged over the sources."""
         target = self.embed(batch.target.x)
-        gaps = [
-            disagreement(
-                self.heads(target, j).softmax(dim=-1), self.twins(target, j).softmax(dim=-1), self.heads.owns[j]
-            )
-            for j in range(self.context.num_sources)
-        ]
-        return torch.stack(gaps).mean()
+        by_source = []
+        for j in range(self.context.num_sources):
+            first = self.heads(target, j).softmax(dim=-1)
+            second = self.twins(target, j).softmax(dim=-1)
+            by_source.append(disagreement(first, second, self.heads.owns[j]))
+        return torch.stack(by_source).mean()
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         sources = self.embed_sources(batch)
@@ -72,10 +81,12 @@ class M3SDA(HeadPerSource):
         }
 
     def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the terms that train each pair of heads to disagree on the target, while they fit their source."""
         return {
             "classification": self._classification(batch, self.embed_sources(batch)),
-            "disc (heads)": -self._disc(batch),
+            "disc (heads)": -self._head_disagreement(batch),
         }
 
     def features_loss(self, batch: Batch) -> dict[str, Tensor]:
-        return {"disc": self._disc(batch)}
+        """Return the term that trains the backbone to make each pair of heads agree."""
+        return {"disc": self._head_disagreement(batch)}

@@ -1,3 +1,5 @@
+"""MCC, minimum class confusion."""
+
 from typing import Annotated
 
 from pydantic import Field
@@ -13,10 +15,13 @@ from mudabench.nn import entropy, in_float32
 
 @in_float32
 def class_confusion(logits: Tensor, temperature: float) -> Tensor:
-    """The off-diagonal mass of C = Yᵀ diag(w) Y over K, after each row of C is scaled to sum to 1.
+    """Return how much the predictions confuse pairs of classes.
+
+    The class correlation is C = Yᵀ diag(w) Y, with each row then scaled to sum to 1. The result is the sum of its
+    off-diagonal entries, divided by the number of classes.
 
     Y = softmax(logits / temperature), and w_i = 1 + exp(−H(Y_i)) carries no gradient. The paper also rescales w, which
-    the row scaling undoes.
+    makes no difference once the rows are scaled.
     """
     probabilities = (logits / temperature).softmax(dim=-1)
     certainty = 1 + (-entropy(logits.detach() / temperature)).exp()
@@ -41,7 +46,8 @@ class MCC(SingleHead):
         )
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        source, target = self.head(self.embed(batch.source.x)), self.head(self.embed(batch.target.x))
+        source = self.head(self.embed(batch.source.x))
+        target = self.head(self.embed(batch.target.x))
         return {
             "classification": cross_entropy(source, batch.source.y),
             "class confusion": self.config.weight * class_confusion(target, self.config.temperature),

@@ -1,3 +1,5 @@
+"""MCD, maximum classifier discrepancy."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -20,7 +22,7 @@ def _head(backbone: Backbone, num_classes: int) -> nn.Module:
 
 
 def imbalance(probabilities: Tensor) -> Tensor:
-    """−mean_c ln(the batch's mean probability of c), which is least when all classes are predicted alike."""
+    """Return −mean_c ln(the batch's mean probability of c), which is least when all classes are predicted equally."""
     return -probabilities.mean(dim=0).clamp_min(1e-6).log().mean()
 
 
@@ -44,20 +46,22 @@ class MCD(DeepMethod):
         self.heads = nn.ModuleList(_head(self.backbone, context.num_classes) for _ in range(2))
 
     def phases(self) -> Sequence[Phase]:
-        updates = [
-            Update(loss=self.loss),
-            Update(loss=self.heads_loss, trains=[self.heads], same_batch=True),
-            *[Update(loss=self.features_loss, trains=[self.backbone], same_batch=True)] * self.config.feature_updates,
-        ]
+        features_update = Update(loss=self.features_loss, trains=[self.backbone], same_batch=True)
+        updates = [Update(loss=self.loss), Update(loss=self.heads_loss, trains=[self.heads], same_batch=True)]
+        updates += [features_update] * self.config.feature_updates
         return [Phase(steps=self.context.steps, updates=updates)]
 
     def _outputs(self, batch: Batch) -> tuple[list[Tensor], list[Tensor]]:
-        """Each head's logits on the source, and its probabilities on the target."""
-        features, sources = self.embed(torch.cat([batch.source.x, batch.target.x])), len(batch.source.x)
+        """Return each head's logits on the source, and each head's probabilities on the target."""
+        features = self.embed(torch.cat([batch.source.x, batch.target.x]))
+        source_rows = len(batch.source.x)
         logits = [head(features) for head in self.heads]
-        return [each[:sources] for each in logits], [each[sources:].softmax(dim=-1) for each in logits]
+        source_logits = [each[:source_rows] for each in logits]
+        target_probabilities = [each[source_rows:].softmax(dim=-1) for each in logits]
+        return source_logits, target_probabilities
 
     def _supervised(self, batch: Batch, source: list[Tensor], target: list[Tensor]) -> dict[str, Tensor]:
+        """Return both heads' cross-entropy on the source, and a penalty for predicting few classes on the target."""
         return {
             "classification": cross_entropy(source[0], batch.source.y) + cross_entropy(source[1], batch.source.y),
             "balance": self.config.balance_weight * (imbalance(target[0]) + imbalance(target[1])),
@@ -67,11 +71,13 @@ class MCD(DeepMethod):
         return self._supervised(batch, *self._outputs(batch))
 
     def heads_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the terms that train the heads to disagree on the target, while they fit the source."""
         source, target = self._outputs(batch)
         terms = self._supervised(batch, source, target)
         return terms | {"disc (heads)": -self.config.weight * disagreement(target[0], target[1])}
 
     def features_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the term that trains the backbone to make the heads agree."""
         _, (first, second) = self._outputs(batch)
         return {"disc": self.config.weight * disagreement(first, second)}
 

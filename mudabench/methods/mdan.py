@@ -1,3 +1,5 @@
+"""MDAN, adversarial adaptation with one domain classifier for each source."""
+
 from typing import Annotated, Literal
 
 import torch
@@ -37,12 +39,14 @@ class MDAN(SingleHead):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         sources = [self.embed(source.x) for source in batch.sources]
         target = reverse_gradient(self.embed(batch.target.x))
-        classification = torch.stack(
-            [cross_entropy(self.head(sources[j]), source.y) for j, source in enumerate(batch.sources)]
-        )
-        domain = self.config.weight * torch.stack(
-            [binary_loss(head(reverse_gradient(sources[j])), head(target)) for j, head in enumerate(self.domain_heads)]
-        )
+        class_losses = [cross_entropy(self.head(sources[j]), source.y) for j, source in enumerate(batch.sources)]
+        classification = torch.stack(class_losses)
+        domain_losses = []
+        for j, domain_head in enumerate(self.domain_heads):
+            domain_losses.append(binary_loss(domain_head(reverse_gradient(sources[j])), domain_head(target)))
+        domain = self.config.weight * torch.stack(domain_losses)
         if self.config.form == "hard":
             return {"classification": classification.max(), "domain": domain.min()}
-        return {"worst source": (self.config.gamma * (classification + domain)).logsumexp(dim=0) / self.config.gamma}
+        gamma = self.config.gamma
+        soft_maximum = (gamma * (classification + domain)).logsumexp(dim=0) / gamma
+        return {"worst source": soft_maximum}

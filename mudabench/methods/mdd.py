@@ -1,3 +1,5 @@
+"""MDD, margin disparity discrepancy. What the code calls the rival is the paper's auxiliary classifier."""
+
 from typing import Annotated
 
 import torch
@@ -20,7 +22,7 @@ def _head(width: int, hidden: int, num_classes: int) -> nn.Module:
 
 @in_float32
 def agreement_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """−mean_i ln min(1, 1 − P_i(label_i) + 10⁻⁶), which is least when the labels get no probability."""
+    """Return −mean_i ln min(1, 1 − P_i(label_i) + 10⁻⁶), which is least when the labels get no probability."""
     chosen = logits.softmax(dim=-1).gather(1, labels[:, None])
     return -(1 - chosen + 1e-6).clamp_max(1).log().mean()
 
@@ -53,13 +55,15 @@ class MDD(DeepMethod):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features = self.dropout(torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)]))
-        logits, sources = self.head(features), len(batch.source.x)
-        rival = self.rival(reverse_gradient(features, self.config.weight * ramp(batch.progress)))
+        logits = self.head(features)
+        source_rows = len(batch.source.x)
+        scale = self.config.weight * ramp(batch.progress)
+        rival = self.rival(reverse_gradient(features, scale))
         labels = logits.argmax(dim=1)
         return {
-            "classification": cross_entropy(logits[:sources], batch.source.y),
-            "disparity (source)": self.config.margin * cross_entropy(rival[:sources], labels[:sources]),
-            "disparity (target)": agreement_loss(rival[sources:], labels[sources:]),
+            "classification": cross_entropy(logits[:source_rows], batch.source.y),
+            "disparity (source)": self.config.margin * cross_entropy(rival[:source_rows], labels[:source_rows]),
+            "disparity (target)": agreement_loss(rival[source_rows:], labels[source_rows:]),
         }
 
     def predict(self, x: Tensor) -> Tensor:

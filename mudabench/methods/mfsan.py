@@ -1,3 +1,9 @@
+"""MFSAN and its two ablations.
+
+Each source has a neck, which is a small network after the shared backbone, and a head after that. `disc` is the paper's
+name for the heads' disagreement on the target.
+"""
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, ClassVar, Literal
@@ -17,7 +23,10 @@ NECK_WIDTH = 256
 
 
 def neck(backbone: Backbone) -> nn.Module:
-    """1×1, 3×3 and 1×1 convolutions, then global pooling. On a 1×1 map each convolution is a dense layer."""
+    """Build one source's neck: 1×1, 3×3 and 1×1 convolutions, and then global pooling.
+
+    If the backbone has no spatial map, each convolution becomes a dense layer.
+    """
     inputs = (backbone.channels, NECK_WIDTH, NECK_WIDTH)
     if not backbone.spatial:
         return nn.Sequential(nn.Flatten(), *(dense_block(width, NECK_WIDTH) for width in inputs))
@@ -66,13 +75,19 @@ class MFSAN(DeepMethod):
 
     def phases(self) -> Sequence[Phase]:
         updates = [Update(loss=partial(self.source_loss, j), sources=[j]) for j in range(self.context.num_sources)]
-        forgetful = [Optimizer(kind="sgd", trains=[self], reset_each_pass=True)] if self.config.reset_momentum else []
-        return [Phase(steps=self.context.steps, updates=updates, updates_per_step=1, optimizers=forgetful)]
+        optimizers = []
+        if self.config.reset_momentum:
+            optimizers.append(Optimizer(kind="sgd", trains=[self], reset_each_pass=True))
+        return [Phase(steps=self.context.steps, updates=updates, updates_per_step=1, optimizers=optimizers)]
 
     def source_loss(self, j: int, batch: Batch) -> dict[str, Tensor]:
-        """CE_j + ramp · (alignment_j + the mean over other sources k of disc(P_j, P_k))."""
-        # The order of the passes is the released code's; it decides batch norm's running statistics.
-        source_map, target_map = self.backbone(batch.source.x).map, self.backbone(batch.target.x).map
+        """Return the terms of a step on source `j`.
+
+        They sum to CE_j + weight · ramp · (alignment_j + the mean over other sources k of disc(P_j, P_k)).
+        """
+        # The passes are in the released code's order, which decides batch norm's running statistics.
+        source_map = self.backbone(batch.source.x).map
+        target_map = self.backbone(batch.target.x).map
         targets = [neck(target_map) for neck in self.necks]
         source = self.necks[j](source_map)
 
@@ -85,20 +100,27 @@ class MFSAN(DeepMethod):
         return terms
 
     def _alignment(self, j: int, source: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        """Return the loss that aligns source `j` with the target, in the features of that source's neck."""
         if self.config.alignment == "adversarial":
             return reversed_domain_loss(self.discriminators[j], source, target, weight)
-        return weight * (mmd(source, target) if self.config.alignment == "mmd" else coral(source, target))
+        discrepancy = mmd if self.config.alignment == "mmd" else coral
+        return weight * discrepancy(source, target)
 
     def _disc(self, j: int, targets: list[Tensor]) -> Tensor:
+        """Return the mean disagreement on the target between head `j` and each other head."""
         on_features = self.config.disc_on == "features"
-        outputs = [(rows if on_features else self.heads(rows, k)).softmax(dim=-1) for k, rows in enumerate(targets)]
-        owns, power = self.heads.owns, 1 if self.config.disc_norm == "l1" else 2
-        gaps = [
-            disagreement(outputs[j], other, None if on_features else owns[j] & owns[k], power=power)
-            for k, other in enumerate(outputs)
-            if k != j
-        ]
-        return torch.stack(gaps).mean()
+        outputs = []
+        for k, features in enumerate(targets):
+            compared = features if on_features else self.heads(features, k)
+            outputs.append(compared.softmax(dim=-1))
+
+        power = 1 if self.config.disc_norm == "l1" else 2
+        disagreements = []
+        for k, other in enumerate(outputs):
+            if k != j:
+                shared_classes = None if on_features else self.heads.owns[j] & self.heads.owns[k]
+                disagreements.append(disagreement(outputs[j], other, shared_classes, power=power))
+        return torch.stack(disagreements).mean()
 
     def _neck_features(self, x: Tensor) -> list[Tensor]:
         shared = self.backbone(x).map

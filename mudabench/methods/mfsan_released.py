@@ -1,3 +1,5 @@
+"""MFSAN with the training details of its authors' code."""
+
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -37,4 +39,5 @@ class ReleasedMFSAN(MFSAN):
     def source_loss(self, j: int, batch: Batch) -> dict[str, Tensor]:
         """Return MFSAN's loss, with the ramp where it stands at the end of the iteration."""
         steps_to_end = self.context.num_sources - 1 - j
-        return super().source_loss(j, replace(batch, progress=batch.progress + steps_to_end / self.context.steps))
+        progress = batch.progress + steps_to_end / self.context.steps
+        return super().source_loss(j, replace(batch, progress=progress))

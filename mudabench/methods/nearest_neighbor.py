@@ -1,3 +1,5 @@
+"""The nearest-neighbour classifier, which TCA, GFK and SGF build on."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +15,7 @@ class NearestNeighbor(ShallowMethod):
     title = "1-NN"
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        """Learn what `embed` needs."""
+        """Learn the projection that `embed` applies. Subclasses override both."""
 
     def embed(self, x: Matrix) -> Matrix:
         return x

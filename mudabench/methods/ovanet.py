@@ -1,3 +1,5 @@
+"""OVANet, which uses one-against-all heads to recognise samples of unknown classes."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -18,16 +20,19 @@ _FLOOR = 1e-8  # added inside each logarithm, as in the authors' code
 
 @in_float32
 def one_against_all_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """The mean of ½ (−ln p(in | y) + max over c ≠ y of −ln p(out | c)), for logits (images, 2, classes)."""
-    surprise = -(logits.softmax(dim=1) + _FLOOR).log()
-    own = surprise[:, _IN].gather(1, labels[:, None])
-    hardest_other = surprise[:, _OUT].scatter(1, labels[:, None], 0.0).max(dim=1).values
+    """Return the mean of ½ (−ln p(in | y) + max over c ≠ y of −ln p(out | c)).
+
+    `logits` has shape (images, 2, classes). p(in | c) is the probability that an image is of class c, by c's own head.
+    """
+    losses = -(logits.softmax(dim=1) + _FLOOR).log()
+    own = losses[:, _IN].gather(1, labels[:, None])
+    hardest_other = losses[:, _OUT].scatter(1, labels[:, None], 0.0).max(dim=1).values
     return (own.mean() + hardest_other.mean()) / 2
 
 
 @in_float32
 def open_entropy(logits: Tensor) -> Tensor:
-    """The mean, over images and classes, of the entropy of (p(out | c), p(in | c))."""
+    """Return the mean, over images and classes, of the entropy of (p(out | c), p(in | c))."""
     probabilities = logits.softmax(dim=1)
     return -(probabilities * (probabilities + _FLOOR).log()).sum(dim=1).mean()
 
@@ -54,15 +59,17 @@ class OVANet(SingleHead):
         return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss)], after_step=self.rescale_open_heads)]
 
     def rescale_open_heads(self) -> None:
-        """Each output's weights go back to unit length between steps. No gradient passes through that."""
+        """Scale each output's weights back to unit length. This runs between steps, with no gradient."""
         with torch.no_grad():
             self.open_heads.weight.copy_(normalize(self.open_heads.weight, dim=1))
 
     def open_logits(self, features: Tensor) -> Tensor:
+        """Return the logits of the one-against-all heads, with shape (images, 2, classes)."""
         return torch.unflatten(self.open_heads(features), 1, (2, -1))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        source, target = self.embed(batch.source.x), self.embed(batch.target.x)
+        source = self.embed(batch.source.x)
+        target = self.embed(batch.target.x)
         return {
             "classification": cross_entropy(self.head(source), batch.source.y),
             "one against all": one_against_all_loss(self.open_logits(source), batch.source.y),
@@ -71,5 +78,7 @@ class OVANet(SingleHead):
 
     def is_unknown(self, x: Tensor) -> Tensor:
         features = self.embed(x)
-        logits, predicted = self.open_logits(features), self.head(features).argmax(dim=1, keepdim=True)
-        return (logits[:, _OUT] > logits[:, _IN]).gather(1, predicted).squeeze(1)
+        logits = self.open_logits(features)
+        predicted = self.head(features).argmax(dim=1, keepdim=True)
+        rejected = logits[:, _OUT] > logits[:, _IN]
+        return rejected.gather(1, predicted).squeeze(1)

@@ -1,3 +1,5 @@
+"""RevGrad, also known as DANN."""
+
 from typing import Annotated
 
 from pydantic import Field
@@ -30,7 +32,8 @@ class RevGrad(SingleHead):
         self.discriminator = discriminator_for(self.backbone, self.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        source, target = self.embed(batch.source.x), self.embed(batch.target.x)
+        source = self.embed(batch.source.x)
+        target = self.embed(batch.target.x)
         scale = self.config.weight * ramp(batch.progress)
         return {
             "classification": cross_entropy(self.head(source), batch.source.y),

@@ -1,3 +1,5 @@
+"""RTN, the residual transfer network."""
+
 from typing import Annotated
 
 import torch
@@ -14,7 +16,10 @@ from mudabench.nn import entropy, in_float32, mmd_from_gram, ramp
 
 @in_float32
 def fused_mmd(features: Tensor, logits: Tensor, source_rows: int) -> Tensor:
-    """The MMD of the outer products z⊗g, which are never formed: ⟨z⊗g, z′⊗g′⟩ = (z·z′)(g·g′)."""
+    """Return the MMD of the outer products z⊗g of features z and logits g. The source's rows come first.
+
+    The outer products are never formed, since ⟨z⊗g, z′⊗g′⟩ = (z·z′)(g·g′).
+    """
     return mmd_from_gram((features @ features.T) * (logits @ logits.T), source_rows)
 
 
@@ -37,7 +42,8 @@ class RTN(SingleHead):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        first, second = (nn.Linear(context.num_classes, context.num_classes) for _ in range(2))
+        first = nn.Linear(context.num_classes, context.num_classes)
+        second = nn.Linear(context.num_classes, context.num_classes)
         for layer in (first, second):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.zeros_(layer.bias)
@@ -45,10 +51,12 @@ class RTN(SingleHead):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features = torch.cat([self.embed(batch.source.x), self.embed(batch.target.x)])
-        logits, sources = self.head(features), len(batch.source.x)
-        source, target = logits[:sources], logits[sources:]
+        logits = self.head(features)
+        source_rows = len(batch.source.x)
+        source = logits[:source_rows]
+        target = logits[source_rows:]
         return {
             "classification": cross_entropy(source + self.residual(source), batch.source.y),
-            "mmd": self.config.weight * ramp(batch.progress) * fused_mmd(features, logits, sources),
+            "mmd": self.config.weight * ramp(batch.progress) * fused_mmd(features, logits, source_rows),
             "entropy": self.config.entropy_weight * ramp(batch.progress) * entropy(target).mean(),
         }

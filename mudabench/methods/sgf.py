@@ -1,3 +1,5 @@
+"""SGF, sampling geodesic flow."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -33,10 +35,13 @@ class SGF(NearestNeighbor):
         bases = np.hstack([path.at(t) for t in np.linspace(0, 1, self.config.samples)])
 
         projected = np.concatenate([source.x @ bases for source in sources])
-        one_hot = np.eye(self.context.num_classes)[np.concatenate([source.y for source in sources])]
+        labels = np.concatenate([source.y for source in sources])
+        one_hot = np.eye(self.context.num_classes)[labels]
         # All the subspaces lie in the span of the two ends, so the rank is far below the number of columns.
-        components = min(self.config.components, int(np.linalg.matrix_rank(projected - projected.mean(axis=0))))
-        self.directions = bases @ PLSRegression(max(1, components), scale=False).fit(projected, one_hot).x_rotations_
+        rank = int(np.linalg.matrix_rank(projected - projected.mean(axis=0)))
+        components = max(1, min(self.config.components, rank))
+        regression = PLSRegression(components, scale=False).fit(projected, one_hot)
+        self.directions = bases @ regression.x_rotations_
 
     def embed(self, x: Matrix) -> Matrix:
         embedded: Matrix = x @ self.directions

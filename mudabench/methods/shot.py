@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from mudabench.interface.base import Context, DeepMethod, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
-from mudabench.nn.centroids import Classifier, class_means, nearest_centroid, survey
+from mudabench.nn.centroids import Classifier, class_means, embed_target, nearest_centroid
 from mudabench.nn.losses import information_loss, smoothed_cross_entropy
 from mudabench.nn.schedules import round_length
 
@@ -21,13 +21,16 @@ class SourceFreeConfig(MethodConfig):
 
 
 def source_phase(method: DeepMethod, updates: Sequence[Update]) -> Phase:
-    """The only phase that sees a source. It has a whole schedule of its own, as a run that made a model would."""
+    """Return the first phase of a source-free method, which is the only one that sees a source.
+
+    It runs through a whole learning-rate schedule, as a separate run that trained a source model would.
+    """
     steps = max(1, round(method.config.pretraining * method.context.steps))
     return Phase(steps=steps, updates=updates, optimizers=[Optimizer(kind=None, trains=[method], restart=True)])
 
 
 class SourceFree(DeepMethod):
-    """Train on the source alone, and then adapt on the target alone."""
+    """The base class of methods that train on the source alone, and then adapt on the target alone."""
 
     def __init__(self, config: SourceFreeConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -38,7 +41,7 @@ class SourceFree(DeepMethod):
         return [source, self.target_phase(source.steps, self.context.steps - source.steps)]
 
     def target_phase(self, start: int, steps: int) -> Phase:
-        """The rest of the budget, after `start` steps on the source. Its updates draw no source."""
+        """Return the phase of `steps` steps that follows `start` steps on the source. It must draw no source batch."""
         raise NotImplementedError
 
     def source_loss(self, batch: Batch) -> dict[str, Tensor]:
@@ -87,12 +90,18 @@ class SHOT(SourceFree):
         )
 
     def relabel(self, data: TrainingData) -> None:
-        """Two passes of nearest centroid, each among the classes that some image holds before it."""
+        """Give each target image the class of its nearest centroid, then rebuild the centroids and do so again.
+
+        Each pass chooses only among the classes that some image had before that pass.
+        """
         classes = self.context.num_classes
-        points, centroids, predicted = survey(self.backbone, self.classifier, data.target_batches(), len(self.labels))
-        first = nearest_centroid(points, centroids, predicted)
-        held = first.bincount(minlength=classes) > 0
-        self.labels.copy_(nearest_centroid(points, class_means(points, first, classes), held))
+        points, centroids, predicted = embed_target(
+            self.backbone, self.classifier, data.target_batches(), len(self.labels)
+        )
+        first_labels = nearest_centroid(points, centroids, predicted)
+        in_use = first_labels.bincount(minlength=classes) > 0
+        centroids = class_means(points, first_labels, classes)
+        self.labels.copy_(nearest_centroid(points, centroids, in_use))
         data.report_pseudo_labels(self.labels)
 
     def target_loss(self, batch: Batch) -> dict[str, Tensor]:

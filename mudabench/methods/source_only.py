@@ -1,4 +1,4 @@
-"""No adaptation, and the two baselines that adapt batch norm alone."""
+"""The source-only baseline, and the two baselines that adapt only batch norm."""
 
 from collections.abc import Sequence
 
@@ -22,11 +22,11 @@ class HeadPerSource(DeepMethod):
         self.heads = SourceHeads(self.backbone.width, context.source_classes, context.num_classes)
 
     def embed_sources(self, batch: Batch) -> list[Tensor]:
-        """Each source passes apart, so that batch norm uses its own statistics."""
+        """Return each source's features. Each has its own forward pass, so that batch norm uses its own statistics."""
         return [self.embed(source.x) for source in batch.sources]
 
     def source_losses(self, batch: Batch, features: Sequence[Tensor], heads: SourceHeads | None = None) -> Tensor:
-        """Each source's cross-entropy under its own head."""
+        """Return each source's cross-entropy under its own head."""
         heads = self.heads if heads is None else heads
         return torch.stack([cross_entropy(heads(features[j], j), source.y) for j, source in enumerate(batch.sources)])
 

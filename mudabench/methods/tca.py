@@ -1,3 +1,5 @@
+"""TCA, transfer component analysis, with a linear kernel."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,25 +24,33 @@ class TCA(NearestNeighbor):
         mu: Annotated[float, Search(0.1, 10, log=True)] = Field(default=1.0, gt=0, description="the regulariser")
 
     def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        """Solve XᵀQX w = ν (XᵀLX + μI) w. L has rank one and Q only centres, so neither n×n matrix is formed."""
+        """Find the directions w with the largest ν in XᵀQX w = ν (XᵀLX + μI) w.
+
+        X holds both domains' n rows, Q centres them, and L is the MMD matrix. L has rank one and Q only subtracts the
+        mean, so neither n×n matrix is formed.
+        """
         from scipy.linalg import qr  # slow to import
 
-        source, target = unit_rows(sources[0].x), unit_rows(target)
-        gap = (source.mean(axis=0) - target.mean(axis=0)) / np.sqrt(1 / len(source) + 1 / len(target))
+        source = unit_rows(sources[0].x)
+        target = unit_rows(target)
+        mean_difference = (source.mean(axis=0) - target.mean(axis=0)) / np.sqrt(1 / len(source) + 1 / len(target))
         rows = np.concatenate([source, target])
         rows -= rows.mean(axis=0)
         if rows.shape[1] <= len(rows):
-            self.directions = self._solve(rows, gap)
-        else:  # the gap, and so every w with ν > 0, lies in the span of the rows, which is then the smaller space
+            self.directions = self._solve(rows, mean_difference)
+        else:
+            # The difference of the means lies in the span of the rows, and so does every w with ν > 0. With fewer
+            # rows than features, that span is the smaller space to solve in.
             basis, coordinates = qr(rows.T, mode="economic", overwrite_a=True)
-            self.directions = basis @ self._solve(coordinates.T, gap @ basis)
+            self.directions = basis @ self._solve(coordinates.T, mean_difference @ basis)
 
-    def _solve(self, rows: Matrix, gap: Matrix) -> Matrix:
+    def _solve(self, rows: Matrix, mean_difference: Matrix) -> Matrix:
+        """Return the leading eigenvectors of the problem in `fit_embedding`, for centred rows."""
         from scipy.linalg import eigh
 
         width = rows.shape[1]
         largest = (max(0, width - self.config.components), width - 1)
-        penalty = np.outer(gap, gap) + self.config.mu * np.eye(width)
+        penalty = np.outer(mean_difference, mean_difference) + self.config.mu * np.eye(width)
         directions: Matrix = eigh(rows.T @ rows, penalty, subset_by_index=largest)[1]
         return directions
 

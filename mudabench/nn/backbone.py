@@ -1,4 +1,4 @@
-"""What every backbone offers a method."""
+"""The interface between a backbone and the methods that use it."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -11,6 +11,8 @@ from mudabench.nn.heads import dense_block
 
 @dataclass(frozen=True, kw_only=True)
 class Features:
+    """A backbone's output for a batch: its last feature map, and the pooled vector."""
+
     map: Tensor  # (images, channels, height, width); 1×1 where the backbone has no spatial map
     pooled: Tensor  # (images, width)
 
@@ -18,8 +20,8 @@ class Features:
 class Backbone(nn.Module):
     """A feature extractor: calling it on a batch gives `Features`."""
 
-    width: int  # of the pooled vector
-    channels: int  # of the map
+    width: int  # the length of the pooled vector
+    channels: int  # the number of channels in the map
     spatial: bool  # whether the map is larger than 1×1
     pretrained: bool  # if not, it ends in a newly made dense layer
 
@@ -35,7 +37,7 @@ class Backbone(nn.Module):
 
 
 class PretrainedBackbone(Backbone):
-    """It also says which images it was trained on."""
+    """A backbone that also declares the size and the normalisation of the images that it was trained on."""
 
     side: int
     mean: tuple[float, ...]
@@ -43,20 +45,28 @@ class PretrainedBackbone(Backbone):
 
 
 def measured(backbone: Backbone, side: int | None = None) -> PretrainedBackbone:
-    """Fill in a backbone's shapes from what it gives for one image, which shows too that it takes that size."""
-    if missing := [name for name in ("side", "mean", "std") if not hasattr(backbone, name)]:
+    """Run a backbone on one blank image, and return it with its output shapes filled in.
+
+    This also checks that it takes images of that `side`, which is by default its own.
+    """
+    missing = [name for name in ("side", "mean", "std") if not hasattr(backbone, name)]
+    if missing:
         raise TypeError(f"it must declare {' and '.join(missing)}")
-    known = cast(PretrainedBackbone, backbone)
-    known.mean, known.std, side = tuple(known.mean), tuple(known.std), side or known.side
-    if len(known.mean) != 3 or len(known.std) != 3 or min(known.std) <= 0:
+    result = cast(PretrainedBackbone, backbone)
+    result.mean = tuple(result.mean)
+    result.std = tuple(result.std)
+    side = side or result.side
+    if len(result.mean) != 3 or len(result.std) != 3 or min(result.std) <= 0:
         raise ValueError("its mean and std must be three numbers each, and std above 0")
     with torch.no_grad():
-        features = known.eval()(torch.zeros(1, 3, side, side))
+        features = result.eval()(torch.zeros(1, 3, side, side))
     if not isinstance(features, Features) or (features.map.ndim, features.pooled.ndim) != (4, 2):
         raise TypeError("it must return Features(map=(images, channels, height, width), pooled=(images, width))")
-    known.width, known.channels, known.pretrained = features.pooled.shape[1], features.map.shape[1], True
-    known.spatial = getattr(known, "spatial", features.map.shape[2:] != (1, 1))
-    return known
+    result.width = features.pooled.shape[1]
+    result.channels = features.map.shape[1]
+    result.pretrained = True
+    result.spatial = getattr(result, "spatial", features.map.shape[2:] != (1, 1))
+    return result
 
 
 class FlatBackbone(Backbone):
@@ -65,8 +75,10 @@ class FlatBackbone(Backbone):
     def __init__(self, layers: nn.Module, width: int) -> None:
         super().__init__()
         self.layers = layers
-        self.width = self.channels = width
-        self.spatial = self.pretrained = False
+        self.width = width
+        self.channels = width
+        self.spatial = False
+        self.pretrained = False
 
     def forward(self, x: Tensor) -> Features:
         pooled = self.layers(x)

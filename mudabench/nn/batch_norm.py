@@ -1,4 +1,4 @@
-"""Moving batch norm's running statistics to another domain."""
+"""Re-estimates batch norm's running statistics on another domain."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,10 @@ def reestimate_batch_norm(network: nn.Module, batches: Iterable[Tensor]) -> None
         return
     for seen, batch in enumerate(batches, start=1):
         for layer, _, _ in layers:
-            layer.momentum, layer.training = 1 / seen, True  # a momentum of 1 on the first batch forgets the past
+            # This momentum gives a running mean. It is 1 on the first batch, which discards the old statistics.
+            layer.momentum = 1 / seen
+            layer.training = True
         network(batch)
     for layer, momentum, training in layers:
-        layer.momentum, layer.training = momentum, training
+        layer.momentum = momentum
+        layer.training = training

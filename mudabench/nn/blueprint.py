@@ -1,4 +1,4 @@
-"""What it takes to build a pretrained network again without its folder or the hub."""
+"""A description of a pretrained network's architecture, from which it can be rebuilt without its folder or the hub."""
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -6,6 +6,6 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 class Blueprint(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    name: str  # timm's, or alexnet
-    arguments: dict[str, JsonValue] = {}  # for timm's constructor
-    config: dict[str, JsonValue] = {}  # where the model's own mean, std and input_size are not timm's for that name
+    name: str  # a timm model's name, or alexnet
+    arguments: dict[str, JsonValue] = {}  # passed to timm's constructor
+    config: dict[str, JsonValue] = {}  # the model's mean, std and input_size, where they differ from timm's

@@ -1,4 +1,4 @@
-"""The head of the source-free methods, and labelling the target by the nearest class centroid in its features."""
+"""The classifier of the source-free methods, and pseudo-labelling by the nearest class centroid."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,16 +11,17 @@ from mudabench.nn.backbone import Backbone
 from mudabench.nn.losses import in_float32
 
 _BOTTLENECK_WIDTH = 256
-ROWS_AT_ONCE = 1024  # so that no table of all target images by all classes is ever made
+ROWS_AT_ONCE = 1024  # working in blocks avoids a matrix of all target images by all classes
 
 
 class Classifier(nn.Module):
-    """A bottleneck with batch norm and no ReLU, and a linear head whose rows have a direction and a length."""
+    """A bottleneck with batch norm and no ReLU, followed by a weight-normalised linear head."""
 
     def __init__(self, backbone: Backbone, num_classes: int) -> None:
         super().__init__()
         self.bottleneck: nn.Module = nn.Identity()
-        self.width, self.num_classes = backbone.width, num_classes
+        self.width = backbone.width
+        self.num_classes = num_classes
         if backbone.pretrained:
             self.width = _BOTTLENECK_WIDTH
             self.bottleneck = nn.Sequential(
@@ -34,45 +35,50 @@ class Classifier(nn.Module):
         return linear(features, self.lengths * normalize(self.directions), self.bias)
 
 
-class Survey(NamedTuple):
-    points: Tensor  # (images, width + 1): each image's (z, 1), at unit length
+class TargetEmbedding(NamedTuple):
+    """The target's features and class centroids under one model."""
+
+    points: Tensor  # (images, width + 1): each image's features with a 1 appended, at unit length
     centroids: Tensor  # (classes, width + 1): Σ_i P_ic · point_i, of which only the direction matters
     predicted: Tensor  # (classes,): whether the head gives the class to any image
 
 
-def survey(backbone: Backbone, classifier: Classifier, batches: Iterable[Tensor], images: int) -> Survey:
-    """One pass over the target."""
+def embed_target(backbone: Backbone, classifier: Classifier, batches: Iterable[Tensor], images: int) -> TargetEmbedding:
+    """Return the target's points and their probability-weighted class centroids, from one pass over its batches."""
     points = classifier.bias.new_empty(images, classifier.width + 1)
     centroids = points.new_zeros(classifier.num_classes, classifier.width + 1)
-    predicted, start = torch.zeros_like(classifier.bias, dtype=torch.bool), 0
+    predicted = torch.zeros_like(classifier.bias, dtype=torch.bool)
+    start = 0
     for x in batches:
         features = classifier.bottleneck(backbone(x).pooled)
-        probabilities, rows = classifier.head(features).float().softmax(dim=-1), points[start : start + len(x)]
+        probabilities = classifier.head(features).float().softmax(dim=-1)
+        rows = points[start : start + len(x)]
         rows.copy_(normalize(pad(features.float(), (0, 1), value=1)))
         centroids += weighted_sums(probabilities, rows)
         predicted[probabilities.argmax(dim=1)] = True
         start += len(x)
-    return Survey(points, centroids, predicted)
+    return TargetEmbedding(points, centroids, predicted)
 
 
 @in_float32
 def weighted_sums(memberships: Tensor, rows: Tensor) -> Tensor:
-    """Σ_i memberships_ic · rows_i, for each class c."""
+    """Return Σ_i memberships_ic · rows_i for each class c."""
     return memberships.to(rows.dtype).T @ rows
 
 
 @in_float32
 def nearest_centroid(points: Tensor, centroids: Tensor, allowed: Tensor) -> Tensor:
-    """For each point, the nearest by cosine of the classes that the mask allows."""
+    """Return the class of each point's nearest centroid by cosine, among the classes that `allowed` marks."""
     directions = normalize(centroids).T
     labels = points.new_empty(len(points), dtype=torch.long)
     for rows, nearest in zip(points.split(ROWS_AT_ONCE), labels.split(ROWS_AT_ONCE), strict=True):
-        nearest.copy_(torch.where(allowed, rows @ directions, -torch.inf).argmax(dim=1))
+        similarities = torch.where(allowed, rows @ directions, -torch.inf)
+        nearest.copy_(similarities.argmax(dim=1))
     return labels
 
 
 def class_means(points: Tensor, labels: Tensor, num_classes: int) -> Tensor:
-    """The mean point of each class, and 0 for a class with none."""
+    """Return the mean point of each class, or 0 for a class with no points."""
     sums = points.new_zeros(num_classes, points.shape[1])
     for rows, classes in zip(points.split(ROWS_AT_ONCE), labels.split(ROWS_AT_ONCE), strict=True):
         sums += weighted_sums(one_hot(classes, num_classes), rows)

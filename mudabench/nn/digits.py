@@ -15,7 +15,7 @@ def _conv_block(channels: int, out_channels: int, kernel: int) -> list[nn.Module
 
 
 def _pooled_stack(channels: tuple[int, ...], width: int) -> Backbone:
-    """Each 3×3 block halves the image, down to 4×4."""
+    """Build a CNN of 3×3 blocks and one dense layer. Each block halves the image, and the last must leave 4×4."""
     layers: list[nn.Module] = []
     for before, after in zip((3, *channels), channels, strict=False):
         layers += [*_conv_block(before, after, 3), nn.MaxPool2d(2)]
@@ -23,7 +23,7 @@ def _pooled_stack(channels: tuple[int, ...], width: int) -> Backbone:
 
 
 def _digits_five() -> Backbone:
-    """The network that Digits-five papers have used since M3SDA."""
+    """Build the network that Digits-five papers have used since M3SDA."""
     layers = nn.Sequential(
         *_conv_block(3, 64, 5),
         nn.MaxPool2d(3, stride=2, padding=1),
@@ -39,6 +39,8 @@ def _digits_five() -> Backbone:
 
 
 class DigitsNetwork(NamedTuple):
+    """The side in pixels of the images that a network takes, and a function that builds it."""
+
     side: int
     build: Callable[[], Backbone]
 

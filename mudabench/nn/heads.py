@@ -1,4 +1,4 @@
-"""Classifier heads, and the rule that joins one head per source into one answer."""
+"""Classifier heads, and the rule that combines one head for each source into one prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,32 +6,38 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-# Softmax turns this into exactly 0, yet a masked-out loss on it stays finite, which −inf would not.
+# Softmax turns this logit into exactly 0. Unlike −inf, it leaves a masked-out loss finite.
 _ABSENT_LOGIT = -1e4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
-    """The answer of a method with a head per source."""
+    """The output of a method with a head for each source: the combined probabilities, and each head's own."""
 
     probabilities: Tensor  # (images, classes); under category shift a row need not sum to 1
     heads: Tensor  # (sources, images, classes)
 
 
 def dense_block(width: int, out_width: int) -> nn.Sequential:
-    """Linear, batch norm, ReLU. The linear layer has no bias, since batch norm would remove it."""
+    """Build a linear layer with batch norm and ReLU. It has no bias, since batch norm would remove it."""
     return nn.Sequential(nn.Linear(width, out_width, bias=False), nn.BatchNorm1d(out_width), nn.ReLU())
 
 
 def class_ownership(source_classes: Sequence[Sequence[int]], num_classes: int) -> Tensor:
-    """A boolean (sources, classes) table of which source has which class."""
-    return torch.tensor([[label in owned for label in range(num_classes)] for owned in map(set, source_classes)])
+    """Return a boolean (sources, classes) table that says which source has which class."""
+    table = []
+    for classes in source_classes:
+        owned = set(classes)
+        table.append([label in owned for label in range(num_classes)])
+    return torch.tensor(table)
 
 
 def combine_heads(heads: Tensor, owns: Tensor, scores: Tensor | None = None) -> Prediction:
-    """DCTN's target operator: conf(c|x) = Σ_j S_j(x) P_j(c|x) / Σ_j S_j(x), both sums over the sources that own c.
+    """Average the heads' probabilities, each class over the sources that own it.
 
-    `heads` is (sources, images, classes), `owns` (sources, classes), and `scores` (sources, images) or None for equal.
+    This is DCTN's target operator: conf(c|x) = Σ_j S_j(x) P_j(c|x) / Σ_j S_j(x). `heads` is P, with shape (sources,
+    images, classes), and `owns` has shape (sources, classes). `scores` is S, with shape (sources, images). Without it,
+    all sources weigh the same.
     """
     weights = owns[:, None, :].to(heads.dtype)
     if scores is not None:
@@ -50,11 +56,11 @@ class SourceHeads(nn.Module):
         self.register_buffer("owns", class_ownership(source_classes, num_classes))
 
     def forward(self, features: Tensor, source: int) -> Tensor:
-        """The logits of one source's head."""
+        """Return the logits of one source's head."""
         return torch.where(self.owns[source], self.layers[source](features), _ABSENT_LOGIT)
 
     def predict(self, features: Tensor | Sequence[Tensor], scores: Tensor | None = None) -> Prediction:
-        """Combine all heads, on shared features or on one tensor per source."""
+        """Return the heads' combined prediction. `features` is one tensor for all heads, or one for each source."""
         inputs = [features] * len(self.layers) if isinstance(features, Tensor) else features
         heads = torch.stack([self(rows, source).float().softmax(dim=-1) for source, rows in enumerate(inputs)])
         return combine_heads(heads, self.owns, scores)

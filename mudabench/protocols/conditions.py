@@ -1,4 +1,4 @@
-"""Conditions: what is done to a task to make it harder. Runs under different conditions never share a table."""
+"""Conditions, which are changes that make a task harder. Runs under different conditions never share a table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,21 +13,26 @@ NONE = "none"
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Condition:
-    """Each callable first takes the condition's value, such as `tail:2`."""
+    """One kind of condition, such as label shift: its names, and what it does to a task.
 
-    name: str  # of its option, its filter, its CSV column, and its field in `Request` and `RunSpec`
+    The first argument of each callable is the condition's value, such as `tail:2`.
+    """
+
+    name: str  # names its option, its filter, its CSV column, and its field in `Request` and `RunSpec`
     noun: str
     help: str
     title: str  # its part of a table's title, with {} for the value
-    spelled: Callable[[str], str]  # the one spelling that is stored; a bad value raises UsageError
-    order: Callable[[str], Any]  # of its tables
-    remark: str = ""  # under the table that sets its values side by side
-    is_count: bool = False  # then its value may be given as a number, and its CSV column holds one
-    metric: str | None = None  # that its tables have by default, if not accuracy
-    withhold_classes: Callable[[str, Sequence[str]], Sequence[str]] | None = None  # those that no source keeps
-    # Given the protocol, the sources' names and their classes: the classes that each source keeps.
+    spelled: Callable[[str], str]  # returns the value as it is stored, or raises UsageError for a bad one
+    order: Callable[[str], Any]  # returns the key by which its tables are sorted
+    remark: str = ""  # shown under the table that sets its values side by side
+    is_count: bool = False  # whether its value may be given as a number, and is a number in the CSV
+    metric: str | None = None  # the default metric of its tables, if that is not accuracy
+    # Takes the classes, and returns those that no source keeps.
+    withhold_classes: Callable[[str, Sequence[str]], Sequence[str]] | None = None
+    # Takes the protocol, the sources' names and the classes, and returns the classes that each source keeps.
     divide_classes: Callable[[str, Protocol, Sequence[str], Sequence[str]], Sequence[Sequence[str]]] | None = None
-    thin_target: Callable[[str, Target], list[RowIndices]] | None = None  # the rows that each of its parts keeps
+    # Takes the target, and returns the rows that each of its parts keeps.
+    thin_target: Callable[[str, Target], list[RowIndices]] | None = None
 
     @property
     def metavar(self) -> str:
@@ -80,7 +85,7 @@ CONDITIONS = {
 
 
 class ConditionOptions(TypedDict, total=False):
-    """The same names, as the keyword arguments of public calls."""
+    """The conditions as keyword arguments of the public calls."""
 
     shift: str | None
     label_shift: str | None
@@ -91,15 +96,16 @@ InForce = dict[Condition, str]
 
 
 def in_force(settled: object) -> InForce:
-    """The conditions of a request or a spec that are not `none`, with their values."""
+    """Return the conditions of a request or a spec that are not `none`, with their values."""
     values = {condition: getattr(settled, name) for name, condition in CONDITIONS.items()}
     return {condition: value for condition, value in values.items() if value != NONE}
 
 
 def titles(conditions: InForce) -> list[str]:
+    """Return the words that each condition adds to a table's title."""
     return [condition.title.format(value) for condition, value in conditions.items()]
 
 
 def orders_sources(conditions: InForce) -> bool:
-    """Whether the sources' order has a meaning. Otherwise D,A and A,D are one task."""
+    """Return whether the order of the sources matters. If it does not, D,A and A,D are one task."""
     return any(condition.divide_classes for condition in conditions)

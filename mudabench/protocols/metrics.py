@@ -23,14 +23,17 @@ ACCURACY = "accuracy"  # the one that a run stores
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score predictions, with the words that reports use for it."""
+
     name: str
-    title: str  # of a table
+    title: str  # its name in a table's title
     meaning: str
-    measure: Measure  # of the labels and the predicted classes
-    column: str  # of the CSV
-    # From two rows' differences in correctness and the labels, to values whose s²/n is the variance of their gain.
+    measure: Measure  # takes the labels and the predicted classes
+    column: str  # its name in the CSV
+    # Takes the differences in correctness between two rows of a table, one for each image, and the labels. Returns
+    # values whose s²/n is the variance of one row's gain over the other.
     image_terms: Callable[[ByImage, ClassIndices], ByImage] | None = None
-    open_set: bool = False  # then it applies only where the last class is "unknown"
+    open_set: bool = False  # whether it applies only where the last class is "unknown"
 
     @property
     def heading(self) -> str:
@@ -42,25 +45,33 @@ def accuracy(labels: ClassIndices, predicted: ClassIndices) -> float:
 
 
 def class_accuracy(labels: ClassIndices, predicted: ClassIndices) -> float:
-    """Over the classes that `labels` has."""
+    """Return the mean of each class's accuracy, over the classes that occur in `labels`."""
     counts = np.bincount(labels)
-    return float(100 * np.mean(np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]))
+    hits = np.bincount(labels, predicted == labels)
+    present = counts > 0
+    return float(100 * np.mean(hits[present] / counts[present]))
 
 
 def within_classes(differences: ByImage, labels: ClassIndices) -> ByImage:
-    """For the variance of a class mean, Σ_c s_c²/n_c over K². A class's lone image counts whole."""
+    """Return values whose s²/n is the variance of a mean over K classes, Σ_c s_c²/n_c divided by K².
+
+    Each difference is centred on its class's mean. That of a class's only image is left as it is.
+    """
     counts = np.bincount(labels)
     sizes = counts[labels]
     means = np.bincount(labels, differences)[labels] / sizes
-    residuals = np.where(sizes > 1, (differences - means) * np.sqrt(sizes / np.maximum(sizes - 1, 1)), differences)
+    centred = (differences - means) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    residuals = np.where(sizes > 1, centred, differences)
     return np.asarray(residuals * math.sqrt(len(labels) * (len(labels) - 1)) / (np.count_nonzero(counts) * sizes))
 
 
 def h_score(labels: ClassIndices, predicted: ClassIndices) -> float:
-    """2ku / (k + u), where k is the known classes' mean accuracy and u is the recall of the last class, unknown."""
+    """Return the harmonic mean of the known classes' mean accuracy and the recall of the last class, unknown."""
     unknown = labels == labels.max()
-    k, u = class_accuracy(labels[~unknown], predicted[~unknown]), accuracy(labels[unknown], predicted[unknown])
-    return 2 * k * u / (k + u) if k + u else 0.0
+    known_accuracy = class_accuracy(labels[~unknown], predicted[~unknown])
+    unknown_recall = accuracy(labels[unknown], predicted[unknown])
+    total = known_accuracy + unknown_recall
+    return 2 * known_accuracy * unknown_recall / total if total else 0.0
 
 
 METRICS = {
@@ -105,7 +116,8 @@ def register_metric(name: str) -> Callable[[_MetricFunction], _MetricFunction]:
 
         @functools.wraps(function)
         def measure(labels: ClassIndices, predicted: ClassIndices) -> float:
-            try:  # on wide copies: the stored bytes would overflow in arithmetic, and are shared
+            try:
+                # The function gets int64 copies, since the stored arrays are shared and would overflow in arithmetic.
                 score = float(function(labels.astype(np.int64), predicted.astype(np.int64)))
             except Exception as error:
                 raise MudabenchError(f"The metric {name} failed: {type(error).__name__}: {error}") from error
@@ -121,7 +133,9 @@ def register_metric(name: str) -> Callable[[_MetricFunction], _MetricFunction]:
 
 
 def _forget(module: str) -> None:
-    for name in [name for name, metric in METRICS.items() if metric.measure.__module__ == module]:
+    """Remove the metrics that a plug-in's module registered, when it is unloaded."""
+    names = [name for name, metric in METRICS.items() if metric.measure.__module__ == module]
+    for name in names:
         del METRICS[name]
 
 

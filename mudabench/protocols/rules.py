@@ -1,4 +1,4 @@
-"""Selection rules, which choose one of a run's evaluation points, and one of a grid's settings or a search's trials."""
+"""Selection rules, which choose one of a run's evaluation points. They also choose within a grid or a search."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 LAST = "last"
 ORACLE = "oracle"
 
-_OF_A_PLUGIN = "the evaluation point that a plug-in's rule scores highest"
-_CLUSTERED_PER_CLASS, _FEWEST_CLUSTERED, _MOST_CLUSTERED = 10, 200, 2048
+_PLUGIN_RULE_MEANING = "the evaluation point that a plug-in's rule scores highest"
+# How many target samples the rule `cluster` looks at.
+_CLUSTERED_PER_CLASS = 10
+_FEWEST_CLUSTERED = 200
+_MOST_CLUSTERED = 2048
 
 
 class TargetView(Protocol):
@@ -24,35 +27,37 @@ class TargetView(Protocol):
     num_classes: int
     mean_entropy: float  # the mean of H(P_i)
     entropy_of_mean: float  # H(the mean of P_i)
-    nuclear_norm: float  # the sum of P's singular values, over its rows
+    nuclear_norm: float  # the sum of P's singular values, divided by its number of rows
     source_accuracy: float | None  # on the held-out samples of the sources, if there are any
 
     @property
     def predicted(self) -> "Tensor":
-        """Each sample's likeliest class."""
+        """Return each sample's likeliest class."""
 
     @property
     def probabilities(self) -> "Tensor":
-        """P itself, which costs another pass over the target, and for a large one much memory."""
+        """Return P itself. This costs another pass over the target, and much memory if the target is large."""
 
     @property
     def features(self) -> "Tensor":
-        """A row for each sample, at a like cost: a deep method's `embed`, or a shallow one's inputs."""
+        """Return a row for each sample: a deep method's `embed`, or a shallow one's inputs. This costs a pass too."""
 
     def sample(self, size: int) -> "TargetView":
-        """The same, with tensors of at most `size` rows: a random sample, and the same one each time."""
+        """Return a view whose tensors have at most `size` rows. They are a random sample, and the same each time."""
 
 
-Score = Callable[[TargetView], float | None]
-_RuleFunction = TypeVar("_RuleFunction", bound=Score)
+RuleScorer = Callable[[TargetView], float | None]
+_RuleFunction = TypeVar("_RuleFunction", bound=RuleScorer)
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A selection rule, with the words that reports use for it."""
+
     name: str
     meaning: str
-    score: Score | None = None  # the highest is chosen; None where it does not apply
-    uses_labels: bool = False  # then it has no score, and goes by the target's accuracy
+    score: RuleScorer | None = None  # the highest is chosen; it returns None where it does not apply
+    uses_labels: bool = False  # whether it goes by the target's accuracy, in place of a score
     needs: str = ""  # what a run must have had to record it
 
 
@@ -97,7 +102,7 @@ def register_rule(name: str) -> Callable[[_RuleFunction], _RuleFunction]:
     def add(score: _RuleFunction) -> _RuleFunction:
         if name in RULES and is_built_in(RULES[name].score):
             raise MudabenchError(f"{name} is a built-in rule. Register yours under another name.")
-        RULES[name] = Rule(name, meaning_of(score, _OF_A_PLUGIN), score)
+        RULES[name] = Rule(name, meaning_of(score, _PLUGIN_RULE_MEANING), score)
         return score
 
     return add
@@ -110,16 +115,20 @@ def cluster(view: TargetView) -> float | None:
 
     size = min(max(_CLUSTERED_PER_CLASS * view.num_classes, _FEWEST_CLUSTERED), _MOST_CLUSTERED)
     sample = view.sample(size)
-    if not (features := sample.features).isfinite().all():
+    features = sample.features
+    if not features.isfinite().all():
         return None
-    return adjusted_mutual_information(sample.predicted.numpy(), k_means(features.numpy(), view.num_classes))
+    clusters = k_means(features.numpy(), view.num_classes)
+    return adjusted_mutual_information(sample.predicted.numpy(), clusters)
 
 
-def plugin_rules() -> dict[str, Score]:
+def plugin_rules() -> dict[str, RuleScorer]:
+    """Return the scoring function of each rule that a plug-in registered, by name."""
     return {name: rule.score for name, rule in RULES.items() if rule.score and not is_built_in(rule.score)}
 
 
 def _forget(module: str) -> None:
+    """Remove the rules that a plug-in's module registered, when it is unloaded."""
     for name, score in plugin_rules().items():
         if getattr(score, "__module__", None) == module:
             del RULES[name]
@@ -129,23 +138,27 @@ on_unload.append(_forget)
 
 
 def rule_named(name: str) -> Rule:
-    """A run stores a rule's scores, so a report needs no plug-in's code."""
-    return RULES.get(name) or Rule(name, _OF_A_PLUGIN)
+    """Return the rule of this name, or a placeholder if its plug-in is not loaded.
+
+    A run stores each rule's scores, so a report does not need the plug-in's code.
+    """
+    return RULES.get(name) or Rule(name, _PLUGIN_RULE_MEANING)
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """The built-in rules that use no label, those of plug-ins, and the oracle."""
+    """Return rule names sorted for display: the built-in rules that use no label, those of plug-ins, and the oracle."""
     built_in = [name for name, rule in RULES.items() if is_built_in(rule.score)]
     place = {name: position for position, name in enumerate(built_in)}
     return sorted(set(names), key=lambda name: (name == ORACLE, place.get(name, len(place)), name))
 
 
 def scoring(names: Iterable[str]) -> list[str]:
-    """Those that have a score of their own."""
+    """Return the names of the rules that have a score of their own, which is all but `last` and `oracle`."""
     return [name for name in names if name not in (LAST, ORACLE)]
 
 
 def not_recorded(name: str) -> UsageError:
+    """Return the error for a rule whose scores the runs do not hold."""
     message = f"These runs do not record the selection rule {name}."
     if needs := rule_named(name).needs:
         message += f" It needs {needs}."
@@ -153,5 +166,6 @@ def not_recorded(name: str) -> UsageError:
 
 
 def unknown_rule(name: str, recorded: Iterable[str]) -> UsageError:
+    """Return the error for a name that is neither a registered rule nor a recorded one."""
     error = unknown_name("selection rule", name, in_order([*RULES, *recorded]))
     return UsageError(f"{error} For a rule of your own, add --plugin FILE.")

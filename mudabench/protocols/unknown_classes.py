@@ -8,6 +8,7 @@ UNKNOWN = "unknown"
 
 
 def spelled(text: str) -> str:
+    """Return the value of `--unknown` as it is stored, or raise `UsageError` if it is not a count or `none`."""
     count = text.strip().lower()
     if count == "none":
         return count
@@ -17,6 +18,7 @@ def spelled(text: str) -> str:
 
 
 def withheld_classes(count: str, classes: Sequence[str]) -> Sequence[str]:
+    """Return the last `count` classes, which are taken away from every source."""
     if int(count) > len(classes) - 2:
         raise UsageError(f"--unknown {count} leaves the sources fewer than two of the {len(classes)} classes.")
     return classes[len(classes) - int(count) :]

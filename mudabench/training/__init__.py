@@ -1,1 +1,1 @@
-"""Training a method on a problem, and holding it to its interface."""
+"""Trains a method on a problem, and checks that it keeps to its interface."""

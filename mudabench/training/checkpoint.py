@@ -1,4 +1,4 @@
-"""Saving a trainer between two steps, and carrying on from there as if it had never stopped."""
+"""Saves a trainer's state between two steps, and restores it so that training goes on as if it had never stopped."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,9 @@ _COUNTERS = ("steps", "updates", "images", "seconds", "losses", "open_losses", "
 
 
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
-    history, device = trainer.history, trainer.problem.device
+    """Write the weights, the optimisers, the random generators, the streams' positions and the history to one file."""
+    history = trainer.history
+    device = trainer.problem.device
     history.collect_losses()
     tensors = {f"optimizer.{i}": tensor for i, tensor in enumerate(trainer.optimizers.state())}
     tensors["random.cpu"] = torch.get_rng_state()
@@ -25,8 +27,10 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         tensors[f"confidence.{i}"] = torch.from_numpy(snapshot.confidence)
     for i, (_, labels) in enumerate(history.pseudo_labels):
         tensors[f"pseudo_labels.{i}"] = torch.from_numpy(labels)
-    if (target := trainer.streams[-1]).balanced_by is not None:
-        tensors["balanced_by"], tensors["balanced_in"] = map(torch.tensor, (target.balanced_by, target.balanced_in))
+    target = trainer.streams[-1]
+    if target.balanced_by is not None:
+        tensors["balanced_by"] = torch.tensor(target.balanced_by)
+        tensors["balanced_in"] = torch.tensor(target.balanced_in)
     state = {name: getattr(history, name) for name in _COUNTERS} | {
         "untrained": [name for name, parameter in trainer.method.named_parameters() if not parameter.requires_grad],
         "evaluating": [name for name, module in trainer.method.named_modules() if not module.training],
@@ -37,19 +41,23 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
     tensors = on_host(tensors) | on_host(trainer.method.state_dict(), "method.")
-    with atomic_path(path) as scratch:  # not save_file, whose own temporary file a kill would leave for good
+    # safetensors' save_file is not used, since a killed process would leave its temporary file behind for good.
+    with atomic_path(path) as scratch:
         scratch.write_bytes(encode_tensors(tensors, "state", json.dumps(state)))
 
 
 def restore_checkpoint(trainer: Trainer, path: Path) -> None:
-    """A damaged file raises `DamagedFile` before anything is restored."""
+    """Put a new trainer into the saved state. A damaged file raises `DamagedFile` before anything is restored."""
     tensors, text = read_tensors(path, "state")
-    state, history, device = json.loads(text), trainer.history, trainer.problem.device
+    state = json.loads(text)
+    history = trainer.history
+    device = trainer.problem.device
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.rule_code = state.get("rule_code", {})
     history.machines = set(state.get("machines", []))
-    history.losses = {name: [(step, mean) for step, mean in points] for name, points in history.losses.items()}
+    for name, points in history.losses.items():  # JSON has turned the tuples into lists
+        history.losses[name] = [(step, mean) for step, mean in points]
     history.snapshots = [
         Snapshot(
             step=step,

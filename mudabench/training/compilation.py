@@ -1,4 +1,4 @@
-"""Running a loss and its backward pass, compiled if that was asked for and works."""
+"""Runs a method's losses through `torch.compile`, and reuses the compiled graphs from one seed to the next."""
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
@@ -25,12 +25,19 @@ def loss_keys(method: type[DeepMethod], model: DeepMethod, phases: Sequence[Phas
     context = model.context
     run = (method, repr(model.config), context.num_sources, context.steps, *(len(phase.updates) for phase in phases))
     numbers: dict[Hashable, int] = {}
-    losses = [update.loss for phase in phases for update in phase.updates]
-    return {id(loss): (run, numbers.setdefault(_identity(loss), len(numbers))) for loss in losses}
+    keys: dict[int, Hashable] = {}
+    for phase in phases:
+        for update in phase.updates:
+            number = numbers.setdefault(_identity(update.loss), len(numbers))
+            keys[id(update.loss)] = (run, number)
+    return keys
 
 
 def _identity(part: object) -> Hashable:
-    """Return what tells a call from any other. Partials and bound methods are made anew each time they are written."""
+    """Return a value that is equal for two losses only if they are the same call.
+
+    `id` alone would not do, since partials and bound methods are new objects each time that they are written.
+    """
     if isinstance(part, functools.partial):
         return tuple(map(_identity, (part.func, *part.args, *part.keywords, *part.keywords.values())))
     return part if isinstance(part, MethodType | int | str) else (id(part),)

@@ -1,4 +1,4 @@
-"""Holding what a method returns to its interface, so that a mistake gets words and not a wrong number."""
+"""Checks what a method returns, so that a mistake in it gives a clear error and not a wrong result."""
 
 from collections.abc import Mapping, Sequence
 from typing import get_args
@@ -27,7 +27,7 @@ def _shape_of(value: object) -> str:
 
 
 def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
-    """The phases that have steps."""
+    """Return the phases that have steps, or raise `BrokenMethod` if the schedule cannot be run."""
     if not isinstance(phases, Sequence) or not all(isinstance(phase, Phase) for phase in phases):
         raise BrokenMethod("phases() must return a list of Phase objects")
     for phase in phases:
@@ -70,7 +70,7 @@ def _check_optimizer(optimizer: Optimizer) -> None:
 
 
 def checked_terms(terms: object, context: Context) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """Those to minimise, and those only to log."""
+    """Check what a loss returned, and split it into the terms to minimise and the values that are only logged."""
     if not isinstance(terms, Mapping) or not terms:
         raise BrokenMethod(f'a loss must return named terms, as in {{"classification": ...}}, not {_shape_of(terms)}')
     minimised: dict[str, Tensor] = {}
@@ -88,6 +88,7 @@ def checked_terms(terms: object, context: Context) -> tuple[dict[str, Tensor], d
 
 
 def checked_logged(name: str, term: Logged, context: Context) -> Tensor:
+    """Return a logged value's tensor, after checking that it is a scalar or has one value for each source."""
     if not isinstance(term.value, Tensor) or term.value.shape not in ((), (context.num_sources,)):
         raise BrokenMethod(
             f"the logged value {name!r} must be a scalar tensor, or have shape {(context.num_sources,)} "
@@ -97,7 +98,10 @@ def checked_logged(name: str, term: Logged, context: Context) -> Tensor:
 
 
 def checked_prediction(prediction: object, images: int, context: Context) -> Tensor:
-    """(1 + heads, images, classes): the method's answer, and then each head's if it has several."""
+    """Check the shape of what `predict` returned, and return it as one tensor (1 + heads, images, classes).
+
+    The method's own probabilities come first. Each head's follow, if it has several heads.
+    """
     answer = prediction.probabilities if isinstance(prediction, Prediction) else prediction
     if isinstance(answer, np.ndarray):
         answer = torch.tensor(answer)
@@ -115,6 +119,7 @@ def checked_prediction(prediction: object, images: int, context: Context) -> Ten
 
 
 def check_probabilities(probabilities: Tensor, context: Context) -> None:
+    """Raise an error unless the rows are probabilities. Under category shift they need not sum to 1."""
     if not probabilities.isfinite().all():
         raise Diverged("the predictions are not finite")
     if probabilities.min() < 0 or probabilities.max() > 1.01 or probabilities.sum(dim=-1).min() == 0:

@@ -1,4 +1,4 @@
-"""From an exception in a method to a line that its author can act on."""
+"""Turns an exception in a method into a message that its author can act on."""
 
 import traceback
 from pathlib import Path
@@ -15,6 +15,7 @@ from mudabench.training.contract import BrokenMethod
 
 
 def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, workers: int = 1) -> str:
+    """Return a message that says what went wrong and where, or how to use less memory if that ran out."""
     if isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error):
         return f"out of memory. Use {_ways_to_save_memory(spec, workers)}" if spec else "out of memory"
     if isinstance(error, BrokenMethod):
@@ -24,7 +25,8 @@ def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, wo
     # The innermost line outside torch is the one that the method's author can act on.
     in_torch = str(Path(torch.__file__).parent)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(in_torch)]
-    file, frame = find_method(method).file, frames[-1]
+    file = find_method(method).file
+    frame = frames[-1]
     in_method = [frame for frame in frames if frame.filename == file]
     place = f"{file}, through {frame.filename}, line {frame.lineno}"
     if in_method:

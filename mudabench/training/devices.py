@@ -1,4 +1,4 @@
-"""Choosing a device and setting it up."""
+"""Chooses a device and a precision, and sets the device up."""
 
 import contextlib
 import functools
@@ -16,7 +16,10 @@ from mudabench.core.text import counted
 
 
 def choose_device(name: str | None, *, here: bool = True) -> torch.device:
-    """The named device, or the best one present. With `here` false it may be another machine's."""
+    """Return the named device, or the best one present if none is named.
+
+    Pass `here=False` if the job will run on another machine. The device then need not be present on this one.
+    """
     if name is None or name.lower() == "auto":
         name = "mps" if torch.backends.mps.is_available() else "cpu"
         if _cuda_fault() == "":
@@ -24,7 +27,7 @@ def choose_device(name: str | None, *, here: bool = True) -> torch.device:
     try:
         device = torch.device(name.lower())
     except RuntimeError:
-        device = torch.device("meta")
+        device = torch.device("meta")  # which is refused below, as any other unknown type is
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if device.type not in present:
         raise UsageError(f"Unknown device {name!r}. Choose from: cpu, cuda, cuda:N, mps.")
@@ -37,28 +40,30 @@ def choose_device(name: str | None, *, here: bool = True) -> torch.device:
 
 @functools.cache
 def _cuda_fault() -> str | None:
-    """Why a GPU that is present cannot be used: empty if it can, and None if there is none."""
+    """Return why this machine's GPU cannot be used. Return "" if it can be, and None if there is no GPU."""
     remedy = "install the build of torch for this GPU and driver, from https://pytorch.org/get-started/"
     with warnings.catch_warnings(record=True) as complaints:  # torch says why only in a warning, and only once
         warnings.simplefilter("always")
         if not torch.cuda.is_available():
             if complaints:
                 return f"{str(complaints[0].message).partition('. ')[0]}. Update the driver, or {remedy}"
-            if torch.cuda.device_count():  # which asks the driver, and not CUDA
+            if torch.cuda.device_count():  # this asks the driver, so it works without CUDA
                 return f"CUDA does not start. Update the driver, or {remedy}"
             built_for_gpus = torch.version.cuda or torch.version.hip
-            return f"this torch has no CUDA; {remedy}" if not built_for_gpus and shutil.which("nvidia-smi") else None
+            if not built_for_gpus and shutil.which("nvidia-smi"):
+                return f"this torch has no CUDA; {remedy}"
+            return None
         try:
             torch.ones(1, device="cuda").add_(1).item()
         except RuntimeError as error:
-            # Other errors, such as a full GPU, pass or are met with their own words.
+            # Other errors, such as a full GPU, are either temporary or get their own message later.
             if "no kernel image" in str(error):
                 return f"this torch has no kernels for the {torch.cuda.get_device_name()}; {remedy}"
     return ""
 
 
 def describe_device(device: torch.device) -> str:
-    """For the start of a command: the device, and why a GPU is passed over."""
+    """Return the line that names the device at the start of a command, and says why a GPU is not used."""
     name = device_name(device)
     line = f"Device: {device}"
     if name != device.type:
@@ -75,7 +80,10 @@ def describe_device(device: torch.device) -> str:
 def default_precisions(
     device: torch.device, *, trains_backbone: bool, pretrained: bool, here: bool = True
 ) -> tuple[Precision, ...]:
-    """The default, and then any that another processor would have chosen. With `here` false the device is elsewhere."""
+    """Return the default precision, followed by any that a different CPU would have had as its default.
+
+    Pass `here=False` if the device is on another machine.
+    """
     if not trains_backbone:  # features may have a large mean and a small spread, which bf16's 8 bits would erase
         return ("fp32",)
     if device.type == "cuda":
@@ -85,8 +93,8 @@ def default_precisions(
     if device.type == "cpu" and pretrained:
         # Emulated bf16 is far slower than fp32, so a processor that cannot be asked is taken to have none.
         capabilities = torch.cpu.get_capabilities()
-        native = here and (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-        return ("bf16", "fp32") if native else ("fp32", "bf16")
+        has_bf16 = here and (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+        return ("bf16", "fp32") if has_bf16 else ("fp32", "bf16")
     return ("fp32",)
 
 
@@ -99,6 +107,7 @@ def device_name(device: torch.device) -> str:
 
 
 def set_up(device: torch.device) -> None:
+    """Make a numbered CUDA device the current one. Other devices need nothing."""
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
 

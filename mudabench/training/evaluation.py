@@ -1,4 +1,4 @@
-"""Predicting the target, and scoring the predictions without its labels."""
+"""Predicts the target at an evaluation point, and scores the predictions without its labels."""
 
 import functools
 import math
@@ -26,11 +26,13 @@ from mudabench.training.devices import tuned_convolutions
 Predict = Callable[[Tensor], object]
 Embed = Callable[[Tensor], Tensor]
 
-_PROBABILITIES_PER_FOLD = 2**22
+_BUFFERED_PROBABILITIES = 2**22
 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
+    """The predictions on the target at one evaluation point, and each selection rule's score for them."""
+
     step: int
     classes: NDArray[np.int32]  # (1 + heads, images); one past the last class is the answer "unknown"
     confidence: NDArray[np.float32]
@@ -38,22 +40,26 @@ class Snapshot:
 
 
 class Tally:
-    """What rules need of a matrix P of probabilities that is given some rows at a time, and is never held whole.
+    """Running statistics of a matrix P of probabilities, for the selection rules.
 
-    Rows are first scaled to sum to 1, which under category shift they need not.
+    P is added a few rows at a time, and is never held whole. Rows are first scaled to sum to 1, since under category
+    shift they may not.
     """
 
     def __init__(self, rows: int, classes: int) -> None:
-        self._rows, self._uncertainty = rows, 0.0
+        self._rows = rows
+        self._entropy_sum = 0.0
         self._totals = torch.zeros(classes, dtype=torch.float64)
-        # Its filled part has the singular values of all rows so far. When it is full, QR folds it into `classes` rows.
-        room = min(rows, classes + max(classes, _PROBABILITIES_PER_FOLD // classes))
-        self._buffer, self._filled = torch.empty(room, classes, dtype=torch.float64), 0
+        # The buffer's filled part has the same singular values as all the rows so far. When it is full, a QR
+        # decomposition reduces it to `classes` rows that still do.
+        capacity = min(rows, classes + max(classes, _BUFFERED_PROBABILITIES // classes))
+        self._buffer = torch.empty(capacity, classes, dtype=torch.float64)
+        self._filled = 0
 
     def add(self, probabilities: Tensor) -> None:
         rows = probabilities.double()
         rows = rows / rows.sum(dim=1, keepdim=True)
-        self._uncertainty += torch.special.entr(rows).sum().item()
+        self._entropy_sum += torch.special.entr(rows).sum().item()
         self._totals += rows.sum(dim=0)
         while len(rows):
             if self._filled == len(self._buffer):
@@ -61,11 +67,12 @@ class Tally:
                 self._buffer[: self._filled] = torch.linalg.qr(self._buffer, mode="r").R
             taken = min(len(rows), len(self._buffer) - self._filled)
             self._buffer[self._filled : self._filled + taken] = rows[:taken]
-            self._filled, rows = self._filled + taken, rows[taken:]
+            self._filled += taken
+            rows = rows[taken:]
 
     @property
     def mean_entropy(self) -> float:
-        return self._uncertainty / self._rows
+        return self._entropy_sum / self._rows
 
     @property
     def entropy_of_mean(self) -> float:
@@ -82,7 +89,10 @@ class NoFeatures(BrokenMethod):
 
 @dataclass(kw_only=True)
 class _RuleInputs:
-    """Each rule gets copies, so that one that works in place cannot change what the next sees."""
+    """The `TargetView` that rules are given.
+
+    Its tensors are copies, so that a rule that works in place cannot change what the next rule sees.
+    """
 
     num_classes: int
     mean_entropy: float
@@ -90,7 +100,7 @@ class _RuleInputs:
     nuclear_norm: float
     source_accuracy: float | None
     classes: NDArray[np.int32]
-    first_rows: Callable[[str, int], Tensor]  # of "probabilities" or "features"
+    first_rows: Callable[[str, int], Tensor]  # takes "probabilities" or "features", and a number of rows
 
     @property
     def predicted(self) -> Tensor:
@@ -105,11 +115,14 @@ class _RuleInputs:
         return self.first_rows("features", len(self.classes)).clone()
 
     def sample(self, size: int) -> TargetView:
-        return replace(self, classes=self.classes[:size])  # rows are in the order of a hash
+        return replace(self, classes=self.classes[:size])  # rows are ordered by a hash, so these are random
 
 
 def rule_scores(view: TargetView) -> dict[RuleName, float]:
-    """NaN where a rule cannot judge this point. A rule's random draws leave those of training as they were."""
+    """Return each rule's score, with NaN where a rule cannot judge this evaluation point.
+
+    A rule may draw random numbers without changing those that training draws.
+    """
     scores = {}
     for name, rule in RULES.items():
         if rule.score is None:
@@ -134,9 +147,14 @@ def predict_all(
     context: Context,
     observe: Callable[[Tensor], None] = lambda probabilities: None,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
-    """The classes chosen (1 + heads, images), and the answer's confidence. `observe` gets its probabilities."""
-    # Not lists of tensors: small ones that outlive their batch keep the allocator from reusing the large ones' room.
-    classes, confidences = bytearray(), bytearray()
+    """Return the predicted classes, with shape (1 + heads, images), and the confidence of each prediction.
+
+    `observe` is called with the probabilities of each batch.
+    """
+    # The results are kept as bytes. Small tensors that outlive their batch would keep the allocator from reusing the
+    # memory of the large ones.
+    classes = bytearray()
+    confidences = bytearray()
     for x in batches:
         stacked = checked_prediction(predict(x), len(x), context)
         probabilities = stacked[0].cpu()
@@ -145,7 +163,8 @@ def predict_all(
         classes += stacked.argmax(dim=-1).T.int().cpu().numpy().tobytes()
         confidences += probabilities.amax(dim=1).numpy().tobytes()
     confidence = np.frombuffer(confidences, np.float32)
-    return np.frombuffer(classes, np.int32).reshape(len(confidence), -1).T.copy(), confidence
+    by_image = np.frombuffer(classes, np.int32).reshape(len(confidence), -1)
+    return by_image.T.copy(), confidence
 
 
 def predict_pool(
@@ -175,11 +194,16 @@ def _in_one_shape(compute: Callable[[Tensor], Tensor], x: Tensor, problem: Probl
 def take_snapshot(
     predict: Predict, embed: Embed, problem: Problem, step: int, on_target: Predict | None = None
 ) -> Snapshot:
-    """`on_target` takes the place of `predict` for the target alone."""
-    context, answer = problem.context, on_target or predict
+    """Predict the target, and let every selection rule score the predictions.
+
+    If `on_target` is given, it predicts the target, and `predict` is used only for the sources' held-out samples.
+    """
+    context = problem.context
+    predict_target = on_target or predict
 
     def probabilities(x: Tensor) -> Tensor:
-        return torch.nn.functional.normalize(checked_prediction(answer(x), len(x), context)[0], p=1)
+        stacked = checked_prediction(predict_target(x), len(x), context)
+        return torch.nn.functional.normalize(stacked[0], p=1)
 
     def features(x: Tensor) -> Tensor:
         try:
@@ -194,18 +218,18 @@ def take_snapshot(
         return torch.cat([_in_one_shape(of_batch, x, problem).float().cpu() for x in batches])
 
     tally = Tally(len(problem.scored), context.num_classes)
-    classes, confidence = predict_pool(answer, problem, problem.scored, tally.add)
-    held_out = [
-        accuracy(source.labels, predict_pool(predict, problem, source.prediction)[0][0])
-        for source in problem.held_out
-        if source.labels is not None
-    ]
+    classes, confidence = predict_pool(predict_target, problem, problem.scored, tally.add)
+    source_accuracies = []
+    for source in problem.held_out:
+        if source.labels is not None:
+            source_classes, _ = predict_pool(predict, problem, source.prediction)
+            source_accuracies.append(accuracy(source.labels, source_classes[0]))
     view = _RuleInputs(
         num_classes=context.num_classes,
         mean_entropy=tally.mean_entropy,
         entropy_of_mean=tally.entropy_of_mean,
         nuclear_norm=tally.nuclear_norm,
-        source_accuracy=float(np.mean(held_out)) if held_out else None,
+        source_accuracy=float(np.mean(source_accuracies)) if source_accuracies else None,
         classes=classes[0],
         first_rows=first_rows,
     )

@@ -1,4 +1,7 @@
-"""Train and eval mode around hooks and predictions. What a method keeps in eval mode, such as a teacher, stays so."""
+"""Switches a method between train and eval mode around hooks and predictions.
+
+A module that the method keeps in eval mode, such as a teacher, stays in eval mode.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +11,10 @@ from torch import nn
 
 
 def resume_training(method: nn.Module, training: set[nn.Module]) -> None:
-    """Through `train`, which a method may override."""
+    """Put the modules in `training` back into train mode, and leave the others in eval mode.
+
+    This calls `method.train()`, so a method that overrides it can keep further modules in eval mode.
+    """
     method.train()
     for module in method.modules():
         module.training = module.training and module in training
@@ -16,9 +22,11 @@ def resume_training(method: nn.Module, training: set[nn.Module]) -> None:
 
 @contextmanager
 def in_eval_mode(method: nn.Module) -> Iterator[None]:
-    """Afterwards each module has its earlier mode, unless the block asked for another.
+    """Put a method into eval mode for the block, and then give each module its earlier mode again.
 
-    A frozen module whose `eval()` the block calls is a teacher, and stays in eval mode. On others the call is a habit.
+    There are two exceptions. A module that the block puts into train mode stays so. A frozen module whose `eval()` the
+    block calls is taken to be a teacher, and stays in eval mode. Calling `eval()` on a module that is not frozen has no
+    lasting effect, since that is often done out of habit.
     """
     training = {module for module in method.modules() if module.training}
     method.eval()
@@ -31,12 +39,16 @@ def in_eval_mode(method: nn.Module) -> Iterator[None]:
     training |= {module for module in method.modules() if module.training}
     for module in called_eval:
         parameters = list(module.parameters())
-        if parameters and not module.training and not any(parameter.requires_grad for parameter in parameters):
+        is_frozen = bool(parameters) and not any(parameter.requires_grad for parameter in parameters)
+        if is_frozen and not module.training:
             training -= set(module.modules())
     resume_training(method, training)
 
 
 def _eval_once(module: nn.Module) -> nn.Module:
-    """Every module is in eval mode already, so only the absence of this stand-in can show that it was called."""
+    """Call a module's real `eval`, and remove this wrapper from the module.
+
+    Every module is in eval mode already, so the missing wrapper is the only sign that `eval()` was called.
+    """
     del vars(module)["eval"]
     return module.eval()

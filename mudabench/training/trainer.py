@@ -1,4 +1,4 @@
-"""The one training loop. Methods declare losses and a schedule; only this calls backward and step."""
+"""The training loop of all deep methods. They declare losses and a schedule, and only this calls backward and step."""
 
 import time
 from bdb import BdbQuit
@@ -34,12 +34,14 @@ _LOSS_POINTS = 50
 
 
 def evenly_spaced(total: int, points: int) -> set[int]:
-    """Up to `points` steps between 1 and `total`, always with the last."""
+    """Return up to `points` evenly spaced steps between 1 and `total`. The last step is always among them."""
     points = min(points, total)
-    return {-(-total * point // points) for point in range(1, points + 1)}
+    return {(total * point + points - 1) // points for point in range(1, points + 1)}  # the division rounds up
 
 
 class Trainer:
+    """Builds a deep method and trains it on one problem. What happens is recorded in `history`."""
+
     def __init__(
         self,
         method: type[DeepMethod],
@@ -51,10 +53,13 @@ class Trainer:
         precision: Precision = "fp32",
         compile: bool = False,
     ) -> None:
-        self.problem, self.recipe, self.precision = problem, recipe, precision
+        self.problem = problem
+        self.recipe = recipe
+        self.precision = precision
         self.execution = "compiled" if compile else "eager"
-        self.history, self.joint_batch_norm = History(), method.joint_batch_norm
-        self.class_weights: Tensor | None = None  # of the last evaluation, if the recipe re-weights
+        self.history = History()
+        self.joint_batch_norm = method.joint_batch_norm
+        self.class_weights: Tensor | None = None  # from the last evaluation, if the recipe re-weights
 
         torch.manual_seed(seed)
         self.method = build_deep(method, config, problem.context)  # on the CPU, so every device starts alike
@@ -68,22 +73,26 @@ class Trainer:
         self._progress = torch.arange(1, self.total_steps + 1, device=problem.device) / self.total_steps
         self._stand_ins = [layer for layer in self.method.modules() if isinstance(layer, SharedProduct)]
         self._loss_keys = loss_keys(method, self.method, self.phases)
-        self._phase, self._phase_start, self._phase_end = self.phases[0], 0, 0
+        self._phase = self.phases[0]
+        self._phase_start = 0
+        self._phase_end = 0
+        # The phase's updates, grouped by step, and each with the parameters that it trains. Steps take these in turn.
         self._turns: list[list[tuple[Update, list[Tensor] | None]]] = []
 
     @true_fp32()
     def train(self, after_step: Callable[[], None] = lambda: None) -> None:
-        """Train to the end. `after_step` is called where the state is whole, and so can be saved."""
+        """Train to the end. `after_step` is called between steps, when a checkpoint can safely be saved."""
         history = self.history
         loss_points = evenly_spaced(self.total_steps, _LOSS_POINTS)
         eval_points = evenly_spaced(self.total_steps, self.recipe.eval_points)
-        # The clock never stops, since a GPU does the queued steps while `after_step` waits to read a loss.
+        # The time in `after_step` counts too, since a GPU does the queued steps while that waits to read a loss.
         started = time.perf_counter() - history.seconds
         while history.steps < self.total_steps:
             if history.steps == self._phase_end:
                 self.enter_phase_at(history.steps)
             phase = self._phase
-            if phase.before and (history.steps - self._phase_start) % (phase.before_every or phase.steps) == 0:
+            steps_in_phase = history.steps - self._phase_start
+            if phase.before and steps_in_phase % (phase.before_every or phase.steps) == 0:
                 with self.predicting():
                     phase.before(self.training_data())
             if self.recipe.resample and self.streams[-1].epoch > self.streams[-1].balanced_in:
@@ -97,6 +106,7 @@ class Trainer:
             after_step()
 
     def _balance_target(self) -> None:
+        """Make the target's batches draw each predicted class equally often, for the recipe's `resample`."""
         problem = self.problem
         with self.predicting():
             self.method.before_prediction(self.training_data())
@@ -104,7 +114,10 @@ class Trainer:
         self.streams[-1].balance(classes[0])
 
     def _evaluate(self) -> None:
-        problem, predict, corrected = self.problem, self.method.predict, None
+        """Predict the target, and add the snapshot to the history."""
+        problem = self.problem
+        predict = self.method.predict
+        corrected = None
         with self.predicting():
             self.method.before_prediction(self.training_data())
             if self.recipe.reweight:
@@ -115,10 +128,11 @@ class Trainer:
             self.history.snapshots.append(snapshot)
 
     def enter_phase_at(self, step: int) -> None:
-        """Make current the phase that holds a step, counted from 0. Its hook is not run."""
+        """Switch to the phase that holds a step, counted from 0, without running the phase's `before` hook."""
         self._phase_end = 0
         for phase in self.phases:
-            self._phase_start, self._phase_end = self._phase_end, self._phase_end + phase.steps
+            self._phase_start = self._phase_end
+            self._phase_end += phase.steps
             if step < self._phase_end:
                 break
         self._phase = phase
@@ -131,7 +145,7 @@ class Trainer:
 
     @tuned_convolutions()
     def step(self) -> None:
-        """One step of the current phase. Nothing in it reads a value back from the device."""
+        """Take one step of the current phase. It reads no value back from the device, so it never waits for a GPU."""
         history = self.history
         turn = (history.steps - self._phase_start) % len(self._turns)
         if turn == 0:
@@ -148,9 +162,11 @@ class Trainer:
         history.steps += 1
 
     def draw(self, update: Update) -> Batch:
+        """Draw the batches that an update asks for, and count their images."""
         *source_streams, target_stream = self.streams
         chosen = source_streams if update.sources is None else [source_streams[j] for j in update.sources]
-        sources, target = [], None
+        sources = []
+        target = None
         for stream in chosen:
             x, y = stream.draw()
             sources.append(SourceBatch(x=x, y=y, strong_view=stream.strong_view() if update.strong_sources else None))
@@ -163,6 +179,10 @@ class Trainer:
         return Batch(sources=tuple(sources), target_batch=target, progress=self._progress[self.history.steps])
 
     def _differentiate(self, loss: Loss, batch: Batch, trained: Sequence[Tensor] | None) -> None:
+        """Compute a loss, record its terms, and leave its gradient on `trained`, or on all parameters if that is None.
+
+        If a compiled loss fails, it is tried again in eager mode, and the rest of the run stays in that mode.
+        """
         compiled = self.execution == "compiled"
         try:
             inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
@@ -170,16 +190,20 @@ class Trainer:
                 terms = call_compiled(loss, batch, self._loss_keys[id(loss)]) if compiled else loss(batch)
             minimised, logged = checked_terms(terms, self.problem.context)
             values = torch.stack(list(minimised.values()))
-            unfrozen = None if trained is None else [parameter for parameter in trained if parameter.requires_grad]
-            if unfrozen != []:
-                values.sum().backward(inputs=unfrozen)
-            if trained is not None and all(parameter.grad is None for parameter in trained):
-                raise BrokenMethod("an Update's loss reaches nothing that it trains; name the modules that it uses")
+            if trained is None:
+                values.sum().backward()
+            else:
+                unfrozen = [parameter for parameter in trained if parameter.requires_grad]
+                if unfrozen:
+                    values.sum().backward(inputs=unfrozen)
+                if all(parameter.grad is None for parameter in trained):
+                    raise BrokenMethod("an Update's loss reaches nothing that it trains; name the modules that it uses")
         except Exception as error:
             if not compiled or isinstance(error, torch.OutOfMemoryError | BdbQuit):
                 raise
             # If the fault is the method's and not the compiler's, the eager attempt raises it again.
-            self.execution = f"eager: {(str(error).strip() or type(error).__name__).splitlines()[0][:200]}"
+            reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+            self.execution = f"eager: {reason[:200]}"
             self.method.zero_grad()
             self._differentiate(loss, batch, trained)
         else:
@@ -189,11 +213,14 @@ class Trainer:
 
     @contextmanager
     def predicting(self) -> Iterator[None]:
+        """Run the block in eval mode and without gradients, at the run's precision."""
         with in_eval_mode(self.method), torch.no_grad(), true_fp32(), autocast(self.problem.device, self.precision):
             yield
 
     def training_data(self) -> TrainingData:
-        problem, history = self.problem, self.history
+        """Return what a method's hooks get: whole domains in batches, and a way to report pseudo-labels."""
+        problem = self.problem
+        history = self.history
 
         def report(labels: Tensor) -> None:
             if labels.shape != (problem.context.target_size,):

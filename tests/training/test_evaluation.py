@@ -35,7 +35,7 @@ def test_the_scores_match_their_formulas(rows, classes, piece, sharpness):
     random = np.random.default_rng([rows, classes])
     # Under category shift a row need not sum to 1.
     p = softmax(sharpness * random.standard_normal((rows, classes)), axis=1) * random.uniform(0.5, 2, (rows, 1))
-    with mock.patch.object(evaluation, "_PROBABILITIES_PER_FOLD", 30):
+    with mock.patch.object(evaluation, "_BUFFERED_PROBABILITIES", 30):
         scores = Tally(rows, classes)
     for part in torch.tensor(p).split(piece):
         scores.add(part)
@@ -44,7 +44,7 @@ def test_the_scores_match_their_formulas(rows, classes, piece, sharpness):
 
 @pytest.mark.parametrize("piece", [1, 40, 10**6])
 def test_a_snapshot_holds_the_answer_its_heads_and_its_scores(piece, monkeypatch):
-    monkeypatch.setattr(evaluation, "_PROBABILITIES_PER_FOLD", piece)
+    monkeypatch.setattr(evaluation, "_BUFFERED_PROBABILITIES", piece)
     trainer = small_trainer("source-only", [range(3), range(1, 4)])
     trainer.train()
     problem = trainer.problem
