@@ -70,7 +70,8 @@ class GraphRidge(ShallowMethod):
         gram, moments = _normal_equations(x, y, _class_balanced(source_weights, y, 1), classes)
         mean_variance = (np.trace(gram[:-1, :-1]) - np.square(gram[-1, :-1]).sum()) / x.shape[1]
         penalty = config.penalty * max(mean_variance, 1e-12)
-        ridge: Matrix = np.diag(np.append(np.full(x.shape[1], penalty), 0))  # the intercept is not penalised
+        penalties = [penalty] * x.shape[1] + [0]  # the intercept comes last, and is not penalised
+        ridge = np.diag(penalties)
 
         graph = self._fit_graph(z)
         self._set_coefficients(z, graph, np.linalg.solve(gram + ridge, moments))
