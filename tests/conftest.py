@@ -56,13 +56,14 @@ def features(tmp_path_factory):
 @pytest.fixture
 def own_registry(monkeypatch):
     """Forget the plug-ins that a test loads."""
-    from mudabench.interface import plugins, registry
+    from mudabench.interface import registry
+    from mudabench.plugins import loading
 
     registry.registered_methods()
     monkeypatch.setattr(registry, "_built_ins", dict(registry._built_ins))
     monkeypatch.setattr(registry, "_plugins", {})
     monkeypatch.setattr(registry, "_backbones", {})
-    monkeypatch.setattr(plugins, "_unloaded", {})
+    monkeypatch.setattr(loading, "_unloaded", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     before = set(sys.modules)
     with mock.patch.dict(RULES), mock.patch.dict(METRICS):

@@ -7,8 +7,7 @@ import pandas as pd
 
 from mudabench.checking.method_check import run_checks
 from mudabench.core.names import Setting
-from mudabench.interface.given_classes import find_methods
-from mudabench.interface.registry import MethodClass
+from mudabench.interface.registry import MethodClass, find_methods
 from mudabench.planning.request import plain_settings
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.training.configs import make_config

@@ -16,8 +16,7 @@ from mudabench.data.cache import keeping_nothing
 from mudabench.data.in_memory import AS_FILES, DataArgument, DataSettings, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
-from mudabench.interface.given_classes import find_methods, plugin_of
-from mudabench.interface.registry import MethodClass
+from mudabench.interface.registry import MethodClass, find_methods, plugin_of
 from mudabench.launch.estimate import estimate_seconds
 from mudabench.launch.launching import Launcher, launch, shard_of, warn_of_collapse
 from mudabench.launch.progress import ProgressDisplay

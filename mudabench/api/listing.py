@@ -16,8 +16,8 @@ def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
 
     >>> mudabench.list_methods().name
     """
-    from mudabench.interface.plugins import load_plugins
     from mudabench.interface.registry import registered_methods
+    from mudabench.plugins.loading import load_plugins
     from mudabench.training.configs import default_settings  # these import torch, which suites can do without
 
     load_plugins(plugins)

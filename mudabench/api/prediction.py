@@ -22,8 +22,8 @@ from mudabench.data.unseen import Unseen, Wanted, settings_near
 from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
-from mudabench.interface.plugins import load_plugins
 from mudabench.interface.wary_method import WaryMethod
+from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mudabench.core.names import MetricName
-from mudabench.interface.plugins import load_plugins
+from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.registering import is_built_in
 

@@ -22,16 +22,16 @@ from mudabench.execution.fitting import OnStep, fit
 from mudabench.execution.job import Job
 from mudabench.execution.model_contents import model_contents
 from mudabench.execution.provenance import environment
-from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import encode_model
 from mudabench.execution.scoring import data_findings, score, scored_as, source_mix
 from mudabench.execution.tensorboard import LiveCurves
 from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.interface.base import ShallowMethod
-from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
-from mudabench.interface.source_digest import is_live
 from mudabench.interface.wary_method import WaryMethod
+from mudabench.plugins.identity import is_live
+from mudabench.plugins.loading import load_plugins
+from mudabench.plugins.rules import rule_digests
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT

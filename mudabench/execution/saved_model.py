@@ -32,6 +32,7 @@ from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
+from mudabench.store.migrations import recorded_version
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.contract import BrokenMethod, checked_prediction
@@ -179,7 +180,8 @@ def _maker(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
             or not method.config.keys() <= entry.method.Config.model_fields.keys()
         ):
             raise NewerFormat(f"{path} was made by a newer {method.name} than this mudabench has. Upgrade mudabench.")
-        if method.version < (version := entry.method.version_for_budget(recipe.steps)):
+        version = recorded_version(entry.built_in_bases, entry.method.version, recipe.steps)
+        if method.version < version:
             logging.getLogger(__name__).warning(
                 "Warning: %s was trained by version %d of %s, which has since been corrected and is now at version %d. "
                 "It may predict otherwise than it did; train it again.",

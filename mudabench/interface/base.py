@@ -72,11 +72,6 @@ class Method:
     config: Any
     context: Context
 
-    @classmethod
-    def version_for_budget(cls, steps: int) -> int:
-        """The version that a run records. Override it if a correction left some budgets' results as they were."""
-        return cls.version
-
 
 class DeepMethod(nn.Module, Method):
     """A network with a loss. Keep all state in parameters and buffers, and read no tensor's value in a loss."""

@@ -11,17 +11,17 @@ from mudabench.analysis.unlabelled.collapse import run_collapse
 from mudabench.core.errors import UsageError
 from mudabench.core.text import some_of
 from mudabench.execution.job import Execution, Job
-from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import follow_schema
 from mudabench.execution.scoring import data_findings, sample_names
 from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
-from mudabench.interface.source_digest import is_live
 from mudabench.launch.caches import fill_caches
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
 from mudabench.planning.plan import Plan
+from mudabench.plugins.identity import is_live
+from mudabench.plugins.rules import rule_digests
 from mudabench.protocols.rules import plugin_rules
 from mudabench.report.collapse import collapse_warning
 from mudabench.store.asked import note_asked

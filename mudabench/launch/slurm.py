@@ -18,11 +18,11 @@ from mudabench.data.cache import cache_dir
 from mudabench.data.dataset import Dataset
 from mudabench.execution.execute import execute
 from mudabench.execution.job import Job
-from mudabench.interface.plugins import load_plugins
 from mudabench.launch.caches import are_filled, fill_caches, one_per_cache
 from mudabench.launch.local import Outcomes, record_death
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm_options import SlurmOptions, parameters
+from mudabench.plugins.loading import load_plugins
 from mudabench.store.record import RunRecord
 from mudabench.training.devices import choose_device
 

@@ -13,14 +13,12 @@ from mudabench.core.names import CEILING, RECIPE_PREFIX, Precision, Setting, Tra
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
-from mudabench.execution.rule_digest import rule_plugins
 from mudabench.inputs import TRACK_INPUTS, default_track
 from mudabench.inputs.backbones import PIXELS, BackboneChoice
 from mudabench.inputs.folds import fold_rows
 from mudabench.inputs.problem import find_domain
 from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
-from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import Registered, find_method
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
@@ -30,6 +28,8 @@ from mudabench.planning.scales import open_findings, scaling_hints, task_recipes
 from mudabench.planning.search import plan_trials
 from mudabench.planning.settings import SettingNames, method_grid
 from mudabench.planning.tasks import DomainOutline, Transfer, plan_transfers
+from mudabench.plugins.loading import load_plugins
+from mudabench.plugins.rules import rule_plugins
 from mudabench.protocols.conditions import CONDITIONS, NONE, in_force
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.folder import RunFolder

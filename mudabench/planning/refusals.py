@@ -16,9 +16,9 @@ from mudabench.inputs.problem import find_domain, source_rows
 from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.registry import Registered
-from mudabench.interface.source_digest import is_live, source_digest
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
+from mudabench.plugins.identity import is_live, source_digest
 from mudabench.protocols.conditions import UNKNOWN_CLASSES, InForce
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.folder import RECORD

@@ -24,6 +24,7 @@ from mudabench.core.options import explain
 from mudabench.protocols.metrics import ClassIndices
 from mudabench.store.folder import DamagedRun, parse_record
 from mudabench.store.formats import NEWEST_FORMAT, FormatNumber, NewerFormat, Stored
+from mudabench.store.migrations import bundle_has
 from mudabench.store.record import Curves
 from mudabench.store.sharing import for_sharing
 from mudabench.store.stored_run import UNREADABLE, StoredRun
@@ -179,7 +180,7 @@ class _Bundle:
             raise BadBundle(f"it is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB")
         with zipfile.ZipFile(path) as archive:
             self.manifest = _Manifest.from_json(_member(archive, MANIFEST))
-            members = [name for name in MAX_UNPACKED_BYTES if name != SOURCE_MIXES or self.manifest.format >= 3]
+            members = [name for name in MAX_UNPACKED_BYTES if bundle_has(name, self.manifest.format)]
             if len(archive.namelist()) > len(members):
                 raise BadBundle(f"it holds files other than {', '.join(members)}")
             _check_size(PREDICTIONS, self.manifest.prediction_bytes)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from mudabench.core.names import RuleName, Setting
 from mudabench.store.formats import Stored, Versioned
+from mudabench.store.migrations import current_command
 from mudabench.store.spec import RunSpec
 
 Status = Literal["done", "diverged", "crashed"]
@@ -99,8 +100,5 @@ class RunRecord(Versioned):
 
     @property
     def command(self) -> str:
-        """What repeats this run today. Before format 3, a command on feature files left `normalize=backbone` unsaid."""
-        stored = self.description.command
-        if self.spec.backbone != "none" or "normalize=" in stored or stored.startswith("mudabench adapt "):
-            return stored
-        return f"{stored} --set recipe.normalize={self.spec.recipe.normalize}"
+        """Return the command that repeats this run today. The stored one may rely on a default that has changed."""
+        return current_command(self.description.command, self.spec)

@@ -9,6 +9,7 @@ from mudabench.core.names import Setting
 from mudabench.core.options import explain
 from mudabench.interface.base import MethodConfig
 from mudabench.interface.registry import Registered
+from mudabench.store.migrations import recorded_version
 from mudabench.store.spec import MethodSpec, Recipe
 
 
@@ -38,7 +39,7 @@ def make_config(entry: Registered, values: Mapping[str, Setting]) -> MethodConfi
 def method_spec(entry: Registered, values: Mapping[str, Setting], recipe: Recipe) -> MethodSpec:
     return MethodSpec(
         name=entry.name,
-        version=entry.method.version_for_budget(recipe.steps),
+        version=recorded_version(entry.built_in_bases, entry.method.version, recipe.steps),
         config=make_config(entry, values).model_dump(),
         source_digest=entry.source_digest,
     )

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import mudabench
-from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
+from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.rules import RULES
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -209,5 +209,5 @@ def test_workers_find_a_registered_class(run):
 
 def test_a_plugin_that_registers_only_a_rule_loads_without_torch():
     Path("mine.py").write_text("import mudabench; mudabench.register_rule('own')(lambda view: 0); print('loaded')")
-    code = "import sys, mudabench.interface.plugins as p; p.load_plugins(['mine.py']); print('torch' in sys.modules)"
+    code = "import sys, mudabench.plugins.loading as p; p.load_plugins(['mine.py']); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["loaded", "False"]

@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_mutual_info_score, f1_score, recall_score
 
 import mudabench
 from making import cli, feature_files, store_run, stored_predictions
-from mudabench.execution.rule_digest import rule_digests
+from mudabench.plugins.rules import rule_digests
 from mudabench.protocols.clustering import adjusted_mutual_information, k_means
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import RULES

@@ -10,9 +10,9 @@ import pytest
 
 import mudabench
 from making import cli, store_row, store_run
-from mudabench.analysis.plugin_files import plugin_digests
-from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
+from mudabench.plugins.file_digest import plugin_digests
+from mudabench.plugins.loading import load_plugins
 from mudabench.store import results as reading
 
 CODE = b"raise SystemExit('verify ran the plug-in')\n"

@@ -11,12 +11,11 @@ from mudabench.core.grouping import group_by
 from mudabench.core.names import BASELINE, CEILING, Protocol, RuleName, Setting, row_name, settings_text
 from mudabench.core.spelling import name_key
 from mudabench.protocols.rules import LAST
+from mudabench.store.migrations import newest_equal_version
 from mudabench.store.selection import merit
 from mudabench.store.spec import MethodSpec
 from mudabench.store.stored_run import StoredRun
 
-# By method and version, the longest budget on which the next version trains alike, and so records this one.
-UNCHANGED_UP_TO = {("dctn", 1): 2000, ("dctn-released", 1): 2000}
 STANDARDS: dict[Protocol, str] = {
     "single-best": "Single best",
     "source-combine": "Source combine",
@@ -68,9 +67,7 @@ class Row:
         """The same for the same row of another table, even where one code records another version on its budget."""
         records = [run.record for runs in self.runs.values() for run in runs]
         searched = frozenset(name for record in records if record.spec.trial for name in record.spec.trial.ranges)
-        version = self.method.version
-        if records[0].spec.recipe.steps <= UNCHANGED_UP_TO.get((self.method.name, version), 0):
-            version += 1
+        version = newest_equal_version(self.method, records[0].spec.recipe.steps)
         return self.protocol, self.method.model_dump_json(exclude={"version"}), version, self.trials, searched
 
     @property

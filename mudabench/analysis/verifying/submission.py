@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mudabench.analysis.plugin_files import plugin_digests
 from mudabench.analysis.ranking.boards import Board, build_boards, footing
 from mudabench.analysis.ranking.rows import Row, by_source
 from mudabench.core.grouping import group_by
 from mudabench.core.names import setting_text
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, some_of
+from mudabench.plugins.file_digest import plugin_digests
 from mudabench.protocols.conditions import in_force, orders_sources, titles
 from mudabench.store.stored_run import StoredRun
 

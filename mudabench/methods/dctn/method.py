@@ -11,7 +11,6 @@ from mudabench.interface.base import Context, MethodConfig, Search
 from mudabench.interface.registry import register
 from mudabench.interface.schedule import Batch, Optimizer, Phase, TrainingData, Update
 from mudabench.methods.dctn.schedule import (
-    ADVERSARIAL_BUDGET,
     PAPER_ADAM_LR,
     PAPER_PRETRAINING,
     paper_rounds,
@@ -67,12 +66,6 @@ class DCTN(HeadPerSource):
     labels: Tensor
     alpha: Tensor
     discriminators_trained: Tensor
-
-    @classmethod
-    def version_for_budget(cls, steps: int) -> int:
-        if cls.version == 2 and steps <= ADVERSARIAL_BUDGET:  # version 2 changed only longer budgets
-            return 1
-        return cls.version
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)

@@ -11,10 +11,10 @@ import traceback
 from bdb import BdbQuit
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import ModuleType
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.interface.edits import unload, unload_edited, watch
-from mudabench.interface.own_files import file_of
+from mudabench.plugins.edits import file_of, unload, unload_edited, watch
 
 ENTRY_POINT_GROUP = "mudabench.methods"
 
@@ -30,18 +30,26 @@ def load_plugins(plugins: Iterable[str | Path], *, follow_edits: bool = True) ->
         _import_edited()
     _load_installed()
     names = tuple(_load(str(plugin)) for plugin in plugins)
-    if follow_edits:  # a new plug-in may have met an outdated import of one of its helpers
+    if follow_edits:  # A new plug-in may import a module that was edited after Python read it.
         _import_edited()
     return names
 
 
+def loadable_name(module: ModuleType) -> str:
+    """Return what another process passes to `load_plugins` to get this module."""
+    return module.__name__ if module.__package__ else str(module.__file__)
+
+
 def _import_edited() -> None:
+    """Unload the plug-ins whose files were edited, and import them again."""
     _unloaded.update(unload_edited())
     for name, file in list(_unloaded.items()):
         if file.is_file():
             in_package = "." in name or file.name == "__init__.py"
-            load = functools.partial(_import_module, name) if in_package else functools.partial(_import_file, file)
-            _explain_failure(str(file), load)
+            if in_package:
+                _explain_failure(str(file), functools.partial(_import_module, name))
+            else:
+                _explain_failure(str(file), functools.partial(_import_file, file))
         del _unloaded[name]
 
 
@@ -52,6 +60,7 @@ def _load_installed() -> None:
 
 
 def _load(plugin: str) -> str:
+    """Import one file, folder or module. Return its absolute path, or the module's name."""
     path = Path(plugin).expanduser().resolve()
     if path.is_dir():
         files = sorted(file for file in path.glob("*.py") if not file.name.startswith(("_", ".")))
@@ -74,53 +83,63 @@ def _import_module(name: str) -> None:
     try:
         module = importlib.import_module(name)
     except BaseException:
-        unload(name)  # with whatever it registered before the error
+        unload(name)  # This also forgets what it registered before the error.
         raise
-    if (file := file_of(module)) and file.suffix == ".py":
+    file = file_of(module)
+    if file and file.suffix == ".py":
         watch(module, just_read=False)
 
 
 def _import_file(file: Path, *, retry: bool = True) -> None:
-    if loaded := [module for module in list(sys.modules.values()) if file_of(module) == file]:
-        watch(loaded[0], just_read=False)
-        return
-    # Last on the path: a plug-in can import its neighbours, but they cannot hide an installed module.
+    """Import a file by its path, unless it is loaded already, and watch it for edits."""
+    for loaded in list(sys.modules.values()):
+        if file_of(loaded) == file:
+            watch(loaded, just_read=False)
+            return
+    # The folder goes last on the path: a plug-in can import its neighbours, but they cannot hide an installed module.
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))
     importlib.invalidate_caches()
-    # Under its own name if that is free, so that a neighbour's import does not register its methods a second time.
-    name = file.stem
-    by_name = importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None
-    if by_name is None or by_name.origin != str(file):
-        name = f"mudabench_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+    name = _module_name(file)
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None:
         raise UsageError(f"The plug-in {file} is not a .py file.")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        # Compiled from the text: cached bytecode can miss a quick edit, and would then run under the new hash.
+        # Cached bytecode can miss a quick edit and would then run under the new hash, so the text is compiled.
         text = file.read_bytes()
         exec(compile(text, file, "exec"), vars(module))
-        if file.read_bytes() != text:  # its classes were hashed by the new text
+        if file.read_bytes() != text:  # Its classes may have been given the hash of the new text.
             raise MudabenchError(f"The plug-in {file} changed while it was being imported. Repeat the command.")
     except BaseException as error:
-        # An outdated import of a helper may be the cause. If so it is unloaded here, and there is one more try.
+        # The cause may be an outdated module that it imports. If so, that is unloaded and there is one more try.
         outdated = {}
         if retry and isinstance(error, Exception):
-            with contextlib.suppress(Exception):  # looking for its helpers can meet the same error
+            with contextlib.suppress(Exception):  # Looking for its imports can meet the same error.
                 watch(module, just_read=True)
                 outdated = unload_edited()
         unload(name)
-        helper_was_outdated = outdated.pop(name, None) is not None
+        import_was_outdated = outdated.pop(name, None) is not None
         _unloaded.update(outdated)
-        if not helper_was_outdated:
+        if not import_was_outdated:
             raise
         _import_file(file, retry=False)
     else:
         watch(module, just_read=True)
 
 
+def _module_name(file: Path) -> str:
+    """Return the file's own name if that is free, so that a neighbour's import does not register its methods twice."""
+    name = file.stem
+    if name.isidentifier() and name not in sys.modules:
+        found = importlib.util.find_spec(name)
+        if found is not None and found.origin == str(file):
+            return name
+    return f"mudabench_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+
+
 def _explain_failure(plugin: str, load: Callable[[], object]) -> None:
+    """Call `load`, and turn any error into one that names the plug-in and the line."""
     try:
         load()
     except MudabenchError:
