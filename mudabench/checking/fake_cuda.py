@@ -1,10 +1,9 @@
-"""A method's forward passes on tensors that claim to be on a GPU and hold no values. It needs no GPU."""
+"""Running a method's forward passes on tensors that claim to be on a GPU and hold no values. It needs no GPU."""
 
 import contextlib
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -19,28 +18,29 @@ _CUDA_FAULTS = ("two different devices", "same device", "unsafe to autocast")
 
 def try_on_fake_cuda(trainer: Trainer) -> None:
     """Raise what CUDA in bf16 would raise for a tensor left on the CPU, or for an operation that autocast forbids."""
-    calls: list[Callable[[Any], object]] = []
-    inputs: list[object] = []
-    for update in {update.loss: update for phase in trainer.phases for update in phase.updates}.values():
-        calls.append(update.loss)
-        inputs.append(trainer.draw(update))
-    calls.append(trainer.method.predict)
-    inputs.append(next(trainer.problem.batches(trainer.problem.scored)))
+    update_by_loss = {update.loss: update for phase in trainer.phases for update in phase.updates}
+    calls: list[tuple[Callable[[Any], object], object]] = []
+    for loss, update in update_by_loss.items():
+        calls.append((loss, trainer.draw(update)))
+    calls.append((trainer.method.predict, next(trainer.problem.batches(trainer.problem.scored))))
 
     with FakeTensorMode(allow_non_fake_inputs=True), _cuda_autocast(), _silent("torch._subclasses.fake_tensor"):
         for module in trainer.method.modules():
             for name, tensor in module._parameters.items():
-                module._parameters[name] = tensor if tensor is None else nn.Parameter(_on_cuda(tensor), False)
+                if tensor is not None:
+                    module._parameters[name] = nn.Parameter(_on_cuda(tensor), requires_grad=False)
             module._buffers.update({name: _on_cuda(tensor) for name, tensor in module._buffers.items()})
-        for call in map(partial, calls, map(_on_cuda, inputs)):
+        for function, argument in calls:
+            fake_argument = _on_cuda(argument)
             try:
-                call()
+                function(fake_argument)
             except Exception as error:
                 if any(words in str(error) for words in _CUDA_FAULTS):
                     raise
 
 
 def _on_cuda(value: Any) -> Any:
+    """Return the value with each tensor in it replaced by an empty CUDA tensor of the same shape."""
     if isinstance(value, Tensor):
         return torch.empty(value.shape, dtype=value.dtype, device="cuda:0")
     if isinstance(value, tuple):
@@ -52,8 +52,9 @@ def _on_cuda(value: Any) -> Any:
 
 @contextlib.contextmanager
 def _cuda_autocast() -> Iterator[None]:
-    """torch.autocast would switch itself off where there is no GPU."""
-    enabled, dtype = torch.is_autocast_enabled("cuda"), torch.get_autocast_dtype("cuda")
+    """Switch on CUDA's autocast to bf16. `torch.autocast` would switch itself off where there is no GPU."""
+    enabled = torch.is_autocast_enabled("cuda")
+    dtype = torch.get_autocast_dtype("cuda")
     torch.set_autocast_enabled("cuda", True)
     torch.set_autocast_dtype("cuda", torch.bfloat16)
     try:
@@ -66,7 +67,8 @@ def _cuda_autocast() -> Iterator[None]:
 @contextlib.contextmanager
 def _silent(name: str) -> Iterator[None]:
     logger = logging.getLogger(name)
-    logger.disabled, before = True, logger.disabled
+    before = logger.disabled
+    logger.disabled = True
     try:
         yield
     finally:

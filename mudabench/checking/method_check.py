@@ -32,9 +32,11 @@ from mudabench.training.shallow import fit_shallow, require_restorable
 from mudabench.training.trainer import Trainer
 
 _CLASSES = range(6)
-_BATCH, _WIDTH = 8, 20
-_BATCH_WITH_BACKBONE = 2  # a real network takes a CPU some time for each image
-_SHORT, _LONG = 3, 12  # budgets: enough to see shapes, and enough to pass through several phases
+_BATCH = 8
+_WIDTH = 20
+_BATCH_WITH_BACKBONE = 2  # A real network takes a CPU some time for each image.
+_SHORT = 3  # enough steps to check shapes
+_LONG = 12  # enough steps to pass through several phases
 
 
 class MethodCheckFailed(MudabenchError):
@@ -49,10 +51,10 @@ class MethodCheckFailed(MudabenchError):
 def run_checks(
     entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
 ) -> pd.DataFrame:
-    """A row per check. Raises `MethodCheckFailed` if any fails."""
-    trials = _trials(entry, config, backbone, recipe)
+    """Run every check, and return a row for each. Raise `MethodCheckFailed` if any fails."""
+    cases = _cases(entry, config, backbone, recipe)
     rows = []
-    for check, attempt in _checks(trials):
+    for check, attempt in _checks(cases):
         try:
             attempt()
             advice = ""
@@ -71,6 +73,8 @@ def run_checks(
 
 @dataclass(frozen=True)
 class _CheckCase:
+    """A method and the made-up problem to try it on."""
+
     entry: Registered
     config: MethodConfig
     track: Track
@@ -92,7 +96,8 @@ class _CheckCase:
         if self.shift != "none":
             owned = split_classes(_CLASSES, self.shift, self.sources)
         inputs = self.inputs()
-        rows, width = 3 * inputs.recipe.batch_size, inputs.feature_width or _WIDTH
+        rows = 3 * inputs.recipe.batch_size
+        width = inputs.feature_width or _WIDTH
         return replace(synthetic_problem(inputs, owned, rows=rows, width=width), open_set=self.open_set)
 
     def trainer(self) -> Trainer:
@@ -100,9 +105,11 @@ class _CheckCase:
         return Trainer(self.entry.method, self.config, self.problem(), self.inputs().recipe, seed=0)
 
     def cause(self, error: Exception) -> str:
+        """Return one line that says where the method failed, and why."""
         return explain_crash(error, self.entry.name).removeprefix(f"{self.entry.file}, ").splitlines()[0]
 
     def run(self) -> Snapshot:
+        """Train the method, and return its last predictions."""
         if not issubclass(self.entry.method, DeepMethod):
             problem = self.problem()
             return fit_shallow(self.entry.method(self.config, problem.context), problem, seed=0).snapshots[-1]
@@ -111,28 +118,31 @@ class _CheckCase:
         return trainer.history.snapshots[-1]
 
 
-def _trials(
+def _cases(
     entry: Registered, config: MethodConfig, backbone: str | Path | None, recipe: Mapping[str, Setting]
 ) -> list[_CheckCase]:
-    """One for each of the method's tracks that takes the backbone and the recipe."""
-    trials, refusals = [], []
+    """Return a case for each of the method's tracks that accepts the backbone and the recipe."""
+    cases = []
+    refusals = []
     for track in entry.method.tracks:
+        case = _CheckCase(entry, config, track, backbone, recipe)
         try:
-            (trial := _CheckCase(entry, config, track, backbone, recipe)).inputs()
-            trials.append(trial)
+            case.inputs()
+            cases.append(case)
         except UsageError as error:
             refusals.append(error)
-    if not trials:
+    if not cases:
         raise refusals[0]
-    return trials
+    return cases
 
 
-def _checks(trials: Sequence[_CheckCase]) -> Iterator[tuple[str, Callable[[], object]]]:
-    entry = trials[0].entry
+def _checks(cases: Sequence[_CheckCase]) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Yield each check's name, and a function that raises an error if the check fails."""
+    entry = cases[0].entry
     method = entry.method
     if method.is_unknown not in (DeepMethod.is_unknown, ShallowMethod.is_unknown):
-        trials = [replace(trial, open_set=True) for trial in trials]  # then every check tries its answer too
-    for base in trials:
+        cases = [replace(case, open_set=True) for case in cases]  # Every check then tries `is_unknown` too.
+    for base in cases:
         track = base.track
         yield f"{track} track, 1 source(s)", base.run
         longer = replace(base, steps=_LONG)
@@ -151,7 +161,7 @@ def _checks(trials: Sequence[_CheckCase]) -> Iterator[tuple[str, Callable[[], ob
         else:
             yield f"{track} track, saving", partial(_check_saving, longer)
     if issubclass(method, DeepMethod):
-        yield "budget", partial(_check_budget, replace(trials[0], config=make_config(entry, {}), steps=101))
+        yield "budget", partial(_check_budget, replace(cases[0], config=make_config(entry, {}), steps=101))
 
 
 def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
@@ -160,16 +170,18 @@ def _require_equal(first: Snapshot, second: Snapshot, advice: str) -> None:
         raise BrokenMethod(advice)
 
 
-def _check_determinism(trial: _CheckCase) -> None:
+def _check_determinism(case: _CheckCase) -> None:
     advice = "one seed gave two results; draw random numbers from torch alone, and keep no state on the class or module"
-    _require_equal(trial.run(), trial.run(), advice)
+    _require_equal(case.run(), case.run(), advice)
 
 
-def _check_resume(trial: _CheckCase) -> None:
-    unbroken = trial.trainer()
+def _check_resume(case: _CheckCase) -> None:
+    """Check that a run that resumes from a checkpoint ends as an unbroken one does."""
+    unbroken = case.trainer()
     with tempfile.TemporaryDirectory() as folder:
-        # Neighbouring steps, so that a counter kept outside the buffers shows whatever its period.
-        paths = {step: Path(folder, str(step)) for step in (unbroken.total_steps // 2 + offset for offset in (0, 1))}
+        # Saving at two neighbouring steps exposes a counter that is kept outside the buffers, whatever its period.
+        middle = unbroken.total_steps // 2
+        paths = {step: Path(folder, str(step)) for step in (middle, middle + 1)}
 
         def save() -> None:
             if path := paths.get(unbroken.history.steps):
@@ -177,52 +189,56 @@ def _check_resume(trial: _CheckCase) -> None:
 
         unbroken.train(save)
         for path in filter(Path.exists, paths.values()):
-            resumed = trial.trainer()
+            resumed = case.trainer()
             restore_checkpoint(resumed, path)
             resumed.train()
             advice = "a resumed run ends differently; keep all that changes in parameters or in register_buffer()"
             _require_equal(unbroken.history.snapshots[-1], resumed.history.snapshots[-1], advice)
 
 
-def _check_on_meta(trial: _CheckCase) -> None:
-    """Meta tensors have shapes and no values, so this fails wherever a GPU would stall or mix devices."""
-    trainer, start = trial.trainer(), 0
+def _check_on_meta(case: _CheckCase) -> None:
+    """Take some steps on meta tensors, which have no values. That fails wherever a GPU would stall or mix devices."""
+    trainer = case.trainer()
+    start = 0
     try:
         for phase in trainer.phases:
             trainer.enter_phase_at(start)
             trainer.history.steps = start
-            for _ in range(min(phase.steps, len(phase.updates) if phase.updates_per_step else 1)):
+            steps_for_all_updates = len(phase.updates) if phase.updates_per_step else 1
+            for _ in range(min(phase.steps, steps_for_all_updates)):
                 trainer.step()
             start += phase.steps
     except (RuntimeError, NotImplementedError) as error:
         raise BrokenMethod(
-            f"{trial.cause(error)} A step must not read a tensor's value (item(), if, a boolean index): "
+            f"{case.cause(error)} A step must not read a tensor's value (item(), if, a boolean index): "
             "mask with torch.where. Make new tensors on their inputs' device, and keep layers in nn.ModuleList, "
             "not in a list"
         ) from error
 
 
-def _check_on_fake_cuda(trial: _CheckCase) -> None:
-    trainer = trial.trainer()
+def _check_on_fake_cuda(case: _CheckCase) -> None:
+    trainer = case.trainer()
     try:
         try_on_fake_cuda(trainer)
     except Exception as error:
         raise BrokenMethod(
-            f"{trial.cause(error)} It would fail on a GPU. Make new tensors on their inputs' device, "
+            f"{case.cause(error)} It would fail on a GPU. Make new tensors on their inputs' device, "
             "keep lasting ones in register_buffer(), and give logits to binary_cross_entropy_with_logits"
         ) from error
 
 
-def _check_saving(trial: _CheckCase) -> None:
-    method, problem = trial.entry.method, trial.problem()
+def _check_saving(case: _CheckCase) -> None:
+    method = case.entry.method
+    problem = case.problem()
     assert not issubclass(method, DeepMethod)
-    fitted = method(trial.config, problem.context)
+    fitted = method(case.config, problem.context)
     fit_shallow(fitted, problem, seed=0)
     require_restorable(fitted, problem)
 
 
-def _check_budget(trial: _CheckCase) -> None:
-    if (total := trial.trainer().total_steps) != trial.steps:
+def _check_budget(case: _CheckCase) -> None:
+    total = case.trainer().total_steps
+    if total != case.steps:
         raise BrokenMethod(
-            f"phases() takes {total} steps of a budget of {trial.steps}; make them add up to context.steps"
+            f"phases() takes {total} steps of a budget of {case.steps}; make them add up to context.steps"
         )

@@ -15,8 +15,12 @@ from mudabench.inputs.track import Inputs
 def synthetic_problem(
     inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, width: int, seed: int = 0
 ) -> Problem:
-    """Each domain has `rows` noisy images, or features of `width`, around a pattern per class and one per domain."""
-    random, num_classes = np.random.default_rng(seed), 1 + max(map(max, source_classes))
+    """Return a problem in which each domain has `rows` noisy images, or rows of `width` features.
+
+    A sample is the sum of its class's pattern, its domain's pattern and noise.
+    """
+    random = np.random.default_rng(seed)
+    num_classes = 1 + max(map(max, source_classes))
 
     @functools.cache
     def patterns(shape: tuple[int, ...]) -> NDArray[Any]:
@@ -35,7 +39,8 @@ def synthetic_problem(
 
     target = domain("target", range(num_classes), labelled=False)
     sources = tuple(domain(f"source {j}", owned, labelled=True) for j, owned in enumerate(source_classes))
-    names, counts = [f"class {label}" for label in range(num_classes)], class_counts(sources, num_classes)
+    names = [f"class {label}" for label in range(num_classes)]
+    counts = class_counts(sources, num_classes)
     return Problem(
         context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(np.empty((0, width)))),
         sources=sources,

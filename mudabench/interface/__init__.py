@@ -1,1 +1,1 @@
-"""What a method is written against: base classes, the schedule, the registry and plug-ins."""
+"""What a method is written against: the base classes, the schedule and the registry."""

@@ -24,17 +24,18 @@ class MethodConfig(BaseModel):
 
 @dataclass(frozen=True)
 class Search:
-    """Where `--search` draws a setting from, as in `weight: Annotated[float, Search(0.1, 10, log=True)] = 1.0`."""
+    """The range that `--search` draws a setting from, as in `weight: Annotated[float, Search(0.1, 10, log=True)]`."""
 
     low: float = 0
     high: float = 0
     _: KW_ONLY
     log: bool = False
-    choices: tuple[Setting, ...] = ()  # in place of the two ends
+    choices: tuple[Setting, ...] = ()  # values to pick from, in place of `low` and `high`
 
     def __post_init__(self) -> None:
-        ranged = self.low < self.high and (self.low > 0 or not self.log)
-        if len(self.choices) < 2 if self.choices else not ranged:
+        has_range = self.low < self.high and (self.low > 0 or not self.log)
+        is_valid = len(self.choices) >= 2 if self.choices else has_range
+        if not is_valid:
             raise ValueError("Search takes low < high, both above 0 with log=True, or at least two choices")
 
 
@@ -64,7 +65,8 @@ class Method:
     title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
-    model_holds: ClassVar[str] = ""  # for a built-in method whose arrays' shapes do not tell what data they hold
+    # The data that a built-in method's saved model holds, in words, where the shapes of its arrays do not show it.
+    model_holds: ClassVar[str] = ""
     orders_sources: ClassVar[bool] = False  # True: it gets the sources in the order that `--sources` names them
     protocols: ClassVar[tuple[Protocol, ...]]
     tracks: ClassVar[tuple[Track, ...]]
@@ -89,27 +91,30 @@ class DeepMethod(nn.Module, Method):
         self.backbone = context.new_backbone()
 
     def loss(self, batch: Batch) -> Terms:
-        """Named scalar terms, whose sum is minimised."""
+        """Return named scalar terms, whose sum is minimised."""
         raise NotImplementedError("define loss(self, batch), or phases(self)")
 
     def predict(self, x: Tensor) -> Tensor | Prediction:
-        """Class probabilities, one row per image."""
+        """Return class probabilities, with one row for each sample."""
         raise NotImplementedError("define predict(self, x)")
 
     def phases(self) -> Sequence[Phase]:
-        """The schedule. By default, the whole budget on `loss`."""
+        """Return the training schedule. By default, the whole budget is spent on `loss`."""
         return [Phase(steps=self.context.steps, updates=[Update(loss=self.loss)])]
 
     def before_prediction(self, data: TrainingData) -> None:
-        """A hook that runs each time before the target is predicted."""
+        """Prepare for prediction. The trainer calls this hook each time before it predicts the target."""
 
     def embed(self, x: Tensor) -> Tensor:
-        """The features that t-SNE shows and that selection rules see."""
+        """Return the features that t-SNE shows and that selection rules see."""
         pooled: Tensor = self.backbone(x).pooled
         return pooled
 
     def is_unknown(self, x: Tensor) -> Tensor | None:
-        """Under `--unknown`: for each sample, whether it is of no source's class. None leaves it to the usual rule."""
+        """Return, for each sample, whether it belongs to none of the sources' classes.
+
+        It is called only under `--unknown`. Return None to leave the answer to the usual rule.
+        """
         return None
 
 
@@ -134,9 +139,9 @@ class ShallowMethod(Method):
         raise NotImplementedError("define fit(self, sources, target)")
 
     def predict(self, x: Matrix) -> Matrix:
-        """Class probabilities, one row per sample."""
+        """Return class probabilities, with one row for each sample."""
         raise NotImplementedError("define predict(self, x)")
 
     def is_unknown(self, x: Matrix) -> NDArray[np.bool_] | None:
-        """As for a deep method."""
+        """Return, for each sample, whether it belongs to none of the sources' classes, as a deep method does."""
         return None

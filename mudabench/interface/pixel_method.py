@@ -12,15 +12,15 @@ from mudabench.interface.base import Matrix, ShallowMethod
 
 @dataclass(frozen=True, kw_only=True)
 class SourceImages:
-    read: Callable[[NDArray[np.int64]], Matrix]  # some rows, since a whole domain's pixels may not fit in memory
+    read: Callable[[NDArray[np.int64]], Matrix]  # reads some rows, since a whole domain may not fit in memory
     y: NDArray[np.int64]
 
 
 class PixelMethod(ShallowMethod):
-    """Whatever backbone the command names, a row is an image of shape (3, side, side), flattened."""
+    """A shallow method whose rows are flattened images of shape (3, side, side), whatever backbone is named."""
 
-    photograph_side: ClassVar[int]  # unless the recipe sets another
+    photograph_side: ClassVar[int]  # the side that photographs are resized to, unless the recipe sets another
 
     def fit_images(self, sources: Sequence[SourceImages]) -> None:
-        """In place of `fit`."""
+        """Learn from the sources' images. It is called in place of `fit`."""
         raise NotImplementedError("define fit_images(self, sources)")

@@ -15,7 +15,7 @@ class _Views:
 
     @property
     def strong(self) -> Tensor:
-        """The same images as `x`, strongly augmented."""
+        """Return the same images as `x`, strongly augmented."""
         if self.strong_view is None:
             raise ValueError(
                 "this update has no strong view; declare it with strong_sources=True or strong_target=True"
@@ -35,7 +35,7 @@ class TargetBatch(_Views):
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
-    """What an update asked for."""
+    """The samples that the trainer drew for one update."""
 
     sources: tuple[SourceBatch, ...]
     target_batch: TargetBatch | None
@@ -56,7 +56,7 @@ class Batch:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingData:
-    """Whole domains, unaugmented and in a fixed order, for hooks. Hooks run in eval mode with no gradients."""
+    """What a hook gets: whole domains, unaugmented and in a fixed order. Hooks run in eval mode with no gradients."""
 
     target_batches: Callable[[], Iterator[Tensor]]
     source_batches: Callable[[int], Iterator[Tensor]]
@@ -65,7 +65,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Logged:
-    """What a loss returns among its terms to have it recorded, and not minimised.
+    """A value among a loss's terms that is only recorded, and not minimised.
 
     value: a scalar, or a vector with a value for each of the context's sources, which is stored by their names.
 
@@ -94,7 +94,10 @@ class Update:
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer:
-    """Replaces the recipe's on some parameters for one phase, starting afresh. None means the recipe's value."""
+    """A fresh optimiser that replaces the recipe's on some parameters for one phase.
+
+    A field that is None takes the recipe's value.
+    """
 
     kind: OptimizerKind | None
     trains: Trained
@@ -113,7 +116,7 @@ class Optimizer:
 
 @dataclass(frozen=True, kw_only=True)
 class Phase:
-    """A stretch of training. One with no steps is skipped, hook and all."""
+    """A stretch of training. A phase with no steps is skipped, and so is its hook."""
 
     steps: int
     updates: Sequence[Update]

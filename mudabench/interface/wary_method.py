@@ -7,8 +7,8 @@ from mudabench.interface.base import Matrix, ShallowMethod
 
 
 class WaryMethod(ShallowMethod):
-    """Its runs and its saved model give the column `unfamiliar`."""
+    """A shallow method with a novelty score. Its runs and its saved model give the column `unfamiliar`."""
 
     def strangeness(self, x: Matrix) -> NDArray[np.float64]:
-        """For each sample, a number that is above 1 if it is like nothing in the sources."""
+        """Return each sample's novelty score, which is above 1 if the sample is like nothing in the sources."""
         raise NotImplementedError("define strangeness(self, x)")

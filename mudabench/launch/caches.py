@@ -12,8 +12,8 @@ from mudabench.inputs.problem import find_domain
 from mudabench.launch.progress import ProgressDisplay
 
 
-def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
-    """Each domain under each view of it, once, and whether it is scored there."""
+def _cache_needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
+    """Yield each different way in which the jobs read a domain: a job, the domain's name and whether it is scored."""
     seen: set[Hashable] = set()
     for job in jobs:
         spec = job.spec
@@ -25,14 +25,15 @@ def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
 
 
 def one_per_cache(jobs: Sequence[Job]) -> list[Job]:
-    """A few of the jobs, which between them need all that the rest need."""
-    return list({job.run_id: job for job, _, _ in _needs(jobs)}.values())
+    """Return a few of the jobs, which between them need every cache entry that the rest need."""
+    return list({job.run_id: job for job, _, _ in _cache_needs(jobs)}.values())
 
 
 def fill_caches(
     jobs: Sequence[Job], datasets: dict[str, Dataset], device: torch.device, display: ProgressDisplay
 ) -> None:
-    for job, name, scored in _needs(jobs):
+    """Compute and store what the jobs will read from the cache."""
+    for job, name, scored in _cache_needs(jobs):
         inputs, domain = job.inputs(device), find_domain(job.load_dataset(datasets), name)
         for split in domain.splits if scored else [domain.train]:
             progress = partial(display.advance, f"features of {name}", total=len(split.samples))
@@ -41,6 +42,7 @@ def fill_caches(
 
 
 def are_filled(jobs: Sequence[Job], datasets: dict[str, Dataset]) -> bool:
+    """Return whether the cache already has all that the jobs need. Nothing is computed."""
     try:
         with only_looking():
             fill_caches(jobs, datasets, torch.device("cpu"), ProgressDisplay(quiet=True))

@@ -1,4 +1,4 @@
-"""A rough time for jobs that have not run, from a few steps of each kind on noise."""
+"""Estimating how long jobs will take, by timing a few steps of each kind on noise."""
 
 import math
 import time
@@ -31,24 +31,27 @@ from mudabench.training.trainer import Trainer
 _SECONDS_PER_PROBE = 0.1
 _SECONDS_PER_GPU_PROBE = 0.5
 _SHALLOW_ROWS = 800
-_PIXEL_ROWS = 20  # of two classes: hundreds of images would take minutes
-_SMALL_BATCH = 2  # a pretrained network on a CPU costs seconds a step, in proportion to the batch
+_PIXEL_ROWS = 20  # They have two classes. Hundreds of images would take minutes.
+_SMALL_BATCH = 2  # On a CPU, a pretrained network costs seconds a step, in proportion to the batch.
 
 Estimate = Callable[[Job], float]
 
 
 @true_fp32()
 def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: torch.device) -> list[float]:
-    """Training and predicting on one worker. Filling the caches, and a method's hooks, are not counted."""
+    """Return each job's time to train and predict on one worker. Filling caches and running hooks are not counted."""
     set_up(device)
     probes: dict[Hashable, Estimate] = {}
     estimates = []
     for job in jobs:
-        spec, dataset = job.spec, datasets[job.dataset]
+        spec = job.spec
+        dataset = datasets[job.dataset]
         sources = len(spec.sources) if spec.protocol == "multi-source" else 1
         try:
-            if (kind := (_kind_of_work(spec), sources)) not in probes:
-                probes[kind] = (_probe_shallow if job.shallow else _DeepProbe)(job, dataset, sources, device)
+            kind = _kind_of_work(spec), sources
+            if kind not in probes:
+                make_probe = _probe_shallow if job.shallow else _DeepProbe
+                probes[kind] = make_probe(job, dataset, sources, device)
             folds = len(fold_rows(target_of(spec, dataset))) if spec.protocol == CEILING else 1
             estimates.append(folds * probes[kind](job))
         except Exception as error:
@@ -57,7 +60,7 @@ def estimate_seconds(jobs: Sequence[Job], datasets: dict[str, Dataset], device: 
 
 
 def _kind_of_work(spec: RunSpec) -> Hashable:
-    """Runs of one kind have steps of the same cost, though not the same number of them.
+    """Return a key that is equal for runs whose steps cost the same, however many steps they take.
 
     A real-valued setting, such as a weight or a rate, changes what is computed and not how much, unless it is 0.
     """
@@ -72,19 +75,26 @@ def _noise(inputs: Inputs, dataset: Dataset, sources: int, rows: int) -> Problem
 
 
 def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.device) -> Estimate:
-    """Its time grows as some power of the number of rows, which two sizes show."""
+    """Time a shallow method on noise, and return a function that estimates a job's time.
+
+    The time grows as some power of the number of rows, which is found by timing two sizes.
+    """
     entry = find_method(job.spec.method.name)
     assert not issubclass(entry.method, DeepMethod)
-    config, seconds = make_config(entry, job.spec.method.config), []
+    config = make_config(entry, job.spec.method.config)
+    seconds = []
     if issubclass(entry.method, PixelMethod):
-        inputs, probed_rows, power = job.inputs(device), _PIXEL_ROWS, 1.0
+        inputs = job.inputs(device)
+        probed_rows = _PIXEL_ROWS
+        power = 1.0
         problem = synthetic_problem(inputs, [range(2)] * sources, rows=probed_rows, width=inputs.feature_width)
         seconds.append(fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds)
     else:
-        for rows in (_SHALLOW_ROWS // 2, _SHALLOW_ROWS // 2, _SHALLOW_ROWS):  # the first pays for imports
+        for rows in (_SHALLOW_ROWS // 2, _SHALLOW_ROWS // 2, _SHALLOW_ROWS):  # The first fit pays for imports.
             problem = _noise(job.inputs(device), dataset, sources, max(rows, len(dataset.classes)))
             seconds.append(fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds)
-        probed_rows, power = _SHALLOW_ROWS, min(max(math.log2(seconds[2] / seconds[1]), 0.5), 3)
+        probed_rows = _SHALLOW_ROWS
+        power = min(max(math.log2(seconds[2] / seconds[1]), 0.5), 3)
 
     def estimate(each: Job) -> float:
         domains = [target_of(each.spec, dataset), *(find_domain(dataset, source.name) for source in each.spec.sources)]
@@ -95,10 +105,11 @@ def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.devic
 
 
 class _DeepProbe:
-    """Times each different step of one kind of work once, and counts the steps in each job's own schedule."""
+    """An estimator for one kind of deep work. It times each different step once, and counts each job's steps."""
 
     def __init__(self, job: Job, dataset: Dataset, sources: int, device: torch.device) -> None:
-        self._dataset, self._device = dataset, device
+        self._dataset = dataset
+        self._device = device
         self._batch_size = job.spec.recipe.batch_size
         if device.type == "cpu" and job.fine_tunes:
             self._batch_size = _SMALL_BATCH
@@ -106,20 +117,24 @@ class _DeepProbe:
         self._problem = _noise(inputs, dataset, sources, self._batch_size)
         self._per_step: dict[Hashable, float] = {}
         self._per_image = 0.0
-        self._training: dict[Hashable, float] = {}  # so that seeds and trials do not each build the network
+        self._training: dict[Hashable, float] = {}  # This saves building the network for each seed and trial.
 
     def __call__(self, job: Job) -> float:
-        spec, target = job.spec, target_of(job.spec, self._dataset)
+        spec = job.spec
+        target = target_of(spec, self._dataset)
         target_size = len(target.train.samples)
-        if (schedule := (repr(spec.method), spec.recipe, target_size)) not in self._training:
+        schedule = repr(spec.method), spec.recipe, target_size
+        if schedule not in self._training:
             self._training[schedule] = self._training_seconds(spec, target_size)
-        return self._training[schedule] + self._per_image * spec.recipe.eval_points * len(target.scored.samples)
+        predicting = self._per_image * spec.recipe.eval_points * len(target.scored.samples)
+        return self._training[schedule] + predicting
 
     def _timed_recipe(self, spec: RunSpec) -> Recipe:
         return spec.recipe.model_copy(update={"batch_size": self._batch_size})
 
     def _training_seconds(self, spec: RunSpec, target_size: int) -> float:
-        entry, recipe = find_method(spec.method.name), spec.recipe
+        entry = find_method(spec.method.name)
+        recipe = spec.recipe
         assert issubclass(entry.method, DeepMethod)
         config = make_config(entry, spec.method.config)
         context = replace(self._problem.context, steps=recipe.steps)
@@ -128,15 +143,20 @@ class _DeepProbe:
             entry.method, config, replace(context, target_size=target_size, batch_size=recipe.batch_size)
         )
         phases = [phase for phase in method.phases() if phase.steps]
-        size = sum(parameter.numel() for parameter in method.parameters())  # a real-valued setting may be a width
-        kinds = [(size, *(_code_of(update.loss) for update in phase.updates)) for phase in phases]
-        if not self._per_step.keys() >= set(kinds):
-            problem, timed = replace(self._problem, context=context), self._timed_recipe(spec)
-            self._time(Trainer(entry.method, config, problem, timed, seed=0, precision=spec.precision), kinds)
+        size = sum(parameter.numel() for parameter in method.parameters())  # A real-valued setting may be a width.
+        kinds = []
+        for phase in phases:
+            losses = [_code_of(update.loss) for update in phase.updates]
+            kinds.append((size, *losses))
+        if any(kind not in self._per_step for kind in kinds):
+            problem = replace(self._problem, context=context)
+            trainer = Trainer(entry.method, config, problem, self._timed_recipe(spec), seed=0, precision=spec.precision)
+            self._time(trainer, kinds)
         seconds = sum(phase.steps * self._per_step.get(kind, 0) for phase, kind in zip(phases, kinds, strict=True))
         return seconds * recipe.batch_size / self._batch_size
 
     def _time(self, trainer: Trainer, kinds: Sequence[Hashable]) -> None:
+        """Measure a step of each new kind of phase, and the prediction of one sample."""
         start = 0
         for phase, kind in zip(trainer.phases, kinds, strict=False):
 
@@ -154,7 +174,7 @@ class _DeepProbe:
 
 
 def _code_of(loss: object) -> object:
-    """What a loss runs, whichever model it is bound to."""
+    """Return the code that a loss runs, which is the same whichever model it is bound to."""
     if isinstance(loss, partial):
         return tuple(map(_code_of, (loss.func, *loss.args)))
     code: object = getattr(loss, "__code__", None)
@@ -167,10 +187,13 @@ def _seconds_per_call(call: Callable[[], object], device: torch.device) -> float
         return time.perf_counter()
 
     # A GPU's first calls search for kernels and fill the allocator, and its later ones are short.
-    warm_ups, least_seconds = (1, _SECONDS_PER_PROBE) if device.type == "cpu" else (5, _SECONDS_PER_GPU_PROBE)
+    on_cpu = device.type == "cpu"
+    warm_ups = 1 if on_cpu else 5
+    least_seconds = _SECONDS_PER_PROBE if on_cpu else _SECONDS_PER_GPU_PROBE
     for _ in range(warm_ups):
         call()
-    started, calls = now(), 0
+    started = now()
+    calls = 0
     while not calls or time.perf_counter() - started < least_seconds:
         call()
         calls += 1

@@ -1,4 +1,4 @@
-"""Taking a plan to its end: what is stored stands, and the rest runs."""
+"""Carrying out a plan: stored runs are reused, and the other jobs are run."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,7 @@ def launch(
     launcher: Launcher = "local",
     slurm: Mapping[str, str | int] | None = None,
 ) -> list[RunRecord]:
-    """Return a record per job, in the plan's order."""
+    """Run the jobs that are not stored yet, and return every job's record in the plan's order."""
     pending = [job for job in plan.jobs if job.needs_running()]
     pending_ids = {job.run_id for job in pending}
     if launcher == "slurm" or execution.workers > 1:
@@ -54,22 +54,21 @@ def launch(
     if records:
         display.say(f"{len(records)} of {len(plan.jobs)} runs are already stored in {execution.results_dir}.")
     for rule, code in rule_digests().items():
-        if lacking := [each for each in records.values() if each.selections and each.rule_code.get(rule) != code]:
+        lacking = [record for record in records.values() if record.selections and record.rule_code.get(rule) != code]
+        if lacking:
             display.say(f"{len(lacking)} of them lack the rule {rule} as it is now. To make them again, add --force.")
-    if damaged := [f"{job.run_id} ({fault})" for job in pending if (fault := job.damage())]:
-        display.say(f"Stored, but to be redone: {some_of(damaged, 3)}.")
+    _announce_damage(pending, display)
     if pending:
-        workers = min(execution.workers, len(pending))
         if launcher == "slurm":
             outcomes = run_on_slurm(pending, plan.datasets, slurm or {}, display)
         else:
             display.say(f"{describe_device(device)}.")
             fill_caches(pending, plan.datasets, device, display)
-            outcomes = (
-                run_in_workers(pending, worker_devices(device, workers), display)
-                if execution.workers > 1
-                else run_here(pending, plan.datasets, display)
-            )
+            if execution.workers > 1:
+                devices = worker_devices(device, min(execution.workers, len(pending)))
+                outcomes = run_in_workers(pending, devices, display)
+            else:
+                outcomes = run_here(pending, plan.datasets, display)
         display.begin(len(pending))
         for job, record in outcomes:
             display.finish(job, record)
@@ -78,18 +77,35 @@ def launch(
 
 
 def warn_of_collapse(jobs: Sequence[Job], records: Sequence[RunRecord], display: ProgressDisplay) -> None:
-    """Of stored runs too, since a repeated command may be the only one that is read."""
-    runs = (StoredRun(record, job.run_id, job.folder) for job, record in zip(jobs, records, strict=True))
-    fallen = [(job, collapse) for job, run in zip(jobs, runs, strict=True) if (collapse := run_collapse(run))]
-    for job, collapse in fallen[:_COLLAPSES_DESCRIBED]:
+    """Warn of the runs whose predictions have collapsed.
+
+    Reused runs are included, since a repeated command may be the only one whose output is read.
+    """
+    collapsed = []
+    for job, record in zip(jobs, records, strict=True):
+        collapse = run_collapse(StoredRun(record, job.run_id, job.folder))
+        if collapse:
+            collapsed.append((job, collapse))
+    for job, collapse in collapsed[:_COLLAPSES_DESCRIBED]:
         display.say(collapse_warning(collapse, f"the predictions of {job.label}"))
-    if others := [job.label for job, _ in fallen[_COLLAPSES_DESCRIBED:]]:
+    others = [job.label for job, _ in collapsed[_COLLAPSES_DESCRIBED:]]
+    if others:
         display.say(f"So have those of {some_of(others)}.")
+
+
+def _announce_damage(jobs: Sequence[Job], display: ProgressDisplay) -> None:
+    damaged = []
+    for job in jobs:
+        if fault := job.damage():
+            damaged.append(f"{job.run_id} ({fault})")
+    if damaged:
+        display.say(f"Stored, but to be redone: {some_of(damaged, 3)}.")
 
 
 def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: ProgressDisplay) -> None:
     """Say which version of each plug-in this is, and note it as the one for tables to show."""
-    digests = {job.spec.method.name: digest for job in jobs if (digest := job.spec.method.source_digest)}
+    methods = [job.spec.method for job in jobs]
+    digests = {method.name: method.source_digest for method in methods if method.source_digest}
     for name, digest in digests.items():
         display.say(f"Plug-in {name}@{digest[:8]}.")
         try:
@@ -102,8 +118,12 @@ def _announce_plugins(jobs: Sequence[Job], execution: Execution, display: Progre
 
 
 def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
-    classes: dict[str, type] = {name: find_method(name).method for name in {job.spec.method.name for job in jobs}}
-    classes |= {name: entry.backbone for name in {job.spec.backbone for job in jobs} if (entry := find_backbone(name))}
+    """Refuse methods, backbones and rules that a worker or a Slurm task could not import."""
+    method_names = {job.spec.method.name for job in jobs}
+    classes: dict[str, type] = {name: find_method(name).method for name in method_names}
+    for name in {job.spec.backbone for job in jobs}:
+        if entry := find_backbone(name):
+            classes[name] = entry.backbone
     local = [name for name, defined in classes.items() if defined.__module__ == "__main__" or is_live(defined)]
     local += [f"The rule {name}" for name, score in plugin_rules().items() if score.__module__ == "__main__"]
     if local:
@@ -114,10 +134,11 @@ def _refuse_classes_of_this_process(jobs: Sequence[Job]) -> None:
 
 
 def _reused(job: Job, plan: Plan) -> RunRecord:
+    """Bring a stored run's names, findings and saved schema up to date, and return its record."""
     if job.folder.record().status == "done":
         dataset = plan.datasets[job.dataset]
         target = target_of(job.spec, dataset)
-        with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
+        with contextlib.suppress(*UNREADABLE):  # `report` and `predict` will name a damaged file.
             job.folder.update_names(sample_names(target), job.description)
             job.folder.update_findings(*data_findings(job.spec, dataset))
         if dataset.kind == "features" and job.folder.has(MODEL):
@@ -127,7 +148,10 @@ def _reused(job: Job, plan: Plan) -> RunRecord:
 
 
 def shard_of(jobs: Sequence[Job], shard: str) -> list[Job]:
-    """Every N-th job of the whole plan, so that the shards do not depend on what is done or on when they start."""
+    """Return shard I/N of the jobs, which is every N-th one.
+
+    The jobs are the whole plan's, so that a shard does not depend on what is done or on when it starts.
+    """
     index, _, count = (part.strip() for part in shard.partition("/"))
     if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
         raise UsageError(f"Bad shard {shard!r}. Write I/N with I from 1 to N, such as 2/8.")

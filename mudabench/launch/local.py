@@ -30,29 +30,31 @@ _SECONDS_BETWEEN_TRIES = 0.5
 
 
 class _Backlog:
-    """Jobs in order. One that another command is running goes to the back, and is looked at again later."""
+    """The jobs that are still to run, in order. One that another command is running goes to the back."""
 
     def __init__(self, jobs: Sequence[Job], display: ProgressDisplay) -> None:
         self._waiting = deque((job, 0.0) for job in jobs)
-        self._display, self._told = display, False
+        self._display = display
+        self._announced_waiting = False
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
     def take(self) -> Job:
         job, not_before = self._waiting.popleft()
-        if not_before and not self._told:
-            self._told = True
+        if not_before and not self._announced_waiting:
+            self._announced_waiting = True
             self._display.say("Waiting for runs that another command has started.")
         time.sleep(max(0.0, not_before - time.monotonic()))
         return job
 
     def put_back(self, job: Job) -> None:
-        # Whatever the other command stores is fresh, so even --force takes it.
+        # Whatever the other command stores is fresh, so it is reused even under --force.
         self._waiting.append((job.with_execution(force=False), time.monotonic() + _SECONDS_BETWEEN_TRIES))
 
 
 def run_here(jobs: Sequence[Job], datasets: dict[str, Dataset], display: ProgressDisplay) -> Outcomes:
+    """Run the jobs one by one in this process, and yield each with its record."""
     backlog = _Backlog(jobs, display)
     while backlog:
         job = backlog.take()
@@ -63,6 +65,8 @@ def run_here(jobs: Sequence[Job], datasets: dict[str, Dataset], display: Progres
 
 
 class _Worker:
+    """A worker process. Its messages go to a shared queue, and None goes there when it ends."""
+
     job: Job
 
     def __init__(self, device: str, threads: int, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
@@ -92,7 +96,7 @@ class _Worker:
             self.process.stdin.close()
 
     def _send(self, message: object) -> None:
-        with contextlib.suppress(OSError):  # `_listen` reports the death
+        with contextlib.suppress(OSError):  # If the worker has died, `_listen` reports it.
             print(json.dumps(message), file=self.process.stdin, flush=True)
 
     def _listen(self, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
@@ -105,16 +109,20 @@ class _Worker:
 
 
 def worker_devices(device: torch.device, workers: int) -> list[str]:
-    """Plain "cuda" means all GPUs, dealt out in turn."""
+    """Return a device for each worker. Plain "cuda" means all GPUs, which are given out in turn."""
     if device.type == "cuda" and device.index is None:
         return [f"cuda:{worker % torch.cuda.device_count()}" for worker in range(workers)]
     return [str(device)] * workers
 
 
 def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: ProgressDisplay) -> Outcomes:
-    """One worker per entry of `devices`. A worker that dies costs its current run, and is replaced."""
+    """Run the jobs in one worker for each entry of `devices`, and yield each job with its record.
+
+    If a worker dies, only its current run crashes, and the worker is replaced.
+    """
     threads = max(1, torch.get_num_threads() // len(devices))
-    backlog, unstarted = _Backlog(jobs, display), list(devices)
+    backlog = _Backlog(jobs, display)
+    unstarted = list(devices)
     messages: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
     idle: list[_Worker] = []
     busy: set[_Worker] = set()
@@ -139,7 +147,7 @@ def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: Progres
                 else:
                     yield job, record
                 if message is None or (record is not None and record.status == "crashed"):
-                    worker.stop()  # after a CUDA error, say, the process is of no more use
+                    worker.stop()  # After some crashes, such as a CUDA error, the process is unusable.
                     unstarted.append(worker.device)
                 else:
                     idle.append(worker)
@@ -153,8 +161,9 @@ def run_in_workers(jobs: Sequence[Job], devices: Sequence[str], display: Progres
 
 
 def _outcome(worker: _Worker, message: Any) -> RunRecord | None:
+    """Return the record of a worker's job, or None if another process has the run. No message means that it died."""
     if message is not None:
-        return message["record"] and RunRecord.model_validate(message["record"])
+        return RunRecord.model_validate(message["record"]) if message["record"] else None
     code = worker.process.wait()
     cause = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
     if code == -9:
@@ -163,7 +172,7 @@ def _outcome(worker: _Worker, message: Any) -> RunRecord | None:
 
 
 def record_death(job: Job, cause: str) -> RunRecord | None:
-    """Store the crash of a process that could not. Return None if another process has taken up the run."""
+    """Store a crash for a process that died, and return the record. Return None if another process now has the run."""
     try:
         with job.folder.lock().acquire(blocking=False):
             return store_failure(job, "crashed", cause) if job.needs_running() else job.folder.record()

@@ -15,10 +15,11 @@ from mudabench.store.record import RunRecord
 
 _SECONDS_BETWEEN_LOG_LINES = 60
 _LONG_RUN_SECONDS = 600
-_STEPS_BEFORE_ESTIMATE = 2  # the first step also pays for warming up
+_STEPS_BEFORE_ESTIMATE = 2  # The first step also pays for warming up.
 
 
 def duration(seconds: float) -> str:
+    """Return a time in words, in seconds, minutes or hours."""
     if 0 < seconds < 1:
         return "1 s"
     if seconds < 90:
@@ -27,7 +28,7 @@ def duration(seconds: float) -> str:
 
 
 class ProgressDisplay:
-    """Bars on a terminal; in a log, a line per run and one a minute."""
+    """The display of progress: bars on a terminal, and in a log a line for each run and one each minute."""
 
     def __init__(self, *, quiet: bool, bars: bool = True) -> None:
         # No markup: names come from users, and "[b]" in one must stay as it is.
@@ -39,16 +40,18 @@ class ProgressDisplay:
         )
         self._overall: TaskID | None = None
         self._running: dict[str, tuple[TaskID, float, int]] = {}  # the bar, and when and at what step it was first seen
-        self._shares: dict[str, float] = {}
+        self._shares: dict[str, float] = {}  # how much of each running job is done, from 0 to 1
         self._done_earlier = 0.0  # the shares that resumed runs began with, which took none of this command's time
-        self._runs = self._finished = 0
-        self._started = self._last_line = time.monotonic()
+        self._runs = 0
+        self._finished = 0
+        self._started = time.monotonic()
+        self._last_line = self._started
         self._warned_of_cpu = False
         self._described_models: set[str] = set()
         self._held = ExitStack()
 
     def __enter__(self) -> Self:
-        self._held.enter_context(each_warning_once())  # also where Python, and no command, starts the runs
+        self._held.enter_context(each_warning_once())  # Python calls need this too, not only commands.
         if self._drawn:
             self._held.enter_context(self._bars)
         return self
@@ -61,16 +64,19 @@ class ProgressDisplay:
         self._last_line = time.monotonic()
 
     def begin(self, runs: int) -> None:
-        self._runs, self._started = runs, time.monotonic()
+        self._runs = runs
+        self._started = time.monotonic()
         self._overall = self._bars.add_task("all runs", total=runs, left="")
 
     def advance(self, label: str, done: int, total: int, loss: float | None = None) -> float | None:
-        """Move a bar, which goes when it is full. Return the seconds that it has left, once that can be told."""
+        """Move a bar, and remove it when it is full. Return its remaining seconds, once they can be estimated."""
         now = time.monotonic()
         if label not in self._running:
             self._running[label] = (self._bars.add_task(harmless(label), total=total, left=""), now, done)
         bar, since, first = self._running[label]
-        left = (now - since) * (total - done) / (done - first) if done - first >= _STEPS_BEFORE_ESTIMATE else None
+        left = None
+        if done - first >= _STEPS_BEFORE_ESTIMATE:
+            left = (now - since) * (total - done) / (done - first)
         text = f"{done}/{total}"
         if loss is not None:
             text += f", loss {loss:.3g}"
@@ -84,8 +90,9 @@ class ProgressDisplay:
         return left
 
     def step(self, job: Job, step: int, total: int, loss: float | None) -> None:
+        """Show that a job has reached a step. No loss means that the steps were restored from a checkpoint."""
         if loss is None:
-            self._pass_over_restored_steps(job.label, step, total)
+            self._skip_restored_steps(job.label, step, total)
         left = self.advance(job.label, step, total, loss)
         self._shares[job.label] = step / total
         self._show_overall()
@@ -98,27 +105,23 @@ class ProgressDisplay:
             )
 
     def finish(self, job: Job, record: RunRecord) -> None:
+        """Print how a job ended, and remove its bar."""
         self._drop(job.label)
         self._shares.pop(job.label, None)
         self._finished += 1
         left = self._show_overall()
-        if record.status != "done":
-            outcome = f"{record.status}: {record.error}"
-        elif (accuracy := record.selections["last"].accuracy) is None:
-            outcome = f"predictions in {job.folder.path}"
-        else:
-            outcome = f"{accuracy:.1f}%" + (f", model in {job.folder.path}" if job.execution.save_model else "")
-        if record.environment.execution.startswith("eager: "):
-            outcome += f" (not compiled, {record.environment.execution})"
-        self.say(f"[{self._finished}/{self._runs}] {job.label}: {outcome}" + (f"  ({left})" if left else ""))
+        line = f"[{self._finished}/{self._runs}] {job.label}: {_outcome_text(job, record)}"
+        if left:
+            line += f"  ({left})"
+        self.say(line)
         if record.model_holds:
             line = f"A saved model of {record.spec.method.name} holds {record.model_holds}"
             if line not in self._described_models:
                 self._described_models.add(line)
                 self.say(line)
 
-    def _pass_over_restored_steps(self, label: str, step: int, total: int) -> None:
-        """They say nothing of the pace. A ceiling restores some at the start of each fold."""
+    def _skip_restored_steps(self, label: str, step: int, total: int) -> None:
+        """Leave restored steps out of the measured pace. The ceiling restores some at the start of each fold."""
         restored = step / total - self._shares.get(label, 0)
         self._done_earlier += restored
         if label in self._running:
@@ -126,6 +129,7 @@ class ProgressDisplay:
             self._running[label] = (bar, since, first + round(restored * total))
 
     def _show_overall(self) -> str:
+        """Move the bar for all runs, and return the time that is left in words."""
         done = self._finished + sum(self._shares.values())
         done_now = done - self._done_earlier
         seconds = (time.monotonic() - self._started) * (self._runs - done) / done_now if done_now > 0 else 0
@@ -139,7 +143,23 @@ class ProgressDisplay:
             self._bars.remove_task(self._running.pop(label)[0])
 
 
+def _outcome_text(job: Job, record: RunRecord) -> str:
+    if record.status != "done":
+        text = f"{record.status}: {record.error}"
+    elif record.selections["last"].accuracy is None:
+        text = f"predictions in {job.folder.path}"
+    else:
+        text = f"{record.selections['last'].accuracy:.1f}%"
+        if job.execution.save_model:
+            text += f", model in {job.folder.path}"
+    if record.environment.execution.startswith("eager: "):
+        text += f" (not compiled, {record.environment.execution})"
+    return text
+
+
 class _Relay(logging.Handler):
+    """A log handler that prints each message on the display."""
+
     def __init__(self, display: ProgressDisplay) -> None:
         super().__init__()
         self._display = display
@@ -149,5 +169,5 @@ class _Relay(logging.Handler):
 
 
 def showing_stages(display: ProgressDisplay) -> AbstractContextManager[None]:
-    """A shallow method takes no steps, so what it logs is all the progress that there is."""
+    """Return a context that shows what methods log. A shallow method takes no steps, so it has no other progress."""
     return listening("mudabench.methods", _Relay(display))

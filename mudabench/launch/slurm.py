@@ -28,12 +28,13 @@ from mudabench.training.devices import choose_device
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 _MOST_TIMEOUTS = 100
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1.0, 30
-_MOST_UNANSWERED_POLLS = 12  # a busy controller misses a few
+_FIRST_POLL_SECONDS = 1.0
+_LONGEST_POLL_SECONDS = 30
+_MOST_UNANSWERED_POLLS = 12  # A busy controller misses a few.
 
 
 class ArrayTask:
-    """What a node runs. On pre-emption or shortly before the time limit, submitit calls `checkpoint` and requeues."""
+    """The task that a node runs. On pre-emption or near the time limit, submitit calls `checkpoint` and requeues it."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -46,7 +47,7 @@ class ArrayTask:
         return record
 
     def checkpoint(self) -> Any:
-        """The trainer's last checkpoint is already on disk, and the requeued task must not throw it away."""
+        """Return the task to requeue. It drops --force, so that it resumes from the trainer's last checkpoint."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(ArrayTask(self.job.with_execution(force=False)))
@@ -60,7 +61,10 @@ def _set_up_node(job: Job) -> None:
 
 
 def _require_locks(job: Job) -> None:
-    """Without them, a task that is pre-empted leaves a mark that its successor would wait on for ever."""
+    """Refuse a file system without working locks.
+
+    There, a pre-empted task would leave a lock file that its successor waits on for ever.
+    """
     require_locks(job.execution.results_dir, "Give a --results-dir on another file system.")
     require_locks(cache_dir(), "Set MUDABENCH_CACHE to a folder on another file system.")
 
@@ -77,29 +81,33 @@ def run_on_slurm(
     """Submit an array task per job that has none in the queue, and wait. Ending this command leaves them running."""
     _require_locks(jobs[0])
     queue = _Queue(jobs[0], options, display)
-    with queue.alone():
-        held = queue.held()
-        earlier = {task: job for job in jobs if (task := queue.task_of(job)) in held}
+    with queue.submission_lock():
+        queued = queue.queued()
+        last_tasks = {queue.task_of(job): job for job in jobs}
+        earlier = {task: job for task, job in last_tasks.items() if task in queued}
         if earlier:
             display.say(f"{len(earlier)} of the runs are already in Slurm's queue. Waiting for those.")
         taken = {job.run_id for job in earlier.values()}
         waiting = queue.submit([job for job in jobs if job.run_id not in taken], datasets)
 
     while waiting or earlier:
-        held = queue.held(after_a_pause=True)
-        for task in waiting.keys() - held:
+        queued = queue.queued(after_a_pause=True)
+        for task in waiting.keys() - queued:
             if record := queue.outcome(task, waiting[task]):
                 yield waiting.pop(task), record
-        for task in earlier.keys() - held:  # last, since `held` cannot know of what is submitted here
+        # This loop comes last, since `queued` lacks the tasks that it submits.
+        for task in earlier.keys() - queued:
             job = earlier.pop(task).with_execution(force=False)
             if not job.needs_running():
                 yield job, job.folder.record()
-            else:  # it was cancelled or crashed, or was not asked for a model
-                with queue.alone():
+            else:  # The task was cancelled or crashed, or was not asked to save a model.
+                with queue.submission_lock():
                     waiting |= queue.submit([job], datasets)
 
 
 class _Queue:
+    """Slurm's queue, as seen from one results folder."""
+
     def __init__(self, job: Job, options: SlurmOptions, display: ProgressDisplay) -> None:
         self._logs = job.execution.results_dir.resolve() / "slurm"
         self._display = display
@@ -107,18 +115,19 @@ class _Queue:
         self._parameters = parameters(options, gpu=(job.execution.device or "").startswith("cuda"))
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """So that two commands do not both find a run missing from the queue."""
+    def submission_lock(self) -> Iterator[None]:
+        """Hold a lock while submitting, so that two commands do not both find a run missing from the queue."""
         self._logs.mkdir(parents=True, exist_ok=True)
         with FileLock(self._logs / "submitting.lock"):
             yield
 
     def task_of(self, job: Job) -> str:
-        """The last one that was submitted for it, if any."""
+        """Return the id of the last task that was submitted for a job, or "" if there was none."""
         note = self._note(job)
         return note.read_text(encoding="utf-8") if note.is_file() else ""
 
     def submit(self, jobs: Sequence[Job], datasets: dict[str, Dataset]) -> dict[str, Job]:
+        """Submit the jobs, after one that fills the cache if that is needed. Return them by their tasks' ids."""
         from submitit.core.utils import FailedJobError
 
         waiting: dict[str, Job] = {}
@@ -141,8 +150,8 @@ class _Queue:
             raise MudabenchError(f"Slurm refused the job: {str(error).strip()}\nCheck the --slurm options.") from error
         return waiting
 
-    def held(self, *, after_a_pause: bool = False) -> set[str]:
-        """The tasks that Slurm still holds. Not all clusters have sacct; all have squeue."""
+    def queued(self, *, after_a_pause: bool = False) -> set[str]:
+        """Return the ids of the tasks that are waiting or running. It asks squeue, as some clusters lack sacct."""
         for attempt in range(_MOST_UNANSWERED_POLLS):
             if attempt or after_a_pause:
                 time.sleep(self._pause)
@@ -158,26 +167,31 @@ class _Queue:
         )
 
     def outcome(self, task: str, job: Job) -> RunRecord | None:
-        """Of a task that has left the queue. None if another process has taken up its run."""
+        """Return the record of a task that has left the queue, or None if another process now has its run."""
         from submitit.core.utils import JobPaths, pickle_load
 
         paths = JobPaths(self._logs, job_id=task, task_id=0)
-        status, value = pickle_load(paths.result_pickle) if paths.result_pickle.exists() else (None, None)
-        if status == "success":
-            return RunRecord.model_validate(value)
+        if paths.result_pickle.exists():
+            status, value = pickle_load(paths.result_pickle)
+            if status == "success":
+                return RunRecord.model_validate(value)
         return record_death(job, f"Slurm task {task} ended without a result; see {paths.stderr}")
 
     def _executor(self, after: str | None = None) -> Any:
+        """Return a submitit executor, whose tasks wait for the Slurm job `after` if one is given."""
         import submitit
 
         # -P keeps the working folder off the import path.
         python = f"{submitit.SlurmExecutor(self._logs).python} -P"
         executor = submitit.SlurmExecutor(self._logs, max_num_timeout=_MOST_TIMEOUTS, python=python)
         extra = dict(self._parameters["additional_parameters"])
-        if after:  # however that ends: a run fills what is still missing, or says why it cannot
-            extra["dependency"] = f"afterany:{after}"  # the user's own is met, since that job waited for it
+        if after:
+            # The tasks start however that job ends, since a run fills what is still missing or says why it cannot.
+            # This may replace the user's own dependency, which that job has already waited for.
+            extra["dependency"] = f"afterany:{after}"
         executor.update_parameters(**self._parameters | {"additional_parameters": extra})
         return executor
 
     def _note(self, job: Job) -> Path:
+        """Return the file that holds the id of a job's last task."""
         return self._logs / "tasks" / job.run_id

@@ -1,4 +1,4 @@
-"""From `--slurm` to what submitit writes into the batch script."""
+"""Turning the `--slurm` options into the parameters that submitit writes into the batch script."""
 
 import re
 import shutil
@@ -17,6 +17,7 @@ _SET_BY_US = ("array", "output", "error", "signal", "wrap")
 
 
 def require_slurm(options: SlurmOptions) -> None:
+    """Refuse bad options, and a machine that lacks submitit or Slurm's commands."""
     _checked(options)
     try:
         import submitit  # noqa: F401
@@ -27,7 +28,10 @@ def require_slurm(options: SlurmOptions) -> None:
 
 
 def _checked(options: SlurmOptions) -> dict[str, str | int]:
-    """A line break would end its line of the script, and the rest would run as a command."""
+    """Validate the options, and return them under submitit's spelling of their names.
+
+    A value may hold no line break, since the text after it would run as a command of the script.
+    """
     given = {name.strip().lstrip("-").replace("-", "_"): value for name, value in options.items()}
     for name, value in given.items():
         if not re.fullmatch(r"[a-z][a-z0-9_]+", name):
@@ -42,7 +46,7 @@ def _checked(options: SlurmOptions) -> dict[str, str | int]:
 
 
 def parameters(options: SlurmOptions, *, gpu: bool) -> dict[str, Any]:
-    """Any sbatch option passes through, and wins over the one that submitit would write."""
+    """Return submitit's parameters. Any sbatch option passes through, and overrides the one that submitit writes."""
     given = _checked(options)
     reserves_gpu = "gpu" in str(given.get("gres", "")) or any(name.startswith("gpus") for name in given)
     if reserves_gpu and not gpu:
@@ -53,7 +57,7 @@ def parameters(options: SlurmOptions, *, gpu: bool) -> dict[str, Any]:
         given["cpus_per_task"] = min(_CPUS, _most_cpus(given.get("partition")))
     return {
         "job_name": "mudabench",
-        "time": _MINUTES,  # submitit does sums with this one, so a user's "4:00:00" goes among the additional options
+        "time": _MINUTES,  # submitit needs a number here, so a user's "4:00:00" goes among the additional options.
         "array_parallelism": int(given.pop("array_parallelism", _TASKS_AT_ONCE)),
         # In Slurm 22.05 and 23.02, srun does not take this number over from sbatch.
         "setup": ['if [ -n "$SLURM_CPUS_PER_TASK" ]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; fi'],
@@ -62,7 +66,7 @@ def parameters(options: SlurmOptions, *, gpu: bool) -> dict[str, Any]:
 
 
 def _most_cpus(partition: object) -> int:
-    """Slurm refuses a task that no node could hold."""
+    """Return the most CPUs that any node has. Slurm refuses a task that asks for more."""
     command = ["sinfo", "--noheader", "--exact", "--format=%c"]
     if partition:
         command.append(f"--partition={partition}")

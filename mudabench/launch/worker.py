@@ -7,8 +7,11 @@ import sys
 
 
 def serve() -> None:
-    """Only the main thread reads stdin. On Windows, a thread that waits on it can block the loading of libraries."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the command's to handle, and Windows sends it to all
+    """Run the jobs that arrive on stdin, until it closes.
+
+    Only the main thread reads stdin. On Windows, a thread that waits on it can block the loading of libraries.
+    """
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command handles Ctrl-C, which Windows sends to every process.
     # Whatever a method prints must not land among the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -17,9 +20,9 @@ def serve() -> None:
         try:
             print(json.dumps(message), file=answers, flush=True)
         except OSError:
-            os._exit(0)  # the command has been killed, and its worker must not train on unseen
+            os._exit(0)  # The command has been killed, so its worker must stop too.
 
-    # The command's own path, so that both run the same mudabench, be it installed or a bare checkout.
+    # The first line is the command's import path, so that both run the same mudabench, installed or not.
     sys.path[:] = json.loads(sys.stdin.readline() or "[]") or sys.path
 
     from mudabench.core.allocator import keep_freed_memory
@@ -31,14 +34,14 @@ def serve() -> None:
     def refuse_breakpoint(*_: object, **__: object) -> None:
         raise RuntimeError("a worker has no terminal for breakpoint(); run with --debug")
 
-    sys.breakpointhook = refuse_breakpoint  # the debugger would read the jobs as its commands
+    sys.breakpointhook = refuse_breakpoint  # The debugger would read the jobs as its commands.
     keep_freed_memory()
     datasets: dict[str, Dataset] = {}
-    with each_warning_once(lambda warning: answer(warning=warning)):  # the command shows it once for all workers
+    with each_warning_once(lambda warning: answer(warning=warning)):  # The command shows it once for all workers.
         for line in sys.stdin:
             job = Job.model_validate(json.loads(line))
             record = execute(job, datasets, lambda *progress: answer(progress=progress))
-            answer(record=record and record.model_dump(mode="json"))
+            answer(record=None if record is None else record.model_dump(mode="json"))
 
 
 if __name__ == "__main__":

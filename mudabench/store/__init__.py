@@ -1,1 +1,1 @@
-"""Run specs, records and the files that hold them. Never imports torch."""
+"""Run specs, records and the files that hold them. This package never imports torch."""

@@ -1,4 +1,4 @@
-"""The per-image arrays of a run."""
+"""The arrays of a run that have an entry for each sample."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from mudabench.protocols.metrics import ClassIndices
 
 @dataclass(frozen=True, kw_only=True)
 class Embeddings:
-    """Final features of a sample of each domain, for t-SNE."""
+    """The final features of some samples from each domain, for t-SNE."""
 
     features: NDArray[np.floating]  # (rows, width)
     domains: NDArray[np.integer]  # a position among the spec's sources; the target comes after them
@@ -21,7 +21,7 @@ class Embeddings:
 
 @dataclass(frozen=True, kw_only=True)
 class SampleNames:
-    """What the user knows the target's samples by. None of it is part of a run's identity."""
+    """The names that the user knows the target's samples by. None of them is part of a run's identity."""
 
     names: list[str]
     ids: list[str] = field(default_factory=list)  # from a table's id column; empty if there is none
@@ -31,7 +31,10 @@ class SampleNames:
 
 @dataclass(frozen=True, kw_only=True)
 class RunArrays:
-    """Everything per image, in the target's content order. Classes index `Description.classes`."""
+    """A run's values for each target sample, in the order of the samples' hashes.
+
+    A class is a position in `Description.classes`.
+    """
 
     predictions: dict[RuleName, ClassIndices]  # (1 + heads, images): the method's answer, then each head's
     confidences: dict[RuleName, NDArray[np.floating]]  # (images,)
@@ -40,9 +43,9 @@ class RunArrays:
     embeddings: Embeddings | None = None
     in_sources: NDArray[np.integer] | None = None  # the positions of the samples that a source has a copy of
     source_mix: NDArray[np.floating] | None = None  # each class's share in the sources' batches
-    strangeness: NDArray[np.floating] | None = None  # (images,), above 1 if unfamiliar; only a committee gives it
+    strangeness: NDArray[np.floating] | None = None  # (images,): `committee`'s novelty score, above 1 if unfamiliar
 
 
 def digest_labels(labels: ClassIndices) -> str:
-    """SHA-256 of the labels as little-endian 32-bit integers."""
+    """Return the SHA-256 of the labels as little-endian 32-bit integers."""
     return hashlib.sha256(labels.astype("<i4").tobytes()).hexdigest()

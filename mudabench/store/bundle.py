@@ -1,7 +1,7 @@
 """The bundle format: many runs in one zip, with nothing in it that can run.
 
-Like data lies together, because one run's record and predictions differ little from its neighbours'. The predictions
-are packed with xz, whose window spans many runs; the rest is plain JSON that any zip tool shows.
+Each member holds one kind of data for all runs, which compresses well because neighbouring runs differ little.
+The predictions are packed with xz, whose window spans many runs. The rest is plain JSON that any zip tool shows.
 """
 
 import io
@@ -38,12 +38,18 @@ PREDICTIONS = "predictions.xz"
 
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 64 * MEGABYTE
-MAX_UNPACKED_BYTES = {MANIFEST: 8 * MEGABYTE, LABELS: 16 * MEGABYTE} | dict.fromkeys(
-    (RECORDS, CURVES, SOURCE_MIXES, PREDICTIONS), 256 * MEGABYTE
-)
+MAX_UNPACKED_BYTES = {
+    MANIFEST: 8 * MEGABYTE,
+    LABELS: 16 * MEGABYTE,
+    RECORDS: 256 * MEGABYTE,
+    CURVES: 256 * MEGABYTE,
+    SOURCE_MIXES: 256 * MEGABYTE,
+    PREDICTIONS: 256 * MEGABYTE,
+}
 
-# The default takes a second for each megabyte. This is about three times as quick, with the same window.
+# xz's default takes a second for each megabyte. This filter is about three times as quick, with the same window.
 _QUICK_XZ = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 8 * MEGABYTE, "depth": 2, "nice_len": 273}]
+_ClassType = Literal["<u1", "<u2", "<u4"]
 _LABELS = TypeAdapter(dict[str, Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(fail_fast=True)]])
 _SOURCE_MIX: TypeAdapter[list[float] | None] = TypeAdapter(Annotated[list[float], Field(fail_fast=True)] | None)
 
@@ -53,13 +59,15 @@ class BadBundle(MudabenchError):
 
 
 class TooLarge(MudabenchError):
+    """Some runs do not fit in one bundle. `excess` is their size as a multiple of the limit."""
+
     def __init__(self, runs: Sequence[StoredRun], excess: float) -> None:
         super().__init__(f"{runs[0].origin} needs {excess:.1f} times the room that a bundle has. Leave it out.")
         self.excess = excess
 
 
 class _PredictionsPlace(Stored):
-    """Where a run's predictions lie, kept apart from its record so that one damaged record shifts no other run."""
+    """The shape of a run's predictions. It is kept outside the record, so that a damaged record shifts no other run."""
 
     run_id: str
     rules: tuple[RuleName, ...]
@@ -73,7 +81,7 @@ class _PredictionsPlace(Stored):
 
 class _Manifest(Stored):
     format: FormatNumber
-    class_type: Literal["<u1", "<u2", "<u4"]
+    class_type: _ClassType
     runs: list[_PredictionsPlace] = Field(fail_fast=True)
     asked: dict[str, str] = Field(default={}, description="`StoredRun.asked`, by the plug-in's digest")
 
@@ -83,64 +91,78 @@ class _Manifest(Stored):
 
 
 def bundle_order(run: StoredRun) -> tuple[str, str, str]:
+    """Return a sort key that puts similar runs next to each other, so that they compress well."""
     return run.record.spec.data, run.record.spec.target, run.record.run_id
 
 
 def pack(runs: Sequence[StoredRun]) -> bytes:
-    """The zip of runs whose files are all whole. The same runs in the same order always give the same bytes."""
+    """Return the zip of some undamaged runs. The same runs in the same order always give the same bytes."""
     runs = [run.unread() for run in runs]
-    classes = max(len(run.record.description.classes) for run in runs)
-    manifest = _Manifest(
-        format=NEWEST_FORMAT,
-        class_type="<u1" if classes <= 2**8 else "<u2" if classes <= 2**16 else "<u4",
-        runs=[
-            _PredictionsPlace(
-                run_id=run.record.run_id,
-                rules=tuple(run.record.selections),
-                rows=1 + len(run.record.heads),
-                images=run.record.target_size,
-            )
-            for run in runs
-        ],
-        asked={str(run.record.spec.method.source_digest): run.asked for run in runs if run.asked},
-    )
 
-    def refuse_beyond(limit: int, size: int) -> None:
+    def require_within(limit: int, size: int) -> None:
         if size > limit:
             raise TooLarge(runs, size / limit)
 
-    refuse_beyond(MAX_UNPACKED_BYTES[PREDICTIONS], manifest.prediction_bytes)
-    labelled = {str(run.record.labels_digest): run for run in runs if run.record.labels_digest}
-    members = {
-        MANIFEST: manifest.to_json().encode(),
-        RECORDS: _lines([for_sharing(run.record).to_json() for run in runs]),
-        CURVES: _lines([run.curves.to_json() if run.curves else "null" for run in runs]),
-        SOURCE_MIXES: _lines(
-            ["null" if run.source_mix is None else json.dumps(run.source_mix.tolist()) for run in runs]
-        ),
-        LABELS: _LABELS.dump_json(
-            {key: run.labels.tolist() for key, run in labelled.items() if run.labels is not None}
-        ),
-    }
+    manifest = _manifest(runs)
+    require_within(MAX_UNPACKED_BYTES[PREDICTIONS], manifest.prediction_bytes)
+    members = _json_members(runs, manifest)
     for name, content in members.items():
-        refuse_beyond(MAX_UNPACKED_BYTES[name], len(content))
-    members[PREDICTIONS] = lzma.compress(
-        b"".join(
-            run.predictions[rule].astype(manifest.class_type).tobytes()
-            for run, entry in zip(runs, manifest.runs, strict=True)
-            if run.predictions
-            for rule in entry.rules
-        ),
-        filters=_QUICK_XZ if manifest.prediction_bytes > 32 * MEGABYTE else None,
-    )
+        require_within(MAX_UNPACKED_BYTES[name], len(content))
+    members[PREDICTIONS] = _compressed_predictions(runs, manifest)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in members.items():
-            member = zipfile.ZipInfo(name)  # dated 1980, so that the time of writing changes nothing
+            member = zipfile.ZipInfo(name)  # It is dated 1980, so that the time of writing changes nothing.
             member.external_attr = 0o644 << 16
             archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=9)
-    refuse_beyond(MAX_FILE_BYTES, packed.tell())
+    require_within(MAX_FILE_BYTES, packed.tell())
     return packed.getvalue()
+
+
+def _manifest(runs: Sequence[StoredRun]) -> _Manifest:
+    places = [
+        _PredictionsPlace(
+            run_id=run.record.run_id,
+            rules=tuple(run.record.selections),
+            rows=1 + len(run.record.heads),
+            images=run.record.target_size,
+        )
+        for run in runs
+    ]
+    classes = max(len(run.record.description.classes) for run in runs)
+    asked = {str(run.record.spec.method.source_digest): run.asked for run in runs if run.asked}
+    return _Manifest(format=NEWEST_FORMAT, class_type=_smallest_class_type(classes), runs=places, asked=asked)
+
+
+def _smallest_class_type(classes: int) -> _ClassType:
+    if classes <= 2**8:
+        return "<u1"
+    return "<u2" if classes <= 2**16 else "<u4"
+
+
+def _json_members(runs: Sequence[StoredRun], manifest: _Manifest) -> dict[str, bytes]:
+    records = [for_sharing(run.record).to_json() for run in runs]
+    curves = [run.curves.to_json() if run.curves else "null" for run in runs]
+    source_mixes = ["null" if run.source_mix is None else json.dumps(run.source_mix.tolist()) for run in runs]
+    run_by_digest = {str(run.record.labels_digest): run for run in runs if run.record.labels_digest}
+    labels = {digest: run.labels.tolist() for digest, run in run_by_digest.items() if run.labels is not None}
+    return {
+        MANIFEST: manifest.to_json().encode(),
+        RECORDS: _lines(records),
+        CURVES: _lines(curves),
+        SOURCE_MIXES: _lines(source_mixes),
+        LABELS: _LABELS.dump_json(labels),
+    }
+
+
+def _compressed_predictions(runs: Sequence[StoredRun], manifest: _Manifest) -> bytes:
+    content = bytearray()
+    for run, place in zip(runs, manifest.runs, strict=True):
+        if run.predictions:
+            for rule in place.rules:
+                content += run.predictions[rule].astype(manifest.class_type).tobytes()
+    is_large = manifest.prediction_bytes > 32 * MEGABYTE
+    return lzma.compress(content, filters=_QUICK_XZ if is_large else None)
 
 
 def _lines(lines: Sequence[str]) -> bytes:
@@ -148,7 +170,7 @@ def _lines(lines: Sequence[str]) -> bytes:
 
 
 def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
-    """A bundle's runs, and a line on each record that is damaged."""
+    """Return a bundle's runs, and a message for each record that is damaged."""
     try:
         bundle = _Bundle(path)
     except NewerFormat as error:
@@ -158,14 +180,17 @@ def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
             f"{path} cannot be read as a bundle: {explain(error)}. Get a fresh copy, or make one with "
             "`mudabench bundle`."
         ) from error
-    runs, damaged, start = [], [], 0
+    runs = []
+    damaged = []
+    start = 0
     for position, (entry, line) in enumerate(zip(bundle.manifest.runs, bundle.records, strict=True)):
         origin = f"{path}, run {entry.run_id}"
         try:
             record = parse_record(line)
             if record.run_id != entry.run_id:
                 raise DamagedRun(f"its record is that of run {record.run_id}")
-            runs.append(StoredRun(record, origin, _BundledFiles(bundle, position, start, record.labels_digest)))
+            files = _BundledFiles(bundle, position, start, record.labels_digest)
+            runs.append(StoredRun(record, origin, files))
         except (DamagedRun, NewerFormat) as error:
             damaged.append(f"{origin}: {error}")
         start += entry.size
@@ -173,7 +198,7 @@ def unpack(path: Path) -> tuple[list[StoredRun], list[str]]:
 
 
 class _Bundle:
-    """Every size is checked before the bytes are unpacked, and nothing is ever written to disk."""
+    """An opened bundle. Every size is checked before the bytes are unpacked, and nothing is written to disk."""
 
     def __init__(self, path: Path) -> None:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -200,6 +225,7 @@ class _Bundle:
 
     @cached_property
     def predictions(self) -> ClassIndices | None:
+        """Return all runs' predictions end to end, or None if they are damaged."""
         expected = self.manifest.prediction_bytes
         stream = lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=128 * MEGABYTE)
         try:
@@ -210,11 +236,12 @@ class _Bundle:
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Read one file of the zip, refusing one that could unpack to more than its limit."""
     if name not in archive.namelist():
         raise BadBundle(f"it has no {name}")
     member = archive.getinfo(name)
     _check_size(name, member.file_size)
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile bounds no other's output
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile limits only these.
         raise BadBundle(f"{name} is not packed with deflate")
     with archive.open(member) as file:
         return file.read(member.file_size)
@@ -227,6 +254,8 @@ def _check_size(name: str, size: int) -> None:
 
 @dataclass(frozen=True)
 class _BundledFiles:
+    """One run's share of a bundle, which is read like a run's folder."""
+
     bundle: _Bundle
     position: int
     start: int

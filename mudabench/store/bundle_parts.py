@@ -1,4 +1,7 @@
-"""A bundle too large for one file: `runs.zip` is written as `runs.1of3.zip` to `runs.3of3.zip`, each a whole bundle."""
+"""Bundles in several files. If `runs.zip` would be too large, it is written as `runs.1of3.zip` to `runs.3of3.zip`.
+
+Each part is a whole bundle.
+"""
 
 import glob
 import logging
@@ -23,14 +26,18 @@ _PART_STEM = re.compile(r"(.*)\.\d+of([1-9]\d*)")
 
 
 class BundleOutput:
-    """The place of a bundle, in however many files it was and will be. Making one applies the rule for outputs."""
+    """The file or files that a bundle is written to. Creating one checks that they may be replaced."""
 
     def __init__(self, path: Path, inputs: Callable[[], Iterable[Path]], *, force: bool) -> None:
-        self._path, self._inputs, self._force = path, inputs, force
+        self._path = path
+        self._inputs = inputs
+        self._force = force
         whole = self._claim(path)
         self._is_stream = whole.is_stream
         self._claimed = {path: whole}
-        for part in [] if whole.is_stream else _parts_on_disk(path):
+        if whole.is_stream:
+            return
+        for part in _parts_on_disk(path):
             if is_among(part, inputs()):
                 raise UsageError(f"{part} is an input, and a part of {path}. Choose another name for the output.")
             if is_unchanged_output(part, "bundle"):
@@ -44,7 +51,8 @@ class BundleOutput:
         files = [self._path] if len(contents) == 1 else _part_names(self._path, len(contents))
         outputs = [self._claimed.get(file) or self._claim(file) for file in files]
         outdated = [output for file, output in self._claimed.items() if file not in files and file.exists()]
-        write_together(dict(zip(outputs, contents, strict=True)) | dict.fromkeys(outdated))
+        removals = dict.fromkeys(outdated)
+        write_together(dict(zip(outputs, contents, strict=True)) | removals)
         for output in outdated:
             log.warning("Removed %s, which this bundle replaces.", output.path)
         for other in sorted(_parts_on_disk(self._path).keys() - files):
@@ -56,6 +64,7 @@ class BundleOutput:
 
 
 def bundle_files(path: Path) -> list[Path]:
+    """Return a bundle's file, or its parts."""
     return [path] if path.is_file() else list(_parts_on_disk(path))
 
 
@@ -64,25 +73,36 @@ def is_bundle(path: Path) -> bool:
 
 
 def read_parts(path: Path) -> tuple[list[StoredRun], list[str]]:
-    """As `unpack`, for a file or for all the parts that were written in its place."""
+    """Unpack a bundle, whether it is one file or was written in parts."""
     files = [path]
     if not path.is_file():
-        if fault := _not_whole(path):
+        if fault := _fault_of_parts(path):
             raise BadBundle(fault)
         files = _part_names(path, len(_parts_on_disk(path)))
-    unpacked = [unpack(file) for file in files]
-    return [run for runs, _ in unpacked for run in runs], [line for _, damaged in unpacked for line in damaged]
+    runs: list[StoredRun] = []
+    damaged: list[str] = []
+    for file in files:
+        part_runs, part_damaged = unpack(file)
+        runs += part_runs
+        damaged += part_damaged
+    return runs, damaged
 
 
 def missing_parts(files: Iterable[Path]) -> list[str]:
-    """A line on each bundle of which these are only some parts."""
-    wholes = {file.with_name(match[1] + file.suffix) for file in files if (match := _PART_STEM.fullmatch(file.stem))}
-    return [fault for whole in sorted(wholes) if (fault := _not_whole(whole))]
+    """Return a message for each bundle that these files are parts of, if its set of parts is incomplete."""
+    bundles = set()
+    for file in files:
+        if match := _PART_STEM.fullmatch(file.stem):
+            bundles.add(file.with_name(match[1] + file.suffix))
+    faults = map(_fault_of_parts, sorted(bundles))
+    return [fault for fault in faults if fault]
 
 
-def _not_whole(path: Path) -> str | None:
+def _fault_of_parts(path: Path) -> str | None:
+    """Describe what is wrong with a bundle's set of parts, or return None if it is complete."""
     found = _parts_on_disk(path)
-    if len(found) == (count := max(found.values())) and set(found) == set(_part_names(path, count)):
+    count = max(found.values())
+    if len(found) == count and set(found) == set(_part_names(path, count)):
         return None
     return (
         f"{path} was written in {count} parts, and its folder has {', '.join(file.name for file in found)}. "
@@ -91,14 +111,16 @@ def _not_whole(path: Path) -> str | None:
 
 
 def _packed(runs: Sequence[StoredRun]) -> Iterator[bytes]:
+    """Yield the runs as one zip, or as several if they do not fit in one."""
     try:
         yield pack(runs)
     except TooLarge as error:
         if len(runs) == 1:
             raise
-        each = min(len(runs) - 1, max(1, int(0.9 * len(runs) / error.excess)))
-        for start in range(0, len(runs), each):
-            yield from _packed(runs[start : start + each])
+        fitting = int(0.9 * len(runs) / error.excess)  # A tenth is spare, since runs differ in size.
+        per_part = min(len(runs) - 1, max(1, fitting))
+        for start in range(0, len(runs), per_part):
+            yield from _packed(runs[start : start + per_part])
 
 
 def _part_names(path: Path, count: int) -> list[Path]:
@@ -106,8 +128,10 @@ def _part_names(path: Path, count: int) -> list[Path]:
 
 
 def _parts_on_disk(path: Path) -> dict[Path, int]:
-    """Each part, with the number of parts that its name gives."""
-    stems = {file: _PART_STEM.fullmatch(file.stem) for file in sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))}
-    return {
-        file: int(m[2]) for file, m in stems.items() if m and (m[1], file.suffix) == (path.stem, path.suffix or ".zip")
-    }
+    """Return each part of a bundle that exists, with the number of parts that its name gives."""
+    parts = {}
+    for file in sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")):
+        match = _PART_STEM.fullmatch(file.stem)
+        if match and match[1] == path.stem and file.suffix == (path.suffix or ".zip"):
+            parts[file] = int(match[2])
+    return parts

@@ -31,9 +31,9 @@ EMBEDDINGS = "embeddings.npz"
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 
-# A reader passes over any that it does not know.
-_BESIDE_NAMES = ("labels", "in_sources", "source_mix", "strangeness")
-_WAITING = ".new"  # holds a whole outcome until its files have been moved up
+# The arrays in target.npz other than the samples' names. A reader ignores any that it does not know.
+_TARGET_ARRAYS = ("labels", "in_sources", "source_mix", "strangeness")
+_STAGING = ".new"  # This subfolder holds a complete outcome until its files have been moved up.
 
 
 class DamagedRun(MudabenchError):
@@ -53,6 +53,8 @@ def parse_record(content: bytes) -> RunRecord:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of one run, which may be finished, under way or not yet started."""
+
     path: Path
 
     @classmethod
@@ -60,17 +62,17 @@ class RunFolder:
         return cls(results_dir / "runs" / run_id)
 
     def lock(self) -> BaseFileLock:
-        """The lock held while this run trains. The system releases it when its holder dies."""
+        """Return the lock that is held while this run trains. The system releases it when its holder dies."""
         return FileLock(self._lock_path)
 
     def is_running(self) -> bool:
-        """Asking writes nothing, so it works in a read-only folder."""
+        """Return whether a process holds the run's lock. This writes nothing, so it works in a read-only folder."""
         return is_locked(self._lock_path)
 
     def file(self, name: str) -> Path:
-        """Where the latest outcome's file of that name lies."""
-        waiting = self.path / _WAITING / name
-        return waiting if waiting.exists() else self.path / name
+        """Return the path of a file of the latest outcome, which may still be in the staging folder."""
+        staged = self.path / _STAGING / name
+        return staged if staged.exists() else self.path / name
 
     def has(self, name: str) -> bool:
         return self.file(name).is_file()
@@ -88,22 +90,22 @@ class RunFolder:
         return self._by_rule(CONFIDENCES)
 
     def labels(self) -> ClassIndices | None:
-        return self._of_target("labels")
+        return self._target_array("labels")
 
     def in_sources(self) -> list[int]:
         """Return the positions of the samples that a source has a copy of. A run of format 1 may not record them."""
-        positions = self._of_target("in_sources")
+        positions = self._target_array("in_sources")
         return [] if positions is None else positions.tolist()
 
     def checksums(self) -> list[str]:
-        """Return an empty list for a run that did not record them."""
+        """Return each sample's checksum, or an empty list if the run did not record them."""
         return self._short_texts("checksums")
 
     def feature_checksums(self) -> list[str]:
         return self._short_texts("feature_checksums")
 
     def ids(self) -> list[str]:
-        found = self._of_target("ids")
+        found = self._target_array("ids")
         return [] if found is None else list(json.loads(found.tobytes()))
 
     def samples(self) -> SampleNames:
@@ -112,10 +114,11 @@ class RunFolder:
         )
 
     def source_mix(self) -> NDArray[np.floating] | None:
-        return self._of_target("source_mix")
+        return self._target_array("source_mix")
 
     def strangeness(self) -> NDArray[np.floating] | None:
-        return self._of_target("strangeness")
+        """Return each sample's novelty score, or None if the method gives none."""
+        return self._target_array("strangeness")
 
     def asked(self, source_digest: str) -> str | None:
         return last_asked(self.path.parent.parent, source_digest)
@@ -139,25 +142,25 @@ class RunFolder:
     ) -> None:
         """Store an outcome in place of any earlier one. A failed run has only its record. The caller holds the lock.
 
-        All files are written aside. One rename then makes them the outcome, so a full disk or a kill at any moment
-        leaves either the earlier outcome or this one, whole.
+        All files are first written to a temporary folder. One rename then makes them the outcome, so a full disk or
+        a kill at any moment leaves either the earlier outcome or this one, complete.
         """
         self.settle()
-        with atomic_folder(self.path / _WAITING) as scratch:
-            aside = RunFolder(scratch)
+        with atomic_folder(self.path / _STAGING) as scratch:
+            staging = RunFolder(scratch)
             if model is not None:
                 (scratch / MODEL).write_bytes(model)
             if curves is not None:
                 (scratch / CURVES).write_text(curves.to_json(), encoding="utf-8")
             if arrays is not None:
-                aside._write_arrays(arrays)
-            aside._write_record(record)
-        if record.status != "crashed":  # a crashed run is retried, from its checkpoint
+                staging._write_arrays(arrays)
+            staging._write_record(record)
+        if record.status != "crashed":  # A crashed run is retried from its checkpoint.
             self.remove_checkpoints()
         self.settle()
 
     def checkpoints(self) -> list[Path]:
-        """The ceiling has one for each fold."""
+        """Return the run's checkpoint files. The ceiling has one for each fold."""
         return list(self.path.glob(f"*{CHECKPOINT}"))
 
     def remove_checkpoints(self) -> None:
@@ -166,10 +169,12 @@ class RunFolder:
 
     def settle(self) -> None:
         """Move a new outcome's files into place, and clear what a killed writer left. The caller holds the lock."""
-        if (waiting := self.path / _WAITING).is_dir():
-            for file in sorted(waiting.iterdir(), key=lambda file: file.name == RECORD):
+        staged = self.path / _STAGING
+        if staged.is_dir():
+            record_last = sorted(staged.iterdir(), key=lambda file: file.name == RECORD)
+            for file in record_last:
                 file.replace(self.path / file.name)
-            waiting.rmdir()
+            staged.rmdir()
         for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
             if leftover.is_dir():
                 shutil.rmtree(leftover)
@@ -177,27 +182,27 @@ class RunFolder:
                 leftover.unlink()
 
     def update_names(self, samples: SampleNames, description: Description) -> None:
-        """Give a finished run its images' and data set's present names, which are no part of its identity."""
+        """Store the present names of a finished run's samples and data set. They are not part of its identity."""
         record = self.record()
-        if (self.path / _WAITING).exists():
+        if (self.path / _STAGING).exists():
             with self.lock():
                 self.settle()
         if samples != self.samples():
             with self.lock():
-                self._write_target(samples, {name: self._of_target(name) for name in _BESIDE_NAMES})
+                self._write_target(samples, {name: self._target_array(name) for name in _TARGET_ARRAYS})
         if description.dataset != record.description.dataset:
             with self.lock():
                 self._write_record(record.model_copy(update={"description": description}))
 
     def update_findings(self, in_sources: NDArray[np.integer], leaked: int, findings: tuple[str, ...]) -> None:
-        """Give a finished run what is now known of its data. A run that has it already is not written to."""
+        """Store what is now known about a finished run's data. Nothing is written if it has not changed."""
         if in_sources.tolist() != self.in_sources():
-            beside = {name: self._of_target(name) for name in _BESIDE_NAMES}
+            others = {name: self._target_array(name) for name in _TARGET_ARRAYS}
             with self.lock():
-                self._write_target(self.samples(), beside | {"in_sources": in_sources})
+                self._write_target(self.samples(), others | {"in_sources": in_sources})
         record = self.record()
         if (leaked, findings) != (record.leaked, record.findings):
-            # Under its old number, an earlier version would call the record damaged and not newer.
+            # If the record kept its old format number, an earlier mudabench would call it damaged instead of newer.
             update = {"leaked": leaked, "findings": findings, "schema_version": NEWEST_FORMAT}
             with self.lock():
                 self._write_record(record.model_copy(update=update))
@@ -210,28 +215,29 @@ class RunFolder:
         with atomic_path(self.file(RECORD)) as scratch:
             scratch.write_text(record.to_json(indent=1), encoding="utf-8")
 
-    def _of_target(self, name: str) -> NDArray[Any] | None:
+    def _target_array(self, name: str) -> NDArray[Any] | None:
         with np.load(self.file(TARGET)) as arrays:
             found: NDArray[Any] | None = arrays.get(name)
             return found
 
     def _short_texts(self, name: str) -> list[str]:
-        found = self._of_target(name)
+        found = self._target_array(name)
         return [] if found is None else found.astype(str).tolist()
 
-    def _write_target(self, samples: SampleNames, beside: Mapping[str, NDArray[Any] | None]) -> None:
-        # Names are JSON bytes: a NumPy string array would pad each to the longest, at four bytes a character.
-        texts = {"names": samples.names, "ids": samples.ids}
-        checksums = {"checksums": samples.checksums, "feature_checksums": samples.feature_checksums}
-        target = {
-            **{name: np.frombuffer(json.dumps(each).encode(), np.uint8) for name, each in texts.items() if each},
-            **{name: np.array(each, np.bytes_) for name, each in checksums.items() if each},
-            **beside,
-        }
-        self._save(TARGET, {name: array for name, array in target.items() if array is not None})
+    def _write_target(self, samples: SampleNames, others: Mapping[str, NDArray[Any] | None]) -> None:
+        target: dict[str, NDArray[Any]] = {}
+        for name, texts in (("names", samples.names), ("ids", samples.ids)):
+            # They are JSON bytes, since a NumPy string array pads each to the longest, at four bytes a character.
+            if texts:
+                target[name] = np.frombuffer(json.dumps(texts).encode(), np.uint8)
+        for name, checksums in (("checksums", samples.checksums), ("feature_checksums", samples.feature_checksums)):
+            if checksums:
+                target[name] = np.array(checksums, np.bytes_)
+        target |= {name: array for name, array in others.items() if array is not None}
+        self._save(TARGET, target)
 
     def _write_arrays(self, arrays: RunArrays) -> None:
-        self._write_target(arrays.samples, {name: getattr(arrays, name) for name in _BESIDE_NAMES})
+        self._write_target(arrays.samples, {name: getattr(arrays, name) for name in _TARGET_ARRAYS})
         self._save(PREDICTIONS, arrays.predictions)
         self._save(CONFIDENCES, arrays.confidences)
         if arrays.embeddings is not None:

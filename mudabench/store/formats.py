@@ -1,4 +1,7 @@
-"""Format versions. Every format is read, and the newest is written."""
+"""The numbers of the stored formats, and the base class of what is stored.
+
+Every format is read, and the newest is written.
+"""
 
 from typing import Annotated, Self
 
@@ -22,6 +25,7 @@ class Stored(BaseModel):
 
     @classmethod
     def from_json(cls, content: bytes | str) -> Self:
+        """Parse and validate JSON. Raise `NewerFormat` if it is from a later format."""
         try:
             return cls.model_validate_json(content)
         except ValidationError as error:
@@ -34,11 +38,11 @@ class Stored(BaseModel):
             raise
 
     def to_json(self, indent: int | None = None) -> str:
-        """Without the added fields that are not in use."""
+        """Return the JSON, leaving out each field that has its default."""
         return self.model_dump_json(exclude_defaults=True, indent=indent)
 
 
 class Versioned(Stored):
-    """The top of a file."""
+    """The outermost object of a file, which states its format."""
 
     schema_version: FormatNumber

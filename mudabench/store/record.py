@@ -13,7 +13,7 @@ Status = Literal["done", "diverged", "crashed"]
 
 
 class Description(Stored):
-    """How a run is shown, so that a report needs neither the data nor the method's code. Not hashed."""
+    """How a run is shown, so that a report needs neither the data nor the method's code. It is not hashed."""
 
     dataset: str
     classes: tuple[str, ...] = Field(description="the data set's classes, which predictions and labels index")
@@ -25,7 +25,7 @@ class Description(Stored):
 
 
 class EvalPoint(Stored):
-    """The target as predicted after `step` steps."""
+    """The scores of the target's predictions after `step` steps."""
 
     step: int
     scores: dict[RuleName, float] = Field(description="each label-free rule's score; higher is better")
@@ -40,6 +40,8 @@ class PseudoLabelRound(Stored):
 
 
 class Curves(Stored):
+    """The contents of `curves.json`: how the losses and scores changed during training."""
+
     losses: dict[str, list[tuple[int, float]]] = Field(description="(step, mean since the point before) for each term")
     checkpoints: list[EvalPoint]
     pseudo_labels: list[PseudoLabelRound]
@@ -62,7 +64,7 @@ class Effort(Stored):
 
 
 class Environment(Stored):
-    """Where a run was made. Not hashed."""
+    """Where a run was made. It is not hashed."""
 
     device: str
     threads: int
@@ -76,6 +78,8 @@ class Environment(Stored):
 
 
 class RunRecord(Versioned):
+    """The contents of `run.json`: what was run, and how it ended."""
+
     spec: RunSpec
     spec_hash: str
     seed: int = Field(ge=0)

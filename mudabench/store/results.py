@@ -41,93 +41,120 @@ FILTERS = ("dataset", "track", "backbone", *CONDITIONS)
 
 @dataclass(frozen=True)
 class Results:
+    """The runs that were read from a results folder or a bundle."""
+
     runs: list[StoredRun]
     left_out: list[str]  # a line on each record or bundle that could not be read
     location: str | Path = DEFAULT_RESULTS
 
     def only(self, **filters: Unpack[Filters]) -> Self:
-        """The runs that match every filter given, in any usual spelling."""
+        """Return the runs that match every filter given, in any usual spelling."""
         wanted = {name: str(value) for name, value in filters.items() if value is not None}
-        if unknown := [name for name in filters if name not in FILTERS]:
+        unknown = [name for name in filters if name not in FILTERS]
+        if unknown:
             raise unknown_name("option", unknown[0], FILTERS)
-        if "dataset" in wanted and Path(wanted["dataset"]).is_dir():  # `run` names such data after its folder
+        if "dataset" in wanted and Path(wanted["dataset"]).is_dir():  # `run` names such data after its folder.
             wanted["dataset"] = Path(wanted["dataset"]).resolve().name
         runs = self.runs
-        for name in filter(wanted.__contains__, FILTERS):
+        for name in FILTERS:
+            if name not in wanted:
+                continue
             value = CONDITIONS[name].spelled(wanted[name]) if name in CONDITIONS else wanted[name]
             stored = [filter_value(run.record.description, run.record.spec, name) for run in runs]
             matching = [run for run, has in zip(runs, stored, strict=True) if name_key(has) == name_key(value)]
             if not matching:
                 noun = "data set" if name == "dataset" else name.replace("_", " ")
                 raise UsageError(f"No stored run matches. {unknown_name(noun, value, sorted(set(stored)))}")
-            if name == "dataset":  # a copy in a folder of another name is the same data, and shares its tables
+            if name == "dataset":  # A copy in a folder of another name is the same data, and shares its tables.
                 data = {run.record.spec.data for run in matching}
                 matching = [run for run in runs if run.record.spec.data in data]
             runs = matching
         return replace(self, runs=runs)
 
     def of_methods(self, names: Sequence[str]) -> Self:
-        """Each is NAME, or NAME@HASH for one version of a plug-in."""
-        spelled = {run: (run.record.spec.method.name, run.record.spec.method.source_digest or "") for run in self.runs}
+        """Return the runs of these methods. Each is NAME, or NAME@HASH for one version of a plug-in."""
+        stored = {(run.record.spec.method.name, run.record.spec.method.source_digest or "") for run in self.runs}
         kept = set()
         for name in names:
             method, _, version = name.lower().partition("@")
             method = METHOD_ALIASES.get(method, method)
-            matching = {run for run, (its, digest) in spelled.items() if its == method and digest.startswith(version)}
+            matching = {(each, digest) for each, digest in stored if each == method and digest.startswith(version)}
             if not matching:
-                known = {f"{its}@{digest[:8]}" if digest and version else its for its, digest in spelled.values()}
+                known = {f"{each}@{digest[:8]}" if digest and version else each for each, digest in stored}
                 raise UsageError(f"No stored run matches. {unknown_name('method', name, sorted(known))}")
             kept |= matching
-        return replace(self, runs=[run for run in self.runs if run in kept])
+        runs = []
+        for run in self.runs:
+            spec = run.record.spec.method
+            if (spec.name, spec.source_digest or "") in kept:
+                runs.append(run)
+        return replace(self, runs=runs)
 
     def with_newest_rules(self) -> Self:
-        """Of an edited plug-in rule, only the version that was last run counts."""
-        by_age = sorted((run.record for run in self.runs), key=lambda record: record.environment.finished)
-        newest = {rule: code for record in by_age for rule, code in record.rule_code.items()}
-        outdated = ({rule for rule, code in run.record.rule_code.items() if code != newest[rule]} for run in self.runs)
-        return replace(self, runs=list(map(StoredRun.without_rules, self.runs, map(frozenset, outdated))))
+        """Return the runs without the choices of outdated plug-in rules. The version that was last run counts."""
+        newest: dict[str, str] = {}
+        for run in sorted(self.runs, key=lambda run: run.record.environment.finished):
+            newest |= run.record.rule_code
+        runs = []
+        for run in self.runs:
+            outdated = frozenset(rule for rule, code in run.record.rule_code.items() if code != newest[rule])
+            runs.append(run.without_rules(outdated))
+        return replace(self, runs=runs)
 
     def scored_by(self, metric: MetricName | None) -> Self:
-        """With None, each table has its usual metric."""
+        """Return the runs scored by a metric. None gives each run the usual metric of its table."""
         runs = self.with_newest_rules().runs
         if metric is not None:
             if metric not in METRICS:
                 error = unknown_name("metric", metric, METRICS)
                 raise UsageError(f"{error} For a metric of your own, add --plugin FILE.")
-            if not (runs := [run for run in runs if run.takes(metric)]):
+            runs = [run for run in runs if run.takes(metric)]
+            if not runs:
                 raise UsageError(f"The metric {metric} needs runs that were made with --unknown, and these were not.")
-        scored = {run: run.scored_by(metric or run.usual_metric) for run in runs}
-        lost = [line for run, view in scored.items() if view is None for line in run.damage]
-        for line in lost:
+        scored = []
+        damage: list[str] = []
+        for run in runs:
+            rescored = run.scored_by(metric or run.usual_metric)
+            if rescored is None:
+                damage += run.damage
+            else:
+                scored.append(rescored)
+        for line in damage:
             log.warning("Left out: %s", printable(line))
-        return replace(self, runs=[view for view in scored.values() if view], left_out=[*self.left_out, *lost])
+        return replace(self, runs=scored, left_out=[*self.left_out, *damage])
 
 
 def filter_value(description: Description, spec: RunSpec, name: str) -> str:
+    """Return a run's value for the filter of this name."""
     return description.dataset if name == "dataset" else str(getattr(spec, name))
 
 
 def is_folder(location: str | Path) -> bool:
-    """Whether runs can be stored there, now or once it exists."""
+    """Return whether runs can be stored at this location, now or once it exists."""
     return not is_bundle(Path(location))
 
 
 def published_bundles() -> list[Path]:
-    if not (bundles := sorted(PUBLISHED.glob("*.zip"))):
+    bundles = sorted(PUBLISHED.glob("*.zip"))
+    if not bundles:
         raise MudabenchError(f"This copy of mudabench has no published runs in {PUBLISHED}. Install it again.")
     return bundles
 
 
 def published_runs(*, but: Sequence[Path]) -> list[StoredRun]:
-    """Without those of some files, since a submission may already lie among the published ones."""
-    others = (path for path in published_bundles() if not any(map(path.samefile, but)))
-    return [run for path in others for run in unpack(path)[0]]
+    """Return the published runs, except those in some files. A submission may already be among the published files."""
+    runs: list[StoredRun] = []
+    for path in published_bundles():
+        if not any(path.samefile(excluded) for excluded in but):
+            bundled, _ = unpack(path)
+            runs += bundled
+    return runs
 
 
 def read_results(location: str | Path, *, with_bundles: bool = True, published: bool = False) -> Results:
-    """Every finished run in a folder or a bundle, once. What is damaged is logged and left out.
+    """Read every finished run in a folder or a bundle, once each. What is damaged is logged and left out.
 
-    `published` adds the leaderboard's runs after them.
+    `with_bundles` also reads the bundles inside a folder. `published` adds the leaderboard's runs at the end.
     """
     location = Path(location)
     or_published = ", or add --published for the leaderboard's" if with_bundles else ""
@@ -155,7 +182,8 @@ def read_results(location: str | Path, *, with_bundles: bool = True, published: 
         try:
             bundled, damaged = unpack(path)
         except BadBundle as error:
-            bundled, damaged = [], [str(error)]
+            left_out.append(str(error))
+            continue
         runs += bundled
         bundle_of |= dict.fromkeys(bundled, path)
         left_out += damaged
@@ -176,7 +204,7 @@ def run_files(folder: Path) -> Iterator[Path]:
 
 
 def files_read(location: str | Path, *, with_bundles: bool = True) -> Iterator[Path]:
-    """The files behind `read_results`, which no output may replace."""
+    """Yield the files that `read_results` reads, which no output may replace."""
     location = Path(location)
     if with_bundles:
         yield from PUBLISHED.glob("*.zip")
@@ -190,28 +218,36 @@ def files_read(location: str | Path, *, with_bundles: bool = True) -> Iterator[P
 
 
 def _each_once(runs: list[StoredRun], bundle_of: dict[StoredRun, Path]) -> tuple[list[StoredRun], list[str]]:
-    """The first copy of each run that did not crash, and a line on each bundle that another bundle overrules."""
-    kept, clashes = [], []
+    """Keep one copy of each run: the first that did not crash.
+
+    Also return a message for each bundle whose runs were dropped for another bundle's, which have other figures.
+    """
+    kept = []
+    conflicts: dict[tuple[Path, Path], list[str]] = {}  # run ids, by the bundle that was kept and the one that was not
     for copies in group_by(runs, lambda run: (run.record.spec_hash, run.record.seed)).values():
-        first, *others = [run for run in copies if run.record.status != "crashed"] or copies
+        not_crashed = [run for run in copies if run.record.status != "crashed"]
+        first, *others = not_crashed or copies
         kept.append(first)
-        if first in bundle_of:
-            clashes += [(first, run) for run in others if run.record.selections != first.record.selections]
-    return kept, [
-        f"{loser}: {counted(len(pairs), 'run')} that {winner} holds too, with other figures: "
-        + some_of([run.record.run_id for _, run in pairs], 3)
-        for (winner, loser), pairs in group_by(clashes, lambda pair: (bundle_of[pair[0]], bundle_of[pair[1]])).items()
+        for run in others:
+            if first in bundle_of and run.record.selections != first.record.selections:
+                conflicts.setdefault((bundle_of[first], bundle_of[run]), []).append(run.record.run_id)
+    messages = [
+        f"{dropped}: {counted(len(ids), 'run')} that {winner} holds too, with other figures: {some_of(ids, 3)}"
+        for (winner, dropped), ids in conflicts.items()
     ]
+    return kept, messages
 
 
 def _read_folders(results_dir: Path) -> tuple[list[StoredRun], list[str]]:
-    runs, damaged = [], []
+    """Return a results folder's runs, and a message for each record that cannot be read."""
+    runs = []
+    damaged = []
     for path in sorted(results_dir.glob("runs/*/"), key=str):
         folder = RunFolder(path)
         try:
             runs.append(StoredRun(folder.record(), str(path), folder))
         except (FileNotFoundError, NotADirectoryError):
-            continue  # still training, or interrupted
+            continue  # The run is still training, or was interrupted.
         except (DamagedRun, NewerFormat, OSError) as error:
             damaged.append(f"{path / RECORD}: {explain(error)}")
     return runs, damaged

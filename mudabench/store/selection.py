@@ -6,17 +6,21 @@ from mudabench.store.record import EvalPoint
 
 
 def merit(rule: RuleName, point: EvalPoint) -> float | None:
-    """The rule takes the point where this is highest. None if it cannot judge the point."""
+    """Return the value that a rule maximises over the evaluation points, or None if it cannot judge this point."""
     if rule == LAST:
         return point.step
     return point.accuracy if rule_named(rule).uses_labels else point.scores.get(rule)
 
 
 def choose_points(points: list[EvalPoint]) -> dict[RuleName, int]:
-    """The position of the point that each applicable rule prefers. A tie goes to the later one."""
+    """Return the position of the point that each applicable rule prefers. A tie goes to the later point."""
+    rules = [LAST, ORACLE]
+    for point in points:
+        rules += point.scores
     chosen = {}
-    for rule in in_order([LAST, ORACLE, *(rule for point in points for rule in point.scores)]):
-        merits = [(value, place) for place, point in enumerate(points) if (value := merit(rule, point)) is not None]
-        if merits:
-            chosen[rule] = max(merits)[1]
+    for rule in in_order(rules):
+        merits = [merit(rule, point) for point in points]
+        judged = [(value, position) for position, value in enumerate(merits) if value is not None]
+        if judged:
+            _, chosen[rule] = max(judged)
     return chosen

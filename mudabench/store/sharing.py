@@ -1,7 +1,7 @@
-"""What a bundle keeps of a record, and a report of a failure.
+"""Removing private details from a record, for a bundle or for a report of a failure.
 
-A message may name any path or image, in a form that no pattern finds. So none of its words are kept: it only chooses
-one of a few fixed phrases.
+An error message may name any path or image, in a form that no pattern would find. So none of its words are kept, and it
+only decides which of a few fixed phrases is used.
 """
 
 import builtins
@@ -17,26 +17,27 @@ _PATH_OPTIONS = ("--dataset", "--data-dir", "--plugin", "--backbone")
 
 
 def for_sharing(record: RunRecord) -> RunRecord:
+    """Return a copy of the record without the messages and paths that could name people or files."""
     execution = record.environment.execution
     if execution not in ("eager", "compiled"):
         execution = "eager: compilation failed"
+    environment = record.environment.model_copy(update={"data_path": None, "execution": execution})
+    description = record.description.model_copy(update={"command": _shareable_command(record.description.command)})
+    error = kind_of_failure(record)
     return record.model_copy(
-        update={
-            "error": kind_of_failure(record),
-            "model_holds": None,
-            "environment": record.environment.model_copy(update={"data_path": None, "execution": execution}),
-            "description": record.description.model_copy(update={"command": _command(record.description.command)}),
-        }
+        update={"error": error, "model_holds": None, "environment": environment, "description": description}
     )
 
 
 def kind_of_failure(record: RunRecord) -> str | None:
-    if (error := record.error) is None:
+    """Return a fixed phrase for why a run failed, or None if it did not."""
+    error = record.error
+    if error is None:
         return None
     if record.status == "diverged":
-        return (
-            "the predictions are not finite" if error.startswith("the predictions") else "the loss stopped being finite"
-        )
+        if error.startswith("the predictions"):
+            return "the predictions are not finite"
+        return "the loss stopped being finite"
     if error.startswith("out of memory"):
         return "out of memory"
     if error.startswith(("its worker process", "its process", "Slurm task")):
@@ -44,19 +45,26 @@ def kind_of_failure(record: RunRecord) -> str | None:
     return next((part for part in error.split(": ") if part in _EXCEPTIONS), _ASK_STATUS)
 
 
-def _command(command: str) -> str:
+def _shareable_command(command: str) -> str:
+    """Return a command with its private paths shortened."""
     try:
         words = shlex.split(command)
-    except ValueError:  # it was edited by hand
+    except ValueError:  # It was edited by hand.
         return ""
-    options = ["", *words]
-    kept = [_path(word) if option in _PATH_OPTIONS else word for option, word in zip(options, words, strict=False)]
+    kept = list(words)
+    for position, word in enumerate(words[:-1]):
+        if word in _PATH_OPTIONS:
+            kept[position + 1] = _shareable_path(words[position + 1])
     return command if kept == words else shlex.join(kept)
 
 
-def _path(argument: str) -> str:
-    """A path that leaves the working folder means nothing elsewhere, and often holds the user's name."""
+def _shareable_path(argument: str) -> str:
+    """Cut a path that leaves the working folder to its last part.
+
+    Such a path means nothing on another machine, and often holds the user's name.
+    """
     named = re.match(r"[^/\\=]+=", argument)  # as in --backbone NAME=FILE
     prefix = named[0] if named else ""
-    path = PureWindowsPath(argument.removeprefix(prefix))  # it knows both kinds of slash
-    return prefix + path.name if path.anchor or ".." in path.parts or str(path).startswith("~") else argument
+    path = PureWindowsPath(argument.removeprefix(prefix))  # This class knows both kinds of slash.
+    leaves_folder = path.anchor or ".." in path.parts or str(path).startswith("~")
+    return prefix + path.name if leaves_folder else argument

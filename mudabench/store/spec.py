@@ -79,7 +79,7 @@ class RunSpec(Stored):
 
     @property
     def is_open_set(self) -> bool:
-        """Whether the classes that no source has are scored as one, which a method may answer."""
+        """Return whether the classes that no source has are scored as one class, which a method may predict."""
         return self.unknown != NONE
 
     @property
@@ -87,17 +87,24 @@ class RunSpec(Stored):
         return self.trial.number if self.trial else 0
 
     def drawn(self, seed: int) -> dict[str, Setting]:
+        """Return the settings that the search's trial draws for this seed. A plain run draws none."""
         return self.trial.draw(seed) if self.trial else {}
 
     def as_trained(self, seed: int) -> Self:
-        """With the values that the trial draws for this seed in place. That has another hash, and names no run."""
-        if not (drawn := self.drawn(seed)):
+        """Return the spec with the trial's drawn values filled in. That has another hash, and identifies no run."""
+        drawn = self.drawn(seed)
+        if not drawn:
             return self
-        recipe = {
-            key.removeprefix(RECIPE_PREFIX): drawn.pop(key) for key in list(drawn) if key.startswith(RECIPE_PREFIX)
-        }
-        method = self.method.model_copy(update={"config": self.method.config | drawn})
-        return self.model_copy(update={"recipe": self.recipe.model_copy(update=recipe), "method": method})
+        recipe_values = {}
+        config = dict(self.method.config)
+        for name, value in drawn.items():
+            if name.startswith(RECIPE_PREFIX):
+                recipe_values[name.removeprefix(RECIPE_PREFIX)] = value
+            else:
+                config[name] = value
+        recipe = self.recipe.model_copy(update=recipe_values)
+        method = self.method.model_copy(update={"config": config})
+        return self.model_copy(update={"recipe": recipe, "method": method})
 
     def digest(self) -> str:
         canonical = json.dumps(self.model_dump(mode="json", exclude_defaults=True), sort_keys=True)

@@ -22,7 +22,7 @@ _COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS.split(), *CONDITIONS]))
 
 
 def folder_state(folder: RunFolder) -> tuple[State, str]:
-    """The state, and the reason for it."""
+    """Return a run's state, and the reason for it."""
     if folder.is_running():
         return "running", ""
     if not folder.has(RECORD):
@@ -41,6 +41,7 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
 
 
 def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
+    """Return one run's row of the table that `status` shows."""
     return {
         **spec.model_dump(include={"track", "protocol", "target", *CONDITIONS}),
         "run_id": spec.run_id(seed),
@@ -60,7 +61,7 @@ def states_frame(rows: Iterable[dict[str, object]]) -> pd.DataFrame:
 
 
 def folder_states(results_dir: Path) -> pd.DataFrame:
-    """Every run in a results folder that is finished or under way. Of one with no record, only the id is known."""
+    """Return the state of every run in a results folder. A run with no readable record is shown by its id alone."""
     if not results_dir.is_dir():
         raise UsageError(f"The results folder {results_dir} does not exist. Name another with --results-dir.")
     rows: list[dict[str, object]] = []

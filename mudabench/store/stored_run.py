@@ -40,6 +40,8 @@ UNREADABLE = (
 
 
 class RunFiles(Protocol):
+    """The parts of a run other than its record, as a folder or a bundle provides them."""
+
     def curves(self) -> Curves: ...
     def predictions(self) -> dict[RuleName, ClassIndices]: ...
     def labels(self) -> ClassIndices | None: ...
@@ -50,7 +52,10 @@ class RunFiles(Protocol):
 
 @dataclass(eq=False)
 class StoredRun:
-    """The bulky parts are read on first use. One that is damaged reads as None, and `damage` says why."""
+    """A run's record and its other parts, which are read on first use.
+
+    A damaged part reads as None, and `damage` says why.
+    """
 
     record: RunRecord
     origin: str
@@ -60,7 +65,8 @@ class StoredRun:
     outdated_rules: frozenset[RuleName] = frozenset()  # taken out of `record.selections`
 
     def __post_init__(self) -> None:
-        if self.metric == ACCURACY:  # otherwise it was checked as it was read, and a metric may pass 100
+        if self.metric == ACCURACY:
+            # A rescored record was checked when it was read, and another metric may exceed 100.
             _check_record(self.record)
 
     @property
@@ -69,12 +75,12 @@ class StoredRun:
 
     @property
     def is_local(self) -> bool:
-        """Whether it lies in a results folder, and not in a bundle."""
+        """Return whether the run is in a results folder, and not in a bundle."""
         return isinstance(self.files, RunFolder)
 
     @cached_property
     def asked(self) -> str | None:
-        """When its version of a plug-in was last asked to run, if that was noted."""
+        """Return when the run's version of a plug-in was last asked to run, if that was noted."""
         digest = self.record.spec.method.source_digest
         return self.files.asked(digest) if digest else None
 
@@ -92,7 +98,10 @@ class StoredRun:
 
     @cached_property
     def source_mix(self) -> NDArray[np.floating] | None:
-        """Each class's share in the sources' batches. Some runs of format 1 lack it, as do bundles before format 3."""
+        """Return each class's share in the sources' batches.
+
+        Some runs of format 1 lack it, as do bundles before format 3.
+        """
         return self._read("sources' class mix", self._checked_source_mix)
 
     @cached_property
@@ -101,49 +110,62 @@ class StoredRun:
 
     @property
     def usual_metric(self) -> MetricName:
+        """Return the metric that the run's conditions call for, which is accuracy for most."""
         return next((each.metric for each in in_force(self.record.spec) if each.metric), ACCURACY)
 
     @cached_property
     def scored_as(self) -> ClassIndices:
-        """The class that each of the data set's counts as: itself, or with `--unknown` the last if no source has it."""
-        spec, classes = self.record.spec, self.record.description.classes
+        """Return the class that each of the data set's classes is scored as.
+
+        That is the class itself, except that with `--unknown` a class that no source has is scored as the last one.
+        """
+        spec = self.record.spec
+        classes = self.record.description.classes
         known = {name for source in spec.sources for name in source.classes}
         kept = [name in known or not spec.is_open_set for name in classes]
         return np.where(kept, np.arange(len(classes)), len(classes) - 1)
 
     def takes(self, metric: MetricName) -> bool:
+        """Return whether a metric applies to this run. Some need `--unknown`."""
         return self.record.spec.is_open_set or not METRICS[metric].open_set
 
     def without_rules(self, rules: frozenset[RuleName]) -> Self:
+        """Return the run without the choices of these outdated rules."""
         if not rules:
             return self
         kept = {rule: point for rule, point in self.record.selections.items() if rule not in rules}
         return replace(self, record=self.record.model_copy(update={"selections": kept}), outdated_rules=rules)
 
     def measured(self, metric: MetricName) -> dict[RuleName, list[float]] | None:
-        """From the predictions, for each rule: the answer's score, and then each head's. None if that cannot be."""
-        if not self.takes(metric) or self.predictions is None or (labels := self.labels) is None:
+        """Score the predictions by a metric, or return None if they cannot be scored.
+
+        Each rule has a list: the score of the method's answer, and then that of each head.
+        """
+        if not self.takes(metric) or self.predictions is None or self.labels is None:
             return None
-        return {rule: [METRICS[metric].measure(labels, row) for row in rows] for rule, rows in self.predictions.items()}
+        scores = {}
+        for rule, rows in self.predictions.items():
+            scores[rule] = [METRICS[metric].measure(self.labels, row) for row in rows]
+        return scores
 
     def scored_by(self, metric: MetricName) -> Self | None:
-        """With that metric in place of the stored accuracies, or None if its predictions are damaged."""
+        """Return the run with this metric in place of its accuracies, or None if its predictions are damaged."""
         if metric == self.metric:
             return self
         if self.record.labels_digest is None:
             return replace(self, metric=metric)
-        if (scores := self.measured(metric)) is None:
+        scores = self.measured(metric)
+        if scores is None:
             return None
-        selections = {
-            rule: self.record.selections[rule].model_copy(
-                update={"accuracy": answer, "head_accuracy": dict(zip(self.record.heads, heads, strict=True))}
-            )
-            for rule, (answer, *heads) in scores.items()
-        }
+        selections = {}
+        for rule, (answer, *heads) in scores.items():
+            by_head = dict(zip(self.record.heads, heads, strict=True))
+            point = self.record.selections[rule]
+            selections[rule] = point.model_copy(update={"accuracy": answer, "head_accuracy": by_head})
         return replace(self, record=self.record.model_copy(update={"selections": selections}), metric=metric)
 
     def unread(self) -> Self:
-        """A copy that shares `damage`. What is read through it is freed with it, and not kept for this run's life."""
+        """Return a copy that has read nothing yet, and shares `damage`. What the copy reads is freed with it."""
         return replace(self)
 
     def find_damage(self) -> list[str]:
@@ -165,21 +187,23 @@ class StoredRun:
         if predictions.keys() != self.record.selections.keys():
             raise DamagedRun("they are for other selection rules than the record's")
         shape = (1 + len(self.record.heads), self.record.target_size)
-        return {rule: self._classes(classes, shape) for rule, classes in predictions.items()}
+        return {rule: self._checked_classes(classes, shape) for rule, classes in predictions.items()}
 
     def _checked_labels(self) -> ClassIndices:
         labels = self.files.labels()
         if labels is None or digest_labels(labels) != self.record.labels_digest:
             raise DamagedRun("they are not the labels that the run was scored on")
-        labels = self._classes(labels, (self.record.target_size,))
+        labels = self._checked_classes(labels, (self.record.target_size,))
         if self.record.spec.is_open_set:
-            *others, last = np.unique(labels)
-            if last != len(self.scored_as) - 1 or not others or (self.scored_as[labels] != labels).any():
+            *known, last = np.unique(labels)
+            has_unknown = last == len(self.scored_as) - 1
+            if not has_unknown or not known or (self.scored_as[labels] != labels).any():
                 raise DamagedRun("they do not divide the target into the sources' classes and unknown")
         return labels
 
     def _checked_source_mix(self) -> NDArray[np.floating] | None:
-        if (mix := self.files.source_mix()) is None:
+        mix = self.files.source_mix()
+        if mix is None:
             return None
         count = len(self.record.description.classes)
         if mix.shape != (count,) or not ((mix >= 0).all() and np.isclose(mix.sum(), 1, atol=1e-4)):
@@ -188,15 +212,15 @@ class StoredRun:
 
     def _checked_embeddings(self) -> Embeddings | None:
         found = self.files.embeddings()
-        if found is not None and not (
-            found.features.ndim == 2
-            and found.domains.shape == found.labels.shape == found.features.shape[:1]
-            and np.isfinite(found.features).all()
-        ):
+        if found is None:
+            return None
+        one_per_sample = found.domains.shape == found.labels.shape == found.features.shape[:1]
+        if not (found.features.ndim == 2 and one_per_sample and np.isfinite(found.features).all()):
             raise DamagedRun("they are not one finite vector for each sample")
         return found
 
-    def _classes(self, classes: ClassIndices, shape: tuple[int, ...]) -> ClassIndices:
+    def _checked_classes(self, classes: ClassIndices, shape: tuple[int, ...]) -> ClassIndices:
+        """Check that an array has this shape and holds only the data set's classes. Return it in the smallest type."""
         count = len(self.record.description.classes)
         if classes.shape != shape:
             raise DamagedRun(f"they have shape {classes.shape}, and the record implies {shape}")
@@ -207,7 +231,8 @@ class StoredRun:
 
 def _check_record(record: RunRecord) -> None:
     """Refuse a record whose fields are each valid but contradict one another."""
-    spec, description = record.spec, record.description
+    spec = record.spec
+    description = record.description
     if not {spec.target, *(source.name for source in spec.sources)} <= description.domains.keys():
         raise DamagedRun("it uses a domain that its data set lacks")
     if not {name for source in spec.sources for name in source.classes} <= set(description.classes):
@@ -225,9 +250,12 @@ def _check_record(record: RunRecord) -> None:
     if LAST not in record.selections or not record.target_size:
         raise DamagedRun("it is marked as done, yet it has no result")
     labelled = record.labels_digest is not None
+    scored_heads = set(record.heads) if labelled else set()
     for rule, chosen in record.selections.items():
-        accuracies = [*([] if chosen.accuracy is None else [chosen.accuracy]), *chosen.head_accuracy.values()]
-        if (chosen.accuracy is not None) != labelled or set(chosen.head_accuracy) != set(record.heads * labelled):
+        accuracies = list(chosen.head_accuracy.values())
+        if chosen.accuracy is not None:
+            accuracies.append(chosen.accuracy)
+        if (chosen.accuracy is not None) != labelled or set(chosen.head_accuracy) != scored_heads:
             raise DamagedRun(f"its accuracies under {rule} do not fit its labels and heads")
         if not all(0 <= value <= 100 for value in accuracies):
             raise DamagedRun(f"an accuracy under {rule} is not between 0 and 100")

@@ -8,6 +8,7 @@ import torch
 import mudabench
 from making import store_run
 from mudabench.execution.job import Execution
+from mudabench.methods.dctn.method import DCTN
 from mudabench.methods.dctn.schedule import ADVERSARIAL_BUDGET
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
@@ -38,6 +39,14 @@ def test_a_longer_budget_adds_no_adversarial_steps(name):
 @pytest.mark.parametrize(("steps", "version"), [(2000, 1), (2001, 2)])
 def test_only_a_longer_run_is_of_the_second_version(features, steps, version):
     request = Request.parse({"dataset": features, "protocol": "multi-source", "method": METHODS, "steps": steps})
+    assert {job.spec.method.version for job in make_plan([request], Execution(), torch.device("cpu")).jobs} == {version}
+
+
+@pytest.mark.usefixtures("own_registry")
+@pytest.mark.parametrize(("name", "base", "version"), [("mine", DCTN, 1), ("dctn", mudabench.DeepMethod, 2)])
+def test_a_plugin_shares_the_correction_by_its_base_class_and_not_by_its_name(features, name, base, version):
+    mudabench.register(name)(type("Mine", (base,), {"version": 2, "__module__": "typed_in"}))
+    request = Request.parse({"dataset": features, "protocol": "multi-source", "method": name, "steps": 2000})
     assert {job.spec.method.version for job in make_plan([request], Execution(), torch.device("cpu")).jobs} == {version}
 
 
