@@ -17,8 +17,8 @@ def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
     >>> mudabench.list_methods().name
     """
     # These import torch, which the other lists can do without.
-    from mudabench.interface.plugins import load_plugins
     from mudabench.interface.registry import registered_methods
+    from mudabench.plugins.loading import load_plugins
     from mudabench.training.configs import default_settings
 
     load_plugins(plugins)
