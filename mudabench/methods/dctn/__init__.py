@@ -1,1 +1,1 @@
-"""DCTN, as its paper and as its released code have it."""
+"""DCTN in two versions: `method.py` follows the paper, and `released.py` follows the authors' code."""

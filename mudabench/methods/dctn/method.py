@@ -1,3 +1,5 @@
+"""The Deep Cocktail Network, as its paper describes it."""
+
 import math
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
@@ -25,7 +27,7 @@ NO_LABEL = -1
 
 @in_float32
 def confusion_loss(source_logits: Tensor, target_logits: Tensor) -> Tensor:
-    """mean ℓ(s) + mean ℓ(t), with ℓ = −½ ln D − ½ ln(1 − D), which is least at D = ½."""
+    """Return mean ℓ(s) + mean ℓ(t), with ℓ = −½ ln D − ½ ln(1 − D), which is least at D = ½."""
     return (binary_loss(source_logits, target_logits) + binary_loss(-source_logits, -target_logits)) / 2
 
 
@@ -82,7 +84,9 @@ class DCTN(HeadPerSource):
         self.register_buffer("discriminators_trained", torch.tensor(False))
 
     def phases(self) -> Sequence[Phase]:
-        config, context = self.config, self.context
+        """Return the pre-training, followed by alternating phases of classification and adversarial training."""
+        config = self.config
+        context = self.context
         supervised = [Update(loss=self.loss, target=False)]
         if config.schedule == "paper":
             phases = [
@@ -93,11 +97,11 @@ class DCTN(HeadPerSource):
                 )
                 for steps, lr in PAPER_PRETRAINING
             ]
-            stretches = paper_rounds(context.target_size, context.batch_size, config.rounds, config.adversarial)
+            parts = paper_rounds(context.target_size, context.batch_size, config.rounds, config.adversarial)
             adam = self._adam(self, PAPER_ADAM_LR)
         else:
             phases = [Phase(steps=round(config.pretraining * context.steps), updates=supervised)]
-            stretches = rounds_within(context.steps - phases[0].steps, config.rounds, config.adversarial, context.steps)
+            parts = rounds_within(context.steps - phases[0].steps, config.rounds, config.adversarial, context.steps)
             adam = self._adam(self.discriminators, config.discriminator_lr)
 
         classification = [Update(loss=self.classification_loss)] if config.pseudo_labels else supervised
@@ -105,7 +109,7 @@ class DCTN(HeadPerSource):
             "classification": (classification, self.start_round),
             "adversarial": (self.adversarial_updates(), self.start_adversarial),
         }
-        for activity, steps in stretches:
+        for activity, steps in parts:
             updates, hook = activities[activity]
             phases.append(Phase(steps=steps, updates=updates, optimizers=[adam], before=hook))
         return phases
@@ -117,6 +121,7 @@ class DCTN(HeadPerSource):
         )
 
     def start_round(self, data: TrainingData) -> None:
+        """Update the sources' scores, and pseudo-label the target images that are predicted confidently."""
         self.refresh_scores(data)
         if self.config.pseudo_labels:
             self.before_prediction(data)
@@ -128,14 +133,16 @@ class DCTN(HeadPerSource):
             data.report_pseudo_labels(self.labels)
 
     def classification_loss(self, batch: Batch) -> dict[str, Tensor]:
-        """Each head learns from its source, and from the confident target images of its classes.
+        """Return each head's loss on its source, and on the pseudo-labelled target images of its classes.
 
         The batch comes from the whole target and the loss is masked. A batch of confident images alone would be skewed
         towards some classes, and would skew batch norm with it.
         """
         supervised = self.loss(batch)["classification"]
-        target, labels = self.embed(batch.target.x), self.labels[batch.target.index]
-        kept, labels = labels != NO_LABEL, labels.clamp_min(0)
+        target = self.embed(batch.target.x)
+        labels = self.labels[batch.target.index]
+        kept = labels != NO_LABEL
+        labels = labels.clamp_min(0)
         pseudo = []
         for j in range(self.context.num_sources):
             counted = kept & self.heads.owns[j][labels]
@@ -155,45 +162,52 @@ class DCTN(HeadPerSource):
 
     def discriminator_loss(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
-            sources, target = self.embed_sources(batch), self.embed(batch.target.x)
-        return {"discriminator": torch.stack([binary_loss(*pair) for pair in self.judge(sources, target)]).sum()}
+            sources = self.embed_sources(batch)
+            target = self.embed(batch.target.x)
+        losses = [binary_loss(*pair) for pair in self.discriminate(sources, target)]
+        return {"discriminator": torch.stack(losses).sum()}
 
     def extractor_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the backbone's losses, for classifying the sources and for confusing a discriminator."""
         sources = self.embed_sources(batch)
-        verdicts = self.judge(sources, self.embed(batch.target.x))
-        difficulty = torch.stack([binary_loss(*pair) for pair in verdicts])
+        outputs = self.discriminate(sources, self.embed(batch.target.x))
+        difficulty = torch.stack([binary_loss(*pair) for pair in outputs])
         return {
             "classification": self.source_losses(batch, sources).sum(),
-            "confusion": self.mine(difficulty, torch.stack([confusion_loss(*pair) for pair in verdicts])),
+            "confusion": self.mine(difficulty, torch.stack([confusion_loss(*pair) for pair in outputs])),
         }
 
-    def judge(self, sources: Sequence[Tensor], target: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Each discriminator's output on its source and on the target."""
-        return [(judge(source), judge(target)) for judge, source in zip(self.discriminators, sources, strict=True)]
+    def discriminate(self, sources: Sequence[Tensor], target: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Return each discriminator's output on its source and on the target."""
+        pairs = zip(self.discriminators, sources, strict=True)
+        return [(discriminator(source), discriminator(target)) for discriminator, source in pairs]
 
     def mine(self, difficulty: Tensor, confusion: Tensor) -> Tensor:
-        """Hard domain batch mining: the confusion loss of the source that the discriminators' losses single out."""
+        """Return the confusion loss of the source that `difficulty` singles out. This is hard domain batch mining."""
         if self.config.mining == "none":
             return confusion.mean()
         ranking = difficulty if self.config.mining == "argmax" else -difficulty
         return confusion.gather(0, ranking.argmax(dim=0, keepdim=True)).sum()  # plain indexing would wait for the GPU
 
     def refresh_scores(self, data: TrainingData) -> None:
-        """α_j = the mean over source j of −ln D_j, under the batch-norm statistics that D_j was trained with."""
+        """Set α_j to the mean over source j of −ln D_j, under the batch-norm statistics that D_j was trained with."""
         if not self.discriminators_trained:
             return
-        for j, judge in enumerate(self.discriminators):
+        for j, discriminator in enumerate(self.discriminators):
             reestimate_batch_norm(self.backbone, data.source_batches(j))
-            logits = torch.cat([judge(self.embed(x)) for x in data.source_batches(j)])
+            logits = torch.cat([discriminator(self.embed(x)) for x in data.source_batches(j)])
             self.alpha[j] = softplus(-logits.float()).mean()
 
     def source_scores(self, features: Tensor) -> Tensor:
-        """The perplexity S_j(x) = −ln(1 − D_j(x)) + α_j, of shape (sources, images)."""
-        return softplus(torch.stack([judge(features) for judge in self.discriminators]).float()) + self.alpha[:, None]
+        """Return the perplexity S_j(x) = −ln(1 − D_j(x)) + α_j, of shape (sources, images)."""
+        logits = torch.stack([discriminator(features) for discriminator in self.discriminators])
+        return softplus(logits.float()) + self.alpha[:, None]
 
     def before_prediction(self, data: TrainingData) -> None:
         reestimate_batch_norm(self.backbone, data.target_batches())
 
     def predict(self, x: Tensor) -> Prediction:
         features = self.embed(x)
-        return self.heads.predict(features, torch.where(self.discriminators_trained, self.source_scores(features), 1.0))
+        # Until the discriminators have been trained, all sources count alike.
+        weights = torch.where(self.discriminators_trained, self.source_scores(features), 1.0)
+        return self.heads.predict(features, weights)

@@ -1,3 +1,5 @@
+"""The Deep Cocktail Network, as its authors' released code has it."""
+
 import torch
 from torch import Tensor
 from torch.func import functional_call
@@ -11,13 +13,13 @@ from mudabench.nn import in_float32
 
 @in_float32
 def squared_domain_loss(source_scores: Tensor, target_scores: Tensor) -> Tensor:
-    """mean D(s)² + mean (D(t) − 1)²"""
+    """Return mean D(s)² + mean (D(t) − 1)²."""
     return source_scores.square().mean() + (target_scores - 1).square().mean()
 
 
 @in_float32
 def squared_confusion_loss(source_scores: Tensor, target_scores: Tensor) -> Tensor:
-    """½ mean (D(s) − ½)² + ½ mean (D(t) − ½)²"""
+    """Return ½ mean (D(s) − ½)² + ½ mean (D(t) − ½)²."""
     return ((source_scores - 0.5).square().mean() + (target_scores - 0.5).square().mean()) / 2
 
 
@@ -42,16 +44,22 @@ class ReleasedDCTN(DCTN):
         return [Update(loss=self.adversarial_loss, trains=[self.backbone, self.discriminators])]
 
     def adversarial_loss(self, batch: Batch) -> dict[str, Tensor]:
-        """The code steps F, then D on the features from before that step. That equals one simultaneous update."""
-        sources, target = self.embed_sources(batch), self.embed(batch.target.x)
-        verdicts = self.judge([source.detach() for source in sources], target.detach())
-        difficulty = torch.stack([squared_domain_loss(*pair) for pair in verdicts])
+        """Return the backbone's and the discriminators' losses together.
+
+        The released code updates the backbone, and then the discriminators on the features from before that update.
+        That equals one simultaneous update.
+        """
+        sources = self.embed_sources(batch)
+        target = self.embed(batch.target.x)
+        outputs = self.discriminate([source.detach() for source in sources], target.detach())
+        difficulty = torch.stack([squared_domain_loss(*pair) for pair in outputs])
         self.difficulty += difficulty.detach()
 
         confusion = []
-        for judge, source in zip(self.discriminators, sources, strict=True):
-            fixed = {name: parameter.detach() for name, parameter in judge.named_parameters()}
-            scores = functional_call(judge, fixed, (torch.cat([source, target]),))
+        for discriminator, source in zip(self.discriminators, sources, strict=True):
+            # The confusion loss must train the backbone only, so the discriminator's parameters are detached.
+            fixed = {name: parameter.detach() for name, parameter in discriminator.named_parameters()}
+            scores = functional_call(discriminator, fixed, (torch.cat([source, target]),))
             confusion.append(squared_confusion_loss(scores[: len(source)], scores[len(source) :]))
         return {
             "classification": self.source_losses(batch, sources).sum(),
@@ -60,7 +68,7 @@ class ReleasedDCTN(DCTN):
         }
 
     def refresh_scores(self, data: TrainingData) -> None:
-        """Nothing to do: the weights were summed during the adversarial phase."""
+        """Do nothing, since the sources' weights were summed during the adversarial phase."""
 
     def source_scores(self, features: Tensor) -> Tensor:
         return self.difficulty[:, None].expand(-1, len(features))

@@ -9,7 +9,7 @@ Activity = Literal["classification", "adversarial"]
 # The released code gives each round 10 epochs of classification and 5 of adversarial training.
 _EPOCHS: dict[Activity, int] = {"classification": 10, "adversarial": 5}
 
-# Its pre-training: (steps, SGD rate).
+# The released code's pre-training has three phases, each given here as its steps and its SGD rate.
 PAPER_PRETRAINING = ((400, 1e-3), (400, 2e-4), (400, 4e-5))
 PAPER_ADAM_LR = 1e-5
 
@@ -18,23 +18,26 @@ PAPER_ADAM_LR = 1e-5
 ADVERSARIAL_BUDGET = 2000
 
 
-class Stretch(NamedTuple):
+class RoundPart(NamedTuple):
+    """The classification part or the adversarial part of a round."""
+
     activity: Activity
     steps: int
 
 
 def _activities(rounds: int, adversarial: bool) -> list[Activity]:
+    """Return the activity of each part of each round, in order."""
     if not adversarial:
         return ["classification"] * rounds
     # The released code never evaluates the last round's adversarial step, so it is left out.
     return (list(_EPOCHS) * rounds)[:-1]
 
 
-def rounds_within(steps: int, rounds: int, adversarial: bool, budget: int) -> list[Stretch]:
+def rounds_within(steps: int, rounds: int, adversarial: bool, budget: int) -> list[RoundPart]:
     """Share out exactly `steps` of a run's `budget`, in the released code's proportions.
 
-    A round needs three steps, so few make fewer. What a long budget would add to an adversarial stretch goes to the
-    classification that follows it.
+    A round needs three steps, so a small budget makes fewer rounds. The steps that a long budget would add to an
+    adversarial part go to the classification that follows it.
     """
     activities = _activities(max(1, min(rounds, steps // 3)), adversarial)
     epochs = list(accumulate((_EPOCHS[activity] for activity in activities), initial=0))
@@ -43,9 +46,11 @@ def rounds_within(steps: int, rounds: int, adversarial: bool, budget: int) -> li
     for i, activity in enumerate(activities):
         if activity == "adversarial":
             ends[i + 1] = ends[i] + round(kept_share * (ends[i + 1] - ends[i]))
-    return [Stretch(activity, end - start) for activity, (start, end) in zip(activities, pairwise(ends), strict=True)]
+    lengths = [end - start for start, end in pairwise(ends)]
+    return [RoundPart(activity, length) for activity, length in zip(activities, lengths, strict=True)]
 
 
-def paper_rounds(target_size: int, batch_size: int, rounds: int, adversarial: bool) -> list[Stretch]:
+def paper_rounds(target_size: int, batch_size: int, rounds: int, adversarial: bool) -> list[RoundPart]:
+    """Return the rounds at the released code's lengths, in epochs of the target, whatever the budget."""
     epoch = math.ceil(target_size / batch_size)
-    return [Stretch(activity, _EPOCHS[activity] * epoch) for activity in _activities(rounds, adversarial)]
+    return [RoundPart(activity, _EPOCHS[activity] * epoch) for activity in _activities(rounds, adversarial)]

@@ -1,3 +1,5 @@
+"""sFRAME: templates of wavelets for each class, whose scores are the features of a linear SVM."""
+
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -17,7 +19,7 @@ from mudabench.methods.sframe.wavelets import Maps, deformed, grey_images, norma
 
 _GRIDS = (1, 2, 4)
 _IMAGES_AT_ONCE = 16
-_CONSTANT = 1e-6
+_CONSTANT = 1e-6  # a feature with a smaller spread is ignored
 _NEVER = -1e30  # the score of a class whose images were all held out
 
 
@@ -40,7 +42,9 @@ class SparseFrame(PixelMethod):
         cost: Annotated[float, Search(0.005, 50, log=True)] = Field(default=5.0, gt=0, description="the SVM's C")
 
     def fit_images(self, sources: Sequence[SourceImages]) -> None:
-        labels, config = np.concatenate([source.y for source in sources]), self.config
+        """Learn each class's templates, and then the SVM on all the sources' images."""
+        config = self.config
+        labels = np.concatenate([source.y for source in sources])
         codebook = [
             learn_templates(
                 self._examples(sources, label), templates=config.templates, pairs=config.wavelets, rounds=config.rounds
@@ -49,30 +53,37 @@ class SparseFrame(PixelMethod):
         ]
         self.places = np.concatenate([places for places, _ in codebook])
         self.weights = np.concatenate([weights for _, weights in codebook])
-        features = [self.embed(source.read(rows)) for source in sources for rows in _chunks(len(source.y))]
+        features = []
+        for source in sources:
+            features += [self.embed(source.read(rows)) for rows in _chunks(len(source.y))]
         self._fit_classifier(np.concatenate(features), labels)
 
     def _examples(self, sources: Sequence[SourceImages], label: int) -> Maps:
+        """Draw from each source the grey images that one class's templates are learnt from."""
         images = []
         for source in sources:
-            if len(rows := np.flatnonzero(source.y == label)):
+            rows = np.flatnonzero(source.y == label)
+            if len(rows):
                 chosen = torch.randperm(len(rows))[: self.config.examples].numpy()
                 images.append(grey_images(source.read(rows[chosen])))
         return np.concatenate(images)
 
     def _fit_classifier(self, features: Matrix, labels: NDArray[np.int64]) -> None:
-        """The standardisation is folded into the slopes and intercepts."""
-        mean, spread = features.mean(axis=0), features.std(axis=0)
+        """Fit the SVM to standardised features, and fold the standardisation into its slopes and intercepts."""
+        mean = features.mean(axis=0)
+        spread = features.std(axis=0)
         spread[spread < _CONSTANT] = np.inf
         with_ones = np.column_stack([(features - mean) / spread, np.ones(len(features))])
         solution = one_against_rest(with_ones, labels, self.config.cost)
-        seen, classes = np.unique(labels), self.context.num_classes
-        self.slopes, self.intercepts = np.zeros((len(mean), classes)), np.full(classes, _NEVER)
+        seen = np.unique(labels)
+        classes = self.context.num_classes
+        self.slopes = np.zeros((len(mean), classes))
+        self.intercepts = np.full(classes, _NEVER)
         self.slopes[:, seen] = solution[:-1] / spread[:, None]
         self.intercepts[seen] = solution[-1] - mean @ self.slopes[:, seen]
 
     def embed(self, x: Matrix) -> Matrix:
-        """Each template's best score, or 0, in each cell of each grid."""
+        """Return the SVM's features: each template's best score in each cell of each grid, or 0 if that is more."""
         evidence = deformed(normalised(respond(grey_images(x))))
         scores = torch.from_numpy(score(evidence, self.places, self.weights)).permute(3, 0, 1, 2).relu()
         return torch.cat([adaptive_max_pool2d(scores, cells).flatten(1) for cells in _GRIDS], dim=1).numpy()
@@ -83,4 +94,5 @@ class SparseFrame(PixelMethod):
 
 
 def _chunks(rows: int) -> list[NDArray[np.int64]]:
+    """Split the positions below `rows` into batches."""
     return np.split(np.arange(rows), range(_IMAGES_AT_ONCE, rows, _IMAGES_AT_ONCE))
