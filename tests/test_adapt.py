@@ -13,8 +13,8 @@ from scipy.stats import binomtest
 
 import mudabench
 from making import cli, image_tree, picture
+from mudabench.adaptation import workflow
 from mudabench.adaptation.sentences import percent
-from mudabench.api import adapting
 from mudabench.core.errors import MudabenchError
 from mudabench.core.outputs import OUTPUT_RECORD
 from mudabench.data.label_sheet import Checksums, Line, Sheet, path_key
@@ -283,14 +283,14 @@ def test_a_corrected_prediction_is_kept(first):
 
 @pytest.mark.parametrize("options", [[], ["--force"]])
 def test_a_column_that_is_added_during_training_is_kept(first, monkeypatch, options):
-    launch, edited = adapting.launch, {}
+    launch, edited = workflow.launch, {}
 
     def launch_and_edit(*given):
         read("out/predictions.csv").assign(checked="yes").to_csv("out/predictions.csv", index=False)
         edited.update(files_in_out())
         return launch(*given)
 
-    monkeypatch.setattr(adapting, "launch", launch_and_edit)
+    monkeypatch.setattr(workflow, "launch", launch_and_edit)
     assert "was changed while this command ran" in adapt(*options, exit_code=2).stderr
     assert files_in_out() == edited
 

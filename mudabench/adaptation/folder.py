@@ -14,13 +14,13 @@ from mudabench.data.layouts.tree import files_under
 from mudabench.store.folder import MODEL
 from mudabench.store.results import files_read
 
-METHOD = "committee"
-
 _KINDS: dict[str, OutputKind] = {"predictions.csv": "predictions", MODEL: "model", "report.html": "report"}
 
 
 @dataclass(frozen=True)
 class AdaptFolder:
+    """An output folder whose files have been claimed, which means checked as safe to write."""
+
     path: Path
     outputs: list[Output]
     force: bool
@@ -28,7 +28,7 @@ class AdaptFolder:
 
     @classmethod
     def claim(cls, path: Path, data: Path | None, results_dir: Path, given: Sequence[Path], *, force: bool) -> Self:
-        """Refuse a folder that must not be written. `given` are the other files that the command reads."""
+        """Claim the folder's files, or refuse them. `given` are the sheets and plug-ins that the command reads."""
         for option, folder in (("-o", path), ("--results-dir", results_dir)):
             if folder.exists() and not folder.is_dir():
                 raise UsageError(f"{folder} is a file. Give {option} a folder.")
@@ -47,8 +47,9 @@ class AdaptFolder:
     def next_sheet(self, sheets_used: int, unlabelled: Container[str]) -> tuple[Path, bool]:
         """Return the sheet to use next, and whether it is filled in already.
 
-        Any other file of such a name is passed over.
-        `unlabelled` has the keys and the checksums of the target's samples that have not been learnt from.
+        Sheets are named labels.csv, labels-2.csv and so on. A file of such a name is skipped if it can be neither
+        replaced nor used. `unlabelled` has the keys and the checksums of the target's samples that have not been
+        learnt from.
         """
         number = 1
         while True:
@@ -81,5 +82,9 @@ class AdaptFolder:
 
 
 def _has_labels_for(file: Path, samples: Container[str]) -> bool:
-    lines = labelled_lines(file)
-    return any(key in samples for line in lines for key in ([line.checksum] if line.checksum else line.keys))
+    """Return whether the file is a sheet that labels any of these samples."""
+    for line in labelled_lines(file):
+        keys = [line.checksum] if line.checksum else line.keys
+        if any(key in samples for key in keys):
+            return True
+    return False

@@ -23,7 +23,11 @@ _CLASSES_SHOWN = 40
 
 
 def adaptation_page(adaptation: Adaptation, notes: Sequence[str], image_at: ImageAt | None) -> bytes:
-    """`notes` are on the files and the data. `image_at` gives the target's image at a position, if it has images."""
+    """Return the report as HTML.
+
+    `notes` are sentences on the files and the data. `image_at` gives the target's image at a position, and is None if
+    the samples are not images.
+    """
     here = Path(__file__).parent
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([here, here.parent / "report/formats/page/assets"]),
@@ -35,8 +39,8 @@ def adaptation_page(adaptation: Adaptation, notes: Sequence[str], image_at: Imag
     templates.filters.update(percent=percent, counted=counted, printable=printable)
     page = templates.get_template("adaptation.html").render(
         adaptation=adaptation,
-        rehearsal=adaptation.rehearsal,
-        expected=expected_range(adaptation.rehearsal),
+        validation=adaptation.validation,
+        expected=expected_range(adaptation.validation),
         sentences=closing_sentences(adaptation),
         notes=notes,
         thumbnail=None if image_at is None else partial(_thumbnail, image_at),
@@ -48,8 +52,10 @@ def adaptation_page(adaptation: Adaptation, notes: Sequence[str], image_at: Imag
 
 
 def _thumbnail(image_at: ImageAt, position: int) -> str:
+    """Return a small copy of one image, as a data URL."""
     image = Image.fromarray(image_at(position))
     kind = "jpeg" if image.width > _THUMBNAIL_SIDE // 2 else "png"  # JPEG's blocks would hide a tiny image
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    image.save(content := io.BytesIO(), kind)
+    content = io.BytesIO()
+    image.save(content, kind)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

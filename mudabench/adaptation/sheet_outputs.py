@@ -1,6 +1,7 @@
-"""Keeping label sheets from the commands that write sheets and predictions.
+"""Checks that stop a command from overwriting a sheet of labels with its output.
 
-The record of outputs protects a sheet only where it was written. One that was copied or typed has to be read.
+The record of outputs knows a sheet only in the place where it was written. A sheet that was copied or typed is
+recognised by reading it.
 """
 
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ def claim_unless_labelled(
     path: Path, kind: OutputKind, *, inputs: Iterable[Path], data_files: Iterable[Path] = (), force: bool
 ) -> Output:
     """Claim an output, but refuse a sheet with labels in it even with `force`."""
-    # `force` is asked for last, so that no refusal advises it for a file that it cannot replace.
+    # The check that `force` overrides comes last, so that no refusal advises `force` where it would not help.
     output = claim_output(path, kind, inputs=inputs, data_files=data_files, force=True)
     if not (output.is_stream or is_unchanged_output(path, kind)) and labelled_lines(path):
         raise sheet_refusal(path)

@@ -17,14 +17,16 @@ _NEW_CLASS = "If a label is a class that no source has, name it with --new-class
 
 @dataclass(frozen=True)
 class SiteLabels:
+    """One sheet's labels, with each sample known by its position in the target."""
+
     file: Path
-    classes: dict[int, str]  # by position in the target
-    listed: set[int]  # those with a blank label too
-    written: set[str]  # their names' keys when the sheet was drawn
+    classes: dict[int, str]
+    listed: set[int]  # all the samples in the sheet, including those with a blank label
+    written: set[str]  # the keys of the names that the samples had when the sheet was drawn
     has_moved: bool  # some stored runs knew other samples by these names, and some knew today's
 
     def is_random(self, drawable: Sequence[str]) -> bool:
-        """Whether it lists an unbroken stretch of the order in which sheets are drawn from `drawable`."""
+        """Return whether the sheet is a random sample: an unbroken part of the order in which sheets are drawn."""
         places = [place for place, name in enumerate(in_sample_order(drawable)) if path_key(name) in self.written]
         return bool(places) and places[-1] - places[0] < len(places)
 
@@ -32,54 +34,66 @@ class SiteLabels:
 def match_sheets(
     sheets: Sequence[Sheet], dataset: Dataset, target: Domain, new_classes: Sequence[str], results_dir: Path
 ) -> list[SiteLabels]:
+    """Match each sheet's lines to the target's samples and classes.
+
+    Refuse sheets whose samples have changed, that contradict each other, or that have only one label in all.
+    """
     positions = _positions(target)
-    classes = list({name_key(name): name for name in (*new_classes, *dataset.classes)}.values())
-    classes = [*dataset.classes, *(name for name in classes if name not in dataset.classes)]
+    classes = _with_new_classes(dataset.classes, new_classes)
     matched: list[SiteLabels] = []
     samples = target.scored.samples
     for written in sheets:
-        sheet = written.following(samples.names, checksums(samples, target.schema)).located(
-            positions, f"not in {target.name}"
-        )
+        with_current_names = written.following(samples.names, checksums(samples, target.schema))
+        sheet = with_current_names.located(positions, f"not in {target.name}")
         labels = {positions[path]: classes[number] for path, number in sheet.truth(classes, _NEW_CLASS).items()}
-        agreements = _agreements(sheet, dataset, target, results_dir)
-        if agreements and not any(agreements):
+        unchanged = _names_unchanged_by_run(sheet, dataset, target, results_dir)
+        if unchanged and not any(unchanged):
             raise MudabenchError(
                 f"The samples of {target.name} that {sheet.file} names have changed since the runs in {results_dir} "
                 "saw them, so its labels may belong to others. Put the data back as it was. Or, if the labels do fit "
                 "today's data, run adapt once without --labels."
             )
         for earlier in matched:
-            if clashes := [row for row, name in labels.items() if earlier.classes.get(row, name) != name]:
+            clashes = [row for row, name in labels.items() if earlier.classes.get(row, name) != name]
+            if clashes:
                 name = samples.names[clashes[0]]
                 raise MudabenchError(f"{earlier.file} and {sheet.file} give {name!r} different classes. Correct one.")
         listed = {positions[line.path] for line in sheet.lines}
-        matched.append(SiteLabels(sheet.file, labels, listed, written.possible_keys(), has_moved=not all(agreements)))
-    if matched and len({row for labels in matched for row in labels.classes}) < 2:
+        matched.append(SiteLabels(sheet.file, labels, listed, written.possible_keys(), has_moved=not all(unchanged)))
+    labelled_rows = {row for each in matched for row in each.classes}
+    if matched and len(labelled_rows) < 2:
         raise MudabenchError(f"{matched[0].file} has one label, which is too few to learn from. Fill in more.")
     return matched
 
 
+def _with_new_classes(classes: Sequence[str], new_classes: Sequence[str]) -> list[str]:
+    """Return the classes, followed by the new ones that are not just another spelling of one."""
+    by_key = {name_key(name): name for name in (*new_classes, *classes)}
+    return [*classes, *(name for name in by_key.values() if name not in classes)]
+
+
 def _positions(target: Domain) -> dict[str, int]:
+    """Return each sample's position, by the key of its name."""
     return {path_key(name): position for position, name in enumerate(target.scored.samples.names)}
 
 
-def _agreements(sheet: Sheet, dataset: Dataset, target: Domain, results_dir: Path) -> list[bool]:
-    """For each stored run that has the names of the lines with no checksum, whether they stood for today's samples.
+def _names_unchanged_by_run(sheet: Sheet, dataset: Dataset, target: Domain, results_dir: Path) -> list[bool]:
+    """Return, for each stored run that has the sheet's names, whether they meant the same samples there as today.
 
-    A table's rows are named by number, so sorting its file would hand each label to another row. Samples are kept in
-    the order of their content. The run that a sheet came from so has them in today's order.
+    Only lines with no checksum need this check. A table's rows are named by number, so sorting its file would hand each
+    label to another row. A run keeps its samples in the order of their content. So if nothing has changed, the run
+    that a sheet came from lists these names in today's order.
     """
     positions = _positions(target)
     paths = {line.path for line in sheet.lines if not line.checksum}
     if not paths:
         return []
-    agreements = []
+    unchanged = []
     for folder in map(RunFolder, results_dir.glob("runs/*/")):
         with suppress(*UNREADABLE):
             record = folder.record()
             if (record.description.dataset, record.spec.target) == (dataset.name, target.name):
                 earlier = [key for key in map(path_key, folder.names()) if key in paths]
                 if len(earlier) == len(paths):
-                    agreements.append(earlier == sorted(paths, key=positions.__getitem__))
-    return agreements
+                    unchanged.append(earlier == sorted(paths, key=positions.__getitem__))
+    return unchanged

@@ -2,31 +2,29 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from mudabench.analysis.unlabelled.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse, run_collapse
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.layouts.tree import files_under, images_under
 from mudabench.data.unseen import Unseen, Wanted, settings_near
 from mudabench.execution.saved_model import RestoredModel, restore_model
+from mudabench.execution.stored_predictions import by_path, own_target, prediction_table, require_run
 from mudabench.inputs.backbones import NO_BACKBONE
 from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
-from mudabench.interface.wary_method import WaryMethod
+from mudabench.interface.wary_method import NoveltyMethod
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
-from mudabench.report.formats.csv import any_file_names
 from mudabench.report.formats.predictions import blank_sheet, with_ids
 from mudabench.store.folder import MODEL, RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
@@ -34,7 +32,7 @@ from mudabench.store.results import run_files
 from mudabench.store.stored_run import UNREADABLE, StoredRun
 from mudabench.training.devices import autocast, choose_device, set_up
 from mudabench.training.evaluation import predict_all
-from mudabench.training.shallow import strangeness_of
+from mudabench.training.shallow import novelty_scores_of
 
 Images = str | Path | Image.Image | ArrayLike | Iterable[str | Path | Image.Image | ArrayLike]
 
@@ -95,10 +93,10 @@ class Model:
                     chosen[0, unknown], certainty[unknown] = len(self.classes), np.nan
             classes += chosen[0].tolist()
             confidence += certainty.tolist()
-            if isinstance(model.method, WaryMethod):
-                unfamiliar += (strangeness_of(model.method, [x]) > 1).tolist()
-        table = _table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
-        if isinstance(model.method, WaryMethod):
+            if isinstance(model.method, NoveltyMethod):
+                unfamiliar += (novelty_scores_of(model.method, [x]) > 1).tolist()
+        table = prediction_table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
+        if isinstance(model.method, NoveltyMethod):
             table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
@@ -128,7 +126,7 @@ def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: 
     path = Path(path)
     file = path if path.is_file() else RunFolder(path).file(MODEL)
     if not file.is_file():
-        _require_run(RunFolder(path))
+        require_run(RunFolder(path))
         raise UsageError(f"{path} has no saved model. Repeat its command with --save-model.")
     load_plugins(plugins)
     chosen = choose_device(device)
@@ -221,35 +219,3 @@ def _sheet(folder: RunFolder, names: pd.Series, size: int) -> pd.DataFrame:
     if not 1 <= size <= len(shuffled):
         raise UsageError(f"--sample must be from 1 to {len(shuffled):,}, the target's images that no source holds.")
     return blank_sheet(shuffled[:size], folder.samples())
-
-
-def _require_run(folder: RunFolder) -> None:
-    if not folder.has(RECORD):
-        raise UsageError(f"{folder.path} is not a finished run. Give a folder such as results/runs/RUN_ID.")
-
-
-def own_target(folder: RunFolder) -> pd.DataFrame:
-    """The stored predictions, in the order of the samples' content."""
-    _require_run(folder)
-    try:
-        if (record := folder.record()).status == "done":
-            predicted, confidence = folder.predictions()["last"][0], folder.confidences()["last"]
-            table = _table(folder.names(), record.description.classes, predicted, confidence)
-            strangeness = folder.strangeness()
-            return with_ids(table if strangeness is None else table.assign(unfamiliar=strangeness > 1), folder.ids())
-    except NewerFormat as error:
-        raise NewerFormat(f"{folder.path} cannot be read: {error}.") from error
-    except UNREADABLE as error:
-        raise MudabenchError(f"{folder.path} cannot be read: {explain(error)}. Repeat its run with --force.") from error
-    raise MudabenchError(f"This run {record.status} and has no predictions: {record.error}")
-
-
-def _table(
-    names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
-) -> pd.DataFrame:
-    with any_file_names():
-        return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
-
-
-def by_path(table: pd.DataFrame) -> pd.DataFrame:
-    return table.sort_values("path", kind="stable", ignore_index=True)

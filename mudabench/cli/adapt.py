@@ -1,4 +1,4 @@
-"""`adapt`."""
+"""The command `mudabench adapt`."""
 
 from pathlib import Path
 from typing import Any

@@ -31,7 +31,7 @@ from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
 from mudabench.interface.source_digest import is_live
-from mudabench.interface.wary_method import WaryMethod
+from mudabench.interface.wary_method import NoveltyMethod
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT
@@ -39,7 +39,7 @@ from mudabench.store.record import RunRecord, Status
 from mudabench.training.contract import Diverged
 from mudabench.training.crashes import explain_crash
 from mudabench.training.devices import choose_device, set_up
-from mudabench.training.shallow import require_restorable, strangeness_of
+from mudabench.training.shallow import novelty_scores_of, require_restorable
 
 
 def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *progress: None) -> RunRecord | None:
@@ -129,8 +129,8 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     found = data_findings(spec, dataset)
     if spec.protocol != CEILING:
         arrays = replace(arrays, in_sources=found.in_sources, source_mix=source_mix(spec, dataset, problem.context))
-        if isinstance(method, WaryMethod):
-            arrays = replace(arrays, strangeness=strangeness_of(method, problem.batches(problem.scored)))
+        if isinstance(method, NoveltyMethod):
+            arrays = replace(arrays, strangeness=novelty_scores_of(method, problem.batches(problem.scored)))
     if live:
         live.add_accuracies(curves)
     record = _record(

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.nn import Backbone
-from mudabench.training.shallow import fitted_arrays
+from mudabench.training.shallow import PLAIN_VALUES, state_tensors
 
 # Their tensors are weights, even where a width happens to equal the number of samples.
 _LAYERS = (Backbone, nn.Linear, nn.LayerNorm, nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase)
@@ -21,9 +21,9 @@ def model_contents(method: DeepMethod | ShallowMethod, problem: Problem, *, plug
         "target": {target},
         "source and target": {sum(sources) + target},
     }
-    arrays = _beside_layers(method) if isinstance(method, DeepMethod) else fitted_arrays(method)
+    arrays = _beside_layers(method) if isinstance(method, DeepMethod) else state_tensors(method)
     per_sample = {
-        domains: [name for name, tensor in arrays.items() if counts & set(tensor.shape)]
+        domains: [name for name, tensor in arrays.items() if name != PLAIN_VALUES and counts & set(tensor.shape)]
         for domains, counts in sizes.items()
     }
     held = [f"each {domains} sample ({_listed(names)})" for domains, names in per_sample.items() if names]

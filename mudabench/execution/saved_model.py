@@ -39,7 +39,7 @@ from mudabench.training.devices import autocast
 from mudabench.training.evaluation import Predict
 from mudabench.training.per_source import build_deep
 from mudabench.training.reweighting import reweighted
-from mudabench.training.shallow import fitted_arrays, on_tensors, restore_arrays
+from mudabench.training.shallow import on_tensors, restore_from_tensors, state_tensors
 from mudabench.training.tensor_files import DamagedFile, encode_tensors, on_host, read_tensors, with_prefix
 from mudabench.training.unknown import DistanceRule, is_unknown
 
@@ -121,7 +121,7 @@ def encode_model(
         **_how_to_read(target),
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
-    state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
+    state = method.state_dict() if isinstance(method, DeepMethod) else state_tensors(method)
     tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
     if scaling is not None:
@@ -286,7 +286,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
             predict = reweighted(predict, tensors["class_weights"].to(device), context)
     else:
         method = shallow = entry.method(config, context)
-        restore_arrays(shallow, state)
+        restore_from_tensors(shallow, state)
         predict = on_tensors(shallow)
     scaling = _scaling(card, tensors)
     kept = with_prefix(tensors, "unknown.")

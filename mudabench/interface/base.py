@@ -14,6 +14,7 @@ from mudabench.interface.schedule import Batch, Phase, Terms, TrainingData, Upda
 from mudabench.nn import Backbone, Prediction
 
 Matrix = NDArray[np.float64]
+State = dict[str, Any]  # its values are NumPy arrays, plain values that JSON can hold, or more such dicts
 
 
 class MethodConfig(BaseModel):
@@ -145,3 +146,11 @@ class ShallowMethod(Method):
     def is_unknown(self, x: Matrix) -> NDArray[np.bool_] | None:
         """As for a deep method."""
         return None
+
+    def saved_state(self) -> State:
+        """Return what a saved model keeps. By default that is every attribute that is a NumPy array."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def restore_state(self, state: State) -> None:
+        """Take back what `saved_state` returned. It is called on a new instance, in place of `fit`."""
+        vars(self).update(state)

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from mudabench.interface.base import Matrix, ShallowMethod
 
 
-class WaryMethod(ShallowMethod):
+class NoveltyMethod(ShallowMethod):
     """Its runs and its saved model give the column `unfamiliar`."""
 
-    def strangeness(self, x: Matrix) -> NDArray[np.float64]:
+    def novelty_scores(self, x: Matrix) -> NDArray[np.float64]:
         """For each sample, a number that is above 1 if it is like nothing in the sources."""
-        raise NotImplementedError("define strangeness(self, x)")
+        raise NotImplementedError("define novelty_scores(self, x)")

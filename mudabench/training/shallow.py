@@ -1,5 +1,11 @@
-"""Fitting a shallow method, with the same history as training gives."""
+"""Fitting a shallow method, and converting its state to and from the tensors of a model file.
 
+A state is a dict, which may be nested. Each array in it becomes one tensor, named by its keys, as in `scaler/mean`.
+The rest of it is kept as JSON, whose bytes are one more tensor. A flat state of arrays needs no JSON. Nothing is
+pickled.
+"""
+
+import json
 import time
 from collections.abc import Iterable
 from functools import partial
@@ -11,13 +17,16 @@ from torch import Tensor
 
 from mudabench.inputs.pools import Pool
 from mudabench.inputs.problem import Problem
-from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
+from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures, State
 from mudabench.interface.pixel_method import PixelMethod, SourceImages
-from mudabench.interface.wary_method import WaryMethod
+from mudabench.interface.wary_method import NoveltyMethod
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
 from mudabench.training.unknown import own_answer, with_unknowns
+
+PLAIN_VALUES = "plain values"  # the name of the tensor that holds the JSON
+_SEPARATOR = "/"
 
 
 def _matrix(rows: Tensor) -> Matrix:
@@ -25,14 +34,18 @@ def _matrix(rows: Tensor) -> Matrix:
 
 
 def on_tensors(method: ShallowMethod) -> Predict:
+    """Return the method's `predict`, wrapped to take a tensor."""
     return lambda x: method.predict(_matrix(x))
 
 
-def strangeness_of(method: WaryMethod, batches: Iterable[Tensor]) -> NDArray[np.float64]:
-    return np.concatenate([method.strangeness(_matrix(x)) for x in batches])
+def novelty_scores_of(method: NoveltyMethod, batches: Iterable[Tensor]) -> NDArray[np.float64]:
+    """Return the novelty score of every sample in the batches."""
+    return np.concatenate([method.novelty_scores(_matrix(x)) for x in batches])
 
 
 def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
+    """Fit the method and predict the target. The history is like a deep method's, with one evaluation point."""
+
     def read(pool: Pool, rows: NDArray[np.int64]) -> Matrix:
         return _matrix(pool.fetch(rows))
 
@@ -54,22 +67,68 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
     return History(images=images, snapshots=[snapshot], distance_rule=rule, seconds=time.perf_counter() - started)
 
 
-def fitted_arrays(method: ShallowMethod) -> dict[str, Tensor]:
-    """All that is saved of a shallow method."""
-    return {name: torch.tensor(value.copy()) for name, value in vars(method).items() if isinstance(value, np.ndarray)}
+def state_tensors(method: ShallowMethod) -> dict[str, Tensor]:
+    """Return the method's saved state as named tensors."""
+    arrays, plain_values = _split_state(method.saved_state())
+    if plain_values:
+        text = json.dumps(plain_values, default=_plain_number)
+        arrays[PLAIN_VALUES] = np.frombuffer(text.encode(), np.uint8)
+    return {name: torch.tensor(array.copy()) for name, array in arrays.items()}
 
 
-def restore_arrays(method: ShallowMethod, state: dict[str, Tensor]) -> None:
-    vars(method).update({name: tensor.numpy() for name, tensor in state.items()})
+def _split_state(state: State) -> tuple[State, State]:
+    """Return a state's arrays by their full names, and the nested state that is left without them."""
+    arrays: State = {}
+    plain_values: State = {}
+    for key, value in state.items():
+        if not isinstance(key, str) or _SEPARATOR in key or key == PLAIN_VALUES:
+            raise ValueError(f"a state's keys must be strings with no {_SEPARATOR!r}, and {key!r} cannot be one")
+        if isinstance(value, np.ndarray):
+            arrays[key] = value
+        elif isinstance(value, dict):
+            inner_arrays, plain_values[key] = _split_state(value)
+            for name, array in inner_arrays.items():
+                arrays[key + _SEPARATOR + name] = array
+        else:
+            plain_values[key] = value
+    return arrays, plain_values
+
+
+def _plain_number(value: object) -> object:
+    """Convert a NumPy scalar for JSON, and refuse any other object that JSON cannot hold."""
+    if isinstance(value, np.bool_ | np.integer | np.float16 | np.float32):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        raise TypeError("an array in a state must be a value of a dict, and cannot be inside a list")
+    raise TypeError(f"a state cannot hold a {type(value).__name__}")
+
+
+def restore_from_tensors(method: ShallowMethod, tensors: dict[str, Tensor]) -> None:
+    """Give the method the state that `state_tensors` saved."""
+    arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    if PLAIN_VALUES not in arrays:
+        method.restore_state(arrays)
+        return
+    state = json.loads(arrays.pop(PLAIN_VALUES).tobytes())
+    for name, array in arrays.items():
+        *outer_keys, last_key = name.split(_SEPARATOR)
+        branch = state
+        for key in outer_keys:
+            branch = branch[key]
+        branch[last_key] = array
+    method.restore_state(state)
 
 
 def require_restorable(fitted: ShallowMethod, problem: Problem) -> None:
-    """Only a shallow method's arrays are saved, so try whether they are enough."""
-    loaded, x = type(fitted)(fitted.config, fitted.context), next(problem.batches(problem.scored))
+    """Raise `BrokenMethod` unless a new instance that is given the saved state predicts the same."""
+    loaded = type(fitted)(fitted.config, fitted.context)
+    x = next(problem.batches(problem.scored))
     needing = "predict and is_unknown need" if problem.open_set else "predict needs"
-    advice = f"a saved model would not predict the same; keep all that {needing} in NumPy array attributes"
+    has_own_state = type(fitted).saved_state is not ShallowMethod.saved_state
+    place = "the state that saved_state returns" if has_own_state else "NumPy array attributes"
+    advice = f"a saved model would not predict the same; keep all that {needing} in {place}"
     try:
-        restore_arrays(loaded, fitted_arrays(fitted))
+        restore_from_tensors(loaded, state_tensors(fitted))
         same = np.array_equal(np.asarray(on_tensors(fitted)(x)), np.asarray(on_tensors(loaded)(x)))
         if problem.open_set:
             same &= np.array_equal(np.asarray(own_answer(fitted, x)), np.asarray(own_answer(loaded, x)))

@@ -11,10 +11,10 @@ from mudabench.core.errors import UsageError
 from mudabench.interface.base import SourceFeatures
 from mudabench.methods.committee.learners import ExtraTrees, QuickLogistic
 from mudabench.methods.committee.method import Committee
-from mudabench.methods.committee.sources import distance, judge_sources
-from mudabench.methods.committee.views import ClassMoments, Scaler, Stage, class_mix, fair_sample
+from mudabench.methods.committee.sources import check_sources, distance
+from mudabench.methods.committee.views import ClassMoments, PreparedSources, Scaler, class_mix, fair_sample
 from mudabench.methods.committee.vote import ValidationFold, Vote
-from mudabench.training.shallow import fitted_arrays, restore_arrays
+from mudabench.training.shallow import restore_from_tensors, state_tensors
 
 CLASSES, WIDTH = 4, 8
 CONTEXT = SimpleNamespace(num_classes=CLASSES)
@@ -42,9 +42,9 @@ def relabelled(source, y):
 
 
 def verdicts(sources):
-    stage = Stage(dict(enumerate(sources)), site(99).x, CLASSES, trusted=-1)
-    judged = judge_sources(stage, range(len(sources)))
-    return [judged[source].verdict for source in range(len(sources))]
+    prepared = PreparedSources(dict(enumerate(sources)), site(99).x, CLASSES, trusted=-1)
+    checks = check_sources(prepared, range(len(sources)))
+    return [checks[source].verdict for source in range(len(sources))]
 
 
 @pytest.fixture(scope="module")
@@ -87,9 +87,9 @@ def test_the_vote_weighs_by_accuracy_and_its_confidence_is_the_share_that_is_rig
     y = np.zeros(100, int)
     answers = np.array([np.arange(100) >= right for right in (70, 62)], int)
     trial = ValidationFold(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y)
-    assert Vote.rehearsed([trial], points=8).weights == pytest.approx(np.array([np.e, 1]) / (np.e + 1))
-    alone = ValidationFold(trial.opinions[:1], y)
-    assert Vote.rehearsed([alone], points=8)(alone.opinions).max(axis=1) == pytest.approx(0.7, abs=0.02)
+    assert Vote.from_validation([trial], points=8).weights == pytest.approx(np.array([np.e, 1]) / (np.e + 1))
+    alone = ValidationFold(trial.probabilities[:1], y)
+    assert Vote.from_validation([alone], points=8)(alone.probabilities).max(axis=1) == pytest.approx(0.7, abs=0.02)
 
 
 def test_no_one_column_decides_a_distance():
@@ -129,7 +129,7 @@ def test_a_target_in_other_units_is_rescued_though_no_source_was():
     committee = fitted([site(0), site(1)], target.x)
     assert accuracy(committee, target) > 0.95
     assert committee.findings().target_is_furthest
-    assert (committee.strangeness(target.x) > 1).mean() < 0.2
+    assert (committee.novelty_scores(target.x) > 1).mean() < 0.2
 
 
 def test_a_target_of_nearly_one_class_is_not_scaled_into_the_others():
@@ -141,16 +141,16 @@ def test_a_target_of_nearly_one_class_is_not_scaled_into_the_others():
 def test_a_class_that_no_source_has_is_unfamiliar_and_never_sure_even_as_the_majority(strangers):
     target = site(3, (30, 30, 30, 30, strangers), apart=7)
     committee, new = fitted([site(0, apart=7), site(1, apart=7)], target.x), target.y == CLASSES
-    unfamiliar = committee.strangeness(target.x) > 1
+    unfamiliar = committee.novelty_scores(target.x) > 1
     assert unfamiliar[new].mean() > 0.8 and unfamiliar[~new].mean() < 0.1
     assert committee.predict(target.x)[unfamiliar].max() < 0.9
 
 
 def test_the_arrays_alone_give_the_same_answers_and_findings_one_sample_at_a_time(ordinary):
     loaded, x = Committee(ordinary.config, CONTEXT), site(4).x[::10]
-    restore_arrays(loaded, fitted_arrays(ordinary))
+    restore_from_tensors(loaded, state_tensors(ordinary))
     assert loaded.findings() == ordinary.findings()
-    for name in ("predict", "strangeness"):
+    for name in ("predict", "novelty_scores"):
         alone = np.concatenate([getattr(loaded, name)(row[None]) for row in x])
         np.testing.assert_allclose(alone, getattr(ordinary, name)(x), atol=1e-4)
 
@@ -210,7 +210,7 @@ def test_awkward_data_with_a_constant_column(case):
         each.x[:, -1] = 3
     committee = fitted(sources, target.x, rehearsals=1)
     np.testing.assert_allclose(committee.predict(target.x).sum(axis=1), 1)
-    assert np.isfinite(committee.strangeness(target.x)).all()
+    assert np.isfinite(committee.novelty_scores(target.x)).all()
     assert all(source.used for source in committee.findings().sources)
     assert accuracy(committee, target) > 0.9
 

@@ -11,7 +11,7 @@ import mudabench
 from making import feature_files
 from mudabench.interface.base import SourceFeatures
 from mudabench.interface.registry import find_method
-from mudabench.training.shallow import fitted_arrays, restore_arrays
+from mudabench.training.shallow import restore_from_tensors, state_tensors
 
 REFERENCES = {
     "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression(max_iter=10_000)),
@@ -33,7 +33,7 @@ def restored(name, x, y, target):
     fitted, loaded = (method(method.Config(), SimpleNamespace(num_classes=5)) for _ in range(2))
     np.random.seed(0)
     fitted.fit([SourceFeatures(x=x[:25], y=y[:25]), SourceFeatures(x=x[25:], y=y[25:])], target)
-    restore_arrays(loaded, fitted_arrays(fitted))
+    restore_from_tensors(loaded, state_tensors(fitted))
     return loaded
 
 

@@ -1,4 +1,4 @@
-"""The seven members, trained on some of the sources' rows and then adapted to a site."""
+"""The ensemble's seven members: training them on the sources, and then adapting them to one site."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,65 +14,85 @@ from mudabench.methods.committee.views import (
     FeatureMatrix,
     FeatureView,
     Form,
-    Lenses,
-    Stage,
+    Positions,
+    PreparedSources,
+    ViewTransforms,
     class_mix,
-    spaced,
+    evenly_spaced,
 )
 from mudabench.methods.committee.vote import Vote
 from mudabench.methods.graph_ridge import GraphRidge, Labels, domain_offsets
 
 Learner = QuickLogistic | ExtraTrees | GraphRidge
 
-_TRUSTED_SHARE = 0.3  # of all the weight, which labelled samples of the target have once there are enough
+# Labelled samples of the target get this share of all sample weight, once there are enough of them.
+_TRUSTED_SHARE = 0.3
 _ENOUGH_TRUSTED = 30
-_MISFIT_ROWS, _MISFIT_EXAMPLES, _MISFIT_COLUMNS = 100, 400, 128
-_CLOSE_ENOUGH = 0.05  # spreads: differences between smaller distances say nothing
+
+# A scaling's mismatch is measured on a sample of this size.
+_MISMATCH_SITE_ROWS = 100
+_MISMATCH_SOURCE_ROWS = 400
+_MISMATCH_COLUMNS = 128
+_CLOSE_ENOUGH = 0.05  # in spreads; differences between smaller distances mean nothing
 
 
 def new_learner(form: Form, context: Context) -> Learner:
+    """Return an untrained learner of the kind that takes this form of the features."""
     if form == "rooted":
         return GraphRidge(GraphRidge.Config(), context)
-    return (QuickLogistic if form == "linear" else ExtraTrees)(MethodConfig(), context)
+    if form == "linear":
+        return QuickLogistic(MethodConfig(), context)
+    return ExtraTrees(MethodConfig(), context)
 
 
 @dataclass(frozen=True)
-class Members:
-    """All that is needed to predict one site."""
+class AdaptedMembers:
+    """The members once they are adapted to one site, ready to predict its samples."""
 
-    lenses: Lenses
+    transforms: ViewTransforms
     learners: dict[FeatureView, Learner]
 
-    def opinion(self, view: FeatureView, x: FeatureMatrix) -> Matrix:
-        learner, rows = self.learners[view], self.lenses(x, view)
+    def predict(self, view: FeatureView, x: FeatureMatrix) -> Matrix:
+        """Return one member's class probabilities."""
+        learner = self.learners[view]
+        rows = self.transforms(x, view)
         return learner.predict_reduced(rows) if isinstance(learner, GraphRidge) else learner.predict(rows)
 
 
-class Hearing(NamedTuple):
-    """The members, adapted to a site's rows, and what each says of them."""
+class SitePredictions(NamedTuple):
+    """A site's rows, the members that were adapted to them, and each member's class probabilities for them."""
 
     x: FeatureMatrix
-    members: Members
-    opinions: dict[FeatureView, Matrix]
+    members: AdaptedMembers
+    probabilities: dict[FeatureView, Matrix]
 
     @property
     def stacked(self) -> Matrix:
-        return np.stack([self.opinions[view] for view in MEMBERS])
+        """Return the probabilities as members × samples × classes."""
+        return np.stack([self.probabilities[view] for view in MEMBERS])
 
 
 class Ensemble:
-    """What can be learnt before a site is seen, which is most of the work."""
+    """The members, trained on the given rows of the sources, and not yet adapted to a site.
 
-    def __init__(self, stage: Stage, rows: Labels, context: Context, trees: int) -> None:
-        self._stage, self._rows, self._context = stage, rows, context
-        self._y, self._sites = stage.y[rows], np.unique(stage.sites[rows], return_inverse=True)[1]
-        self._trusted: NDArray[np.bool_] = stage.sites[rows] == stage.trusted
-        self._moments = ClassMoments.of(stage.rows["per-site", "columns"][rows], self._y, stage.classes)
+    Logistic regression and the trees are trained here, which is most of the work. Graph-ridge needs the site's rows,
+    so it is fitted each time that the ensemble is adapted.
+    """
+
+    def __init__(self, prepared: PreparedSources, rows: Positions, context: Context, trees: int) -> None:
+        self._prepared = prepared
+        self._rows = rows
+        self._context = context
+        self._y = prepared.y[rows]
+        self._sites = np.unique(prepared.sites[rows], return_inverse=True)[1]
+        self._trusted: NDArray[np.bool_] = prepared.sites[rows] == prepared.trusted
+        self._moments = ClassMoments.of(prepared.rows["per-site", "columns"][rows], self._y, prepared.classes)
         self._learners: dict[FeatureView, Learner] = {}
         self._without_offsets: dict[FeatureView, Matrix] = {}
-        weights = self._with_trust(np.ones(len(rows)))
+        weights = self._upweight_trusted(np.ones(len(rows)))
         for view in MEMBERS:
-            x, learner = stage.rows[view][rows], new_learner(view[1], context)
+            x = prepared.rows[view][rows]
+            learner = new_learner(view[1], context)
             if isinstance(learner, GraphRidge):
                 self._without_offsets[view] = x - self._offsets(x)
                 continue
@@ -82,71 +102,89 @@ class Ensemble:
                 learner.fit_rows(x, self._y, weights)
             self._learners[view] = learner
 
-    def hear(self, x: FeatureMatrix) -> Hearing:
-        """A first hearing, which supposes that the site has the sources' class mix."""
-        return self._heard(x, Members(self._lenses(x, self._y), self._learners), {})
+    def adapt_to(self, x: FeatureMatrix) -> SitePredictions:
+        """Adapt the members to a site and predict it, assuming that it has the sources' class mix."""
+        members = AdaptedMembers(self._transforms(x, self._y), self._learners)
+        return self._predict(x, members, unchanged={})
 
-    def hear_again(self, first: Hearing, vote: Vote) -> Hearing:
-        """Scale the site for the class mix that the vote gives it, and ask again the members that this concerns."""
-        lenses = self._lenses(first.x, vote(first.stacked).argmax(axis=1))
-        unchanged = {view: opinion for view, opinion in first.opinions.items() if view[0] != "per-site"}
-        return self._heard(first.x, Members(lenses, first.members.learners), unchanged)
+    def rescale_for_class_mix(self, first: SitePredictions, vote: Vote) -> SitePredictions:
+        """Scale the site for the class mix that the vote on `first` gives it, and predict it again.
 
-    def misfits(self, hearing: Hearing) -> Matrix:
-        """For each member, from 0 to 1: the log of how much further from the sources its scaling leaves the site.
+        Only the members with per-site scaling change.
+        """
+        transforms = self._transforms(first.x, vote(first.stacked).argmax(axis=1))
+        unchanged = {view: each for view, each in first.probabilities.items() if view[0] != "per-site"}
+        return self._predict(first.x, AdaptedMembers(transforms, first.members.learners), unchanged)
 
-        That is against per-site scaling. It needs no label, so it shows how the target differs from the rehearsals.
+    def scaling_mismatch(self, site: SitePredictions) -> Matrix:
+        """Return, for each member, how much further from the sources its scaling leaves the site than per-site does.
+
+        The figure is the log of the ratio of the two distances, clipped to lie from 0 to 1. It needs no label, so it
+        can show how the target differs from the held-out sources.
         """
         from scipy.spatial.distance import cdist  # slow to import
 
-        x, varying = (
-            hearing.x[spaced(len(hearing.x), _MISFIT_ROWS)],
-            np.flatnonzero(np.isfinite(self._stage.pooled.spread)),
-        )
-        rows, columns = (
-            self._rows[spaced(len(self._rows), _MISFIT_EXAMPLES)],
-            varying[spaced(len(varying), _MISFIT_COLUMNS)],
-        )
-        gaps = {}
-        for scaling, scaler in hearing.members.lenses.scalers.items():
-            examples = self._stage.scaled[scaling][np.ix_(rows, columns)]
+        x = site.x[evenly_spaced(len(site.x), _MISMATCH_SITE_ROWS)]
+        rows = self._rows[evenly_spaced(len(self._rows), _MISMATCH_SOURCE_ROWS)]
+        varying = np.flatnonzero(np.isfinite(self._prepared.pooled.spread))
+        columns = varying[evenly_spaced(len(varying), _MISMATCH_COLUMNS)]
+        log_distances = {}
+        for scaling, scaler in site.members.transforms.scalers.items():
+            examples = self._prepared.scaled[scaling][np.ix_(rows, columns)]
             nearest = cdist(scaler(x)[:, columns], examples, "cityblock").min(axis=1)
             spread = examples.std(axis=0).sum() + 1e-9
-            gaps[scaling] = np.log(nearest.mean() / spread + _CLOSE_ENOUGH)
-        return np.array([gaps[scaling] - gaps["per-site"] for scaling, _ in MEMBERS]).clip(0, 1)
+            log_distances[scaling] = np.log(nearest.mean() / spread + _CLOSE_ENOUGH)
+        return np.array([log_distances[scaling] - log_distances["per-site"] for scaling, _ in MEMBERS]).clip(0, 1)
 
-    def _lenses(self, x: FeatureMatrix, classes: Labels) -> Lenses:
-        stage = self._stage
-        per_site = self._moments.matched(stage.own(x), class_mix(classes, stage.classes))
-        return Lenses({"pooled": stage.pooled, "unscaled": stage.unscaled, "per-site": per_site}, stage.projections)
+    def _transforms(self, x: FeatureMatrix, labels: Labels) -> ViewTransforms:
+        """Return the transforms for a site that is assumed to have the class mix of `labels`."""
+        prepared = self._prepared
+        per_site = self._moments.matched(prepared.site_scaler(x), class_mix(labels, prepared.classes))
+        return ViewTransforms(
+            {"pooled": prepared.pooled, "unscaled": prepared.unscaled, "per-site": per_site}, prepared.projections
+        )
 
-    def _heard(self, x: FeatureMatrix, earlier: Members, known: dict[FeatureView, Matrix]) -> Hearing:
-        members, opinions = Members(earlier.lenses, dict(earlier.learners)), dict(known)
-        weights = self._with_trust(1 / np.bincount(self._sites)[self._sites])
-        for view in [view for view in MEMBERS if view not in known]:
+    def _predict(
+        self, x: FeatureMatrix, earlier: AdaptedMembers, unchanged: dict[FeatureView, Matrix]
+    ) -> SitePredictions:
+        """Predict the site with each member that is not in `unchanged`, fitting graph-ridge to the site first."""
+        members = AdaptedMembers(earlier.transforms, dict(earlier.learners))
+        probabilities = dict(unchanged)
+        equal_sources = 1 / np.bincount(self._sites)[self._sites]
+        weights = self._upweight_trusted(equal_sources)
+        for view in MEMBERS:
+            if view in unchanged:
+                continue
             if view in self._learners:
-                opinions[view] = members.opinion(view, x)
+                probabilities[view] = members.predict(view, x)
             else:
-                learner = members.learners[view] = GraphRidge(GraphRidge.Config(), self._context)
-                learner.fit_reduced(self._without_offsets[view], self._y, weights, members.lenses(x, view))
-                opinions[view] = learner.beliefs[: len(x)]
-        return Hearing(x, members, opinions)
+                learner = GraphRidge(GraphRidge.Config(), self._context)
+                learner.fit_reduced(self._without_offsets[view], self._y, weights, members.transforms(x, view))
+                members.learners[view] = learner
+                probabilities[view] = learner.beliefs[: len(x)]
+        return SitePredictions(x, members, probabilities)
 
     def _offsets(self, x: Matrix) -> Matrix:
-        """Of each row's source: from the target, as far as its labelled samples show where that is."""
-        offsets = domain_offsets(x, self._y, self._sites, self._stage.classes)[self._sites]
+        """Return, for each row, the offset of its source.
+
+        Labelled samples of the target show where the target lies. As far as they can be relied on, the offsets are
+        measured from there.
+        """
+        offsets = domain_offsets(x, self._y, self._sites, self._prepared.classes)[self._sites]
         if self._trusted.any():
-            offsets -= self._trust * offsets[self._trusted][0]
+            offsets -= self._reliance * offsets[self._trusted][0]
             offsets[self._trusted] = 0
         return offsets
 
     @property
-    def _trust(self) -> float:
+    def _reliance(self) -> float:
+        """Return how far the target's labelled samples are relied on, from 0 for none to 1 for enough of them."""
         return min(int(self._trusted.sum()) / _ENOUGH_TRUSTED, 1)
 
-    def _with_trust(self, weights: Matrix) -> Matrix:
+    def _upweight_trusted(self, weights: Matrix) -> Matrix:
+        """Return the sample weights, with the target's labelled samples raised to their share of the total."""
         if not self._trusted.any():
             return weights
-        share = max(_TRUSTED_SHARE * self._trust, self._trusted.mean())
+        share = max(_TRUSTED_SHARE * self._reliance, self._trusted.mean())
         total = weights[~self._trusted].sum() * share / (1 - share)
         return np.where(self._trusted, total / self._trusted.sum(), weights)

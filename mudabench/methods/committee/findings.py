@@ -1,61 +1,77 @@
-"""What a committee learnt in rehearsal. Sources are known by their positions, and accuracies are in percent."""
+"""What a committee found while it was fitted. Sources are known by their positions, and accuracies are in percent."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["sound", "mislabelled", "useless", "disputed", "unchecked", "trusted"]
+Verdict = Literal[
+    "sound",  # it was not found to contradict the other sources
+    "mislabelled",  # the other sources predict its labels far better if its classes are renamed
+    "useless",  # nothing predicts its labels
+    "disputed",  # the sources contradict each other, and no majority tells which is right
+    "unchecked",  # it shares fewer than two classes with the other sources
+    "trusted",  # it holds labelled samples of the target, which are not checked
+]
+LEFT_OUT: tuple[Verdict, ...] = ("mislabelled", "useless")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MemberFinding:
+    """One member's accuracy in held-out validation, and its weight in the vote."""
+
     name: str
-    accuracy: float | None  # its mean over the rehearsals, if there were any
-    weight: float  # from that accuracy, and from how well its scaling fits the target. The weights sum to 1
+    accuracy: float | None  # the mean over the folds, or None if nothing could be held out
+    weight: float  # follows that accuracy, and how well its scaling fits the target; the weights sum to 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutFinding:
-    """One source, predicted from the others: as it is, and thinned to a long tail of classes."""
+    """The accuracy on one source when it is predicted from the others: as it is, and with a long tail of classes."""
 
     source: int
     accuracy: float
-    unadapted: float  # of the member that is logistic regression on the pooled sources
+    unadapted: float  # the accuracy of the baseline, which is logistic regression on the pooled sources
     accuracy_under_tail: float
     unadapted_under_tail: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceFinding:
-    """The three agreements are means over the classes that it shares with other sources."""
+    """How one source compares with the others. The three accuracies are means over the classes that it shares."""
 
-    verdict: Verdict  # `disputed`: the sources contradict each other, and no majority tells which is right
-    used: bool  # false if it is mislabelled or useless
-    agreement: float | None  # how often the other sources predict its labels
-    agreement_if_renamed: float | None  # the same, under the best renaming of its classes
-    chance: float | None  # what guessing would score
-    distance: float | None  # from the other sources, in standard deviations for each column, and at most 2
+    verdict: Verdict
+    agreement: float | None = None  # how often the other sources predict its labels
+    agreement_if_renamed: float | None = None  # the same, under the best renaming of its classes
+    chance: float | None = None  # what guessing would score
+    distance: float | None = None  # from the other sources, in standard deviations for each column, and at most 2
+
+    @property
+    def used(self) -> bool:
+        """Return whether the ensemble learnt from this source."""
+        return self.verdict not in LEFT_OUT
 
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
+    """The results of checking the sources and of held-out validation. A saved model keeps them."""
+
     members: tuple[MemberFinding, ...]
-    held_out: tuple[HeldOutFinding, ...]  # empty if nothing could be rehearsed across sites
+    held_out: tuple[HeldOutFinding, ...]  # empty if no source could be held out
     sources: tuple[SourceFinding, ...]
-    target_distance: float  # from the sources, as theirs are measured
+    target_distance: float  # from the sources, measured as their distances are
 
     @property
     def across_sites(self) -> bool:
-        """If false, there was one usable source, and the members were rehearsed on a part of it, or not at all."""
+        """Return whether whole sources were held out. If not, a random part of the rows was, or nothing."""
         return bool(self.held_out)
 
     @property
     def expected_range(self) -> tuple[float, float] | None:
-        """The committee's lowest and highest accuracy on a held-out source."""
-        accuracies = [value for each in self.held_out for value in (each.accuracy, each.accuracy_under_tail)]
+        """Return the ensemble's lowest and highest accuracy on a held-out source."""
+        accuracies = [each.accuracy for each in self.held_out] + [each.accuracy_under_tail for each in self.held_out]
         return (min(accuracies), max(accuracies)) if accuracies else None
 
     @property
     def target_is_furthest(self) -> bool | None:
-        """Whether the target is further from the sources than any of them is from the others."""
+        """Return whether the target is further from the sources than any of them is from the others."""
         distances = [source.distance for source in self.sources if source.used and source.distance is not None]
         return self.target_distance > max(distances) if distances else None

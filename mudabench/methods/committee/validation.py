@@ -1,4 +1,4 @@
-"""Treating sources as if they were the new site, to see how each member does."""
+"""Held-out validation: treating sources in turn as the new site, to measure how each member does."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -8,90 +8,127 @@ import numpy as np
 
 from mudabench.interface.base import Context, Matrix
 from mudabench.methods.committee.ensemble import Ensemble
-from mudabench.methods.committee.views import Stage, fair_sample
+from mudabench.methods.committee.views import Positions, PreparedSources, fair_sample
 from mudabench.methods.committee.vote import ValidationFold, Vote
 from mudabench.methods.graph_ridge import Labels
 
 _log = logging.getLogger(__name__)
 
-_TAUGHT_ROWS = 2000
-_ASKED_ROWS = 600
-_LEAST_ROWS = 10  # an accuracy on fewer says nothing
-_DISTINCT_SHARE = 0.9  # below it the values are so coarse that rows are equal by chance
-_COPIED_SHARE = 0.05  # a few copies hardly move an accuracy
+_MOST_TRAINING_ROWS = 2000
+_MOST_HELD_OUT_ROWS = 600
+_LEAST_ROWS = 10  # an accuracy on fewer rows says nothing
+_DISTINCT_SHARE = 0.9  # if fewer rows are distinct, the values are so coarse that rows are equal by chance
+_COPIED_SHARE = 0.05  # fewer copies hardly move an accuracy
 _TREES = 15
-_RAREST_SHARE = 0.05  # as in the label shift `tail`
+_RAREST_SHARE = 0.05  # the same as in the label shift `tail`
 
 
 class HeldOutSplit(NamedTuple):
-    source: int | None  # None for a part of the only source
-    taught: Labels
-    asked: Labels
+    """The rows to train on and the rows to score, as positions in the prepared sources."""
 
-
-def splits(stage: Stage, by_distance: Sequence[int], most: int) -> list[HeldOutSplit]:
-    """Hold out sources from the furthest to the nearest. Failing that, a third of the rows."""
-    usable, across, copies = np.isin(stage.sites, by_distance), [], _copies(stage)
-    for source in by_distance:
-        others = usable & ~np.isin(copies, copies[stage.sites == source])
-        # No member could name a class that only this source has, and the real target poses no such problem.
-        asked = np.flatnonzero((stage.sites == source) & np.isin(stage.y, stage.y[others]))
-        if len(asked) >= _LEAST_ROWS and len(np.unique(stage.y[asked])) > 1:
-            across.append(HeldOutSplit(source, np.flatnonzero(others), asked))
-    if across:
-        return [across[round(place)] for place in np.linspace(0, len(across) - 1, min(most, len(across)))]
-    rows = np.random.permutation(np.flatnonzero(usable))
-    third = len(rows) // 3
-    asked, taught = rows[:third], rows[third:]
-    taught = taught[~np.isin(copies[taught], copies[asked])]
-    return [HeldOutSplit(None, taught, asked)] if min(len(asked), len(taught)) >= _LEAST_ROWS else []
-
-
-def _copies(stage: Stage) -> Labels:
-    """A number for each row, which its copies share if one source repeats another, as a merged file does."""
-    firsts: dict[int, int] = {}
-    numbers = np.array([firsts.setdefault(hash(row.tobytes()), place) for place, row in enumerate(stage.x)])
-    sites, distinct = np.unique(np.column_stack([stage.sites, numbers]), axis=0).T
-    if len(distinct) >= _DISTINCT_SHARE * len(numbers):
-        is_shared = np.bincount(distinct)[distinct] > 1
-        if any(is_shared[sites == site].mean() > _COPIED_SHARE for site in np.unique(sites)):
-            return numbers
-    return np.arange(len(numbers))
+    source: int | None  # the source that is held out, or None if a random part of the rows is
+    training: Positions
+    held_out: Positions
 
 
 class Validation(NamedTuple):
-    """Each list has two entries for a split: as it is, and under a tail."""
+    """The members' predictions for the held-out rows.
 
-    first_hearings: list[ValidationFold]
-    second_hearings: list[ValidationFold]
-    misfits: Matrix | float  # each member's mean
+    Each list has two folds for each split: its rows as they are, and then thinned to a long tail of classes.
+    """
 
-
-def rehearse(stage: Stage, chosen: Sequence[HeldOutSplit], context: Context, points: float) -> Validation:
-    cases = [(panel, panel.hear(stage.x[rows]), stage.y[rows]) for panel, rows in _cases(stage, chosen, context)]
-    first = [ValidationFold(hearing.stacked, y) for _, hearing, y in cases]
-    vote = Vote.rehearsed(first, points)
-    second = [ValidationFold(panel.hear_again(hearing, vote).stacked, y) for panel, hearing, y in cases]
-    misfits = [panel.misfits(hearing) for panel, hearing, _ in cases]
-    return Validation(first, second, np.mean(misfits, axis=0) if cases else 0.0)
+    before_rescaling: list[ValidationFold]  # scaled for the class mix of the training rows
+    after_rescaling: list[ValidationFold]  # scaled for the class mix that a first vote predicted
+    scaling_mismatch: Matrix | float  # each member's mean over the folds
 
 
-def _cases(stage: Stage, chosen: Sequence[HeldOutSplit], context: Context) -> Iterator[tuple[Ensemble, Labels]]:
-    order = np.arange(stage.classes)
-    for number, (_, taught, asked) in enumerate(chosen, start=1):
-        _log.info("Rehearsal %d of %d", number, len(chosen))
-        most = max(_TAUGHT_ROWS, 20 * stage.classes)
-        panel = Ensemble(stage, taught[fair_sample(stage.y[taught], stage.sites[taught], most)], context, _TREES)
+def choose_splits(prepared: PreparedSources, by_distance: Sequence[int], most: int) -> list[HeldOutSplit]:
+    """Choose at most `most` sources to hold out, spread from the furthest to the nearest.
+
+    If no source can be held out, a random third of the rows is. If there are too few rows for that, nothing is.
+    """
+    usable = np.isin(prepared.sites, by_distance)
+    groups = _copy_groups(prepared)
+    splits = []
+    for source in by_distance:
+        in_source = prepared.sites == source
+        training = usable & ~np.isin(groups, groups[in_source])
+        # No member could predict a class that only this source has, and the real target poses no such problem.
+        held_out = np.flatnonzero(in_source & np.isin(prepared.y, prepared.y[training]))
+        if len(held_out) >= _LEAST_ROWS and len(np.unique(prepared.y[held_out])) > 1:
+            splits.append(HeldOutSplit(source, np.flatnonzero(training), held_out))
+    if not splits:
+        return _random_split(np.flatnonzero(usable), groups)
+    places = np.linspace(0, len(splits) - 1, min(most, len(splits)))
+    return [splits[round(place)] for place in places]
+
+
+def _random_split(rows: Positions, groups: Labels) -> list[HeldOutSplit]:
+    """Return one split that holds out a third of the rows, or none if either side would be too small."""
+    rows = np.random.permutation(rows)
+    held_out, training = np.split(rows, [len(rows) // 3])
+    training = training[~np.isin(groups[training], groups[held_out])]
+    if min(len(held_out), len(training)) < _LEAST_ROWS:
+        return []
+    return [HeldOutSplit(None, training, held_out)]
+
+
+def _copy_groups(prepared: PreparedSources) -> Labels:
+    """Return a group number for each row, so that a split can keep copies on one side.
+
+    Equal rows share a number only if one source repeats another, as a merged file does.
+    """
+    first_rows: dict[int, int] = {}
+    groups = np.array([first_rows.setdefault(hash(row.tobytes()), place) for place, row in enumerate(prepared.x)])
+    sites, distinct = np.unique(np.column_stack([prepared.sites, groups]), axis=0).T
+    if len(distinct) >= _DISTINCT_SHARE * len(groups):
+        is_shared = np.bincount(distinct)[distinct] > 1
+        if any(is_shared[sites == site].mean() > _COPIED_SHARE for site in np.unique(sites)):
+            return groups
+    return np.arange(len(groups))
+
+
+def validate(prepared: PreparedSources, splits: Sequence[HeldOutSplit], context: Context, points: float) -> Validation:
+    """Train an ensemble on each split, and predict its held-out rows in the same two passes as the target's."""
+    cases = []
+    before = []
+    for ensemble, rows in _ensembles_and_rows(prepared, splits, context):
+        predictions = ensemble.adapt_to(prepared.x[rows])
+        cases.append((ensemble, predictions, prepared.y[rows]))
+        before.append(ValidationFold(predictions.stacked, prepared.y[rows]))
+
+    vote = Vote.from_validation(before, points)
+    after = []
+    mismatches = []
+    for ensemble, predictions, y in cases:
+        after.append(ValidationFold(ensemble.rescale_for_class_mix(predictions, vote).stacked, y))
+        mismatches.append(ensemble.scaling_mismatch(predictions))
+    return Validation(before, after, np.mean(mismatches, axis=0) if cases else 0.0)
+
+
+def _ensembles_and_rows(
+    prepared: PreparedSources, splits: Sequence[HeldOutSplit], context: Context
+) -> Iterator[tuple[Ensemble, Positions]]:
+    """Yield each split's trained ensemble twice: with its held-out rows as they are, and with a long tail of them."""
+    class_order = np.arange(prepared.classes)
+    most = max(_MOST_TRAINING_ROWS, 20 * prepared.classes)
+    for number, (_, training, held_out) in enumerate(splits, start=1):
+        _log.info("Held-out validation %d of %d", number, len(splits))
+        sampled = training[fair_sample(prepared.y[training], prepared.sites[training], most)]
+        ensemble = Ensemble(prepared, sampled, context, _TREES)
         # Every second tail is the reverse of the one before, so that no class is rare in all of them.
-        order = order[::-1] if number % 2 == 0 else np.random.permutation(order)
-        for rows in (asked, asked[_long_tail(stage.y[asked], order)]):
-            yield panel, np.random.permutation(rows)[:_ASKED_ROWS]
+        class_order = class_order[::-1] if number % 2 == 0 else np.random.permutation(class_order)
+        tail = held_out[_long_tail(prepared.y[held_out], class_order)]
+        for rows in (held_out, tail):
+            yield ensemble, np.random.permutation(rows)[:_MOST_HELD_OUT_ROWS]
 
 
-def _long_tail(y: Labels, order: Labels) -> Labels:
-    classes = order[np.isin(order, y)]
+def _long_tail(y: Labels, class_order: Labels) -> Positions:
+    """Return the positions of a random sample that keeps less of each class than of the one before it."""
+    classes = class_order[np.isin(class_order, y)]
     shares = np.geomspace(1, _RAREST_SHARE, len(classes))
-    members = [np.random.permutation(np.flatnonzero(y == label)) for label in classes]
-    return np.concatenate(
-        [rows[: max(1, round(share * len(rows)))] for rows, share in zip(members, shares, strict=True)]
-    )
+    kept = []
+    for label, share in zip(classes, shares, strict=True):
+        rows = np.random.permutation(np.flatnonzero(y == label))
+        kept.append(rows[: max(1, round(share * len(rows)))])
+    return np.concatenate(kept)

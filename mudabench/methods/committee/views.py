@@ -1,4 +1,17 @@
-"""The ways in which the committee's members see the features: three scalings, each also in a few directions."""
+"""The views of the features that the ensemble's members learn from.
+
+A view is a scaling and a form. There are three scalings:
+
+- `pooled` standardises every site by the mean and spread of all sources together.
+- `per-site` standardises each site by itself, allowing for its mix of classes.
+- `unscaled` leaves the values as they are.
+
+The form says what happens after the scaling, and also decides the member's learner:
+
+- `columns` keeps the scaled columns, for extra trees.
+- `linear` projects them onto their principal directions, for logistic regression.
+- `rooted` takes signed square roots and normalises each row before that projection, for graph-ridge.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,11 +24,13 @@ from mudabench.interface.base import Matrix, SourceFeatures
 from mudabench.methods.graph_ridge import Labels
 from mudabench.nn.grassmann import unit_rows
 
-FeatureMatrix = NDArray[Any]
+FeatureMatrix = NDArray[Any]  # float32 or float64
+Positions = NDArray[np.int64]
 ScalingKind = Literal["pooled", "per-site", "unscaled"]
 Form = Literal["columns", "linear", "rooted"]
 FeatureView = tuple[ScalingKind, Form]
 
+# Each member's view, and its name in reports.
 MEMBERS: dict[FeatureView, str] = {
     ("pooled", "linear"): "logistic regression, pooled scaling",
     ("pooled", "columns"): "extra trees, pooled scaling",
@@ -25,22 +40,26 @@ MEMBERS: dict[FeatureView, str] = {
     ("per-site", "columns"): "extra trees, per-site scaling",
     ("per-site", "rooted"): "graph-ridge, per-site scaling",
 }
-UNADAPTED = 0  # the position of the member that stands for not adapting
+UNADAPTED = 0  # the position of the member that serves as the baseline, since it does not adapt
 
 _DIRECTIONS = 128
 _ROWS_FOR_DIRECTIONS = 3000
 _ALIGNING_ROUNDS = 5
+_PRIOR_ROWS = 5  # the sources' class mix counts as this many rows when a small sample's mix is estimated
 
 
 @dataclass(frozen=True)
 class Scaler:
+    """A transform that subtracts a centre from each column, and divides by a spread."""
+
     centre: Matrix
     spread: Matrix
 
     @classmethod
     def standard(cls, x: FeatureMatrix, fallback: Matrix | float = np.inf) -> Self:
-        """A constant column has no spread of its own, and takes `fallback`."""
-        centre, spread = x.mean(axis=0, dtype=np.float64), x.std(axis=0, dtype=np.float64)
+        """Return the scaler that standardises `x`. A constant column takes `fallback` as its spread."""
+        centre = x.mean(axis=0, dtype=np.float64)
+        spread = x.std(axis=0, dtype=np.float64)
         return cls(centre, np.where(spread > 1e-6 * np.abs(centre), spread, fallback))
 
     def __call__(self, x: FeatureMatrix) -> FeatureMatrix:
@@ -49,25 +68,29 @@ class Scaler:
 
 @dataclass(frozen=True)
 class ClassMoments:
-    """Each class's mean and mean square in each column, which give those of any mix of the classes."""
+    """Each class's mean and mean square in each column. The moments of any mix of the classes follow from them."""
 
     means: Matrix
     squares: Matrix
 
     @classmethod
     def of(cls, x: FeatureMatrix, y: Labels, classes: int) -> Self:
+        """Compute the moments of labelled rows. A class with no rows gets zeros."""
         shares = (np.eye(classes)[y] / np.bincount(y, minlength=classes).clip(1)).T.astype(x.dtype)
         return cls((shares @ x).astype(np.float64), (shares @ np.square(x)).astype(np.float64))
 
     def standardised(self, mix: Matrix) -> Self:
-        """After a scaling that gives this mix a mean of 0 and a spread of 1."""
+        """Return the moments after a scaling that gives this class mix a mean of 0 and a spread of 1."""
         mean = mix @ self.means
         variance = (mix @ self.squares - mean**2).clip(min=1e-4)
         squares = self.squares - 2 * mean * self.means + mean**2
         return type(self)((self.means - mean) / np.sqrt(variance), squares / variance)
 
     def matched(self, own: Scaler, mix: Matrix) -> Scaler:
-        """Give a site the mean and spread that its class mix should have, so that the mix is not scaled away."""
+        """Return the scaler that gives a site the mean and spread that its class mix should have.
+
+        `own` standardises the site. Using that alone would scale away the effect of an unusual class mix.
+        """
         mean = mix @ self.means
         spread = own.spread / np.sqrt((mix @ self.squares - mean**2).clip(min=1e-4))
         return Scaler(own.centre - mean * np.where(np.isfinite(spread), spread, 0), spread)
@@ -75,11 +98,14 @@ class ClassMoments:
 
 @dataclass(frozen=True)
 class Projection:
+    """A transform that centres rows and projects them onto principal directions."""
+
     centre: FeatureMatrix
     directions: FeatureMatrix  # empty if the features are few enough already
 
     @classmethod
     def principal(cls, x: FeatureMatrix, count: int) -> Self:
+        """Find at most `count` principal directions of `x`."""
         from sklearn.utils.extmath import randomized_svd  # slow to import
 
         centre = x.mean(axis=0)
@@ -93,74 +119,81 @@ class Projection:
         return np.asarray(centred @ self.directions if self.directions.size else centred, np.float64)
 
 
-def _shaped(x: FeatureMatrix, form: Form) -> FeatureMatrix:
-    """`rooted` is graph-ridge's first step."""
-    return unit_rows(np.sign(x) * np.sqrt(np.abs(x))).astype(x.dtype, copy=False) if form == "rooted" else x
-
-
 @dataclass(frozen=True)
-class Lenses:
-    """What turns one site's rows into each member's input."""
+class ViewTransforms:
+    """The scalers and projections that turn one site's rows into each member's input."""
 
     scalers: dict[ScalingKind, Scaler]
     projections: dict[FeatureView, Projection]
 
     def __call__(self, x: FeatureMatrix, view: FeatureView) -> FeatureMatrix:
-        return _seen(self.scalers[view[0]](x), view, self.projections)
+        scaling, _ = view
+        return _in_form(self.scalers[scaling](x), view, self.projections)
 
 
-def _seen(scaled: FeatureMatrix, view: FeatureView, projections: dict[FeatureView, Projection]) -> FeatureMatrix:
-    return scaled if view[1] == "columns" else projections[view](_shaped(scaled, view[1]))
+def _in_form(scaled: FeatureMatrix, view: FeatureView, projections: dict[FeatureView, Projection]) -> FeatureMatrix:
+    """Put rows that are already scaled into the view's form."""
+    _, form = view
+    if form == "columns":
+        return scaled
+    return projections[view](_before_projection(scaled, form))
+
+
+def _before_projection(x: FeatureMatrix, form: Form) -> FeatureMatrix:
+    """Apply graph-ridge's first step to rows of the form `rooted`, and return others unchanged."""
+    if form != "rooted":
+        return x
+    return unit_rows(np.sign(x) * np.sqrt(np.abs(x))).astype(x.dtype, copy=False)
 
 
 def class_mix(y: Labels, classes: int) -> Matrix:
+    """Return each class's share of the labels."""
     return np.bincount(y, minlength=classes) / len(y)
 
 
-class Stage:
-    """The sources' rows in every view. It is made once, and shared by all rehearsals and the final fit."""
+class PreparedSources:
+    """The sources' rows in every view. They are computed once, and serve both validation and the final fit.
+
+    x, y, sites: each row's features, its class, and its source's position.
+    scaled: the rows under each scaling.
+    rows: the rows in each member's view.
+    trusted: the position of the source that holds labelled samples of the target, or -1.
+    """
 
     def __init__(
         self, sources: Mapping[int, SourceFeatures], target: FeatureMatrix, classes: int, trusted: int
     ) -> None:
-        self.classes, self.trusted = classes, trusted
+        self.classes = classes
+        self.trusted = trusted
         self.x = np.concatenate([source.x for source in sources.values()], dtype=np.float32)
         self.y = np.concatenate([source.y for source in sources.values()])
         self.sites = np.repeat(list(sources), [len(source.y) for source in sources.values()])
         self.pooled = Scaler.standard(self.x)
         self.unscaled = Scaler(np.zeros(self.x.shape[1]), np.ones(self.x.shape[1]))
         pooled = self.pooled(self.x)
-        self.scaled = {"pooled": pooled, "unscaled": self.x, "per-site": self._aligned(pooled, target)}
+        self.scaled = {"pooled": pooled, "unscaled": self.x, "per-site": self._scale_per_site(pooled, target)}
+        self.projections = self._fit_projections(target)
+        self.rows = {view: _in_form(self.scaled[view[0]], view, self.projections) for view in MEMBERS}
 
-        # The target has a say in the directions, so that those in which only it varies are kept.
-        target = target[spaced(len(target), _ROWS_FOR_DIRECTIONS // 3)]
-        scaled_target = {"pooled": self.pooled(target), "unscaled": target, "per-site": self.own(target)(target)}
-        some = spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
-        self.projections: dict[FeatureView, Projection] = {
-            (scaling, form): Projection.principal(
-                _shaped(np.concatenate([self.scaled[scaling][some], scaled_target[scaling]]), form),
-                max(_DIRECTIONS, 2 * classes),
-            )
-            for scaling, form in MEMBERS
-            if form != "columns"
-        }
-        self.rows = {view: _seen(self.scaled[view[0]], view, self.projections) for view in MEMBERS}
-
-    def own(self, x: FeatureMatrix) -> Scaler:
-        """A site's own mean and spread. A column that the sources hold constant stays 0."""
+    def site_scaler(self, x: FeatureMatrix) -> Scaler:
+        """Return the scaler that standardises one site. It maps a column that is constant in the sources to 0."""
         own = Scaler.standard(x, self.pooled.spread)
         return Scaler(own.centre, np.where(np.isfinite(self.pooled.spread), own.spread, np.inf))
 
-    def _aligned(self, start: FeatureMatrix, target: FeatureMatrix) -> FeatureMatrix:
-        """Scale each source by itself. The classes' moments and the scalings depend on each other, so take turns."""
-        sites, pooled_mix = [], class_mix(self.y, self.classes)
+    def _scale_per_site(self, start: FeatureMatrix, target: FeatureMatrix) -> FeatureMatrix:
+        """Return the rows with each source scaled by itself.
+
+        The classes' moments and the scalings depend on each other, so they are estimated in turns, from `start`.
+        """
+        pooled_mix = class_mix(self.y, self.classes)
+        sites = []
         for site in np.unique(self.sites):
             rows = self.sites == site
-            if site == self.trusted:  # a few of the target's rows, which tell its class mix only roughly
-                counts = np.bincount(self.y[rows], minlength=self.classes) + 5 * pooled_mix
-                sites.append((rows, self.own(target), counts / counts.sum()))
+            if site == self.trusted:  # these are a few of the target's rows, which show its class mix only roughly
+                counts = np.bincount(self.y[rows], minlength=self.classes) + _PRIOR_ROWS * pooled_mix
+                sites.append((rows, self.site_scaler(target), counts / counts.sum()))
             else:
-                sites.append((rows, self.own(self.x[rows]), class_mix(self.y[rows], self.classes)))
+                sites.append((rows, self.site_scaler(self.x[rows]), class_mix(self.y[rows], self.classes)))
         aligned = start.copy()
         for _ in range(_ALIGNING_ROUNDS):
             moments = ClassMoments.of(aligned, self.y, self.classes).standardised(pooled_mix)
@@ -168,17 +201,43 @@ class Stage:
                 aligned[rows] = moments.matched(own, mix)(self.x[rows])
         return aligned
 
+    def _fit_projections(self, target: FeatureMatrix) -> dict[FeatureView, Projection]:
+        """Find each view's principal directions.
 
-def spaced(size: int, most: int) -> Labels:
+        Some of the target's rows take part, so that directions in which only the target varies are kept.
+        """
+        target = target[evenly_spaced(len(target), _ROWS_FOR_DIRECTIONS // 3)]
+        scaled_target = {
+            "pooled": self.pooled(target),
+            "unscaled": target,
+            "per-site": self.site_scaler(target)(target),
+        }
+        source_rows = evenly_spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
+        count = max(_DIRECTIONS, 2 * self.classes)
+        projections: dict[FeatureView, Projection] = {}
+        for scaling, form in MEMBERS:
+            if form != "columns":
+                both = np.concatenate([self.scaled[scaling][source_rows], scaled_target[scaling]])
+                projections[scaling, form] = Projection.principal(_before_projection(both, form), count)
+        return projections
+
+
+def evenly_spaced(size: int, most: int) -> Positions:
+    """Return at most `most` evenly spaced positions below `size`."""
     return np.linspace(0, size - 1, min(size, most)).astype(np.int64)
 
 
-def fair_sample(y: Labels, sites: Labels, most: int) -> Labels:
-    """About `most` rows, in order. The largest sites give up theirs first, and no class of a site is lost."""
+def fair_sample(y: Labels, sites: Labels, most: int) -> Positions:
+    """Return the sorted positions of about `most` random rows.
+
+    The largest sites are cut first, and every class of every site keeps at least one row.
+    """
     sizes = np.bincount(sites)
-    quota = np.searchsorted([np.minimum(sizes, each).sum() for each in range(1, most + 1)], most) + 1
+    total_by_quota = [np.minimum(sizes, quota).sum() for quota in range(1, most + 1)]
+    quota = np.searchsorted(total_by_quota, most) + 1
     kept = []
     for site, label in np.unique(np.column_stack([sites, y]), axis=0):
         rows = np.flatnonzero((sites == site) & (y == label))
-        kept.append(np.random.permutation(rows)[: int(np.ceil(len(rows) * quota / sizes[site]))])
+        count = int(np.ceil(len(rows) * quota / sizes[site]))
+        kept.append(np.random.permutation(rows)[:count])
     return np.sort(np.concatenate(kept))
