@@ -1,4 +1,4 @@
-"""The command `adapt`."""
+"""The command `mudabench adapt`."""
 
 from pathlib import Path
 from typing import Any
