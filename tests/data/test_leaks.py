@@ -13,10 +13,10 @@ from mudabench.data.samples import ArrayRows
 TRIALS = 200
 
 
-def samples(rows, keep_sparse=False):
+def samples(rows, keep_sparse=False, ids=()):
     rows = np.asarray(rows, np.float32) + 0  # -0.0 has other bytes than 0.0
     digests = [hashlib.sha256(row.tobytes()).digest() for row in rows]
-    return ArrayRows([""] * len(rows), digests, SparseRows(sparse.csr_matrix(rows)) if keep_sparse else rows)
+    return ArrayRows([""] * len(rows), digests, SparseRows(sparse.csr_matrix(rows)) if keep_sparse else rows, ids)
 
 
 def is_copy(target, source, **options):
@@ -114,3 +114,46 @@ def test_sites_of_one_constant_row_are_equal_by_chance():
 
 def test_a_site_of_three_rows_is_found_in_another():
     assert is_copy(np.eye(3), np.eye(3)).all()
+
+
+def petals(random, size, narrow=False):
+    return (random.integers(2, size=(size, 1)) + random.normal(0, 0.2 if narrow else 0.35, (size, 4))).round(1)
+
+
+def vitals(random, size, narrow=False):
+    age, sex = random.integers(60 if narrow else 20, 90, size), random.integers(2, size=size)
+    return np.column_stack([age, sex, random.normal([12, 8], [1, 0.7] if narrow else [1.5, 1], (size, 2)).round()])
+
+
+@pytest.mark.parametrize(("kind", "size", "source_size"), [(petals, 200, 5000), (vitals, 300, 3000)])
+def test_half_a_target_is_found_in_a_much_larger_source_and_a_narrow_target_is_not(kind, size, source_size):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        target, source = kind(random, size), kind(random, source_size)
+        assert is_copy(target, np.concatenate([source, target[: size // 2]]))[: size // 2].all()
+        assert not is_copy(target, source).any()
+        assert not is_copy(kind(random, size, narrow=True), source).any()
+
+
+def test_an_equal_row_is_a_copy_if_its_id_is_equal_too():
+    target, source = answers(np.random.default_rng(0), 600, 6, 0).reshape(2, 300, 6)
+    source[:5] = target[:5]
+    ours = samples(target, ids=[f"T{row}" for row in range(300)])
+    ids = [f"S{row}" for row in range(300)]
+    assert not copied_digests(ours, samples(source, ids=ids), "features")
+    assert copied_digests(ours, samples(source, ids=[*ours.ids[:5], *ids[5:]]), "features") == set(ours.digests[:5])
+
+
+def test_ids_that_count_the_rows_of_sorted_tables_show_no_leak():
+    random = np.random.default_rng(0)
+    sites = [sorted(answers(random, size, 2, 0).tolist()) for size in (300, 310)]
+    ours, theirs = (samples(rows, ids=list(map(str, range(len(rows))))) for rows in sites)
+    assert not copied_digests(ours, theirs, "features")
+
+
+@pytest.mark.parametrize(("value", "ours", "theirs"), [(0, 1, 1), (0, 6, 6), (5.987, 2, 2), (5.987, 1, 12)])
+def test_rows_of_zeros_or_imputed_means_are_no_copies(value, ours, theirs):
+    target, source = np.random.default_rng(0).gamma(2, 3, (2, 300, 8)).round(2)
+    target[:ours] = source[:theirs] = value
+    source[-1] = target[-1]
+    assert np.flatnonzero(is_copy(target, source)).tolist() == [299]

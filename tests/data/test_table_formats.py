@@ -1,10 +1,13 @@
 """A site is read whatever table it came in, or else its file is named."""
 
+import json
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import mudabench
@@ -202,3 +205,96 @@ def test_formulas_with_stored_results_and_marked_gaps_need_no_word(tmp_path, cle
             archive.writestr(name, content)
     dataset = load_dataset(tmp_path)
     assert (dataset.fingerprint, dataset.warnings) == (clean, ())
+
+
+LOOKUP = pd.DataFrame({"code": range(900), "text": "some words"})
+
+
+def test_a_long_list_of_codes_is_not_taken_for_the_samples(tmp_path, clean):
+    workbook(tmp_path / "all.xlsx", {"Codes": LOOKUP, **{site: patients(site) for site in SITES}})
+    assert fingerprint(tmp_path) == clean
+    (tmp_path / "all.xlsx").unlink()
+    workbook(
+        tmp_path / "west.xlsx", {"Codes": LOOKUP, "Book": CODEBOOK, "Data": patients("west").drop(columns="label")}
+    )
+    assert sizes(load_dataset(csv_sites(tmp_path, SITES[:2]))) == {site: [12] for site in SITES}
+
+
+def test_workbooks_with_the_same_sheets_are_read_once_the_extra_ones_are_hidden(tmp_path, clean):
+    def save(hidden):
+        for site in SITES:
+            workbook(tmp_path / f"{site}.xlsx", {"Sheet1": patients(site), "Sheet2": patients(site.upper())}, hidden)
+
+    save(hidden=[])
+    message = refusal(tmp_path)
+    assert "hide" in message
+    assert "join" in message
+    save(hidden=["Sheet2"])
+    assert fingerprint(tmp_path) == clean
+
+
+UNRELATED = {
+    "export_log.jsonl": lambda path: path.write_text('{"site": "north", "rows": 80, "errors": 0}\n' * 2),
+    "codebook.dta": lambda path: CODEBOOK.to_stata(path, write_index=False),
+    "pred.csv": lambda path: path.write_text("path,predicted,confidence,p,q\n" + "west.csv:00,p,0.9,0.9,0.1\n" * 40),
+}
+
+
+@pytest.mark.parametrize("name", UNRELATED)
+def test_a_table_with_other_columns_is_named_and_passed_over(tmp_path, clean, name):
+    UNRELATED[name](tmp_path / name)
+    for site in SITES:
+        patients(site).to_csv(tmp_path / f"{site}_2021.csv", index=False)
+    dataset = load_dataset(tmp_path)
+    assert dataset.fingerprint == clean
+    assert [warning.split()[0] for warning in dataset.warnings] == [name]
+
+
+def test_a_site_that_renames_all_its_features_is_not_passed_over(tmp_path):
+    patients("west").set_axis([*"stuv", "label"], axis=1).to_csv(tmp_path / "west.csv", index=False)
+    assert "west.csv" in refusal(csv_sites(tmp_path, SITES[:2]))
+
+
+@pytest.mark.parametrize("name", ["south", "south/south.csv"])
+def test_a_site_with_no_suffix_or_in_a_subfolder_is_named(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    patients("south").to_csv(tmp_path / name, index=False)
+    (tmp_path / "out").mkdir()
+    UNRELATED["pred.csv"](tmp_path / "out" / "pred.csv")
+    assert [warning.split()[0] for warning in load_dataset(csv_sites(tmp_path)).warnings] == [name]
+
+
+def ids_of_west(dataset):
+    samples = dataset.domains[2].train.samples
+    return [each for _, each in sorted(zip(samples.names, samples.ids, strict=True))]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+@pytest.mark.parametrize("first_id", [6001, 10**17 + 1])
+def test_an_empty_row_leaves_whole_ids_as_they_are(tmp_path, suffix, first_id):
+    ids = list(range(first_id, first_id + 12))
+    rows = patients("west").assign(patient_id=ids).to_dict("records")
+    if suffix == "jsonl":
+        (tmp_path / "west.jsonl").write_text("\n".join(["", *map(json.dumps, rows)]))
+    else:
+        pq.write_table(pa.Table.from_pylist([*rows, {}]), tmp_path / "west.parquet")
+    assert ids_of_west(load_dataset(csv_sites(tmp_path, SITES[:2]))) == list(map(str, ids))
+
+
+@pytest.mark.parametrize("note", ["Exported 2021 ", "Total"])
+def test_a_row_with_only_an_id_is_a_sample_and_a_note_is_not(tmp_path, note):
+    ids = [f"P-{number}" for number in range(13)]
+    rows = patients("west").drop(columns="label").set_index(pd.Index(ids[1:], name="id")).to_csv().splitlines()
+    (tmp_path / "west.csv").write_text("\n".join([rows[0], "P-0,,,,", *rows[1:], f"{note},,,,"]))
+    dataset = load_dataset(csv_sites(tmp_path, SITES[:2]))
+    assert ids_of_west(dataset) == ids
+    assert sum("line 15" in warning for warning in dataset.warnings) == 1
+
+
+@pytest.mark.parametrize("columns", [["a", "b", "label"], ["label"]])
+def test_a_table_that_ends_in_titres_is_no_svmlight_file(tmp_path, columns):
+    for site in SITES:
+        table = patients(site).assign(label=[0, 1, 2] * 4)[columns].assign(titre=["1:80", "1:160"] * 6)
+        table.to_csv(tmp_path / f"{site}.csv", index=False)
+    (tmp_path / "dataset.toml").write_text('columns.categories = ["titre"]')
+    assert load_dataset(tmp_path).domains[0].feature_names[-2:] == ("titre=1:160", "titre=1:80")

@@ -1,4 +1,4 @@
-"""svmlight (LIBSVM) files, with lines of `<label> <index>:<value> ...`."""
+"""Reads svmlight (LIBSVM) files, whose lines are `<label> <index>:<value> ...`."""
 
 import io
 import re
@@ -14,7 +14,9 @@ from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINE
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
-_ROW_WITH_TIMES = re.compile(r"[^:]*[,;\t][^:]*[,;\t][^:]*\b(\d\d?:[0-5]\d([,;\t][^:]*|$))+")  # as a table's may end
+# A row of a table may end in times or ratios, such as 12:30 or the titre 1:80, which look like index:value pairs.
+_ROW_WITH_TIMES = re.compile(r"[^:]*[,;\t][^:]*[,;\t][^:]*\b(\d\d?:[0-5]\d([,;\t][^:]*|$))+")
+_ROW_WITH_RATIOS = re.compile(r"[^:]*([,;\t])[^:]*\1 *\d+:")
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
 _AMOUNT = re.compile(r"^(\d+);\d+\.\d+(?=\s)")  # UCI's gas sensors give the class, and then the concentration
 _AMOUNT_UNUSED = "Labels are written as CLASS;NUMBER. The number after the semicolon is not used."
@@ -31,10 +33,27 @@ class _File(NamedTuple):
 
 
 def reads_as_svmlight(file: Path) -> bool:
+    """Return whether enough of a file's first lines are a label and index:value pairs."""
     lines = [line for line in first_lines(file) if not line.startswith("#")][:MOST_TITLE_LINES]
-    samples = [line for line in lines if _SAMPLE.fullmatch(line[:200]) and not _TITLE.match(line)]
-    samples = [line for line in samples if not _ROW_WITH_TIMES.fullmatch(line[:200])]
+    if _starts_with_a_header(lines):
+        return False
+    samples = [line for line in lines if _is_sample(line)]
     return bool(samples) and (len(samples) > len(lines) / 3 or len(samples[0]) > 200)
+
+
+def _is_sample(line: str) -> bool:
+    start = line[:200]
+    if not _SAMPLE.fullmatch(start) or _TITLE.match(line):
+        return False
+    return not (_ROW_WITH_TIMES.fullmatch(start) or _ROW_WITH_RATIOS.match(start))
+
+
+def _starts_with_a_header(lines: list[str]) -> bool:
+    """Return whether the first line has a name for each cell of the second, where a pair is a cell of its own."""
+    if len(lines) < 2 or ":" in lines[0]:
+        return False
+    header, row = lines[:2]
+    return any(re.search(rf"{mark} *\d+:", row) and header.count(mark) == row.count(mark) for mark in ",;\t")
 
 
 def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, FoundSplit]:

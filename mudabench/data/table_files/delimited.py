@@ -1,4 +1,4 @@
-"""Tables in delimited text. This finds the rows, and pandas reads their cells."""
+"""Reads tables in delimited text. This module finds the rows, and pandas reads their cells."""
 
 import csv
 import io
@@ -12,16 +12,20 @@ import numpy as np
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError
+from mudabench.core.text import some_of
 from mudabench.data.layouts.text import MOST_TITLE_LINES, open_text
-from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, split_line
+from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, is_note, split_line
+from mudabench.data.table_files.outline import Outline
 from mudabench.data.tables.cells import GAP_WORDS, Cells, InputTable, compact, decimal_mark
 
 _CHARACTERS_AT_ONCE = 2**22
 
 
 class _TextRecord(NamedTuple):
-    line: int  # on which it begins, from 1
-    row: int  # as a spreadsheet counts, but from 0: a quoted cell may span lines
+    """The text of one row, which may span lines if a cell is quoted."""
+
+    line: int  # the line on which it begins, from 1
+    row: int  # its row as a spreadsheet would count it, but from 0
     text: str
 
 
@@ -30,12 +34,13 @@ def _is_filled(line: str) -> bool:
 
 
 def open_quote(file: Path, line: int) -> MudabenchError:
+    """Return the error for a quote that is never closed."""
     return MudabenchError(f'{file}, line {line} opens a quote (") that it does not close. Close or remove the quote.')
 
 
 @dataclass(frozen=True)
 class Delimited:
-    """Text that can be opened again and again, so that it need not be held."""
+    """A table in delimited text. It is opened again for each pass, so that it need not be held in memory."""
 
     file: Path
     open: Callable[[], Any]
@@ -43,29 +48,63 @@ class Delimited:
 
     @classmethod
     def of_file(cls, file: Path, known: Collection[str]) -> Self:
-        """Find a file's separator."""
+        """Return the table in a file, with the separator that its first lines show."""
         with open_text(file) as text:
             lines = list(itertools.islice(filter(_is_filled, text), 2 * MOST_TITLE_LINES))
         return cls(file, lambda: open_text(file), find_separator(lines, known))
 
     @classmethod
     def of_tabbed(cls, file: Path, content: str) -> Self:
+        """Return the table in a text with tabs between its cells. `file` is only for messages."""
         return cls(file, lambda: io.StringIO(content), "\t")
+
+    def outline(self, known: Collection[str], has_header: bool | None = None) -> Outline:
+        """Describe the table from its first rows alone."""
+        head = self._split(self._first_records())
+        try:
+            header = find_header(self.file, head, known, has_header, short_rows=False)
+        except MudabenchError:  # the doubt is raised again if the table is read
+            return Outline.of_rows([], [row.cells for row in head], known)
+        return Outline.of_rows(header.names, [row.cells for row in head[header.start :]], known)
 
     def table(
         self, known: Collection[str], has_header: bool | None, short_rows: bool, gaps: Collection[str]
     ) -> InputTable:
         """Find the header and the rows of samples. The arguments are those of `read_file_tables`."""
-        top = list(itertools.islice(self.records(), 2 * MOST_TITLE_LINES))
-        head = [TextRow(record.line, split_line(record.text, self.separator)) for record in top]
-        plain = [TextRow(row.line, ["NA" if cell in gaps else cell for cell in row.cells]) for row in head]
-        header = find_header(self.file, plain, known, has_header, short_rows)
-        samples = self._samples(header.names, head, header.start, short_rows)
-        lines, rows = np.array([(record.line, record.row) for record in samples], np.int64).reshape(-1, 2).T
+        top = self._first_records()
+        head = self._split(top)
+        with_na = [TextRow(row.line, ["NA" if cell in gaps else cell for cell in row.cells]) for row in head]
+        header = find_header(self.file, with_na, known, has_header, short_rows)
+        first_samples = [row.cells for row in head[header.start :]]
+
+        places = []
+        notes = []
+        for record in self._rows_below_header(header.names, head, header.start, short_rows):
+            if not short_rows and self._is_note(record.text, first_samples, gaps):
+                notes.append(f"line {record.line}")
+            else:
+                places.append((record.line, record.row))
+        warnings = list(header.warnings)
+        if notes:
+            warnings.append(f"{self.file.name}: rows that hold only a note are not used: {some_of(notes)}.")
+
+        lines, rows = np.array(places, np.int64).reshape(-1, 2).T
         first_row = 0 if header.at is None else top[header.at].row + 1
-        decimal = decimal_mark(cell for row in head[header.start :] for cell in row.cells)
+        decimal = decimal_mark(cell for cells in first_samples for cell in cells)
         body = _Body(self, lines.tolist(), len(header.names), decimal)
-        return InputTable(self.file, header.names, lines, rows - first_row, body, decimal, header.warnings)
+        return InputTable(self.file, header.names, lines, rows - first_row, body, decimal, warnings)
+
+    def _first_records(self) -> list[_TextRecord]:
+        return list(itertools.islice(self.records(), 2 * MOST_TITLE_LINES))
+
+    def _split(self, records: Sequence[_TextRecord]) -> list[TextRow]:
+        return [TextRow(record.line, split_line(record.text, self.separator)) for record in records]
+
+    def _is_note(self, text: str, samples: list[list[str]], gaps: Collection[str]) -> bool:
+        if not text.endswith((self.separator, '""')):  # a quick test that spares nearly all rows the splitting
+            return False
+        cells = split_line(text, self.separator)
+        return cells[0] not in gaps and is_note(cells, samples)
 
     def records(self) -> Iterator[_TextRecord]:
         """Yield the rows that are not empty."""
@@ -78,6 +117,7 @@ class Delimited:
                 number += record.count("\n")
 
     def _to_closing_quote(self, line: str, text: TextIO, number: int) -> str:
+        """Return a line, joined with the next lines of `text` if a quoted cell goes on there."""
         if not any("\n" in cell for cell in split_line(f"{line.rstrip()}\n", self.separator, strip=False)):
             return line
         parsed, kept = itertools.tee(itertools.chain([line], text))
@@ -88,13 +128,16 @@ class Delimited:
             raise open_quote(self.file, number) from error
         return "".join(itertools.islice(kept, reader.line_num))
 
-    def _samples(self, names: list[str], head: list[TextRow], start: int, short_rows: bool) -> Iterator[_TextRecord]:
-        """Yield the records below the header, but for comments and what comes again where files were joined."""
+    def _rows_below_header(
+        self, names: list[str], head: list[TextRow], start: int, short_rows: bool
+    ) -> Iterator[_TextRecord]:
+        """Yield the records below the header, without comments and the headers that repeat where files were joined."""
         above = [[cell.casefold() for cell in row.cells] for row in head[:start]]
         openings = tuple(cells[0] or self.separator for cells in above if cells)
-        fewest = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
+        fewest_cells = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
         for record in itertools.islice(self.records(), start, None):
-            number, text = record.line, record.text
+            number = record.line
+            text = record.text
             plain = '"' not in text and not text[:200].casefold().startswith(("#", *openings))
             if plain and self.separator != " " and text.count(self.separator) + 1 == len(names):
                 yield record
@@ -107,7 +150,7 @@ class Delimited:
                     f"{self.file}, line {number} has more cells than the header. "
                     f"Quote each cell that holds {self.separator!r}."
                 )
-            if any(cells[len(names) :]) or (len(cells) < fewest and not short_rows):
+            if any(cells[len(names) :]) or (len(cells) < fewest_cells and not short_rows):
                 raise MudabenchError(
                     f"{self.file}, line {number} has {len(cells)} cell(s), and the table {len(names)} columns. Mend it."
                 )
@@ -116,7 +159,10 @@ class Delimited:
 
 @dataclass(frozen=True)
 class _Body(Cells):
-    """Read in pieces, so that neither the text nor 8 bytes for each small number are ever held whole."""
+    """The cells of a table in text.
+
+    They are read in pieces, to save memory: neither the whole text nor 8 bytes for each small number are ever held.
+    """
 
     source: Delimited
     lines: list[int]
@@ -140,11 +186,14 @@ class _Body(Cells):
         return {at: pd.Categorical(column.fillna("").str.strip()) for at, column in frame.items()}
 
     def _frames(self, columns: Sequence[int], **options: Any) -> Iterator[pd.DataFrame]:
-        separator, wanted = self.source.separator, set(self.lines)
+        """Yield these columns, a few megabytes of text at a time. `options` go to `pandas.read_csv`."""
+        separator = self.source.separator
+        wanted = set(self.lines)
         options |= {"sep": r"\s+" if separator == " " else separator, "skipinitialspace": True, "low_memory": False}
         records = (record.text for record in self.source.records() if record.line in wanted)
-        header, size = separator.join(map(str, range(self.width))), 0
-        piece = [header]  # tells pandas the width, whatever the first row's
+        header = separator.join(map(str, range(self.width)))  # tells pandas the width, even if the first row is short
+        piece = [header]
+        size = 0
         for record in itertools.chain(records, [""]):
             piece.append(record)
             size += len(record)
@@ -152,4 +201,5 @@ class _Body(Cells):
                 if size or not self.lines:
                     frame = pd.read_csv(io.StringIO("\n".join(piece)), usecols=columns, index_col=False, **options)
                     yield frame.set_axis(columns, axis=1)
-                piece, size = [header], 0
+                piece = [header]
+                size = 0

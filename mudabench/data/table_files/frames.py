@@ -1,14 +1,15 @@
-"""Formats that state their own columns, so that no header has to be found: Parquet, Stata, JSON lines and ARFF."""
+"""Reads the formats that state their own columns and need no search for a header: Parquet, Stata, JSON lines, ARFF."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, open_text, read_lines
-from mudabench.data.tables.cells import InputTable
+from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINES, open_text, read_lines
+from mudabench.data.table_files.outline import Outline
+from mudabench.data.tables.cells import LARGEST_EXACT_FLOAT, InputTable
 
 
 def _read_json_lines(file: Path) -> pd.DataFrame:
@@ -25,7 +26,26 @@ def _read_json_lines(file: Path) -> pd.DataFrame:
                 '"label": "sick"}.'
             )
         records.append(record)
-    return pd.DataFrame(records)
+    frame = pd.DataFrame(records)
+    for name in _rounded_columns(frame):
+        values = [record.get(name) for record in records]
+        if all(value is None or (isinstance(value, int) and abs(value) < 2**63) for value in values):
+            frame[name] = pd.array(values, dtype="Int64")
+    return frame
+
+
+def _read_parquet(file: Path) -> pd.DataFrame:
+    frame = pd.read_parquet(file)
+    if rounded := _rounded_columns(frame):
+        exact = pd.read_parquet(file, dtype_backend="numpy_nullable")
+        frame[rounded] = exact[rounded]
+    return frame
+
+
+def _rounded_columns(frame: pd.DataFrame) -> list[str]:
+    """Return the columns that may have lost digits, since pandas makes floats of integers if one value is missing."""
+    floats = frame.select_dtypes("float64")
+    return [name for name, column in floats.items() if column.hasnans and column.abs().max() >= LARGEST_EXACT_FLOAT]
 
 
 def _read_arff(file: Path) -> pd.DataFrame:
@@ -36,7 +56,7 @@ def _read_arff(file: Path) -> pd.DataFrame:
 
 
 _READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
-    ".parquet": pd.read_parquet,
+    ".parquet": _read_parquet,
     ".dta": pd.read_stata,
     ".jsonl": _read_json_lines,
     ".arff": _read_arff,
@@ -46,12 +66,22 @@ FRAME_SUFFIXES = tuple(_READERS)
 
 def read_frame(file: Path) -> InputTable:
     """Read a file that has one of `FRAME_SUFFIXES`."""
-    suffix = file.suffix.lower()
+    row_word = "line" if file.suffix.lower() == ".jsonl" else "row"
+    return InputTable.of_frame(_load(file), file, row_word=row_word)
+
+
+def outline_frame(file: Path, known: Collection[str]) -> Outline:
+    """Describe a file that has one of `FRAME_SUFFIXES` by its first rows."""
+    top = _load(file).head(2 * MOST_TITLE_LINES)
+    rows = [list(map(str, row)) for row in top.to_numpy(object)]
+    return Outline.of_rows(list(map(str, top.columns)), rows, known)
+
+
+def _load(file: Path) -> pd.DataFrame:
     try:
-        frame = _READERS[suffix](file)
+        return _READERS[file.suffix.lower()](file)
     except MudabenchError:
         raise
     except Exception as error:  # each library has errors of its own
         reason = f" ({str(error).rstrip('.')})" if str(error) else ""
         raise MudabenchError(f"{file} cannot be read as {file.suffix}{reason}. Save it again, or as CSV.") from error
-    return InputTable.of_frame(frame, file, row_word="line" if suffix == ".jsonl" else "row")

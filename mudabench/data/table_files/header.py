@@ -1,7 +1,8 @@
-"""The top of a table in text: its separator, and which of its first rows are a title, the header and samples."""
+"""Finds the separator of a table in text, and which of its first rows are a title, the header and samples."""
 
 import csv
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
@@ -14,16 +15,19 @@ from mudabench.data.settings import SETTINGS_FILE
 from mudabench.data.tables.cells import GAP_WORDS, NUMBER, TRUTHS
 
 _SEPARATORS = "\t;|,"  # a comma may also be the decimal mark, so the others go first
-_SURELY_ORDERED, _PERHAPS_ORDERED = 12, 7  # so many numbers are never, or seldom, in order by chance
+_SURELY_ORDERED = 12  # so many numbers are never in order by chance
+_PERHAPS_ORDERED = 7  # so many are seldom in order by chance
 
 
 class TextRow(NamedTuple):
+    """The cells of one row, and the number of the line on which it begins."""
+
     line: int
     cells: list[str]
 
 
 class Header(NamedTuple):
-    """What the first rows of a table are. Positions are among those rows."""
+    """The header of a table. Its positions count among the first rows that are not empty."""
 
     names: list[str]  # of the columns; all empty if there is no header
     at: int | None  # the header's own position
@@ -40,23 +44,49 @@ def split_line(line: str, separator: str, *, strip: bool = True) -> list[str]:
 
 
 def is_value(cell: str) -> bool:
+    """Return whether a cell is a number, True or False."""
     return bool(NUMBER.fullmatch(cell)) or cell.casefold() in TRUTHS
 
 
 def is_comment(cells: list[str], width: int) -> bool:
-    """A row that starts with # is a sample if it has a sample's cells."""
+    """Return whether a row is a comment. A row that starts with # is still a sample if it has a sample's cells."""
     if not cells[0].startswith("#"):
         return False
-    spaced, alone = not cells[0].partition(" ")[0].strip("#"), not any(cells[1:])
-    return (spaced and alone) if len(cells) == width else (spaced or alone)
+    first_word = cells[0].partition(" ")[0]
+    has_space_after_mark = not first_word.strip("#")
+    is_alone = not any(cells[1:])
+    if len(cells) == width:
+        return has_space_after_mark and is_alone
+    return has_space_after_mark or is_alone
+
+
+def is_note(cells: list[str], samples: Iterable[list[str]]) -> bool:
+    """Return whether a row holds only a remark, such as `Exported 2021`, and not the id of an empty sample."""
+    return not any(cells[1:]) and _is_word(cells[0]) and not _starts_like_a_sample(cells, samples)
+
+
+def _starts_like_a_sample(cells: list[str], samples: Iterable[list[str]]) -> bool:
+    """Return whether a row's first cell has the same kinds of characters as the first cell of some sample."""
+    kinds = _kinds_of_characters(cells[0])
+    return any(_kinds_of_characters(row[0]) == kinds for row in samples if any(row[1:]))
+
+
+def _kinds_of_characters(cell: str) -> set[str]:
+    """Return a cell's characters, with `a` for any letter and `0` for any digit."""
+    without_letters = re.sub(r"[^\W\d_]", "a", cell)
+    return set(re.sub(r"\d", "0", without_letters))
 
 
 def find_separator(lines: list[str], known: Collection[str]) -> str:
-    """One that cuts most lines, and of several the one that brings out most known names. Otherwise spaces."""
+    """Return the separator that splits most lines, or a space if none does.
+
+    If several do, the one that brings out the most known names wins.
+    """
     lines = [line for line in lines if not line.startswith("# ")] or lines
     names: dict[str, int] = {}
     for separator in _SEPARATORS:
-        rows = [cells for line in lines if len(cells := split_line(line.strip("\n"), separator)) > 1]
+        rows = [split_line(line.strip("\n"), separator) for line in lines]
+        rows = [cells for cells in rows if len(cells) > 1]
         count = max((sum(cell.casefold() in known for cell in cells) for cells in rows), default=0)
         if 2 * len(rows) >= len(lines) or count > 1:
             names[separator] = count
@@ -66,50 +96,76 @@ def find_separator(lines: list[str], known: Collection[str]) -> str:
 def find_header(
     file: Path, head: list[TextRow], known: Collection[str], stated: bool | None, short_rows: bool
 ) -> Header:
-    """Tell a title, the header and a row of units from the samples."""
+    """Find the header among a table's first rows, and tell a title and a row of units from the samples.
+
+    `known` has names that mark a header, and `stated` is whether the settings say that there is one.
+    """
     rows = [row.cells for row in head]
-    width = mode(map(len, [cells for cells in rows[::-1] if not is_comment(cells, 0)] or rows or [[]]))
-    full = [cells for cells in rows if len(cells) == width]
-    numeric = [at for at in range(width) if any(is_value(cells[at]) for cells in full[len(full) // 2 :][-5:])]
-    firsts = {cells[0] for cells in full if any(map(is_value, cells[1:]))}
-    first = next((at for at, cells in enumerate(rows) if _is_sample(cells, width, numeric, firsts)), len(rows))
+    uncommented = [cells for cells in rows if not is_comment(cells, 0)]
+    width = mode(map(len, uncommented[::-1] or rows or [[]]))  # in a tie, the later rows win
+    full_rows = [cells for cells in rows if len(cells) == width]
+    first_sample = _find_first_sample(rows, full_rows, width)
 
     def rank(at: int) -> tuple[int, bool, int]:
         names = _uncommented(rows[at])
-        below = {cell for cells in full if cells != rows[at] for cell in cells}  # a class may be called `target`
-        telling = set(filter(_is_word, names)) - below
-        if len(numbers := list(filter(is_value, names))) > 2 and len(set(numbers) & set(known)) == len(numbers):
-            telling |= set(numbers)  # a saved model's wavelengths
-        return sum(name.casefold() in known for name in telling), len(names) == width, len(set(names))
+        return _count_known_names(rows[at], full_rows, known), len(names) == width, len(set(names))
 
     marked = [at for at, cells in enumerate(rows[:MOST_TITLE_LINES]) if sum(c.casefold() in known for c in cells) > 1]
-    places = [at for at in marked[:1] if rank(at)[0] > 1]
-    places += [at for at in range(first) if _fits(_uncommented(rows[at]), rows[first:], width)]
-    if first < len(rows) and stated is not False:
-        below = [cells for cells in rows[first + 1 :] if len(cells) == width and cells != rows[first]]
-        if rank(first)[0] or (not places and (stated or _names_columns(file, head[first], below, short_rows))):
-            places.append(first)
-    if not places or stated is False:
-        return Header([""] * width, None, first, [])
-    at = max(places, key=rank)
-    names, start, notes = _uncommented(rows[at]), at + 1, []
-    units = next((below for below in range(start, first) if not is_comment(rows[below], width)), None)
+    candidates = [at for at in marked[:1] if _count_known_names(rows[at], full_rows, known) > 1]
+    candidates += [at for at in range(first_sample) if _fits(_uncommented(rows[at]), rows[first_sample:], width)]
+    if first_sample < len(rows) and stated is not False:
+        # A header of numbers looks like a sample.
+        row = head[first_sample]
+        below = [cells for cells in rows[first_sample + 1 :] if len(cells) == width and cells != row.cells]
+        has_known_names = _count_known_names(row.cells, full_rows, known) > 0
+        if has_known_names or (not candidates and (stated or _names_columns(file, row, below, short_rows))):
+            candidates.append(first_sample)
+    if not candidates or stated is False:
+        return Header([""] * width, None, first_sample, [])
+
+    at = max(candidates, key=rank)
+    names = _uncommented(rows[at])
+    start = at + 1
+    warnings = []
+    units = next((below for below in range(start, first_sample) if not is_comment(rows[below], width)), None)
     if units is not None and not short_rows and _are_units(rows[units], rows[units + 1 :]):
-        notes.append(f"{file.name}: line {head[units].line} has no number, and is taken for the columns' units.")
+        warnings.append(f"{file.name}: line {head[units].line} has no number, and is taken for the columns' units.")
         start = units + 1
     if len(names) == width - 1 and not short_rows and _has_row_names(rows[start:]):
         names = ["", *names]
-    return Header(names, at, start, notes)
+    return Header(names, at, start, warnings)
+
+
+def _find_first_sample(rows: list[list[str]], full_rows: list[list[str]], width: int) -> int:
+    """Return the position of the first row that looks like a sample, or the number of rows if none does."""
+    last_rows = full_rows[len(full_rows) // 2 :][-5:]
+    numeric = [at for at in range(width) if any(is_value(cells[at]) for cells in last_rows)]
+    first_cells = {cells[0] for cells in full_rows if any(map(is_value, cells[1:]))}
+    return next((at for at, cells in enumerate(rows) if _is_sample(cells, width, numeric, first_cells)), len(rows))
+
+
+def _count_known_names(row: list[str], full_rows: list[list[str]], known: Collection[str]) -> int:
+    """Count the known names in a row. A word that other rows have does not count: a class may be called `target`."""
+    names = _uncommented(row)
+    elsewhere = {cell for cells in full_rows if cells != row for cell in cells}
+    candidates = set(filter(_is_word, names)) - elsewhere
+    numbers = list(filter(is_value, names))
+    if len(numbers) > 2 and len(set(numbers) & set(known)) == len(numbers):
+        candidates |= set(numbers)  # a saved model's features may be named by wavelengths
+    return sum(name.casefold() in known for name in candidates)
 
 
 def _are_units(cells: list[str], below: list[list[str]]) -> bool:
-    """Return whether a row has no number, and none of the words that the samples have."""
+    """Return whether a row has no number, no id, and none of the words that the samples have."""
+    may_be_an_id = not any(cells[1:]) or any(map(str.isdigit, cells[0]))
+    if may_be_an_id and _starts_like_a_sample(cells, below):
+        return False
     others = {cell for row in below if row != cells for cell in row} - {""}
     return len(cells) > 1 and not any(map(is_value, cells)) and others.isdisjoint(cells)
 
 
 def _uncommented(cells: list[str]) -> list[str]:
-    """NumPy writes its header as a comment."""
+    """Return a row without a leading #, since NumPy writes its header as a comment."""
     if cells[0] == "#" and len(cells) > 1:
         return cells[1:]
     return [cells[0].lstrip("# "), *cells[1:]]
@@ -119,46 +175,51 @@ def _is_word(cell: str) -> bool:
     return cell not in GAP_WORDS and not is_value(cell)
 
 
-def _is_sample(cells: list[str], width: int, numeric: list[int], firsts: set[str]) -> bool:
+def _is_sample(cells: list[str], width: int, numeric: list[int], first_cells: set[str]) -> bool:
+    """Return whether a row looks like a sample, given the numeric columns and the cells that samples start with."""
     if is_comment(cells, width):
         return False
     if len(cells) != width:  # a title, unless it is a sample that is cut short
         return 2 * sum(map(is_value, cells)) > max(len(cells), 2)
     if not any(cells[1:]):  # a title, unless samples start so too
-        return is_value(cells[0]) or cells[0] in firsts
+        return is_value(cells[0]) or cells[0] in first_cells
     return sum(_is_word(cells[at]) for at in numeric) <= sum(is_value(cells[at]) for at in numeric)
 
 
 def _fits(names: list[str], below: list[list[str]], width: int) -> bool:
-    """Whether a row of words can be the header. A spreadsheet pads a title with empty cells."""
+    """Return whether a row of words can be the header. A spreadsheet pads a title with empty cells."""
     if len(names) == width - 1:
         return all(names) and (not any(cells[-1] for cells in below) or _has_row_names(below))
     return len(names) >= width and not any(names[width:]) and 2 * sum(map(bool, names)) > width
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:
-    """R gives their column no name."""
-    firsts = {cells[0] for cells in rows if cells[0].isdecimal() or not is_value(cells[0])}
-    return len(firsts) == len(rows) and any(cells[-1] for cells in rows)
+    """Return whether the first column names the rows. R writes such a column with no name in the header."""
+    first_cells = {cells[0] for cells in rows if cells[0].isdecimal() or not is_value(cells[0])}
+    return len(first_cells) == len(rows) and any(cells[-1] for cells in rows)
 
 
 def _names_columns(file: Path, row: TextRow, below: list[list[str]], short_rows: bool) -> bool:
-    """Of a row that could be a sample: pandas counts columns from 0, and a spectrum's are called by wavelengths."""
+    """Return whether a row that could be a sample is the header, and ask the user if that is in doubt.
+
+    A header may be all numbers: pandas counts columns from 0, and a spectrum's columns are named by wavelengths.
+    """
     columns = [{cells[at] for cells in below} for at in range(len(row.cells))]
-    strange = [
+    unusual_words = [
         cell
         for cell, others in zip(row.cells, columns, strict=True)
         if _is_word(cell) and cell not in others and (2 * len(others) <= len(below) or all(map(is_value, others)))
     ]
     steps = _steps(row.cells)
-    counts = len(steps) > 2 and set(steps) == {1} and next(filter(NUMBER.fullmatch, row.cells)) in ("0", "1")
+    counts_columns = len(steps) > 2 and set(steps) == {1} and next(filter(NUMBER.fullmatch, row.cells)) in ("0", "1")
     ordered = _in_order(steps) and not any(_in_order(_steps(cells)) for cells in below[:1])
-    even = len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
-    if 2 * len(strange) > len(row.cells) or (ordered and (counts or len(steps) + 1 >= _SURELY_ORDERED)):
+    evenly_spaced = len(steps) > 2 and np.allclose(steps, steps[0], atol=0)
+    if 2 * len(unusual_words) > len(row.cells) or (ordered and (counts_columns or len(steps) + 1 >= _SURELY_ORDERED)):
         return True
-    if ordered and even and any("." in cell or "," in cell for cells in below[:1] for cell in cells):
+    if ordered and evenly_spaced and any("." in cell or "," in cell for cells in below[:1] for cell in cells):
         return True
-    if not short_rows and below and (strange or (ordered and (even or len(steps) + 1 >= _PERHAPS_ORDERED))):
+    is_in_doubt = unusual_words or (ordered and (evenly_spaced or len(steps) + 1 >= _PERHAPS_ORDERED))
+    if is_in_doubt and below and not short_rows:
         raise MudabenchError(
             f"{file}, line {row.line} may be a sample or the columns' names. In {SETTINGS_FILE}, write header = true "
             "if it has the names, or header = false if not."
@@ -167,6 +228,7 @@ def _names_columns(file: Path, row: TextRow, below: list[list[str]], short_rows:
 
 
 def _steps(cells: list[str]) -> list[float]:
+    """Return the differences between a row's successive numbers."""
     return list(np.diff([float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell)]))
 
 

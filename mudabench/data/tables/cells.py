@@ -1,4 +1,4 @@
-"""A table, from a file or from memory, and what its cells can say: a number, True or False, a gap, or a word."""
+"""A table from a file or from memory, and what a cell can hold: a number, True or False, a missing value or a word."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 
-GAP_WORDS = frozenset(
-    ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?", "."]
-)  # not `None`, which is often a category
+# The words for a missing value. `None` is not among them, since it is often a category.
+GAP_WORDS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?", "."])
+LARGEST_EXACT_FLOAT = 2**53  # beyond this, a float64 cannot hold every whole number
 TRUTHS = {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"(?i)[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|[-+]?inf")
 
@@ -25,15 +25,15 @@ _CODE = re.compile(r"99+[78]?(\.9+|\.25)?|777+|888+|3276[78]|65535|10{8}|1e\+09"
 
 
 class Cells(ABC):
-    """Columns are known by their place, from 0."""
+    """The cells of a table. A column is known by its position, from 0."""
 
     @abstractmethod
     def numbers(self) -> dict[int, NDArray[Any]]:
-        """The columns that hold only numbers and gaps, which are NaN."""
+        """Return the columns that hold only numbers and missing values, which are NaN."""
 
     @abstractmethod
     def texts(self, columns: Sequence[int]) -> dict[int, pd.Categorical]:
-        """These columns as they are written, with no spaces at the ends."""
+        """Return these columns as they are written, with no spaces at the ends."""
 
 
 @dataclass(frozen=True)
@@ -41,32 +41,46 @@ class _FrameCells(Cells):
     frame: pd.DataFrame
 
     def numbers(self) -> dict[int, NDArray[Any]]:
-        columns = enumerate(column for _, column in self.frame.items())
-        return {
-            at: column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
-            for at, column in columns
-            if column.dtype.kind in "iuf"
-        }
+        columns = [column for _, column in self.frame.items()]
+        return {at: _as_numbers(column) for at, column in enumerate(columns) if column.dtype.kind in "iuf"}
 
     def texts(self, columns: Sequence[int]) -> dict[int, pd.Categorical]:
         return {at: pd.Categorical(_as_text(self.frame.iloc[:, at])) for at in columns}
 
 
+def _as_numbers(column: pd.Series) -> NDArray[Any]:
+    """Return a numeric column as an array, with NaN for a missing value."""
+    values: NDArray[Any]
+    if isinstance(column.dtype, np.dtype):
+        values = column.to_numpy()
+    elif column.dtype.kind == "i" and not column.hasnans:
+        values = column.to_numpy(np.int64)  # floats would make long ids equal
+    else:
+        values = column.to_numpy(float, na_value=np.nan)
+    return values
+
+
 def _as_text(column: pd.Series) -> list[str]:
-    """Return the cells as a text file would have them, where a gap is empty."""
+    """Return the cells as a text file would have them. A missing value is an empty text."""
+    if column.dtype.kind == "f" and _are_exact_integers(column.dropna().to_numpy(float)):
+        column = column.astype("Int64")  # one missing value makes pandas turn the id 6001 into 6001.0
     # As a Python float, the float32 401.9 would be written 401.899993896.
     cells = column.to_numpy() if column.dtype == np.float32 else column.astype(object)
     texts = (cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in cells)
-    return ["" if is_gap else text.strip() for text, is_gap in zip(texts, column.isna(), strict=True)]
+    return ["" if is_missing else text.strip() for text, is_missing in zip(texts, column.isna(), strict=True)]
+
+
+def _are_exact_integers(values: NDArray[np.float64]) -> bool:
+    return bool(((values == np.rint(values)) & (np.abs(values) < LARGEST_EXACT_FLOAT)).all())
 
 
 def _filled_rows(frame: pd.DataFrame) -> NDArray[np.int64]:
-    """Return the positions of the rows that hold more than gaps."""
+    """Return the positions of the rows in which not every value is missing."""
     empty = np.arange(len(frame))
     for _, column in frame.items():
         cells = column.iloc[empty]
-        is_gap = cells.isna() if cells.dtype.kind in "biuf" else [not text for text in _as_text(cells)]
-        empty = empty[np.array(is_gap, bool)]
+        is_missing = cells.isna() if cells.dtype.kind in "biuf" else [not text for text in _as_text(cells)]
+        empty = empty[np.array(is_missing, bool)]
         if not len(empty):
             break
     return np.delete(np.arange(len(frame)), empty)
@@ -76,8 +90,8 @@ def _filled_rows(frame: pd.DataFrame) -> NDArray[np.int64]:
 class InputTable:
     """The rows of a table that are samples.
 
-    `row_numbers` are what samples are named by. They count from 0 below the header, or from the top if there is no
-    header, and a row that was skipped counts too. So each is the row's place in the user's own copy of the table.
+    Samples are named by `row_numbers`. These count from 0 below the header, or from the top if there is no header.
+    A row that was skipped counts too, so each number is the row's position in the user's own copy of the table.
     """
 
     file: Path  # as messages and samples' names show it: `all.xlsx:north` for one sheet among several
@@ -92,9 +106,10 @@ class InputTable:
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, file: Path, row_word: str = "line") -> Self:
-        """Make a table of the rows that hold more than gaps. A level of the index that has a name is a column too."""
-        if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-            frame = frame.reset_index(named)
+        """Make a table of a DataFrame's rows that are not empty. A named level of the index becomes a column."""
+        named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        if named_levels:
+            frame = frame.reset_index(named_levels)
         filled = _filled_rows(frame)
         if len(filled) < len(frame):
             frame = frame.iloc[filled]
@@ -106,6 +121,7 @@ class InputTable:
 
 
 def as_number(cell: str, decimal: str) -> float | None:
+    """Return the number in a cell, or None if it holds none. True is 1 and False is 0."""
     other_mark = "." if decimal == "," else ","
     if NUMBER.fullmatch(cell) and other_mark not in cell:
         return float(cell.replace(",", "."))
@@ -113,19 +129,19 @@ def as_number(cell: str, decimal: str) -> float | None:
 
 
 def looks_like_a_code(value: float) -> bool:
-    """Return whether a number is of the kind that people write for a gap, such as -9, 999.9, 8888 or -32768."""
+    """Return whether a number is one that people write for a missing value, such as -9, 999.9, 8888 or -32768."""
     return value == -9 or bool(_CODE.fullmatch(f"{abs(value):.9g}"))
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
-    """A comma only where it cannot be marking thousands."""
+    """Return the decimal mark of these cells. It is a comma only if the commas cannot be marking thousands."""
     numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
     decimal_commas = any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in numbers)
     return "," if decimal_commas and not any("." in cell for cell in numbers) else "."
 
 
 def compact(values: NDArray[Any]) -> NDArray[Any]:
-    """A copy in as few bytes as keep what a float32 feature, or a row's number, needs."""
+    """Return a copy in the smallest type that loses nothing that a float32 feature or a row's number needs."""
     if values.dtype.kind == "f":
         fits = not np.fmax.reduce(np.abs(values), initial=0) > 2**24
         return values.astype(np.float32 if fits else np.float64)
