@@ -298,3 +298,8 @@ def test_a_table_that_ends_in_titres_is_no_svmlight_file(tmp_path, columns):
         table.to_csv(tmp_path / f"{site}.csv", index=False)
     (tmp_path / "dataset.toml").write_text('columns.categories = ["titre"]')
     assert load_dataset(tmp_path).domains[0].feature_names[-2:] == ("titre=1:160", "titre=1:80")
+
+
+def test_one_column_in_common_does_not_make_a_log_a_site(tmp_path, clean):
+    (tmp_path / "log.jsonl").write_text('{"a": 1, "rows": 3}\n' * 2)
+    assert fingerprint(csv_sites(tmp_path)) == clean

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from mudabench.core.spelling import name_key
 from mudabench.data.table_files.header import is_value
 
-_LEAST_SHARED = 0.25  # a table that has less than this share of another's columns is unrelated to it
+_FEW_SHARED = 0.25  # an unrelated table has at most this share of the main table's columns
 
 
 class Outline(NamedTuple):
@@ -37,8 +37,9 @@ class Outline(NamedTuple):
             return False
         if self.has_known_column and self.width == main.width:
             return False  # it is probably a site that calls its columns by other names
-        shared = self.columns & main.columns
-        return len(shared) < _LEAST_SHARED * min(len(self.columns), len(main.columns))
+        shared = len(self.columns & main.columns)
+        own = len(self.columns - main.columns)  # a site that only lacks many columns has few of its own
+        return shared <= _FEW_SHARED * len(main.columns) and shared <= own
 
     def rank_among(self, tables: Sequence["Outline"]) -> tuple[bool, int, int]:
         """Return a key that is highest for the table most likely to hold samples.
