@@ -1,4 +1,4 @@
-"""Unpacking a zip or tar that may be cut short, enormous or hostile."""
+"""Unpacks a zip or tar archive, which may be cut short, enormous or hostile."""
 
 import lzma
 import shutil
@@ -21,12 +21,12 @@ _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMA
 
 def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's files under `folder`, which the caller removes if this fails."""
-    allowance = _Allowance(archive, folder)
+    check = _EntryCheck(archive, folder)
     try:
         with archive.open("rb") as file:
-            # By its start, since a zip that is cut short has lost the index that zipfile looks for.
+            # The first bytes decide, since a zip that is cut short has lost the index that zipfile looks for.
             members = _zip_members if file.read(2) == b"PK" else _tar_members
-        for destination, content in members(archive, allowance):
+        for destination, content in members(archive, check):
             destination.parent.mkdir(parents=True, exist_ok=True)
             with content, destination.open("xb") as copy:
                 shutil.copyfileobj(content, copy)
@@ -39,18 +39,21 @@ def unpack(archive: Path, folder: Path) -> None:
         raise MudabenchError(f"{archive} is not a whole zip or tar archive ({cause}). Download it again.") from error
 
 
-class _Allowance:
-    """Admits entries by what their headers declare, before any of their bytes are unpacked."""
+class _EntryCheck:
+    """Checks each entry's name and declared size against the limits, before any of its bytes are unpacked."""
 
     def __init__(self, archive: Path, folder: Path) -> None:
-        self._archive, self._folder = archive, folder
+        self._archive = archive
+        self._folder = folder
         self._free = shutil.disk_usage(folder).free
-        self._bytes = self._entries = 0
+        self._bytes = 0
+        self._entries = 0
 
     def admit(self, name: str, size: int, *, plain: bool) -> Path | None:
-        """Where the entry goes, or None for clutter."""
-        self._bytes, self._entries = self._bytes + size, self._entries + 1
-        path = PureWindowsPath(name)  # which splits at both kinds of slash
+        """Return where an entry goes, or None if it is clutter. `plain` is False for a link or a device."""
+        self._bytes += size
+        self._entries += 1
+        path = PureWindowsPath(name)  # this splits at both kinds of slash
         if path.anchor or ".." in path.parts:
             raise MudabenchError(f"{self._archive} is refused: its entry {name!r} points outside the folder.")
         if self._bytes > MOST_UNPACKED_BYTES or self._entries > MOST_ENTRIES:
@@ -71,22 +74,28 @@ class _Allowance:
         return self._folder.joinpath(*path.parts)
 
 
-def _zip_members(archive: Path, allowance: _Allowance) -> Iterator[tuple[Path, IO[bytes]]]:
+def _zip_members(archive: Path, check: _EntryCheck) -> Iterator[tuple[Path, IO[bytes]]]:
+    """Yield each file's destination and content, after all entries have been checked."""
     with zipfile.ZipFile(archive) as opened:
-        admitted = [
-            (allowance.admit(entry.filename, entry.file_size, plain=not stat.S_ISLNK(entry.external_attr >> 16)), entry)
-            for entry in opened.infolist()
-            if not entry.filename.endswith(("/", "\\"))
-        ]
-        yield from ((destination, opened.open(entry)) for destination, entry in admitted if destination)
+        admitted = []
+        for entry in opened.infolist():
+            if entry.filename.endswith(("/", "\\")):
+                continue
+            is_link = stat.S_ISLNK(entry.external_attr >> 16)
+            destination = check.admit(entry.filename, entry.file_size, plain=not is_link)
+            if destination:
+                admitted.append((destination, entry))
+        for destination, entry in admitted:
+            yield destination, opened.open(entry)
 
 
-def _tar_members(archive: Path, allowance: _Allowance) -> Iterator[tuple[Path, IO[bytes]]]:
+def _tar_members(archive: Path, check: _EntryCheck) -> Iterator[tuple[Path, IO[bytes]]]:
+    """Yield each file's destination and content. A tar has no index, so each entry is checked as it comes."""
     with tarfile.open(archive) as opened:
         for entry in opened:
             if entry.isdir():
                 continue
-            destination = allowance.admit(entry.name, entry.size, plain=entry.isfile() or entry.islnk())
+            destination = check.admit(entry.name, entry.size, plain=entry.isfile() or entry.islnk())
             try:
                 if destination and (content := opened.extractfile(entry)):
                     yield destination, content

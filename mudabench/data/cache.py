@@ -1,4 +1,4 @@
-"""Arrays that are slow to make, kept on disk under a key that names their content."""
+"""Keeps arrays that are slow to make on disk, each under a key that names its content."""
 
 import functools
 import hashlib
@@ -28,7 +28,7 @@ _TEXT_BYTES = 4096
 
 
 _only_looking = ContextVar("only_looking", default=False)
-_passing_arrays: ContextVar[dict[str, NDArray[Any]] | None] = ContextVar("passing_arrays", default=None)
+_temporary_arrays: ContextVar[dict[str, NDArray[Any]] | None] = ContextVar("temporary_arrays", default=None)
 
 
 class NotCached(Exception):
@@ -37,7 +37,10 @@ class NotCached(Exception):
 
 @contextmanager
 def only_looking() -> Iterator[None]:
-    """For a login node, which must neither make the arrays nor read them through."""
+    """Within this context, only check that arrays are cached, and raise `NotCached` if one is not.
+
+    A cluster's login node needs this, since it must neither make the arrays nor read them through.
+    """
     token = _only_looking.set(True)
     try:
         yield
@@ -47,12 +50,16 @@ def only_looking() -> Iterator[None]:
 
 @contextmanager
 def keeping_nothing() -> Iterator[None]:
-    """For data that is not on disk. Arrays go in files with no name, which not even a killed process leaves behind."""
-    token = _passing_arrays.set({})
+    """Within this context, leave nothing in the cache.
+
+    This is for data that is not on disk. Arrays go in files with no name, which not even a killed process leaves
+    behind.
+    """
+    token = _temporary_arrays.set({})
     try:
         yield
     finally:
-        _passing_arrays.reset(token)
+        _temporary_arrays.reset(token)
 
 
 def cache_dir() -> Path:
@@ -60,17 +67,21 @@ def cache_dir() -> Path:
 
 
 def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
-    """A read-only memory map. If it is missing or damaged, one process writes it from the rows that `fill` yields."""
-    if (passing := _passing_arrays.get()) is None:
+    """Return a cached array as a read-only memory map.
+
+    If it is missing or damaged, one process writes it from the blocks of rows that `fill` yields.
+    """
+    temporary = _temporary_arrays.get()
+    if temporary is None:
         return _kept_array(key, shape, dtype, fill)
-    if key not in passing:
+    if key not in temporary:
         with _explaining_failures(int(np.prod(shape)) * np.dtype(dtype).itemsize):
             cache_dir().mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=cache_dir()) as file:
                 file.writelines(np.ascontiguousarray(block, dtype).data for block in fill())
                 file.flush()
-                passing[key] = np.asarray(np.memmap(file, dtype, mode="r", shape=shape))
-    return passing[key]
+                temporary[key] = np.asarray(np.memmap(file, dtype, mode="r", shape=shape))
+    return temporary[key]
 
 
 def _kept_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
@@ -94,6 +105,7 @@ def _kept_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) 
 
 @contextmanager
 def _explaining_failures(size: int) -> Iterator[None]:
+    """Turn a failure to write `size` bytes to the cache into an error with advice."""
     try:
         yield
     except OSError as error:
@@ -104,7 +116,7 @@ def _explaining_failures(size: int) -> Iterator[None]:
 
 
 def cached_text(key: str, make: Callable[[], str]) -> str:
-    """For a few facts that are slow to learn."""
+    """Return a short text from the cache, and call `make` only if it is not there."""
 
     def fill() -> list[NDArray[np.uint8]]:
         return [np.frombuffer(make().encode().ljust(_TEXT_BYTES), np.uint8)]
@@ -121,6 +133,7 @@ def _path(key: str) -> Path:
 
 
 def _is_whole(path: Path, size: int) -> bool:
+    """Return whether a cache file has the right size and checksum."""
     if not path.is_file():
         return False
     stat = path.stat()
@@ -129,7 +142,7 @@ def _is_whole(path: Path, size: int) -> bool:
 
 @functools.cache
 def _checksum_holds(path: Path, size: int, _version: tuple[int, int]) -> bool:
-    """A process reads each version of a file through once."""
+    """Return whether a file's checksum is right. `_version` makes a process read each version only once."""
     checksum = 0
     with path.open("rb") as file:
         for start in range(0, size, _BLOCK_BYTES):
@@ -138,10 +151,10 @@ def _checksum_holds(path: Path, size: int, _version: tuple[int, int]) -> bool:
 
 
 def _write(path: Path, dtype: DTypeLike, fill: Fill) -> None:
-    for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):  # by a writer that was killed
+    for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):  # left by a writer that was killed
         abandoned.unlink()
     checksum = 0
-    # Plain writes: through a memory map, a full disk would kill the process with SIGBUS.
+    # These are plain writes because, through a memory map, a full disk would kill the process with SIGBUS.
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         for block in fill():
             content = np.ascontiguousarray(block, dtype).data

@@ -1,4 +1,4 @@
-"""One picture with a few images of each class in each domain, where a wrong label or folder is plain to see."""
+"""Draws a few images of each class in each domain on one sheet, where a wrong label or folder is easy to see."""
 
 import io
 from pathlib import Path
@@ -12,12 +12,19 @@ THUMBNAIL_SIDE = 48
 
 _EXAMPLES = 4
 _MOST_CLASSES = 400
-_CELL, _GAP, _NAMES, _HEADING = THUMBNAIL_SIDE + 2, 12, 170, 24
+# The sizes are in pixels.
+_CELL = THUMBNAIL_SIDE + 2
+_GAP = 12  # between two domains
+_NAMES = 170  # the width of the class names
+_HEADING = 24  # the height of the domain names
 _BLOCK = _EXAMPLES * _CELL + _GAP
 
 
 def draw_contact_sheet(dataset: Dataset) -> bytes:
-    """A PNG with a row per class and a block of columns per domain. Unlabelled images belong to no row."""
+    """Return a PNG with a row for each class and a block of columns for each domain.
+
+    An unlabelled domain's images fill the rows in their own order, whatever each row's class is.
+    """
     from matplotlib import get_data_path
 
     classes = dataset.classes[:_MOST_CLASSES]
@@ -27,7 +34,8 @@ def draw_contact_sheet(dataset: Dataset) -> bytes:
     for row, name in enumerate(classes):
         pen.text((4, _HEADING + _CELL * row + 16), name[:22], "black")
     for column, domain in enumerate(dataset.domains):
-        left, labels = _NAMES + _BLOCK * column, domain.train.labels
+        left = _NAMES + _BLOCK * column
+        labels = domain.train.labels
         remark = " (no labels)" if labels is None else ""
         pen.text((left, 4), domain.name[:18] + remark, "black")
         images = domain.train.samples.array(THUMBNAIL_SIDE)
@@ -35,5 +43,6 @@ def draw_contact_sheet(dataset: Dataset) -> bytes:
         for row in range(len(classes)):
             for place, index in enumerate(np.flatnonzero(rows == row)[:_EXAMPLES]):
                 sheet.paste(Image.fromarray(images[index]), (left + _CELL * place, _HEADING + _CELL * row))
-    sheet.save(content := io.BytesIO(), "PNG")
+    content = io.BytesIO()
+    sheet.save(content, "PNG")
     return content.getvalue()

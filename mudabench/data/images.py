@@ -1,4 +1,4 @@
-"""Decoding one image as a viewer shows it."""
+"""Decodes one image as a viewer shows it."""
 
 import hashlib
 import io
@@ -28,21 +28,24 @@ TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ())
 
 
 class BadImage(Exception):
-    """Says why, in words that follow the file's name."""
+    """An image that cannot be used. The message gives the reason, in words that can follow the file's name."""
 
 
 class Facts(NamedTuple):
-    """Of an image as it is stored."""
+    """The size and the range of values of an image as it is stored."""
 
     width: float = 0
     height: float = 0
     low: float = 0
     high: float = 255
-    white: float = 0  # the usual one for its depth; 0 if it has 8 bits, and so no other
+    white: float = 0  # the usual value of white at its bit depth; 0 for 8 bits, where white is always 255
 
 
 def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, Facts]:
-    """An upright RGB image, with white behind anything transparent. `scale` is for more than 8 bits."""
+    """Return an upright RGB image, with white behind anything transparent, and its facts.
+
+    `scale` gives black and white for an image of more than 8 bits.
+    """
     with _opened(content) as opened:
         image, deep = _upright(opened)
         facts = _facts(image, deep)
@@ -56,13 +59,16 @@ def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tup
 
 
 def examine(content: bytes) -> Facts:
-    """Decodes it all, so that damage shows."""
+    """Return an image's facts. The whole image is decoded, so that any damage shows."""
     with _opened(content) as opened:
         return _facts(*_upright(opened))
 
 
 def image_digest(content: bytes) -> bytes:
-    """Of the bytes. Earlier versions misread two kinds of TIFF, so those get a digest that nothing was stored under."""
+    """Return the hash of an image file's bytes.
+
+    Earlier versions misread two kinds of TIFF. Those get another hash, so that what was stored for them is not reused.
+    """
     digest = hashlib.sha256(content)
     if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
         try:
@@ -84,6 +90,7 @@ def read_file(path: Path) -> bytes:
 
 
 def _facts(image: Image.Image, deep: NDArray[Any] | None) -> Facts:
+    """Return an image's facts. `deep` has its values if it has more than 8 bits."""
     if deep is None:
         return Facts(*image.size)
     if not np.isfinite(deep).all():
@@ -93,7 +100,7 @@ def _facts(image: Image.Image, deep: NDArray[Any] | None) -> Facts:
 
 @contextmanager
 def _opened(content: bytes | Image.Image) -> Iterator[Image.Image]:
-    """An image that the caller opened stays open."""
+    """Open an image, and turn any failure to decode it into `BadImage`. An image that the caller opened stays open."""
     if content == b"":
         raise BadImage("it is empty")
     try:
@@ -116,6 +123,7 @@ def _opened(content: bytes | Image.Image) -> Iterator[Image.Image]:
 
 
 def _refuse_later_pages(tiff: Image.Image) -> None:
+    """Refuse a TIFF of several pages, unless the later ones are only previews."""
     kinds = [page.getexif().get(ExifTags.Base.NewSubfileType, 0) for page in ImageSequence.Iterator(tiff)]
     if not all(kind & _PREVIEW for kind in kinds[1:]):
         raise BadImage(f"it has {len(kinds):,} pages, and a sample is one; save each that you want as its own file")
@@ -123,14 +131,14 @@ def _refuse_later_pages(tiff: Image.Image) -> None:
 
 
 def _is_negative(opened: Image.Image) -> bool:
-    """Pillow turns a TIFF that is marked WhiteIsZero the right way only if it has at most 8 bits."""
+    """Return whether this is a TIFF marked WhiteIsZero with more than 8 bits, which Pillow does not invert itself."""
     if not isinstance(opened, TiffImagePlugin.TiffImageFile) or not opened.mode.startswith(("I", "F")):
         return False
     return bool(opened.tag_v2.get(ExifTags.Base.PhotometricInterpretation) == 0)
 
 
 def _upright(opened: Image.Image) -> tuple[Image.Image, NDArray[Any] | None]:
-    """The image, and its values if it has more than 8 bits."""
+    """Return the image turned as its EXIF data says, and its values if it has more than 8 bits."""
     deep_colour = any(re.search(r";16[BLN]", str(tile[3])) for tile in getattr(opened, "tile", ()))
     image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I") or image.mode == "F":
@@ -140,5 +148,5 @@ def _upright(opened: Image.Image) -> tuple[Image.Image, NDArray[Any] | None]:
 
 
 def resized(image: Image.Image, side: int) -> NDArray[np.uint8]:
-    """(side, side, 3). As in the papers, the aspect ratio is not kept."""
+    """Return an image as an array of the shape (side, side, 3). As in the papers, the aspect ratio is not kept."""
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR).convert("RGB"))

@@ -1,4 +1,4 @@
-"""Data that a Python call gives in memory: arrays by domain, or one DataFrame."""
+"""Reads data that a Python call passes in memory: arrays by domain, or one DataFrame."""
 
 import os
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ _NO_SETTINGS = f"Data in memory has no {SETTINGS_FILE}. Give such lines as data_
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InMemory:
-    """Stands where a data set's name or path would."""
+    """A data set in memory. It can be passed wherever a data set's name or path can."""
 
     data: Mapping[str, Any] | pd.DataFrame
     settings: DatasetSettings = field(default_factory=DatasetSettings)
@@ -57,11 +57,13 @@ class InMemory:
     def _read(self, new_site: str | None) -> Found:
         reading = Reading(root=_PLACE, settings=self.settings, new_site=new_site)
         if isinstance(self.data, pd.DataFrame):
-            layout, domains = "a DataFrame", _frame_domains(reading, self.data)
+            layout = "a DataFrame"
+            domains = _frame_domains(reading, self.data)
         elif len(self.data) < 2:
             raise UsageError(_TOO_FEW)
         else:
-            layout, domains = "arrays in memory", _array_domains(reading, self.data)
+            layout = "arrays in memory"
+            domains = _array_domains(reading, self.data)
         if len(domains) < 2:
             raise UsageError(_TOO_FEW)
         splits = [split for parts in domains.values() for split in parts.values()]
@@ -72,9 +74,8 @@ class InMemory:
 
 def name_or_data(dataset: object, data_settings: DataSettings = None) -> str | Path | InMemory:
     """Return what a Python call was given as `dataset`, with its `data_settings` if it is in memory."""
-    if data_settings is not None and not (
-        isinstance(dataset, Mapping | pd.DataFrame) and isinstance(data_settings, Mapping)
-    ):
+    can_take_settings = isinstance(dataset, Mapping | pd.DataFrame) and isinstance(data_settings, Mapping)
+    if data_settings is not None and not can_take_settings:
         raise UsageError(f"data_settings takes a dict, for data in memory. A folder has its own {SETTINGS_FILE}.")
     if isinstance(dataset, str | InMemory):
         return dataset
@@ -89,17 +90,20 @@ def name_or_data(dataset: object, data_settings: DataSettings = None) -> str | P
 
 
 def with_usable_advice(message: str) -> str:
+    """Add how to give settings for data in memory to a message that advises editing the settings file."""
     return f"{message}\n{_NO_SETTINGS}" if SETTINGS_FILE in message else message
 
 
 def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, FoundDomain]:
+    """Read a dict with each domain's (x, y) or x, where all x are arrays or all are DataFrames."""
     pairs = {str(name): _pair(name, value) for name, value in data.items()}
     if len(set(map(name_key, pairs))) < len(data):
         raise UsageError(f"Two of {list(data)} count as the same domain. Merge or rename them.")
     if any(isinstance(x, pd.DataFrame) for x, _ in pairs.values()):
         tables = [_labelled_frame(name, x, y, reading) for name, (x, y) in pairs.items()]
         by_table = table_domains(reading, tables, list(pairs))
-        if divided := [name for name, domains in zip(pairs, by_table, strict=True) if len(domains) > 1]:
+        divided = [name for name, domains in zip(pairs, by_table, strict=True) if len(domains) > 1]
+        if divided:
             raise UsageError(f"{divided[0]} has a column `domain` with several values. Drop it, or pass one DataFrame.")
         return {name: parts for domains in by_table for name, parts in domains.items()}
     return {
@@ -109,6 +113,7 @@ def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, Found
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:
+    """Return a domain's samples and its labels, which are None if it has none."""
     if not isinstance(value, tuple):
         return value, None
     if len(value) != 2:
@@ -117,7 +122,7 @@ def _pair(name: str, value: Any) -> tuple[Any, Any]:
 
 
 def _array(name: str, values: Any) -> Any:
-    """From whatever NumPy takes for an array, or a tensor. A sparse matrix stays one."""
+    """Convert a tensor, or whatever NumPy takes for an array, to an array. A sparse matrix stays sparse."""
     if hasattr(values, "tocsr"):
         return values.tocsr()
     if hasattr(values, "detach"):  # a tensor, which may have a gradient or be on a GPU
@@ -134,7 +139,10 @@ def _array(name: str, values: Any) -> Any:
 
 
 def _samples(name: str, x: Any) -> Any:
-    """`frame.values` holds objects if the frame has both numbers and truth values, or once had texts."""
+    """Return samples as an array of numbers.
+
+    Objects are converted, since `frame.values` holds objects if the frame mixes numbers and booleans, or once had text.
+    """
     samples = _array(name, x)
     if samples.dtype != object:
         return samples
@@ -145,7 +153,10 @@ def _samples(name: str, x: Any) -> Any:
 
 
 def _labels(name: str, y: Any) -> Any:
-    """pandas keeps text and gaps as objects, which an array file cannot hold."""
+    """Return labels as an array of numbers or of text, as an array file would hold them.
+
+    pandas keeps text and missing values as objects, so those are converted.
+    """
     if y is None:
         return None
     if isinstance(y, list | tuple) and all(isinstance(label, str | float | None) for label in y):
@@ -161,6 +172,7 @@ def _labels(name: str, y: Any) -> Any:
 
 
 def _labelled_frame(name: str, x: Any, y: Any, reading: Reading) -> InputTable:
+    """Return a domain's DataFrame as a table, with `y` as its column `label`."""
     if not isinstance(x, pd.DataFrame):
         raise UsageError(f"{name} is no DataFrame, as other domains are. Pass all as DataFrames, or all as arrays.")
     if y is not None:
@@ -178,8 +190,10 @@ def _has_column(frame: pd.DataFrame, name: str) -> bool:
 
 
 def _frame_domains(reading: Reading, frame: pd.DataFrame) -> dict[str, FoundDomain]:
+    """Divide one DataFrame into domains by its domain column."""
     stated = reading.settings.columns
-    if absent := [name for name in ("domain", "label") if not (getattr(stated, name) or _has_column(frame, name))]:
+    absent = [name for name in ("domain", "label") if not (getattr(stated, name) or _has_column(frame, name))]
+    if absent:
         raise UsageError(
             f"The DataFrame has no column `{'` or `'.join(absent)}`, only {some_of(list(map(str, frame)), 20)}. "
             f'Name it so, as in frame.rename(columns={{"COLUMN": "{absent[0]}"}}).'

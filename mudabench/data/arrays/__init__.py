@@ -1,1 +1,1 @@
-"""Files of arrays, dense or sparse."""
+"""Readers for files of dense or sparse arrays."""

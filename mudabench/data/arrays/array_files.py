@@ -1,4 +1,4 @@
-"""`.npz` and `.mat` files of images or features."""
+"""Reads `.npz` and `.mat` files of images or features."""
 
 import re
 import zipfile
@@ -22,10 +22,15 @@ _SPARSE_PIECES = ("format", "shape", "data", "indices", "indptr", "row", "col", 
 
 
 def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
-    arrays, used = load_arrays(file), set()
+    """Read one domain from a file, with a test part if the file has arrays such as `x_test`."""
+    arrays = load_arrays(file)
+    used = set()
 
     def pick(names: Sequence[str], part: str) -> Any:
-        keys = [key for name in names for key in ((f"{name}_{part}", f"{part}_{name}") if part else (name,))]
+        """Return the first array that has one of these names for this part, or None, and mark it as used."""
+        keys = []
+        for name in names:
+            keys += [f"{name}_{part}", f"{part}_{name}"] if part else [name]
         key = next((key for key in keys if key in arrays), "")
         used.add(key)
         return arrays.get(key)
@@ -33,11 +38,11 @@ def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
     _refuse_sparse_pieces(file, arrays)
     test = next((name for name in TEST_NAMES if pick(_SAMPLES, name) is not None), "test")
     parts: dict[PartName, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
-    found = {
-        part: array_split(reading, ArrayPlace(file, domain, written), x, pick(_LABELS, written))
-        for part, written in parts.items()
-        if (x := pick(_SAMPLES, written)) is not None
-    }
+    found: FoundDomain = {}
+    for part, written in parts.items():
+        x = pick(_SAMPLES, written)
+        if x is not None:
+            found[part] = array_split(reading, ArrayPlace(file, domain, written), x, pick(_LABELS, written))
     if "train" not in found:
         raise MudabenchError(
             f"{file} holds {some_of(list(arrays), 12) or 'no arrays'}. Name the samples x and their labels y, or use "
@@ -49,6 +54,7 @@ def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
 
 
 def _refuse_sparse_pieces(file: Path, arrays: Mapping[str, Any]) -> None:
+    """Refuse a sparse matrix that was saved by hand as arrays of rows, columns and values."""
     in_pieces = any(re.search(r"(^|_)(rows?|cols?|indptr)$", name) for name in arrays)
     if not in_pieces or any(arrays[name].ndim > 1 for name in arrays if set(name.split("_")) & set(_SAMPLES)):
         return
@@ -60,7 +66,7 @@ def _refuse_sparse_pieces(file: Path, arrays: Mapping[str, Any]) -> None:
 
 
 def load_arrays(file: Path) -> Mapping[str, Any]:
-    """Arrays and sparse matrices, by name in lower case. Pickled objects are never loaded."""
+    """Return a file's arrays and sparse matrices by their names in lower case. Pickled objects are never loaded."""
     try:
         if file.suffix.lower() == ".npz":
             loaded = _load_npz(file)
@@ -78,6 +84,7 @@ def load_arrays(file: Path) -> Mapping[str, Any]:
 
 
 def _load_npz(file: Path) -> dict[str, Any]:
+    """Load a file from `numpy.savez`, or one from `scipy.sparse.save_npz`, whose matrix is then called x."""
     with zipfile.ZipFile(file) as archive:
         _refuse_too_large(file, sum(member.file_size for member in archive.infolist()))
     with np.load(file) as loaded:
@@ -86,9 +93,13 @@ def _load_npz(file: Path) -> dict[str, Any]:
         arrays = {name: loaded[name] for name in loaded if name not in _SPARSE_PIECES}
     import scipy.sparse
 
-    # `save_npz` has no room for labels, so they lie beside it.
-    beside = [path for name in _LABELS if (path := file.with_name(f"{file.stem}_{name}.npy")).is_file()]
-    return {"x": scipy.sparse.load_npz(file)} | ({"y": np.load(beside[0], mmap_mode="r")} if beside else {}) | arrays
+    variables = {"x": scipy.sparse.load_npz(file)}
+    # `save_npz` has no room for labels, so they lie in a file beside it.
+    label_files = [file.with_name(f"{file.stem}_{name}.npy") for name in _LABELS]
+    label_file = next(filter(Path.is_file, label_files), None)
+    if label_file:
+        variables["y"] = np.load(label_file, mmap_mode="r")
+    return variables | arrays
 
 
 def _refuse_too_large(file: Path, size: float) -> None:

@@ -1,4 +1,4 @@
-"""MATLAB's `.mat` files. Up to v7 SciPy reads them; v7.3 is HDF5, with every array's axes reversed."""
+"""Reads MATLAB's `.mat` files. SciPy reads those up to v7. A v7.3 file is HDF5, with every array's axes reversed."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ _PLAIN_CLASSES = ("double", "single", "logical", "int", "uint")
 
 
 def unpacked_size(file: Path) -> float:
-    """From the headers alone. The zeros of a sparse matrix are not stored, and do not count."""
+    """Estimate a file's size in memory from its headers. The zeros of a sparse matrix do not count."""
     if not h5py.is_hdf5(file):
         dense = (np.prod(shape, dtype=float) for _, shape, kind in scipy.io.whosmat(file) if kind != "sparse")
         return float(max(sum(dense), file.stat().st_size))
@@ -23,7 +23,7 @@ def unpacked_size(file: Path) -> float:
 
 
 def load_variables(file: Path) -> dict[str, Any]:
-    """Arrays and sparse matrices, laid out alike whatever the file's version."""
+    """Return a file's arrays and sparse matrices by name, laid out alike whatever the file's version."""
     if not h5py.is_hdf5(file):
         kinds = {name: kind for name, _, kind in scipy.io.whosmat(file)}
         variables = scipy.io.loadmat(file).items()
@@ -33,6 +33,7 @@ def load_variables(file: Path) -> dict[str, Any]:
 
 
 def _variable(node: Any) -> Any:
+    """Convert a variable of a v7.3 file to what SciPy would give for an earlier version."""
     kind = np.asarray(node.attrs.get("MATLAB_class", "double")).astype(str).item()
     if "MATLAB_sparse" in node.attrs:
         shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
@@ -54,6 +55,9 @@ def _variable(node: Any) -> Any:
 
 
 def _typed(values: Any, kind: str | None) -> Any:
-    """Logicals, and doubles that are all 0 or 1, are stored as bytes, among which a 1 would be nearly black."""
+    """Return bytes that are all 0 or 1 as booleans, if MATLAB declares them logical or floating point.
+
+    MATLAB stores such values as bytes. As a pixel of 8 bits, a 1 would be nearly black.
+    """
     as_bytes = kind in ("logical", "double", "single") and isinstance(values, np.ndarray) and values.dtype == np.uint8
     return values.astype(bool) if as_bytes and values.max(initial=0) <= 1 else values

@@ -1,5 +1,6 @@
-"""Telling an array of pictures from one of signals, and bringing it to 8 bits."""
+"""Tells an array of images from one of signals, and converts it to 8 bits."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,11 @@ _EXAMINED = 64
 def as_pictures(
     reading: Reading, where: str, x: NDArray[Any], lows: NDArray[Any], highs: NDArray[Any], scale: PixelRange | None
 ) -> NDArray[np.uint8]:
-    """(n, height, width[, 3]). `lows` and `highs` are each sample's extremes, and `scale` is from the settings."""
+    """Return an array as 8-bit images of the shape (n, height, width[, 3]).
+
+    `lows` and `highs` are each sample's extremes, `scale` is the pixel range from the settings, and `where` names the
+    array in messages.
+    """
     where = f"{where} has the shape {x.shape}"
     as_features = "" if reading.kind else f" {_AS_FEATURES}"
     if x.ndim == 4 and x.shape[3] not in (1, 3) and x.shape[1] in (1, 3):
@@ -38,43 +43,48 @@ def as_pictures(
             raise MudabenchError(doubt)
         reading.warnings.append(f"{doubt} It is read as images.")
 
-    deep = x.dtype.kind in "bf" or (x.dtype == np.uint16 and high > 255)
-    used = scale or (0, usual_white(highs.astype(x.dtype)) if deep else 255)
-    beyond = scale is None and (low < 0 or high > max(used[1], 255))
+    is_deep = x.dtype.kind in "bf" or (x.dtype == np.uint16 and high > 255)  # not on the 8-bit scale as it is
+    used = scale or (0, usual_white(highs.astype(x.dtype)) if is_deep else 255)
+    is_beyond_scale = scale is None and (low < 0 or high > max(used[1], 255))
     unfit = misfits(lows, highs, *used)
-    if beyond or 2 * unfit.sum() > len(x):
+    if is_beyond_scale or 2 * unfit.sum() > len(x):
         rounded = used[1] != 255 or not _whole(x[:_EXAMINED])  # small whole numbers are dark, but lose nothing
-        is_refused = beyond or (rounded and scale is None and reading.kind is None)
+        is_refused = is_beyond_scale or (rounded and scale is None and reading.kind is None)
         finding = f"{where}, and its {describe_misfit(low, high, used)}. Bring them to that scale"
-        if likely := likely_range(low, high) if is_refused else better_range(lows, highs, unfit):
+        likely = likely_range(low, high) if is_refused else better_range(lows, highs, unfit)
+        if likely:
             finding += f" or, for a file, give black and white in {SETTINGS_FILE}, as in pixel_range = {likely}"
         if is_refused:
             raise MudabenchError(f"{finding}.{as_features}")
         reading.warnings.append(f"{finding}.{as_features}")
-    return np.ascontiguousarray(eight_bit(x, used) if deep or scale else x, np.uint8)
+    return np.ascontiguousarray(eight_bit(x, used) if is_deep or scale else x, np.uint8)
 
 
 def _look_like_pictures(x: NDArray[Any]) -> bool:
-    """Two signs of three: a photograph's proportions, 256 levels, and neighbours that are alike in both directions."""
+    """Return whether the samples show two of three signs of being images.
+
+    The signs are a photograph's proportions, values on 256 levels, and neighbours that are alike in both directions.
+    """
     short, long = sorted(x.shape[1:3])
-    some = x[:: -(-len(x) // _EXAMINED)].astype(np.float64)
+    some = x[:: math.ceil(len(x) / _EXAMINED)].astype(np.float64)
     signs = (long <= 2 * short, _whole(some) or _whole(some * 255), _smooth(some))
     return bool(short >= _SMALLEST_SIDE and sum(signs) >= 2)
 
 
 def _could_be_pictures(x: NDArray[Any]) -> bool:
-    """Square, or with three channels and one more sign."""
+    """Return whether the samples are square, or have three channels and one more sign of being images."""
     short, long = sorted(x.shape[1:3])
     colour = x.ndim == 4 and (long <= 2 * short or (short >= _SMALLEST_SIDE and x.dtype == np.uint8))
     return bool(short >= _SMALLEST_SIDE // 2 and (short == long or colour))
 
 
 def _whole(values: NDArray[Any]) -> bool:
+    """Return whether all values are whole numbers, or very nearly so."""
     return values.dtype.kind != "f" or bool((np.abs(values - np.rint(values)) < 0.05).all())
 
 
 def _smooth(images: NDArray[np.float64]) -> bool:
-    """Whether a pixel's correlation with the next is above a half, once what all samples share is taken out."""
+    """Return whether neighbouring pixels correlate by more than a half, once the mean image is subtracted."""
     varying = images - images.mean(axis=0)
     steps = (np.square(np.diff(varying, axis=axis)).sum() for axis in (1, 2))
     return bool(max(steps) < np.square(varying).sum())

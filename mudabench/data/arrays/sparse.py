@@ -1,4 +1,4 @@
-"""Features that are mostly zeros, and are kept so."""
+"""Holds features that are mostly zeros, without writing the zeros out."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,13 +12,13 @@ MOST_DENSE_BYTES = 8 * 2**30
 
 
 class SparseRows:
-    """Stands in for a float32 array (n, width). The zeros are written out only for the rows that are taken."""
+    """A sparse stand-in for a float32 array of the shape (n, width). Rows become dense only when they are taken."""
 
     ndim = 2
     dtype = np.dtype(np.float32)
 
     def __init__(self, matrix: Any) -> None:
-        """From any sparse matrix of SciPy's."""
+        """Take any SciPy sparse matrix."""
         self.matrix = matrix.tocsr().astype(np.float32)
         self.matrix.sum_duplicates()
         self.matrix.eliminate_zeros()
@@ -37,6 +37,7 @@ class SparseRows:
         return np.asarray(self[:], dtype)
 
     def require_dense(self, needing: str) -> None:
+        """Raise an error if a dense copy would be too large. `needing` names what needs the copy."""
         if self.nbytes > MOST_DENSE_BYTES:
             raise MudabenchError(
                 f"{needing} needs {len(self):,} samples of {self.shape[1]:,} features with their zeros written out, "
@@ -44,11 +45,14 @@ class SparseRows:
             )
 
     def with_values(self, values: NDArray[Any]) -> "SparseRows":
-        """With other values in the places of those that are not zero."""
+        """Return a copy with other values in place of those that are not zero."""
         return SparseRows(type(self.matrix)((values, self.matrix.indices, self.matrix.indptr), self.shape))
 
     def row_bytes(self) -> Iterator[bytes]:
-        """For hashing. As a dense copy's, so that the two have one fingerprint, unless there can be no such copy."""
+        """Yield each row's bytes, for hashing.
+
+        They are the bytes of a dense copy, so that both have one fingerprint, unless such a copy would be too large.
+        """
         matrix = self.matrix
         for start, end in zip(matrix.indptr, matrix.indptr[1:], strict=False):
             columns, values = matrix.indices[start:end], matrix.data[start:end]

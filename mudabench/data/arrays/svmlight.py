@@ -57,7 +57,7 @@ def _starts_with_a_header(lines: list[str]) -> bool:
 
 
 def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, FoundSplit]:
-    """All files together, since one of them may happen to lack the first or the last features."""
+    """Read all files together, to one width, since a file may happen to lack the first or the last features."""
     files = [_load(file, domain, reading) for file, domain in domains.items()]
     firsts = _first_indices(reading, files)
     widths = [file.x.shape[1] - first for file, first in zip(files, firsts, strict=True)]
@@ -77,6 +77,7 @@ def _model_width(reading: Reading) -> int:
 
 
 def _load(file: Path, domain: str, reading: Reading) -> _File:
+    """Parse a file, without its comments and its title. An error names the first bad line."""
     lines = enumerate((line.partition("#")[0].strip() for line in read_lines(file, MOST_FEATURE_TEXT_BYTES)), start=1)
     samples: dict[int, str] = {}
     for number, line in lines:
@@ -88,12 +89,12 @@ def _load(file: Path, domain: str, reading: Reading) -> _File:
         return _File(ArrayPlace(file, domain, lines=list(samples)), *_parse(list(samples.values())))
     except (ValueError, OverflowError) as error:
         suspects = list(samples)
-        while len(suspects) > 1:  # the loader does not say where
+        while len(suspects) > 1:  # scikit-learn does not say which line is bad, so bisect
             half = suspects[: len(suspects) // 2]
-            suspects = half if _fails([samples[number] for number in half]) else suspects[len(half) :]
+            suspects = half if _parse_error([samples[number] for number in half]) else suspects[len(half) :]
         raise MudabenchError(
             f"{file}, line {suspects[0]}: {samples[suspects[0]][:40]!r} is not a number followed by index:value pairs, "
-            f"with rising indices and spaces between ({_fails([samples[suspects[0]]])[:100]})."
+            f"with rising indices and spaces between ({_parse_error([samples[suspects[0]]])[:100]})."
         ) from error
 
 
@@ -103,7 +104,8 @@ def _parse(lines: list[str]) -> Any:
     return load_svmlight_file(io.BytesIO("\n".join(lines).lower().encode()), zero_based=True)
 
 
-def _fails(lines: list[str]) -> str:
+def _parse_error(lines: list[str]) -> str:
+    """Return why these lines cannot be parsed, or "" if they can."""
     try:
         _parse(lines)
     except (ValueError, OverflowError) as error:
@@ -112,17 +114,18 @@ def _fails(lines: list[str]) -> str:
 
 
 def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
-    """Indices start at 0 if any file has that index, and otherwise at 1."""
+    """Return each file's first index. Unless the settings say, it is 0 if any file has that index, and else 1."""
     given = [for_domain(reading.settings.first_index, file.origin.domain) for file in files]
     for file, first in zip(files, given, strict=True):
         if first == 1 and file.has_zero:
             raise MudabenchError(f"{file.origin} has the index 0, but {SETTINGS_FILE} gives it a first_index of 1.")
-    open_files = [file for file, first in zip(files, given, strict=True) if first is None]
-    from_zero = {file.origin.domain for file in open_files if file.has_zero}
-    others = [file for file in open_files if file.origin.domain not in from_zero]
+    unstated = [file for file, first in zip(files, given, strict=True) if first is None]
+    from_zero = {file.origin.domain for file in unstated if file.has_zero}
+    others = [file for file in unstated if file.origin.domain not in from_zero]
     if from_zero:
-        width = max(file.x.shape[1] for file in open_files if file.origin.domain in from_zero)
-        if shifted := sorted({file.origin.domain for file in others if file.x.shape[1] == width + 1}):
+        width = max(file.x.shape[1] for file in unstated if file.origin.domain in from_zero)
+        shifted = sorted({file.origin.domain for file in others if file.x.shape[1] == width + 1})
+        if shifted:
             raise MudabenchError(
                 f"The indices of {some_of(shifted)} run from 1 to {width}, and those of {some_of(sorted(from_zero))} "
                 f"from 0 to {width - 1}. In {SETTINGS_FILE}, write {by_domain('first_index', shifted, 1)} if that is "
@@ -133,4 +136,5 @@ def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
             f"{others[0].origin} has neither the index 0 nor {_model_width(reading)}, so it may count from 0 "
             f"or from 1. Write first_index = 0 or first_index = 1 in a {SETTINGS_FILE} beside it."
         )
-    return [int(not from_zero) if first is None else first for first in given]
+    default = 0 if from_zero else 1
+    return [default if first is None else first for first in given]

@@ -1,4 +1,4 @@
-"""Making the domains' labels agree, and stopping where they may not."""
+"""Makes the domains' labels agree, and refuses labels that may not mean the same in all domains."""
 
 import re
 import unicodedata
@@ -24,6 +24,7 @@ _MOST_EVENLY_SPACED = 20  # classes may be grades, such as 0.5 to 5 stars
 
 
 def settle_labels(domains: _Domains, reading: Reading) -> None:
+    """Apply the settings on labels to the domains, in place, and check their spelling and numbering."""
     settings = reading.settings
     for name, domain in domains.items():
         if settings.spellings is None:
@@ -45,7 +46,10 @@ def is_a_slip(uses: Collection[int]) -> bool:
 
 
 def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> None:
-    """`a` and `A` in two domains are one class. Side by side in one, they may be two."""
+    """Warn about labels in one split that differ only in spelling, and refuse them if both are common.
+
+    `a` and `A` in two domains are one class. Side by side in one domain, they may be two.
+    """
     written = [unicodedata.normalize("NFC", label) for label in split.written or split.labels]
     counts = Counter(written)
     doubtful: list[str] = []
@@ -65,14 +69,17 @@ def _check_spellings(domain: str, split: FoundSplit, warnings: list[str]) -> Non
 
 
 def _in_one_class_folder(split: FoundSplit, written: list[str], key: str) -> bool:
-    """Whether the samples with these spellings, and no others, lie in the folder of their class."""
+    """Return whether the samples with these spellings, and no others, lie in the folder of their class."""
     folders = [name.rpartition("/")[0].rpartition("/")[2] for name in split.names]
     in_class = [name_key(label) == key for label in written]
-    folder, label = folders[in_class.index(True)], split.labels[in_class.index(True)]
+    first = in_class.index(True)
+    folder = folders[first]
+    label = split.labels[first]
     return name_key(folder) == name_key(label) and in_class == [other == folder for other in folders]
 
 
 def _relabel(name: str, domain: FoundDomain, settings: DatasetSettings) -> None:
+    """Apply the `relabel` setting to one domain."""
     if given := for_domain(settings.relabel, name):
         key = settings.class_key
         present = {key(label) for split in domain.values() for label in set(split.labels)}
@@ -123,7 +130,7 @@ def _are_measurements(counts: Counter[float]) -> bool:
 
 
 def _drop_placeholders(domains: _Domains, warnings: list[str]) -> None:
-    """A domain that is all `unknown`, `-1` or `images/`, beside domains with real classes, has no labels."""
+    """Remove a part's labels if they are all one word that is no class elsewhere, such as `unknown` or `-1`."""
     keys = {
         name: {name_key(label) for split in domain.values() for label in set(split.labels)}
         for name, domain in domains.items()
@@ -143,28 +150,35 @@ def _number(label: str) -> int | None:
 
 
 def _numbers(*splits: FoundSplit) -> set[int]:
-    """Empty unless all labels are whole numbers."""
+    """Return the splits' labels as integers, or an empty set if any label is not a whole number."""
     numbers = [_number(label) for split in splits for label in set(split.labels) if label]
     return set() if None in numbers else {number for number in numbers if number is not None}
 
 
 def _renumber(domains: _Domains, firsts: dict[str, int]) -> None:
-    """Move the domains that are named onto the numbering of the rest."""
+    """Shift the labels of the domains in `firsts`, which has their first labels, onto the numbering of the rest."""
     unmoved = [_numbers(*domain.values()) for name, domain in domains.items() if for_domain(firsts, name) is None]
     rest = [min(numbers) for numbers in unmoved if numbers]
     start = min(rest or firsts.values(), default=0)
     for name, domain in domains.items():
-        if (first := for_domain(firsts, name)) is not None and any(any(split.labels) for split in domain.values()):
-            if not (numbers := _numbers(*domain.values())) or min(numbers) < first:
+        first = for_domain(firsts, name)
+        if first is not None and _is_labelled(domain):
+            numbers = _numbers(*domain.values())
+            if not numbers or min(numbers) < first:
                 fault = f"has the label {min(numbers)}" if numbers else "has names for labels"
                 raise MudabenchError(f"{SETTINGS_FILE} gives {name} a first_label of {first}, but it {fault}.")
             for split in domain.values():
                 split.labels = [label and str((_number(label) or 0) - first + start) for label in split.labels]
 
 
+def _is_labelled(domain: FoundDomain) -> bool:
+    return any(any(split.labels) for split in domain.values())
+
+
 def _check_numbering(domains: _Domains, reading: Reading) -> None:
-    labelled = [name for name, domain in domains.items() if any(any(split.labels) for split in domain.values())]
-    numbered = {name: numbers for name in labelled if (numbers := _numbers(*domains[name].values()))}
+    """Refuse or warn where the domains seem to number their classes in different ways."""
+    labelled = {name: _numbers(*domain.values()) for name, domain in domains.items() if _is_labelled(domain)}
+    numbered = {name: numbers for name, numbers in labelled.items() if numbers}
     _refuse_shifted_parts({name: domains[name] for name in numbered})
     if len(numbered) > 1:
         _refuse_signs(numbered)
@@ -183,6 +197,7 @@ def _span(numbers: set[int]) -> str:
 
 
 def _refuse_shifted_parts(domains: _Domains) -> None:
+    """Refuse a domain whose test labels are its training labels plus or minus one."""
     for name, domain in domains.items():
         train, test = (_numbers(domain[part]) if part in domain else set() for part in ("train", "test"))
         if len(train) > 1 and any({number + shift for number in train} == test for shift in (-1, 1)):
@@ -194,6 +209,7 @@ def _refuse_shifted_parts(domains: _Domains) -> None:
 
 
 def _refuse_signs(numbered: dict[str, set[int]]) -> None:
+    """Refuse two classes that are -1 and 1 in some domains, and 0 and 1, or 1 and 2, in the others."""
     signed = [name for name, numbers in numbered.items() if numbers == {-1, 1}]
     plain = [name for name, numbers in numbered.items() if numbers in ({0, 1}, {1, 2})]
     if signed and plain and len(signed) + len(plain) == len(numbered):
@@ -205,13 +221,18 @@ def _refuse_signs(numbered: dict[str, set[int]]) -> None:
 
 
 def _refuse_shift(numbered: dict[str, set[int]], settings: DatasetSettings) -> None:
-    """Some domains have the lowest number, the others one more at the top, and none has both."""
+    """Refuse labels that look shifted by one: some domains have the lowest number, others the highest, none both."""
     every = set().union(*numbered.values())
-    lowest, highest = min(every), max(every)
-    low, high = ([name for name, ours in numbered.items() if end in ours] for end in (lowest, highest))
-    below, above = (set().union(*(numbered[name] for name in side)) for side in (low, high))
-    if set(low) & set(high) or (min(above), max(below)) != (lowest + 1, highest - 1) or len(every) < 3:
+    lowest = min(every)
+    highest = max(every)
+    low = [name for name, numbers in numbered.items() if lowest in numbers]
+    high = [name for name, numbers in numbered.items() if highest in numbers]
+    below = set().union(*(numbered[name] for name in low))
+    above = set().union(*(numbered[name] for name in high))
+    is_shifted = min(above) == lowest + 1 and max(below) == highest - 1
+    if set(low) & set(high) or not is_shifted or len(every) < 3:
         return
+    # The advice moves the side that has fewer domains.
     (odd, ours), (rest, theirs) = sorted([(high, above), (low, below)], key=lambda side: len(side[0]))
     if any(for_domain(settings.first_label, name) is None for name in odd):
         swap = f"{{ {min(ours - theirs)} = {min(theirs - ours)} }}"
@@ -224,21 +245,19 @@ def _refuse_shift(numbered: dict[str, set[int]], settings: DatasetSettings) -> N
 
 
 def _doubts(numbered: dict[str, set[int]], settings: DatasetSettings) -> list[str]:
-    """Patterns that domains with different classes also make."""
-    open_domains = {
-        name: numbers for name, numbers in numbered.items() if for_domain(settings.first_label, name) is None
-    }
+    """Return warnings for numberings that may be a mistake, or may only mean that domains have different classes."""
+    unstated = {name: numbers for name, numbers in numbered.items() if for_domain(settings.first_label, name) is None}
     every = set().union(*numbered.values())
     advice = f"If a number means the same class everywhere, write first_label = {min(every)} in {SETTINGS_FILE}"
     doubts = [
         f"{first} and {second} have {len(ours)} classes each, numbered {_span(ours)} and {_span(theirs)}, but not the "
         f"same ones. {advice}; if not, use first_label by domain, or relabel."
-        for (first, ours), (second, theirs) in combinations(open_domains.items(), 2)
+        for (first, ours), (second, theirs) in combinations(unstated.items(), 2)
         if len(ours) == len(theirs) and ours != theirs and ours & theirs and every not in numbered.values()
     ]
     return doubts + [
         f"{name} has no label 0, which other domains have, and may count from 1. {advice}; if not, "
         f"{by_domain('first_label', [name], 1)}."
-        for name, numbers in open_domains.items()
+        for name, numbers in unstated.items()
         if min(every) == 0 and min(numbers) == 1 and len(numbers) > 1
     ]

@@ -1,1 +1,1 @@
-"""Telling how a folder is laid out, and finding its domains and samples."""
+"""Works out how a folder is laid out, and finds its domains and samples."""

@@ -1,4 +1,4 @@
-"""The Digit-Five archive, whose files each have a layout of their own."""
+"""Reads the Digit-Five archive, in which each file has a layout of its own."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -49,11 +49,13 @@ def read_digit_five(reading: Reading) -> Found:
 
 
 def _domain(reading: Reading, name: str) -> FoundDomain:
+    """Read a domain's two parts, each from the first of its possible files that exists."""
     root = reading.root
     domain: FoundDomain = {}
     for part, most in DRAWN.items():
         layouts = {root / pattern.format(part=part): layout for pattern, layout in _FILES[name].items()}
-        if (file := next(filter(Path.is_file, layouts), None)) is None:
+        file = next(filter(Path.is_file, layouts), None)
+        if file is None:
             raise MudabenchError(f"The Digit-Five archive in {root} lacks {' or '.join(f.name for f in layouts)}.")
         try:
             images, labels = layouts[file](load_arrays(file), part)
@@ -64,7 +66,10 @@ def _domain(reading: Reading, name: str) -> FoundDomain:
 
 
 def _draw(split: FoundSplit, domain: str, most: int) -> FoundSplit:
-    """The same rows on every machine, but other rows in each domain: MNIST-M's row i is made from MNIST's."""
+    """Draw at most `most` samples, the same ones on every machine.
+
+    Each domain draws other rows, because row i of MNIST-M is made from row i of MNIST.
+    """
     rows = sorted(range(len(split.names)), key=lambda row: hashlib.sha256(f"{domain} {row}".encode()).digest())[:most]
     return replace(
         split,

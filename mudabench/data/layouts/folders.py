@@ -1,4 +1,4 @@
-"""`<domain>/[images/][train|test/]<class>/`, or images with no class folder in an unlabelled domain."""
+"""Reads folders of images: `<domain>/[images/][train|test/]<class>/`. An unlabelled domain has no class folders."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,25 +34,31 @@ _UNREAD_IMAGES = (".heic", ".heif", ".avif", ".jxl", ".jp2", ".dcm", ".dng", ".c
 
 
 def read_folders(reading: Reading, folders: Sequence[Path]) -> dict[str, FoundDomain]:
+    """Read each folder as a domain, and leave out those that have no images."""
     strays = stray_links(reading.root, folders)
     reading.warnings.extend(describe_strays(reading.root, strays))
     domains = {}
     for folder in (folder for folder in folders if folder not in strays):
         parts = {part: _split(reading, inner, strays) for part, inner in _parts(reading, unwrapped(folder)).items()}
-        if filled := {part: split for part, split in parts.items() if split.names}:
+        filled = {part: split for part, split in parts.items() if split.names}
+        if filled:
             domains[folder.name] = filled
     return domains
 
 
 def unread_images(folder: Path) -> list[str]:
-    """A warning, if the folder holds pictures in a format that is not read."""
+    """Return a warning if the folder holds images in a format that is not read."""
     unread = [file.name for file in files_under(folder, _UNREAD_IMAGES)]
-    return [f"{folder.name}: {some_of(unread)} cannot be read, and are left out. Convert them to PNG."] * bool(unread)
+    if not unread:
+        return []
+    return [f"{folder.name}: {some_of(unread)} cannot be read, and are left out. Convert them to PNG."]
 
 
 def _parts(reading: Reading, folder: Path) -> dict[PartName, Path]:
+    """Return the folders of a domain's training and test parts. An undivided domain is all training part."""
     inner = {path.name.casefold().strip(): path for path in image_folders(folder)}
-    train, tests = ([inner[name] for name in names if name in inner] for names in (TRAIN_NAMES, TEST_NAMES))
+    train = [inner[name] for name in TRAIN_NAMES if name in inner]
+    tests = [inner[name] for name in TEST_NAMES if name in inner]
     # Beside other folders, and with no class folders of its own, "train" is a class of vehicle.
     if len(train) != 1 or not tests or (len(inner) > 1 + len(tests) and not image_folders(train[0])):
         return {"train": folder}
@@ -64,22 +70,29 @@ def _parts(reading: Reading, folder: Path) -> dict[PartName, Path]:
 
 
 def _split(reading: Reading, folder: Path, strays: dict[Path, str]) -> FoundSplit:
+    """Read one part's images, each labelled by its class folder. Links in `strays` are not followed."""
     classes = [inner for inner in image_folders(folder) if inner not in strays]
     if not classes:
         return image_split(reading.root, [(path, "") for path in outside(strays, images_under(folder))])
     _refuse_loose_images(folder)
-    seen: dict[str, Path] = {}
-    for inner in classes if reading.settings.spellings is None else ():
-        if (twin := seen.setdefault(name_key(inner.name), inner)) != inner:
-            raise MudabenchError(f"{folder} has both {twin.name!r} and {inner.name!r}. {SPELLINGS_ADVICE}")
+    if reading.settings.spellings is None:
+        _refuse_similar_names(folder, classes)
     if reading.settings.subfolders is None:
         _refuse_further_level(reading, folder, classes)
     labelled = [(path, inner.name) for inner in classes for path in outside(strays, images_under(inner))]
     return image_split(reading.root, labelled)
 
 
+def _refuse_similar_names(folder: Path, classes: list[Path]) -> None:
+    seen: dict[str, Path] = {}
+    for inner in classes:
+        earlier = seen.setdefault(name_key(inner.name), inner)
+        if earlier != inner:
+            raise MudabenchError(f"{folder} has both {earlier.name!r} and {inner.name!r}. {SPELLINGS_ADVICE}")
+
+
 def _refuse_further_level(reading: Reading, folder: Path, classes: list[Path]) -> None:
-    """In `train/<domain>/<class>/`, the domains would be taken for classes."""
+    """Refuse a layout such as `train/<domain>/<class>/`, where the domains would be taken for classes."""
     below = [image_folders(unwrapped(inner)) for inner in classes]
     uses = Counter(name_key(path.name) for paths in below for path in paths)
     is_part = folder.parent == reading.root and folder.name.casefold() in PART_NAMES

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it found, before that is hashed, ordered and checked."""
+"""What a reader is given and what it returns. The samples that it found are hashed, ordered and checked later."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -27,9 +27,11 @@ PART_ENDING = rf"[\s_-](?P<part>{PART_NAME})"
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
+    """The context of reading one data set: its folder and settings, and the warnings and questions so far."""
+
     root: Path
     settings: DatasetSettings = field(default_factory=DatasetSettings)
-    wanted: Callable[[str], bool] = lambda domain: True
+    wanted: Callable[[str], bool] = lambda domain: True  # whether to read the domain with this name
     warnings: list[str] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)  # the reading goes on, so that all are asked at once
     new_site: str | None = None  # for `adapt`: this site, and any with no labels, is not divided into parts
@@ -39,13 +41,14 @@ class Reading:
     feature_names: Sequence[str] = ()
     schema: Schema | None = None
     model_sites: Sequence[str] = ()  # a saved model's target, and then its sources
-    divides_rows: bool = True  # by a table's domain and split columns
+    divides_rows: bool = True  # whether a table's rows are divided by its domain and split columns
 
     def name(self, path: Path) -> str:
+        """Return a path as messages show it, relative to the data set's folder."""
         return path.relative_to(self.root).as_posix()
 
     def recodes(self, site: str) -> Recodes:
-        """Return what is recoded at a site. For a saved model, a site that it does not know is its own target."""
+        """Return the recodings for a site. A saved model treats a site that it does not know as its own target."""
         known = (*self.model_sites, *self.settings.recode)
         if self.model_sites and name_key(site) not in map(name_key, known):
             site = self.model_sites[0]
@@ -54,6 +57,8 @@ class Reading:
 
 @dataclass(kw_only=True)
 class FoundSplit:
+    """The samples of one part of one domain, in the order in which they were read."""
+
     content: list[Path] | NDArray[Any] | SparseRows
     names: list[str]
     labels: list[str]  # empty where a sample has none
@@ -72,6 +77,8 @@ FoundDomain = dict[PartName, FoundSplit]
 
 @dataclass(frozen=True, kw_only=True)
 class Found:
+    """The domains that a reader found."""
+
     reading: Reading
     layout: str  # completes "Read from ..."
     domains: dict[str, FoundDomain]
@@ -79,6 +86,7 @@ class Found:
 
 
 def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSplit:
+    """Return a split of image files, each named by its path within `root`."""
     prefix = f"{root.as_posix().rstrip('/')}/"
     return FoundSplit(
         content=[path for path, _ in labelled_paths],
@@ -88,19 +96,23 @@ def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSpli
 
 
 def domain_and_part(stem: str) -> tuple[str, str]:
-    """Of a file's name: `north_train`, `north_train_v2` and `train_north` are north's. The part may be empty."""
+    """Split a file's stem into its domain and its part, which is empty if the stem names none.
+
+    `north_train`, `north_train_v2` and `train_north` are all the training part of north.
+    """
     match = re.fullmatch(rf"(?i)(?P<domain>.+?)[\s_.-](?P<part>{PART_NAME})(?:[\s_.-].*)?", stem)
     match = match or re.fullmatch(rf"(?i)(?P<part>{PART_NAME})[\s_.-](?P<domain>.+)", stem)
     return (match["domain"], match["part"].lower()) if match else (stem, "")
 
 
 def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Reading) -> dict[PartName, Path]:
-    """From a domain's files, each with the part in its name, those of the training part and of any test part."""
+    """Choose the file of a domain's training part, and of any test part. Each file comes with its name's part."""
     by_part: dict[str, Path] = {}
     for part, file in files:
         if (twin := by_part.setdefault(part, file)) != file:
             raise MudabenchError(f"{twin} and {file} hold the same domain. Keep one.")
-    train, tests = ([by_part[part] for part in names if part in by_part] for names in (TRAIN_NAMES, TEST_NAMES))
+    train = [by_part[part] for part in TRAIN_NAMES if part in by_part]
+    tests = [by_part[part] for part in TEST_NAMES if part in by_part]
     if len(train) == 1 and tests:
         for unused in (file for file in by_part.values() if file not in (train[0], tests[0])):
             reading.warnings.append(f"{unused.name} is not used: the parts are {train[0].name} and {tests[0].name}.")
@@ -117,14 +129,14 @@ def choose_files(domain: str, files: Iterable[tuple[str, Path]], reading: Readin
 def choose_rows(
     file: Path, domain: str, splits: Sequence[tuple[int, str]], reading: Reading
 ) -> dict[PartName, list[int]]:
-    """From the line number and split of each of a domain's rows in a table, the positions of each part's rows."""
+    """Return the positions of each part's rows, given the line number and the split of each row of a domain."""
     for line, split in splits:
         if split and split.casefold() not in PART_NAMES:
             raise MudabenchError(
                 f"{file}, line {line}: the split must be train, val or test, not {split!r}. "
                 f'To use all rows as one part, write columns.split = "" in {SETTINGS_FILE}.'
             )
-    words = [word if (word := split.casefold()) in TEST_NAMES else "train" for _, split in splits]
+    words = [split.casefold() if split.casefold() in TEST_NAMES else "train" for _, split in splits]
     if reading.new_site is not None:  # every row of a new site is predicted, so none may be dropped
         words = ["train" if word == "train" else "test" for word in words]
     rows = group_by(range(len(words)), words.__getitem__)

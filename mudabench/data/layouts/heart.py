@@ -1,4 +1,4 @@
-"""UCI's Heart Disease files, one for each of four hospitals."""
+"""Reads UCI's Heart Disease files, one for each of four hospitals."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ _FEATURES = tuple("age sex cp trestbps chol fbs restecg thalach exang oldpeak sl
 
 
 def holds_heart(folder: Path) -> bool:
-    """With settings of its own, a copy is read as any other tables are."""
+    """Return whether a folder has the four files. A copy with its own settings is read as ordinary tables."""
     return all((folder / name).is_file() for name in _FILES.values()) and not (folder / SETTINGS_FILE).exists()
 
 
@@ -33,7 +33,7 @@ def _read_hospital(reading: Reading, hospital: str) -> FoundDomain:
         diagnoses = table.pop("diagnosis").astype(int)
     except ValueError as error:
         raise MudabenchError(f"{file} is not as UCI gives it, with 14 numbers in each row ({error}).") from error
-    table["chol"] = table["chol"].replace(0, np.nan)  # it was not measured
-    labels = np.where(diagnoses == 0, "healthy", "disease")  # 1 to 4 are its degrees
+    table["chol"] = table["chol"].replace(0, np.nan)  # 0 means that it was not measured
+    labels = np.where(diagnoses == 0, "healthy", "disease")  # 1 to 4 are degrees of disease
     split = array_split(reading, ArrayPlace(file, hospital), table.to_numpy(), labels)
     return {"train": replace(split, feature_names=_FEATURES, schema=Schema.of_numbers(_FEATURES))}

@@ -1,4 +1,4 @@
-"""Making one split of several: the parts of a new site, or the sheets of a workbook."""
+"""Joins several splits into one, such as the parts of a new site or the sheets of a workbook."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from mudabench.data.layouts.found import FoundSplit
 
 
 def joined(splits: Sequence[FoundSplit]) -> FoundSplit:
-    """Return all their samples as one split. It has labels and ids only if every one of them has."""
+    """Return the samples of all splits as one. It has labels and ids only if every split has them."""
     if len(splits) == 1:
         return splits[0]
     names = [name for split in splits for name in split.names]

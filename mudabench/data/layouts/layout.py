@@ -1,4 +1,4 @@
-"""Deciding how a folder is laid out, and which reader gets it."""
+"""Decides how a folder is laid out, and calls the reader for that layout."""
 
 from dataclasses import replace
 from itertools import chain, islice
@@ -26,12 +26,17 @@ _MOST_FIGURES = 5  # more images than these are samples
 
 
 def read_layout(reading: Reading) -> Found:
-    """A manifest wins over lists, lists over folders of images, and those over files of arrays or features."""
+    """Read a data set's folder.
+
+    If it fits several layouts, a manifest wins over lists, lists over folders of images, and those over files of arrays
+    or features.
+    """
     root = reading.root
     reading = replace(reading, settings=read_settings(root) or reading.settings)
     if (root / digit_five.MARKER).is_file():
         return digit_five.read_digit_five(reading)
-    texts, inner = text_files(reading), _wrapped(root)
+    texts = text_files(reading)
+    inner = _wrapped(root)
     if not any(images_under(root)):  # a table of features may name the image behind each row
         texts = [file for file in texts if not format_of(file)]
     named = named_manifest(reading)
@@ -41,36 +46,51 @@ def read_layout(reading: Reading) -> Found:
     if inner and not tables and not _describes(reading, inner, texts):
         return read_layout(replace(reading, root=inner))
     others = [file for file in texts if file not in tables]
-    found = None if named or (tables and reading.settings.columns.path) else read_lists(reading, others)
+    is_manifest_stated = named or (tables and reading.settings.columns.path)
+    found = None if is_manifest_stated else read_lists(reading, others)
     if found and tables:
         advice = f'To read it, write manifest = "{reading.name(tables[0])}" in {SETTINGS_FILE}.'
         reading.warnings.append(f"{' and '.join(map(reading.name, tables))} is not used. {advice}")
     elif tables:
         found = read_manifest(reading, tables)
-        if named and (unused := [reading.name(file) for file in others if reads_as_list(file)]):
+        unused = [reading.name(file) for file in others if named and reads_as_list(file)]
+        if unused:
             reading.warnings.append(f"Found and not used: {some_of(unused, 12)}. {named[0].name} lists the images.")
     found = found or _without_lists(reading, inner)
     for folder in children(root)[0]:
-        reading.warnings.extend(unread_images(folder) if reading.wanted(folder.name) else ())
+        if reading.wanted(folder.name):
+            reading.warnings.extend(unread_images(folder))
     if found is None or not found.domains:
-        if deeper := [file for file in files_under(root, (*_DESCRIBING, *TABLES)) if format_of(file)]:
-            refuse_separate_labels(reading, deeper)
-            reading.warnings.append(
-                f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
-            )
-        below = (file for folder in children(root)[0] for file in files_under(folder))
-        if not any(images_under(root)) and (unread := [reading.name(file) for file in below if is_unread_format(file)]):
-            reading.warnings.append(f"{some_of(unread)} not used: {UNREAD_REASON}.")
-        raise MudabenchError(
-            f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
-            "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
-            + "".join(f"\n{line}" for line in dict.fromkeys(reading.warnings))
-        )
+        raise _no_data_set(reading)
     return found
 
 
+def _no_data_set(reading: Reading) -> MudabenchError:
+    """Return the error for a folder that fits no layout. It names any files deeper down that may have been meant."""
+    root = reading.root
+    deeper = [file for file in files_under(root, (*_DESCRIBING, *TABLES)) if format_of(file)]
+    if deeper:
+        refuse_separate_labels(reading, deeper)
+        reading.warnings.append(
+            f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
+        )
+    if not any(images_under(root)):
+        below = [file for folder in children(root)[0] for file in files_under(folder)]
+        unread = [reading.name(file) for file in below if is_unread_format(file)]
+        if unread:
+            reading.warnings.append(f"{some_of(unread)} not used: {UNREAD_REASON}.")
+    return MudabenchError(
+        f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
+        "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
+        + "".join(f"\n{line}" for line in dict.fromkeys(reading.warnings))
+    )
+
+
 def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
-    """If the folders do not give the domains, the only such table is the manifest, or else those of the parts are."""
+    """Return the tables to read as the manifest where the folders do not give the domains.
+
+    That is the only table that lists images, or else the tables of the parts, such as train.csv and test.csv.
+    """
     folders, files = children(reading.root)
     needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
     if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
@@ -78,20 +98,28 @@ def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
     files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
     tables = [file for file in files if file.name in _HUB_TABLES or file.suffix.lower() in TABLES]
     of_images = [file for file in tables if file.name in _HUB_TABLES or reads_as_list(file)]
-    if len(in_root := [file for file in of_images if file.parent == reading.root]) == 1:
+    in_root = [file for file in of_images if file.parent == reading.root]
+    if len(in_root) == 1:
         return in_root
-    parts = {part: file for file in (*tables, *of_images) if (part := part_of(file, reading))}
-    return list(parts.values()) if parts.keys() & TRAIN_NAMES and set(parts.values()) & set(of_images) else []
+    by_part = {part_of(file, reading): file for file in (*tables, *of_images)}
+    by_part.pop("", None)
+    has_training_part = not by_part.keys().isdisjoint(TRAIN_NAMES)
+    lists_images = any(file in of_images for file in by_part.values())
+    return list(by_part.values()) if has_training_part and lists_images else []
 
 
 def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
-    """There, a table is likelier to describe the images than to hold features. With paths, it is the manifest."""
+    """Return the table with a column of paths that lies beside images, if it is needed as their manifest.
+
+    A table beside images is more likely to describe them than to hold features.
+    """
     folders, files = children(reading.root)
     by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in TABLES else format_of(file))
     images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
     if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
         return []
-    tables, columns = some_of([file.name for file in by_format["tables"]]), reading.settings.columns
+    tables = some_of([file.name for file in by_format["tables"]])
+    columns = reading.settings.columns
     with_paths = [file for file in by_format["tables"] if has_paths(file, reading)]
     if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
         if len(with_paths) == 1:
@@ -110,8 +138,9 @@ def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
 
 
 def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
+    """Read a data set that has neither a manifest nor lists: from folders of images, or from files of samples."""
     if inner:
-        settings = reading.settings.model_copy(update={"lists": ""})  # those inside were weighed with the rest
+        settings = reading.settings.model_copy(update={"lists": ""})  # the lists inside it were considered already
         return read_layout(replace(reading, root=inner, settings=settings))
     folders = [folder for folder in image_folders(reading.root) if reading.wanted(folder.name)]
     if len(folders) < 2 and (found := read_sample_files(reading)):
@@ -123,34 +152,36 @@ def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
 
 
 def _are_domains(folders: list[Path]) -> bool:
-    """Whether they are several, are not just a domain's parts, and some have classes."""
+    """Return whether folders are domains: there are several, they are not only parts, and some have classes."""
     parts = all(folder.name.casefold() in PART_NAMES for folder in folders)
     return len(folders) > 1 and not parts and any(map(image_folders, folders))
 
 
 def _wrapped(root: Path) -> Path | None:
-    """The subfolder that holds all the data, if the root only wraps it, as an unpacked archive does."""
+    """Return the subfolder that holds all the data if the root only wraps it, as an unpacked archive does."""
     folders, files = children(root)
     if any(format_of(file) for file in files if file.suffix.lower() not in TABLES):
         return None
-    if pictured := image_folders(root):
-        if len(pictured) > 1:
+    if with_images := image_folders(root):
+        if len(with_images) > 1:
             return None
-        inner = pictured[0]
+        inner = with_images[0]
         described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
         return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
-    filled = [] if any(map(format_of, files)) else [f for f in folders if any(map(format_of, files_under(f)))]
-    return filled[0] if len(filled) == 1 else None
+    if any(map(format_of, files)):
+        return None
+    with_data = [folder for folder in folders if any(map(format_of, files_under(folder)))]
+    return with_data[0] if len(with_data) == 1 else None
 
 
 def _describes(reading: Reading, inner: Path, texts: list[Path]) -> bool:
-    """Whether lists outside the wrapped folder, or paths in the settings, speak of what is in it."""
+    """Return whether lists outside the wrapped folder, or paths in the settings, refer to what is in it."""
     lists = reading.settings.lists or ""
     return lists.startswith(f"{inner.name}/") or any(reads_as_list(f) for f in texts if not f.is_relative_to(inner))
 
 
 def without_wrappers(root: Path) -> Path:
-    """Go down through lone folders, as long as nothing that the data set needs is left above."""
+    """Return the innermost of nested single folders, but stop at any file that the data set needs."""
     while True:
         folders, files = children(root)
         needed = (file.name == SETTINGS_FILE or file.suffix.lower() == ".csv" or format_of(file) for file in files)

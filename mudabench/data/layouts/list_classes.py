@@ -1,4 +1,4 @@
-"""What the class numbers in lists of images mean, by the folders that those images lie in."""
+"""Names the numbered classes in lists of images, after the folders that those images lie in."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -12,11 +12,15 @@ from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain, 
 
 
 class Filed(NamedTuple):
+    """The folder and the label of one listed image."""
+
     folder: str
     label: str
 
 
 class _Renamed(NamedTuple):
+    """A class number whose folder in one domain differs from the usual folder of that number."""
+
     domain: str
     number: str
     folder: str
@@ -31,10 +35,11 @@ def is_number(label: str) -> bool:
 def class_names(
     lists: Mapping[str, list[Filed]], other_classes: Iterable[set[str]], settings: DatasetSettings, warnings: list[str]
 ) -> dict[str, dict[str, str]]:
-    """For each list, the names of its class numbers, where the images' folders give them.
+    """Return each list's names for its class numbers, where the images' folders give them.
 
-    Public lists of one data set number its classes in different orders, so a folder's name is the safer identity. But
-    ImageCLEF-DA's folders are named differently in each domain, and there only the numbers agree.
+    Public lists of one data set number its classes in different orders, so a folder's name identifies a class more
+    safely than its number. But ImageCLEF-DA names its folders differently in each domain, and there only the numbers
+    agree.
     """
     namings = {name: _folder_names(entries) for name, entries in lists.items()}
     numbered = [name for name, entries in lists.items() if any(is_number(entry.label) for entry in entries)]
@@ -46,11 +51,13 @@ def class_names(
         return {(number, name_key(folder)) for name in names for number, folder in namings[name].items()}
 
     used = pairs(numbered)
-    if all(namings[name] for name in numbered) and _one_number_each(used) and len(dict(used)) == len(used):
+    is_one_to_one = _one_number_each(used) and len(dict(used)) == len(used)
+    if is_one_to_one and all(namings[name] for name in numbered):
         return namings
     filings = {frozenset((name_key(folder), label) for folder, label in lists[name]) for name in numbered}
-    if len(filings) == 1:  # a class may merge folders, in any proportions
+    if len(filings) == 1:  # all lists pair folders and labels alike, though one class may merge several folders
         return dict.fromkeys(lists, namings[numbered[0]])
+    # A list's folder names are trusted if one of them is a class elsewhere too.
     trusted = [name for name in numbered if any(seen[name_key(folder)] > 1 for folder in namings[name].values())]
     if _one_number_each(pairs(trusted)):
         _refuse_renamed_folders({name: namings[name] for name in trusted}, settings)
@@ -61,16 +68,21 @@ def class_names(
         )
     else:
         warnings.append("The lists number their classes differently, so classes are matched by folder name.")
-    shared = {n: f for name in trusted for n, f in namings[name].items() if not _is_relabelled(name, f, settings)}
+    shared = {}
+    for name in trusted:
+        for number, folder in namings[name].items():
+            if not _is_relabelled(name, folder, settings):
+                shared[number] = folder
     return {name: namings[name] if name in trusted else shared for name in lists}
 
 
 def _one_number_each(pairs: set[tuple[str, str]]) -> bool:
+    """Return whether each folder has only one number among these (number, folder) pairs."""
     return len({folder for _, folder in pairs}) == len(pairs)
 
 
 def _folder_names(entries: list[Filed]) -> dict[str, str]:
-    """Each number's folder, if most of a number's images lie in a folder of its own. Otherwise nothing."""
+    """Return each number's folder if most of every number's images lie in a folder of its own, or else nothing."""
     folders: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in entries:
         if is_number(entry.label):
@@ -85,7 +97,7 @@ def _is_relabelled(domain: str, label: str, settings: DatasetSettings) -> bool:
 
 
 def _refuse_renamed_folders(namings: dict[str, dict[str, str]], settings: DatasetSettings) -> None:
-    """Two folders with one number may be one class or two, and `relabel` must say which."""
+    """Refuse two folders that have one number. They may be one class or two, and `relabel` must say which."""
     filed = [(domain, number, folder) for domain, naming in namings.items() for number, folder in naming.items()]
     uses = Counter(name_key(folder) for _, _, folder in filed)
     usual: dict[str, tuple[str, str]] = {}
@@ -108,7 +120,10 @@ def _refuse_renamed_folders(namings: dict[str, dict[str, str]], settings: Datase
 
 
 def _relabel_line(changes: list[tuple[str, str, str]], settings: DatasetSettings) -> str:
-    """For each (domain, old label, new label). It replaces the settings' own line, so it holds that too."""
+    """Return a `relabel` setting with each (domain, old label, new label).
+
+    The line replaces the one in the settings, so it repeats what that one holds.
+    """
     given = [(domain, old, str(new)) for domain, labels in settings.relabel.items() for old, new in labels.items()]
     tables = []
     for entries in group_by([*given, *changes], lambda entry: name_key(entry[0])).values():

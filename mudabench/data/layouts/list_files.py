@@ -1,4 +1,4 @@
-"""Which text files are lists of images, and of which domain and part each is."""
+"""Finds the text files that are lists of images, and the domain and the part that each list holds."""
 
 import re
 from collections.abc import Iterable
@@ -24,10 +24,12 @@ SEVERAL_LABELS = re.compile(rf"-?\d+[{SEPARATORS}]+[-\d.{SEPARATORS}]+")
 TEXT_SUFFIXES = (".txt", ".lst", ".list", ".csv", ".tsv", *(f".{part}" for part in PART_NAMES))
 _USUAL_FOLDERS = ("list", "lists", "image_list")
 _NOT_DOMAINS = ("readme", "license", "licence", "notes", "all", *PART_NAMES)
-_MOST_TEXTS_AMONG_IMAGES = 8  # more are notes on single images
+_MOST_TEXTS_AMONG_IMAGES = 8  # if a folder has more, they are notes on single images
 
 
 class _List(NamedTuple):
+    """A list file, with the domain and the part that its path gives."""
+
     file: Path
     domain: str
     part: str  # as its name has it, or empty
@@ -35,22 +37,26 @@ class _List(NamedTuple):
 
 
 def trimmed(line: str) -> str:
+    """Return a line without separators and quotes at its ends."""
     return line.strip(SEPARATORS + "\"'\x1a")
 
 
 def reads_as_list(file: Path) -> bool:
-    """Whether most of its first lines name images, as those of a file of notes or class names do not."""
+    """Return whether most of a file's first lines name images. Those of notes or class names do not."""
     lines = [line for line in map(trimmed, first_lines(file)) if line and not line.startswith("#")]
     return 2 * sum(bool(ENTRY.fullmatch(line)) for line in lines) > len(lines)
 
 
 def text_files(reading: Reading) -> list[Path]:
-    """All that could be lists or manifests, at any depth. Other data sets beside a benchmark are not searched."""
+    """Return the files at any depth that could be lists or manifests.
+
+    Other data sets beside a benchmark are skipped.
+    """
     folders, files = children(reading.root)
-    pictured = image_folders(reading.root)
+    with_images = image_folders(reading.root)
     texts = [file for file in files if file.name.lower().endswith(TEXT_SUFFIXES)]
     for folder in folders:
-        if folder not in pictured or len(pictured) == 1 or reading.wanted(folder.name):
+        if folder not in with_images or len(with_images) == 1 or reading.wanted(folder.name):
             for parent, own in group_by(files_under(folder, TEXT_SUFFIXES), lambda file: file.parent).items():
                 if len(own) <= _MOST_TEXTS_AMONG_IMAGES or not any(map(is_image, children(parent)[1])):
                     texts += own
@@ -58,51 +64,67 @@ def text_files(reading: Reading) -> list[Path]:
 
 
 def find_lists(reading: Reading, texts: list[Path], finder: PathFinder) -> dict[str, list[tuple[str, Path]]]:
-    """Each domain's lists, with the part in their names. The lists that are left over are named in a warning."""
+    """Return each domain's lists, each with the part in its name. A warning names the lists that are left over."""
     if reading.settings.lists == "":
         return {}
     lists = [file for file in texts if reads_as_list(file) or _must_be_list(file, reading, finder)]
-    chosen = _as_set(reading) if reading.settings.lists else _as_named(reading, lists, finder)
+    chosen = _from_settings(reading) if reading.settings.lists else _from_file_names(reading, lists, finder)
     chosen = [entry._replace(domain=_spelling(entry.domain, finder)) for entry in chosen]
-    # A benchmark leaves some domains out on purpose.
+    # A benchmark leaves some domains out on purpose, so their lists need no warning.
     settled = {e.file for e in chosen if reading.wanted(e.domain) or name_key(e.domain) in finder.domain_folders}
-    if unused := [file for file in lists if file not in settled]:
-        patterns = (entry.pattern for file in unused if (entry := _by_folder(file, reading, finder)))
-        lines = [f"lists = {quoted(pattern)}" for pattern in patterns if pattern != reading.settings.lists]
-        lines += [f"manifest = {quoted(reading.name(file))}" for file in unused if file.suffix in (".csv", ".tsv")]
-        advice = f" To read from there, write a line such as {lines[0]} in {SETTINGS_FILE}." if lines else ""
-        reading.warnings.append(f"Found and not used: {some_of([reading.name(file) for file in unused], 12)}.{advice}")
+    unused = [file for file in lists if file not in settled]
+    if unused:
+        reading.warnings.append(_unused_warning(unused, reading, finder))
     places = {(entry.file.parent, entry.file.suffix) for entry in chosen}
-    if empty := [f.name for f in texts if (f.parent, f.suffix) in places and f not in settled and not first_lines(f)]:
+    beside = [file for file in texts if (file.parent, file.suffix) in places and file not in settled]
+    empty = [file.name for file in beside if not first_lines(file)]
+    if empty:
         reading.warnings.append(f"Empty, and not used: {some_of(empty)}.")
-    domains = group_by((entry for entry in chosen if reading.wanted(entry.domain)), lambda e: name_key(e.domain))
+    wanted = [entry for entry in chosen if reading.wanted(entry.domain)]
+    domains = group_by(wanted, lambda entry: name_key(entry.domain))
     return {own[0].domain: [(entry.part, entry.file) for entry in own] for own in domains.values()}
 
 
+def _unused_warning(unused: list[Path], reading: Reading, finder: PathFinder) -> str:
+    """Return a warning that names the unused lists, and a setting that would read them."""
+    entries = [_by_folder(file, reading, finder) for file in unused]
+    patterns = [entry.pattern for entry in entries if entry]
+    lines = [f"lists = {quoted(pattern)}" for pattern in patterns if pattern != reading.settings.lists]
+    lines += [f"manifest = {quoted(reading.name(file))}" for file in unused if file.suffix in (".csv", ".tsv")]
+    advice = f" To read from there, write a line such as {lines[0]} in {SETTINGS_FILE}." if lines else ""
+    return f"Found and not used: {some_of([reading.name(file) for file in unused], 12)}.{advice}"
+
+
 def _spelling(domain: str, finder: PathFinder) -> str:
-    return folder.name if (folder := finder.domain_folders.get(name_key(domain))) else domain
+    """Return a domain's name as its folder spells it, if it has a folder."""
+    folder = finder.domain_folders.get(name_key(domain))
+    return folder.name if folder else domain
 
 
 def _in_usual_place(file: Path, reading: Reading) -> bool:
+    """Return whether a file is a .txt in the root, or in a folder such as `lists/`."""
     folders = reading.name(file).casefold().split("/")[:-1]
     return file.suffix.lower() == ".txt" and (not folders or (len(folders) == 1 and folders[0] in _USUAL_FOLDERS))
 
 
 def _must_be_list(file: Path, reading: Reading, finder: PathFinder) -> bool:
-    """One that is called after a domain's folder is read whatever it holds, so that its faults are named."""
+    """Return whether a file is named after a domain's folder. It is then always read, so that its faults are named."""
     return _in_usual_place(file, reading) and name_key(_bare_name(file)) in finder.top_folders
 
 
 def _stem(file: Path) -> str:
+    """Return a list's name without its suffix, and without an ending such as `_list`."""
     stem = file.name if file.suffix[1:].lower() in PART_NAMES else file.stem
     return re.sub(r"(?<=.)((?i:[_-]list)|List)$", "", stem)
 
 
 def _bare_name(file: Path) -> str:
+    """Return a list's stem without an ending such as `_train`."""
     return re.sub(rf"(?i)(?<=.)[\s_-]({PART_NAME})$", "", _stem(file))
 
 
-def _as_set(reading: Reading) -> list[_List]:
+def _from_settings(reading: Reading) -> list[_List]:
+    """Return the lists that match the pattern in the `lists` setting."""
     pattern = (reading.settings.lists or "").replace("\\", "/").removeprefix("./")
     if pattern.count("{domain}") == 0:
         raise MudabenchError(f'{SETTINGS_FILE}: lists must hold {{domain}}, as in "splits/{{domain}}_{{part}}.txt".')
@@ -110,7 +132,8 @@ def _as_set(reading: Reading) -> list[_List]:
     expression = expression.replace(r"\{part\}", f"(?P<part>{PART_NAME})", 1).replace(r"\{part\}", "(?P=part)")
     chosen = []
     for file in files_under(reading.root, pattern.rpartition("}")[2].rpartition("/")[2].lower()):
-        if (match := re.fullmatch(expression, reading.name(file), re.IGNORECASE)) and reads_as_list(file):
+        match = re.fullmatch(expression, reading.name(file), re.IGNORECASE)
+        if match and reads_as_list(file):
             chosen.append(_List(file, match["domain"], match.groupdict().get("part", "").lower()))
     if not chosen:
         raise MudabenchError(
@@ -119,16 +142,15 @@ def _as_set(reading: Reading) -> list[_List]:
     return chosen
 
 
-def _as_named(reading: Reading, lists: list[Path], finder: PathFinder) -> list[_List]:
-    """A list in the usual place is a domain's. Others count if several domains have theirs named in the same way."""
+def _from_file_names(reading: Reading, lists: list[Path], finder: PathFinder) -> list[_List]:
+    """Choose the lists to read by their paths.
+
+    A list in the usual place is a domain's. Other lists count if they form a family, which is a set of lists for
+    several domains whose paths follow one pattern.
+    """
     usual = [file for file in lists if _in_usual_place(file, reading)]
     exact = [file for file in usual if name_key(_bare_name(file)) in finder.domain_folders]
-    named = [entry for file in lists if file not in exact and (entry := _by_folder(file, reading, finder))]
-    families = [
-        family
-        for family in group_by(named, lambda entry: re.sub(r"\{part\}|[\s_./-]", "", entry.pattern.lower())).values()
-        if len({entry.domain for entry in family}) > 1
-    ]
+    families = _families([file for file in lists if file not in exact], reading, finder)
     related = {entry.file for family in families for entry in family}
     chosen = _by_name((file for file in usual if file not in related), finder)
     taken = {name_key(entry.domain) for entry in chosen}
@@ -154,8 +176,18 @@ def _as_named(reading: Reading, lists: list[Path], finder: PathFinder) -> list[_
     return chosen if len({entry.domain for entry in chosen}) > 1 and not families else []
 
 
+def _families(lists: list[Path], reading: Reading, finder: PathFinder) -> list[list[_List]]:
+    """Group lists by the pattern of their paths, and return the groups that cover several domains."""
+    entries = filter(None, (_by_folder(file, reading, finder) for file in lists))
+    by_pattern = group_by(entries, lambda entry: re.sub(r"\{part\}|[\s_./-]", "", entry.pattern.lower()))
+    return [family for family in by_pattern.values() if len({entry.domain for entry in family}) > 1]
+
+
 def _stand_alone(family: list[_List], usual: list[Path]) -> bool:
-    """One list for each folder, with paths through it. Stored runs know `amazon_31.txt` as the domain amazon_31."""
+    """Return whether each folder has one list, in the usual place, whose paths go through that folder.
+
+    Such lists keep their own names, because stored runs know `amazon_31.txt` as the domain amazon_31.
+    """
     return len({entry.domain for entry in family}) == len(family) and all(
         entry.file in usual
         and name_key(entry.domain) in map(name_key, written_parts("/".join(first_lines(entry.file))))
@@ -164,25 +196,29 @@ def _stand_alone(family: list[_List], usual: list[Path]) -> bool:
 
 
 def _by_name(files: Iterable[Path], finder: PathFinder) -> list[_List]:
+    """Return the lists with the domain and the part that their file names give, without a readme or the like."""
     lists = []
     for file in files:
         stem = _stem(file)
-        lists.append(_List(file, *((stem, "") if name_key(stem) in finder.domain_folders else domain_and_part(stem))))
+        domain, part = (stem, "") if name_key(stem) in finder.domain_folders else domain_and_part(stem)
+        lists.append(_List(file, domain, part))
     return [e for e in lists if e.domain.casefold() not in _NOT_DOMAINS or name_key(e.domain) in finder.top_folders]
 
 
 def _by_folder(file: Path, reading: Reading, finder: PathFinder) -> _List | None:
-    """If some words of its path are the name of a domain's folder. The longest such name wins, and then the last."""
+    """Return a list with the domain whose folder is named somewhere in the list's path, or None if none is.
+
+    If several are named, the longest name wins, and then the last.
+    """
     path = reading.name(file)
     words = list(re.finditer(r"(?:(?!List\b)[^\s_./-])+", path))
-    spans = [
-        (last.end() - first.start(), first.start(), folder)
-        for start, first in enumerate(words)
-        for last in words[start:]
-        if (key := name_key(path[first.start() : last.end()])) not in (*PART_NAMES, "images")
-        and (folder := finder.domain_folders.get(key))
-        and not finder.is_wrapper(folder)
-    ]
+    spans = []
+    for at, first in enumerate(words):
+        for last in words[at:]:
+            key = name_key(path[first.start() : last.end()])
+            found = finder.domain_folders.get(key)
+            if found and key not in (*PART_NAMES, "images") and not finder.is_wrapper(found):
+                spans.append((last.end() - first.start(), first.start(), found))
     if not spans:
         return None
     length, start, folder = max(spans)
@@ -195,16 +231,16 @@ def _by_folder(file: Path, reading: Reading, finder: PathFinder) -> _List | None
 
 
 def _has_labels(file: Path) -> bool:
-    """Unlike a bare listing of files, or one of their sizes, checksums or captions."""
+    """Return whether a list gives labels, and not only paths, or sizes, checksums or captions."""
     lines = [trimmed(line) for line in first_lines(file)]
-    entries = [(m["path"], trimmed(m["label"] or "")) for line in lines[:-1] or lines if (m := ENTRY.fullmatch(line))]
+    matches = map(ENTRY.fullmatch, lines[:-1] or lines)  # the last line may be cut short
+    entries = [(match["path"], trimmed(match["label"] or "")) for match in matches if match]
     labels = [label for _, label in entries]
     if not any(labels) or any(re.search(r"[,;|\t]", label) or SEVERAL_LABELS.fullmatch(label) for label in labels):
         return False
     if re.search(r"(?i)[,;|\t][\s\"]*(width|height|size|bytes|score|id)$", lines[0]):
         return False
-    return (
-        all(re.fullmatch(r"-?\d{1,4}(\.0*)?", label) for label in labels)
-        or all(name_key(label) in map(name_key, written_parts(path)) for path, label in entries)
-        or 2 * len(set(labels)) <= len(labels)
-    )
+    are_numbers = all(re.fullmatch(r"-?\d{1,4}(\.0*)?", label) for label in labels)
+    are_folders = all(name_key(label) in map(name_key, written_parts(path)) for path, label in entries)
+    repeat = 2 * len(set(labels)) <= len(labels)
+    return are_numbers or are_folders or repeat

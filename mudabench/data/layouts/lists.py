@@ -1,4 +1,7 @@
-"""Lists of `<path> <label>` lines, one list for each domain or for each of its training and test parts."""
+"""Reads lists of `<path> <label>` lines.
+
+A domain has one list, or one for its training part and one for its test part.
+"""
 
 import re
 from itertools import permutations
@@ -9,7 +12,16 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.layouts.folders import read_folders
-from mudabench.data.layouts.found import TEST_NAMES, TRAIN_NAMES, Found, PartName, Reading, choose_files, image_split
+from mudabench.data.layouts.found import (
+    TEST_NAMES,
+    TRAIN_NAMES,
+    Found,
+    FoundDomain,
+    PartName,
+    Reading,
+    choose_files,
+    image_split,
+)
 from mudabench.data.layouts.list_classes import Filed, class_names, is_number
 from mudabench.data.layouts.list_files import ENTRY, SEPARATORS, SEVERAL_LABELS, find_lists, trimmed
 from mudabench.data.layouts.paths import PathFinder, written_parts
@@ -22,43 +34,36 @@ _MISTYPED_ENTRY = re.compile(rf"[/\\]\S*[{SEPARATORS}]+\d+$|\w\.[a-z]\w+[{SEPARA
 class _ListLine(NamedTuple):
     line: int
     path: str
-    label: str  # a number has one spelling here
-    written: str
+    label: str  # a number is given its usual spelling
+    written: str  # the label as the file has it
 
 
 _Paths = dict[str, dict[PartName, list[Path]]]
 
 
 def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
-    """None if none of `texts` is a domain's list. A domain's folder that no list draws on is read as a folder."""
-    root, finder = reading.root, PathFinder(reading.root)
+    """Read the domains' lists among `texts`, or return None if there are none.
+
+    If no list names an image in some domain's folder, that domain is read from its folder.
+    """
+    root = reading.root
+    finder = PathFinder(root)
     named = _without_divisions(find_lists(reading, texts, finder), reading)
     if not named:
         return None
     files = {name: choose_files(name, own, reading) for name, own in named.items()}
     lists = {name: {part: _entries(file, reading) for part, file in parts.items()} for name, parts in files.items()}
-    paths = {
-        name: {
-            part: finder.find_all(files[name][part], name, [(entry.line, entry.path) for entry in entries])
-            for part, entries in parts.items()
-        }
-        for name, parts in lists.items()
-    }
+    paths: _Paths = {name: {} for name in lists}
+    for name, parts in lists.items():
+        for part, entries in parts.items():
+            lines = [(entry.line, entry.path) for entry in entries]
+            paths[name][part] = finder.find_all(files[name][part], name, lines)
     for name in _repeated(paths, files, finder, reading):
         del files[name], lists[name], paths[name]
 
-    folders = {path.parent for parts in paths.values() for listed in parts.values() for path in listed}
-    drawn_on = folders.union(*(folder.parents for folder in folders))
-    unlisted = [
-        folder
-        for key, folder in finder.domain_folders.items()
-        if reading.wanted(folder.name) and key not in map(name_key, lists) and folder not in drawn_on
-    ]
-    domains = read_folders(reading, [folder for folder in unlisted if folder.parent == root])
-    if wrapped := [reading.name(folder) for folder in unlisted if folder.parent != root]:
-        reading.warnings.append(f"No list names an image in {some_of(wrapped)}, so those are not used.")
+    domains = _read_unlisted_folders(reading, finder, paths)
     filed = {
-        name: [Filed(["", *written_parts(e.path)][-2], e.label) for entries in parts.values() for e in entries]
+        name: [Filed(_folder_of(entry.path), entry.label) for entries in parts.values() for entry in entries]
         for name, parts in lists.items()
     }
     folder_classes = [set(split.labels) for domain in domains.values() for split in domain.values()]
@@ -72,14 +77,37 @@ def read_lists(reading: Reading, texts: list[Path]) -> Found | None:
     return Found(reading=reading, layout=f"lists such as {reading.name(example)}", domains=domains)
 
 
+def _read_unlisted_folders(reading: Reading, finder: PathFinder, paths: _Paths) -> dict[str, FoundDomain]:
+    """Read the domains whose folders hold no listed image. Such a folder inside a wrapper only gets a warning."""
+    parents = {path.parent for parts in paths.values() for listed in parts.values() for path in listed}
+    listed_folders = parents.union(*(folder.parents for folder in parents))
+    unlisted = [
+        folder
+        for key, folder in finder.domain_folders.items()
+        if reading.wanted(folder.name) and key not in map(name_key, paths) and folder not in listed_folders
+    ]
+    domains = read_folders(reading, [folder for folder in unlisted if folder.parent == reading.root])
+    wrapped = [reading.name(folder) for folder in unlisted if folder.parent != reading.root]
+    if wrapped:
+        reading.warnings.append(f"No list names an image in {some_of(wrapped)}, so those are not used.")
+    return domains
+
+
+def _folder_of(written: str) -> str:
+    """Return the name of the last folder in a path, or "" if it has none."""
+    parts = written_parts(written)
+    return parts[-2] if len(parts) > 1 else ""
+
+
 def _without_divisions(named: dict[str, list[tuple[str, Path]]], reading: Reading) -> dict[str, list[tuple[str, Path]]]:
-    """PACS's test list is the whole domain, which its training and validation lists only divide."""
+    """Keep only a domain's test list if it has all images of the training and validation lists, as in PACS."""
     unused: list[str] = []
     for name, files in named.items():
         tests = [file for part, file in files if part in TEST_NAMES[:2]]
         pieces = [file for part, file in files if part in (*TRAIN_NAMES, *TEST_NAMES[2:])]
         if len(tests) == 1 and len(pieces) == len(files) - 1 > 1:
-            whole, divided = ({e.path for file in own for e in _entries(file, reading)} for own in (tests, pieces))
+            whole = {entry.path for entry in _entries(tests[0], reading)}
+            divided = {entry.path for file in pieces for entry in _entries(file, reading)}
             if divided <= whole:
                 named[name] = [("", tests[0])]
                 unused += map(reading.name, pieces)
@@ -92,13 +120,17 @@ def _without_divisions(named: dict[str, list[tuple[str, Path]]], reading: Readin
 
 
 def _repeated(paths: _Paths, files: dict[str, dict[PartName, Path]], finder: PathFinder, reading: Reading) -> list[str]:
-    """The lists that mostly repeat a domain's images. As domains, they would put the target among the sources."""
+    """Return the lists that mostly repeat a domain's images.
+
+    As domains, they would put the target among the sources.
+    """
     images = {name: {path for listed in parts.values() for path in listed} for name, parts in paths.items()}
     repeated: list[str] = []
     pairs = [(a, b) for a, b in permutations(images, 2) if 2 * len(images[a] & images[b]) > len(images[a])]
     for pair in pairs:
-        strangers = [name for name in pair if name_key(name) not in finder.domain_folders]
-        repeated += strangers if len(strangers) == 1 else []
+        without_folder = [name for name in pair if name_key(name) not in finder.domain_folders]
+        if len(without_folder) == 1:
+            repeated += without_folder
     for pair in pairs:
         if not set(pair) & set(repeated):
             first, second = (reading.name(files[name]["train"]) for name in pair)
@@ -113,6 +145,7 @@ def _repeated(paths: _Paths, files: dict[str, dict[PartName, Path]], finder: Pat
 
 
 def _entries(file: Path, reading: Reading) -> list[_ListLine]:
+    """Read the path and the label on each line of a list."""
     entries: list[_ListLine] = []
     for number, line in enumerate(map(trimmed, read_lines(file, MOST_LIST_BYTES)), start=1):
         if not line or line.startswith("#"):

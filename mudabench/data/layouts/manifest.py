@@ -1,4 +1,4 @@
-"""A table with a line for each image: its path, label and domain, and perhaps its split."""
+"""Reads a manifest: a table with each image's path, label and domain, and perhaps its split."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from mudabench.data.tables.label_gaps import manifest_labels
 _REQUIRED = ("path", "label", "domain")
 _NAMES = [f"manifest{suffix}" for suffix in TABLES]
 _ROLES = (*_REQUIRED, "split")
-# Only for the example in a message. Which column is which is never guessed.
+# These only fill in the example in a message. A column's role is never guessed.
 _LIKELY_NAMES = {
     "path": "path|file|image|img",
     "label": "label|class|categor|target|y",
@@ -39,15 +39,20 @@ class _ManifestLine(NamedTuple):
 
 
 def named_manifest(reading: Reading) -> list[Path]:
-    """The one that the settings name, or that is called manifest, if there is one."""
-    if name := reading.settings.manifest:
-        if not (file := reading.root / name).is_file():
-            raise MudabenchError(f"{SETTINGS_FILE} names the manifest {name}, which is not in {reading.root}.")
-        return [file]
-    return [file for file in children(reading.root)[1] if name is None and file.name.casefold() in _NAMES][:1]
+    """Return a list of the one file that the settings name or that is called manifest, or else an empty list."""
+    name = reading.settings.manifest
+    if name is None:
+        return [file for file in children(reading.root)[1] if file.name.casefold() in _NAMES][:1]
+    if not name:
+        return []
+    file = reading.root / name
+    if not file.is_file():
+        raise MudabenchError(f"{SETTINGS_FILE} names the manifest {name}, which is not in {reading.root}.")
+    return [file]
 
 
 def has_paths(file: Path, reading: Reading) -> bool:
+    """Return whether a file is a table with a column of paths."""
     try:
         names = read_table(file, MOST_LIST_BYTES, _REQUIRED, short_rows=True).names
     except MudabenchError:  # it may be no part of the data set
@@ -56,20 +61,21 @@ def has_paths(file: Path, reading: Reading) -> bool:
 
 
 def part_of(file: Path, reading: Reading) -> str:
-    """`train.csv` and `train/metadata.csv` hold the training part. Empty for any other name."""
+    """Return the part that a table holds, such as train for `train.csv` or `train/metadata.csv`, or else ""."""
     name = file.relative_to(reading.root).with_suffix("").parts[0].casefold()
     return name if name in PART_NAMES else ""
 
 
 def read_manifest(reading: Reading, files: Sequence[Path]) -> Found:
-    """From one table, or one for each part."""
+    """Read the images that are listed in one table, or in one table for each part."""
     rows = [row for file in files for row in _rows(file, reading) if reading.wanted(row.domain)]
     if len(files) > 1 and reading.settings.columns.split is None:
         parts = {file: part_of(file, reading) for file in files}
         rows = [row._replace(split=parts[row.file]) for row in rows]
     if not rows:
         raise MudabenchError(f"{files[0]} has no rows for this data set below its header.")
-    finder, shown = PathFinder(reading.root), " and ".join(map(reading.name, files))
+    finder = PathFinder(reading.root)
+    shown = " and ".join(map(reading.name, files))
     # A folder's own spelling wins, so that retyping the manifest in other letter case renames nothing.
     spellings = usual_spellings(row.domain for row in rows)
     spellings |= {key: folder.name for key, folder in finder.top_folders.items()}
@@ -83,7 +89,8 @@ def read_manifest(reading: Reading, files: Sequence[Path]) -> Found:
                 paths = finder.find_all(file, domain, [(row.line, row.path) for row in chosen])
                 labelled += zip(paths, (row.label for row in chosen), strict=True)
             domains.setdefault(domain, {})[part] = image_split(reading.root, labelled)
-    listed = {name.partition("/")[0] for parts in domains.values() for p in parts.values() for name in p.names}
+    all_splits = [split for parts in domains.values() for split in parts.values()]
+    listed = {name.partition("/")[0] for split in all_splits for name in split.names}
     unlisted = [f.name for f in finder.top_folders.values() if f.name not in listed and reading.wanted(f.name)]
     reading.warnings.extend(f"{name} is not used: {shown} lists none of its images." for name in unlisted)
     return Found(reading=reading, layout=f"the manifest {shown}", domains=domains)
@@ -100,23 +107,26 @@ def _rows(file: Path, reading: Reading) -> Iterator[_ManifestLine]:
 
 
 def _table(file: Path, reading: Reading) -> tuple[InputTable, dict[str, int]]:
-    """With each role's place."""
+    """Read a manifest, and return it with the position of each role's column."""
     given: dict[str, ColumnEntry] = reading.settings.columns.model_dump(include=set(_ROLES), exclude_none=True)
     columns = {role: given.get(role, role) for role in _ROLES}
-    names = {name.casefold().strip() for role in _REQUIRED if isinstance(name := columns[role], str)}
+    required = [columns[role] for role in _REQUIRED]
+    names = {entry.casefold().strip() for entry in required if isinstance(entry, str)}
     names -= {"", "first", "last"}
     table = read_table(file, MOST_LIST_BYTES, names, short_rows=True)
     top = table.names
     if not any(top) and len(table.lines):
         top = [column[0] for column in table.cells.texts(range(len(top))).values()]
-    if (has_header := not any(is_image(Path(cell)) for cell in top)) != any(table.names):
+    has_header = not any(is_image(Path(cell)) for cell in top)
+    if has_header != any(table.names):
         table = read_table(file, MOST_LIST_BYTES, names, header=has_header, short_rows=True)
     keys = [name.casefold() for name in table.names]
     if "path" not in (*given, *keys) and "file_name" in keys:  # as Hugging Face calls it
         columns["path"] = "file_name"
     if unknown := [role for role in _REQUIRED if role not in given and columns[role] not in keys]:
         raise _unknown_columns(file, top, unknown, reading)
-    if twice := [column for column in columns.values() if column and keys.count(str(column).casefold()) > 1]:
+    twice = [column for column in columns.values() if column and keys.count(str(column).casefold()) > 1]
+    if twice:
         raise MudabenchError(f"{file} has two columns named {twice[0]}. Rename or remove one.")
     if "split" not in (*given, *keys):
         columns["split"] = ""
@@ -124,6 +134,7 @@ def _table(file: Path, reading: Reading) -> tuple[InputTable, dict[str, int]]:
 
 
 def _unknown_columns(file: Path, header: list[str], roles: list[str], reading: Reading) -> MudabenchError:
+    """Return the error for roles that have no column, with example settings that would name them."""
     names = [name for name in header if name]
     is_row = any(is_image(Path(name)) for name in names)
     shown = f": its columns are {some_of(names, 20)}" if names and not is_row else ""

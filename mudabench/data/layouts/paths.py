@@ -1,4 +1,4 @@
-"""Finding the file that a line of a list or manifest means, though it was written on another machine."""
+"""Finds the file that a line of a list or manifest means, even if the line was written on another machine."""
 
 import functools
 import os
@@ -15,21 +15,30 @@ _SHOWN = 20
 
 
 def written_parts(written: str) -> list[str]:
+    """Split a path at either kind of slash."""
     return [part for part in written.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
 def _comparable(parts: Sequence[str]) -> _PathParts:
-    """Copies of a data set differ in letter case, in how they spell folders, and in having `images/`."""
-    folders = [key for part in parts[:-1] if (key := name_key(part)) != "images"]
+    """Normalise a path's parts. Copies of a data set differ in letter case, spelling and having `images/`."""
+    folders = [key for key in map(name_key, parts[:-1]) if key != "images"]
     return (*folders, unicodedata.normalize("NFC", parts[-1]).casefold())
 
 
+def _end_alike(first: _PathParts, second: _PathParts) -> bool:
+    """Return whether the shorter path is the end of the longer."""
+    return all(ours == theirs for ours, theirs in zip(first[::-1], second[::-1], strict=False))
+
+
 class PathFinder:
+    """Looks up the paths of lists and manifests among the images under one folder."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self.top_folders = {name_key(folder.name): folder for folder in image_folders(root)}
-        self.domain_folders = dict(self.top_folders)  # with those inside wrappers
-        self._bases, inner = [root], list(self.top_folders.values())
+        self.domain_folders = dict(self.top_folders)  # also gets the folders inside wrappers
+        self._bases = [root]  # and each wrapper: a single folder that holds all the images
+        inner = list(self.top_folders.values())
         while len(inner) == 1:
             self._bases.append(inner[0])
             inner = image_folders(inner[0])
@@ -39,8 +48,9 @@ class PathFinder:
         return folder in self._bases
 
     def find_all(self, origin: Path, domain: str, lines: Sequence[tuple[int, str]]) -> list[Path]:
-        """The file for each (line number, path as written). Every line that leads nowhere is named."""
-        paths, lost = [], []
+        """Return the file for each (line number, path as written), or raise an error that names the bad lines."""
+        paths = []
+        lost = []
         first_spelling: dict[Path, _PathParts] = {}
         as_written = [self._as_written(origin, domain, written) for _, written in lines]
         exact = {
@@ -51,9 +61,7 @@ class PathFinder:
                 # Two paths that differ in a folder which this copy lacks cannot both be this file.
                 parts = _comparable(written_parts(written))
                 earlier = first_spelling.setdefault(path, parts)
-                if exact.get(path, parts) != parts or any(
-                    a != b for a, b in zip(earlier[::-1], parts[::-1], strict=False)
-                ):
+                if exact.get(path, parts) != parts or not _end_alike(earlier, parts):
                     path = None
             if path is None:
                 lost.append(f"  line {number}: {written}")
@@ -66,15 +74,18 @@ class PathFinder:
         return paths
 
     def _as_written(self, origin: Path, domain: str, written: str) -> Path | None:
+        """Return the file at exactly this path, trying each folder that the path may start from."""
         key = name_key(domain)
-        for base in (self.top_folders.get(key), origin.parent, self._root, self.domain_folders.get(key), *self._bases):
-            # os.path.isfile, since it answers False for a name that is too long or holds a NUL.
-            if base and os.path.isfile(path := os.path.normpath(base / written.replace("\\", "/"))):  # noqa: PTH113
+        bases = (self.top_folders.get(key), origin.parent, self._root, self.domain_folders.get(key), *self._bases)
+        for base in filter(None, bases):
+            path = os.path.normpath(base / written.replace("\\", "/"))
+            # Unlike Path.is_file, this answers False for a name that is too long or holds a NUL.
+            if os.path.isfile(path):  # noqa: PTH113
                 return Path(path)
         return None
 
     def _by_ending(self, domain: str, written: str) -> Path | None:
-        """The one file whose whole path, within the domain's folder or the data set's, ends the written path."""
+        """Return the only file whose path, within the domain's folder or the data set's, ends the written path."""
         parts = _comparable(written_parts(written) or [""])
         for start in range(len(parts)):
             for key in ((name_key(domain), *parts[start:]), parts[start:]):
@@ -84,6 +95,7 @@ class PathFinder:
 
     @functools.cached_property
     def _index(self) -> dict[_PathParts, list[Path]]:
+        """All images, by their normalised path within the root and within each wrapper."""
         index: dict[_PathParts, list[Path]] = {}
         for path in images_under(self._root):
             bases = [base for base in self._bases if path.is_relative_to(base)] if self._bases[1:] else self._bases

@@ -1,4 +1,4 @@
-"""The lines of a text file."""
+"""Reads the lines of a text file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +19,7 @@ def refuse_large(path: Path, most_bytes: int) -> None:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file as UTF-8, and explain the error if it is in another encoding."""
     try:
         with path.open(encoding="utf-8-sig") as text:
             yield text
@@ -33,7 +34,10 @@ def read_lines(path: Path, most_bytes: int) -> list[str]:
 
 
 def first_lines(path: Path, characters: int = 4096) -> list[str]:
-    """Those that are not blank, for telling what a file is. It need not be UTF-8: `read_lines` will say so."""
+    """Return a file's first lines that are not blank, for telling what kind of file it is.
+
+    Bytes that are not UTF-8 are dropped here. `read_lines` refuses them later.
+    """
     if not path.is_file():
         return []
     with path.open(encoding="utf-8-sig", errors="ignore") as text:

@@ -1,4 +1,4 @@
-"""Looking through folders, past links that loop and what operating systems and tools leave in them."""
+"""Walks folders, skipping links that loop and the files that operating systems and tools leave behind."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -18,13 +18,15 @@ def is_image(path: Path) -> bool:
 
 
 def _scan(folder: Path) -> tuple[list[Path], list[str], list[Path]]:
-    """The subfolders, the names of the files, and the links among either or that loop, each in order."""
+    """Return a folder's subfolders, the names of its files, and all its links, each sorted by name."""
     with os.scandir(folder) as scan:
         entries = sorted((entry for entry in scan if not is_clutter(entry.name)), key=lambda entry: entry.name)
-    folders, files = [], []
+    folders = []
+    files = []
     for entry in entries:
-        # Path.is_dir answers False for links that lead to each other, where the entry's own would raise.
-        if not (Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()):
+        # For links that lead to each other, Path.is_dir answers False, while the entry's own is_dir would raise.
+        is_folder = Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+        if not is_folder:
             files.append(entry.name)
         elif not (entry.is_symlink() and _loops(folder / entry.name)):
             folders.append(folder / entry.name)
@@ -32,17 +34,19 @@ def _scan(folder: Path) -> tuple[list[Path], list[str], list[Path]]:
 
 
 def _loops(link: Path) -> bool:
+    """Return whether a link leads to a folder that contains it."""
     target = link.resolve()
     return any(above.resolve().is_relative_to(target) for above in link.parents)
 
 
 def children(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The subfolders and the files, each in order. Links are followed, except one that leads back up."""
+    """Return the subfolders and the files, each sorted. Links are followed, except those that lead back up."""
     folders, files, _ = _scan(folder)
     return folders, [folder / name for name in files]
 
 
 def files_under(folder: Path, suffixes: str | tuple[str, ...] = "") -> Iterator[Path]:
+    """Yield the files at any depth whose names, in lower case, end in one of the suffixes."""
     folders, files, _ = _scan(folder)
     yield from (folder / name for name in files if name.lower().endswith(suffixes))
     for inner in folders:
@@ -54,21 +58,27 @@ def images_under(folder: Path) -> Iterator[Path]:
 
 
 def image_folders(folder: Path) -> list[Path]:
-    """The subfolders with an image somewhere in them."""
+    """Return the subfolders that have an image at any depth."""
     return [inner for inner in _scan(folder)[0] if any(images_under(inner))]
 
 
 def unwrapped(folder: Path) -> Path:
-    """Go down through wrappers such as `images/`: lone subfolders that hold only further folders."""
-    while len(inner := image_folders(folder)) == 1 and not any(map(is_image, children(folder)[1])):
-        if not image_folders(inner[0]) or any(map(is_image, children(inner[0])[1])):
-            break
+    """Return the folder inside any wrappers, such as `images/`. A wrapper is a single subfolder of only folders."""
+    while True:
+        inner = image_folders(folder)
+        if len(inner) != 1 or _has_own_images(folder):
+            return folder
+        if not image_folders(inner[0]) or _has_own_images(inner[0]):
+            return folder
         folder = inner[0]
-    return folder
+
+
+def _has_own_images(folder: Path) -> bool:
+    return any(map(is_image, children(folder)[1]))
 
 
 def stray_links(root: Path, folders: Sequence[Path]) -> dict[Path, str]:
-    """The links in `root`, or anywhere in `folders`, that must not be followed, each with the reason."""
+    """Return the links in `root`, or anywhere in `folders`, that must not be followed, each with the reason."""
     strays: dict[Path, str] = {}
     reached = {folder.resolve(): folder for folder in folders if not folder.is_symlink()}
 
@@ -76,13 +86,13 @@ def stray_links(root: Path, folders: Sequence[Path]) -> dict[Path, str]:
         inner, _, links = _scan(folder)
         for link in links:
             if not link.exists():
-                if not is_image(link):  # which is named among the bad images
+                if not is_image(link):  # a broken link to an image is named among the bad images
                     strays[link] = f"leads to {link.readlink()}, which does not exist"
             elif link.is_dir() and link not in inner:
                 strays[link] = "leads back to a folder above it"
             elif link.is_dir() and (folder != root or link in folders):
                 target = link.resolve()
-                if any(_shows(real, target) for real in reached):
+                if any(_is_read_with(real, target) for real in reached):
                     strays[link] = f"leads to {link.readlink()}, which is read already"
                 else:
                     reached[target] = link
@@ -94,12 +104,13 @@ def stray_links(root: Path, folders: Sequence[Path]) -> dict[Path, str]:
     return strays
 
 
-def _shows(folder: Path, inner: Path) -> bool:
+def _is_read_with(folder: Path, inner: Path) -> bool:
+    """Return whether reading `folder` also reads `inner`."""
     return inner.is_relative_to(folder) and not any(map(is_clutter, inner.relative_to(folder).parts))
 
 
 def outside(links: Collection[Path], files: Iterable[Path]) -> Iterable[Path]:
-    """The files that are not reached through any of these links."""
+    """Return the files that are not reached through any of these links."""
     return (file for file in files if not any(map(file.is_relative_to, links))) if links else files
 
 

@@ -1,1 +1,1 @@
-"""The file formats of tables."""
+"""Readers for the file formats of tables."""

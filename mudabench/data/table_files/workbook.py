@@ -1,4 +1,4 @@
-"""The sheets of an xlsx workbook, as rows of text."""
+"""Reads the sheets of an xlsx workbook as rows of text."""
 
 import csv
 import io
@@ -15,9 +15,11 @@ from mudabench.data.tables.cells import GAP_WORDS
 
 @dataclass(frozen=True)
 class Worksheet:
+    """One sheet of a workbook, with its cells as text."""
+
     name: str
     hidden: bool
-    rows: list[list[str]]  # from the sheet's first row, the empty ones too
+    rows: list[list[str]]  # all rows from the top of the sheet, including the empty ones
     errors: list[str]  # cells such as `C5 (#DIV/0!)`, which are empty in `rows`
     uncalculated: list[str]  # cells with a formula and no stored result, which are empty too
 
@@ -34,7 +36,7 @@ class Worksheet:
         return text.getvalue()
 
     def warnings(self, shown_as: str) -> Iterator[str]:
-        """Name the cells that are gaps although something was written in them."""
+        """Yield warnings for the cells that are read as missing although something was written in them."""
         if self.errors:
             yield (
                 f"{shown_as}: cells that hold an error are taken as gaps: {some_of(self.errors)}. "
@@ -74,7 +76,9 @@ def _rows(sheet: Any, most_rows: int | None) -> Any:
 
 
 def _worksheet(results: Any, formulas: Any, most_rows: int | None) -> Worksheet:
-    rows, errors = [], []
+    """Read one sheet, given openpyxl's view of its results and its view of its formulas."""
+    rows = []
+    errors = []
     blanks = {}  # the type of each cell that is stored with no value
     for cells in _rows(results, most_rows):
         row = []
@@ -86,7 +90,7 @@ def _worksheet(results: Any, formulas: Any, most_rows: int | None) -> Worksheet:
             elif cell.value is None and hasattr(cell, "coordinate"):
                 blanks[cell.coordinate] = cell.data_type
             row.append(text)
-        while row and not row[-1]:  # cells that are only formatted
+        while row and not row[-1]:  # a cell that is only formatted is stored too
             row.pop()
         rows.append(row)
     uncalculated = _uncalculated(formulas, blanks, most_rows) if blanks else []
