@@ -1,4 +1,4 @@
-"""From what a reader found to a data set: one class map, content order and a fingerprint."""
+"""Turns what a reader found into a data set, with one list of classes, samples in content order, and a fingerprint."""
 
 import hashlib
 import json
@@ -29,7 +29,12 @@ _LARGEST_DIGIT_SIDE = 32
 
 
 def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | None, skip_bad_images: bool) -> Dataset:
-    settings, warnings = found.reading.settings, found.reading.warnings
+    """Check what a reader found, and return it as a data set.
+
+    `benchmark` is the known data set that it is a copy of.
+    """
+    settings = found.reading.settings
+    warnings = found.reading.warnings
     refuse_open_questions(found.reading, {site: list(parts.values()) for site, parts in found.domains.items()})
     settings.refuse_unknown_domains(found.domains)
     _join_new_sites(found)
@@ -38,28 +43,28 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
             split.pixel_range = for_domain(settings.pixel_range, own_name)
     settle_labels(found.domains, found.reading)
     raw = _in_order(found, benchmark, root)
-    spellings = usual_spellings((c for d in raw.values() for c in _spellings_in(d, settings)), settings.class_key)
-    if garbled := [text for text in (name, *raw, *spellings.values()) if re.search("[\ud800-\udfff]", text)]:
-        raise MudabenchError(f"The name {garbled[0]!a} is not UTF-8, so it cannot be stored. Rename its folder.")
+    labels = [label for domain in raw.values() for label in _spellings_in(domain, settings)]
+    spellings = usual_spellings(labels, settings.class_key)
+    _refuse_garbled_names([name, *raw, *spellings.values()])
     keys = sorted(spellings, key=key_order)
     kind, position = _kind(raw), {key: index for index, key in enumerate(keys)}
     if len(keys) < 2:
-        little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
+        what_it_has = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
         advice = "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
         if not isinstance(next(iter(raw.values()))["train"].content, list):
             advice = "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz."
             if kind == "features" and not keys and not settings.columns.label:
                 advice += f' If they are a column, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
-        raise _refusal(f"{root} has {little}, and there must be two classes or more. {advice}", found)
-    shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
-    domains, read = [], []
-    for (domain, parts), short in zip(raw.items(), shorts, strict=True):
+        raise _refusal(f"{root} has {what_it_has}, and there must be two classes or more. {advice}", found)
+    short_names = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
+    domains = []
+    read = []
+    for (domain, parts), short in zip(raw.items(), short_names, strict=True):
         splits = {}
         for part, split in parts.items():
             splits[part], ordered = _ordered(domain, split, position, found.reading)
             split.content = []  # so that an array is not held twice, once in each order
             read.append((split, ordered))
-        scale, names = parts["train"].pixel_range, parts["train"].feature_names
         domains.append(
             Domain(
                 name=domain,
@@ -67,8 +72,8 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
                 alias=parts["train"].alias,
                 train=splits["train"],
                 test=splits.get("test"),
-                pixel_range=scale,
-                feature_names=names,
+                pixel_range=parts["train"].pixel_range,
+                feature_names=parts["train"].feature_names,
                 schema=parts["train"].schema,
                 codes=DeclaredCodes(
                     missing=settings.columns.missing, real=settings.columns.real, recode=settings.recode
@@ -102,14 +107,22 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
 
 
 def refuse_open_questions(reading: Reading, sites: Mapping[str, Sequence[FoundSplit]]) -> None:
-    """Ask, in one message, what the reading left open and which numbers stand for gaps."""
+    """Ask in one message about all that the reading left open, and which numbers stand for missing values."""
     if questions := [*reading.questions, *ask_about_gap_codes(sites, reading.settings.columns)]:
         raise refusal(questions, reading.settings)
 
 
+def _refuse_garbled_names(names: Iterable[str]) -> None:
+    """Refuse a name with surrogate characters, which Python makes of a file name's bytes that are not UTF-8."""
+    for name in names:
+        if re.search("[\ud800-\udfff]", name):
+            raise MudabenchError(f"The name {name!a} is not UTF-8, so it cannot be stored. Rename its folder.")
+
+
 def _join_new_sites(found: Found) -> None:
-    """Make one part of each site that `adapt` may answer, since it predicts every sample."""
-    if (new_site := found.reading.new_site) is None:
+    """Join the parts of each site that `adapt` may predict, since it predicts every sample."""
+    new_site = found.reading.new_site
+    if new_site is None:
         return
     for name, parts in found.domains.items():
         if name_key(name) == name_key(new_site) or not any(any(split.labels) for split in parts.values()):
@@ -117,7 +130,7 @@ def _join_new_sites(found: Found) -> None:
 
 
 def _refusal(message: str, found: Found) -> MudabenchError:
-    """With the warnings, since what is missing may be among the files that were not used."""
+    """Return an error that ends with the warnings, since what is missing may be in the files that were not used."""
     return MudabenchError("\n".join([message, *dict.fromkeys(found.reading.warnings)]))
 
 
@@ -127,15 +140,16 @@ def describe_bad_files(bad_files: dict[str, str], root: Path | None) -> str:
 
 
 def _in_order(found: Found, benchmark: Benchmark | None, root: Path | None) -> dict[str, FoundDomain]:
-    """A benchmark's domains and classes take the papers' names."""
+    """Check the domains, and return them in their order. A benchmark's domains and classes get the papers' names."""
     domains = found.domains
     names: dict[str, str] = {}
     for name, domain in domains.items():
         if not name.strip():
             raise MudabenchError(f"A domain in {root} has a blank name, which no command could give. Rename it.")
         known = benchmark and benchmark.domain(name)
-        if (twin := names.setdefault(known.name if known else name_key(name), name)) != name:
-            raise MudabenchError(f"{twin!r} and {name!r} in {root} count as the same domain. Merge or rename them.")
+        earlier = names.setdefault(known.name if known else name_key(name), name)
+        if earlier != name:
+            raise MudabenchError(f"{earlier!r} and {name!r} in {root} count as the same domain. Merge or rename them.")
         if "train" not in domain:
             raise MudabenchError(
                 f"{name} has a test part but no training part. Mark some of its samples as train, or, to use all rows "
@@ -155,23 +169,25 @@ def _in_order(found: Found, benchmark: Benchmark | None, root: Path | None) -> d
 
 
 def _refuse_parts_as_domains(names: Iterable[str]) -> None:
-    """As a source, one part of a domain would hand the target's own labels to training."""
+    """Refuse domains such as north_train and north_test. As a source, one would leak the other's labels."""
     wholes: dict[str, str] = {}
     for name in names:
         whole = re.sub(rf"(?i)^({PART_NAME})[\s_-]|{PART_ENDING}$", "", name)
-        if (twin := wholes.setdefault(name_key(whole), name)) != name:
+        earlier = wholes.setdefault(name_key(whole), name)
+        if earlier != name:
             raise MudabenchError(
-                f"{twin!r} and {name!r} seem to be parts of one domain. Put them in one, as train/ and test/ folders, "
-                "a split column, or x_train and x_test in one file. If they are two domains, rename one."
+                f"{earlier!r} and {name!r} seem to be parts of one domain. Put them in one, as train/ and test/ "
+                "folders, a split column, or x_train and x_test in one file. If they are two domains, rename one."
             )
 
 
 def _spellings_in(domain: FoundDomain, settings: DatasetSettings) -> set[str]:
-    """Where a folder has a class's name, its spelling stands for every way that a list or manifest typed it."""
+    """Return one spelling for each class of a domain. A class folder's spelling wins over any typed in a list."""
     key = settings.class_key
     spellings = usual_spellings((label for split in domain.values() for label in split.labels if label), key)
     folders = {name.rpartition("/")[0].rpartition("/")[2] for split in domain.values() for name in split.names}
-    return set((spellings | {k: f for k, f in usual_spellings(folders, key).items() if k in spellings}).values())
+    of_folders = usual_spellings(folders, key)
+    return {of_folders.get(class_key, spelling) for class_key, spelling in spellings.items()}
 
 
 def _kind(domains: dict[str, FoundDomain]) -> Kind:
@@ -190,6 +206,7 @@ def _kind(domains: dict[str, FoundDomain]) -> Kind:
 
 
 def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: Reading) -> tuple[Split, Ordered]:
+    """Put a split in content order, and number its labels by `position`, which has each class's place."""
     without = [name for name, label in zip(split.names, split.labels, strict=True) if not label]
     if 0 < len(without) < len(split.names):
         raise MudabenchError(
@@ -197,15 +214,18 @@ def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: 
         )
     labels = [position.get(reading.settings.class_key(label), -1) for label in split.labels]
     ordered = order_by_content(split, labels)
-    finding, most = pixel_misfit(domain, ordered.samples.names, ordered.facts, split.pixel_range)
-    if most and split.pixel_range is None:
+    finding, holds_for_most = pixel_misfit(domain, ordered.samples.names, ordered.facts, split.pixel_range)
+    if holds_for_most and split.pixel_range is None:
         raise MudabenchError(finding)
-    reading.warnings.extend([finding] if finding else [])
+    if finding:
+        reading.warnings.append(finding)
     in_order = None if without else np.array(labels, np.int64)[ordered.order]
     return Split(samples=ordered.samples, labels=in_order), ordered
 
 
 def _fingerprint(domains: list[Domain], class_keys: list[str]) -> str:
+    """Return a hash of the classes, and of each domain's name, samples and labels."""
+
     def parts(domain: Domain) -> list[object]:
         return [(s.samples.fingerprint, None if s.labels is None else s.labels.tolist()) for s in domain.splits]
 

@@ -1,4 +1,4 @@
-"""A data set as every reader returns it."""
+"""The data set that every reader returns, with its domains, splits and samples."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -23,11 +23,14 @@ class Samples(ABC):
     def __init__(
         self, names: Sequence[str], digests: Sequence[bytes], decoding: str = "", ids: Sequence[str] = ()
     ) -> None:
-        """`decoding` names whatever makes these bytes give other values than they do by default."""
-        self.names = tuple(names)  # for the user's eyes: a path within the data set, or a file and row
+        """Take each sample's name and hash.
+
+        `decoding` names any setting that makes the same bytes give other values than they do by default.
+        """
+        self.names = tuple(names)  # shown to the user: a path within the data set, or a file and row
         self.ids = tuple(ids)  # the user's own, from a table's id column; empty if there is none
         self.digests = tuple(digests)
-        # Of the content alone, so renaming or relabelling leaves it unchanged.
+        # This covers only the content, so renaming or relabelling leaves it unchanged.
         self.fingerprint = hashlib.sha256(b"".join(digests) + decoding.encode()).hexdigest()
 
     def __len__(self) -> int:
@@ -43,12 +46,16 @@ class Samples(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Split:
+    """One part of a domain, for training or for testing: its samples and their labels."""
+
     samples: Samples
     labels: NDArray[np.int64] | None  # positions in `Dataset.classes`; None if the domain is unlabelled
 
 
 @dataclass(frozen=True, kw_only=True)
 class Domain:
+    """One domain, with its training part and perhaps a test part."""
+
     name: str
     abbreviation: str
     alias: str = ""  # the stem of the file that it is named after
@@ -61,7 +68,7 @@ class Domain:
 
     @property
     def scored(self) -> Split:
-        """What is predicted when this domain is the target. Without a test part, that is the training part."""
+        """The part that is predicted when this domain is the target: the test part, or else the training part."""
         return self.train if self.test is None else self.test
 
     @property
@@ -91,6 +98,8 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
+    """A data set that has been read and checked."""
+
     name: str
     kind: Kind
     root: Path | None
@@ -100,6 +109,6 @@ class Dataset:
     fingerprint: str  # of every domain's name, content and labels; never of paths or layout
     summary: str  # one line on what the files were taken to be
     warnings: tuple[str, ...]
-    bad_files: dict[str, str]  # those that were skipped, and why
+    bad_files: dict[str, str]  # the images that were skipped, each with the reason
     findings: tuple[Finding, ...] = ()  # from the comparison of sites
     settings: DatasetSettings = field(default_factory=DatasetSettings)

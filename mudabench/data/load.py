@@ -1,4 +1,4 @@
-"""From `--dataset` to a data set."""
+"""Finds and loads the data set that `--dataset` names."""
 
 import os
 import re
@@ -23,6 +23,7 @@ _NOTES_AND_CODE = (".md", ".html", ".pdf", ".tex", ".log", ".json", ".py", ".ipy
 
 
 def data_home(data_dir: str | Path | None) -> Path:
+    """Return the folder that holds data sets: the one given, or else MUDABENCH_DATA, or else the system's default."""
     chosen = data_dir or os.environ.get("MUDABENCH_DATA") or platformdirs.user_data_dir("mudabench")
     return Path(chosen).expanduser()
 
@@ -52,12 +53,13 @@ def load_dataset(
         benchmark = next((known for known in named if known and has_domains_of(found, known)), None)
     else:
         found = read_folder(root, benchmark, new_site)
-    name, place = benchmark.name if benchmark else root.name, None if root in _SHIPPED.values() else root
+    name = benchmark.name if benchmark else root.name
+    place = None if root in _SHIPPED.values() else root
     return assemble(name, place, found, in_this_copy(benchmark, found), skip_bad_images)
 
 
 def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benchmark | None]:
-    """A data set's folder, and the benchmark if it was asked for by that name."""
+    """Return a data set's folder, and its benchmark if it was asked for by a benchmark's name."""
     benchmark = find_benchmark(dataset) if isinstance(dataset, str) else None
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
@@ -90,12 +92,13 @@ def read_folder(root: Path, benchmark: Benchmark | None = None, new_site: str | 
 
 
 def has_domains_of(found: Found, benchmark: Benchmark) -> bool:
+    """Return whether the domains that were found are a benchmark's, apart from any that a copy may lack."""
     fewest = 2 if benchmark.may_lack_domains else len(benchmark.domains)
     return fewest <= len(found.domains) <= len(benchmark.domains) and all(map(benchmark.domain, found.domains))
 
 
 def in_this_copy(benchmark: Benchmark | None, found: Found) -> Benchmark | None:
-    """Without the domains that a copy may lack and does. A warning names those."""
+    """Return the benchmark without the optional domains that this copy lacks, and add a warning that names them."""
     if benchmark is None or not benchmark.may_lack_domains or not has_domains_of(found, benchmark):
         return benchmark
     present = set(map(benchmark.domain, found.domains))
@@ -107,6 +110,7 @@ def in_this_copy(benchmark: Benchmark | None, found: Found) -> Benchmark | None:
 
 
 def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
+    """Return the folder of a user's own data set, given its path or its name in the data folder."""
     if dataset == IN_MEMORY:
         raise UsageError(f"That run's data was given in memory. Pass it to mudabench.run again, or {AS_FILES}.")
     path = Path(dataset).expanduser()
@@ -124,6 +128,7 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
 
 
 def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path | None:
+    """Return a benchmark's folder within the data folder, or None if it is not there."""
     home = data_home(data_dir)
     if data_dir is not None and not home.is_dir():
         raise UsageError(

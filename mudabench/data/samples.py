@@ -1,10 +1,10 @@
-"""The two kinds of samples, image files and rows of an array, and putting them in the order of their content."""
+"""Holds samples as image files or as rows of an array, and sorts them by the hash of their content."""
 
 import hashlib
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -28,15 +28,16 @@ _THREADS = min(16, os.cpu_count() or 1)  # Pillow and hashlib release the interp
 
 
 def in_blocks(work: Callable[[int], _Result], count: int) -> Iterator[list[_Result]]:
-    """`work` on 0 to count − 1, a block at a time, so that memory does not grow with the count."""
+    """Call `work` on 0 to count − 1 in threads, and yield the results in blocks, so that little memory is needed."""
     with ThreadPoolExecutor(_THREADS) as threads:
         for start in range(0, count, _BLOCK):
-            with warnings.catch_warnings(action="ignore"):  # Pillow's, on large images and odd EXIF data
+            with warnings.catch_warnings(action="ignore"):  # Pillow warns about large images and odd EXIF data
                 block = list(threads.map(work, range(start, min(start + _BLOCK, count))))
             yield block
 
 
 def _resized_cache(samples: Samples, side: int, image: Callable[[int], Image.Image]) -> NDArray[Any]:
+    """Return all images resized to `side`, from the cache if they are there. `image` gives the image in a row."""
     return cached_array(
         f"pixels {samples.fingerprint} {side}",
         (len(samples), side, side, 3),
@@ -46,17 +47,23 @@ def _resized_cache(samples: Samples, side: int, image: Callable[[int], Image.Ima
 
 
 class ImageFiles(Samples):
+    """Samples that are image files. They are decoded only when their pixels are needed."""
+
     def __init__(
         self, names: Sequence[str], digests: Sequence[bytes], paths: Sequence[Path], scale: PixelRange | None = None
     ) -> None:
         super().__init__(names, digests, repr(scale) if scale else "")
-        self._paths, self._scale = paths, scale
+        self._paths = paths
+        self._scale = scale
 
     def array(self, side: int) -> NDArray[Any]:
         return _resized_cache(self, side, lambda row: decode(self._content(row), self._scale)[0])
 
     def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
-        """Each row's `Facts`, and why each undecodable row is so. Only those are decoded after the first time."""
+        """Return each image's `Facts`, and by row the reason why any image cannot be decoded.
+
+        The facts are cached, so later calls decode only the bad images.
+        """
 
         def outcome(row: int) -> tuple[Facts, str]:
             try:
@@ -73,16 +80,17 @@ class ImageFiles(Samples):
         return facts, {row: reason for row, (_, reason) in zip(suspects, again, strict=True) if reason}
 
     def _content(self, row: int) -> bytes:
+        """Return the bytes of an image file."""
         path = self._paths[row]
         content = path.read_bytes() if path.is_file() else None
-        # Checked again here, or an edit since the hashing would be cached under the old content's key.
+        # The hash is checked again, or an edit since the hashing would be cached under the old content's key.
         if content is None or image_digest(content) != self.digests[row]:
             raise MudabenchError(f"{path} changed while the data set was being read. Repeat the command.")
         return content
 
 
 class ArrayRows(Samples):
-    """uint8 images (n, height, width[, 3]), or float32 features (n, width)."""
+    """Samples that are the rows of an array: uint8 images (n, height, width[, 3]) or float32 features (n, width)."""
 
     def __init__(
         self, names: Sequence[str], digests: Sequence[bytes], rows: NDArray[Any] | SparseRows, ids: Sequence[str] = ()
@@ -97,6 +105,8 @@ class ArrayRows(Samples):
 
 
 class Ordered(NamedTuple):
+    """A split's samples in content order, with what was learnt while they were sorted."""
+
     samples: Samples  # the usable ones
     order: list[int]  # each one's position among those given
     bad_files: dict[str, str]  # why each of the others is unusable, by name
@@ -104,39 +114,55 @@ class Ordered(NamedTuple):
 
 
 def order_by_content(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
-    """Folder order would give the classes away. Identical samples go in the order of `ties`, which no network sees."""
-    content, names = split.content, split.names
+    """Sort a split's samples by the hash of their content, since the order of folders would give the classes away.
 
-    def in_order(digests: dict[int, bytes]) -> tuple[list[int], list[str], list[bytes]]:
-        order = sorted(digests, key=lambda i: (digests[i], ties[i], names[i]))
-        return order, [names[i] for i in order], [digests[i] for i in order]
+    Identical samples are sorted by `ties`. A network cannot see that order, because the samples are the same.
+    """
+    if isinstance(split.content, list):
+        return _order_files(split, split.content, ties)
+    return _order_rows(split, split.content, ties)
 
-    if not isinstance(content, list):
-        shape = repr(content.shape[1:]).encode()
-        rows = content.row_bytes() if isinstance(content, SparseRows) else (row.tobytes() for row in content)
-        order, ordered_names, digests = in_order(
-            {i: hashlib.sha256(shape + row).digest() for i, row in enumerate(rows)}
-        )
-        ordered = SparseRows(content.matrix[order]) if isinstance(content, SparseRows) else content[order]
-        ids = [split.ids[i] for i in order] if split.ids else []
-        return Ordered(ArrayRows(ordered_names, digests, ordered, ids), order, {})
 
-    def files(scale: PixelRange | None) -> tuple[ImageFiles, list[int]]:
-        order, ordered_names, digests = in_order({i: d for i, d in outcomes.items() if isinstance(d, bytes)})
-        return ImageFiles(ordered_names, digests, [content[i] for i in order], scale), order
+def _sorted_positions(digests: Mapping[int, bytes], ties: Sequence[Any], names: Sequence[str]) -> list[int]:
+    return sorted(digests, key=lambda at: (digests[at], ties[at], names[at]))
 
-    outcomes = dict(enumerate(itertools.chain(*in_blocks(lambda i: _digest_or_fault(content[i]), len(content)))))
-    samples, order = files(None)
-    facts, faults = samples.survey() if order else (np.empty((0, len(Facts._fields))), {})
-    outcomes |= {order[row]: reason for row, reason in faults.items()}
-    facts = np.delete(facts, list(faults), axis=0)
-    # A range that changes no image leaves the fingerprint alone.
-    usual = {(0, white) for white in facts[:, -1].tolist() if white}
-    samples, order = files(split.pixel_range if usual - {split.pixel_range} else None)
-    return Ordered(samples, order, {names[i]: why for i, why in outcomes.items() if isinstance(why, str)}, facts)
+
+def _order_rows(split: FoundSplit, content: NDArray[Any] | SparseRows, ties: Sequence[Any]) -> Ordered:
+    shape = repr(content.shape[1:]).encode()
+    rows = content.row_bytes() if isinstance(content, SparseRows) else (row.tobytes() for row in content)
+    digests = {at: hashlib.sha256(shape + row).digest() for at, row in enumerate(rows)}
+    order = _sorted_positions(digests, ties, split.names)
+    ordered = SparseRows(content.matrix[order]) if isinstance(content, SparseRows) else content[order]
+    names = [split.names[at] for at in order]
+    ids = [split.ids[at] for at in order] if split.ids else []
+    return Ordered(ArrayRows(names, [digests[at] for at in order], ordered, ids), order, {})
+
+
+def _order_files(split: FoundSplit, paths: list[Path], ties: Sequence[Any]) -> Ordered:
+    """Sort image files, and set aside those that cannot be read or decoded."""
+    outcomes = list(itertools.chain(*in_blocks(lambda at: _digest_or_fault(paths[at]), len(paths))))
+    digests = {at: outcome for at, outcome in enumerate(outcomes) if isinstance(outcome, bytes)}
+    faults = {at: outcome for at, outcome in enumerate(outcomes) if isinstance(outcome, str)}
+
+    def image_files(positions: list[int], scale: PixelRange | None) -> ImageFiles:
+        names = [split.names[at] for at in positions]
+        return ImageFiles(names, [digests[at] for at in positions], [paths[at] for at in positions], scale)
+
+    order = _sorted_positions(digests, ties, split.names)
+    facts, undecodable = image_files(order, None).survey() if order else (np.empty((0, len(Facts._fields))), {})
+    faults |= {order[row]: reason for row, reason in undecodable.items()}
+    order = [at for at in order if at not in faults]
+    facts = np.delete(facts, list(undecodable), axis=0)
+
+    # A pixel range that changes no image is dropped, so that it leaves the fingerprint alone.
+    usual_ranges = {(0, white) for white in facts[:, -1].tolist() if white}
+    scale = split.pixel_range if usual_ranges - {split.pixel_range} else None
+    bad_files = {split.names[at]: faults[at] for at in sorted(faults)}
+    return Ordered(image_files(order, scale), order, bad_files, facts)
 
 
 def _digest_or_fault(path: Path) -> bytes | str:
+    """Return the hash of an image file, or the reason why it cannot be read."""
     try:
         return image_digest(read_file(path))
     except BadImage as error:

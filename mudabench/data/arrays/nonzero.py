@@ -1,4 +1,4 @@
-"""One way through the values of features, whether they are dense or sparse."""
+"""Iterates over the values of features in the same way whether they are dense or sparse."""
 
 from collections.abc import Iterator
 from typing import Any, cast
@@ -12,7 +12,10 @@ _BLOCK_VALUES = 2**20
 
 
 def nonzero_values(features: NDArray[Any], rows: NDArray[np.int64]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-    """Each value that is not 0, gaps too, and its column. They come in blocks, so that memory stays small."""
+    """Yield the values of these rows that are not 0, including NaN, with their columns.
+
+    They come in blocks, so that little memory is needed.
+    """
     if isinstance(sparse := cast(object, features), SparseRows):
         matrix = sparse.matrix[rows]
         yield matrix.data, matrix.indices

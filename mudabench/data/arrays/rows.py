@@ -1,4 +1,4 @@
-"""From an array of samples and one of labels, whatever file they came from, to features or pictures."""
+"""Turns an array of samples and an array of labels, from any kind of file, into a split of features or images."""
 
 import math
 import re
@@ -23,6 +23,8 @@ _NUMBERED_FEATURE = re.compile(r"feature ([1-9][0-9]*)")
 
 
 class ArrayPlace(NamedTuple):
+    """Where an array came from. Messages and the samples' names are made from it."""
+
     file: Path
     domain: str
     part: str = ""  # as the array's name has it
@@ -34,12 +36,16 @@ class ArrayPlace(NamedTuple):
         return f"{self.file} ({self.part})" if self.part else str(self.file)
 
     def sample(self, row: int) -> str:
+        """Return what a message calls the sample in this row."""
         number = self.rows[row] if self.rows else row
         return f"sample {number}, on {self.row_word} {self.lines[row]}," if self.lines else f"sample {number}"
 
 
 def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSplit:
-    """`x` is an array or a sparse matrix, and `y` is None if there are no labels."""
+    """Check the samples `x` and the labels `y`, and return them as a split.
+
+    `x` is an array or a sparse matrix, and `y` is None if there are no labels.
+    """
     if x.dtype.kind not in "biuf" or x.ndim < 2 or 0 in x.shape:
         raise MudabenchError(f"{origin}: the samples must be images or rows of numbers, not {x.dtype} {x.shape}.")
     if not isinstance(x, np.ndarray) and max(x.shape) > MOST_SPARSE_FEATURES:
@@ -52,7 +58,7 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         y = _columns(x, [label_at])
         x = _columns(x, np.delete(np.arange(x.shape[1]), label_at))
     labels = [""] * x.shape[0] if y is None else _labels(origin, y)
-    if x.shape[0] != len(labels) == x.shape[-1]:  # MATLAB users keep the samples along the last axis
+    if len(labels) != x.shape[0] and len(labels) == x.shape[-1]:  # MATLAB users keep the samples along the last axis
         x = x.T if x.ndim == 2 else np.moveaxis(x, -1, 0)
     if len(labels) != x.shape[0]:
         raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
@@ -61,7 +67,9 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     shape = tuple(map(int, x.shape[1:]))
     is_table = bool(origin.rows)  # then its columns and cells are settled already
     kept = [] if is_table else _kept_columns(reading, origin, shape, label_at, are_features=are_features)
-    given = x = _columns(x, kept) if kept else x
+    if kept:
+        x = _columns(x, kept)
+    given = x
     if are_features and isinstance(x, np.ndarray) and not is_table:
         x = x.reshape(len(x), -1)
         entries = _column_entries(reading, x.shape[1], kept)
@@ -71,12 +79,15 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         x = array_cells(x, entries, reading.settings.columns, recodes)
     elif not is_table and reading.recodes(origin.domain):
         raise MudabenchError(f"{origin} holds images or sparse features, and recode in {SETTINGS_FILE} is for neither.")
-    elif not are_features and x.dtype.kind == "f" and (gaps := np.isnan(x).reshape(len(x), -1).any(axis=1)).any():
-        raise MudabenchError(f"{origin}: {origin.sample(int(gaps.argmax()))} holds NaN. Fill those pixels.")
+    elif not are_features and x.dtype.kind == "f":
+        has_nan = np.isnan(x).reshape(len(x), -1).any(axis=1)
+        if has_nan.any():
+            raise MudabenchError(f"{origin}: {origin.sample(int(has_nan.argmax()))} holds NaN. Fill those pixels.")
     lows, highs = _extremes(x)
-    if (sizes := np.maximum(-lows, highs)).max() > LARGEST_VALUE:
+    sizes = np.maximum(-lows, highs)
+    if sizes.max() > LARGEST_VALUE:
         worst = int(sizes.argmax())
-        value = max(_extremes(given)[:, worst], key=abs)  # before float32
+        value = max(_extremes(given)[:, worst], key=abs)  # as it was before the conversion to float32
         raise MudabenchError(
             f"{origin}: {origin.sample(worst)} holds {value:g}, and values beyond {LARGEST_VALUE:g} overflow in "
             "float32 training. If it marks a missing value, replace it; otherwise scale the values down."
@@ -88,7 +99,8 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
         scale = for_domain(reading.settings.pixel_range, origin.domain)
         content = as_pictures(reading, str(origin), x, lows, highs, scale)
     numbers = origin.rows or range(len(labels))
-    prefix, digits = f"{origin.file.name}:{origin.part}{':' * bool(origin.part)}", len(str(numbers[-1] + 1))
+    prefix = f"{origin.file.name}:{origin.part}:" if origin.part else f"{origin.file.name}:"
+    digits = len(str(numbers[-1] + 1))
     return FoundSplit(
         content=content,
         names=[f"{prefix}{number:0{digits}}" for number in numbers],
@@ -156,7 +168,10 @@ def model_columns(reading: Reading) -> list[int]:
 
 
 def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) -> bool:
-    """Unless the settings say, only a single row is: (256, 1, 1) is no picture."""
+    """Return whether samples of this shape are features and not images.
+
+    Unless the settings or the caller say, they are features if at most one side is longer than 1, as in (256, 1, 1).
+    """
     if reading.settings.arrays == "images" and len(shape) == 1:
         raise MudabenchError(
             f'{origin} holds rows of {shape[0]:,} numbers, but {SETTINGS_FILE} has arrays = "images". Reshape them to '
@@ -170,7 +185,7 @@ def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) 
 
 
 def _extremes(x: Any) -> NDArray[np.float64]:
-    """Each sample's lowest and highest value. Gaps do not count."""
+    """Return each sample's lowest and highest value, in two rows. Missing values do not count."""
     if isinstance(x, np.ndarray):
         ends = np.array([extreme.reduce(x, axis=tuple(range(1, x.ndim))) for extreme in (np.fmin, np.fmax)], float)
     else:
@@ -180,6 +195,7 @@ def _extremes(x: Any) -> NDArray[np.float64]:
 
 
 def _labels(origin: ArrayPlace, y: Any) -> list[str]:
+    """Return each sample's label as text, from numbers, texts or one-hot rows. A missing label is empty."""
     y = y if isinstance(y, np.ndarray) else y.toarray()
     if y.dtype.kind not in "biufOSU":
         raise MudabenchError(
@@ -193,7 +209,8 @@ def _labels(origin: ArrayPlace, y: Any) -> list[str]:
         y = np.array([np.asarray(cell).ravel()[:1].tolist() or [""] for cell in y.ravel()])
     if y.dtype.kind in "SU":
         return [(label.decode(errors="replace") if isinstance(label, bytes) else label).strip() for label in y.flat]
-    if (infinite := np.isinf(y.ravel())).any():
+    infinite = np.isinf(y.ravel())
+    if infinite.any():
         raise MudabenchError(f"{origin}: the label of {origin.sample(int(infinite.argmax()))} is infinite. Mend it.")
     return [_number_as_label(label) for label in y.flat]
 

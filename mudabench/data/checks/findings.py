@@ -1,4 +1,4 @@
-"""What is odd about a data set that can still be used."""
+"""Warnings about a data set that is odd but can still be used."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
@@ -16,6 +16,7 @@ _SHARE_EQUAL_BY_CHANCE = 0.2
 
 
 def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
+    """Yield warnings about unreadable images, doubtful labels and leaks between domains."""
     if dataset.bad_files:
         yield f"{len(dataset.bad_files):,} unreadable image(s) are left out: {some_of(sorted(dataset.bad_files))}."
     firsts = [for_domain(settings.first_label, domain.name) for domain in dataset.domains]
@@ -25,16 +26,16 @@ def findings(dataset: Dataset, settings: DatasetSettings) -> Iterator[str]:
             "-1 is trained as a class. If it marks samples with no label, make those a domain of their own. If it is "
             f"a class, write first_label = -1 in {SETTINGS_FILE}."
         )
-    yield from _near_misses(dataset)
+    yield from _similar_class_names(dataset)
     for domain in dataset.domains:
         yield from _odd_labels(domain, dataset)
     yield from _leaks(dataset)
 
 
 def repeats_in_test_parts(dataset: Dataset) -> Iterator[str]:
-    """Name the samples that are in both parts of a domain.
+    """Yield warnings for the samples that are in both parts of a domain.
 
-    No run trains on their labels and is scored on them, so this is for looking the data over.
+    No run both trains on their labels and is scored on them, so this only serves someone who is checking the data.
     """
     for domain in dataset.domains:
         if domain.test and (pairs := _copies(domain.train.samples, domain.test.samples, dataset.kind)):
@@ -42,7 +43,7 @@ def repeats_in_test_parts(dataset: Dataset) -> Iterator[str]:
 
 
 def leak_warning(first: str, second: str, pairs: Sequence[str], what: str) -> str:
-    """Word a leak between two domains or test parts. `pairs` has each copy's name at both."""
+    """Return the warning for a leak between two domains or test parts. `pairs` has each copy's two names."""
     return (
         f"Leak: {first} and {second} share {len(pairs):,} {what}, which flatters the accuracy on either: "
         f"{some_of(sorted(pairs), 3)}."
@@ -57,6 +58,7 @@ def _leaks(dataset: Dataset) -> Iterator[str]:
 
 
 def _parts(domain: Domain) -> dict[str, Samples]:
+    """Return the samples of each part of a domain, by what a message calls that part."""
     names = (domain.name, f"{domain.name}'s test part")
     return {name: split.samples for name, split in zip(names, domain.splits, strict=False)}
 
@@ -69,6 +71,7 @@ def _copies(first: Samples, second: Samples, kind: Kind) -> list[str]:
 
 
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
+    """Yield a warning wherever this copy has another number of classes or samples than the benchmark."""
     consequence = "so results may not compare with published ones"
     if len(dataset.classes) != benchmark.classes:
         yield f"{benchmark.name} has {benchmark.classes} classes and this copy {len(dataset.classes)}, {consequence}."
@@ -80,24 +83,33 @@ def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
 
 
 def _classes_of(domain: Domain) -> set[int]:
-    return {label for split in domain.splits if split.labels is not None for label in np.unique(split.labels).tolist()}
+    classes: set[int] = set()
+    for split in domain.splits:
+        if split.labels is not None:
+            classes.update(np.unique(split.labels).tolist())
+    return classes
 
 
-def _near_misses(dataset: Dataset) -> Iterator[str]:
-    """Two names that the very same domains use are two classes, however alike. A typing slip is in fewer."""
-    owned = [_classes_of(domain) for domain in dataset.domains]
-    users = [[label in classes for classes in owned] for label in range(len(dataset.classes))]
+def _similar_class_names(dataset: Dataset) -> Iterator[str]:
+    """Yield a warning for each class whose name may be a misspelling of another's.
+
+    A misspelling occurs in fewer domains, so two names that the very same domains use count as two classes.
+    """
+    classes_by_domain = [_classes_of(domain) for domain in dataset.domains]
+    used_by = [[label in classes for classes in classes_by_domain] for label in range(len(dataset.classes))]
     for label, name in enumerate(dataset.classes):
         earlier = {
-            name_key(other): other for i, other in enumerate(dataset.classes[:label]) if users[i] != users[label]
+            name_key(other): other for i, other in enumerate(dataset.classes[:label]) if used_by[i] != used_by[label]
         }
         if close := close_key(name_key(name), earlier):
             yield f"{earlier[close]!r} and {name!r} are kept as two classes. If they are one, give them one name."
 
 
 def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
+    """Yield warnings if a domain has one class, shares no class, or has equal samples with different labels."""
     elsewhere = {label for other in dataset.domains if other is not domain for label in _classes_of(other)}
-    if len(classes := _classes_of(domain)) == 1:
+    classes = _classes_of(domain)
+    if len(classes) == 1:
         only = dataset.classes[classes.pop()]
         yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
     elif classes and elsewhere and not classes & elsewhere:
@@ -109,12 +121,13 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
         )
     for split in domain.splits:
         if split.labels is not None:
-            digests, labels = split.samples.digests, split.labels.tolist()
+            digests = split.samples.digests  # these are sorted, so equal samples are next to each other
+            labels = split.labels.tolist()
             repeats = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1]]
-            twins = [i for i in repeats if labels[i] != labels[i - 1]]
+            conflicting = [i for i in repeats if labels[i] != labels[i - 1]]
             if dataset.kind == "features" and len(repeats) > _SHARE_EQUAL_BY_CHANCE * len(labels):
                 continue  # rows of a few discrete values are equal by chance, and may well differ in class
-            if names := sorted(split.samples.names[i] for i in twins):
+            if names := sorted(split.samples.names[i] for i in conflicting):
                 yield (
                     f"{domain.name} has {len(names)} sample(s) twice with different labels; "
                     f"all are kept: {some_of(names, 3)}."

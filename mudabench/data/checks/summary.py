@@ -1,4 +1,4 @@
-"""Saying what the files were taken to be, and where their pixels do not fit the scale that they are read on."""
+"""Describes what was read from the files, and finds images whose pixels do not fit the scale that they are read on."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from mudabench.data.settings import SETTINGS_FILE, PixelRange, by_domain
 
 
 def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordered]], classes: Sequence[str]) -> str:
+    """Return one line on the layout, the number and shape of the samples, their values and the classes."""
     shapes: set[tuple[int, ...]] = set()
     extremes: list[float] = []
     for split, ordered in splits:
@@ -21,9 +22,8 @@ def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordere
             shapes.add(split.shape)
             extremes += split.extremes
         else:
-            shapes |= {
-                (height, width) for width, height in np.unique(ordered.facts[:, :2], axis=0).astype(int).tolist()
-            }
+            sizes = np.unique(ordered.facts[:, :2], axis=0).astype(int).tolist()
+            shapes |= {(height, width) for width, height in sizes}
             extremes += [ordered.facts[:, 2].min(), ordered.facts[:, 3].max()]
     written = ["×".join(map(str, shape)) for shape in sorted(shapes)]
     if kind == "features":
@@ -44,21 +44,28 @@ def summarise(layout: str, kind: Kind, splits: Sequence[tuple[FoundSplit, Ordere
 def pixel_misfit(
     domain: str, names: Sequence[str], facts: NDArray[np.float64] | None, scale: PixelRange | None
 ) -> tuple[str, bool]:
-    """A finding, if image files of more than 8 bits do not fit their scale, and whether that holds for most of them."""
-    if facts is None or not len(deep := np.flatnonzero(facts[:, -1])):
+    """Return a warning if image files of more than 8 bits do not fit their scale, and whether most do not.
+
+    The warning is empty if all fit. `facts` has a row of `images.Facts` for each image.
+    """
+    if facts is None:
         return "", False
+    deep = np.flatnonzero(facts[:, -1])  # the images of more than 8 bits
     lows, highs, whites = facts[deep, 2:].T
     unfit = misfits(lows, highs, *(scale or (0, whites)))
     if not unfit.any():
         return "", False
-    low, high, first = lows[unfit].min(), highs[unfit].max(), int(unfit.argmax())
+    low = lows[unfit].min()
+    high = highs[unfit].max()
+    first = int(unfit.argmax())
     most = bool(2 * unfit.sum() > len(deep))
     finding = (
         f"In {unfit.sum():,} of {domain}'s images, such as {names[deep[first]]}, "
         f"{describe_misfit(low, high, scale or (0, whites[first]))}."
     )
-    # Any range ends a refusal, but a warning is ended only by one that fits.
-    if likely := likely_range(low, high) if most and not scale else better_range(lows, highs, unfit):
+    # Any stated range lifts a refusal, but only a range that fits ends a warning.
+    likely = likely_range(low, high) if most and not scale else better_range(lows, highs, unfit)
+    if likely:
         finding += (
             f" Give black and white in {SETTINGS_FILE}: pixel_range = {likely} for all domains, or "
             f"{by_domain('pixel_range', [domain], likely)}."
