@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from mudabench.core.seeds import derive_seed
 from mudabench.execution.job import Execution
-from mudabench.inputs.pools import Pool
-from mudabench.inputs.problem import build_problem, target_of
 from mudabench.interface.base import Context, Matrix, ShallowMethod, SourceFeatures
 from mudabench.methods.committee.method import Committee, sampled_sources
 from mudabench.methods.committee.sources import judge_sources
 from mudabench.methods.committee.views import Stage
 from mudabench.methods.logistic import Logistic
+from mudabench.modalities.pools import Pool
+from mudabench.modalities.problem import build_problem, target_of
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 

@@ -16,9 +16,9 @@ import mudabench
 from benchmarks.measuring import Figures, peak_gigabytes
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.execution.job import Execution
-from mudabench.inputs.problem import build_problem
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.methods.mfsan_released import ReleasedMFSAN
+from mudabench.modalities.problem import build_problem
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn.stand_in import SharedProduct
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request

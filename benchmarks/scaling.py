@@ -82,6 +82,7 @@ def _measure(what: str, folder: Path) -> Figures:
     from mudabench import write_report
     from mudabench.cli import main
     from mudabench.data.load import load_dataset
+    from mudabench.modalities.images.samples import resized_pixels
 
     started, cpu_started = time.perf_counter(), time.process_time()
     if what in ("report", "page"):
@@ -92,7 +93,7 @@ def _measure(what: str, folder: Path) -> Figures:
             command = "run --protocol multi-source --method dctn --target target --seed 0 --steps 20 --device cpu"
             main([*command.split(), "--dataset", str(folder), "--results-dir", results], standalone_mode=False)
         return {"seconds": time.perf_counter() - started, "GB resident": peak_gigabytes()}
-    pixels = sum(domain.train.samples.array(256).nbytes for domain in load_dataset(folder).domains)
+    pixels = sum(resized_pixels(domain.train.samples, 256).nbytes for domain in load_dataset(folder).domains)
     return {"seconds": time.perf_counter() - started, "GB resident": peak_gigabytes(), "GB of pixels": pixels / 1e9}
 
 

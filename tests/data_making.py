@@ -11,8 +11,10 @@ from PIL import Image
 import mudabench
 from making import CLASSES, picture
 from mudabench.data.load import load_dataset
-from mudabench.data.samples import order_by_content
-from mudabench.data.unseen import Wanted, find_unlabelled
+from mudabench.data.modality_lookup import modality_of_split
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.images.modality import Images
+from mudabench.modalities.new_samples import InputFormat
 
 SITES = ("east", "north", "west")
 
@@ -148,8 +150,10 @@ def fingerprint(root):
 
 def load_unlabelled(path, model_width=0):
     """What `predict` finds there, in a data set's order."""
-    split = find_unlabelled(path, Wanted(model_width))
-    return order_by_content(split, split.names).samples
+    expected = InputFormat(Features(), (model_width,)) if model_width else InputFormat(Images(), ())
+    reader = expected.modality.new_samples(expected)
+    split = reader.find(path)
+    return modality_of_split(split).order("", split, split.names, reader.reading(path)).samples
 
 
 def ward(site, count=120):

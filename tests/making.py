@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from mudabench.cli import main
-from mudabench.inputs.recipes import resolve_recipe
+from mudabench.modalities.recipes import resolve_recipe
 from mudabench.protocols.metrics import accuracy
 from mudabench.store.arrays import RunArrays, SampleNames, digest_labels
 from mudabench.store.folder import RunFolder
@@ -107,7 +107,7 @@ def store_run(
 ):
     """A consistent run whose checkpoints get `correct` images right. Returns its folder."""
     sources = sources or [name for name in domains if name != target]
-    recipe = resolve_recipe({"resize": 16, "crop": 16}, {"steps": steps}, "digits")
+    recipe = resolve_recipe({"resize": 16, "crop": 16}, {"steps": steps})
     spec = RunSpec(
         data=data,
         sources=[SourceSpec(name=name, classes=classes) for name in sources],

@@ -8,7 +8,7 @@ import pytest
 import mudabench
 from making import cli
 from mudabench.execution import provenance
-from mudabench.inputs import backbones
+from mudabench.modalities import backbones
 
 
 @pytest.fixture(autouse=True)
@@ -30,4 +30,4 @@ def test_a_run_records_the_version_that_the_command_prints(features, results):
 
 def test_a_published_backbone_is_looked_up(monkeypatch):
     monkeypatch.setattr(backbones, "_choice", lambda origin: backbones.BackboneChoice(name=origin.name, side=224))
-    assert backbones.resolve_backbone("resnet50.tv_in1k", "office31").name == "resnet50.tv_in1k"
+    assert backbones.resolve_pretrained("resnet50.tv_in1k").name == "resnet50.tv_in1k"

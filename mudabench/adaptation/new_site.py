@@ -10,9 +10,8 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset, Domain, Finding, Split
-from mudabench.data.samples import ArrayRows
+from mudabench.data.samples import ArrayRows, Subset
 from mudabench.data.tables.questions import refusal
-from mudabench.inputs.thinning import Subset
 
 
 def sole_target(dataset: Dataset) -> str:
@@ -41,7 +40,7 @@ def unusable_columns(dataset: Dataset, target: Domain) -> list[Finding]:
     """Return the findings of columns that are empty or stuck at the target."""
     found = [each for each in dataset.findings if each.kind in ("empty", "stuck") and target.name in each.sites]
     # Among sparse counts, a word that one site never uses is no fault.
-    return found if found and isinstance(target.train.samples.array(0), np.ndarray) else []
+    return found if found and isinstance(target.train.samples.array(), np.ndarray) else []
 
 
 def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
@@ -53,7 +52,7 @@ def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
     positions = sorted(position for finding in unusable for position in finding.positions)
     if not positions:
         return dataset
-    features = target.train.samples.array(0)
+    features = np.asarray(target.train.samples.array())
     if len(positions) == features.shape[1]:
         raise MudabenchError(f"Every column is empty or stuck at {target.name}, so its rows cannot be told apart.")
     constants = np.median(np.nan_to_num(features[:, positions]), axis=0)
@@ -61,7 +60,7 @@ def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
 
     def blanked(split: Split) -> Split:
         samples = split.samples
-        rows = samples.array(0).copy()
+        rows = np.array(samples.array())
         rows[:, positions] = constants
         # The digests stay those of the rows as they were read, by which copies at the target are found.
         return replace(split, samples=ArrayRows(samples.names, samples.digests, rows, samples.ids))

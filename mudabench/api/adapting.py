@@ -33,14 +33,15 @@ from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.in_memory import DataArgument, DataSettings, InMemory, name_or_data, with_usable_advice
 from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
 from mudabench.data.load import load_dataset
+from mudabench.data.modality_lookup import modality_of_backbone
 from mudabench.data.samples import ArrayRows
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.saved_model import restore_model
-from mudabench.inputs.problem import find_domain
 from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
 from mudabench.methods.committee.method import Committee
+from mudabench.modalities.problem import find_domain
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request, join_list
 from mudabench.report.formats.predictions import blank_sheet, predictions_csv
@@ -203,7 +204,7 @@ def _learn(
     adaptation = Adaptation(
         dataset=dataset.name,
         target=site.name,
-        backbone=None if dataset.kind == "features" else job.spec.backbone,
+        backbone=job.spec.backbone if job.spec.has_backbone else None,
         source_mix={name: float(mix.get(name, 0)) for name in known},
         rehearsal=ValidationSummary(committee.findings(), {source.name: source.classes for source in job.spec.sources}),
         answers=answers,
@@ -271,8 +272,10 @@ def _deliver(
         )
 
     images = None
-    if adaptation.backbone is not None:
-        images = site.scored.samples.array(job.inputs(torch.device("cpu")).prediction_side).__getitem__
+    modality = modality_of_backbone(job.spec.backbone)
+    if modality.has_pictures:
+        side = job.inputs(torch.device("cpu")).picture_side
+        images = modality.pictures(site.scored.samples, side).__getitem__
     on_model = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
     predictions = by_path(adaptation.predictions.filter(_COLUMNS))
     folder.write(

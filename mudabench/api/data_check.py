@@ -1,11 +1,9 @@
 """Looking a data set over before any training."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +13,8 @@ from mudabench.core.errors import UsageError
 from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import some_of
 from mudabench.data.cache import keeping_nothing
-from mudabench.data.checks.findings import leak_warning, repeats_in_test_parts
-from mudabench.data.contact_sheet import THUMBNAIL_SIDE, draw_contact_sheet
+from mudabench.data.checks.findings import repeats_in_test_parts
+from mudabench.data.contact_sheet import draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
 from mudabench.data.in_memory import DataArgument, DataSettings, InMemory, name_or_data
 from mudabench.data.layouts.tree import children, files_under, images_under
@@ -76,8 +74,8 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
         for split, suffix in zip(domain.splits, ("", " (test)"), strict=False)
     }
     if sheet is not None:
-        if loaded.kind == "features":
-            raise UsageError(f"{loaded.name} holds features, so there are no images for a contact sheet.")
+        if not loaded.modality.has_pictures:
+            raise UsageError(f"{loaded.name} holds {loaded.modality.name}, so there are no images for a contact sheet.")
         sheet.write(draw_contact_sheet(loaded))
     counts = pd.DataFrame(
         {name: _counts(split, loaded) for name, split in parts.items()}, [*loaded.classes, UNLABELLED]
@@ -93,10 +91,10 @@ def _check(loaded: Dataset, sheet: Output | None) -> DataCheck:
             *loaded.warnings,
             *repeats_in_test_parts(loaded),
             *_lone_classes(loaded, counts),
-            *_resaved_copies(loaded, parts),
+            *loaded.modality.hidden_copies({name: split.samples for name, split in parts.items()}),
             *(finding.warning for finding in loaded.findings),
         ],
-        has_images=loaded.kind != "features",
+        has_images=loaded.modality.has_pictures,
         summary=loaded.summary,
         schema=schema.describe() if schema else "",
     )
@@ -121,22 +119,3 @@ def _lone_classes(dataset: Dataset, counts: pd.DataFrame) -> Iterator[str]:
     for domain in present:
         if lone := list(present.index[present[domain] & (present.sum(axis=1) == 1)]):
             yield f"Only {domain} has {some_of(lone)}. With it as the target, no source can teach those."
-
-
-def _resaved_copies(dataset: Dataset, parts: dict[str, Split]) -> Iterator[str]:
-    """Leaks that comparing bytes misses: the same pixels in another format, or with other metadata."""
-    if dataset.kind == "features":
-        return
-    by_pixels: dict[str, dict[bytes, str]] = {name: {} for name in parts}
-    seen: set[bytes] = set()
-    for name, split in parts.items():
-        samples = split.samples
-        for thumbnail, digest, sample in zip(
-            samples.array(THUMBNAIL_SIDE), samples.digests, samples.names, strict=True
-        ):
-            if digest not in seen:
-                by_pixels[name][hashlib.sha256(thumbnail.tobytes()).digest()] = sample
-        seen.update(samples.digests)
-    for (first, ours), (second, theirs) in combinations(by_pixels.items(), 2):
-        if pairs := [f"{ours[pixels]} = {theirs[pixels]}" for pixels in ours.keys() & theirs.keys()]:
-            yield leak_warning(first, second, pairs, "picture(s) saved in different ways")

@@ -18,12 +18,12 @@ from mudabench.core.options import explain
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.layouts.tree import files_under, images_under
-from mudabench.data.unseen import Unseen, Wanted, settings_near
+from mudabench.data.modality_lookup import modality_of_backbone
 from mudabench.execution.saved_model import RestoredModel, restore_model
-from mudabench.inputs.backbones import NO_BACKBONE
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.wary_method import WaryMethod
+from mudabench.modalities.new_samples import InputFormat, settings_near
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.csv import any_file_names
@@ -50,22 +50,21 @@ class Model:
 
     def __init__(self, restored: RestoredModel) -> None:
         card, inputs = restored.card, restored.inputs
-        width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
         self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
         self.source_mix = dict(zip(card.classes, np.mean(restored.context.source_shares, axis=0).tolist(), strict=True))
         self._restored = restored
-        self._wanted = Wanted(
-            width=width,
+        self._expected = InputFormat(
+            modality=modality_of_backbone(card.spec.backbone),
+            shape=inputs.example(card.input_shape).shape[1:],
             feature_names=card.table_schema.feature_names if card.table_schema else card.feature_names,
             pixel_range=card.pixel_range,
-            side=inputs.prediction_side,
             codes=card.codes,
             schema=card.columns,
             sites=[card.spec.target, *(source.name for source in card.spec.sources)],
         )
-        self._feed = inputs.feeder(restored.scaling)
+        self._feed = inputs.feeder()
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
@@ -77,7 +76,8 @@ class Model:
         sorted by path. Others keep their order, and what has no path is named by its position. A model of features
         also takes a DataFrame, and one row as a Series or a dict. Their columns are matched by name.
         """
-        model, unseen = self._restored, Unseen(self._wanted)
+        model = self._restored
+        reader = self._expected.modality.new_samples(self._expected)
         classes: list[int] = []
         confidence: list[float] = []
         unfamiliar: list[bool] = []
@@ -87,7 +87,7 @@ class Model:
             if probabilities:
                 shares.extend(batch.numpy().tobytes())
 
-        for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
+        for x in map(self._feed, reader.batches(images)):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
                 chosen, certainty = predict_all(model.predict, [x], model.context, keep)
                 if model.is_unknown:
@@ -97,18 +97,18 @@ class Model:
             confidence += certainty.tolist()
             if isinstance(model.method, WaryMethod):
                 unfamiliar += (strangeness_of(model.method, [x]) > 1).tolist()
-        table = _table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
+        table = _table(reader.names, self._answers, classes, np.array(confidence, np.float32))
         if isinstance(model.method, WaryMethod):
             table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
             every = np.frombuffer(shares, np.float32).reshape(-1, len(self.classes))
             table = table.join(pd.DataFrame(every, columns=[f"p({name})" for name in self.classes]))
-        table = with_ids(table, unseen.ids)
+        table = with_ids(table, reader.ids)
         path = Path(images) if isinstance(images, str | os.PathLike) else None
         table = by_path(table) if path else table
 
-        if unseen.bad_files:
-            message = describe_bad_files(unseen.bad_files, path and (path if path.is_dir() else path.absolute().parent))
+        if reader.bad_files:
+            message = describe_bad_files(reader.bad_files, path and (path if path.is_dir() else path.absolute().parent))
             if not skip_bad_images:
                 error = UnreadableImages(f"{message}\nMend or remove them.")
                 error.table = table

@@ -14,14 +14,13 @@ import torch
 from mudabench.checking.fake_cuda import try_on_fake_cuda
 from mudabench.checking.synthetic import synthetic_problem
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import Setting, Track
-from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.backbones import PIXELS
-from mudabench.inputs.problem import Problem
-from mudabench.inputs.track import Inputs
+from mudabench.core.names import PIXELS, Setting, Track
 from mudabench.interface.base import DeepMethod, MethodConfig, ShallowMethod
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import Registered
+from mudabench.modalities.choices import toy_inputs
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.problem import Problem
 from mudabench.protocols.category_shift import split_classes
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.configs import make_config
@@ -85,15 +84,15 @@ class _CheckCase:
     def inputs(self) -> Inputs:
         recipe = {"batch_size": _BATCH_WITH_BACKBONE if self.backbone else _BATCH, **self.recipe, "steps": self.steps}
         backbone = PIXELS if issubclass(self.entry.method, PixelMethod) else self.backbone
-        return TRACK_INPUTS[self.track].toy(recipe, torch.device(self.device), backbone)
+        return toy_inputs(self.track, recipe, torch.device(self.device), backbone)
 
     def problem(self) -> Problem:
         owned: Sequence[Sequence[int]] = [_CLASSES] * self.sources
         if self.shift != "none":
             owned = split_classes(_CLASSES, self.shift, self.sources)
         inputs = self.inputs()
-        rows, width = 3 * inputs.recipe.batch_size, inputs.feature_width or _WIDTH
-        return replace(synthetic_problem(inputs, owned, rows=rows, width=width), open_set=self.open_set)
+        rows = 3 * inputs.recipe.batch_size
+        return replace(synthetic_problem(inputs, owned, rows=rows, shape=(_WIDTH,)), open_set=self.open_set)
 
     def trainer(self) -> Trainer:
         assert issubclass(self.entry.method, DeepMethod)

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import DomainData, Problem, class_counts
-from mudabench.inputs.track import Inputs
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.problem import DomainData, Problem, class_counts
 
 
 def synthetic_problem(
-    inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, width: int, seed: int = 0
+    inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, shape: tuple[int, ...], seed: int = 0
 ) -> Problem:
-    """Each domain has `rows` noisy images, or features of `width`, around a pattern per class and one per domain."""
+    """Each domain has `rows` noisy samples, around a pattern per class and one per domain.
+
+    `shape` is that of one sample. Images take theirs from the recipe instead.
+    """
     random, num_classes = np.random.default_rng(seed), 1 + max(map(max, source_classes))
+
+    arrays: dict[str, NDArray[Any]] = {}
 
     @functools.cache
     def patterns(shape: tuple[int, ...]) -> NDArray[Any]:
@@ -30,14 +35,15 @@ def synthetic_problem(
             array += random.standard_normal(shape, np.float32) / 2
             return array
 
-        pool = Pool([Part(inputs.made_up_array(noise, width), np.arange(rows))], inputs.device, resident=True)
+        arrays[name] = inputs.made_up_array(noise, shape)
+        pool = Pool([Part(arrays[name], np.arange(rows))], inputs.device, resident=True)
         return DomainData(name=name, training=pool, prediction=pool, labels=labels if labelled else None)
 
     target = domain("target", range(num_classes), labelled=False)
     sources = tuple(domain(f"source {j}", owned, labelled=True) for j, owned in enumerate(source_classes))
     names, counts = [f"class {label}" for label in range(num_classes)], class_counts(sources, num_classes)
     return Problem(
-        context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(np.empty((0, width)))),
+        context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(arrays[target.name])),
         sources=sources,
         held_out=(),
         target=target,

@@ -20,11 +20,13 @@ TRACKS: tuple[Track, ...] = get_args(Track)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 FORMATS: tuple[Format, ...] = get_args(Format)
 
-TRAINS_BACKBONE: dict[Track, bool] = {"full": True, "frozen": False}  # here, since reports cannot ask `inputs`
+TRAINS_BACKBONE: dict[Track, bool] = {"full": True, "frozen": False}  # This is all that a track decides.
 
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs
+PIXELS = "pixels"  # The backbone, on the frozen track, under which the image itself is the feature vector.
+NO_BACKBONE = "none"  # The backbone of a run on features.
 BASELINE = "source-only"
 CONTROLS = (BASELINE, "bn-only")
 METHOD_ALIASES = {"dann": "revgrad", "coral": "d-coral"}

@@ -15,17 +15,15 @@ from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
 from mudabench.data.checks.findings import count_differences, findings
 from mudabench.data.checks.labels import settle_labels
-from mudabench.data.checks.summary import pixel_misfit, summarise
-from mudabench.data.comparison.findings import compare_sites
+from mudabench.data.checks.summary import summarise
 from mudabench.data.comparison.gap_codes import ask_about_gap_codes
-from mudabench.data.dataset import Dataset, Domain, Kind, Split
+from mudabench.data.dataset import Dataset, Domain, Split
 from mudabench.data.layouts.found import PART_ENDING, PART_NAME, Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.layouts.joining import joined
-from mudabench.data.samples import Ordered, order_by_content
+from mudabench.data.modality_lookup import modality_of_domains, modality_of_split
+from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, for_domain
 from mudabench.data.tables.questions import refusal
-
-_LARGEST_DIGIT_SIDE = 32
 
 
 def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | None, skip_bad_images: bool) -> Dataset:
@@ -42,13 +40,14 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
     if garbled := [text for text in (name, *raw, *spellings.values()) if re.search("[\ud800-\udfff]", text)]:
         raise MudabenchError(f"The name {garbled[0]!a} is not UTF-8, so it cannot be stored. Rename its folder.")
     keys = sorted(spellings, key=key_order)
-    kind, position = _kind(raw), {key: index for index, key in enumerate(keys)}
+    modality = modality_of_domains(raw)
+    position = {key: index for index, key in enumerate(keys)}
     if len(keys) < 2:
         little = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
         advice = "Lay it out as <domain>/<class>/<images>, and give the folder that holds the domains."
         if not isinstance(next(iter(raw.values()))["train"].content, list):
             advice = "Save the labels as y, or as <domain>_y.npy beside a file from scipy.sparse.save_npz."
-            if kind == "features" and not keys and not settings.columns.label:
+            if modality.has_columns and not keys and not settings.columns.label:
                 advice += f' If they are a column, write columns.label = "last" or "first" in {SETTINGS_FILE}.'
         raise _refusal(f"{root} has {little}, and there must be two classes or more. {advice}", found)
     shorts = [known.abbreviation for known in benchmark.domains] if benchmark else abbreviations(list(raw))
@@ -85,16 +84,16 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
     wrapper = f" in {found.reading.root.relative_to(root)}" if root and root != found.reading.root else ""
     dataset = Dataset(
         name=name,
-        kind=kind,
+        modality=modality,
         root=root,
         classes=classes,
         domains=tuple(domains),
         targets=unlabelled or (benchmark.target_names if benchmark else tuple(raw)),
         fingerprint=_fingerprint(domains, keys),
-        summary=summarise(found.layout + wrapper, kind, read, classes),
+        summary=summarise(found.layout + wrapper, modality, read, classes),
         warnings=(),
         bad_files=bad_files,
-        findings=compare_sites(domains, settings, advises=found.takes_settings) if kind == "features" else (),
+        findings=modality.findings(domains, found),
         settings=settings,
     )
     differences = count_differences(dataset, benchmark) if benchmark else []
@@ -174,21 +173,6 @@ def _spellings_in(domain: FoundDomain, settings: DatasetSettings) -> set[str]:
     return set((spellings | {k: f for k, f in usual_spellings(folders, key).items() if k in spellings}).values())
 
 
-def _kind(domains: dict[str, FoundDomain]) -> Kind:
-    arrays = {name: [s for s in domain.values() if s.shape] for name, domain in domains.items()}
-    splits = [split for parts in arrays.values() for split in parts]
-    every = {split.content.shape[1:] for split in splits if not isinstance(split.content, list)}
-    if any(len(shape) == 1 for shape in every):
-        # (62, 5) and (5, 62) flatten to one width, in different orders.
-        grids = {grid for split in splits if len(grid := tuple(side for side in split.shape if side > 1)) > 1}
-        if len(every) > 1 or len(grids) > 1:
-            shapes = {name: dict.fromkeys(str(split.shape) for split in parts) for name, parts in arrays.items()}
-            listed = ", ".join(f"{name} {' and '.join(shapes[name])}" for name in arrays)
-            raise MudabenchError(f"All domains need features of one width, and their shapes are: {listed}.")
-        return "features"
-    return "digits" if every and max(map(max, every)) <= _LARGEST_DIGIT_SIDE else "objects"
-
-
 def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: Reading) -> tuple[Split, Ordered]:
     without = [name for name, label in zip(split.names, split.labels, strict=True) if not label]
     if 0 < len(without) < len(split.names):
@@ -196,11 +180,7 @@ def _ordered(domain: str, split: FoundSplit, position: dict[str, int], reading: 
             f"{domain} has labels, but not for {some_of(without)}. Label those, or make them a domain of their own."
         )
     labels = [position.get(reading.settings.class_key(label), -1) for label in split.labels]
-    ordered = order_by_content(split, labels)
-    finding, most = pixel_misfit(domain, ordered.samples.names, ordered.facts, split.pixel_range)
-    if most and split.pixel_range is None:
-        raise MudabenchError(finding)
-    reading.warnings.extend([finding] if finding else [])
+    ordered = modality_of_split(split).order(domain, split, labels, reading)
     in_order = None if without else np.array(labels, np.int64)[ordered.order]
     return Split(samples=ordered.samples, labels=in_order), ordered
 

@@ -30,7 +30,7 @@ def draw_contact_sheet(dataset: Dataset) -> bytes:
         left, labels = _NAMES + _BLOCK * column, domain.train.labels
         remark = " (no labels)" if labels is None else ""
         pen.text((left, 4), domain.name[:18] + remark, "black")
-        images = domain.train.samples.array(THUMBNAIL_SIDE)
+        images = dataset.modality.pictures(domain.train.samples, THUMBNAIL_SIDE)
         rows = np.arange(len(images)) // _EXAMPLES if labels is None else labels
         for row in range(len(classes)):
             for place, index in enumerate(np.flatnonzero(rows == row)[:_EXAMPLES]):

@@ -1,24 +1,29 @@
 """A data set as every reader returns it."""
 
 import hashlib
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.settings import DatasetSettings, DeclaredCodes
 from mudabench.data.tables.questions import Question
 from mudabench.data.tables.schema import Schema
 
-Kind = Literal["objects", "digits", "features"]
+if TYPE_CHECKING:
+    from mudabench.modalities.modality import Modality
+
+SampleArray = NDArray[Any] | SparseRows
 
 
-class Samples(ABC):
-    """Images or feature vectors with no labels, ordered by a hash of their content."""
+class Samples:
+    """Samples with no labels, ordered by a hash of their content."""
+
+    shape: tuple[int, ...] = ()  # The shape of one sample, if the samples are held in an array.
 
     def __init__(
         self, names: Sequence[str], digests: Sequence[bytes], decoding: str = "", ids: Sequence[str] = ()
@@ -33,12 +38,12 @@ class Samples(ABC):
     def __len__(self) -> int:
         return len(self.names)
 
-    @abstractmethod
-    def array(self, side: int) -> NDArray[Any]:
-        """Return uint8 RGB images of shape (n, side, side, 3), or float32 features (n, width) whatever `side` is.
+    def array(self) -> SampleArray:
+        """Return the array that holds the samples. Samples that stay in their files, as images may, have none."""
+        raise TypeError(f"{type(self).__name__} are not held in an array")
 
-        The result may be a read-only memory map of the cache.
-        """
+    def require_dense(self, needing: str) -> None:
+        """Refuse sparse samples that are too large to be made dense. `needing` names what would make them so."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +97,7 @@ class Finding:
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
     name: str
-    kind: Kind
+    modality: "Modality"
     root: Path | None
     classes: tuple[str, ...]  # of all domains; the order of two classes never depends on which others exist
     domains: tuple[Domain, ...]

@@ -70,7 +70,7 @@ def checksums(samples: Samples, schema: Schema | None) -> Checksums:
     spans = list(schema.spans()) if schema else []
     if not any(column.values for column, _ in spans):
         return Checksums(of_features, of_features)
-    features = samples.array(0)
+    features = samples.array()
     numbers = np.ascontiguousarray(features[:, [span.start for column, span in spans if not column.values]])
     categories = []
     for column, span in (each for each in spans if each[0].values):

@@ -9,9 +9,9 @@ import numpy as np
 from mudabench.data.dataset import Dataset
 from mudabench.execution.fitting import Fitted, OnStep, fit
 from mudabench.execution.job import Job
-from mudabench.inputs.folds import Fold, ceiling_folds
-from mudabench.inputs.problem import build_problem, source_classes
-from mudabench.inputs.track import Inputs
+from mudabench.modalities.folds import Fold, ceiling_folds
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.problem import build_problem, source_classes
 from mudabench.store.folder import CHECKPOINT
 from mudabench.training.evaluation import Snapshot
 

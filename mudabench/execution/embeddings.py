@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 
 from mudabench.data.dataset import Domain
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import prediction_batches
-from mudabench.inputs.thinning import whole_and_rows
-from mudabench.inputs.track import Inputs
+from mudabench.data.samples import whole_and_rows
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.problem import prediction_batches
 from mudabench.store.arrays import Embeddings
 from mudabench.training.trainer import Trainer
 
@@ -23,7 +23,7 @@ def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -
         split = domain.train
         rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
         whole, places = whole_and_rows(split.samples)
-        array = inputs.prediction_array(whole, trainer.problem.scalings.get(domain.name))
+        array = trainer.problem.domain_inputs[domain.name].prediction_array(whole)
         batches = prediction_batches(
             Pool([Part(array, places[rows])], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
         )

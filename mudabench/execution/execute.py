@@ -26,12 +26,12 @@ from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import encode_model
 from mudabench.execution.scoring import data_findings, score, scored_as, source_mix
 from mudabench.execution.tensorboard import LiveCurves
-from mudabench.inputs.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import find_method
 from mudabench.interface.source_digest import is_live
 from mudabench.interface.wary_method import WaryMethod
+from mudabench.modalities.problem import build_problem, find_domain, source_classes, target_of
 from mudabench.store.arrays import digest_labels
 from mudabench.store.folder import CHECKPOINT, EMBEDDINGS, MODEL
 from mudabench.store.formats import NEWEST_FORMAT
@@ -120,8 +120,8 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
         if isinstance(method, ShallowMethod):
             require_restorable(method, problem)
         weights = fitted.trainer.class_weights if fitted.trainer else None
-        scaling = problem.scalings.get(target.name)
-        model = encode_model(method, spec, inputs, target, scaling, weights, fitted.history.distance_rule)
+        target_inputs = problem.domain_inputs[target.name]
+        model = encode_model(method, spec, target_inputs, target, weights, fitted.history.distance_rule)
         contents = model_contents(method, problem, plugged_in=entry.source_digest is not None)
 
     heads = source_names if len(fitted.history.snapshots[-1].classes) > 1 else ()

@@ -11,9 +11,9 @@ from mudabench.execution.job import Job
 from mudabench.execution.provenance import current_machine
 from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.tensorboard import LiveCurves
-from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.interface.registry import find_method
+from mudabench.modalities.problem import Problem
 from mudabench.store.record import Effort
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.configs import make_config

@@ -6,13 +6,13 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import Precision, Setting, row_name, settings_text
+from mudabench.core.names import TRAINS_BACKBONE, Precision, Setting, row_name, settings_text
 from mudabench.core.options import Options
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
-from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.backbones import BackboneChoice
-from mudabench.inputs.track import Inputs
+from mudabench.modalities.backbones import BackboneChoice
+from mudabench.modalities.choices import make_inputs
+from mudabench.modalities.inputs import Inputs
 from mudabench.protocols.conditions import in_force
 from mudabench.store.folder import EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
@@ -75,7 +75,7 @@ class Job(BaseModel):
     @property
     def fine_tunes(self) -> bool:
         """Whether it trains a pretrained network, which on a CPU takes seconds a step."""
-        return self.backbone.pretrained and TRACK_INPUTS[self.spec.track].trains_backbone
+        return self.backbone.pretrained and TRAINS_BACKBONE[self.spec.track]
 
     def load_dataset(self, loaded: dict[str, Dataset]) -> Dataset:
         """`loaded` holds the data sets that this process has, and gains this one."""
@@ -87,8 +87,7 @@ class Job(BaseModel):
         return loaded[self.dataset]
 
     def inputs(self, device: torch.device) -> Inputs:
-        spec, backbone = self.spec, self.backbone
-        return TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=backbone.load)
+        return make_inputs(self.spec.track, self.spec.recipe, self.backbone, device)
 
     def with_execution(self, **changes: object) -> "Job":
         return self.model_copy(update={"execution": self.execution.model_copy(update=changes)})

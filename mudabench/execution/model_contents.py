@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
+from mudabench.modalities.problem import Problem
 from mudabench.nn import Backbone
 from mudabench.training.shallow import fitted_arrays
 

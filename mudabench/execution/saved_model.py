@@ -20,13 +20,12 @@ from mudabench.data.dataset import Domain
 from mudabench.data.settings import DeclaredCodes
 from mudabench.data.tables.schema import Schema
 from mudabench.execution.allocation import AllocationLimit
-from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.backbones import NO_BACKBONE, BackboneChoice, Origin, place
-from mudabench.inputs.scaling import Scaling
-from mudabench.inputs.track import Inputs
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import Context, DeepMethod, ShallowMethod
 from mudabench.interface.registry import Registered, find_built_in, find_method
+from mudabench.modalities.backbones import BackboneChoice, Origin, place
+from mudabench.modalities.choices import make_inputs
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
@@ -77,7 +76,7 @@ class ModelCard(Versioned):
             raise ValueError("the numbers of sources and classes are impossible")
         if not all(0 <= label < len(self.classes) for owned in self.source_classes for label in owned):
             raise ValueError("a source has a class that the model lacks")
-        if len(self.input_shape) not in (1, 3) or min(self.input_shape) < 1:
+        if len(self.input_shape) not in (1, 2, 3) or min(self.input_shape) < 1:
             raise ValueError("the input's shape is impossible")
         if self.origin and (plan := Origin.model_validate_json(self.origin).blueprint):
             sizes = (plan.config.get("input_size"), plan.arguments.get("img_size"))
@@ -92,7 +91,6 @@ class RestoredModel:
     card: ModelCard
     context: Context
     inputs: Inputs
-    scaling: Scaling | None  # the target's; images have none
     predict: Predict
     # Of a batch and its predicted classes, if "unknown" is an answer.
     is_unknown: Callable[[torch.Tensor, NDArray[np.int32]], NDArray[np.bool_]] | None
@@ -104,7 +102,6 @@ def encode_model(
     spec: RunSpec,
     inputs: Inputs,
     target: Domain,
-    scaling: Scaling | None,
     class_weights: torch.Tensor | None,
     distance_rule: DistanceRule | None,
 ) -> bytes:
@@ -122,11 +119,9 @@ def encode_model(
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
     state = method.state_dict() if isinstance(method, DeepMethod) else fitted_arrays(method)
-    tensors = on_host(state, "method.") | on_host(inputs.fixed_tensors(), "extractor.")
+    tensors = on_host(state, "method.") | on_host(inputs.network_state(), "extractor.")
     tensors["source_shares"] = torch.tensor(context.source_shares, dtype=torch.float64)
-    if scaling is not None:
-        arrays = {"fill": scaling.fill, "statistics": scaling.statistics}
-        tensors |= {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
+    tensors |= inputs.fitted_state()
     if class_weights is not None:
         tensors |= on_host({"class_weights": class_weights})
     if distance_rule is not None:
@@ -240,15 +235,9 @@ def _damaged(path: Path, error: Exception) -> MudabenchError:
 
 
 def _made_up_input(model: RestoredModel) -> torch.Tensor:
-    card, side = model.card, model.inputs.prediction_side
-    if card.spec.backbone == NO_BACKBONE:
-        raw = torch.ones(1, *card.input_shape)
-    else:
-        raw = torch.ones(1, side, side, 3, dtype=torch.uint8)
-    if model.scaling and model.scaling.fill is not None and model.scaling.fill.shape != card.input_shape:
-        raise ValueError("its values for gaps do not fit its features")
-    sample = model.inputs.feeder(model.scaling)(raw.numpy())
-    if sample.shape[1:] != card.input_shape:
+    input_shape = model.card.input_shape
+    sample = model.inputs.feeder()(model.inputs.example(input_shape))
+    if sample.shape[1:] != input_shape:
         raise ValueError("its input's shape does not fit its backbone")
     return sample
 
@@ -269,7 +258,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
     backbone = BackboneChoice(
         name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
     )
-    inputs = TRACK_INPUTS[spec.track](recipe=spec.recipe, backbone=backbone, device=device, network=network)
+    inputs = make_inputs(spec.track, spec.recipe, backbone, device, network).restored(tensors, card.input_shape)
     # A model of format 1 may hold no shares, and then its method asks for none.
     shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
     if shares.shape != (len(card.source_classes), len(card.classes)):
@@ -288,7 +277,6 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         method = shallow = entry.method(config, context)
         restore_arrays(shallow, state)
         predict = on_tensors(shallow)
-    scaling = _scaling(card, tensors)
     kept = with_prefix(tensors, "unknown.")
     rule = DistanceRule(kept["means"], float(kept["threshold"])) if kept else None
     rejects = functools.partial(is_unknown, method, rule) if spec.is_open_set else None
@@ -297,14 +285,6 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         card=card,
         context=context,
         inputs=inputs,
-        scaling=scaling,
         predict=predict,
         method=method,
     )
-
-
-def _scaling(card: ModelCard, tensors: dict[str, torch.Tensor]) -> Scaling | None:
-    if card.spec.backbone != NO_BACKBONE:
-        return None
-    fill, statistics = (tensors[name].numpy() if name in tensors else None for name in ("fill", "statistics"))
-    return Scaling(card.spec.recipe.normalize, fill, statistics)

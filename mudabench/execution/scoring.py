@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.names import CEILING, RuleName
-from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.dataset import Dataset, Domain, Samples
 from mudabench.data.label_sheet import checksums
-from mudabench.inputs.problem import find_domain, source_classes, target_of
-from mudabench.inputs.thinning import Subset, whole_and_rows
+from mudabench.data.samples import Subset, whole_and_rows
 from mudabench.interface.base import Context
+from mudabench.modalities.problem import find_domain, source_classes, target_of
 from mudabench.protocols.metrics import accuracy
 from mudabench.store.arrays import Embeddings, RunArrays, SampleNames
 from mudabench.store.record import Curves, EvalPoint, PseudoLabelRound
@@ -120,10 +119,10 @@ def data_findings(spec: RunSpec, dataset: Dataset) -> DataFindings:
         samples = find_domain(dataset, name).train.samples
         whole, rows = whole_and_rows(samples)
         if whole is target:  # `adapt` has made a source of the samples on its label sheets
-            twins = copied_digests(Subset(target, np.delete(places, rows)), samples, dataset.kind)
+            twins = dataset.modality.copied_digests(Subset(target, np.delete(places, rows)), samples)
             from_sheets |= np.isin(places, rows) | _among(target, twins)
         else:
-            leaked |= copied_digests(target, samples, dataset.kind)
+            leaked |= dataset.modality.copied_digests(target, samples)
     scored = target_of(spec, dataset).scored.samples
     is_leaked = _among(scored, leaked)
     sites = {spec.target, *sources}

@@ -8,8 +8,8 @@ import torch
 from mudabench.data.cache import NotCached, only_looking
 from mudabench.data.dataset import Dataset
 from mudabench.execution.job import Job
-from mudabench.inputs.problem import find_domain
 from mudabench.launch.progress import ProgressDisplay
+from mudabench.modalities.problem import find_domain
 
 
 def _needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
@@ -36,8 +36,8 @@ def fill_caches(
         inputs, domain = job.inputs(device), find_domain(job.load_dataset(datasets), name)
         for split in domain.splits if scored else [domain.train]:
             progress = partial(display.advance, f"features of {name}", total=len(split.samples))
-            inputs.prediction_array(split.samples, None, progress)
-        inputs.training_array(domain.train.samples, None)
+            inputs.prediction_array(split.samples, progress)
+        inputs.training_array(domain.train.samples)
 
 
 def are_filled(jobs: Sequence[Job], datasets: dict[str, Dataset]) -> bool:

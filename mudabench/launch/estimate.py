@@ -13,13 +13,13 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.names import CEILING
 from mudabench.data.dataset import Dataset
 from mudabench.execution.job import Job
-from mudabench.inputs.folds import fold_rows
-from mudabench.inputs.problem import Problem, find_domain, target_of
-from mudabench.inputs.track import Inputs
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import DeepMethod
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import find_method
+from mudabench.modalities.folds import fold_rows
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.problem import Problem, find_domain, target_of
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.store.spec import Recipe, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.crashes import explain_crash
@@ -67,8 +67,8 @@ def _kind_of_work(spec: RunSpec) -> Hashable:
 
 
 def _noise(inputs: Inputs, dataset: Dataset, sources: int, rows: int) -> Problem:
-    width = inputs.feature_width or dataset.domains[0].train.samples.array(0).shape[1]
-    return synthetic_problem(inputs, [range(len(dataset.classes))] * sources, rows=rows, width=width)
+    shape = dataset.domains[0].train.samples.shape
+    return synthetic_problem(inputs, [range(len(dataset.classes))] * sources, rows=rows, shape=shape)
 
 
 def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.device) -> Estimate:
@@ -78,7 +78,7 @@ def _probe_shallow(job: Job, dataset: Dataset, sources: int, device: torch.devic
     config, seconds = make_config(entry, job.spec.method.config), []
     if issubclass(entry.method, PixelMethod):
         inputs, probed_rows, power = job.inputs(device), _PIXEL_ROWS, 1.0
-        problem = synthetic_problem(inputs, [range(2)] * sources, rows=probed_rows, width=inputs.feature_width)
+        problem = synthetic_problem(inputs, [range(2)] * sources, rows=probed_rows, shape=())
         seconds.append(fit_shallow(entry.method(config, problem.context), problem, seed=0).seconds)
     else:
         for rows in (_SHALLOW_ROWS // 2, _SHALLOW_ROWS // 2, _SHALLOW_ROWS):  # the first pays for imports

@@ -14,13 +14,13 @@ from mudabench.execution.job import Execution, Job
 from mudabench.execution.rule_digest import rule_digests
 from mudabench.execution.saved_model import follow_schema
 from mudabench.execution.scoring import data_findings, sample_names
-from mudabench.inputs.problem import target_of
 from mudabench.interface.registry import find_backbone, find_method
 from mudabench.interface.source_digest import is_live
 from mudabench.launch.caches import fill_caches
 from mudabench.launch.local import run_here, run_in_workers, worker_devices
 from mudabench.launch.progress import ProgressDisplay
 from mudabench.launch.slurm import run_on_slurm
+from mudabench.modalities.problem import target_of
 from mudabench.planning.plan import Plan
 from mudabench.protocols.rules import plugin_rules
 from mudabench.report.collapse import collapse_warning
@@ -120,7 +120,7 @@ def _reused(job: Job, plan: Plan) -> RunRecord:
         with contextlib.suppress(*UNREADABLE):  # `report` and `predict` name a damaged file
             job.folder.update_names(sample_names(target), job.description)
             job.folder.update_findings(*data_findings(job.spec, dataset))
-        if dataset.kind == "features" and job.folder.has(MODEL):
+        if dataset.modality.has_columns and job.folder.has(MODEL):
             with contextlib.suppress(DamagedFile, ValidationError):
                 follow_schema(job.folder, target)
     return job.folder.record()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mudabench.core.names import Setting, setting_text
 from mudabench.execution.job import Execution
-from mudabench.inputs.backbones import BackboneChoice
+from mudabench.modalities.backbones import BackboneChoice
 from mudabench.planning.request import Request, join_list
 from mudabench.protocols.conditions import in_force
 from mudabench.protocols.rules import plugin_rules

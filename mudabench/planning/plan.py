@@ -9,22 +9,21 @@ import torch
 
 from mudabench.core.errors import UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import CEILING, RECIPE_PREFIX, Precision, Setting, Track
+from mudabench.core.names import CEILING, PIXELS, RECIPE_PREFIX, TRAINS_BACKBONE, Precision, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.rule_digest import rule_plugins
-from mudabench.inputs import TRACK_INPUTS, default_track
-from mudabench.inputs.backbones import PIXELS, BackboneChoice
-from mudabench.inputs.folds import fold_rows
-from mudabench.inputs.problem import find_domain
-from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.plugins import load_plugins
 from mudabench.interface.registry import Registered, find_method
+from mudabench.modalities.backbones import BackboneChoice
+from mudabench.modalities.choices import choose_backbone, choose_recipe, default_track, lacks_pixels, pixel_backbone
+from mudabench.modalities.folds import fold_rows
+from mudabench.modalities.problem import find_domain
+from mudabench.modalities.thinning import thinned
 from mudabench.planning import refusals
 from mudabench.planning.command import repeat_command
-from mudabench.planning.pixel_methods import lacking_pixels, pixel_backbone
 from mudabench.planning.request import Request
 from mudabench.planning.scales import open_findings, scaling_hints, task_recipes
 from mudabench.planning.search import plan_trials
@@ -100,8 +99,8 @@ def _jobs(
     here: bool,
 ) -> Iterator[Job]:
     dataset = plan.datasets[str(request.dataset)]
-    track = request.track or default_track(dataset.kind)
-    if left_out := lacking_pixels(entries, dataset):
+    track = request.track or default_track(dataset.modality)
+    if left_out := [entry for entry in entries if lacks_pixels(entry, dataset)]:
         plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
         entries = [entry for entry in entries if entry not in left_out]
     refusals.refuse_track(entries, track)
@@ -124,15 +123,15 @@ def _jobs(
         if pixels and str(request.backbone or PIXELS).lower() != PIXELS:
             plan.warnings += [f"{each.name} works on pixels, so it does not use {request.backbone}." for each in group]
         rows = [(entry, values) for entry in group for values in method_grid(request.settings, entry)]
-        backbone = pixels or TRACK_INPUTS[track].choose_backbone(request.backbone, dataset.kind, dataset.name)
+        backbone = pixels or choose_backbone(dataset.modality, track, request.backbone, dataset.name)
         defaults = default_precisions(
-            device, trains_backbone=TRACK_INPUTS[track].trains_backbone, pretrained=backbone.pretrained, here=here
+            device, trains_backbone=TRAINS_BACKBONE[track], pretrained=backbone.pretrained, here=here
         )
         precisions = (execution.precision,) if execution.precision else defaults
 
         for overrides in names.recipe_grid(request.settings):
             overrides |= {} if request.steps is None else {"steps": request.steps}
-            recipe = TRACK_INPUTS[track].choose_recipe(overrides, dataset.kind, backbone)
+            recipe = choose_recipe(dataset.modality, track, overrides, backbone)
             plan.warnings += refusals.narrow_crop(recipe, overrides)
             plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
             plan.warnings += refusals.reweighting_with_unknowns(recipe, in_force(request))
@@ -183,8 +182,8 @@ class _Group:
         for trial in plan_trials(self.request.search, entry, method, self.recipe, [*fixed, *of_recipe]):
             spec = self._spec(method, transfer, precision, trial)
             settings = changed | fixed if trial else changed
-            if self.dataset.kind == "features":
-                settings = settings | {self.names.recipe_key("normalize"): self.recipe.normalize}
+            for name in self.dataset.modality.settings_in_command:
+                settings = settings | {self.names.recipe_key(name): getattr(self.recipe, name)}
             for seed in self.request.each_seed():
                 command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
                 yield Job(

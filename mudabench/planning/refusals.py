@@ -1,22 +1,20 @@
 """Requests that could not run, or would run wrongly."""
 
 from collections.abc import Collection, Sequence
-from typing import cast
 
 import numpy as np
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import CEILING, Precision, Protocol, Track
 from mudabench.core.text import counted, some_of
-from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import Dataset
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.execution.job import Job
-from mudabench.inputs.problem import find_domain, source_rows
-from mudabench.inputs.thinning import thinned
 from mudabench.interface.base import ShallowMethod
 from mudabench.interface.registry import Registered
 from mudabench.interface.source_digest import is_live, source_digest
+from mudabench.modalities.problem import find_domain, source_rows
+from mudabench.modalities.thinning import thinned
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
 from mudabench.protocols.conditions import UNKNOWN_CLASSES, InForce
@@ -122,11 +120,11 @@ def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Regi
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
     if recipe.normalize == "histogram":
         needing.append("normalize=histogram")
-    if not needing or dataset.kind != "features":
+    if not needing:
         return
-    for split in (split for domain in dataset.domains for split in domain.splits):
-        if isinstance(rows := cast(object, split.samples.array(0)), SparseRows):
-            rows.require_dense(needing[0])
+    for domain in dataset.domains:
+        for split in domain.splits:
+            split.samples.require_dense(needing[0])
 
 
 def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, conditions: InForce) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from mudabench.core.grouping import group_by
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Dataset, Finding
-from mudabench.inputs.problem import find_domain, source_features
-from mudabench.inputs.scaling import automatic_scaling
+from mudabench.modalities.problem import find_domain, training_samples
 from mudabench.planning.tasks import Transfer
 from mudabench.store.spec import Recipe
 
@@ -21,11 +20,11 @@ def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]
     """The recipe of each task, with `normalize=auto` settled by that task's sources alone."""
 
     def settled(transfer: Transfer) -> Recipe:
-        sources = source_features(dataset, transfer.sources, recipe.holdout)
+        sources = training_samples(dataset, transfer.sources, recipe.holdout)
         feature_names = find_domain(dataset, transfer.sources[0].name).feature_names
-        return recipe.model_copy(update={"normalize": automatic_scaling(sources, feature_names)})
+        return dataset.modality.recipe_for_task(recipe, sources, feature_names)
 
-    return [settled(transfer) if recipe.normalize == "auto" else recipe for transfer in transfers]
+    return [settled(transfer) for transfer in transfers]
 
 
 def open_findings(recipes: Sequence[Recipe], dataset: Dataset, transfers: Sequence[Transfer]) -> list[Finding]:

@@ -50,7 +50,7 @@ class Places:
 
     def _place(self, board: Board, address: str, condition: str, words: Sequence[str]) -> Place:
         spec = board.spec
-        backbone = "none: the data are features" if spec.backbone == "none" else f"{spec.backbone}, {spec.track}"
+        backbone = f"{spec.backbone}, {spec.track}" if spec.has_backbone else "none: the data are features"
         return Place(
             address=address,
             dataset=dataset_title(board.description.dataset),

@@ -101,6 +101,6 @@ class RunRecord(Versioned):
     def command(self) -> str:
         """What repeats this run today. Before format 3, a command on feature files left `normalize=backbone` unsaid."""
         stored = self.description.command
-        if self.spec.backbone != "none" or "normalize=" in stored or stored.startswith("mudabench adapt "):
+        if self.spec.has_backbone or "normalize=" in stored or stored.startswith("mudabench adapt "):
             return stored
         return f"{stored} --set recipe.normalize={self.spec.recipe.normalize}"

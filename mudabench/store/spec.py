@@ -7,7 +7,16 @@ from typing import Literal, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import RECIPE_PREFIX, LrSchedule, OptimizerKind, Precision, Protocol, Setting, Track
+from mudabench.core.names import (
+    NO_BACKBONE,
+    RECIPE_PREFIX,
+    LrSchedule,
+    OptimizerKind,
+    Precision,
+    Protocol,
+    Setting,
+    Track,
+)
 from mudabench.protocols.conditions import CONDITIONS, NONE
 from mudabench.store.formats import Stored
 from mudabench.store.trials import Trial
@@ -76,6 +85,11 @@ class RunSpec(Stored):
             return CONDITIONS[str(field.field_name)].spelled(value)
         except UsageError as error:
             raise ValueError("no such condition is known") from error
+
+    @property
+    def has_backbone(self) -> bool:
+        """Whether a backbone reads the samples. A run on features has none."""
+        return self.backbone != NO_BACKBONE
 
     @property
     def is_open_set(self) -> bool:

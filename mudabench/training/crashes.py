@@ -6,8 +6,7 @@ from pathlib import Path
 import torch
 
 from mudabench.core.errors import MudabenchError
-from mudabench.inputs import TRACK_INPUTS
-from mudabench.inputs.backbones import NO_BACKBONE
+from mudabench.core.names import TRAINS_BACKBONE
 from mudabench.interface.base import DeepMethod
 from mudabench.interface.registry import find_method
 from mudabench.store.spec import RunSpec
@@ -33,14 +32,14 @@ def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, wo
 
 
 def _ways_to_save_memory(spec: RunSpec, workers: int) -> str:
-    method, trains_backbone = find_method(spec.method.name).method, TRACK_INPUTS[spec.track].trains_backbone
-    can_freeze = any(not TRACK_INPUTS[track].trains_backbone for track in method.tracks)
+    method, trains_backbone = find_method(spec.method.name).method, TRAINS_BACKBONE[spec.track]
+    can_freeze = any(not TRAINS_BACKBONE[track] for track in method.tracks)
     applies = {
         "fewer --workers": workers > 1,
         "a smaller --set batch_size=...": issubclass(method, DeepMethod),
         "a smaller --backbone": trains_backbone,
         "--track frozen": trains_backbone and can_freeze,
-        "a --backbone with fewer features": not trains_backbone and spec.backbone != NO_BACKBONE,
-        "data with fewer rows or features": spec.backbone == NO_BACKBONE,
+        "a --backbone with fewer features": not trains_backbone and spec.has_backbone,
+        "data with fewer rows or features": not spec.has_backbone,
     }
     return ", or ".join(way for way, helps in applies.items() if helps)

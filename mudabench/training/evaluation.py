@@ -13,9 +13,9 @@ from torch import Tensor
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.names import RuleName
-from mudabench.inputs.pools import Pool, image_layout
-from mudabench.inputs.problem import PREDICTION_BATCHES, Problem
 from mudabench.interface.base import Context
+from mudabench.modalities.pools import Pool
+from mudabench.modalities.problem import PREDICTION_BATCHES, Problem
 from mudabench.nn import Prediction
 from mudabench.protocols.metrics import accuracy
 from mudabench.protocols.registering import is_built_in
@@ -169,7 +169,7 @@ def _in_one_shape(compute: Callable[[Tensor], Tensor], x: Tensor, problem: Probl
         return compute(x)
     rows = torch.arange(PREDICTION_BATCHES * problem.context.batch_size, device=x.device) % len(x)
     with tuned_convolutions():
-        return compute(x[rows].contiguous(memory_format=image_layout(x.device))).narrow(dim, 0, len(x))
+        return compute(problem.view.laid_out(x[rows])).narrow(dim, 0, len(x))
 
 
 def take_snapshot(

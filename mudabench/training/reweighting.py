@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mudabench.inputs.pools import Pool
-from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Context
+from mudabench.modalities.pools import Pool
+from mudabench.modalities.problem import Problem
 from mudabench.nn import Prediction
 from mudabench.training.contract import checked_prediction
 from mudabench.training.evaluation import Predict, predict_pool

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mudabench.inputs.pools import Pool
-from mudabench.inputs.problem import Problem
 from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
 from mudabench.interface.pixel_method import PixelMethod, SourceImages
 from mudabench.interface.wary_method import WaryMethod
+from mudabench.modalities.pools import Pool
+from mudabench.modalities.problem import Problem
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History

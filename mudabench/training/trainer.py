@@ -10,13 +10,13 @@ from torch import Tensor
 
 from mudabench.core.names import Precision
 from mudabench.core.seeds import derive_seed
-from mudabench.inputs.backbones import place
-from mudabench.inputs.pools import upload
-from mudabench.inputs.problem import DomainData, Problem
-from mudabench.inputs.streams import Stream
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.base import DeepMethod, MethodConfig
 from mudabench.interface.schedule import Batch, SourceBatch, TargetBatch, TrainingData, Update
+from mudabench.modalities.backbones import place
+from mudabench.modalities.pools import upload
+from mudabench.modalities.problem import DomainData, Problem
+from mudabench.modalities.streams import Stream
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn.stand_in import SharedProduct, sharing_products
 from mudabench.store.spec import Recipe
 from mudabench.training.compilation import Loss, call_compiled, loss_keys
@@ -213,7 +213,6 @@ class Trainer:
             None if domain.labels is None else upload(domain.labels, self.problem.device),
             self.problem.view,
             batch_size=recipe.batch_size,
-            margin=recipe.resize - recipe.crop if recipe.augment else None,
             seed=derive_seed(seed, domain.name),
             order=domain.order,
         )

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from mudabench.inputs.pools import Pool
-from mudabench.inputs.problem import Problem
 from mudabench.interface.base import DeepMethod, ShallowMethod
+from mudabench.modalities.pools import Pool
+from mudabench.modalities.problem import Problem
 from mudabench.nn import Backbone
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, Snapshot, predict_pool
@@ -104,7 +104,7 @@ def _class_means(model: FittedMethod, problem: Problem) -> Tensor:
             rows = rows[:: max(1, -(-len(rows) // _MOST_PER_CLASS))]  # evenly, since a pooled source is in order
             for start in range(0, len(rows), problem.context.batch_size):
                 x = source.prediction.fetch(rows[start : start + problem.context.batch_size])
-                features = backbone_features(model, x if problem.view is None else problem.view.centred(x))
+                features = backbone_features(model, x if problem.view is None else problem.view.plain(x))
                 total = total + normalize(features).sum(dim=0)
         totals.append(total)
     return normalize(torch.stack(torch.broadcast_tensors(*totals)))

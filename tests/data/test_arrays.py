@@ -6,6 +6,9 @@ import mudabench
 from mudabench.data.arrays import array_files as arrays
 from mudabench.data.layouts import digit_five
 from mudabench.data.load import load_dataset
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.images.modality import Images
+from mudabench.modalities.images.samples import resized_pixels
 
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 6, 8, 8), dtype=np.uint8)
 LABELS = np.arange(6) % 3
@@ -38,8 +41,8 @@ def test_feature_files_keep_their_values_whichever_way_round(tmp_path):
     dataset = dataset_of(tmp_path / "columns", lambda x, y: {"fts": x.T, "labels": y + 1}, ".mat", rows)
     split = dataset.domains[0].train
     order = [int(name.rpartition(":")[2]) for name in split.samples.names]
-    assert (dataset.kind, dataset.classes, dataset.targets) == ("features", ("1", "2", "3"), ("left", "right"))
-    assert split.samples.array(0) == pytest.approx(rows[0][order])
+    assert (dataset.modality, dataset.classes, dataset.targets) == (Features(), ("1", "2", "3"), ("left", "right"))
+    assert split.samples.array() == pytest.approx(rows[0][order])
     assert split.labels.tolist() == LABELS[order].tolist()
 
 
@@ -109,10 +112,14 @@ def test_the_digit_five_archive(tmp_path, monkeypatch, syn_like_svhn):
         savemat(tmp_path / "syn_number.mat", syn)
 
     dataset = load_dataset("digits5", data_dir=tmp_path)
-    assert (dataset.kind, dataset.targets, dataset.classes) == ("digits", ("mnist_m", "svhn"), tuple("0123456789"))
+    assert (dataset.modality, dataset.targets, dataset.classes) == (
+        Images(are_digits=True),
+        ("mnist_m", "svhn"),
+        tuple("0123456789"),
+    )
     for domain in dataset.domains:
         assert [len(split.samples) for split in domain.splits] == [30, 10]
-        assert (domain.train.samples.array(32)[:, 16, 16, 0] == 20 * domain.train.labels).all()
+        assert (resized_pixels(domain.train.samples, 32)[:, 16, 16, 0] == 20 * domain.train.labels).all()
     mnist, mnist_m = ({name[-2:] for name in domain.train.samples.names} for domain in dataset.domains[:2])
     assert mnist != mnist_m
 

@@ -9,6 +9,7 @@ import mudabench
 from making import picture
 from mudabench.data.cache import cache_dir, cached_array
 from mudabench.data.load import load_dataset
+from mudabench.modalities.images.samples import resized_pixels
 
 WRITER = """
 import os, sys, time, numpy as np
@@ -78,4 +79,4 @@ def test_an_image_edited_after_hashing_does_not_enter_the_cache(tree):
     samples = load_dataset(tree).domains[0].train.samples
     picture(tree / "amazon/mug/frame 0.png", seed=5)
     with pytest.raises(mudabench.MudabenchError, match=r"frame 0\.png changed"):
-        samples.array(8)
+        resized_pixels(samples, 8)

@@ -268,7 +268,7 @@ def test_a_sparse_matrix_is_the_same_data_as_its_dense_copy(tmp_path, clean, sav
     dataset = load_dataset(write_sites(tmp_path / "data", save, word_counts))
     assert (dataset.fingerprint, dataset.warnings) == (clean["counts"], ())
     samples = dataset.domains[2].train.samples
-    assert np.array_equal(np.asarray(samples.array(0))[np.argsort(samples.names)], word_counts("west")[0])
+    assert np.array_equal(np.asarray(samples.array())[np.argsort(samples.names)], word_counts("west")[0])
 
 
 def test_a_matrix_with_its_label_in_a_column_says_how_to_read_it(tmp_path, clean):
@@ -285,7 +285,7 @@ def test_zeros_do_not_count_against_the_limit(tmp_path):
         savemat(f"{path}.mat", {"x": matrix, "y": rows % 2}, do_compression=True)
 
     dataset = load_dataset(write_sites(tmp_path / "data", save))
-    rows = dataset.domains[0].train.samples.array(0)
+    rows = dataset.domains[0].train.samples.array()
     assert (rows.shape, np.count_nonzero(rows[np.arange(2)])) == ((5000, 2_000_000), 2)
     with pytest.raises(mudabench.MudabenchError, match="with their zeros written out"):
         np.asarray(rows)

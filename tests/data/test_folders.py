@@ -8,8 +8,9 @@ from PIL import Image
 import mudabench
 from making import CLASSES, DOMAINS, cli, image_tree, picture
 from mudabench.core.spelling import name_key
-from mudabench.data.images import decode
 from mudabench.data.load import load_dataset
+from mudabench.modalities.images.decoding import decode
+from mudabench.modalities.images.samples import resized_pixels
 
 
 def labels_by_name(dataset):
@@ -143,7 +144,7 @@ def test_every_bad_image_is_named_and_skipping_them_changes_the_fingerprint(tree
 def test_a_changed_added_or_removed_image_is_noticed(tree):
     def seen():
         dataset = load_dataset(tree)
-        return dataset.fingerprint, dataset.domains[1].train.samples.array(8).tobytes()
+        return dataset.fingerprint, resized_pixels(dataset.domains[1].train.samples, 8).tobytes()
 
     states, file = [seen()], tree / "dslr/mug/frame 0.png"
     times = file.stat()
@@ -186,7 +187,7 @@ RED, GREY = (200, 30, 30), (100, 100, 100)
 def test_an_image_is_read_as_a_viewer_shows_it(tree, name, image, shown):
     image.save(tree / "dslr/mug" / name)
     samples = load_dataset(tree).domains[1].train.samples
-    pixels = samples.array(4)[samples.names.index(f"dslr/mug/{name}")]
+    pixels = resized_pixels(samples, 4)[samples.names.index(f"dslr/mug/{name}")]
     assert pixels == pytest.approx(np.broadcast_to(shown, (4, 4, 3)), abs=3)
 
 

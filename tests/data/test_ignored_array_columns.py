@@ -16,7 +16,9 @@ from data_making import (
     write_sites,
 )
 from mudabench.data.load import load_dataset
-from mudabench.data.unseen import Unseen, Wanted
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.new_samples import NewRows
+from mudabench.modalities.new_samples import InputFormat
 
 IGNORE_FIRST = "columns.ignore = [1]"
 
@@ -42,8 +44,8 @@ def clean(tmp_path_factory):
 
 def as_the_model_reads(dataset, given):
     domain = dataset.domains[0]
-    wanted = Wanted(domain.train.samples.array(0).shape[1], domain.feature_names, codes=domain.codes)
-    return np.concatenate(list(Unseen(wanted).batches(given)))
+    wanted = InputFormat(Features(), domain.train.samples.shape, domain.feature_names, codes=domain.codes)
+    return np.concatenate(list(NewRows(wanted).batches(given)))
 
 
 @pytest.mark.parametrize(("save", "suffix"), [(save_npz, "npz"), (save_sparse, "npz"), (save_svmlight, "svm")])

@@ -7,8 +7,9 @@ import pytest
 from scipy import sparse
 
 from mudabench.data.arrays.sparse import SparseRows
-from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.samples import ArrayRows
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.images.modality import Images
 
 TRIALS = 200
 
@@ -21,7 +22,7 @@ def samples(rows, keep_sparse=False):
 
 def is_copy(target, source, **options):
     ours = samples(target, **options)
-    copied = copied_digests(ours, samples(source, **options), "features")
+    copied = Features().copied_digests(ours, samples(source, **options))
     return np.array([digest in copied for digest in ours.digests])
 
 
@@ -105,7 +106,7 @@ def test_a_copied_document_is_found_and_an_empty_one_is_not(keep_sparse):
 def test_an_image_is_a_copy_however_often_images_repeat():
     images = np.arange(9, dtype=np.uint8).repeat(2).reshape(-1, 1, 1)
     target, source = samples(images[:10]), samples(images[9:])
-    assert copied_digests(target, source, "digits") == {target.digests[-1]}
+    assert Images().copied_digests(target, source) == {target.digests[-1]}
 
 
 def test_sites_of_one_constant_row_are_equal_by_chance():

@@ -29,7 +29,7 @@ def test_heart_has_its_hospitals_two_classes_and_gaps():
     for domain in heart.domains:
         rows = list(csv.reader((HEART / f"processed.{domain.name}.data").read_text().splitlines()))
         gaps = [sum(row[at] == "?" or (at == 4 and row[at] == "0") for row in rows) for at in range(13)]
-        assert np.isnan(domain.train.samples.array(0)).sum(axis=0).tolist() == gaps
+        assert np.isnan(domain.train.samples.array()).sum(axis=0).tolist() == gaps
         assert domain.feature_names[4] == "chol"
 
 

@@ -19,6 +19,7 @@ from data_making import (
     stretched,
 )
 from mudabench.data.load import load_dataset
+from mudabench.modalities.images.samples import resized_pixels
 
 FEATURES = 'arrays = "features"'
 RANGE = r"pixel_range = \[.+?\]"
@@ -64,7 +65,7 @@ def picture_arrays(root, convert):
 
 
 def pixels(samples):
-    return samples.array(8)[np.argsort(samples.names)].astype(int)
+    return resized_pixels(samples, 8)[np.argsort(samples.names)].astype(int)
 
 
 def west(dataset):

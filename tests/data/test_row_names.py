@@ -17,7 +17,9 @@ from data_making import SITES, clusters, configure
 from mudabench.data.in_memory import InMemory
 from mudabench.data.load import load_dataset
 from mudabench.data.tables.schema import Schema, SchemaColumn
-from mudabench.data.unseen import Unseen, Wanted
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.new_samples import NewRows
+from mudabench.modalities.new_samples import InputFormat
 
 FEATURES = list("abc")
 HEADER = [*FEATURES, "id", "label"]
@@ -93,12 +95,12 @@ def assert_joins(names, ids, x, body):
 def assert_all_join(dataset, bodies):
     for domain, body in zip(dataset.domains, bodies, strict=True):
         samples = domain.train.samples
-        assert_joins(samples.names, samples.ids, samples.array(0), body)
+        assert_joins(samples.names, samples.ids, samples.array(), body)
         assert [dataset.classes[at] for at in domain.train.labels] == [body[number(name)][-1] for name in samples.names]
 
 
 def assert_joins_in_predict(given, body):
-    unseen = Unseen(Wanted(len(FEATURES), FEATURES, schema=SCHEMA))
+    unseen = NewRows(InputFormat(Features(), (len(FEATURES),), FEATURES, schema=SCHEMA))
     x = np.concatenate(list(unseen.batches(given)))
     assert_joins(unseen.names, unseen.ids, x, body)
 

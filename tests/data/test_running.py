@@ -105,7 +105,7 @@ def test_scaling_is_as_documented_whether_features_are_sparse_or_dense(tmp_path,
     save_npz(tmp_path / "raw", x, y)
     model = restore_model(run / "model.safetensors", torch.device("cpu"))
     samples = load_unlabelled(tmp_path / "raw.npz", model_width=9)
-    scaled = model.inputs.prediction_array(samples, model.scaling)
+    scaled = model.inputs.prediction_array(samples)
     np.testing.assert_allclose(scaled[np.argsort(samples.names)], by_hand(x), atol=1e-5)
 
 

@@ -12,10 +12,12 @@ from data_making import SITES, clusters, fingerprint, refusal, sizes
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
 from mudabench.data.tables.schema import Schema
-from mudabench.data.unseen import Wanted, find_unlabelled
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.new_samples import NewRows
+from mudabench.modalities.new_samples import InputFormat
 
 NAMES = ("a", "b", "c", "pain=dull", "pain=sharp")
-MODEL = Wanted(5, NAMES, schema=Schema.of_feature_names(NAMES))
+MODEL = InputFormat(Features(), (5,), NAMES, schema=Schema.of_feature_names(NAMES))
 
 
 def patients(site):
@@ -74,8 +76,8 @@ def test_one_site_may_be_in_another_format(tmp_path, clean, suffix):
     SAVERS[suffix](patients("west"), file := tmp_path / f"west.{suffix}")
     dataset = load_dataset(csv_sites(tmp_path, SITES[:2]))
     assert (dataset.fingerprint, dataset.classes, dataset.warnings) == (clean, ("p", "q", "r"), ())
-    as_text = find_unlabelled(csv_sites(tmp_path) / "west.csv", MODEL)
-    np.testing.assert_array_equal(find_unlabelled(file, MODEL).content, as_text.content)
+    as_text = NewRows(MODEL).find(csv_sites(tmp_path) / "west.csv")
+    np.testing.assert_array_equal(NewRows(MODEL).find(file).content, as_text.content)
     assert load_dataset(tmp_path).warnings == (f"west.{suffix} not used, in favour of west.csv.",)
 
 
@@ -99,7 +101,7 @@ def test_a_file_that_is_not_read_is_named_until_it_is_saved_as_csv(tmp_path, nam
     assert f"{name} not used: {advice}" in refusal(csv_sites(tmp_path, ["east"]))
     assert load_dataset(csv_sites(tmp_path)).warnings == (f"{name} not used: {advice}",)
     with pytest.raises(mudabench.MudabenchError, match=advice):
-        find_unlabelled(file, MODEL)
+        NewRows(MODEL).find(file)
     assert load_dataset(csv_sites(tmp_path, [name.partition(".")[0]])).warnings == ()
 
 
@@ -128,7 +130,7 @@ def test_a_workbook_may_have_a_sheet_for_each_site(tmp_path, clean):
     assert warning.endswith("are not used: Notes, Codebook.")
     names = [f"all.xlsx:{site}:{row:02}" for site in SITES for row in range(12)]
     assert sorted(name for domain in dataset.domains for name in domain.train.samples.names) == names
-    unseen = find_unlabelled(file, MODEL)
+    unseen = NewRows(MODEL).find(file)
     assert unseen.names == names
     np.testing.assert_array_equal(np.asarray(unseen.content)[24:, 0], np.float32(patients("west").a))
 

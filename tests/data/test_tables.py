@@ -38,7 +38,7 @@ def features(dataset, domain=0):
     """In the order of the file's rows."""
     chosen = dataset.domains[domain]
     samples = chosen.train.samples
-    return pd.DataFrame(samples.array(0)[np.argsort(samples.names)], columns=chosen.feature_names)
+    return pd.DataFrame(samples.array()[np.argsort(samples.names)], columns=chosen.feature_names)
 
 
 def answers(root):

@@ -10,9 +10,9 @@ import scipy.io
 from PIL import Image, TiffImagePlugin
 
 from data_making import SITES, configure, fingerprint, picture_files, refusal, save_npz, save_v73, shades, write_sites
-from mudabench.data.images import decode
 from mudabench.data.load import load_dataset
-from mudabench.data.samples import ImageFiles
+from mudabench.modalities.images.decoding import decode
+from mudabench.modalities.images.samples import ImageFiles
 
 WHITE_IS_ZERO = {262: 0}
 

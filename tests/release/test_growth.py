@@ -18,10 +18,10 @@ from making import cli
 from mudabench.core.names import TRACKS, TRAINS_BACKBONE
 from mudabench.execution.job import Execution
 from mudabench.execution.saved_model import ModelCard
-from mudabench.inputs import TRACK_INPUTS, recipes
 from mudabench.interface import registry
 from mudabench.interface.schedule import SourceBatch, TargetBatch
 from mudabench.methods.dan import DAN
+from mudabench.modalities import recipes
 from mudabench.planning import settings as planning_settings
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
@@ -232,9 +232,8 @@ def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):
     assert (folder / "run.json").read_text() == record
 
 
-def test_a_track_is_one_class_and_no_other_code_asks_for_its_name():
-    assert tuple(TRACK_INPUTS) == TRACKS
-    assert {track: inputs.trains_backbone for track, inputs in TRACK_INPUTS.items()} == TRAINS_BACKBONE
+def test_a_track_decides_only_whether_the_backbone_trains_and_no_code_asks_for_its_name():
+    assert tuple(TRAINS_BACKBONE) == TRACKS
     package = Path(mudabench.__file__).parent
 
     def names_a_track(path):
@@ -244,4 +243,4 @@ def test_a_track_is_one_class_and_no_other_code_asks_for_its_name():
     naming = filter(names_a_track, package.rglob("*.py"))
     places = {path.relative_to(package).as_posix() for path in naming}
     declaring = ("methods/", "interface/base.py")  # a method lists its tracks
-    assert {place for place in places if not place.startswith(declaring)} == {"core/names.py", "inputs/__init__.py"}
+    assert {place for place in places if not place.startswith(declaring)} == {"core/names.py"}

@@ -12,10 +12,10 @@ from scipy.optimize import differential_evolution
 
 import mudabench
 from mudabench.checking.synthetic import synthetic_problem
-from mudabench.inputs import FrozenTrack
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import DomainData, Problem
 from mudabench.methods.dctn.method import DCTN
+from mudabench.modalities.choices import toy_inputs
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.problem import DomainData, Problem
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
 from mudabench.training.reweighting import class_weights, rlls
 from mudabench.training.trainer import Trainer
@@ -67,7 +67,7 @@ def test_the_weights_are_the_targets_mix_over_the_one_that_was_trained_on(balanc
     def bayes(x):
         return (torch.tensor(trained_mix).log() - (x - torch.arange(3)) ** 2 / (2 * 0.6**2)).softmax(dim=1)
 
-    weights = class_weights(bayes, skewed(FrozenTrack.toy({"resample": balanced}, CPU), source_mix, target_mix))
+    weights = class_weights(bayes, skewed(toy_inputs("frozen", {"resample": balanced}, CPU), source_mix, target_mix))
     assert weights.numpy() * trained_mix == pytest.approx(target_mix, abs=0.04)
 
 
@@ -82,7 +82,7 @@ def test_batches_are_balanced_by_label_and_after_one_epoch_by_pseudo_label():
         def predict(self, x):
             return torch.cat([x < 0, x >= 0, x > 99], dim=1).float()
 
-    inputs = FrozenTrack.toy({"resample": True, "batch_size": 400, "steps": 30}, CPU)
+    inputs = toy_inputs("frozen", {"resample": True, "batch_size": 400, "steps": 30}, CPU)
     problem = skewed(inputs, [0.9, 0.08, 0.02], [0.1, 0.2, 0.7])
     Trainer(Watcher, mudabench.MethodConfig(), problem, inputs.recipe, seed=0).train()
     labels, index = map(torch.cat, zip(*drawn, strict=True))
@@ -95,8 +95,8 @@ def test_batches_are_balanced_by_label_and_after_one_epoch_by_pseudo_label():
 
 def test_a_balanced_run_resumes_exactly(tmp_path):
     def trainer():
-        inputs = FrozenTrack.toy({"resample": True, "batch_size": 8, "steps": 16}, CPU)
-        problem = synthetic_problem(inputs, [range(3), range(1, 4)], rows=24, width=10)
+        inputs = toy_inputs("frozen", {"resample": True, "batch_size": 8, "steps": 16}, CPU)
+        problem = synthetic_problem(inputs, [range(3), range(1, 4)], rows=24, shape=(10,))
         return Trainer(DCTN, DCTN.Config(rounds=2), problem, inputs.recipe, seed=0)
 
     unbroken = trainer()

@@ -18,9 +18,11 @@ from benchmarks.measuring import python, take_turns
 from benchmarks.slices import work_through
 from making import cli, cli_process, store_row
 from mudabench.data.load import load_dataset
-from mudabench.inputs import FrozenTrack, pools
-from mudabench.inputs.backbones import BackboneChoice
 from mudabench.interface.registry import registered_methods
+from mudabench.modalities import pools
+from mudabench.modalities.backbones import BackboneChoice
+from mudabench.modalities.choices import choose_recipe, make_inputs
+from mudabench.modalities.images.modality import Images
 from mudabench.nn import Backbone, Features
 from mudabench.training import devices
 from trainers import small_trainer
@@ -89,8 +91,8 @@ def test_nothing_is_channels_last_on_mps(monkeypatch):
 
     assert channels_last() == [True, True]
     on_mps = pools.image_layout(torch.device("mps"))
-    for module in ("pools", "backbones"):
-        monkeypatch.setattr(f"mudabench.inputs.{module}.image_layout", lambda _: on_mps)
+    for module in ("images.view", "backbones"):
+        monkeypatch.setattr(f"mudabench.modalities.{module}.image_layout", lambda _: on_mps)
     assert channels_last() == [False, False]
 
 
@@ -151,9 +153,9 @@ def test_features_are_extracted_without_tf32_and_the_callers_setting_comes_back(
             return Features(map=x, pooled=x.mean(dim=(2, 3)))
 
     backbone = BackboneChoice(name="spy", side=8, width=3, digest="spy")
-    recipe = FrozenTrack.choose_recipe({}, "digits", BackboneChoice(name="pixels", side=8))
-    inputs = FrozenTrack(recipe=recipe, backbone=backbone, device=torch.device("cpu"), network=lambda _: Spy())
-    inputs.prediction_array(load_dataset(tree).domains[0].train.samples, None)
+    recipe = choose_recipe(Images(are_digits=True), "frozen", {}, BackboneChoice(name="pixels", side=8))
+    inputs = make_inputs("frozen", recipe, backbone, torch.device("cpu"), network=lambda _: Spy())
+    inputs.prediction_array(load_dataset(tree).domains[0].train.samples)
     assert (seen, before, torch.backends.cudnn.conv.fp32_precision) == ({"ieee"}, "tf32", "tf32")
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from mudabench.inputs.pools import Part, Pool
+from mudabench.modalities.pools import Part, Pool
 from mudabench.protocols.rules import RULES
 from mudabench.training import evaluation
 from mudabench.training import trainer as trainer_module
@@ -77,7 +77,7 @@ def test_domains_of_any_size_are_predicted_in_one_shape_and_only_fixed_shapes_ar
     for size in (5, 33, 71):
         pool = Pool([Part(images, np.arange(size))], problem.device, resident=True)
         with trainer.predicting():
-            whole = trainer.method.predict(problem.view.centred(pool.resident)).probabilities
+            whole = trainer.method.predict(problem.view.plain(pool.resident)).probabilities
             seen.clear()
             snapshot = take_snapshot(trainer.method.predict, trainer.method.embed, replace(problem, scored=pool), 0)
         assert seen == {(False, 32, True)}

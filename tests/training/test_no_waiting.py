@@ -11,9 +11,9 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
 from mudabench import DeepMethod
-from mudabench.inputs import strong
-from mudabench.inputs.pools import upload
 from mudabench.interface.registry import registered_methods
+from mudabench.modalities.images import strong
+from mudabench.modalities.pools import upload
 from trainers import small_trainer
 
 DEEP = [entry.name for entry in registered_methods() if issubclass(entry.method, DeepMethod)]

@@ -9,7 +9,7 @@ from torch import nn
 
 from mudabench import DeepMethod, MethodConfig, Optimizer, Phase, Update
 from mudabench.checking.synthetic import synthetic_problem
-from mudabench.inputs import FrozenTrack
+from mudabench.modalities.choices import toy_inputs
 from mudabench.training.trainer import Trainer
 
 STEPS = 12
@@ -32,8 +32,8 @@ class Bowl(DeepMethod):
 
 def trained(phases, **recipe):
     """The method after the trainer's steps, and a copy from before them."""
-    inputs = FrozenTrack.toy(RECIPE | recipe, torch.device("cpu"))
-    problem = synthetic_problem(inputs, [range(2)], rows=4, width=3)
+    inputs = toy_inputs("frozen", RECIPE | recipe, torch.device("cpu"))
+    problem = synthetic_problem(inputs, [range(2)], rows=4, shape=(3,))
     trainer = Trainer(type("Scheduled", (Bowl,), {"phases": phases}), MethodConfig(), problem, inputs.recipe, seed=0)
     reference = copy.deepcopy(trainer.method)
     trainer.train()

@@ -63,7 +63,7 @@ class Board:
 
     def title_with(self, *words: str) -> str:
         spec = self.spec
-        backbone = "no backbone" if spec.backbone == "none" else spec.backbone
+        backbone = spec.backbone if spec.has_backbone else "no backbone"
         return ", ".join([self.description.dataset, f"{spec.track} track", backbone, *words, *self.distinction])
 
     @property

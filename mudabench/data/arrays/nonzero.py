@@ -1,7 +1,7 @@
 """One way through the values of features, whether they are dense or sparse."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,12 @@ from mudabench.data.arrays.sparse import SparseRows
 _BLOCK_VALUES = 2**20
 
 
-def nonzero_values(features: NDArray[Any], rows: NDArray[np.int64]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def nonzero_values(
+    features: NDArray[Any] | SparseRows, rows: NDArray[np.int64]
+) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """Each value that is not 0, gaps too, and its column. They come in blocks, so that memory stays small."""
-    if isinstance(sparse := cast(object, features), SparseRows):
-        matrix = sparse.matrix[rows]
+    if isinstance(features, SparseRows):
+        matrix = features.matrix[rows]
         yield matrix.data, matrix.indices
         return
     step = max(1, _BLOCK_VALUES // features.shape[1])

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.arrays.pictures import as_pictures
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.layouts.found import FoundSplit, Reading
-from mudabench.data.settings import SETTINGS_FILE, find_column, for_domain
+from mudabench.data.modality_lookup import modality_of_array
+from mudabench.data.settings import SETTINGS_FILE, find_column
 from mudabench.data.tables.encoding import array_cells
 
 LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
@@ -38,6 +38,14 @@ class ArrayPlace(NamedTuple):
         return f"sample {number}, on {self.row_word} {self.lines[row]}," if self.lines else f"sample {number}"
 
 
+class ArrayContent(NamedTuple):
+    """An array of samples, as its modality keeps it."""
+
+    samples: NDArray[Any] | SparseRows
+    extremes: NDArray[np.float64]  # Two rows: each sample's lowest and highest value, as it was stored.
+    feature_names: tuple[str, ...] = ()
+
+
 def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSplit:
     """`x` is an array or a sparse matrix, and `y` is None if there are no labels."""
     if x.dtype.kind not in "biuf" or x.ndim < 2 or 0 in x.shape:
@@ -57,46 +65,74 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     if len(labels) != x.shape[0]:
         raise MudabenchError(f"{origin} has {x.shape[0]:,} samples but {len(labels):,} labels.")
 
-    are_features = _are_features(reading, origin, x.shape[1:])
     shape = tuple(map(int, x.shape[1:]))
-    is_table = bool(origin.rows)  # then its columns and cells are settled already
-    kept = [] if is_table else _kept_columns(reading, origin, shape, label_at, are_features=are_features)
-    given = x = _columns(x, kept) if kept else x
-    if are_features and isinstance(x, np.ndarray) and not is_table:
+    modality = modality_of_array(reading, shape)
+    content = modality.read_array(reading, origin, x, label_at)
+    lows, highs = content.extremes
+    numbers = origin.rows or range(len(labels))
+    prefix, digits = f"{origin.file.name}:{origin.part}{':' * bool(origin.part)}", len(str(numbers[-1] + 1))
+    return FoundSplit(
+        content=content.samples,
+        names=[f"{prefix}{number:0{digits}}" for number in numbers],
+        labels=labels,
+        modality=modality.name,
+        feature_names=content.feature_names,
+        shape=shape,
+        extremes=(float(lows.min()), float(highs.max())),
+    )
+
+
+def read_columns(reading: Reading, origin: ArrayPlace, x: Any, label_at: int | None) -> ArrayContent:
+    """Return an array as float32 rows, with the settings on ignored columns, missing values and recoding applied."""
+    is_table = bool(origin.rows)  # A table's columns and cells are settled already.
+    kept = [] if is_table else _kept_columns(reading, origin, x.shape[1:], label_at)
+    if kept:
+        x = _columns(x, kept)
+    given = x
+    if isinstance(x, np.ndarray) and not is_table:
         x = x.reshape(len(x), -1)
         entries = _column_entries(reading, x.shape[1], kept)
         recodes = reading.recodes(origin.domain)
         if reading.feature_count:  # a model of tables may recode columns of text, which an array cannot have
             recodes = {entry: values for entry, values in recodes.items() if entry in entries}
         x = array_cells(x, entries, reading.settings.columns, recodes)
-    elif not is_table and reading.recodes(origin.domain):
-        raise MudabenchError(f"{origin} holds images or sparse features, and recode in {SETTINGS_FILE} is for neither.")
-    elif not are_features and x.dtype.kind == "f" and (gaps := np.isnan(x).reshape(len(x), -1).any(axis=1)).any():
-        raise MudabenchError(f"{origin}: {origin.sample(int(gaps.argmax()))} holds NaN. Fill those pixels.")
-    lows, highs = _extremes(x)
-    if (sizes := np.maximum(-lows, highs)).max() > LARGEST_VALUE:
+    elif not is_table:
+        _refuse_recoding(reading, origin, "images")
+    extremes = checked_extremes(origin, x, given)
+    rows = np.ascontiguousarray(x, np.float32) if isinstance(x, np.ndarray) else SparseRows(x)
+    return ArrayContent(rows, extremes, _numbered_features(kept))
+
+
+def refuse_column_settings(reading: Reading, origin: ArrayPlace, held: str) -> None:
+    """Refuse settings on columns for samples that have none. `held` says what the samples are."""
+    if reading.settings.columns.ignore and reading.modality is None:  # A saved model passes over the setting.
+        raise MudabenchError(
+            f"{origin} holds {held}, and columns.ignore is only for features. Remove that line from {SETTINGS_FILE}, "
+            'or write arrays = "features" there.'
+        )
+    _refuse_recoding(reading, origin, held)
+
+
+def _refuse_recoding(reading: Reading, origin: ArrayPlace, held: str) -> None:
+    if reading.recodes(origin.domain):
+        raise MudabenchError(f"{origin} holds {held} or sparse features, and recode in {SETTINGS_FILE} is for neither.")
+
+
+def checked_extremes(origin: ArrayPlace, x: Any, given: Any = None) -> NDArray[np.float64]:
+    """Return each sample's lowest and highest value as two rows, or refuse values too large to train on.
+
+    `given` is the array before it became float32, if it has. The refusal quotes that one.
+    """
+    extremes = _extremes(x)
+    sizes = np.maximum(-extremes[0], extremes[1])
+    if sizes.max() > LARGEST_VALUE:
         worst = int(sizes.argmax())
-        value = max(_extremes(given)[:, worst], key=abs)  # before float32
+        value = max(_extremes(x if given is None else given)[:, worst], key=abs)
         raise MudabenchError(
             f"{origin}: {origin.sample(worst)} holds {value:g}, and values beyond {LARGEST_VALUE:g} overflow in "
             "float32 training. If it marks a missing value, replace it; otherwise scale the values down."
         )
-    content: NDArray[Any] | SparseRows
-    if are_features:
-        content = np.ascontiguousarray(x, np.float32) if isinstance(x, np.ndarray) else SparseRows(x)
-    else:
-        scale = for_domain(reading.settings.pixel_range, origin.domain)
-        content = as_pictures(reading, str(origin), x, lows, highs, scale)
-    numbers = origin.rows or range(len(labels))
-    prefix, digits = f"{origin.file.name}:{origin.part}{':' * bool(origin.part)}", len(str(numbers[-1] + 1))
-    return FoundSplit(
-        content=content,
-        names=[f"{prefix}{number:0{digits}}" for number in numbers],
-        labels=labels,
-        feature_names=_numbered_features(kept),
-        shape=shape,
-        extremes=(float(lows.min()), float(highs.max())),
-    )
+    return extremes
 
 
 def _column_entries(reading: Reading, width: int, kept: list[int]) -> Sequence[str]:
@@ -119,19 +155,13 @@ def _columns(x: Any, positions: Any) -> Any:
     return x.reshape(len(x), -1)[:, positions] if isinstance(x, np.ndarray) else x.tocsc()[:, positions]
 
 
-def _kept_columns(
-    reading: Reading, origin: ArrayPlace, shape: tuple[int, ...], label_at: int | None, *, are_features: bool
-) -> list[int]:
+def _kept_columns(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...], label_at: int | None) -> list[int]:
     """Return the positions of the features that `columns.ignore` leaves, or none if it does not apply."""
     ignored = reading.settings.columns.ignore
     width = math.prod(shape) + (label_at is not None)  # as the file has it, since the setting counts the label too
-    if not ignored or width == reading.feature_count or reading.kind == "images":
+    model_has_no_columns = reading.modality is not None and reading.feature_count is None
+    if not ignored or width == reading.feature_count or model_has_no_columns:
         return []
-    if not are_features:
-        raise MudabenchError(
-            f"{origin} holds images, and columns.ignore is only for features. Remove that line from {SETTINGS_FILE}, "
-            'or write arrays = "features" there.'
-        )
     names = [""] * width
     is_kept = np.ones(width, bool)
     is_kept[[find_column(column, names, origin.file) for column in ignored]] = False
@@ -153,20 +183,6 @@ def model_columns(reading: Reading) -> list[int]:
     kept = [int(match[1]) - 1 for match in matches if match]
     is_numbered = kept == sorted(kept) and _numbered_features(kept) == tuple(reading.feature_names)
     return kept if is_numbered else []
-
-
-def _are_features(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) -> bool:
-    """Unless the settings say, only a single row is: (256, 1, 1) is no picture."""
-    if reading.settings.arrays == "images" and len(shape) == 1:
-        raise MudabenchError(
-            f'{origin} holds rows of {shape[0]:,} numbers, but {SETTINGS_FILE} has arrays = "images". Reshape them to '
-            "(samples, height, width), or remove that line."
-        )
-    if reading.settings.arrays:
-        return reading.settings.arrays == "features"
-    if reading.kind and len(shape) > 1:
-        return reading.kind == "features"
-    return sum(side > 1 for side in shape) <= 1
 
 
 def _extremes(x: Any) -> NDArray[np.float64]:

@@ -8,8 +8,7 @@ import numpy as np
 from mudabench.core.spelling import close_key, name_key
 from mudabench.core.text import some_of
 from mudabench.data.catalog import Benchmark
-from mudabench.data.checks.leaks import copied_digests
-from mudabench.data.dataset import Dataset, Domain, Kind, Samples
+from mudabench.data.dataset import Dataset, Domain, Samples
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, for_domain
 
 _SHARE_EQUAL_BY_CHANCE = 0.2
@@ -37,7 +36,7 @@ def repeats_in_test_parts(dataset: Dataset) -> Iterator[str]:
     No run trains on their labels and is scored on them, so this is for looking the data over.
     """
     for domain in dataset.domains:
-        if domain.test and (pairs := _copies(domain.train.samples, domain.test.samples, dataset.kind)):
+        if domain.test and (pairs := _copies(domain.train.samples, domain.test.samples, dataset)):
             yield f"{domain.name} has {len(pairs):,} sample(s) in both its parts: {some_of(pairs, 3)}."
 
 
@@ -52,7 +51,7 @@ def leak_warning(first: str, second: str, pairs: Sequence[str], what: str) -> st
 def _leaks(dataset: Dataset) -> Iterator[str]:
     for our_parts, their_parts in combinations(map(_parts, dataset.domains), 2):
         for (first, ours), (second, theirs) in product(our_parts.items(), their_parts.items()):
-            if pairs := _copies(ours, theirs, dataset.kind):
+            if pairs := _copies(ours, theirs, dataset):
                 yield leak_warning(first, second, pairs, "sample(s)")
 
 
@@ -61,11 +60,11 @@ def _parts(domain: Domain) -> dict[str, Samples]:
     return {name: split.samples for name, split in zip(names, domain.splits, strict=False)}
 
 
-def _copies(first: Samples, second: Samples, kind: Kind) -> list[str]:
+def _copies(first: Samples, second: Samples, dataset: Dataset) -> list[str]:
     """Return each copied sample's two names."""
     ours = dict(zip(first.digests, first.names, strict=True))
     theirs = dict(zip(second.digests, second.names, strict=True))
-    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in copied_digests(first, second, kind))
+    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in dataset.modality.copied_digests(first, second))
 
 
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
@@ -75,7 +74,7 @@ def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:
     for domain, known in zip(dataset.domains, benchmark.domains, strict=True):
         count = sum(len(split.samples) for split in domain.splits)
         if known.images not in (None, count):
-            noun = "samples" if dataset.kind == "features" else "images"
+            noun = dataset.modality.noun
             yield f"{domain.name} has {known.images:,} {noun} and this copy {count:,}, {consequence}."
 
 
@@ -102,7 +101,7 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
         yield f"All of {domain.name} has the class {only!r}. If that is a placeholder, remove the labels."
     elif classes and elsewhere and not classes & elsewhere:
         listed = some_of([dataset.classes[label] for label in sorted(classes)])
-        remedy = "remove the labels" if dataset.kind == "features" else "put its images directly in its folder"
+        remedy = dataset.modality.how_to_remove_labels
         yield (
             f"No other domain has any of {domain.name}'s classes: {listed}. If those are not classes, {remedy}. "
             f"If they are other names for the same classes, use relabel in {SETTINGS_FILE}."
@@ -112,7 +111,7 @@ def _odd_labels(domain: Domain, dataset: Dataset) -> Iterator[str]:
             digests, labels = split.samples.digests, split.labels.tolist()
             repeats = [i for i in range(1, len(labels)) if digests[i] == digests[i - 1]]
             twins = [i for i in repeats if labels[i] != labels[i - 1]]
-            if dataset.kind == "features" and len(repeats) > _SHARE_EQUAL_BY_CHANCE * len(labels):
+            if dataset.modality.equal_by_chance and len(repeats) > _SHARE_EQUAL_BY_CHANCE * len(labels):
                 continue  # rows of a few discrete values are equal by chance, and may well differ in class
             if names := sorted(split.samples.names[i] for i in twins):
                 yield (

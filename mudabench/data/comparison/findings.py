@@ -25,7 +25,7 @@ _MOST_COLUMNS_IN_A_LINE = 50
 
 def compare_sites(domains: Sequence[Domain], settings: DatasetSettings, *, advises: bool) -> tuple[Finding, ...]:
     """Return what stands out at each site against the others. With `advises`, findings give lines of settings."""
-    sites: list[FeatureRows] = [domain.train.samples.array(0) for domain in domains]
+    sites: list[FeatureRows] = [domain.train.samples.array() for domain in domains]
     first = domains[0]
     spans = [Span(*span) for span in feature_spans(first.schema, first.feature_names, profiled_positions(sites))]
     comparison = _Comparison(domains, profile_sites(sites, spans), settings, isinstance(sites[0], SparseRows), advises)
@@ -188,7 +188,7 @@ class _Comparison:
 
 def _odd_rows(domain: Domain) -> Iterator[Finding]:
     for split in domain.splits:
-        features, names = split.samples.array(0), split.samples.names
+        features, names = split.samples.array(), split.samples.names
         if (row := row_of_totals(features)) is not None:
             yield Finding(
                 sites=(domain.name,),

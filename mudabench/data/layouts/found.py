@@ -34,7 +34,7 @@ class Reading:
     questions: list[Question] = field(default_factory=list)  # the reading goes on, so that all are asked at once
     new_site: str | None = None  # for `adapt`: this site, and any with no labels, is not divided into parts
     # What the caller already knows of the samples, so that a reader need not guess it.
-    kind: Literal["images", "features"] | None = None
+    modality: str | None = None
     feature_count: int | None = None
     feature_names: Sequence[str] = ()
     schema: Schema | None = None
@@ -57,6 +57,7 @@ class FoundSplit:
     content: list[Path] | NDArray[Any] | SparseRows
     names: list[str]
     labels: list[str]  # empty where a sample has none
+    modality: str  # its name
     written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
     ids: list[str] = field(default_factory=list)  # from a table's id column
     alias: str = ""  # its file's stem, if that names its domain
@@ -84,6 +85,7 @@ def image_split(root: Path, labelled_paths: list[tuple[Path, str]]) -> FoundSpli
         content=[path for path, _ in labelled_paths],
         names=[path.as_posix().removeprefix(prefix) for path, _ in labelled_paths],
         labels=[label for _, label in labelled_paths],
+        modality="images",
     )
 
 

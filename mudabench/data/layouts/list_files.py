@@ -9,11 +9,10 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
-from mudabench.data.images import IMAGE_SUFFIXES
 from mudabench.data.layouts.found import PART_NAME, PART_NAMES, Reading, domain_and_part
 from mudabench.data.layouts.paths import PathFinder, written_parts
 from mudabench.data.layouts.text import first_lines
-from mudabench.data.layouts.tree import children, files_under, image_folders, is_image
+from mudabench.data.layouts.tree import IMAGE_SUFFIXES, children, files_under, image_folders, is_image
 from mudabench.data.settings import SETTINGS_FILE, quoted
 
 SEPARATORS = " \t\u00a0,;|"

@@ -1,36 +1,14 @@
 """Leaving out some of the target's samples, as its conditions ask, before any method sees them."""
 
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mudabench.core.errors import UsageError
-from mudabench.data.arrays.sparse import SparseRows
-from mudabench.data.dataset import Domain, Samples, Split
+from mudabench.data.dataset import Domain, Split
+from mudabench.data.samples import Subset
 from mudabench.protocols.conditions import InForce
-from mudabench.protocols.label_shift import RowIndices, Target
-
-
-class Subset(Samples):
-    """Some rows of other samples, whose cached pixels and features it shares."""
-
-    def __init__(self, samples: Samples, rows: RowIndices) -> None:
-        ids = [samples.ids[row] for row in rows] if samples.ids else []
-        super().__init__([samples.names[row] for row in rows], [samples.digests[row] for row in rows], ids=ids)
-        whole, places = whole_and_rows(samples)
-        self.whole: Samples = whole
-        self.rows: RowIndices = places[rows]
-
-    def array(self, side: int) -> NDArray[Any]:
-        whole: Any = self.whole.array(side)
-        taken: Any = SparseRows(whole.matrix[self.rows]) if isinstance(whole, SparseRows) else whole[self.rows]
-        return cast("NDArray[Any]", taken)
-
-
-def whole_and_rows(samples: Samples) -> tuple[Samples, RowIndices]:
-    return (samples.whole, samples.rows) if isinstance(samples, Subset) else (samples, np.arange(len(samples)))
+from mudabench.protocols.label_shift import Target
 
 
 def thinned(target: Domain, conditions: InForce) -> Domain:

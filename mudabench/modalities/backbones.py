@@ -11,16 +11,12 @@ from pydantic import BaseModel, ConfigDict
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import HUB_PREFIX
 from mudabench.data.cache import cached_text, forget
-from mudabench.inputs.pools import image_layout
-from mudabench.inputs.weight_files import local_weights
 from mudabench.interface.registry import find_backbone
+from mudabench.modalities.pools import image_layout
+from mudabench.modalities.weight_files import local_weights
 from mudabench.nn.backbone import PretrainedBackbone, measured
 from mudabench.nn.blueprint import Blueprint
-from mudabench.nn.digits import DIGITS_NETWORKS
 from mudabench.store.version import version_of
-
-PIXELS = "pixels"  # on the frozen track: the image itself is the feature vector
-NO_BACKBONE = "none"  # for feature files
 
 
 class Origin(BaseModel):
@@ -86,7 +82,7 @@ class BackboneChoice(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    side: int
+    side: int = 0
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
     width: int = 0  # of a pretrained network's pooled vector
@@ -111,14 +107,9 @@ class BackboneChoice(BaseModel):
             cached_text(_published(f"{self.name} {self.digest} at {side}"), lambda: type(self.load(side)).__name__)
 
 
-def digits_network(dataset: str) -> str:
-    return {"digits-mini": "cnn-mini", "digits5": "cnn-digits5"}.get(dataset, "cnn-small")
-
-
-def resolve_backbone(option: str, dataset: str) -> BackboneChoice:
+def resolve_pretrained(option: str) -> BackboneChoice:
     """Resolve a name, `NAME=PATH`, or a path alone. Weights are loaded here, so a failure comes before training."""
-    if (name := option.lower()) in (PIXELS, *DIGITS_NETWORKS):
-        return BackboneChoice(name=name, side=DIGITS_NETWORKS[digits_network(dataset) if name == PIXELS else name].side)
+    name = option.lower()
     if find_backbone(option) or ":" in option or local_weights(option):
         return _choice(_origin(option))
     # What a published name stands for is remembered, so a command whose runs or features are stored needs no timm.

@@ -16,8 +16,10 @@ from safetensors.torch import save_file
 import mudabench
 from making import cli
 from mudabench.data.load import load_dataset
-from mudabench.inputs import FrozenTrack, backbones
-from mudabench.inputs.backbones import resolve_backbone
+from mudabench.modalities import backbones
+from mudabench.modalities.choices import toy_inputs
+from mudabench.modalities.images.inputs import resolve_backbone
+from mudabench.modalities.images.samples import resized_pixels
 
 SMALL = {"resize": 36, "crop": 32}
 PLUGIN = """
@@ -58,10 +60,10 @@ def run(tree, backbone, **options):
 
 def features_and_pixels(tree, backbone, settings):
     """The frozen track's features, and the pixels that they came from, scaled from 0 to 1."""
-    inputs = FrozenTrack.toy(settings, torch.device("cpu"), backbone)
+    inputs = toy_inputs("frozen", settings, torch.device("cpu"), backbone)
     samples, start = load_dataset(tree).domains[0].train.samples, (settings["resize"] - settings["crop"]) // 2
-    crops = samples.array(settings["resize"])[:, start:-start, start:-start]
-    return torch.tensor(inputs.prediction_array(samples, None)), torch.tensor(crops).permute(0, 3, 1, 2) / 255
+    crops = resized_pixels(samples, settings["resize"])[:, start:-start, start:-start]
+    return torch.tensor(inputs.prediction_array(samples)), torch.tensor(crops).permute(0, 3, 1, 2) / 255
 
 
 def timms_features(network, pixels):

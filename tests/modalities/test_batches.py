@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.transforms import functional
 
-from mudabench.inputs import strong
-from mudabench.inputs.pools import Part, PixelView, Pool
-from mudabench.inputs.streams import Stream
+from mudabench.modalities.images import strong
+from mudabench.modalities.images.view import PixelView
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.streams import Stream
 
 CPU = torch.device("cpu")
 IMAGES = np.random.default_rng(0).integers(256, size=(40, 10, 10, 3), dtype=np.uint8)
@@ -16,7 +17,7 @@ MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.3, 0.4)
 
 def stream(rows, *, resident=True, margin=None, batch_size=32):
     pool = Pool([Part(IMAGES, np.arange(2)), Part(IMAGES, np.arange(2, rows))], CPU, resident=resident)
-    return Stream(pool, None, PixelView(7, MEAN, STD, CPU), batch_size=batch_size, margin=margin, seed=1)
+    return Stream(pool, None, PixelView(7, MEAN, STD, CPU, margin), batch_size=batch_size, seed=1)
 
 
 def test_each_image_gets_its_own_crop_and_flip_as_torchvision_makes_them():
@@ -66,7 +67,7 @@ def test_a_strong_view_shows_the_same_images_and_mirrors_them_only_if_the_recipe
     monkeypatch.setattr(strong, "OPERATIONS", {"identity": lambda x, _: x})
     monkeypatch.setattr(strong, "_GREY", 0)
     pool = Pool([Part(IMAGES | 1, np.arange(40))], CPU, resident=True)
-    batches = Stream(pool, None, PixelView(10, (0, 0, 0), (1, 1, 1), CPU), batch_size=32, margin=margin, seed=1)
+    batches = Stream(pool, None, PixelView(10, (0, 0, 0), (1, 1, 1), CPU, margin), batch_size=32, seed=1)
     _, index = batches.draw()
     found = set()
     for view, image in zip(

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import conv2d, grid_sample
 from torchvision.transforms.v2 import functional
 
-from mudabench.inputs.pools import upload
+from mudabench.modalities.pools import upload
 
 _ROUNDS = 2
 _CHANCE = 0.6  # that a round changes an image

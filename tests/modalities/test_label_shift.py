@@ -17,7 +17,7 @@ from mudabench.core.errors import UsageError
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import Domain, Split
 from mudabench.data.samples import ArrayRows
-from mudabench.inputs import thinning
+from mudabench.modalities import thinning
 from mudabench.protocols.conditions import CONDITIONS
 
 SIZES = st.lists(st.integers(1, 300), min_size=2, max_size=12)
@@ -37,7 +37,7 @@ def domain(sizes, test_sizes=None, name="site"):
 
 
 def counts(split, classes):
-    assert list(split.samples.array(0)[:, 0]) == list(split.labels)
+    assert list(split.samples.array()[:, 0]) == list(split.labels)
     return np.bincount(split.labels, minlength=2 * classes)[::2]
 
 
@@ -166,4 +166,4 @@ def test_sparse_features_stay_sparse():
     names = list("abcdefgh")
     samples = ArrayRows(names, [name.encode() for name in names], SparseRows(scipy.sparse.eye(8, 10**9, format="csr")))
     kept = thinned(Domain(name="a", abbreviation="A", train=Split(samples=samples, labels=np.arange(8) % 4)), "half")
-    assert list(kept.train.samples.array(0).matrix.indices) == list(map(names.index, kept.train.samples.names))
+    assert list(kept.train.samples.array().matrix.indices) == list(map(names.index, kept.train.samples.names))

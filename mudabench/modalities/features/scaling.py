@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.arrays.sparse import SparseRows
-from mudabench.inputs.moments import column_moments, pooled_values
-from mudabench.inputs.pools import Part
+from mudabench.data.dataset import SampleArray
+from mudabench.modalities.features.moments import SelectedRows, column_moments, pooled_values
 
 _LEAST_COLUMNS_OF_COUNTS = 200
 
 
-def automatic_scaling(sources: Sequence[Part], feature_names: Sequence[str]) -> Literal["counts", "standard"]:
+def automatic_scaling(sources: Sequence[SelectedRows], feature_names: Sequence[str]) -> Literal["counts", "standard"]:
     """What `normalize=auto` becomes. Counts are hundreds of columns of whole numbers from 0 up, most of them 0."""
     is_number = np.ones(sources[0].array.shape[1], bool)
     # A text column's many categories must not make the measurements beside them pass for counts.
@@ -52,20 +52,19 @@ class Scaling:
             rows = (rows - self.statistics[0]) / self.statistics[1]
         return np.asarray(rows, np.float32)
 
-    def of_domain(self, features: NDArray[Any]) -> NDArray[Any]:
-        """Stands in for the scaled array, of which no dense copy is made."""
-        sparse = cast(object, features)
-        if not isinstance(sparse, SparseRows) or self.statistics is not None:
-            return cast("NDArray[Any]", _ScaledRows(features, self))
-        values = self._filled(sparse.matrix.data, sparse.matrix.indices)  # zeros stay zeros
+    def of_domain(self, features: SampleArray) -> "SparseRows | _ScaledRows":
+        """Return a domain's scaled features, without making a dense copy of them."""
+        if not isinstance(features, SparseRows) or self.statistics is not None:
+            return _ScaledRows(features, self)
+        values = self._filled(features.matrix.data, features.matrix.indices)  # zeros stay zeros
         if self.normalize in ("log", "counts"):
             values = _signed_log(values)
         if self.normalize == "counts":
-            row_of = np.repeat(np.arange(len(sparse)), np.diff(sparse.matrix.indptr))
+            row_of = np.repeat(np.arange(len(features)), np.diff(features.matrix.indptr))
             values = _divided(values, np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))[row_of])
-        return cast("NDArray[Any]", sparse.with_values(values))
+        return features.with_values(values)
 
-    def order(self, part: Part) -> NDArray[np.int64]:
+    def order(self, part: SelectedRows) -> NDArray[np.int64]:
         """Positions in `part`, in the order that batches are drawn from.
 
         Rows are stored in the order of their hash, so a change of units would act as a change of seed. `standard`
@@ -75,8 +74,10 @@ class Scaling:
             return np.arange(len(part.rows))
         random = np.random.default_rng(0)
         direction = random.standard_normal(part.array.shape[1]) / self.statistics[1]
-        if isinstance(sparse := cast(object, part.array), SparseRows):
-            along = sparse.with_values(self._filled(sparse.matrix.data, sparse.matrix.indices)).matrix @ direction
+        if isinstance(part.array, SparseRows):
+            matrix = part.array.matrix
+            filled = part.array.with_values(self._filled(matrix.data, matrix.indices))
+            along = filled.matrix @ direction
         else:
             along = np.array([self._filled(row, slice(None)) @ direction for row in part.array])
         return random.permutation(np.argsort(along[part.rows], kind="stable"))
@@ -93,7 +94,9 @@ class Scaling:
         return np.where(gaps, self.fill[columns].astype(np.float32), values)
 
 
-def fit_scalings(normalize: str, sources: Sequence[Part], domains: Mapping[str, NDArray[Any]]) -> dict[str, Scaling]:
+def fit_scalings(
+    normalize: str, sources: Sequence[SelectedRows], domains: Mapping[str, SampleArray]
+) -> dict[str, Scaling]:
     """One for each of `domains`, whose values only `zscore` and `histogram` read. `sources` are the training rows."""
     mean, spread = column_moments(sources)
     if normalize in ("zscore", "histogram"):
@@ -105,10 +108,10 @@ def fit_scalings(normalize: str, sources: Sequence[Part], domains: Mapping[str, 
     return dict.fromkeys(domains, Scaling(normalize, mean, np.stack([mean, np.where(varies, spread, np.inf)])))
 
 
-def _by_own_statistics(normalize: str, fill: NDArray[Any], features: NDArray[Any]) -> Scaling:
+def _by_own_statistics(normalize: str, fill: NDArray[Any], features: SampleArray) -> Scaling:
     if normalize == "histogram":
         features = _shares(Scaling("none", fill).of_rows(np.asarray(features)))
-    mean, spread = column_moments([Part(features, np.arange(len(features)))])
+    mean, spread = column_moments([SelectedRows(features, np.arange(len(features)))])
     if normalize == "zscore":
         fill = mean  # which becomes 0, the scaled sources' mean. Their raw mean may be in other units.
     return Scaling(normalize, fill, np.stack([mean, np.where(spread > 0, spread, 1)]))
@@ -119,7 +122,7 @@ class _ScaledRows:
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, features: NDArray[Any], scaling: Scaling) -> None:
+    def __init__(self, features: SampleArray, scaling: Scaling) -> None:
         self._features, self._scaling = features, scaling
         self.shape = features.shape
 

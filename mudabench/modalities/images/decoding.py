@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
-from mudabench.data.levels import eight_bit, usual_white
 from mudabench.data.settings import PixelRange
+from mudabench.modalities.images.levels import eight_bit, usual_white
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm")
 MOST_PIXELS = 80_000_000
 MOST_FILE_BYTES = 256 * 2**20
 
@@ -31,7 +30,7 @@ class BadImage(Exception):
     """Says why, in words that follow the file's name."""
 
 
-class Facts(NamedTuple):
+class ImageFacts(NamedTuple):
     """Of an image as it is stored."""
 
     width: float = 0
@@ -41,7 +40,7 @@ class Facts(NamedTuple):
     white: float = 0  # the usual one for its depth; 0 if it has 8 bits, and so no other
 
 
-def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, Facts]:
+def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, ImageFacts]:
     """An upright RGB image, with white behind anything transparent. `scale` is for more than 8 bits."""
     with _opened(content) as opened:
         image, deep = _upright(opened)
@@ -55,7 +54,7 @@ def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tup
         return image.convert("RGB"), facts
 
 
-def examine(content: bytes) -> Facts:
+def examine(content: bytes) -> ImageFacts:
     """Decodes it all, so that damage shows."""
     with _opened(content) as opened:
         return _facts(*_upright(opened))
@@ -83,12 +82,12 @@ def read_file(path: Path) -> bytes:
         raise BadImage(f"it cannot be opened ({error.strerror})") from error
 
 
-def _facts(image: Image.Image, deep: NDArray[Any] | None) -> Facts:
+def _facts(image: Image.Image, deep: NDArray[Any] | None) -> ImageFacts:
     if deep is None:
-        return Facts(*image.size)
+        return ImageFacts(*image.size)
     if not np.isfinite(deep).all():
         raise BadImage("it holds NaN or infinity; fill those pixels")
-    return Facts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
+    return ImageFacts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
 
 
 @contextmanager

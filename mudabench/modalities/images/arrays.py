@@ -7,8 +7,15 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.found import Reading
-from mudabench.data.levels import better_range, describe_misfit, eight_bit, likely_range, misfits, usual_white
 from mudabench.data.settings import SETTINGS_FILE, PixelRange
+from mudabench.modalities.images.levels import (
+    better_range,
+    describe_misfit,
+    eight_bit,
+    likely_range,
+    misfits,
+    usual_white,
+)
 
 _AS_FEATURES = f'To read each sample as one row of features, write arrays = "features" in {SETTINGS_FILE}.'
 _SMALLEST_SIDE = 8
@@ -20,7 +27,7 @@ def as_pictures(
 ) -> NDArray[np.uint8]:
     """(n, height, width[, 3]). `lows` and `highs` are each sample's extremes, and `scale` is from the settings."""
     where = f"{where} has the shape {x.shape}"
-    as_features = "" if reading.kind else f" {_AS_FEATURES}"
+    as_features = "" if reading.modality else f" {_AS_FEATURES}"
     if x.ndim == 4 and x.shape[3] not in (1, 3) and x.shape[1] in (1, 3):
         x = x.transpose(0, 2, 3, 1)
     if x.ndim == 4 and x.shape[3] == 1:
@@ -31,7 +38,7 @@ def as_pictures(
     low, high = float(lows.min()), float(highs.max())
     if x.dtype in (np.uint8, bool) and scale and scale[1] > 255:  # meant for another domain's deeper pixels
         scale = None
-    settled = reading.settings.arrays or scale or reading.kind
+    settled = reading.settings.arrays or scale or reading.modality
     if not settled and not _look_like_pictures(x):
         doubt = f'{where}, which may be signals or images. {_AS_FEATURES} For images, write arrays = "images".'
         if not _could_be_pictures(x):
@@ -44,7 +51,7 @@ def as_pictures(
     unfit = misfits(lows, highs, *used)
     if beyond or 2 * unfit.sum() > len(x):
         rounded = used[1] != 255 or not _whole(x[:_EXAMINED])  # small whole numbers are dark, but lose nothing
-        is_refused = beyond or (rounded and scale is None and reading.kind is None)
+        is_refused = beyond or (rounded and scale is None and reading.modality is None)
         finding = f"{where}, and its {describe_misfit(low, high, used)}. Bring them to that scale"
         if likely := likely_range(low, high) if is_refused else better_range(lows, highs, unfit):
             finding += f" or, for a file, give black and white in {SETTINGS_FILE}, as in pixel_range = {likely}"

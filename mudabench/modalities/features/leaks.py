@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.grouping import group_by
 from mudabench.data.arrays.sparse import SparseRows
-from mudabench.data.dataset import Kind, Samples
+from mudabench.data.dataset import Samples
 
 _EXCESS = 3.5  # standard deviations; chance passes it in fewer than one pair of sites in a thousand
 _RARE = 0.05  # how often, at most, the sites would share a row this unlikely
@@ -32,12 +32,12 @@ _MOST_COLUMNS_EXAMINED = 64
 _decided: dict[tuple[str, str], frozenset[bytes]] = {}
 
 
-def copied_digests(first: Samples, second: Samples, kind: Kind) -> frozenset[bytes]:
+def copied_digests(first: Samples, second: Samples) -> frozenset[bytes]:
     """Return the digests of the samples that both sites hold, and that chance does not explain."""
     key = (first.fingerprint, second.fingerprint)
     if key not in _decided:
         shared = set(first.digests).intersection(second.digests)
-        _decided[key] = frozenset(_copied_rows(shared, first, second) if shared and kind == "features" else shared)
+        _decided[key] = frozenset(_copied_rows(shared, first, second) if shared else shared)
     return _decided[key]
 
 
@@ -89,8 +89,8 @@ def _distinctive_rows(shared: Sequence[bytes], first: Samples, second: Samples) 
     """Return those of the shared rows that are too unusual to be equal by chance."""
     ours = {digest: row for row, digest in enumerate(first.digests)}
     theirs = {digest: row for row, digest in enumerate(second.digests) if digest not in ours}
-    our_array = first.array(0)
-    parts = [(our_array, list(ours.values())), (second.array(0), list(theirs.values()))]
+    our_array = first.array()
+    parts = [(our_array, list(ours.values())), (second.array(), list(theirs.values()))]
     places = {digest: place for place, digest in enumerate(ours)}
     by_columns = group_by(shared, lambda digest: _columns_to_compare(our_array[[ours[digest]]][0]))
     distinctive = set()

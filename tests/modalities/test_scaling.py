@@ -17,9 +17,9 @@ import mudabench
 from data_making import SITES, array_sites, clusters, save_npz, write_sites
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.execution.job import Execution
-from mudabench.inputs.pools import Part
-from mudabench.inputs.problem import build_problem
-from mudabench.inputs.scaling import Scaling, automatic_scaling, fit_scalings
+from mudabench.modalities.features.moments import SelectedRows
+from mudabench.modalities.features.scaling import Scaling, automatic_scaling, fit_scalings
+from mudabench.modalities.problem import build_problem
 from mudabench.planning.plan import make_plan
 from mudabench.planning.request import Request
 from mudabench.planning.suites import load_suite
@@ -41,7 +41,7 @@ def trained(root, **options):
 
 
 def whole(x):
-    return Part(x, np.arange(len(x)))
+    return SelectedRows(x, np.arange(len(x)))
 
 
 def as_sparse(x):

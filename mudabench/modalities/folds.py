@@ -6,8 +6,8 @@ import numpy as np
 
 from mudabench.core.errors import UsageError
 from mudabench.data.dataset import Dataset, Domain, Split
-from mudabench.inputs.problem import target_of
-from mudabench.inputs.thinning import Subset
+from mudabench.data.samples import Subset
+from mudabench.modalities.problem import target_of
 from mudabench.protocols.conditions import CONDITIONS, NONE
 from mudabench.protocols.label_shift import RowIndices
 from mudabench.store.spec import RunSpec, SourceSpec

@@ -1,0 +1,57 @@
+"""Finding the modality of an array, a data set or a backbone.
+
+The modalities are built on this package, and yet its readers hand them their samples. This is the one module here that
+imports them, and it does so only when it is called.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from mudabench.core.errors import MudabenchError
+from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
+
+if TYPE_CHECKING:
+    from mudabench.modalities.modality import Modality
+
+
+def modality_of_array(reading: Reading, shape: tuple[int, ...]) -> "Modality":
+    """Return the modality of an array whose samples have this shape.
+
+    `dataset.toml` decides first. A saved model decides next, unless the samples are plain rows. Then the shape decides.
+    """
+    modalities = _modalities()
+    if reading.settings.arrays:
+        return modalities[reading.settings.arrays]
+    if reading.modality and len(shape) > 1:
+        return modalities[reading.modality]
+    return next(modality for modality in modalities.values() if modality.takes_shape(shape))
+
+
+def modality_of_split(split: FoundSplit) -> "Modality":
+    return _modalities()[split.modality]
+
+
+def modality_of_domains(domains: Mapping[str, FoundDomain]) -> "Modality":
+    """Return the modality of a data set, or refuse domains whose samples do not match."""
+    holders: dict[str, str] = {}
+    for domain, parts in domains.items():
+        for split in parts.values():
+            holders.setdefault(split.modality, domain)
+    first = next(modality for name, modality in _modalities().items() if name in holders)
+    modality = first.for_domains(domains)  # Its own refusal comes first, since that says more.
+    if len(holders) > 1:
+        listed = " and ".join(f"{domain} holds {name}" for name, domain in holders.items())
+        raise MudabenchError(f"All domains need samples of one kind, but {listed}.")
+    return modality
+
+
+def modality_of_backbone(name: str) -> "Modality":
+    """Return the modality of a run or a saved model, which store their backbone's name and no modality."""
+    return next(modality for modality in _modalities().values() if modality.takes_backbone(name))
+
+
+def _modalities() -> dict[str, "Modality"]:
+    """Return the modalities by name, in the order in which they are asked."""
+    from mudabench.modalities import MODALITIES
+
+    return dict(reversed(MODALITIES.items()))

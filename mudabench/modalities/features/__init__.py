@@ -1,0 +1,1 @@
+"""Features: a row of numbers for each sample, from tables, arrays or sparse matrices."""

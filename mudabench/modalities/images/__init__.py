@@ -1,0 +1,1 @@
+"""Images: photographs and digits, from files or from arrays."""
