@@ -8,11 +8,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
-_LEAST_CHARGE = 1024  # so that countless tiny layers reach the limit too
+_LEAST_CHARGE = 1024  # With this, countless tiny layers reach the limit too.
 
 
 class AllocationLimit(TorchFunctionMode):
-    """Within it, the call that would bring the numbers made to more than `numbers` raises `MemoryError` instead."""
+    """A context that raises `MemoryError` in place of a call that would bring the numbers made past `numbers`."""
 
     def __init__(self, numbers: int) -> None:
         super().__init__()
@@ -23,8 +23,10 @@ class AllocationLimit(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if func in _FACTORIES:
-            self._charge(kwargs.get("size", args[0] if args and isinstance(args[0], Sequence) else args))
-        elif func is torch.Tensor.clone:  # as in a deep copy
+            # A shape is given as a keyword, as one sequence, or as several numbers.
+            positional = args[0] if args and isinstance(args[0], Sequence) else args
+            self._charge(kwargs.get("size", positional))
+        elif func is torch.Tensor.clone:  # A deep copy makes its tensors this way.
             self._charge(args[0].shape)
         return func(*args, **kwargs)
 

@@ -17,15 +17,20 @@ from mudabench.training.evaluation import Snapshot
 
 
 def fit_ceiling(job: Job, dataset: Dataset, inputs: Inputs, on_step: OnStep) -> Fitted:
-    """Its history has the last fold's steps and losses, all folds' cost, and classes as the data set numbers them."""
-    folds, histories = ceiling_folds(job.spec.as_trained(job.seed), dataset), []
+    """Train a model on each fold, and return them as one run.
+
+    Its history has the last fold's steps and losses, all folds' cost, and classes as the data set numbers them.
+    """
+    folds = ceiling_folds(job.spec.as_trained(job.seed), dataset)
+    histories = []
 
     def progress(finished: int, steps: int, total: int, loss: float | None) -> None:
         on_step(finished * total + steps, len(folds) * total, loss)
 
     for number, fold in enumerate(folds):
         problem = build_problem(fold.spec, fold.dataset, inputs)
-        fitted = fit(job, problem, job.folder.path / f"fold{number}.{CHECKPOINT}", partial(progress, number), None)
+        checkpoint = job.folder.path / f"fold{number}.{CHECKPOINT}"
+        fitted = fit(job, problem, checkpoint, partial(progress, number), None)
         histories.append(fitted.history)
     points = zip(*(history.snapshots for history in histories), strict=True)
     history = replace(
@@ -41,6 +46,7 @@ def fit_ceiling(job: Job, dataset: Dataset, inputs: Inputs, on_step: OnStep) -> 
 
 
 def _joined(parts: Sequence[Snapshot], folds: Sequence[Fold]) -> Snapshot:
+    """Join the folds' predictions at one evaluation point, in the target's order, and average their scores."""
     order = np.argsort(np.concatenate([fold.scored for fold in folds]))
     classes = [
         source_classes(fold.spec, fold.dataset.classes)[part.classes[0]]

@@ -16,19 +16,20 @@ _ROWS_PER_DOMAIN = 500
 
 
 def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -> Embeddings:
-    """Takes each domain's first rows, which are a random sample since rows are ordered by a hash."""
-    features, positions = [], []
+    """Return the embeddings of each domain's first rows, which are a random sample since a hash orders the rows."""
+    features = []
+    positions = []
     labels: list[NDArray[np.int64]] = []
     for position, domain in enumerate(domains):
         split = domain.train
         rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
         whole, places = whole_and_rows(split.samples)
         array = trainer.problem.domain_inputs[domain.name].prediction_array(whole)
-        batches = prediction_batches(
-            Pool([Part(array, places[rows])], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
-        )
+        pool = Pool([Part(array, places[rows])], inputs.device, resident=False)
+        batches = prediction_batches(pool, inputs.view(), inputs.recipe.batch_size)
         with trainer.predicting():
-            features.append(torch.cat([trainer.method.embed(x).flatten(1) for x in batches]).float().cpu().numpy())
+            embedded = torch.cat([trainer.method.embed(x).flatten(1) for x in batches])
+        features.append(embedded.float().cpu().numpy())
         positions.append(np.full(len(rows), position))
         labels.append(np.full(len(rows), -1) if split.labels is None else split.labels[rows])
     return Embeddings(

@@ -55,7 +55,7 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *pr
         job.folder.settle()
         if not job.needs_running():
             return job.folder.record()
-        job.folder.path.mkdir(parents=True, exist_ok=True)  # so that `status` sees it
+        job.folder.path.mkdir(parents=True, exist_ok=True)  # From now on, `status` sees the run.
         if job.execution.force:
             job.folder.remove_checkpoints()
         try:
@@ -73,7 +73,10 @@ def execute(job: Job, datasets: dict[str, Dataset], on_step: OnStep = lambda *pr
 
 
 def store_failure(job: Job, status: Status, error: str) -> RunRecord:
-    """The caller holds the job's lock. A crash while redoing a finished run leaves that run as it was."""
+    """Store that a job failed, and return the record. The caller must hold the job's lock.
+
+    A crash while redoing a finished run leaves that run as it was.
+    """
     record = _record(job, status=status, error=error)
     earlier = job.stored()
     if status == "diverged" or earlier is None or earlier.status != "done":
@@ -82,6 +85,7 @@ def store_failure(job: Job, status: Status, error: str) -> RunRecord:
 
 
 def _live_curves(job: Job) -> AbstractContextManager[LiveCurves | None]:
+    """Return a context with the job's TensorBoard writer, or with None if none was asked for."""
     if job.execution.tensorboard is None:
         return nullcontext()
     name = re.sub(r"[^\w=.,+-]+", "_", job.label.replace("→", "_to_"))[:60]
@@ -89,7 +93,9 @@ def _live_curves(job: Job) -> AbstractContextManager[LiveCurves | None]:
 
 
 def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, live: LiveCurves | None) -> RunRecord:
-    spec, execution, folder = job.spec.as_trained(job.seed), job.execution, job.folder
+    spec = job.spec.as_trained(job.seed)
+    execution = job.execution
+    folder = job.folder
     load_plugins(execution.plugins, follow_edits=False)  # a plug-in may be edited while its runs go on
     entry = find_method(spec.method.name)
     dataset = job.load_dataset(datasets)
@@ -103,16 +109,21 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
     set_up(device)
     inputs = job.inputs(device)
     source_names = tuple(source.name for source in spec.sources)
-    target, rule_code = target_of(spec, dataset), rule_digests()
+    target = target_of(spec, dataset)
+    rule_code = rule_digests()
     if spec.protocol == CEILING:
-        fitted, known = fit_ceiling(job, dataset, inputs, on_step), np.arange(len(dataset.classes))
+        fitted = fit_ceiling(job, dataset, inputs, on_step)
+        known = np.arange(len(dataset.classes))
     else:
         fitted = fit(job, build_problem(spec, dataset, inputs), folder.path / CHECKPOINT, on_step, live)
         known = source_classes(spec, dataset.classes)
-    method, problem = fitted.method, fitted.problem
+    method = fitted.method
+    problem = fitted.problem
 
     # A file that an earlier attempt stored is written again, so that it matches the new predictions.
-    embeddings, model, contents = None, None, None
+    embeddings = None
+    model = None
+    contents = None
     if fitted.trainer and (execution.save_embeddings or folder.has(EMBEDDINGS)):
         domains = [*(find_domain(dataset, name) for name in source_names), target]
         embeddings = sample_embeddings(fitted.trainer, inputs, domains)
@@ -152,6 +163,7 @@ def _train_and_store(job: Job, datasets: dict[str, Dataset], on_step: OnStep, li
 
 
 def _record(job: Job, **outcome: Any) -> RunRecord:
+    """Return the job's record with this outcome. What the outcome leaves out is as for a run that failed."""
     no_result: dict[str, Any] = {
         "error": None,
         "heads": (),

@@ -23,7 +23,8 @@ from mudabench.training.shallow import fit_shallow
 from mudabench.training.tensor_files import DamagedFile
 from mudabench.training.trainer import Trainer
 
-# Steps taken, steps in all, and the running loss. With no loss yet, the steps are those of a checkpoint.
+# Its arguments are the steps taken, the steps in all, and the running loss. The first call has no loss, and gives the
+# steps that a checkpoint had taken.
 OnStep = Callable[[int, int, float | None], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.25
@@ -31,21 +32,27 @@ _SECONDS_BETWEEN_REPORTS = 0.25
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained method, with its problem and the history of its training."""
+
     method: DeepMethod | ShallowMethod
     problem: Problem
     history: History
-    trainer: Trainer | None = None  # a shallow method has none
+    trainer: Trainer | None = None  # A shallow method has none.
 
     @property
     def execution(self) -> str:
+        """How the steps were run, such as "eager" if they were not compiled."""
         return self.trainer.execution if self.trainer else "eager"
 
     @property
     def effort(self) -> Effort:
-        history, trainer = self.history, self.trainer
-        rules = (
-            [describe(rule, trainer.recipe) for phase in trainer.phases for rule in phase.optimizers] if trainer else []
-        )
+        """What the training cost, as a run's record stores it."""
+        history = self.history
+        trainer = self.trainer
+        rules = []
+        if trainer:
+            for phase in trainer.phases:
+                rules += [describe(rule, trainer.recipe) for rule in phase.optimizers]
         deep = self.method if isinstance(self.method, DeepMethod) else None
         return Effort(
             steps=history.steps,
@@ -59,7 +66,9 @@ class Fitted:
 
 
 def fit(job: Job, problem: Problem, checkpoint: Path, on_step: OnStep, live: LiveCurves | None) -> Fitted:
-    spec, execution = job.spec.as_trained(job.seed), job.execution
+    """Train a deep method or fit a shallow one. A deep one resumes from `checkpoint`, and saves to it."""
+    spec = job.spec.as_trained(job.seed)
+    execution = job.execution
     entry = find_method(spec.method.name)
     config = make_config(entry, spec.method.config)
     seed = derive_seed(job.seed, spec.method.name, tuple(source.name for source in spec.sources), spec.target)
@@ -74,6 +83,7 @@ def fit(job: Job, problem: Problem, checkpoint: Path, on_step: OnStep, live: Liv
 
 
 def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, live: LiveCurves | None) -> None:
+    """Train to the end, saving a checkpoint `every` so many seconds and reporting progress."""
     if checkpoint.exists():
         try:
             restore_checkpoint(trainer, checkpoint)
@@ -81,17 +91,20 @@ def _train(trainer: Trainer, checkpoint: Path, every: float, on_step: OnStep, li
             logging.getLogger(__name__).warning(
                 "Warning: %s is damaged (%s). The run starts afresh.", checkpoint, error
             )
-    history, total = trainer.history, trainer.total_steps
+    history = trainer.history
+    total = trainer.total_steps
     history.follow_rules(rule_digests())
     history.machines.add(current_machine(trainer.problem.device, trainer.execution))
-    save_due, report_due = time.monotonic() + every, 0.0
+    save_due = time.monotonic() + every
+    report_due = 0.0
 
     def after_step() -> None:
         nonlocal save_due, report_due
         if time.monotonic() >= save_due and history.steps < total:
             save_checkpoint(trainer, checkpoint)
             save_due = time.monotonic() + every
-        if time.monotonic() >= report_due or history.steps == total:  # not at each step: it waits for the GPU
+        # Progress is not reported at each step, since reading the loss waits for the GPU.
+        if time.monotonic() >= report_due or history.steps == total:
             on_step(history.steps, total, history.running_loss())
             if live:
                 live.follow(history)

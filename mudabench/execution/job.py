@@ -44,12 +44,14 @@ class Execution(Options):
 
 
 class Job(BaseModel):
+    """A run's spec and seed, with its description and how it is to be carried out."""
+
     model_config = ConfigDict(frozen=True)
 
     spec: RunSpec
     seed: int
     description: Description
-    changed: dict[str, Setting]  # the settings, of the method and of the recipe, that tell it from the rest of a grid
+    changed: dict[str, Setting]  # The settings, of the method and the recipe, that set it apart in a grid.
     dataset: str
     backbone: BackboneChoice
     shallow: bool
@@ -65,8 +67,11 @@ class Job(BaseModel):
 
     @property
     def label(self) -> str:
-        spec, short = self.spec, self.description.domains
-        task = f"{','.join(short[source.name] for source in spec.sources)}→{short[spec.target]}"
+        """The run's name in progress displays: its method, task, conditions and seed."""
+        spec = self.spec
+        abbreviations = self.description.domains
+        sources = ",".join(abbreviations[source.name] for source in spec.sources)
+        task = f"{sources}→{abbreviations[spec.target]}"
         parts = [row_name(spec.protocol, spec.method.name, settings_text(self.changed)), task]
         parts += [f"{each.name} {value}" if each.is_count else value for each, value in in_force(spec).items()]
         parts.append(f"seed {self.seed} trial {spec.trial.number}" if spec.trial else f"seed {self.seed}")
@@ -78,7 +83,7 @@ class Job(BaseModel):
         return self.backbone.pretrained and TRAINS_BACKBONE[self.spec.track]
 
     def load_dataset(self, loaded: dict[str, Dataset]) -> Dataset:
-        """`loaded` holds the data sets that this process has, and gains this one."""
+        """Return the job's data set. `loaded` holds the data sets that this process has, and gains this one."""
         if self.dataset not in loaded:
             asked = self.execution
             loaded[self.dataset] = load_dataset(
@@ -90,9 +95,11 @@ class Job(BaseModel):
         return make_inputs(self.spec.track, self.spec.recipe, self.backbone, device)
 
     def with_execution(self, **changes: object) -> "Job":
+        """Return the job with these options of its execution changed."""
         return self.model_copy(update={"execution": self.execution.model_copy(update=changes)})
 
     def stored(self) -> RunRecord | None:
+        """Return the stored run's record, or None if it is missing, damaged, or newer and about to be replaced."""
         try:
             return self.folder.record()
         except (FileNotFoundError, DamagedRun):
@@ -103,8 +110,13 @@ class Job(BaseModel):
             raise MudabenchError(f"{self.folder.path}: {error}, or replace the run with --force.") from error
 
     def needs_running(self) -> bool:
-        """False if the stored outcome stands. A crash is retried; a divergence would only happen again."""
-        folder, record, asked = self.folder, self.stored(), self.execution
+        """Return whether the job must run, or its stored outcome stands.
+
+        A crash is retried. A divergence is not, since it would only happen again.
+        """
+        folder = self.folder
+        record = self.stored()
+        asked = self.execution
         if asked.force or record is None or record.status == "crashed" or folder.checkpoints():
             return True
         files = {MODEL: asked.save_model, EMBEDDINGS: asked.save_embeddings and not self.shallow}
@@ -112,10 +124,13 @@ class Job(BaseModel):
         return record.status == "done" and (lacks_file or damaged_file(folder) is not None)
 
     def damage(self) -> str | None:
-        """Of the files of a run that was stored as done."""
+        """Describe a finished run's damaged file, or return None."""
         record = self.stored()
         return damaged_file(self.folder) if record and record.status == "done" else None
 
     def state(self) -> tuple[State, str]:
+        """Return the state of the job's run, and the reason for it. A run that must be redone counts as missing."""
         state, reason = folder_state(self.folder)
-        return ("missing", "stored, but to be redone") if state == "done" and self.needs_running() else (state, reason)
+        if state == "done" and self.needs_running():
+            return "missing", "stored, but to be redone"
+        return state, reason

@@ -1,4 +1,4 @@
-"""Where a run was made."""
+"""Recording where a run was made: the device, the processor and the versions of the code."""
 
 import functools
 import importlib.metadata
@@ -34,16 +34,21 @@ def environment(device: torch.device, execution: str, data_path: Path | None, *,
 
 
 def current_machine(device: torch.device, execution: str) -> str:
-    """What sets a run's pace. The parts of a resumed run can differ in it."""
+    """Describe what sets a run's pace. The parts of a resumed run can differ in it."""
     if device.type == "cuda":
         return f"{device_name(device)}, {execution}"
     return f"{device.type}, {_processor()}, {torch.get_num_threads()}, {execution}"
 
 
 def _processor() -> str | None:
-    """A virtual machine may call every generation "AMD EPYC", though one is twice as fast as another."""
+    """Return the processor's name, with its instruction set and cache sizes.
+
+    The name is not enough: a virtual machine may call every generation "AMD EPYC", though one is twice as fast as
+    another.
+    """
     capabilities = torch.cpu.get_capabilities()
-    if not (name := capabilities.get("cpu_name")):
+    name = capabilities.get("cpu_name")
+    if not name:
         return None
     sizes = {"L1": capabilities.get("l1d_cache_size"), "L2": capabilities.get("l2_cache_size")}
     caches = [f"{size // 1024} KiB {level}" for level, size in sizes.items() if size]
@@ -57,12 +62,12 @@ def _versions() -> dict[str, str]:
 
 @functools.cache
 def _commit() -> str | None:
-    """mudabench's own commit: that of its checkout, or the one that pip installed from a git URL."""
+    """Return mudabench's own commit: that of its checkout, or the one that pip installed from a git URL."""
     root = Path(mudabench.__file__).parents[1]
     if (root / ".git").exists() and shutil.which("git"):
         describe = ["git", "-C", str(root), "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=12"]
         return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or None
-    # Only metadata that lies beside this code speaks of it.
+    # Only the metadata that lies beside this code describes it, and not that of another installed copy.
     installed = next(iter(importlib.metadata.distributions(name="mudabench", path=[str(root)])), None)
     if installed is None:
         return None

@@ -44,12 +44,16 @@ from mudabench.training.unknown import DistanceRule, is_unknown
 
 _CARD = "mudabench"
 _MOST_SOURCES_TIMES_CLASSES = 2**24
-_LARGEST_SIDE = 1024  # as in a recipe
+_LARGEST_SIDE = 1024  # This is a recipe's limit too.
 # Building may make a backbone several times over, and layers that are then dropped.
-_BUILDS, _SPARE_NUMBERS, _SPARE_NUMBERS_OF_A_PLUGIN = 6, 2**26, 2**28
+_BUILDS = 6
+_SPARE_NUMBERS = 2**26
+_SPARE_NUMBERS_OF_A_PLUGIN = 2**28
 
 
 class ModelCard(Versioned):
+    """What a saved model says of itself, beside its tensors."""
+
     spec: RunSpec
     classes: tuple[str, ...]
     source_classes: tuple[tuple[int, ...], ...]
@@ -59,28 +63,32 @@ class ModelCard(Versioned):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     width: int
-    origin: str | None = None  # as JSON, where the backbone's name is not enough to build it
-    pixel_range: tuple[float, float] | None = None  # the target's, from `dataset.toml`
+    origin: str | None = None  # JSON, if the backbone's name is not enough to build it.
+    pixel_range: tuple[float, float] | None = None  # The target's, from `dataset.toml`.
     table_schema: Schema | None = None
-    feature_names: tuple[str, ...] = ()  # in place of a schema: an array's kept columns, or before format 4 a table's
+    # These stand in for a schema. They are an array's kept columns or, before format 4, a table's.
+    feature_names: tuple[str, ...] = ()
     codes: DeclaredCodes = DeclaredCodes()
 
     @property
     def columns(self) -> Schema | None:
-        """Return the schema, which for an earlier format is rebuilt from the features' names."""
+        """The table's schema. For an earlier format it is rebuilt from the features' names."""
         return self.table_schema or (Schema.of_feature_names(self.feature_names) if self.feature_names else None)
 
     @model_validator(mode="after")
     def _has_possible_sizes(self) -> Self:
+        """Refuse sizes that no run could have, before anything of that size is built."""
         if not 0 < len(self.source_classes) * len(self.classes) <= _MOST_SOURCES_TIMES_CLASSES:
             raise ValueError("the numbers of sources and classes are impossible")
         if not all(0 <= label < len(self.classes) for owned in self.source_classes for label in owned):
             raise ValueError("a source has a class that the model lacks")
         if len(self.input_shape) not in (1, 2, 3) or min(self.input_shape) < 1:
             raise ValueError("the input's shape is impossible")
-        if self.origin and (plan := Origin.model_validate_json(self.origin).blueprint):
-            sizes = (plan.config.get("input_size"), plan.arguments.get("img_size"))
-            sides = [side for size in sizes for side in (size if isinstance(size, list) else [size])]
+        blueprint = Origin.model_validate_json(self.origin).blueprint if self.origin else None
+        if blueprint:
+            sides = []
+            for size in (blueprint.config.get("input_size"), blueprint.arguments.get("img_size")):
+                sides += size if isinstance(size, list) else [size]
             if any(isinstance(side, int | float) and side > _LARGEST_SIDE for side in sides):
                 raise ValueError("the backbone's image size is impossible")
         return self
@@ -88,11 +96,13 @@ class ModelCard(Versioned):
 
 @dataclass(frozen=True, kw_only=True)
 class RestoredModel:
+    """A saved model, rebuilt and ready to predict."""
+
     card: ModelCard
     context: Context
     inputs: Inputs
     predict: Predict
-    # Of a batch and its predicted classes, if "unknown" is an answer.
+    # If "unknown" is an answer, this says which samples get it, given a batch and its predicted classes.
     is_unknown: Callable[[torch.Tensor, NDArray[np.int32]], NDArray[np.bool_]] | None
     method: DeepMethod | ShallowMethod
 
@@ -105,8 +115,12 @@ def encode_model(
     class_weights: torch.Tensor | None,
     distance_rule: DistanceRule | None,
 ) -> bytes:
-    """A frozen backbone goes in too, so that the file predicts with no network and no cache."""
-    context, backbone = method.context, inputs.backbone
+    """Return the content of a model's file. `inputs` are the target's, with its scaling.
+
+    A frozen backbone goes in too, so that the file predicts with no download and no cache.
+    """
+    context = method.context
+    backbone = inputs.backbone
     card = ModelCard(
         schema_version=NEWEST_FORMAT,
         spec=spec,
@@ -145,7 +159,8 @@ def follow_schema(folder: RunFolder, target: Domain) -> None:
 
     A run is known by its values, so it stands when a column is renamed. Its model must not keep the old name.
     """
-    file, wanted = folder.file(MODEL), _how_to_read(target)
+    file = folder.file(MODEL)
+    wanted = _how_to_read(target)
     tensors, text = read_tensors(file, _CARD, needs_checksum=False)
     card = ModelCard.from_json(text)
     if all(getattr(card, name) == value for name, value in wanted.items()):
@@ -157,15 +172,19 @@ def follow_schema(folder: RunFolder, target: Domain) -> None:
 
 
 def _unusual_origin(origin: Origin | None) -> str | None:
+    """Return the backbone's origin as JSON, or None if its name is enough to build it."""
     if origin is None:
         return None
-    plan = origin.blueprint
-    usual = plan and not (plan.arguments or plan.config) and origin.name in (plan.name, plan.name.partition(".")[0])
-    return None if usual else origin.model_dump_json(exclude={"file"})
+    blueprint = origin.blueprint
+    if blueprint and not (blueprint.arguments or blueprint.config):
+        architecture = blueprint.name.partition(".")[0]
+        if origin.name in (blueprint.name, architecture):
+            return None
+    return origin.model_dump_json(exclude={"file"})
 
 
-def _maker(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
-    """The method that trained a model. Other code might load its tensors, and yet predict otherwise."""
+def _training_method(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
+    """Return the method that trained a model, or refuse other code, which might load it and yet predict otherwise."""
     if method.source_digest is None:
         entry = find_built_in(method.name)
         if (
@@ -196,24 +215,22 @@ def _maker(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
 
 
 def restore_model(path: Path, device: torch.device) -> RestoredModel:
+    """Rebuild a saved model and try it on one made-up sample, or refuse a file that is damaged."""
     try:
-        tensors, text = read_tensors(path, _CARD, needs_checksum=False)  # a model of format 1 may have none
+        tensors, text = read_tensors(path, _CARD, needs_checksum=False)  # A model of format 1 may have none.
         card = ModelCard.from_json(text)
     except NewerFormat as error:
         raise NewerFormat(f"{path} cannot be read: {error}.") from error
     except (DamagedFile, ValidationError) as error:
         raise _damaged(path, error) from error
-    entry = _maker(card.spec.method, card.spec.recipe, path)
+    entry = _training_method(card.spec.method, card.spec.recipe, path)
     spare = _SPARE_NUMBERS if entry.source_digest is None else _SPARE_NUMBERS_OF_A_PLUGIN
     try:
         with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):
             model = _build(card, entry, tensors, device)
             sample = _made_up_input(model)
-        with (
-            torch.no_grad(),
-            true_fp32(),
-            autocast(device, card.spec.precision),
-        ):  # a shallow method's arrays show a misfit only now
+        # A shallow method's arrays show that they do not fit only when it predicts.
+        with torch.no_grad(), true_fp32(), autocast(device, card.spec.precision):
             checked_prediction(model.predict(sample), len(sample), model.context)
             if model.is_unknown:
                 model.is_unknown(sample, np.zeros(len(sample), np.int32))
@@ -221,7 +238,7 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
         raise _damaged(path, error) from error
     except (MudabenchError, torch.OutOfMemoryError):
         raise
-    except Exception as error:  # methods, timm and torch have no error type in common
+    except Exception as error:  # Methods, timm and torch have no error type in common.
         raise _damaged(path, error) from error
     return model
 
@@ -235,6 +252,7 @@ def _damaged(path: Path, error: Exception) -> MudabenchError:
 
 
 def _made_up_input(model: RestoredModel) -> torch.Tensor:
+    """Return one sample as the method takes it, after checking that the backbone gives the card's shape."""
     input_shape = model.card.input_shape
     sample = model.inputs.feeder()(model.inputs.example(input_shape))
     if sample.shape[1:] != input_shape:
@@ -243,14 +261,16 @@ def _made_up_input(model: RestoredModel) -> torch.Tensor:
 
 
 def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor], device: torch.device) -> RestoredModel:
+    """Build the method and its inputs from a card, and load the tensors into them."""
     spec = card.spec
 
     @functools.cache
     def network(side: int) -> Backbone:
-        named = Origin(name=spec.backbone, blueprint=Blueprint(name=spec.backbone))
-        architecture = (Origin.model_validate_json(card.origin) if card.origin else named).build(
-            side, with_weights=False
-        )
+        if card.origin:
+            origin = Origin.model_validate_json(card.origin)
+        else:
+            origin = Origin(name=spec.backbone, blueprint=Blueprint(name=spec.backbone))
+        architecture = origin.build(side, with_weights=False)
         if fixed := with_prefix(tensors, "extractor."):
             architecture.load_state_dict(fixed)
         return architecture
@@ -264,7 +284,8 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
     if shares.shape != (len(card.source_classes), len(card.classes)):
         raise ValueError("its sources and classes do not fit its tensors")
     context = inputs.context(card.classes, card.source_classes, shares, card.target_size, card.input_shape)
-    config, state = make_config(entry, spec.method.config), with_prefix(tensors, "method.")
+    config = make_config(entry, spec.method.config)
+    state = with_prefix(tensors, "method.")
     if issubclass(entry.method, DeepMethod):
         deep = build_deep(entry.method, config, context)
         deep.load_state_dict(state)

@@ -22,9 +22,16 @@ from mudabench.training.history import History
 
 
 def scored_as(spec: RunSpec, dataset: Dataset) -> NDArray[np.int64]:
-    """The class that each of the data set's is scored as: itself, or with `--unknown` one past them all."""
+    """Return the class that each of the data set's classes is scored as.
+
+    That is the class itself. With `--unknown`, those that no source has become one class, numbered after all the
+    others.
+    """
     own = np.arange(len(dataset.classes))
-    return np.where(np.isin(own, source_classes(spec, dataset.classes)), own, len(own)) if spec.is_open_set else own
+    if not spec.is_open_set:
+        return own
+    is_known = np.isin(own, source_classes(spec, dataset.classes))
+    return np.where(is_known, own, len(own))
 
 
 def score(
@@ -35,24 +42,28 @@ def score(
     heads: tuple[str, ...],
     embeddings: Embeddings | None,
 ) -> tuple[dict[RuleName, EvalPoint], Curves, RunArrays]:
-    """`known` maps the method's classes to the data set's, and `merged` is from `scored_as`."""
+    """Score a history, and return each rule's chosen evaluation point, the curves and the arrays to store.
+
+    `known` maps the method's classes to the data set's, and `merged` is from `scored_as`.
+    """
     labels = None if target.scored.labels is None else merged[target.scored.labels]
     answers = np.append(merged[known], len(merged))
     predictions = [answers[snapshot.classes].astype(np.int32) for snapshot in history.snapshots]
     rules = history.rules
-    points = [
-        EvalPoint(
-            step=snapshot.step,
-            scores={rule: value for rule, value in snapshot.scores.items() if rule in rules and math.isfinite(value)},
-            accuracy=None if labels is None else accuracy(labels, classes[0]),
-            head_accuracy={} if labels is None else {h: accuracy(labels, classes[i]) for i, h in enumerate(heads, 1)},
-        )
-        for snapshot, classes in zip(history.snapshots, predictions, strict=True)
-    ]
+    points = []
+    for snapshot, classes in zip(history.snapshots, predictions, strict=True):
+        scores = {rule: value for rule, value in snapshot.scores.items() if rule in rules and math.isfinite(value)}
+        overall = None
+        by_head = {}
+        if labels is not None:
+            overall = accuracy(labels, classes[0])
+            by_head = {head: accuracy(labels, classes[row]) for row, head in enumerate(heads, 1)}
+        points.append(EvalPoint(step=snapshot.step, scores=scores, accuracy=overall, head_accuracy=by_head))
 
     rounds = []
     for step, guessed in history.pseudo_labels:
-        kept, truth = guessed >= 0, target.train.labels
+        kept = guessed >= 0
+        truth = target.train.labels
         correct = accuracy(truth[kept], known[guessed[kept]]) if truth is not None and kept.any() else None
         rounds.append(PseudoLabelRound(step=step, kept=int(kept.sum()), accuracy=correct))
 
@@ -82,6 +93,7 @@ def score(
 
 
 def sample_names(target: Domain) -> SampleNames:
+    """Return the names, ids and checksums of the samples that are scored."""
     samples = target.scored.samples
     written, of_features = checksums(samples, target.schema)
     return SampleNames(
@@ -102,8 +114,8 @@ def source_mix(spec: RunSpec, dataset: Dataset, context: Context) -> NDArray[np.
 class DataFindings(NamedTuple):
     """What `audit` and a report need to know of a run's data, since neither reads it."""
 
-    in_sources: NDArray[np.int64]  # the positions of the scored samples whose labels were trained on
-    leaked: int  # how many are copies of another site's, which those of a label sheet are not
+    in_sources: NDArray[np.int64]  # The positions of the scored samples whose labels were trained on.
+    leaked: int  # How many of those are copies of another site's samples. Those on a label sheet are not.
     findings: tuple[str, ...]
 
 
@@ -118,9 +130,9 @@ def data_findings(spec: RunSpec, dataset: Dataset) -> DataFindings:
     for name in sources:
         samples = find_domain(dataset, name).train.samples
         whole, rows = whole_and_rows(samples)
-        if whole is target:  # `adapt` has made a source of the samples on its label sheets
-            twins = dataset.modality.copied_digests(Subset(target, np.delete(places, rows)), samples)
-            from_sheets |= np.isin(places, rows) | _among(target, twins)
+        if whole is target:  # `adapt` has made a source of the samples on its label sheets.
+            copies = dataset.modality.copied_digests(Subset(target, np.delete(places, rows)), samples)
+            from_sheets |= np.isin(places, rows) | _among(target, copies)
         else:
             leaked |= dataset.modality.copied_digests(target, samples)
     scored = target_of(spec, dataset).scored.samples
@@ -135,4 +147,5 @@ def data_findings(spec: RunSpec, dataset: Dataset) -> DataFindings:
 
 
 def _among(samples: Samples, digests: Container[bytes]) -> NDArray[np.bool]:
+    """Return whether each sample's digest is one of these."""
     return np.array([digest in digests for digest in samples.digests], bool)

@@ -12,6 +12,7 @@ _SECONDS_BETWEEN_WRITES = 5
 
 
 def require_tensorboard(folder: Path) -> None:
+    """Refuse `--tensorboard` if it names a file, or TensorBoard is not installed."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give a folder as --tensorboard.")
     if importlib.util.find_spec("tensorboard") is None:
@@ -19,6 +20,8 @@ def require_tensorboard(folder: Path) -> None:
 
 
 class LiveCurves:
+    """A writer of one run's TensorBoard events."""
+
     def __init__(self, folder: Path) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
@@ -37,12 +40,12 @@ class LiveCurves:
         for snapshot in history.snapshots:
             if snapshot.step > self._written_to:
                 for rule, score in snapshot.scores.items():
-                    if math.isfinite(score):  # a rule that does not apply has NaN
+                    if math.isfinite(score):  # A rule that does not apply has NaN.
                         self._write(f"score/{rule}", [(snapshot.step, score)])
         self._written_to = history.steps
 
     def add_accuracies(self, curves: Curves) -> None:
-        """These come after training, which never sees the target's labels."""
+        """Write the target's accuracies. They come after training, which never sees the target's labels."""
         for point in curves.checkpoints:
             if point.accuracy is not None:
                 self._writer.add_scalar("accuracy", point.accuracy, point.step)

@@ -1,4 +1,4 @@
-"""From the `--backbone` option to a network with known weights."""
+"""Turning the `--backbone` option into a pretrained network with known weights."""
 
 import functools
 import hashlib
@@ -25,17 +25,18 @@ class Origin(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
-    blueprint: Blueprint | None = None  # None for a plug-in's
+    blueprint: Blueprint | None = None  # A plug-in's network has none.
     plugin_digest: str | None = None
     file: Path | None = None
 
     def build(self, side: int | None, *, with_weights: bool = True) -> PretrainedBackbone:
-        """For images of `side` pixels, or None for the network's own."""
-        with torch.random.fork_rng(devices=[]):  # a run must not depend on whether it was the one to fill a cache
-            torch.default_generator.manual_seed(0)  # so that a plug-in's new layers are alike in every process
+        """Build the network for images of `side` pixels, or for its own size if `side` is None."""
+        # A run's random numbers must not depend on whether it was the one to fill a cache.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # A plug-in's new layers must be alike in every process.
             if self.blueprint is None:
                 return self._of_plugin(side)
-            from mudabench.nn import pretrained  # timm takes seconds to import
+            from mudabench.nn import pretrained  # timm takes seconds to import.
 
             if with_weights:
                 hub = self.name if self.name.startswith(HUB_PREFIX) else None
@@ -43,7 +44,8 @@ class Origin(BaseModel):
             return _at_side(functools.partial(pretrained.untrained, self.blueprint), side, self.name)
 
     def _of_plugin(self, side: int | None) -> PretrainedBackbone:
-        if (entry := find_backbone(self.name)) is None:
+        entry = find_backbone(self.name)
+        if entry is None:
             raise UsageError(f"The backbone {self.name} comes from a plug-in. Load it with --plugin.")
         if entry.source_digest != self.plugin_digest:
             raise MudabenchError(
@@ -56,7 +58,10 @@ class Origin(BaseModel):
 
 
 def _at_side(build: Callable[[int | None], PretrainedBackbone], side: int | None, name: str) -> PretrainedBackbone:
-    """Most networks take any size as they are. A transformer is built anew, and timm resamples its positions."""
+    """Build a network that takes images of this side.
+
+    Most networks take any size as they are. A transformer is built anew, and timm resamples its positions.
+    """
     network = build(None)
     if side in (None, network.side):
         return network
@@ -85,7 +90,7 @@ class BackboneChoice(BaseModel):
     side: int = 0
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
-    width: int = 0  # of a pretrained network's pooled vector
+    width: int = 0  # The length of a pretrained network's pooled vector.
     digest: str | None = None
     origin: Origin | None = None
 
@@ -94,7 +99,7 @@ class BackboneChoice(BaseModel):
         return self.digest is not None
 
     def load(self, side: int) -> PretrainedBackbone:
-        """The shared pretrained network, for images of that side: copy it before training it."""
+        """Return the pretrained network for images of that side. It is shared, so copy it before training it."""
         assert self.origin is not None
         if _digest(*_key(self.origin)) != self.digest:
             forget(_published(self.name))
@@ -122,10 +127,12 @@ def resolve_pretrained(option: str) -> BackboneChoice:
 
 
 def _published(what: str) -> str:
+    """Return the cache's key for a fact about a published backbone. A new version of a library changes it."""
     return f"backbone {what} {[version_of(library) for library in ('mudabench', 'timm', 'torchvision')]}"
 
 
 def _choice(origin: Origin) -> BackboneChoice:
+    """Load a network, and return what a run needs to know of it."""
     network = _network(*_key(origin), None)
     return BackboneChoice(
         name=origin.name,
@@ -139,6 +146,7 @@ def _choice(origin: Origin) -> BackboneChoice:
 
 
 def _origin(option: str) -> Origin:
+    """Return where the network that `--backbone` names comes from: a plug-in, the hub, a file or timm."""
     if entry := find_backbone(option):
         return Origin(name=option.lower(), plugin_digest=entry.source_digest)
     from mudabench.nn import pretrained
@@ -163,6 +171,7 @@ def place(network: torch.nn.Module, device: torch.device) -> torch.nn.Module:
 
 
 def _key(origin: Origin) -> tuple[str, int]:
+    """Return what a loaded network is remembered by: its origin, and when its file last changed."""
     return origin.model_dump_json(), origin.file.stat().st_mtime_ns if origin.file else 0
 
 
@@ -173,8 +182,12 @@ def _network(origin: str, _modified: int, side: int | None) -> PretrainedBackbon
 
 @functools.cache
 def _digest(origin: str, modified: int) -> str:
-    """Of the tensors and not the file, so the same weights match in any format and at any image size."""
-    source, digest = Origin.model_validate_json(origin), hashlib.sha256()
+    """Return the hash of a network's weights, or refuse weights that hold NaN.
+
+    It hashes the tensors and not the file, so the same weights match in any format and at any image size.
+    """
+    source = Origin.model_validate_json(origin)
+    digest = hashlib.sha256()
     for key, tensor in sorted(_network(origin, modified, None).state_dict().items()):
         if tensor.is_floating_point():
             if tensor.isnan().any():

@@ -1,4 +1,4 @@
-"""The ceiling's tasks: learning from some of the target's own labels, and predicting the rest of it."""
+"""The ceiling's tasks, which learn from some of the target's own labels and predict the rest of it."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from mudabench.protocols.label_shift import RowIndices
 from mudabench.store.spec import RunSpec, SourceSpec
 
 FOLDS = 5
-_FEWEST_TAUGHT = 4  # batch norm needs two, after any hold-out
+_FEWEST_TRAINED = 4  # Batch norm needs two, after any hold-out.
 
 
 @dataclass(frozen=True)
@@ -22,33 +22,42 @@ class Fold:
 
     spec: RunSpec
     dataset: Dataset
-    scored: RowIndices  # among those that the run scores
+    scored: RowIndices  # The positions of the rows that it predicts, among those that the run scores.
 
 
 def fold_rows(target: Domain) -> list[tuple[RowIndices, RowIndices]]:
-    """The rows that each model learns from, and those that it predicts. No sample, nor a copy of it, is in both."""
-    labels, digests = target.train.labels, target.train.samples.digests
+    """Return, for each fold, the rows that it learns from and those that it predicts.
+
+    No sample, nor a copy of it, is in both. A target with a test part has one fold, which predicts that part.
+    """
+    labels = target.train.labels
+    digests = target.train.samples.digests
     if labels is None or target.scored.labels is None:
         raise UsageError(f"The ceiling learns from the target's own labels, and {target.name} has none.")
     if target.test:
         tested = set(target.test.samples.digests)
-        folds = [(np.flatnonzero([each not in tested for each in digests]), np.arange(len(target.test.samples)))]
+        untested = np.flatnonzero([digest not in tested for digest in digests])
+        folds = [(untested, np.arange(len(target.test.samples)))]
     else:
-        # Dealt class by class, so that each fold has the target's class mix. The order within a class is a hash's.
+        # Samples are dealt class by class, so that each fold has the target's class mix. Within a class, they are in
+        # the order of their hashes.
         distinct = dict.fromkeys(digests[row] for row in np.argsort(labels, kind="stable"))
         dealt = {digest: place % FOLDS for place, digest in enumerate(distinct)}
         of_row = np.array([dealt[each] for each in digests])
         folds = [(np.flatnonzero(of_row != fold), np.flatnonzero(of_row == fold)) for fold in range(FOLDS)]
-    if any(len(taught) < _FEWEST_TAUGHT or not len(scored) for taught, scored in folds):
+    if any(len(trained) < _FEWEST_TRAINED or not len(scored) for trained, scored in folds):
         raise UsageError(f"{target.name} has too few distinct samples for the ceiling to learn from some of them.")
     return folds
 
 
 def ceiling_folds(spec: RunSpec, dataset: Dataset) -> list[Fold]:
-    target, folds = target_of(spec, dataset), []
-    for taught, scored in fold_rows(target):
+    """Return an ordinary task for each fold of the target."""
+    target = target_of(spec, dataset)
+    folds = []
+    for trained, scored in fold_rows(target):
         assert target.train.labels is not None
-        samples, labels = Subset(target.train.samples, taught), target.train.labels[taught]
+        samples = Subset(target.train.samples, trained)
+        labels = target.train.labels[trained]
         source = replace(
             target, name=f"{target.name}, labelled", train=Split(samples=samples, labels=labels), test=None
         )

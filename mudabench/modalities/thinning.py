@@ -12,6 +12,7 @@ from mudabench.protocols.label_shift import Target
 
 
 def thinned(target: Domain, conditions: InForce) -> Domain:
+    """Return the target without the samples that its conditions leave out, or refuse if too little would be left."""
     for condition, value in conditions.items():
         if condition.thin_target is None:
             continue

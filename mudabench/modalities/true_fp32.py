@@ -9,12 +9,16 @@ import torch
 
 @contextmanager
 def true_fp32() -> Iterator[None]:
-    """By default cuDNN rounds the inputs of an fp32 convolution to TF32's 10 bits, and a caller may allow more."""
+    """Do fp32 arithmetic at full precision within this context.
+
+    By default cuDNN rounds the inputs of an fp32 convolution to TF32's 10 bits, and a caller may allow more.
+    """
     backends: Any = torch.backends
-    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    cudnn = backends.cudnn
+    mkldnn = backends.mkldnn
     operations = (backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn)
     before = {operation: operation.fp32_precision for operation in operations}
-    cudnn.allow_tf32 = False  # the older switch must agree with the newer ones, or `cudnn.flags` raises
+    cudnn.allow_tf32 = False  # The older switch must agree with the newer ones, or `cudnn.flags` raises.
     for operation in operations:
         operation.fp32_precision = "ieee"
     try:

@@ -1,4 +1,4 @@
-"""What `--backbone` names on disk: a file of weights, or a model's folder from Hugging Face."""
+"""Finding what `--backbone` names on disk: a file of weights, or a model's folder from Hugging Face."""
 
 import json
 from dataclasses import dataclass
@@ -14,31 +14,36 @@ _WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 class LocalWeights:
     name: str
     file: Path
-    config: dict[str, Any] | None  # the content of timm's config.json
+    config: dict[str, Any] | None  # The content of timm's config.json.
 
 
 def local_weights(option: str) -> LocalWeights | None:
-    """For `NAME=PATH` or a path alone, and None for a bare name."""
+    """Return the weights that `NAME=PATH` or a path alone names, or None if the option is a bare name."""
     name, equals, location = option.partition("=")
     if not equals or Path(option).exists():
-        name, location = "", option
-        path = Path(option)
-        if path.name == option and not option.endswith(_WEIGHT_SUFFIXES) and not _has_config(_snapshot(path)):
+        if _is_bare_name(option):
             return None
-    # Not resolved: in the hub's cache each file is a link to a blob, whose name tells neither its format nor its model.
-    path, name = Path(location).expanduser().absolute(), name.lower()
+        name = ""
+        location = option
+    name = name.lower()
+    # The path is not resolved. In the hub's cache each file is a link to a blob, whose name tells neither its format
+    # nor its model.
+    path = Path(location).expanduser().absolute()
     if not path.exists():
         raise UsageError(f"There are no weights at {location}. Give a file, or a model's folder from Hugging Face.")
     if path.is_file():
+        file = path
         in_model_folder = path.stem in ("model", "pytorch_model") and not name
-        file, config = path, _timm_config(path.parent) if in_model_folder else None
+        config = _timm_config(path.parent) if in_model_folder else None
         if config is None:
             return LocalWeights(name or path.stem, file, None)
     else:
         folder = _snapshot(path)
-        if not (files := [file for suffix in _WEIGHT_SUFFIXES for file in sorted(folder.glob(f"*{suffix}"))]):
+        files = [file for suffix in _WEIGHT_SUFFIXES for file in sorted(folder.glob(f"*{suffix}"))]
+        if not files:
             raise UsageError(f"{location} holds no weights file ({', '.join(_WEIGHT_SUFFIXES)}).")
-        file, config = files[0], _timm_config(folder)
+        file = files[0]
+        config = _timm_config(folder)
     if name:
         return LocalWeights(name, file, config)
     if config is None:
@@ -50,8 +55,13 @@ def local_weights(option: str) -> LocalWeights | None:
     return LocalWeights(".".join(filter(None, [config["architecture"], tag])), file, config)
 
 
+def _is_bare_name(option: str) -> bool:
+    path = Path(option)
+    return path.name == option and not option.endswith(_WEIGHT_SUFFIXES) and not _has_config(_snapshot(path))
+
+
 def _snapshot(folder: Path) -> Path:
-    """The hub's cache keeps a model's files in snapshots/COMMIT, and the commit in refs/main."""
+    """Return the folder with a model's files. The hub's cache has them in snapshots/COMMIT, as refs/main says."""
     reference = folder / "refs" / "main"
     return folder / "snapshots" / reference.read_text(encoding="utf-8").strip() if reference.is_file() else folder
 
@@ -61,6 +71,7 @@ def _has_config(folder: Path) -> bool:
 
 
 def _timm_config(folder: Path) -> dict[str, Any] | None:
+    """Return the folder's config.json, or None if it has none that timm wrote."""
     if not _has_config(folder):
         return None
     try:

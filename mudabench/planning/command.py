@@ -20,8 +20,9 @@ def repeat_command(
     typed: Execution,
     backbone: BackboneChoice,
 ) -> str:
-    """Paths stay as they were typed, so the command works from the same folder."""
+    """Return the command that repeats a run. Paths stay as they were typed, so it works from the same folder."""
     origin = backbone.origin
+    needs_plugins = spec.method.source_digest or plugin_rules() or (origin and origin.plugin_digest)
     options: list[tuple[str, object]] = [
         ("dataset", request.dataset),
         ("data-dir", typed.data_dir),
@@ -37,13 +38,13 @@ def repeat_command(
         ("precision", spec.precision),
         ("seed", seed),
         *(("set", f"{name}={join_list([setting_text(value)])}") for name, value in settings.items()),
-        *(
-            ("plugin", plugin)
-            for plugin in typed.plugins
-            if spec.method.source_digest or plugin_rules() or (origin and origin.plugin_digest)
-        ),
     ]
-    words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
+    if needs_plugins:
+        options += [("plugin", plugin) for plugin in typed.plugins]
+    words = []
+    for name, value in options:
+        if value is not None:
+            words += [f"--{name}", str(value)]
     if typed.skip_bad_images:
         words.append("--skip-bad-images")
     return shlex.join(["mudabench", "run", *words])

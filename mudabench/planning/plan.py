@@ -1,4 +1,4 @@
-"""From requests to jobs. Every mistake that can be seen before training is reported here."""
+"""Turning requests into jobs. Every mistake that can be seen before training is reported here."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,10 +41,12 @@ from mudabench.training.devices import default_precisions
 
 @dataclass(kw_only=True)
 class Plan:
+    """The jobs of one command, with their data sets and what the user should be told first."""
+
     jobs: list[Job] = field(default_factory=list)
-    datasets: dict[str, Dataset] = field(default_factory=dict)  # by `Job.dataset`
+    datasets: dict[str, Dataset] = field(default_factory=dict)  # They are keyed by `Job.dataset`.
     warnings: list[str] = field(default_factory=list)
-    hints: list[str] = field(default_factory=list)  # advice on options of `run` and `sweep`, which `adapt` lacks
+    hints: list[str] = field(default_factory=list)  # Advice on options of `run` and `sweep`, which `adapt` lacks.
 
 
 def make_plan(
@@ -55,12 +57,13 @@ def make_plan(
     here: bool = True,
     loaded: Mapping[str, Dataset] | None = None,
 ) -> Plan:
-    """A run that several requests ask for appears once. With `here` false the jobs will run on other machines.
+    """Return the jobs that the requests ask for. A run that several of them ask for appears once.
 
-    `loaded` holds data sets that need no reading, by `Job.dataset`.
+    With `here` false, the jobs will run on other machines. `loaded` holds data sets that need no reading, by
+    `Job.dataset`.
     """
     plugins = load_plugins(execution.plugins)
-    if execution.workers > 1 or not here:  # a rule that this process has imported would be missing in the others
+    if execution.workers > 1 or not here:  # Other processes would lack a rule that this one has imported.
         plugins = tuple(dict.fromkeys([*plugins, *rule_plugins()]))
     resolved = execution.model_copy(update={"plugins": plugins, "device": str(device)})
     methods = [[find_method(name) for name in request.method] for request in requests]
@@ -72,14 +75,15 @@ def make_plan(
     plan = Plan(warnings=[warning for entries in methods for entry in entries for warning in entry.warnings])
     plan.datasets |= loaded or {}
     for request, entries in zip(requests, methods, strict=True):
-        if (name := str(request.dataset)) not in plan.datasets:
+        name = str(request.dataset)
+        if name not in plan.datasets:
             dataset = load_dataset(
                 request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
             )
             plan.datasets[name] = dataset
             plan.warnings += dataset.warnings
         plan.jobs += _jobs(request, entries, names, plan, typed=execution, execution=resolved, device=device, here=here)
-    if not plan.jobs:  # every method was left out
+    if not plan.jobs:  # Every method was left out.
         raise UsageError(plan.warnings[-1])
     plan.jobs = list({job.run_id: job for job in plan.jobs}.values())
     plan.warnings = list(dict.fromkeys(plan.warnings))
@@ -98,25 +102,33 @@ def _jobs(
     device: torch.device,
     here: bool,
 ) -> Iterator[Job]:
+    """Yield one request's jobs, and add its warnings and hints to the plan.
+
+    `typed` is the execution as the user gave it, and `execution` has its plug-ins and device resolved.
+    """
     dataset = plan.datasets[str(request.dataset)]
     track = request.track or default_track(dataset.modality)
-    if left_out := [entry for entry in entries if lacks_pixels(entry, dataset)]:
+    left_out = [entry for entry in entries if lacks_pixels(entry, dataset)]
+    if left_out:
         plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
         entries = [entry for entry in entries if entry not in left_out]
     refusals.refuse_track(entries, track)
     outlines = _outlines(dataset)
     transfers = plan_transfers(request, outlines, dataset.classes, dataset.targets)
-    unseen = [warning for each in transfers if (warning := refusals.unseen_classes(each, dataset, in_force(request)))]
+    class_warnings = [refusals.unseen_classes(transfer, dataset, in_force(request)) for transfer in transfers]
+    unseen = [warning for warning in class_warnings if warning]
     if request.protocol == CEILING:
         for transfer in transfers:
-            fold_rows(thinned(find_domain(dataset, transfer.target), in_force(request)))  # or it refuses
+            target = thinned(find_domain(dataset, transfer.target), in_force(request))
+            fold_rows(target)  # This refuses a target that has no labels or too few samples.
         if execution.save_model or execution.save_embeddings:
             plan.warnings.append("The ceiling is only a figure to compare with, so it saves no model or embeddings.")
         execution = execution.model_copy(update={"save_model": False, "save_embeddings": False})
-    else:
+    elif unseen:
         plan.warnings += unseen
-        plan.hints += [refusals.UNKNOWN_CLASSES_HINT] if unseen else []
+        plan.hints.append(refusals.UNKNOWN_CLASSES_HINT)
     refusals.refuse_too_many(request, len(entries) * len(transfers) * request.search, len(plan.jobs))
+    # Methods that take the same backbone and the same order of sources share their tasks and recipes.
     alike = group_by(entries, lambda entry: (pixel_backbone(entry, dataset), entry.method.orders_sources))
     for (pixels, keep_order), group in alike.items():
         transfers = plan_transfers(request, outlines, dataset.classes, dataset.targets, keep_order=keep_order)
@@ -130,7 +142,8 @@ def _jobs(
         precisions = (execution.precision,) if execution.precision else defaults
 
         for overrides in names.recipe_grid(request.settings):
-            overrides |= {} if request.steps is None else {"steps": request.steps}
+            if request.steps is not None:
+                overrides["steps"] = request.steps
             recipe = choose_recipe(dataset.modality, track, overrides, backbone)
             plan.warnings += refusals.narrow_crop(recipe, overrides)
             plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
@@ -166,15 +179,17 @@ class _Group:
     recipe: Recipe
     recipe_changes: dict[str, Setting]
     names: SettingNames
-    precisions: tuple[Precision, ...]  # the first, unless a cell was begun in another
-    typed: Execution  # as the user gave it, for the command
+    precisions: tuple[Precision, ...]  # The first is used, unless a cell was begun in another.
+    typed: Execution  # The options as the user gave them, for the stored command.
     execution: Execution
 
     def cell(self, entry: Registered, method: MethodSpec, transfer: Transfer) -> Iterator[Job]:
-        """A job for each trial and seed."""
-        shallow, defaults = issubclass(entry.method, ShallowMethod), default_settings(entry)
+        """Yield the jobs of one cell of a table: one for each trial and seed."""
+        shallow = issubclass(entry.method, ShallowMethod)
+        defaults = default_settings(entry)
         variant = {name: value for name, value in method.config.items() if value != defaults[name]}
-        changed, given = variant | self.recipe_changes, self.request.settings
+        changed = variant | self.recipe_changes
+        given = self.request.settings
         # A setting that was given at its default is no variant, but it does keep a search from drawing it.
         fixed = {name: value for name, value in (defaults | variant).items() if name in given}
         precision = "fp32" if shallow else self._precision(method, transfer)
@@ -198,7 +213,10 @@ class _Group:
                 )
 
     def _precision(self, method: MethodSpec, transfer: Transfer) -> Precision:
-        """A run's id holds its precision, and machines that share a results folder must find each other's runs."""
+        """Return the precision in which this cell's runs were begun, or else the preferred one.
+
+        A run's id holds its precision, and machines that share a results folder must find each other's runs.
+        """
 
         def is_begun(precision: Precision) -> bool:
             folder = RunFolder.of(self.execution.results_dir, self._spec(method, transfer, precision, None).run_id(0))
@@ -238,14 +256,12 @@ class _Group:
 
 
 def _outlines(dataset: Dataset) -> list[DomainOutline]:
-    return [
-        DomainOutline(
-            name=domain.name,
-            abbreviation=domain.abbreviation,
-            alias=domain.alias,
-            classes=None
-            if (labels := domain.train.labels) is None
-            else tuple(dataset.classes[i] for i in np.unique(labels)),
+    """Return each domain's names and classes, which are all that planning its tasks needs."""
+    outlines = []
+    for domain in dataset.domains:
+        labels = domain.train.labels
+        classes = None if labels is None else tuple(dataset.classes[label] for label in np.unique(labels))
+        outlines.append(
+            DomainOutline(name=domain.name, abbreviation=domain.abbreviation, alias=domain.alias, classes=classes)
         )
-        for domain in dataset.domains
-    ]
+    return outlines

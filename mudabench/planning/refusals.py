@@ -1,4 +1,4 @@
-"""Requests that could not run, or would run wrongly."""
+"""Refusing requests that could not run, and warning of those that may run badly."""
 
 from collections.abc import Collection, Sequence
 
@@ -27,12 +27,14 @@ UNKNOWN_CLASSES_HINT = "To score the classes that no source has as one that a me
 
 
 def refuse_methods(entries: Sequence[Registered], request: Request) -> None:
+    """Refuse a method whose file has changed since it was imported, or that lacks the request's protocol."""
     for entry in entries:
         from_file = entry.source_digest is not None and not is_live(entry.method)
         if from_file and entry.source_digest != source_digest(entry.method):
             raise MudabenchError(f"{entry.file} has changed since it was imported. Restart Python to run the new code.")
         needed = "source-combine" if request.protocol == CEILING else request.protocol
-        if needed not in (protocols := entry.method.protocols):
+        protocols = entry.method.protocols
+        if needed not in protocols:
             raise UsageError(
                 f"{entry.name} cannot run under {request.protocol}: "
                 f"it supports only {' and '.join(protocols)}. Use --protocol {protocols[0]}."
@@ -47,10 +49,11 @@ def refuse_track(entries: Sequence[Registered], track: Track) -> None:
 
 
 def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) -> str | None:
-    """A warning on the target's classes that no source has, or a refusal if that is all of them."""
+    """Return a warning if the target has classes that no source has, or refuse if that is all of them."""
     labels = thinned(find_domain(dataset, transfer.target), conditions).scored.labels
     owned = {name for source in transfer.sources for name in source.classes}
-    unseen = [] if labels is None else [name for i in np.unique(labels) if (name := dataset.classes[i]) not in owned]
+    present = [] if labels is None else [dataset.classes[label] for label in np.unique(labels)]
+    unseen = [name for name in present if name not in owned]
     if UNKNOWN_CLASSES in conditions and UNKNOWN in owned:
         raise UsageError(f"A source has a class named {UNKNOWN}. Rename it with relabel in {SETTINGS_FILE}.")
     if UNKNOWN_CLASSES in conditions and labels is not None and not unseen:
@@ -58,7 +61,7 @@ def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) ->
     if labels is None or not unseen:
         return None
     sources = "+".join(source.name for source in transfer.sources)
-    if len(unseen) == len(np.unique(labels)):
+    if len(unseen) == len(present):
         raise MudabenchError(
             f"{transfer.target} has no class in common with {sources}: it has {some_of(unseen)}. "
             f"Name the classes alike, or, if {transfer.target} has no labels, put its images directly in its folder. "
@@ -70,6 +73,7 @@ def unseen_classes(transfer: Transfer, dataset: Dataset, conditions: InForce) ->
 
 
 def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:
+    """Return a warning if a smaller `crop` was given and `resize` was left far larger."""
     if "resize" in given or 3 * recipe.crop >= 2 * recipe.resize:
         return []
     return [
@@ -79,6 +83,7 @@ def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:
 
 
 def emulated_bf16(job: Job, preferred: Precision) -> list[str]:
+    """Return a warning if a job must go on in bf16 on a machine that prefers fp32."""
     if job.spec.precision == "fp32" or preferred == "bf16" or job.folder.has(RECORD):
         return []
     return [
@@ -88,6 +93,7 @@ def emulated_bf16(job: Job, preferred: Precision) -> list[str]:
 
 
 def refuse_too_many(request: Request, runs: int, planned: int) -> None:
+    """Refuse a command with too many runs. `runs` is the request's count before its settings and seeds."""
     for values in request.settings.values():
         runs *= len(values)
     if planned + runs * len(request.each_seed()) > MOST_RUNS:
@@ -95,13 +101,14 @@ def refuse_too_many(request: Request, runs: int, planned: int) -> None:
 
 
 def refuse_corrections(recipe: Recipe, entries: Sequence[Registered]) -> None:
-    """A table must not claim a correction for a row that had none."""
+    """Refuse `resample` and `reweight` for a shallow method, since its row would claim a correction it never had."""
     for entry in entries:
         if issubclass(entry.method, ShallowMethod) and (recipe.resample or recipe.reweight):
             raise UsageError(f"resample and reweight apply to deep methods, and {entry.name} is shallow. Leave it out.")
 
 
 def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol: Protocol) -> list[str]:
+    """Return a warning if `reweight` is used with sources that have different classes."""
     unlike = any(len({source.classes for source in transfer.sources}) > 1 for transfer in transfers)
     warning = (
         "reweight=true can do harm where the sources have different classes: each head is sure of one of its own, "
@@ -111,12 +118,13 @@ def doubtful_reweighting(recipe: Recipe, transfers: Sequence[Transfer], protocol
 
 
 def reweighting_with_unknowns(recipe: Recipe, conditions: InForce) -> list[str]:
+    """Return a warning if `reweight` is used with `--unknown`."""
     warning = "reweight=true can do harm with --unknown: its estimate takes the unknown samples for known classes."
     return [warning] if recipe.reweight and UNKNOWN_CLASSES in conditions else []
 
 
 def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Registered]) -> None:
-    """Shallow methods and `histogram` take sparse features whole."""
+    """Refuse sparse features that are too large to be made dense, as shallow methods and `histogram` need."""
     needing = [entry.name for entry in entries if issubclass(entry.method, ShallowMethod)]
     if recipe.normalize == "histogram":
         needing.append("normalize=histogram")
@@ -128,10 +136,12 @@ def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Regi
 
 
 def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, conditions: InForce) -> None:
+    """Refuse a task in which some domain has fewer than two samples to train on."""
     sizes = {transfer.target: len(thinned(find_domain(dataset, transfer.target), conditions).train.samples)}
     for source in transfer.sources:
         split = find_domain(dataset, source.name).train
-        sizes[source.name] = len(source_rows(split, source, dataset.classes, recipe.holdout)[0])
+        kept, _ = source_rows(split, source, dataset.classes, recipe.holdout)
+        sizes[source.name] = len(kept)
     for name, size in sizes.items():
         if size < 2:
             raise MudabenchError(f"{name} has {counted(size, 'sample')} to train on, and needs at least 2. Add more.")

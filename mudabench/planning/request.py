@@ -18,25 +18,31 @@ from mudabench.protocols.conditions import CONDITIONS
 
 def split_list(text: str) -> list[str]:
     """Split at commas. A name that holds a comma goes in double quotes."""
-    return [
-        item.strip() for row in csv.reader(io.StringIO(text), skipinitialspace=True) for item in row if item.strip()
-    ]
+    items = []
+    for row in csv.reader(io.StringIO(text), skipinitialspace=True):
+        items += [item.strip() for item in row if item.strip()]
+    return items
 
 
 def join_list(items: Iterable[str]) -> str:
+    """Join items with commas, so that `split_list` gives them back."""
     text = io.StringIO()
     csv.writer(text).writerow(items)
     return text.getvalue().removesuffix("\r\n")
 
 
 def _as_list(value: Any) -> Any:
+    """Return text with commas, or a single number, as a list. Leave anything else for validation."""
     if isinstance(value, str):
         return split_list(value)
     return [value] if isinstance(value, Real) else value
 
 
 def plain_settings(settings: Any) -> Any:
-    """TOML reads `recipe.lr = 1` as a table, which is flattened here. `steps` can only be the recipe's."""
+    """Return the settings as one flat table, or refuse one that is set twice.
+
+    TOML reads `recipe.lr = 1` as a nested table. `recipe.steps` becomes `steps`, since that can only be the recipe's.
+    """
     if not isinstance(settings, Mapping):
         return settings
     pairs = []
@@ -62,6 +68,8 @@ Seeds = Annotated[
 
 
 class Request(Options):
+    """What to run. A list of methods, targets, seeds or a setting's values asks for a run with each."""
+
     protocol: Protocol
     method: Annotated[Names, Field(min_length=1)]
     dataset: str | Path | InstanceOf[InMemory] = "digits-mini"
@@ -81,6 +89,7 @@ class Request(Options):
     @model_validator(mode="before")
     @classmethod
     def _with_method(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Require a method, except for the ceiling, which has the baseline by default."""
         if given.get("method") is not None:
             return given
         if given.get("protocol") != CEILING:
@@ -101,4 +110,5 @@ class Request(Options):
         return self
 
     def each_seed(self) -> list[int]:
+        """Return the seeds that were named, or else the first `seeds`, which is three by default."""
         return list(dict.fromkeys(self.seed)) if self.seed is not None else list(range(self.seeds or 3))

@@ -1,4 +1,4 @@
-"""Settling each task's scaling of feature files before training."""
+"""Choosing each task's scaling before training, and advising on it."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,8 @@ from mudabench.modalities.problem import find_domain, training_samples
 from mudabench.planning.tasks import Transfer
 from mudabench.store.spec import Recipe
 
-_ANSWERED_BY = {"units": ("zscore", "histogram"), "far value": ("log", "counts", "histogram")}
+# The values of `normalize` that deal with each kind of finding.
+_REMEDIES = {"units": ("zscore", "histogram"), "far value": ("log", "counts", "histogram")}
 _HINTS = {
     "units": "To scale each domain by its own mean and SD, whatever its units, add --set normalize=zscore.",
     "far value": "To keep a far value from swamping the others, add --set normalize=log.",
@@ -17,7 +18,7 @@ _HINTS = {
 
 
 def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]) -> list[Recipe]:
-    """The recipe of each task, with `normalize=auto` settled by that task's sources alone."""
+    """Return each task's recipe, with automatic settings such as `normalize=auto` decided by its sources alone."""
 
     def settled(transfer: Transfer) -> Recipe:
         sources = training_samples(dataset, transfer.sources, recipe.holdout)
@@ -28,11 +29,13 @@ def task_recipes(recipe: Recipe, dataset: Dataset, transfers: Sequence[Transfer]
 
 
 def open_findings(recipes: Sequence[Recipe], dataset: Dataset, transfers: Sequence[Transfer]) -> list[Finding]:
-    """Return the findings on the tasks' sites, but for those that the tasks' scaling answers."""
-    names = {name for transfer in transfers for name in (transfer.target, *(each.name for each in transfer.sources))}
+    """Return the findings on the tasks' sites, except those that every task's scaling deals with."""
+    names = {transfer.target for transfer in transfers}
+    for transfer in transfers:
+        names.update(source.name for source in transfer.sources)
     scalings = {recipe.normalize for recipe in recipes}
     findings = (finding for finding in dataset.findings if not names.isdisjoint(finding.sites))
-    return [finding for finding in findings if scalings - set(_ANSWERED_BY.get(finding.kind, ()))]
+    return [finding for finding in findings if scalings - set(_REMEDIES.get(finding.kind, ()))]
 
 
 def scaling_hints(recipes: Sequence[Recipe], findings: Sequence[Finding], transfers: Sequence[Transfer]) -> list[str]:
@@ -41,6 +44,7 @@ def scaling_hints(recipes: Sequence[Recipe], findings: Sequence[Finding], transf
 
 
 def _unlike_scalings(recipes: Sequence[Recipe], transfers: Sequence[Transfer]) -> list[str]:
+    """Return a hint if the tasks are scaled in two ways, since they then go into two tables."""
     tasks = group_by(zip(recipes, transfers, strict=True), lambda task: task[0].normalize)
     if len(tasks) < 2:
         return []

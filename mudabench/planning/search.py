@@ -11,7 +11,8 @@ from mudabench.store.spec import MethodSpec, Recipe
 from mudabench.store.trials import Range, Trial
 from mudabench.training.configs import default_settings, make_config
 
-# DomainBed's ranges. Its rates run from a fifth of its default to 6.3 times that, and ours do so around the recipe's.
+# These are DomainBed's ranges. Its rates run from a fifth of its default to 6.3 times that, and ours do so around the
+# recipe's.
 _RATE_FACTORS = (0.2, 6.3)
 _WEIGHT_DECAY = Range(values=(1e-6, 1e-2), scale="log")
 
@@ -19,7 +20,10 @@ _WEIGHT_DECAY = Range(values=(1e-6, 1e-2), scale="log")
 def plan_trials(
     count: int, entry: Registered, method: MethodSpec, recipe: Recipe, fixed: Collection[str]
 ) -> list[Trial | None]:
-    """None stands for trial 0. `fixed` names the settings that `--set` gave, which are not searched, but for `lr`."""
+    """Return the trials of a search. The first is None, which stands for trial 0 with nothing drawn.
+
+    `fixed` names the settings that `--set` gave. They are not searched, except for `lr`.
+    """
     if count == 1:
         return [None]
     if "search" in default_settings(entry):
@@ -42,17 +46,18 @@ def plan_trials(
 
 
 def declared_ranges(entry: Registered) -> dict[str, Range]:
+    """Return the range of each setting that the method marks with `Search`."""
     defaults = default_settings(entry)
-    return {
-        name: _stored(mark, defaults[name])
-        for name, field in entry.method.Config.model_fields.items()
-        for mark in field.metadata
-        if isinstance(mark, Search)
-    }
+    ranges = {}
+    for name, field in entry.method.Config.model_fields.items():
+        for mark in field.metadata:
+            if isinstance(mark, Search):
+                ranges[name] = _stored(mark, defaults[name])
+    return ranges
 
 
 def _stored(search: Search, default: Setting) -> Range:
-    """A setting whose default is a whole number draws whole numbers."""
+    """Return a `Search` as the range that runs store. A setting whose default is whole draws whole numbers."""
     if search.choices:
         return Range(values=tuple(search.choices), scale="choice")
     ends: tuple[float, float] = (float(search.low), float(search.high))

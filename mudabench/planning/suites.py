@@ -21,10 +21,11 @@ class Suite:
     name: str
     description: str
     requests: tuple[Request, ...]
-    general: dict[str, Any]  # options that hold for the whole command
+    general: dict[str, Any]  # The options that hold for the whole command.
 
 
 def shipped_suites() -> dict[str, Path]:
+    """Return the file of each suite that comes with mudabench, by name."""
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
 
 
@@ -45,7 +46,8 @@ def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, ge
     except ValueError as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
 
-    description, rows = shared.pop("description", ""), shared.pop("rows", [{}])
+    description = shared.pop("description", "")
+    rows = shared.pop("rows", [{}])
     if not (isinstance(rows, list) and rows and all(isinstance(row, dict) for row in rows)):
         raise UsageError(f"{path}: write each group of runs under a [[rows]] heading.")
     for_all = {name: shared.pop(name) for name in general if name in shared}
@@ -58,11 +60,12 @@ def load_suite(suite: str | Path, overrides: Mapping[str, Any] | None = None, ge
 
 
 def _layer(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of `under`, with those of `over` in their place. Their `settings` are merged."""
     replaced: set[str] = set()
     if "seed" in over or "seeds" in over:
         replaced |= {"seed", "seeds"}
     if "track" in under and over.get("track", under["track"]) != under["track"]:
-        replaced |= {"steps"}  # a budget belongs to its track
+        replaced |= {"steps"}  # A number of steps belongs to its track.
     merged = {name: value for name, value in under.items() if name not in replaced} | dict(over)
     if isinstance(under.get("settings"), dict) and isinstance(over.get("settings"), dict):
         merged["settings"] = plain_settings(under["settings"]) | plain_settings(over["settings"])

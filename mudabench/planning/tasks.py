@@ -1,4 +1,4 @@
-"""Which sources, with which classes, meet which target."""
+"""Deciding each task's target, its sources, and the classes that each source keeps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,15 +12,17 @@ from mudabench.store.spec import SourceSpec
 
 @dataclass(frozen=True, kw_only=True)
 class DomainOutline:
+    """A domain's names and classes, without its samples."""
+
     name: str
     abbreviation: str
     alias: str = ""
-    classes: tuple[str, ...] | None  # None if it has no labels
+    classes: tuple[str, ...] | None  # It is None if the domain has no labels.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transfer:
-    """What one run learns from, and for. Under single-best, a table's task has one for each source."""
+    """The sources and the target of one run. Under single-best, a table's task has one for each source."""
 
     sources: tuple[SourceSpec, ...]
     target: str
@@ -36,7 +38,9 @@ def plan_transfers(
 ) -> list[Transfer]:
     """Return the request's transfers. Sources go in the data set's order, except under a shift or `keep_order`."""
     named_sources = _find(request.sources, domains)
-    targets = _find(request.target, domains) or [d for d in _find(default_targets, domains) if d not in named_sources]
+    targets = _find(request.target, domains)
+    if not targets:
+        targets = [domain for domain in _find(default_targets, domains) if domain not in named_sources]
     if not targets:
         raise UsageError("--sources leaves none of the usual targets. Name one with --target.")
     for source in named_sources:
@@ -47,7 +51,8 @@ def plan_transfers(
 
     transfers = []
     for target in targets:
-        sources = [d for d in domains if d.classes is not None and d != target and d in (named_sources or domains)]
+        candidates = named_sources or domains
+        sources = [each for each in domains if each in candidates and each != target and each.classes is not None]
         if not sources:
             raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
         if named_sources and (keep_order or orders_sources(in_force(request))):
@@ -65,12 +70,16 @@ def plan_transfers(
 
 
 def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:
+    """Return the sources with the classes that the request's conditions leave to each."""
     owned = [set(source.classes or ()) for source in sources]
     names = [source.name for source in sources]
     for condition, value in in_force(request).items():
-        if condition.withhold_classes:  # before any division, which then deals only the known classes
-            owned = [have - set(condition.withhold_classes(value, classes)) for have in owned]
-            if empty := [name for name, have in zip(names, owned, strict=True) if not have]:
+        # Classes are withheld before any division, which then deals only the known classes.
+        if condition.withhold_classes:
+            withheld = set(condition.withhold_classes(value, classes))
+            owned = [have - withheld for have in owned]
+            empty = [name for name, have in zip(names, owned, strict=True) if not have]
+            if empty:
                 raise UsageError(f"{condition.option} {value} leaves {empty[0]} no class. Take it out of --sources.")
     for condition, value in in_force(request).items():
         if condition.divide_classes is None:
@@ -78,25 +87,27 @@ def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], requ
         present = [name for name in classes if any(name in have for have in owned)]
         parts = condition.divide_classes(value, request.protocol, names, present)
         owned = [have & set(part) for have, part in zip(owned, parts, strict=True)]
-        if empty := [name for name, have in zip(names, owned, strict=True) if not have]:
+        empty = [name for name, have in zip(names, owned, strict=True) if not have]
+        if empty:
             raise UsageError(
                 f"{condition.option} {value} gives {empty[0]} only classes that it lacks. Reorder --sources."
             )
-    return tuple(
-        SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have))
-        for source, have in zip(sources, owned, strict=True)
-    )
+    specs = []
+    for source, have in zip(sources, owned, strict=True):
+        specs.append(SourceSpec(name=source.name, classes=tuple(name for name in classes if name in have)))
+    return tuple(specs)
 
 
 def _find(names: Sequence[str], domains: Sequence[DomainOutline]) -> list[DomainOutline]:
-    """Domains by name or abbreviation, however it is spelled or spaced; an exact name wins."""
+    """Return the domains with these names or abbreviations, however they are spelled. An exact name wins."""
     by_key = {name_key(domain.alias): domain for domain in domains if domain.alias}
     by_key |= {name_key(domain.name): domain for domain in domains}
     known = {domain.abbreviation.casefold(): domain for domain in domains}
     known |= {domain.name.casefold(): domain for domain in domains} | {domain.name: domain for domain in domains}
     found = []
     for name in names:
-        if (domain := known.get(name) or known.get(name.casefold()) or by_key.get(name_key(name))) is None:
+        domain = known.get(name) or known.get(name.casefold()) or by_key.get(name_key(name))
+        if domain is None:
             quoted = (f"'\"{domain.name}\"'" if "," in domain.name else domain.name for domain in domains)
             raise unknown_name("domain", name, quoted)
         found.append(domain)

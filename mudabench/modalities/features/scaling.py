@@ -1,4 +1,4 @@
-"""The values of `normalize` that apply to feature files, and the filling of gaps."""
+"""Scaling features as `normalize` says, and filling in their missing values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ _LEAST_COLUMNS_OF_COUNTS = 200
 
 
 def automatic_scaling(sources: Sequence[SelectedRows], feature_names: Sequence[str]) -> Literal["counts", "standard"]:
-    """What `normalize=auto` becomes. Counts are hundreds of columns of whole numbers from 0 up, most of them 0."""
+    """Return what `normalize=auto` becomes for these sources.
+
+    They hold counts if they have hundreds of columns of whole numbers from 0 up, and most of the numbers are 0.
+    """
     is_number = np.ones(sources[0].array.shape[1], bool)
     # A text column's many categories must not make the measurements beside them pass for counts.
     is_number[[column for column, name in enumerate(feature_names) if "=" in name]] = False
@@ -37,15 +40,17 @@ class Scaling:
     """What turns one domain's rows of features into a method's input."""
 
     normalize: str
-    fill: NDArray[Any] | None  # for a gap in each column; models of formats 1 and 2 have none
-    statistics: NDArray[Any] | None = None  # two rows: what is taken from each column, and what it is then divided by
+    fill: NDArray[Any] | None  # Each column's stand-in for a missing value. Models of formats 1 and 2 have none.
+    statistics: NDArray[Any] | None = None  # Two rows: what is subtracted from each column, and then its divisor.
 
     def of_rows(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        """Return dense rows with their missing values filled in, and scaled."""
         rows = self._filled(rows, slice(None))
         if self.normalize in ("log", "counts"):
             rows = _signed_log(rows)
         if self.normalize == "counts":
-            rows = _divided(rows, np.sqrt(np.square(rows, dtype=np.float64).sum(axis=1, keepdims=True)))
+            lengths = np.sqrt(np.square(rows, dtype=np.float64).sum(axis=1, keepdims=True))
+            rows = _divided(rows, lengths)
         if self.normalize == "histogram":
             rows = _shares(rows)
         if self.statistics is not None:
@@ -56,16 +61,17 @@ class Scaling:
         """Return a domain's scaled features, without making a dense copy of them."""
         if not isinstance(features, SparseRows) or self.statistics is not None:
             return _ScaledRows(features, self)
-        values = self._filled(features.matrix.data, features.matrix.indices)  # zeros stay zeros
+        values = self._filled(features.matrix.data, features.matrix.indices)  # Zeros stay zeros.
         if self.normalize in ("log", "counts"):
             values = _signed_log(values)
         if self.normalize == "counts":
             row_of = np.repeat(np.arange(len(features)), np.diff(features.matrix.indptr))
-            values = _divided(values, np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))[row_of])
+            lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))
+            values = _divided(values, lengths[row_of])
         return features.with_values(values)
 
     def order(self, part: SelectedRows) -> NDArray[np.int64]:
-        """Positions in `part`, in the order that batches are drawn from.
+        """Return the positions in `part`, in the order that shuffling starts from.
 
         Rows are stored in the order of their hash, so a change of units would act as a change of seed. `standard`
         shuffles them from their order along one direction of the scaled columns, which no unit changes.
@@ -83,21 +89,25 @@ class Scaling:
         return random.permutation(np.argsort(along[part.rows], kind="stable"))
 
     def _filled(self, values: NDArray[Any], columns: NDArray[Any] | slice) -> NDArray[Any]:
-        gaps = np.isnan(values)
-        if not gaps.any():
+        """Return the values with the missing ones filled in. `columns` says which column each value is in."""
+        is_missing = np.isnan(values)
+        if not is_missing.any():
             return values
         if self.fill is None:
             raise MudabenchError(
                 "These features have gaps, and the model was saved with no values to fill them. "
                 "Fill them, or delete the model and repeat the command that made it."
             )
-        return np.where(gaps, self.fill[columns].astype(np.float32), values)
+        return np.where(is_missing, self.fill[columns].astype(np.float32), values)
 
 
 def fit_scalings(
     normalize: str, sources: Sequence[SelectedRows], domains: Mapping[str, SampleArray]
 ) -> dict[str, Scaling]:
-    """One for each of `domains`, whose values only `zscore` and `histogram` read. `sources` are the training rows."""
+    """Return a scaling for each of `domains`, fitted to the training rows in `sources`.
+
+    Only `zscore` and `histogram` read a domain's own values.
+    """
     mean, spread = column_moments(sources)
     if normalize in ("zscore", "histogram"):
         return {name: _by_own_statistics(normalize, mean, features) for name, features in domains.items()}
@@ -105,25 +115,28 @@ def fit_scalings(
         return dict.fromkeys(domains, Scaling(normalize, mean))
     # Nothing can be learnt from a column that the sources hold constant, so it is 0 in every domain.
     varies = spread > np.finfo(np.float32).eps * np.abs(mean)
-    return dict.fromkeys(domains, Scaling(normalize, mean, np.stack([mean, np.where(varies, spread, np.inf)])))
+    statistics = np.stack([mean, np.where(varies, spread, np.inf)])
+    return dict.fromkeys(domains, Scaling(normalize, mean, statistics))
 
 
 def _by_own_statistics(normalize: str, fill: NDArray[Any], features: SampleArray) -> Scaling:
+    """Return a scaling that standardises a domain by its own mean and standard deviation."""
     if normalize == "histogram":
         features = _shares(Scaling("none", fill).of_rows(np.asarray(features)))
     mean, spread = column_moments([SelectedRows(features, np.arange(len(features)))])
     if normalize == "zscore":
-        fill = mean  # which becomes 0, the scaled sources' mean. Their raw mean may be in other units.
+        fill = mean  # This scales to 0, the scaled sources' mean. Their raw mean may be in other units.
     return Scaling(normalize, fill, np.stack([mean, np.where(spread > 0, spread, 1)]))
 
 
 class _ScaledRows:
-    """Scales only the rows that are taken."""
+    """A stand-in for a scaled array, which scales only the rows that are taken from it."""
 
     dtype = np.dtype(np.float32)
 
     def __init__(self, features: SampleArray, scaling: Scaling) -> None:
-        self._features, self._scaling = features, scaling
+        self._features = features
+        self._scaling = scaling
         self.shape = features.shape
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
@@ -135,8 +148,10 @@ def _signed_log(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _shares(rows: NDArray[Any]) -> NDArray[Any]:
+    """Return each row divided by its sum."""
     return _divided(rows, rows.sum(axis=1, keepdims=True, dtype=np.float64))
 
 
 def _divided(values: NDArray[Any], sizes: NDArray[Any]) -> NDArray[Any]:
+    """Divide the values by their sizes, but leave those whose size is 0."""
     return np.asarray(values / np.where(sizes == 0, 1, sizes))

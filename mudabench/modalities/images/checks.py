@@ -20,7 +20,7 @@ def pixel_misfit(
 ) -> tuple[str, bool]:
     """Describe the image files of more than 8 bits that do not fit their range, and say whether most of them do not.
 
-    The description is empty if all fit. `facts` has a row of `ImageFacts` for each name.
+    The description is empty if all fit. `facts` has a row of `Facts` for each name.
     """
     deep = np.flatnonzero(facts[:, -1])
     if not len(deep):

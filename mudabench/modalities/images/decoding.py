@@ -30,7 +30,7 @@ class BadImage(Exception):
     """Says why, in words that follow the file's name."""
 
 
-class ImageFacts(NamedTuple):
+class Facts(NamedTuple):
     """Of an image as it is stored."""
 
     width: float = 0
@@ -40,7 +40,7 @@ class ImageFacts(NamedTuple):
     white: float = 0  # the usual one for its depth; 0 if it has 8 bits, and so no other
 
 
-def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, ImageFacts]:
+def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tuple[Image.Image, Facts]:
     """An upright RGB image, with white behind anything transparent. `scale` is for more than 8 bits."""
     with _opened(content) as opened:
         image, deep = _upright(opened)
@@ -54,7 +54,7 @@ def decode(content: bytes | Image.Image, scale: PixelRange | None = None) -> tup
         return image.convert("RGB"), facts
 
 
-def examine(content: bytes) -> ImageFacts:
+def examine(content: bytes) -> Facts:
     """Decodes it all, so that damage shows."""
     with _opened(content) as opened:
         return _facts(*_upright(opened))
@@ -82,12 +82,12 @@ def read_file(path: Path) -> bytes:
         raise BadImage(f"it cannot be opened ({error.strerror})") from error
 
 
-def _facts(image: Image.Image, deep: NDArray[Any] | None) -> ImageFacts:
+def _facts(image: Image.Image, deep: NDArray[Any] | None) -> Facts:
     if deep is None:
-        return ImageFacts(*image.size)
+        return Facts(*image.size)
     if not np.isfinite(deep).all():
         raise BadImage("it holds NaN or infinity; fill those pixels")
-    return ImageFacts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
+    return Facts(*image.size, float(deep.min()), float(deep.max()), usual_white(deep))
 
 
 @contextmanager

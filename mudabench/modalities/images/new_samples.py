@@ -13,7 +13,7 @@ from mudabench.core.errors import UsageError
 from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.settings import PixelRange, for_domain
 from mudabench.modalities.images.checks import pixel_misfit
-from mudabench.modalities.images.decoding import BadImage, ImageFacts, decode, read_file, resized
+from mudabench.modalities.images.decoding import BadImage, Facts, decode, read_file, resized
 from mudabench.modalities.images.samples import in_blocks
 from mudabench.modalities.new_samples import NewSamples, warn_once_each
 
@@ -76,7 +76,7 @@ class NewImages(NewSamples):
             warning, _ = pixel_misfit(place, self.names, np.array(all_facts, float), pictures[0].scale)
             warn_once_each([warning])
 
-    def _read(self, picture: _Picture) -> tuple[str, NDArray[np.uint8], ImageFacts] | None:
+    def _read(self, picture: _Picture) -> tuple[str, NDArray[np.uint8], Facts] | None:
         """Return a picture's name, resized pixels and facts. If it is unreadable, note why and return None."""
         content = picture.content
         try:

@@ -18,7 +18,7 @@ from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.samples import Ordered, Subset, content_order
 from mudabench.data.settings import PixelRange
-from mudabench.modalities.images.decoding import BadImage, ImageFacts, decode, examine, image_digest, read_file, resized
+from mudabench.modalities.images.decoding import BadImage, Facts, decode, examine, image_digest, read_file, resized
 
 _Result = TypeVar("_Result")
 
@@ -50,7 +50,7 @@ class ImageFiles(Samples):
         return decode(self._content(row), self._scale)[0]
 
     def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
-        """Return a row of `ImageFacts` for each image, and the reason for each row that cannot be decoded.
+        """Return a row of `Facts` for each image, and the reason for each row that cannot be decoded.
 
         The facts are cached, so after the first time only the undecodable files are decoded.
         """
@@ -59,18 +59,18 @@ class ImageFiles(Samples):
             for block in in_blocks(self._examine, len(self)):
                 yield np.array([facts for facts, _ in block], float)
 
-        facts = cached_array(f"facts {self.fingerprint}", (len(self), len(ImageFacts._fields)), np.float64, blocks)
+        facts = cached_array(f"facts {self.fingerprint}", (len(self), len(Facts._fields)), np.float64, blocks)
         suspects = np.flatnonzero(facts[:, 0] == 0).tolist()  # An undecodable image has no width.
         outcomes = itertools.chain(*in_blocks(lambda i: self._examine(suspects[i]), len(suspects)))
         reasons = {row: reason for row, (_, reason) in zip(suspects, outcomes, strict=True) if reason}
         return facts, reasons
 
-    def _examine(self, row: int) -> tuple[ImageFacts, str]:
+    def _examine(self, row: int) -> tuple[Facts, str]:
         """Return an image's facts and no reason, or empty facts and why it cannot be decoded."""
         try:
             return examine(self._content(row)), ""
         except BadImage as error:
-            return ImageFacts(), str(error)
+            return Facts(), str(error)
 
     def _content(self, row: int) -> bytes:
         path = self._paths[row]
@@ -99,7 +99,7 @@ def resized_pixels(samples: Samples, side: int) -> NDArray[np.uint8]:
 
 
 def order_files(paths: Sequence[Path], split: FoundSplit, ties: Sequence[Any]) -> tuple[Ordered, NDArray[np.float64]]:
-    """Return a split's readable image files in the order of their content, and a row of `ImageFacts` for each."""
+    """Return a split's readable image files in the order of their content, and a row of `Facts` for each."""
     digests: dict[int, bytes] = {}
     reasons: dict[int, str] = {}
     outcomes = itertools.chain(*in_blocks(lambda i: _digest_or_reason(paths[i]), len(paths)))
@@ -114,7 +114,7 @@ def order_files(paths: Sequence[Path], split: FoundSplit, ties: Sequence[Any]) -
         return ImageFiles(names, [digests[i] for i in order], [paths[i] for i in order], scale)
 
     order = content_order(digests, ties, split.names)
-    facts = np.empty((0, len(ImageFacts._fields)))
+    facts = np.empty((0, len(Facts._fields)))
     if order:
         facts, undecodable = files(order, None).survey()
         facts = np.delete(facts, list(undecodable), axis=0)

@@ -12,15 +12,19 @@ from torchvision.transforms.v2 import functional
 from mudabench.modalities.pools import upload
 
 _ROUNDS = 2
-_CHANCE = 0.6  # that a round changes an image
-_CUTOUT_SHARE = 1 / 14  # of the side: 16 pixels of 224
+_CHANCE = 0.6  # The chance that a round changes an image.
+_CUTOUT_SHARE = 1 / 14  # The grey square's share of the side, which is 16 pixels of 224.
 _GREY = 127
 _BLUR = (np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13).astype(np.float32)
 
 
-# The next three give the bytes that torchvision's do. Those build tensors on the device, which waits for a GPU.
+# The next three functions give the same bytes as torchvision's. Those are not used, since they build tensors on the
+# device, which waits for a GPU.
 def _affine(x: Tensor, across: Sequence[float] = (1, 0, 0), down: Sequence[float] = (0, 1, 0)) -> Tensor:
-    """The pixel at (u, v) from the centre is taken from (across · (u, v, 1), down · (u, v, 1)), or else is black."""
+    """Return the images under an affine map.
+
+    The pixel at (u, v) from the centre is taken from (across · (u, v, 1), down · (u, v, 1)), or else is black.
+    """
     side = x.shape[-1]
     matrix = upload(np.array([[across, down]], np.float32) / np.float32(side / 2), x.device)
     offsets = torch.linspace((1 - side) / 2, (side - 1) / 2, side, device=x.device)
@@ -41,13 +45,16 @@ def _sharpen(x: Tensor, factor: float) -> Tensor:
 
 
 def _autocontrast(x: Tensor) -> Tensor:
-    low, high = x.amin(dim=(2, 3), keepdim=True).float(), x.amax(dim=(2, 3), keepdim=True).float()
+    """Stretch each channel of each image to run from 0 to 255."""
+    low = x.amin(dim=(2, 3), keepdim=True).float()
+    high = x.amax(dim=(2, 3), keepdim=True).float()
     stretched = (x - low) / ((high - low) * (1 / 255))
     return torch.where(high > low, stretched.clamp(0, 255), x).to(x.dtype)
 
 
 def _rotate(x: Tensor, degrees: float) -> Tensor:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
     return _affine(x, across=(cos, sin, 0), down=(-sin, cos, 0))
 
 
@@ -72,13 +79,14 @@ OPERATIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
 
 
 def distort(images: Tensor, random: np.random.Generator) -> Tensor:
-    """Two rounds of random operations on uint8 images (n, side, side, 3).
+    """Apply two rounds of random operations to uint8 images (n, side, side, 3).
 
     Each image draws its own operations. Those that drew the same one share its strength, and so take one call.
     """
     x = images.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)
     for _ in range(_ROUNDS):
-        drawn = np.where(random.random(len(x)) < _CHANCE, random.integers(len(OPERATIONS), size=len(x)), 0)
+        is_changed = random.random(len(x)) < _CHANCE
+        drawn = np.where(is_changed, random.integers(len(OPERATIONS), size=len(x)), 0)
         groups = upload(drawn.argsort(kind="stable"), x.device).split(np.bincount(drawn).tolist())
         for operation, group in zip(OPERATIONS.values(), groups, strict=False):
             if len(group):
