@@ -5,10 +5,10 @@ import torch
 from numpy.typing import NDArray
 
 from mudabench.data.dataset import Domain
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import prediction_batches
-from mudabench.inputs.thinning import whole_and_rows
-from mudabench.inputs.track import Inputs
+from mudabench.data.samples import whole_and_rows
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.problem import prediction_batches
 from mudabench.store.arrays import Embeddings
 from mudabench.training.trainer import Trainer
 
@@ -16,19 +16,20 @@ _ROWS_PER_DOMAIN = 500
 
 
 def sample_embeddings(trainer: Trainer, inputs: Inputs, domains: list[Domain]) -> Embeddings:
-    """Takes each domain's first rows, which are a random sample since rows are ordered by a hash."""
-    features, positions = [], []
+    """Return the embeddings of each domain's first rows, which are a random sample since a hash orders the rows."""
+    features = []
+    positions = []
     labels: list[NDArray[np.int64]] = []
     for position, domain in enumerate(domains):
         split = domain.train
         rows = np.arange(min(len(split.samples), _ROWS_PER_DOMAIN))
         whole, places = whole_and_rows(split.samples)
-        array = inputs.prediction_array(whole, trainer.problem.scalings.get(domain.name))
-        batches = prediction_batches(
-            Pool([Part(array, places[rows])], inputs.device, resident=False), inputs.view(), inputs.recipe.batch_size
-        )
+        array = trainer.problem.domain_inputs[domain.name].prediction_array(whole)
+        pool = Pool([Part(array, places[rows])], inputs.device, resident=False)
+        batches = prediction_batches(pool, inputs.view(), inputs.recipe.batch_size)
         with trainer.predicting():
-            features.append(torch.cat([trainer.method.embed(x).flatten(1) for x in batches]).float().cpu().numpy())
+            embedded = torch.cat([trainer.method.embed(x).flatten(1) for x in batches])
+        features.append(embedded.float().cpu().numpy())
         positions.append(np.full(len(rows), position))
         labels.append(np.full(len(rows), -1) if split.labels is None else split.labels[rows])
     return Embeddings(

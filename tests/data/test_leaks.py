@@ -7,8 +7,9 @@ import pytest
 from scipy import sparse
 
 from mudabench.data.arrays.sparse import SparseRows
-from mudabench.data.checks.leaks import copied_digests
 from mudabench.data.samples import ArrayRows
+from mudabench.modalities.features.modality import Features
+from mudabench.modalities.images.modality import Images
 
 TRIALS = 200
 
@@ -21,7 +22,7 @@ def samples(rows, keep_sparse=False, ids=()):
 
 def is_copy(target, source, **options):
     ours = samples(target, **options)
-    copied = copied_digests(ours, samples(source, **options), "features")
+    copied = Features().copied_digests(ours, samples(source, **options))
     return np.array([digest in copied for digest in ours.digests])
 
 
@@ -105,7 +106,7 @@ def test_a_copied_document_is_found_and_an_empty_one_is_not(keep_sparse):
 def test_an_image_is_a_copy_however_often_images_repeat():
     images = np.arange(9, dtype=np.uint8).repeat(2).reshape(-1, 1, 1)
     target, source = samples(images[:10]), samples(images[9:])
-    assert copied_digests(target, source, "digits") == {target.digests[-1]}
+    assert Images().copied_digests(target, source) == {target.digests[-1]}
 
 
 def test_sites_of_one_constant_row_are_equal_by_chance():
@@ -140,15 +141,15 @@ def test_an_equal_row_is_a_copy_if_its_id_is_equal_too():
     source[:5] = target[:5]
     ours = samples(target, ids=[f"T{row}" for row in range(300)])
     ids = [f"S{row}" for row in range(300)]
-    assert not copied_digests(ours, samples(source, ids=ids), "features")
-    assert copied_digests(ours, samples(source, ids=[*ours.ids[:5], *ids[5:]]), "features") == set(ours.digests[:5])
+    assert not Features().copied_digests(ours, samples(source, ids=ids))
+    assert Features().copied_digests(ours, samples(source, ids=[*ours.ids[:5], *ids[5:]])) == set(ours.digests[:5])
 
 
 def test_ids_that_count_the_rows_of_sorted_tables_show_no_leak():
     random = np.random.default_rng(0)
     sites = [sorted(answers(random, size, 2, 0).tolist()) for size in (300, 310)]
     ours, theirs = (samples(rows, ids=list(map(str, range(len(rows))))) for rows in sites)
-    assert not copied_digests(ours, theirs, "features")
+    assert not Features().copied_digests(ours, theirs)
 
 
 @pytest.mark.parametrize(("value", "ours", "theirs"), [(0, 1, 1), (0, 6, 6), (5.987, 2, 2), (5.987, 1, 12)])
