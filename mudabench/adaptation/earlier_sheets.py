@@ -16,23 +16,26 @@ from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.label_sheet import SampleIndex, Sheet, checksums, feature_checksum, path_key
 from mudabench.data.layouts.found import Reading
 from mudabench.data.settings import Columns, DatasetSettings
-from mudabench.data.unseen import Unseen, Wanted
 from mudabench.execution.saved_model import read_card
+from mudabench.modalities.features.new_samples import NewRows
+from mudabench.modalities.new_samples import InputFormat
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.tensor_files import DamagedFile
 
 
-class _EarlierEncoding(Wanted):
-    """How a model from before format 4 read a table, whatever has since been written in `dataset.toml`."""
+class _EarlierReader(NewRows):
+    """Reads a table as a model from before format 4 did, whatever has since been written in `dataset.toml`."""
 
     def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
         settings = settings or DatasetSettings()
         # A number such as -1 that has since been asked about was then read as it stood, whatever the answer was.
         declared = [code for name in ("missing", "real") for code in settings.columns.codes(name, lambda _: True)]
         numbers = [code for code in declared if not isinstance(code, str)]
-        real_then = Columns(real=self.codes.real).codes("real", lambda _: True)
-        columns = settings.columns.model_copy(update={"missing": self.codes.missing, "real": (*real_then, *numbers)})
+        real_then = Columns(real=self.expected.codes.real).codes("real", lambda _: True)
+        columns = settings.columns.model_copy(
+            update={"missing": self.expected.codes.missing, "real": (*real_then, *numbers)}
+        )
         return super().reading(root, settings.model_copy(update={"columns": columns, "recode": {}}), domain)
 
 
@@ -45,7 +48,7 @@ def follow_sheets(sheets: Sequence[Sheet], dataset: Dataset, target: Domain, res
     written, of_features = checksums(samples, target.schema)
     # The folder of `adapt` has a copy of the model beside the sheet, which serves if the runs are gone.
     models = [*(sheet.file.with_name(MODEL) for sheet in sheets), *(folder.file(MODEL) for folder in runs)]
-    old_checksums = [_checksums_as_read_by(wanted, dataset, target) for wanted in _encodings(models, target)]
+    old_checksums = [_checksums_as_read_by(wanted, dataset, target) for wanted in _encodings(models, dataset, target)]
     present = SampleIndex(samples.names, [*old_checksums, of_features, written], samples.ids)
     for folder in runs:
         _link_to_present(folder, present, written)
@@ -53,7 +56,7 @@ def follow_sheets(sheets: Sequence[Sheet], dataset: Dataset, target: Domain, res
     followed = []
     for sheet in sheets:
         restored = sheet.with_restored_checksums(runs.values(), [present])
-        followed.append(restored.following(present, allow_guesses=dataset.kind != "features"))
+        followed.append(restored.following(present, allow_guesses=not dataset.modality.equal_by_chance))
     return followed
 
 
@@ -71,16 +74,17 @@ def _earlier_runs(dataset: Dataset, target: Domain, results_dir: Path) -> dict[R
     return {folder: index for _, folder, index in found}
 
 
-def _encodings(models: Sequence[Path], target: Domain) -> list[Wanted]:
+def _encodings(models: Sequence[Path], dataset: Dataset, target: Domain) -> list[InputFormat]:
     """Return the different ways in which those of the models that are older than format 4 read a table."""
     if target.schema is None:
         return []
-    encodings: list[Wanted] = []
+    encodings: list[InputFormat] = []
     for model in filter(Path.is_file, models):
         with suppress(DamagedFile, *UNREADABLE):
             card = read_card(model)
-            wanted = _EarlierEncoding(
-                width=card.input_shape[0],
+            wanted = InputFormat(
+                modality=dataset.modality,
+                shape=tuple(card.input_shape),
                 feature_names=card.feature_names,
                 codes=card.codes,
                 schema=card.columns,
@@ -91,7 +95,7 @@ def _encodings(models: Sequence[Path], target: Domain) -> list[Wanted]:
     return encodings
 
 
-def _checksums_as_read_by(wanted: Wanted, dataset: Dataset, target: Domain) -> list[str]:
+def _checksums_as_read_by(wanted: InputFormat, dataset: Dataset, target: Domain) -> list[str]:
     """Return each sample's checksum under an earlier encoding, or an empty list if its file cannot be read that way."""
     if dataset.root is None:
         return []
@@ -100,7 +104,7 @@ def _checksums_as_read_by(wanted: Wanted, dataset: Dataset, target: Domain) -> l
     try:
         for path in group_by(names, lambda name: name.partition(":")[0]):
             file = dataset.root if dataset.root.is_file() else dataset.root / path
-            reader = Unseen(wanted)
+            reader = _EarlierReader(wanted)
             with _without_warnings():
                 found = [feature_checksum(row) for batch in reader.batches(file) for row in batch]
             for name, checksum in zip(reader.names, found, strict=True):

@@ -33,11 +33,11 @@ from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.saved_model import restore_model
 from mudabench.execution.stored_predictions import own_target
-from mudabench.inputs.problem import find_domain
 from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
 from mudabench.methods.committee.method import Committee
+from mudabench.modalities.problem import find_domain
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request
 from mudabench.store.folder import MODEL
@@ -164,7 +164,7 @@ def _learn(
     adaptation = Adaptation(
         dataset=dataset.name,
         target=site.name,
-        backbone=None if dataset.kind == "features" else job.spec.backbone,
+        backbone=job.spec.backbone if job.spec.has_backbone else None,
         source_mix=_source_mix(dataset, first_job, job),
         validation=_validation_summary(job),
         answers=answers,

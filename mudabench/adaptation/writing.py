@@ -17,6 +17,7 @@ from mudabench.adaptation.sheets import SiteLabels
 from mudabench.core.text import counted, printable
 from mudabench.data.dataset import Domain
 from mudabench.data.label_sheet import in_sample_order, path_key
+from mudabench.data.modality_lookup import modality_of_backbone
 from mudabench.data.samples import ArrayRows
 from mudabench.execution.job import Job
 from mudabench.execution.stored_predictions import by_path
@@ -68,8 +69,10 @@ def write_outputs(
             new_sheets[sheet.file] = sheet.content
 
     images = None
-    if adaptation.backbone is not None:
-        images = site.scored.samples.array(job.inputs(torch.device("cpu")).prediction_side).__getitem__
+    modality = modality_of_backbone(job.spec.backbone)
+    if modality.has_pictures:
+        side = job.inputs(torch.device("cpu")).picture_side
+        images = modality.pictures(site.scored.samples, side).__getitem__
     model_note = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
     predictions = by_path(adaptation.predictions.filter(_COLUMNS))
     folder.write(

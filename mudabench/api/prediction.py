@@ -16,12 +16,12 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.layouts.tree import files_under, images_under
-from mudabench.data.unseen import Unseen, Wanted, settings_near
+from mudabench.data.modality_lookup import modality_of_backbone
 from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.execution.stored_predictions import by_path, own_target, prediction_table, require_run
-from mudabench.inputs.backbones import NO_BACKBONE
-from mudabench.inputs.true_fp32 import true_fp32
 from mudabench.interface.novelty_method import NoveltyMethod
+from mudabench.modalities.new_samples import InputFormat, settings_near
+from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
@@ -49,23 +49,22 @@ class Model:
     def __init__(self, restored: RestoredModel) -> None:
         card = restored.card
         inputs = restored.inputs
-        width = card.input_shape[0] if card.spec.backbone == NO_BACKBONE else 0
         self.classes = card.classes
         self._answers = (*card.classes, UNKNOWN) if card.spec.is_open_set else card.classes
         self.is_open_set = card.spec.is_open_set  # whether "unknown" is an answer
         class_shares = np.mean(restored.context.source_shares, axis=0).tolist()
         self.source_mix = dict(zip(card.classes, class_shares, strict=True))
         self._restored = restored
-        self._wanted = Wanted(
-            width=width,
+        self._expected = InputFormat(
+            modality=modality_of_backbone(card.spec.backbone),
+            shape=inputs.example(card.input_shape).shape[1:],
             feature_names=card.table_schema.feature_names if card.table_schema else card.feature_names,
             pixel_range=card.pixel_range,
-            side=inputs.prediction_side,
             codes=card.codes,
             schema=card.columns,
             sites=[card.spec.target, *(source.name for source in card.spec.sources)],
         )
-        self._feed = inputs.feeder(restored.scaling)
+        self._feed = inputs.feeder()
 
     def predict(self, images: Images, *, probabilities: bool = False, skip_bad_images: bool = False) -> pd.DataFrame:
         """Return `path`, `predicted` and `confidence`, and with `probabilities` a column `p(CLASS)` for each class.
@@ -78,7 +77,7 @@ class Model:
         also takes a DataFrame, and one row as a Series or a dict. Their columns are matched by name.
         """
         model = self._restored
-        unseen = Unseen(self._wanted)
+        reader = self._expected.modality.new_samples(self._expected)
         classes: list[int] = []
         confidence: list[float] = []
         unfamiliar: list[bool] = []
@@ -88,7 +87,7 @@ class Model:
             if probabilities:
                 probability_bytes.extend(batch.numpy().tobytes())
 
-        for x in map(self._feed, unseen.batches(images)):  # outside autocast, as features are extracted in training
+        for x in map(self._feed, reader.batches(images)):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
                 chosen, certainty = predict_all(model.predict, [x], model.context, keep_probabilities)
                 if model.is_unknown:
@@ -99,19 +98,19 @@ class Model:
             confidence += certainty.tolist()
             if isinstance(model.method, NoveltyMethod):
                 unfamiliar += (novelty_scores_of(model.method, [x]) > 1).tolist()
-        table = prediction_table(unseen.names, self._answers, classes, np.array(confidence, np.float32))
+        table = prediction_table(reader.names, self._answers, classes, np.array(confidence, np.float32))
         if isinstance(model.method, NoveltyMethod):
             table["unfamiliar"] = np.array(unfamiliar, bool)
         if probabilities:
             by_class = np.frombuffer(probability_bytes, np.float32).reshape(-1, len(self.classes))
             table = table.join(pd.DataFrame(by_class, columns=[f"p({name})" for name in self.classes]))
-        table = with_ids(table, unseen.ids)
+        table = with_ids(table, reader.ids)
         path = Path(images) if isinstance(images, str | os.PathLike) else None
         table = by_path(table) if path else table
 
-        if unseen.bad_files:
+        if reader.bad_files:
             folder = path if path is None or path.is_dir() else path.absolute().parent
-            message = describe_bad_files(unseen.bad_files, folder)
+            message = describe_bad_files(reader.bad_files, folder)
             if not skip_bad_images:
                 error = UnreadableImages(f"{message}\nMend or remove them.")
                 error.table = table

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.inputs.pools import Part, Pool
-from mudabench.inputs.problem import DomainData, Problem, class_counts
-from mudabench.inputs.track import Inputs
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.pools import Part, Pool
+from mudabench.modalities.problem import DomainData, Problem, class_counts
 
 
 def synthetic_problem(
-    inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, width: int, seed: int = 0
+    inputs: Inputs, source_classes: Sequence[Sequence[int]], *, rows: int, shape: tuple[int, ...], seed: int = 0
 ) -> Problem:
-    """Return a problem in which each domain has `rows` noisy images, or rows of `width` features.
+    """Return a problem in which each domain has `rows` noisy samples of this `shape`. Images take the recipe's.
 
     A sample is the sum of its class's pattern, its domain's pattern and noise.
     """
     random = np.random.default_rng(seed)
     num_classes = 1 + max(map(max, source_classes))
+
+    arrays: dict[str, NDArray[Any]] = {}
 
     @functools.cache
     def patterns(shape: tuple[int, ...]) -> NDArray[Any]:
@@ -34,7 +36,8 @@ def synthetic_problem(
             array += random.standard_normal(shape, np.float32) / 2
             return array
 
-        pool = Pool([Part(inputs.made_up_array(noise, width), np.arange(rows))], inputs.device, resident=True)
+        arrays[name] = inputs.made_up_array(noise, shape)
+        pool = Pool([Part(arrays[name], np.arange(rows))], inputs.device, resident=True)
         return DomainData(name=name, training=pool, prediction=pool, labels=labels if labelled else None)
 
     target = domain("target", range(num_classes), labelled=False)
@@ -42,7 +45,7 @@ def synthetic_problem(
     names = [f"class {label}" for label in range(num_classes)]
     counts = class_counts(sources, num_classes)
     return Problem(
-        context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(np.empty((0, width)))),
+        context=inputs.context(names, source_classes, counts, rows, inputs.input_shape(arrays[target.name])),
         sources=sources,
         held_out=(),
         target=target,

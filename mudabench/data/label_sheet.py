@@ -85,7 +85,7 @@ def checksums(samples: Samples, schema: Schema | None) -> Checksums:
     of_features = list(map(_checksum, samples.digests))
     if schema is None:
         return Checksums(of_features, of_features)
-    features = samples.array(0)
+    features = samples.array()
     number_positions = []
     category_columns = []
     for column, span in sorted(schema.spans(), key=lambda pair: (name_key(pair[0].name), pair[0].name)):

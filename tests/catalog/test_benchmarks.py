@@ -59,7 +59,7 @@ def test_the_fingerprints_are_those_of_the_published_runs():
 def test_a_shipped_benchmark_is_as_its_record_says(benchmark):
     dataset = load_dataset(benchmark.name)
     assert dataset.fingerprint == benchmark.fingerprint
-    assert (dataset.kind == "features") == (benchmark.kind == "features")
+    assert dataset.modality.name == benchmark.kind
     assert (Path(mudabench.__file__).parent / "data" / benchmark.shipped_in).is_dir()
 
 

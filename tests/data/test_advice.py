@@ -21,7 +21,7 @@ def with_columns(root, at=None, **columns):
 
 def column_of(dataset, site, name):
     domain = next(domain for domain in dataset.domains if domain.name == site)
-    return domain.train.samples.array(0)[:, domain.feature_names.index(name)]
+    return domain.train.samples.array()[:, domain.feature_names.index(name)]
 
 
 def schema_column(dataset, name):

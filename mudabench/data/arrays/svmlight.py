@@ -1,4 +1,4 @@
-"""svmlight (LIBSVM) files, with lines of `<label> <index>:<value> ...`."""
+"""Reads svmlight (LIBSVM) files, whose lines are `<label> <index>:<value> ...`."""
 
 import io
 import re
@@ -14,7 +14,9 @@ from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, MOST_TITLE_LINE
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 
 _SAMPLE = re.compile(r"(?i)[^\s:]*[\s,;]*(qid:\d+\s+)?(\d+:[-+.\de,]+([\s,;]+|$))+(\d*:?-?|#.*)")
-_ROW_WITH_TIMES = re.compile(r"[^:]*[,;\t][^:]*[,;\t][^:]*\b(\d\d?:[0-5]\d([,;\t][^:]*|$))+")  # as a table's may end
+# A row of a table may end in times or ratios, such as 12:30 or the titre 1:80, which look like index:value pairs.
+_ROW_WITH_TIMES = re.compile(r"[^:]*[,;\t][^:]*[,;\t][^:]*\b(\d\d?:[0-5]\d([,;\t][^:]*|$))+")
+_ROW_WITH_RATIOS = re.compile(r"[^:]*([,;\t])[^:]*\1 *\d+:")
 _TITLE = re.compile(r"(?![-+.\d]+(\s|$))(?!\S*\s*\d+:\S+(\s+\d+:|$))")
 _AMOUNT = re.compile(r"^(\d+);\d+\.\d+(?=\s)")  # UCI's gas sensors give the class, and then the concentration
 _AMOUNT_UNUSED = "Labels are written as CLASS;NUMBER. The number after the semicolon is not used."
@@ -31,14 +33,31 @@ class _File(NamedTuple):
 
 
 def reads_as_svmlight(file: Path) -> bool:
+    """Return whether enough of a file's first lines are a label and index:value pairs."""
     lines = [line for line in first_lines(file) if not line.startswith("#")][:MOST_TITLE_LINES]
-    samples = [line for line in lines if _SAMPLE.fullmatch(line[:200]) and not _TITLE.match(line)]
-    samples = [line for line in samples if not _ROW_WITH_TIMES.fullmatch(line[:200])]
+    if _starts_with_a_header(lines):
+        return False
+    samples = [line for line in lines if _is_sample(line)]
     return bool(samples) and (len(samples) > len(lines) / 3 or len(samples[0]) > 200)
 
 
+def _is_sample(line: str) -> bool:
+    start = line[:200]
+    if not _SAMPLE.fullmatch(start) or _TITLE.match(line):
+        return False
+    return not (_ROW_WITH_TIMES.fullmatch(start) or _ROW_WITH_RATIOS.match(start))
+
+
+def _starts_with_a_header(lines: list[str]) -> bool:
+    """Return whether the first line has a name for each cell of the second, where a pair is a cell of its own."""
+    if len(lines) < 2 or ":" in lines[0]:
+        return False
+    header, row = lines[:2]
+    return any(re.search(rf"{mark} *\d+:", row) and header.count(mark) == row.count(mark) for mark in ",;\t")
+
+
 def read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, FoundSplit]:
-    """All files together, since one of them may happen to lack the first or the last features."""
+    """Read all files together, to one width, since a file may happen to lack the first or the last features."""
     files = [_load(file, domain, reading) for file, domain in domains.items()]
     firsts = _first_indices(reading, files)
     widths = [file.x.shape[1] - first for file, first in zip(files, firsts, strict=True)]
@@ -58,6 +77,7 @@ def _model_width(reading: Reading) -> int:
 
 
 def _load(file: Path, domain: str, reading: Reading) -> _File:
+    """Parse a file, without its comments and its title. An error names the first bad line."""
     lines = enumerate((line.partition("#")[0].strip() for line in read_lines(file, MOST_FEATURE_TEXT_BYTES)), start=1)
     samples: dict[int, str] = {}
     for number, line in lines:
@@ -69,12 +89,12 @@ def _load(file: Path, domain: str, reading: Reading) -> _File:
         return _File(ArrayPlace(file, domain, lines=list(samples)), *_parse(list(samples.values())))
     except (ValueError, OverflowError) as error:
         suspects = list(samples)
-        while len(suspects) > 1:  # the loader does not say where
+        while len(suspects) > 1:  # scikit-learn does not say which line is bad, so bisect
             half = suspects[: len(suspects) // 2]
-            suspects = half if _fails([samples[number] for number in half]) else suspects[len(half) :]
+            suspects = half if _parse_error([samples[number] for number in half]) else suspects[len(half) :]
         raise MudabenchError(
             f"{file}, line {suspects[0]}: {samples[suspects[0]][:40]!r} is not a number followed by index:value pairs, "
-            f"with rising indices and spaces between ({_fails([samples[suspects[0]]])[:100]})."
+            f"with rising indices and spaces between ({_parse_error([samples[suspects[0]]])[:100]})."
         ) from error
 
 
@@ -84,7 +104,8 @@ def _parse(lines: list[str]) -> Any:
     return load_svmlight_file(io.BytesIO("\n".join(lines).lower().encode()), zero_based=True)
 
 
-def _fails(lines: list[str]) -> str:
+def _parse_error(lines: list[str]) -> str:
+    """Return why these lines cannot be parsed, or "" if they can."""
     try:
         _parse(lines)
     except (ValueError, OverflowError) as error:
@@ -93,17 +114,18 @@ def _fails(lines: list[str]) -> str:
 
 
 def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
-    """Indices start at 0 if any file has that index, and otherwise at 1."""
+    """Return each file's first index. Unless the settings say, it is 0 if any file has that index, and else 1."""
     given = [for_domain(reading.settings.first_index, file.origin.domain) for file in files]
     for file, first in zip(files, given, strict=True):
         if first == 1 and file.has_zero:
             raise MudabenchError(f"{file.origin} has the index 0, but {SETTINGS_FILE} gives it a first_index of 1.")
-    open_files = [file for file, first in zip(files, given, strict=True) if first is None]
-    from_zero = {file.origin.domain for file in open_files if file.has_zero}
-    others = [file for file in open_files if file.origin.domain not in from_zero]
+    unstated = [file for file, first in zip(files, given, strict=True) if first is None]
+    from_zero = {file.origin.domain for file in unstated if file.has_zero}
+    others = [file for file in unstated if file.origin.domain not in from_zero]
     if from_zero:
-        width = max(file.x.shape[1] for file in open_files if file.origin.domain in from_zero)
-        if shifted := sorted({file.origin.domain for file in others if file.x.shape[1] == width + 1}):
+        width = max(file.x.shape[1] for file in unstated if file.origin.domain in from_zero)
+        shifted = sorted({file.origin.domain for file in others if file.x.shape[1] == width + 1})
+        if shifted:
             raise MudabenchError(
                 f"The indices of {some_of(shifted)} run from 1 to {width}, and those of {some_of(sorted(from_zero))} "
                 f"from 0 to {width - 1}. In {SETTINGS_FILE}, write {by_domain('first_index', shifted, 1)} if that is "
@@ -114,4 +136,5 @@ def _first_indices(reading: Reading, files: list[_File]) -> list[int]:
             f"{others[0].origin} has neither the index 0 nor {_model_width(reading)}, so it may count from 0 "
             f"or from 1. Write first_index = 0 or first_index = 1 in a {SETTINGS_FILE} beside it."
         )
-    return [int(not from_zero) if first is None else first for first in given]
+    default = 0 if from_zero else 1
+    return [default if first is None else first for first in given]

@@ -32,7 +32,7 @@ def compare_sites(
 
     With `advises`, findings give lines of settings. Where the sites disagree evenly, `new_site` is the odd one.
     """
-    sites: list[FeatureRows] = [domain.train.samples.array(0) for domain in domains]
+    sites: list[FeatureRows] = [domain.train.samples.array() for domain in domains]
     first = domains[0]
     spans = [Span(*span) for span in feature_spans(first.schema, first.feature_names, profiled_positions(sites))]
     comparison = _Comparison(domains, profile_sites(sites, spans), settings, isinstance(sites[0], SparseRows), advises)
@@ -219,7 +219,7 @@ class _Comparison:
 def _odd_rows(domain: Domain) -> Iterator[Finding]:
     """Yield a finding for a row of totals, or else for a value that lies far beyond the others."""
     for split in domain.splits:
-        features = split.samples.array(0)
+        features = split.samples.array()
         names = split.samples.names
         row = row_of_totals(features)
         if row is not None:
