@@ -86,7 +86,7 @@ class ModelCard(Versioned):
             raise ValueError("the input's shape is impossible")
         blueprint = Origin.model_validate_json(self.origin).blueprint if self.origin else None
         if blueprint:
-            sides = []
+            sides: list[object] = []
             for size in (blueprint.config.get("input_size"), blueprint.arguments.get("img_size")):
                 sides += size if isinstance(size, list) else [size]
             if any(isinstance(side, int | float) and side > _LARGEST_SIDE for side in sides):
