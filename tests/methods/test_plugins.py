@@ -45,9 +45,9 @@ def test_every_method_passes_its_check(name):
 def test_the_harness_names_no_method():
     packages = [
         Path(mudabench.__file__).with_name(name)
-        for name in ("inputs", "training", "execution", "checking", "planning", "launch")
+        for name in ("modalities", "training", "execution", "checking", "planning", "launch")
     ]
-    files = [list(package.glob("*.py")) for package in packages]
+    files = [list(package.rglob("*.py")) for package in packages]
     assert all(files)
     text = "".join(file.read_text(encoding="utf-8").lower() for found in files for file in found)
     assert [name for name in BUILT_IN if f'"{name}"' in text or f"methods.{name} " in text] == []
