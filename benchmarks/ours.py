@@ -27,7 +27,7 @@ from mudabench.training.trainer import Trainer
 
 
 def frozen(features: str, row: str, shared: bool) -> Figures:
-    """A whole run as its record times it: with the loss log, and the 20 predictions of the target and their scores."""
+    """Time a whole run as its record does, with the loss log and the target's 20 predictions and their scores."""
     if not shared:
         SharedProduct.forward = torch.nn.Linear.forward  # type: ignore[method-assign, assignment]
     protocol, method = row.split("/")

@@ -1,6 +1,7 @@
 """Small data sets and stored runs, made on the spot."""
 
 import hashlib
+import re
 import subprocess
 import sys
 
@@ -27,6 +28,12 @@ COMMAND = (sys.executable, "-m", "mudabench")
 def cli(*arguments):
     """In this process. An exception that would be a traceback fails the test."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def mentions(text, *facts):
+    """Whether one line of the text gives these facts, in order and as whole words, whatever it says between them."""
+    pattern = ".*".join(rf"(?<!\w){re.escape(fact)}(?!\w)" for fact in facts)
+    return re.search(pattern, text) is not None
 
 
 def cli_process(*arguments, **options):

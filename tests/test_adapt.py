@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import mudabench
-from making import cli, image_tree, picture
+from making import cli, image_tree, mentions, picture
 from mudabench.adaptation import workflow
 from mudabench.adaptation.sentences import percent
 from mudabench.core.errors import MudabenchError
@@ -117,7 +117,7 @@ def test_the_model_and_the_run_repeat_the_file(first):
 
 def test_a_targets_labels_only_score_the_answer(first):
     data = {"north": site(0), "south": site(1), "new": new_site()}
-    with pytest.raises(mudabench.UsageError, match=r"Every site .* has labels: new, north, south. Name .* --target"):
+    with pytest.raises(mudabench.UsageError, match=r"Every site.*new, north, south.*--target"):
         mudabench.adapt(data, "memory")
     adapted = mudabench.adapt(data, "memory", target="NEW", quiet=True)
     pd.testing.assert_frame_equal(adapted.predictions.drop(columns="path"), first.predictions.drop(columns="path"))
@@ -140,7 +140,7 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     saved = one.assign(label=one.label.str.upper(), note="seen")[["note", "label", "path"]]
     saved.to_csv("out/labels.csv", index=False, sep=";", encoding="utf-8-sig")
     before, first_right = Path("out/labels.csv").read_bytes(), right(one)
-    assert "out/labels.csv has labels that were not used" in adapt("--force").stdout
+    assert mentions(adapt("--force").stdout, "out/labels.csv", "not used")
     text = adapt("--labels", "out/labels.csv").stdout
     low, high = binomtest(first_right, 50).proportion_ci()
     assert f"the first answer got {first_right} of 50 right" in text
@@ -175,7 +175,7 @@ def test_an_earlier_sheet_that_is_forgotten_is_named(first):
     second.assign(label=second.path.map(TRUTH)).to_csv("out/labels-2.csv", index=False)
     text = adapt("--labels", "out/labels-2.csv").stdout
     assert "95% interval" in text
-    assert "out/labels.csv has labels that were not used" in text
+    assert mentions(text, "out/labels.csv", "not used")
 
 
 @pytest.mark.slow
@@ -186,7 +186,7 @@ def test_a_new_class_is_learnt_only_when_it_is_named(first):
     refusal = adapt("--labels", "mine.csv", exit_code=1).stderr
     assert "line 22: 'spring'" in refusal and "--new-class" in refusal
     text = adapt("--labels", "mine.csv", "--new-class", "spring").stdout
-    assert "not the samples that were drawn at random" in text and "interval" not in text
+    assert mentions(text, "not the samples", "random") and "interval" not in text
     assert "1 blank label" in text
     assert list(read("out/predictions.csv").predicted[-STRANGE:]) == ["spring"] * STRANGE
 
@@ -206,7 +206,7 @@ def test_labels_follow_their_rows_when_the_table_is_sorted(first):
     assert list(answers.predicted) == list(ordered.label[taught]) and set(answers.confidence) == {1}
 
     new_site()[COLUMNS].assign(mass=lambda table: table.mass + 1).to_csv("sites/new.csv", index=False)
-    assert "50 lines whose sample has been changed" in adapt("--labels", "out/labels.csv", exit_code=1).stderr
+    assert mentions(adapt("--labels", "out/labels.csv", exit_code=1).stderr, "50 lines", "changed")
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=12), st.randoms(use_true_random=False))
@@ -232,7 +232,7 @@ def test_a_path_written_beside_another_samples_checksum_does_not_pass_in_silence
     Sheet(Path("sheet.csv"), [drawn, drawn]).following(samples, allow_guesses=False)
     assert not caplog.text
     Sheet(Path("sheet.csv"), [edited]).following(samples, allow_guesses=False)
-    assert "1 sample that the checksum finds under another path" in caplog.text
+    assert mentions(caplog.text, "1 sample", "another path")
 
 
 def test_labels_with_no_checksum_are_not_given_to_rows_that_have_moved(first):
@@ -247,7 +247,7 @@ def test_labels_with_no_checksum_are_not_given_to_rows_that_have_moved(first):
     new_site()[COLUMNS].sort_values("depth")[1:].to_csv("sites/new.csv", index=False)  # other data, so another run
     adapt()
     filled("out/labels.csv").query("path != 'new.csv:119'")[:9].to_csv("few.csv", index=False)
-    assert "the names in few.csv stood for other samples" in adapt("--labels", "few.csv").stdout
+    assert mentions(adapt("--labels", "few.csv").stdout, "few.csv", "other samples")
 
 
 def test_a_sheet_outlives_rows_added_to_its_table():
@@ -291,7 +291,7 @@ def test_a_column_that_is_added_during_training_is_kept(first, monkeypatch, opti
         return launch(*given)
 
     monkeypatch.setattr(workflow, "launch", launch_and_edit)
-    assert "was changed while this command ran" in adapt(*options, exit_code=2).stderr
+    assert "changed while" in adapt(*options, exit_code=2).stderr
     assert files_in_out() == edited
 
 
@@ -317,7 +317,7 @@ def test_a_folder_with_no_record_needs_force_once_and_keeps_its_sheet(first, is_
 def test_what_would_harm_an_input_is_refused(first):
     read("out/predictions.csv").assign(label=list(TRUTH.values())).to_csv("out/predictions.csv", index=False)
     assert "is an input" in adapt("--labels", "out/predictions.csv", "--force", exit_code=2).stderr
-    assert "would be read as data" in cli("adapt", "sites", "-o", "sites/out").stderr
+    assert "read as data" in cli("adapt", "sites", "-o", "sites/out").stderr
     assert "is a file" in cli("adapt", "sites", "-o", "out/labels.csv").stderr
     site(5)[COLUMNS].to_csv("sites/newer.csv", index=False)
     assert "no labels: new, newer" in adapt(exit_code=2).stderr

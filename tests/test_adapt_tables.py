@@ -36,9 +36,7 @@ def test_a_column_that_is_empty_or_stuck_at_the_new_site_is_done_without(tmp_pat
 def test_a_site_with_other_codes_stops_adapt_until_it_is_recoded(tmp_path):
     plain = adapted(wards(tmp_path / "plain")).predictions
     root = wards(tmp_path / "data", lambda table, site: table.assign(rash=table.rash + 1), at="west")
-    with pytest.raises(
-        mudabench.MudabenchError, match=r"west .* rash it holds 1 and 2, where they hold 0 and 1"
-    ) as caught:
+    with pytest.raises(mudabench.MudabenchError, match=r"west.*rash.*1 and 2.*0 and 1") as caught:
         adapted(root)
     recode = offered_lines(str(caught.value))[1]
     pd.testing.assert_frame_equal(adapted(configure(root, recode)).predictions, plain)

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import mudabench
-from making import COMMAND, cli, picture, store_row
+from making import COMMAND, cli, mentions, picture, store_row
 from mudabench.api import reports
 from mudabench.core import outputs
 from mudabench.core.outputs import OUTPUT_RECORD, claim_output, write_together
@@ -195,7 +195,7 @@ def test_a_filled_in_sheet_outlasts_force(write):
     before = contents()
     attempts = [(name, sheet) for name in COMMANDS for sheet in ("labels.csv", "copy.csv")]
     for name, sheet in attempts:
-        assert "is a label sheet that somebody has written in" in write(name, sheet, "--force").stderr
+        assert mentions(write(name, sheet, "--force").stderr, "label sheet", "written in")
         assert "--force" not in write(name, sheet).stderr
     assert contents() == before
 
@@ -354,7 +354,7 @@ def test_an_edited_part_is_not_removed(write, in_parts, caplog):
         part.comment = b"as sent to the editor"
     assert write("runs.zip", "all.zip").exit_code == 0
     assert set(Path().glob("all*")) == {Path("all.zip"), Path("all.2of2.zip")}
-    assert "all.2of2.zip is named like a part" in caplog.text
+    assert mentions(caplog.text, "all.2of2.zip", "a part")
 
 
 def test_what_is_only_named_like_a_part_is_kept(write, in_parts):

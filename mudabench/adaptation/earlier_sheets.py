@@ -12,31 +12,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from mudabench.core.grouping import group_by
+from mudabench.data.checksums import checksums, feature_checksum
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.label_sheet import SampleIndex, Sheet, checksums, feature_checksum, path_key
-from mudabench.data.layouts.found import Reading
-from mudabench.data.settings import Columns, DatasetSettings
+from mudabench.data.label_sheet import SampleIndex, Sheet, path_key
+from mudabench.data.settings import Columns, DatasetSettings, DeclaredCodes
 from mudabench.execution.saved_model import read_card
-from mudabench.modalities.features.new_samples import NewRows
 from mudabench.modalities.new_samples import InputFormat
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.stored_run import UNREADABLE
 from mudabench.training.tensor_files import DamagedFile
 
 
-class _EarlierReader(NewRows):
-    """Reads a table as a model from before format 4 did, whatever has since been written in `dataset.toml`."""
-
-    def reading(self, root: Path, settings: DatasetSettings | None = None, domain: str = "") -> Reading:
-        settings = settings or DatasetSettings()
-        # A number such as -1 that has since been asked about was then read as it stood, whatever the answer was.
-        declared = [code for name in ("missing", "real") for code in settings.columns.codes(name, lambda _: True)]
-        numbers = [code for code in declared if not isinstance(code, str)]
-        real_then = Columns(real=self.expected.codes.real).codes("real", lambda _: True)
-        columns = settings.columns.model_copy(
-            update={"missing": self.expected.codes.missing, "real": (*real_then, *numbers)}
-        )
-        return super().reading(root, settings.model_copy(update={"columns": columns, "recode": {}}), domain)
+def _settings_of_that_time(today: DatasetSettings, then: DeclaredCodes) -> DatasetSettings:
+    """Return the settings by which a model from before format 4 read a table, whatever has been written since."""
+    # A number such as -1 that has since been asked about was then read as it stood, whatever the answer was.
+    declared = [code for name in ("missing", "real") for code in today.columns.codes(name, lambda _: True)]
+    numbers = [code for code in declared if not isinstance(code, str)]
+    real_then = Columns(real=then.real).codes("real", lambda _: True)
+    columns = today.columns.model_copy(update={"missing": then.missing, "real": (*real_then, *numbers)})
+    return today.model_copy(update={"columns": columns, "recode": {}})
 
 
 def follow_sheets(sheets: Sequence[Sheet], dataset: Dataset, target: Domain, results_dir: Path) -> list[Sheet]:
@@ -89,6 +83,7 @@ def _encodings(models: Sequence[Path], dataset: Dataset, target: Domain) -> list
                 codes=card.codes,
                 schema=card.columns,
                 sites=[card.spec.target],
+                adjust_settings=_settings_of_that_time,
             )
             if card.feature_names and card.spec.target == target.name and wanted not in encodings:
                 encodings.append(wanted)
@@ -104,7 +99,7 @@ def _checksums_as_read_by(wanted: InputFormat, dataset: Dataset, target: Domain)
     try:
         for path in group_by(names, lambda name: name.partition(":")[0]):
             file = dataset.root if dataset.root.is_file() else dataset.root / path
-            reader = _EarlierReader(wanted)
+            reader = wanted.modality.new_samples(wanted)
             with _without_warnings():
                 found = [feature_checksum(row) for batch in reader.batches(file) for row in batch]
             for name, checksum in zip(reader.names, found, strict=True):

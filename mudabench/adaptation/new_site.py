@@ -15,7 +15,7 @@ from mudabench.data.tables.questions import refusal
 
 
 def sole_target(dataset: Dataset) -> str:
-    """The new site, where none is named."""
+    """Return the name of the new site when none is given, or ask for it if several could be meant."""
     if len(dataset.targets) == 1:
         return dataset.targets[0]
     if unlabelled := [domain.name for domain in dataset.domains if domain.train.labels is None]:
@@ -80,9 +80,10 @@ def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
 
 
 def with_labelled_part(dataset: Dataset, target: Domain, labels: Mapping[int, str]) -> Dataset:
-    """With a last domain that holds the target's samples at these positions, under these classes.
+    """Return the data set with one more domain, which holds the target's samples at these positions and classes.
 
-    The target keeps them, and loses any labels of its own, so that no stored accuracy counts what was trained on.
+    The target keeps those samples, and loses any labels of its own, so that no stored accuracy counts what was trained
+    on.
     """
     rows = sorted(labels)
     classes = list(dict.fromkeys([*dataset.classes, *sorted(labels.values())]))

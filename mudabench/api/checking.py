@@ -34,5 +34,6 @@ def check_method(
     given = {key: [value] for key, value in plain_settings(settings or {}).items()}
     names = SettingNames([entry])
     names.refuse_unknown(given)
-    [recipe], [values] = names.recipe_grid(given), method_grid(given, entry)
+    [recipe] = names.recipe_grid(given)
+    [values] = method_grid(given, entry)
     return run_checks(entry, make_config(entry, values), backbone, recipe)

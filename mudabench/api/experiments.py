@@ -106,7 +106,7 @@ def sweep(
     shard: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """`run` for all rows of a suite.
+    """Do what `run` does for all the rows of a suite.
 
     suite: a shipped suite's name, or a TOML file.
     launcher, slurm: "slurm" submits the runs, with these sbatch options.
@@ -126,7 +126,7 @@ def sweep(
 
 
 def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
-    """A row per run with its `state` (done, running, failed or missing) and the `reason`.
+    """Return a row for each run, with its `state` (done, running, failed or missing) and the `reason`.
 
     suite, options: what `sweep` was given, for the suite's runs. With no suite, all runs in `results_dir` are listed.
 
@@ -140,7 +140,7 @@ def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
 
 
 def _split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Those of a request, and those of its execution."""
+    """Return the options that belong to a request, and those that belong to its execution."""
     known = [*Request.model_fields, *Execution.model_fields]
     if unknown := [name for name in options if name not in known]:
         raise unknown_name("option", unknown[0], known)
@@ -160,7 +160,8 @@ def _name_classes(
     methods = list(given) if isinstance(given, Iterable) else [given]
     if all(isinstance(method, str) for method in methods):
         return request | {"method": methods}, execution
-    entries, plugins = find_methods(methods, execution.plugins), list(execution.plugins)
+    entries = find_methods(methods, execution.plugins)
+    plugins = list(execution.plugins)
     for method, entry in zip(methods, entries, strict=True):
         if entry.unregistered and ((execution.workers > 1 and not execution.debug) or launcher != "local"):
             raise UsageError(

@@ -1,5 +1,6 @@
 """Finding the folder that `--dataset` names, and reading it as a data set."""
 
+import logging
 import os
 import re
 from dataclasses import replace
@@ -17,6 +18,8 @@ from mudabench.data.layouts import digit_five, heart
 from mudabench.data.layouts.found import Found, Reading
 from mudabench.data.layouts.layout import read_layout, without_wrappers
 from mudabench.data.layouts.tree import children
+
+log = logging.getLogger(__name__)
 
 _PACKAGE_DATA = Path(__file__).parent
 
@@ -77,6 +80,9 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
     if benchmark is None:
         return _own_folder(dataset, data_dir), None
     if folder := _shipped_folder(benchmark) or _benchmark_folder(benchmark, data_dir):
+        for namesake in {Path(dataset).resolve(), (data_home(data_dir) / dataset).resolve()}:
+            if namesake.is_dir() and not folder.resolve().is_relative_to(namesake) and not heart.holds_heart(namesake):
+                log.warning("Warning: %s means the benchmark. To read the folder %s, give its path.", dataset, namesake)
         return folder, benchmark
     if Path(dataset).is_dir():
         return Path(dataset).resolve(), None

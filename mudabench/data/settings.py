@@ -92,7 +92,7 @@ class Columns(_SettingsGroup):
     real: Codes = Field(default=(), description=_CODES)
 
     @property
-    def gap_words(self) -> set[str]:
+    def missing_words(self) -> set[str]:
         """Return the words that `missing` declares, for whichever column."""
         lists = self.missing.values() if isinstance(self.missing, dict) else [self.missing]
         return {code for codes in lists for code in codes if isinstance(code, str)}

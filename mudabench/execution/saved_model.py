@@ -286,7 +286,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
     backbone = BackboneChoice(
         name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
     )
-    inputs = make_inputs(spec.track, spec.recipe, backbone, device, network).restored(tensors, card.input_shape)
+    inputs = make_inputs(spec.track, spec.recipe, backbone, device, network).restored(tensors)
     # A model of format 1 may hold no shares, and then its method asks for none.
     shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
     if shares.shape != (len(card.source_classes), len(card.classes)):

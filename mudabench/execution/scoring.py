@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.names import CEILING, RuleName
+from mudabench.data.checksums import checksums
 from mudabench.data.dataset import Dataset, Domain, Samples
-from mudabench.data.label_sheet import checksums
 from mudabench.data.samples import Subset, whole_and_rows
 from mudabench.interface.base import Context
 from mudabench.modalities.problem import find_domain, source_classes, target_of

@@ -4,9 +4,9 @@ Each kind has a folder with two main classes. Its `Modality` reads and checks th
 no torch. Its `Inputs` makes a run's tensors. No code outside this package asks which kind it has.
 """
 
-from mudabench.modalities.features.modality import Features
-from mudabench.modalities.images.modality import Images
+from mudabench.modalities.features.modality import FeatureModality
+from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.modality import Modality
 
 # A later entry is asked first whether an array or a backbone is its own. Images take whatever no other does.
-MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (Images(), Features())}
+MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ImageModality(), FeatureModality())}

@@ -11,9 +11,9 @@ from mudabench.data.modality_lookup import modality_of_backbone
 from mudabench.interface.pixel_method import PixelMethod
 from mudabench.interface.registry import Registered
 from mudabench.modalities.backbones import BackboneChoice
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.inputs import resolve_backbone
-from mudabench.modalities.images.modality import Images
+from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.inputs import Inputs
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.recipes import resolve_recipe
@@ -70,11 +70,11 @@ def toy_inputs(track: Track, overrides: Mapping[str, Setting], device: torch.dev
     """Return inputs for trying a method on noise. They are the track's smallest, unless `option` names a backbone."""
     modality: Modality
     if option:
-        modality = Images()
+        modality = ImageModality()
     elif TRAINS_BACKBONE[track]:
-        modality = Images(are_digits=True)
+        modality = ImageModality(are_digits=True)
     else:
-        modality = Features()
+        modality = FeatureModality()
     backbone = choose_backbone(modality, track, option, "digits-mini")
     recipe = choose_recipe(modality, track, overrides, backbone)
     return make_inputs(track, recipe, backbone, device)
@@ -82,13 +82,13 @@ def toy_inputs(track: Track, overrides: Mapping[str, Setting], device: torch.dev
 
 def lacks_pixels(entry: Registered, dataset: Dataset) -> bool:
     """Return whether the method works on pixels and the data set has none."""
-    return issubclass(entry.method, PixelMethod) and not isinstance(dataset.modality, Images)
+    return issubclass(entry.method, PixelMethod) and not isinstance(dataset.modality, ImageModality)
 
 
 def pixel_backbone(entry: Registered, dataset: Dataset) -> BackboneChoice | None:
     """Return the backbone of a method that works on pixels, or None for a method that takes the command's backbone."""
     if not issubclass(entry.method, PixelMethod):
         return None
-    if dataset.modality == Images(are_digits=True):
+    if dataset.modality == ImageModality(are_digits=True):
         return resolve_backbone(PIXELS, dataset.name)
     return BackboneChoice(name=PIXELS, side=entry.method.photograph_side)

@@ -121,8 +121,11 @@ class Inputs(ABC):
         """Return a function from a batch of new samples to what a method predicts on. It uses no cache."""
 
     def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
-        """Return a batch of one made-up sample, in the form that `feeder` takes."""
-        return np.ones((1, *input_shape), np.float32)
+        """Return a batch of one made-up sample, in the form that `feeder` takes.
+
+        It is made with torch, so that the limit on what a damaged model may allocate covers it.
+        """
+        return torch.ones(1, *input_shape).numpy()
 
     def network_state(self) -> dict[str, Tensor]:
         """Return the state of `network`, if a saved model needs it beside the method's own."""
@@ -132,6 +135,6 @@ class Inputs(ABC):
         """Return what `fitted` learnt, for a saved model."""
         return {}
 
-    def restored(self, tensors: Mapping[str, Tensor], input_shape: tuple[int, ...]) -> Self:
+    def restored(self, tensors: Mapping[str, Tensor]) -> Self:
         """Return these inputs with their `fitted_state` taken from a saved model's tensors."""
         return self

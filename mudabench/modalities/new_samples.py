@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,6 +43,8 @@ class InputFormat(NamedTuple):
     codes: DeclaredCodes = DeclaredCodes()
     schema: Schema | None = None
     sites: Sequence[str] = ()  # The model's target, and then its sources.
+    # If given, this changes the settings that are found beside new files. It also gets `codes`.
+    adjust_settings: Callable[[DatasetSettings, DeclaredCodes], DatasetSettings] | None = None
 
 
 @dataclass
@@ -148,6 +150,8 @@ class NewSamples:
         """Return how to read new files: by their own `settings`, and by the model's where those say nothing."""
         expected = self.expected
         settings = settings or DatasetSettings()
+        if expected.adjust_settings:
+            settings = expected.adjust_settings(settings, expected.codes)
         codes = {
             "missing": settings.columns.missing or expected.codes.missing,
             "real": settings.columns.real or expected.codes.real,

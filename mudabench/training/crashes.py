@@ -34,7 +34,8 @@ def explain_crash(error: Exception, method: str, spec: RunSpec | None = None, wo
 
 
 def _ways_to_save_memory(spec: RunSpec, workers: int) -> str:
-    method, trains_backbone = find_method(spec.method.name).method, TRAINS_BACKBONE[spec.track]
+    method = find_method(spec.method.name).method
+    trains_backbone = TRAINS_BACKBONE[spec.track]
     can_freeze = any(not TRAINS_BACKBONE[track] for track in method.tracks)
     applies = {
         "fewer --workers": workers > 1,

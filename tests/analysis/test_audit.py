@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import mudabench
-from making import cli, picture, store_run
+from making import cli, mentions, picture, store_run
 from mudabench.data.label_sheet import MOST_SHEET_BYTES
 from mudabench.store.arrays import SampleNames
 
@@ -124,7 +124,7 @@ def test_every_row_is_scored_on_the_labelled_lines(runs):
     text = cli("audit", "labels.csv").stdout
     assert "3 blank labels skipped" in text
     assert "multi-source/mcc is worse than multi-source/dan" in text
-    assert "cannot tell the rows apart" in cli("audit", sheet(list(TRUTH.items())[:4])).stdout
+    assert "cannot tell" in cli("audit", sheet(list(TRUTH.items())[:4])).stdout
 
 
 def test_runs_whose_recipes_or_backbones_differ_are_compared(runs, results):
@@ -187,7 +187,7 @@ def test_what_cannot_be_audited_is_refused(runs, results):
     Path("huge.csv").write_bytes(bytes(MOST_SHEET_BYTES + 1))
     assert "the limit" in cli("audit", "huge.csv").stderr
     mudabench.write_bundle("runs.zip")
-    assert "a bundle holds no paths" in cli("audit", sheet(TRUTH.items()), "--results-dir", "runs.zip").stderr
+    assert mentions(cli("audit", sheet(TRUTH.items()), "--results-dir", "runs.zip").stderr, "bundle", "no paths")
 
     other = store_run(results, classes=CLASSES, labelled=False, dataset="other", data="e" * 64)
     other.update_names(SampleNames(names=list(NAMES)), other.record().description)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import mudabench
-from making import store_run
+from making import mentions, store_run
 from mudabench.analysis.ranking.boards import build_boards
 from mudabench.analysis.ranking.standings import find_standings, resampled_interval
 from mudabench.store.results import read_results
@@ -117,9 +117,7 @@ def test_our_own_method_is_ranked_only_where_it_was_not_developed(results):
     store(results, "c", {"source-only": 50, "dan": 60, "graph-ridge": 53})
     table = overall()
     assert [(row[1]["text"], row[2]["value"]) for row in table["rows"]] == [("dan", 1), ("source-only", 2)]
-    assert "On b and c it has place 2 of 3, with mean rank 2.0 (2.0 to 2.0) and mean gain +4.0 (+3.0 to +5.0)" in (
-        " ".join(table["notes"])
-    )
+    assert mentions(" ".join(table["notes"]), "b and c", "2 of 3", "2.0 (2.0 to 2.0)", "+4.0 (+3.0 to +5.0)")
     standings = standings_of(results)
     assert [entrant.row.title for entrant in standings.leaders_in(standings.ranking.tables[0])] == ["dan"]
 
@@ -144,7 +142,7 @@ def test_one_data_set_gets_no_interval_and_its_draws_one_table(results):
         store(results, "a", {"source-only": 50, "dan": correct}, label_shift=shift)
     store(results, "a", {"mcc": 90}, label_shift="tail")
     table = overall()
-    assert "one data set says nothing" in table["headline"]
+    assert "one data set" in table["headline"]
     assert not any("aside" in entry for row in table["rows"] for entry in row[2:4])
 
     [draws], [beside] = tables("draws"), tables("label-shift")

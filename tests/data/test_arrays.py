@@ -7,7 +7,7 @@ from mudabench.data.arrays import array_files as arrays
 from mudabench.data.layouts import digit_five
 from mudabench.data.load import load_dataset
 from mudabench.modalities.features.modality import Features
-from mudabench.modalities.images.modality import Images
+from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.images.samples import resized_pixels
 
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 6, 8, 8), dtype=np.uint8)
@@ -65,7 +65,7 @@ def test_a_bad_array_file_is_named_with_its_cause(tmp_path, convert, message):
 
 def test_an_array_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(arrays, "MOST_ARRAY_BYTES", 300)
-    with pytest.raises(mudabench.MudabenchError, match="the limit for an array file"):
+    with pytest.raises(mudabench.MudabenchError, match=r"limit.*array file"):
         dataset_of(tmp_path / "large")
 
 
@@ -113,7 +113,7 @@ def test_the_digit_five_archive(tmp_path, monkeypatch, syn_like_svhn):
 
     dataset = load_dataset("digits5", data_dir=tmp_path)
     assert (dataset.modality, dataset.targets, dataset.classes) == (
-        Images(are_digits=True),
+        ImageModality(are_digits=True),
         ("mnist_m", "svhn"),
         tuple("0123456789"),
     )

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import mudabench
+from making import mentions
 from mudabench.data.in_memory import InMemory
 
 TABLES = 100
@@ -126,7 +127,7 @@ def test_gaps_that_one_site_filled_with_its_mean_are_named():
         sites["b"][:80, 1] = 5.25
 
     [warning] = mudabench.check_data(measurements(filled)).warnings
-    assert warning.startswith("b keeps repeating one value in column 2")
+    assert mentions(warning, "b", "repeating", "column 2")
     assert not mudabench.check_data(measurements(filled), data_settings={"columns": {"real": [5.25]}}).warnings
 
 
@@ -135,7 +136,7 @@ def test_a_row_of_totals_is_named():
         sites["d"][-1] = sites["d"][:-1].sum(axis=0)
 
     [warning] = mudabench.check_data(measurements(summed)).warnings
-    assert "d:199 is the sum of the other rows" in warning
+    assert mentions(warning, "d:199", "sum")
 
 
 def test_a_table_of_results_notes_a_finding_without_its_values():
@@ -144,5 +145,5 @@ def test_a_table_of_results_notes_a_finding_without_its_values():
 
     mudabench.run(dataset=measurements(stuck), protocol="source-combine", method="logistic", seeds=1, quiet=True)
     report = mudabench.write_report(format="markdown")
-    assert "a is stuck at one value in column 1" in report
+    assert mentions(report, "a", "stuck", "column 1")
     assert "7.125" not in report

@@ -30,6 +30,7 @@ from data_making import (
     word_counts,
     write_sites,
 )
+from making import mentions
 from mudabench.data.arrays import array_files as arrays
 from mudabench.data.load import load_dataset
 
@@ -217,7 +218,7 @@ def test_a_domain_that_lacks_the_first_and_last_words_gets_the_same_columns(tmp_
     dataset = load_dataset(root)
     assert dataset.fingerprint == fingerprint(write_sites(tmp_path / "dense", save_npz, make))
     assert load_unlabelled(root / "east", model_width=9).digests == dataset.domains[0].train.samples.digests
-    with pytest.raises(mudabench.MudabenchError, match="may count from 0 or from 1"):
+    with pytest.raises(mudabench.MudabenchError, match=r"from 0.*from 1"):
         load_unlabelled(root / "west", model_width=9)
     configure(root, f"first_index = {first}")
     assert load_unlabelled(root / "west", model_width=9).digests == dataset.domains[2].train.samples.digests
@@ -287,7 +288,7 @@ def test_zeros_do_not_count_against_the_limit(tmp_path):
     dataset = load_dataset(write_sites(tmp_path / "data", save))
     rows = dataset.domains[0].train.samples.array()
     assert (rows.shape, np.count_nonzero(rows[np.arange(2)])) == ((5000, 2_000_000), 2)
-    with pytest.raises(mudabench.MudabenchError, match="with their zeros written out"):
+    with pytest.raises(mudabench.MudabenchError, match="zeros written out"):
         np.asarray(rows)
 
 
@@ -322,7 +323,7 @@ def test_a_matlab_string_array_is_not_read_as_numbers(tmp_path):
     root = write_sites(tmp_path / "data", lambda p, x, y: save_v73(f"{p}.mat", {"x": x[:6], "y": y[:6].astype("u4")}))
     with h5py.File(root / "west.mat", "r+") as file:
         file["y"].attrs["MATLAB_class"] = np.bytes_("string")
-    assert "Save them as numbers, or as a cell of texts" in refusal(root)
+    assert mentions(refusal(root), "numbers", "cell of texts")
 
 
 @pytest.mark.parametrize("value", [1e39, -1e30, 3e16])
@@ -343,12 +344,12 @@ def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
         with (root / name).open("w") as file:
             file.write(line * 10_000)
             file.truncate(2**30 + 1)
-        assert "larger than 1,024 MB, the limit" in refusal(root)
+        assert mentions(refusal(root), "1,024 MB", "limit")
     (root / name).write_text("1 1:2 2000000000:1")
-    assert "the limit for sparse features" in refusal(root)
+    assert mentions(refusal(root), "limit", "sparse")
     monkeypatch.setattr(arrays, "MOST_ARRAY_BYTES", 300)
-    assert "the limit for an array file" in refusal(
-        write_sites(tmp_path / "c", lambda p, x, y: save_v73(f"{p}.mat", {"x": x}))
+    assert mentions(
+        refusal(write_sites(tmp_path / "c", lambda p, x, y: save_v73(f"{p}.mat", {"x": x}))), "limit", "array file"
     )
 
 

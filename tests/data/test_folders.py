@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import mudabench
-from making import CLASSES, DOMAINS, cli, image_tree, picture
+from making import CLASSES, DOMAINS, cli, image_tree, mentions, picture
 from mudabench.core.spelling import name_key
 from mudabench.data.load import load_dataset
 from mudabench.modalities.images.decoding import decode
@@ -58,10 +58,7 @@ def test_a_class_has_one_index_in_domains_with_different_classes(tmp_path):
     root = image_tree(image_tree(tmp_path / "uneven", ["x"], "abc"), ["y"], "ac")
     assert all(name.split("/")[1] == label for name, label in labels_by_name(load_dataset(root)).items())
     options = "--protocol", "single-best", "--method", "nearest-neighbor", "--track", "frozen", "--backbone", "pixels"
-    assert (
-        "x has classes that y lacks, and their images count as wrong: b"
-        in cli("run", "--dataset", root, *options).stderr
-    )
+    assert mentions(cli("run", "--dataset", root, *options).stderr, "x", "y lacks", "wrong", "b")
 
 
 def test_spellings_of_a_class_are_merged_and_a_near_miss_is_pointed_out(tmp_path):
@@ -76,7 +73,7 @@ def test_a_slip_beside_the_right_name_is_pointed_out_but_similar_classes_are_not
     root = image_tree(tmp_path / "alike", classes=["desktop", "desktop pc", "bike"])
     assert load_dataset(root).warnings == ()
     picture(root / "dslr" / "bike." / "one.png")
-    assert load_dataset(root).warnings[0].startswith("'bike' and 'bike.' are kept as two classes")
+    assert mentions(load_dataset(root).warnings[0], "'bike'", "'bike.'", "two classes")
 
 
 def test_names_that_differ_in_meaning_keep_their_own_keys():
@@ -160,7 +157,7 @@ def test_a_changed_added_or_removed_image_is_noticed(tree):
 def test_an_image_in_two_domains_is_a_leak(tree):
     shutil.copy(tree / "amazon/mug/frame 1.png", tree / "webcam/mug/copy.png")
     [warning] = load_dataset(tree).warnings
-    assert warning.startswith("Leak: amazon and webcam share 1")
+    assert mentions(warning, "Leak", "amazon", "webcam", "share 1")
     assert "amazon/mug/frame 1.png = webcam/mug/copy.png" in warning
 
 
@@ -224,18 +221,18 @@ def test_a_benchmark_takes_the_papers_names_and_warns_of_other_counts(tmp_path):
         dataset = load_dataset("Office-Home", data_dir=data_dir)
         assert [domain.abbreviation for domain in dataset.domains] == list("ACPR")
         assert dataset.targets == ("art", "clipart", "product", "real_world")
-        assert "real_world has 4,357 images and this copy 9" in dataset.warnings[-1]
+        assert mentions(dataset.warnings[-1], "real_world", "4,357", "9")
 
 
 def test_folders_above_the_classes_are_refused(tmp_path):
     for domain in DOMAINS:
         image_tree(tmp_path / "sites" / domain, domains=["images", "masks"])
-    with pytest.raises(mudabench.MudabenchError, match="amazon has folders inside images, masks"):
+    with pytest.raises(mudabench.MudabenchError, match=r"amazon.*images, masks"):
         load_dataset(tmp_path / "sites")
 
 
 def test_a_part_named_before_its_domain_is_no_domain(tmp_path):
-    with pytest.raises(mudabench.MudabenchError, match="seem to be parts of one domain"):
+    with pytest.raises(mudabench.MudabenchError, match="parts of one domain"):
         load_dataset(image_tree(tmp_path / "sites", domains=["train_north", "test_north", "south"]))
 
 

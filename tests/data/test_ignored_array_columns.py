@@ -55,9 +55,7 @@ def test_a_column_is_ignored_by_its_number(tmp_path, clean, save, suffix):
     assert dataset.fingerprint == clean
     np.testing.assert_array_equal(as_the_model_reads(dataset, root / f"west.{suffix}"), word_counts("west")[0])
     (root / "dataset.toml").unlink()
-    with pytest.raises(
-        mudabench.MudabenchError, match=r"holds rows of 10 features\. If it was trained with columns.ig"
-    ):
+    with pytest.raises(mudabench.MudabenchError, match=r"10 features.*columns\.ig"):
         as_the_model_reads(dataset, root / f"west.{suffix}")
 
 

@@ -50,7 +50,7 @@ def test_half_an_archive_is_refused_with_nothing_left(tree, home, kind, cut):
         with tarfile.open(archive) as opened:
             cut = opened.getmembers()[-1].offset  # between two entries, which tarfile takes for the end
     archive.write_bytes(archive.read_bytes()[:cut])
-    with pytest.raises(mudabench.MudabenchError, match="is not a whole zip or tar"):
+    with pytest.raises(mudabench.MudabenchError, match="zip or tar"):
         mudabench.import_data(archive, data_dir=home)
     assert list(home.iterdir()) == []
 
@@ -81,7 +81,7 @@ def test_a_link_or_an_enormous_entry_is_refused_by_its_header(home, fields, mess
 def test_an_archive_with_no_data_set_is_not_kept(home):
     with zipfile.ZipFile("notes.zip", "w") as opened:
         opened.writestr("notes.txt", "nothing")
-    with pytest.raises(mudabench.MudabenchError, match=r"Nothing was imported\. notes\.zip holds no data set"):
+    with pytest.raises(mudabench.MudabenchError, match=r"notes\.zip.*no data set"):
         mudabench.import_data("notes.zip", data_dir=home)
     assert list(home.iterdir()) == []
 

@@ -8,7 +8,8 @@ import pytest
 
 import mudabench
 from data_making import ward, wards
-from mudabench.data.label_sheet import Line, SampleIndex, Sheet, checksums
+from mudabench.data.checksums import checksums
+from mudabench.data.label_sheet import Line, SampleIndex, Sheet
 from mudabench.data.load import load_dataset
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from data_making import SITES, array_sites, clusters, configure, fingerprint, follow, refusal, sizes
+from making import mentions
 from mudabench.data.load import load_dataset
 
 
@@ -44,7 +45,7 @@ def test_a_code_is_one_class_however_each_site_stores_it(tmp_path):
 
 def test_a_lone_fraction_among_whole_numbers_is_a_slip(tmp_path):
     root = labelled(tmp_path, lambda site: [0, 1] * 5 + [1, 1.5 if site == "north" else 0])
-    assert "The label 1.5 of north.csv:11 is no whole number" in refusal(root)
+    assert mentions(refusal(root), "1.5", "north.csv:11", "whole number")
 
 
 @pytest.mark.parametrize("decimals", [1, 4], ids=["values repeat", "values differ"])

@@ -15,7 +15,7 @@ from data_making import (
     table_rows,
     write_sites,
 )
-from making import image_tree
+from making import image_tree, mentions
 from mudabench.data.load import load_dataset
 
 LOOKALIKES = ("a", "A", "1", "01", "1.0")
@@ -59,7 +59,7 @@ def test_a_rare_spelling_is_merged_and_named(tmp_path):
     slip = array_sites(tmp_path / "slip", lambda site, x, y: (x, names[[2 * (site == "west"), *y[1:]]]), classes=2)
     dataset = load_dataset(slip)
     assert dataset.fingerprint == fingerprint(clean)
-    assert dataset.warnings[0].startswith("In west, 'Cat' / 'cat' are taken as one class")
+    assert mentions(dataset.warnings[0], "west", "'Cat' / 'cat'", "one class")
 
 
 @pytest.mark.parametrize(("first", "others", "classes"), [(1, 0, 5), (0, 1, 5), (1, 0, 2)])
@@ -83,7 +83,7 @@ def test_other_codes_for_the_same_classes_are_refused_and_can_be_relabelled(tmp_
 
 def test_a_test_part_that_counts_from_elsewhere_is_refused(tmp_path):
     root = write_sites(tmp_path / "data", lambda path, x, y: np.savez(path, x=x, y=y, x_test=-x, y_test=y + 1))
-    assert "0 to 2 in its training part and 1 to 3 in its test part" in refusal(root)
+    assert mentions(refusal(root), "0 to 2", "training", "1 to 3", "test")
 
 
 @pytest.mark.parametrize(

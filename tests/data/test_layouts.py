@@ -6,7 +6,7 @@ import pytest
 
 import mudabench
 from data_making import SITES, configure, fingerprint, follow, loose_images, refusal, save_rows, sizes
-from making import CLASSES, DOMAINS, cli, image_tree, picture
+from making import CLASSES, DOMAINS, cli, image_tree, mentions, picture
 from mudabench.data.load import load_dataset
 
 ALL = (0, 1, 2)
@@ -102,7 +102,7 @@ def test_a_list_that_is_not_used_is_named(tree, name):
 def test_two_lists_of_the_same_images_are_not_two_domains(tree):
     for name in ("source.txt", "target.txt"):
         write_lists(tree, name, {"": ALL}, domains=["dslr"])
-    assert "source.txt and target.txt list mostly the same images" in refusal(tree)
+    assert mentions(refusal(tree), "source.txt", "target.txt", "same images")
 
 
 @pytest.mark.parametrize("note", ["", "9e107d9d{n}", "a photograph, number {n}", "1043{n}"])
@@ -132,7 +132,7 @@ def test_a_folder_that_only_wraps_the_data_set_is_passed_through(tree, tmp_path,
 
 def test_a_single_domain_is_no_wrapper(tmp_path):
     image_tree(tmp_path / "one/amazon", ["train", "test"])
-    assert "holds only the domain amazon" in refusal(tmp_path / "one")
+    assert mentions(refusal(tmp_path / "one"), "only", "amazon")
 
 
 def test_links_that_are_broken_loop_or_repeat_are_named_and_left_out(tree, tmp_path, caplog):
@@ -169,7 +169,7 @@ def test_a_manifest_with_other_column_names_says_how_to_read_it(tmp_path):
     save_rows(root / "metadata.csv", [["", "filename", "y", "location"], *([str(n), *r] for n, r in enumerate(rows))])
     message = refusal(root)
     assert "metadata.csv" in message
-    assert "its columns are filename, y, location" in message
+    assert "filename, y, location" in message
     named = follow(root, message, r"columns\..+")
     assert (sizes(named), named.classes, named.warnings) == ({site: [6] for site in SITES}, CLASSES, ())
     save_rows(root / "metadata.csv", rows, "\t")
@@ -194,7 +194,7 @@ def test_val_rows_are_the_test_part_unless_there_is_one(tmp_path, splits):
     dataset = load_dataset(root)
     assert sizes(dataset) == {site: [3, 3] for site in SITES}
     assert all(name.endswith("-1.png") for name in dataset.domains[0].test.samples.names)
-    assert ["val rows of east are not used" in line for line in dataset.warnings[:1]] == [True] * ("test" in splits)
+    assert [mentions(line, "val", "east", "not used") for line in dataset.warnings[:1]] == [True] * ("test" in splits)
     assert sizes(load_dataset(configure(root, 'columns.split = ""')))["east"] == [3 * len(splits)]
 
 

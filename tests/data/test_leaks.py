@@ -9,7 +9,7 @@ from scipy import sparse
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
 from mudabench.modalities.features.modality import Features
-from mudabench.modalities.images.modality import Images
+from mudabench.modalities.images.modality import ImageModality
 
 TRIALS = 200
 
@@ -106,7 +106,7 @@ def test_a_copied_document_is_found_and_an_empty_one_is_not(keep_sparse):
 def test_an_image_is_a_copy_however_often_images_repeat():
     images = np.arange(9, dtype=np.uint8).repeat(2).reshape(-1, 1, 1)
     target, source = samples(images[:10]), samples(images[9:])
-    assert Images().copied_digests(target, source) == {target.digests[-1]}
+    assert ImageModality().copied_digests(target, source) == {target.digests[-1]}
 
 
 def test_sites_of_one_constant_row_are_equal_by_chance():

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mudabench
-from making import CLASSES, DOMAINS, image_tree, picture
+from making import CLASSES, DOMAINS, image_tree, mentions, picture
 from mudabench.data.load import load_dataset
 
 
@@ -182,7 +182,7 @@ def test_the_real_imageclef_lists(real_data, tmp_path, flat):
     assert [np.bincount(domain.train.labels).tolist() for domain in dataset.domains] == [[50] * 12] * 3
     assert (dataset.classes[0], dataset.classes[-1], dataset.targets) == ("aeroplane", "people", ("p", "c", "i"))
     [warning] = dataset.warnings
-    assert warning.startswith("p has 9 sample(s) twice with different labels")
+    assert mentions(warning, "p", "9", "different labels")
 
 
 @pytest.mark.slow

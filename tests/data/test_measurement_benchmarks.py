@@ -43,14 +43,15 @@ def test_a_copy_of_heart_is_heart_and_a_damaged_one_is_named():
     shutil.copytree(HEART, "uci")
     assert load_dataset("uci").fingerprint == load_dataset("heart").fingerprint
     Path("uci/processed.va.data").write_text("1,2,3\n")
-    with pytest.raises(mudabench.MudabenchError, match=r"processed\.va\.data is not as UCI gives it"):
+    with pytest.raises(mudabench.MudabenchError, match=r"processed\.va\.data.*UCI"):
         load_dataset("uci")
 
 
-def test_the_name_heart_means_the_benchmark_and_a_folder_of_that_name_is_read_by_its_path():
+def test_the_name_heart_means_the_benchmark_and_a_folder_of_that_name_is_read_by_its_path(caplog):
     ours = load_dataset("heart").fingerprint
     feature_files(Path("heart"))
     assert load_dataset("heart").fingerprint == load_dataset("heart", data_dir=".").fingerprint == ours
+    assert str(Path("heart").resolve()) in caplog.text
     assert load_dataset("./heart").fingerprint == load_dataset(Path("heart")).fingerprint != ours
 
 

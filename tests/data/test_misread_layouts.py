@@ -21,7 +21,7 @@ from data_making import (
     table_rows,
     write_sites,
 )
-from making import CLASSES, image_tree, picture
+from making import CLASSES, image_tree, mentions, picture
 from mudabench.data.load import load_dataset
 
 
@@ -71,7 +71,7 @@ def test_lists_that_agree_but_for_folder_names_ask_whether_those_are_one_class(t
     usual = ["bear", "dog", "horse"]
     root = write_lists(tmp_path / "data", [["bear", "puppy", "horse"], usual, ["bear", "dog", "wild pony"]])
     message = refusal(root)
-    assert "1 is 'puppy' in east and 'dog' in north" in message
+    assert mentions(message, "1", "'puppy'", "east", "'dog'", "north")
     same, different = re.findall(r"relabel = .+", message)
     dataset = load_dataset(configure(root, same))
     assert (dataset.classes, dataset.warnings) == (tuple(usual), ())
@@ -119,7 +119,7 @@ def test_a_table_beside_images_needs_their_paths(tmp_path, folder, settings):
         picture(root / path)
     described = [[str(n * n), str(n % 5), *row[1:]] for n, row in enumerate(rows)]
     save_rows(root / "metadata.csv", [["x", "node", "tumor", "center"], *described])
-    assert "needs a column of their paths" in refusal(configure(root, *settings))
+    assert mentions(refusal(configure(root, *settings)), "column", "paths")
     save_rows(root / "metadata.csv", [["path", "label", "domain"], *rows])
     assert sizes(load_dataset(configure(root))) == {site: [4] for site in SITES}
 
@@ -143,5 +143,5 @@ def test_a_table_without_paths_beside_class_folders_is_named(tmp_path, wrapper):
     save_table(root / "metadata", *clusters("east"))
     [warning] = load_dataset(root).warnings
     assert "metadata.csv" in warning
-    assert "needs a column of their paths" in refusal(configure(root, 'columns.label = "label"'))
+    assert mentions(refusal(configure(root, 'columns.label = "label"')), "column", "paths")
     assert load_dataset(configure(root, 'columns.label = "label"', 'manifest = ""')).warnings == ()

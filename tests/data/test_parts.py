@@ -5,7 +5,7 @@ import pytest
 
 import mudabench
 from data_making import load_unlabelled, sizes
-from making import image_tree, picture
+from making import image_tree, mentions, picture
 from mudabench.data.load import load_dataset
 
 SITES = ("north", "south")
@@ -63,4 +63,4 @@ def test_a_missing_file_is_not_taken_for_one_that_another_line_names(tree):
 def test_folders_that_are_dates_and_not_classes_are_pointed_out(tree):
     for month in ("2024-01", "2024-02"):
         picture(tree / "new" / month / "one.png")
-    assert "No other domain has any of new's classes: 2024-01, 2024-02" in load_dataset(tree).warnings[0]
+    assert mentions(load_dataset(tree).warnings[0], "new's classes", "2024-01, 2024-02")

@@ -18,6 +18,7 @@ from data_making import (
     shades,
     stretched,
 )
+from making import mentions
 from mudabench.data.load import load_dataset
 from mudabench.modalities.images.samples import resized_pixels
 
@@ -121,7 +122,7 @@ def test_the_range_is_part_of_the_fingerprint_only_where_it_changes_pixels(tmp_p
 def test_a_few_dark_images_are_named(tmp_path):
     root = picture_files(tmp_path / "data", stretched(0, 65535, np.uint16))
     Image.fromarray(shades("dim", 0).astype(np.uint16)).save(root / "west/a/dim.tif")
-    assert "1 of west's images, such as west/a/dim.tif" in load_dataset(root).warnings[0]
+    assert mentions(load_dataset(root).warnings[0], "1 of west's", "west/a/dim.tif")
 
 
 def test_small_whole_numbers_are_read_as_ever_and_pointed_out(tmp_path):

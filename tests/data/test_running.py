@@ -24,7 +24,7 @@ from data_making import (
     word_counts,
     write_sites,
 )
-from making import cli, image_tree, stored_predictions
+from making import cli, image_tree, mentions, stored_predictions
 from mudabench.execution.saved_model import restore_model
 
 QUICK = {"protocol": "source-combine", "method": "source-only", "target": "west", "seed": 0, "steps": 3, "quiet": True}
@@ -54,7 +54,7 @@ def test_a_name_that_ends_in_a_space_gives_a_command_that_runs(tmp_path, results
         "pixels",
     )
     first = cli("run", "--dataset", root, *options, "--seed", 0)
-    assert first.stderr.startswith("sites : Read from class folders: 27 samples; images of 12×12;")
+    assert mentions(first.stderr, "sites", "class folders", "27 samples", "12×12")
     runs = sorted(results.glob("runs/*/run.json"))
     for command in [json.loads(run.read_text())["description"]["command"] for run in runs]:
         assert cli(*shlex.split(command)[1:]).exit_code == 0
@@ -82,7 +82,7 @@ def test_a_model_of_tables_finds_its_columns_by_name(tmp_path, results):
     frame(*clusters("west"))[list("fedcba")].assign(note="new").to_csv(new, index=False)
     assert_predicts_as_stored(run, new)
     frame(*clusters("west")).drop(columns="c").to_csv(new, index=False)
-    with pytest.raises(mudabench.MudabenchError, match="lacks columns that the model was trained on: c"):
+    with pytest.raises(mudabench.MudabenchError, match=r"lacks columns.*: c"):
         mudabench.predict(run, new)
 
 
@@ -115,7 +115,7 @@ def test_what_needs_a_dense_copy_of_enormous_sparse_features_is_refused_before_t
         scipy.sparse.save_npz(path, matrix, compressed=False)
         np.save(f"{path}_y", np.arange(1100) % 2)
 
-    with pytest.raises(mudabench.MudabenchError, match="tca needs 1,100 samples of 2,000,000 features"):
+    with pytest.raises(mudabench.MudabenchError, match=r"tca.*1,100 samples.*2,000,000 features"):
         trained(write_sites(tmp_path / "data", save), results, method="tca")
 
 

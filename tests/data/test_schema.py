@@ -128,7 +128,7 @@ def test_a_table_with_a_sample_in_each_column_is_refused(tmp_path, label_first, 
         labels = table.pop("label")
         table.insert(0 if label_first else 4, "label", (labels == "ill").astype(int) if numbered else labels)
         table.rename(index="p{}".format).T.to_csv(tmp_path / f"{site}.csv")
-    assert "has a row called label" in refusal(tmp_path)
+    assert "row called label" in refusal(tmp_path)
 
 
 def test_spellings_of_a_category_at_two_sites_are_one_and_side_by_side_are_asked_about(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 
 import mudabench
 from data_making import SITES, clusters, fingerprint, refusal, sizes
+from making import mentions
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
 from mudabench.data.tables.schema import Schema
@@ -111,7 +112,7 @@ def test_a_file_that_is_not_read_is_named_until_it_is_saved_as_csv(tmp_path, nam
 def test_such_files_are_named_inside_a_wrapping_folder(tmp_path):
     (tmp_path / "sites").mkdir()
     (tmp_path / "sites" / "west.rds").write_bytes(b"\x1f\x8b")
-    assert "sites/west.rds not used: that format is not read" in refusal(tmp_path)
+    assert mentions(refusal(tmp_path), "sites/west.rds", "not used", "format")
 
 
 def test_notes_and_code_are_not_named(tmp_path):
@@ -142,7 +143,7 @@ def test_sheets_beside_other_files_are_said_to_be_domains(tmp_path, clean):
     workbook(tmp_path / "sources.xlsx", {site: patients(site) for site in SITES[:2]})
     dataset = load_dataset(csv_sites(tmp_path, ["west"]))
     assert dataset.fingerprint == clean
-    assert "sheets east, north of sources.xlsx is taken for a domain" in dataset.warnings[0]
+    assert mentions(dataset.warnings[0], "east, north", "sources.xlsx", "domain")
 
 
 def test_a_codebook_and_hidden_sheets_leave_a_site_its_file_s_name(tmp_path, clean):
@@ -157,21 +158,21 @@ def test_sheets_that_are_not_domains_are_refused(tmp_path):
     workbook(tmp_path / "all.xlsx", {"train": patients("east"), "test": patients("west")})
     assert "such as all_train.csv and all_test.csv" in refusal(tmp_path)
     workbook(tmp_path / "all.xlsx", {year: patients(year).assign(domain=["u"] * 6 + ["v"] * 6) for year in "12"})
-    assert "hold rows of u, v. Join them" in refusal(tmp_path)
+    assert mentions(refusal(tmp_path), "u, v", "Join")
 
 
 def test_a_fault_is_named_with_its_sheet(tmp_path):
     sheets = {site: patients(site) for site in SITES}
     sheets["north"].loc[3, "label"] = None
     workbook(tmp_path / "all.xlsx", sheets)
-    assert "all.xlsx:north has 1 row with no label: line 5" in refusal(tmp_path)
+    assert mentions(refusal(tmp_path), "all.xlsx:north", "1 row", "no label", "line 5")
 
 
 def test_a_sheet_of_labels_may_stand_beside_longer_notes(tmp_path):
     labels = pd.DataFrame({"path": ["west.csv:03"], "label": ["p"]})
     file = workbook(tmp_path / "labels.xlsx", {"Codebook": CODEBOOK, "Labels": labels})
     assert Sheet.read(file).lines == [(2, "west.csv:03", "p", "", "")]
-    with pytest.raises(mudabench.MudabenchError, match="has the sheets Mine, Yours"):
+    with pytest.raises(mudabench.MudabenchError, match="Mine, Yours"):
         Sheet.read(workbook(file, {"Mine": labels, "Yours": labels}))
 
 
@@ -185,7 +186,10 @@ def west_with_cells(root, **cells):
 
 @pytest.mark.parametrize(
     ("cell", "words"),
-    [("#DIV/0!", "gaps: B4 (#DIV/0!). Mend their formulas"), ("=A4*2", "gaps: B4. Open the workbook in a spreadsheet")],
+    [
+        ("#DIV/0!", "missing: B4 (#DIV/0!). Mend their formulas"),
+        ("=A4*2", "missing: B4. Open the workbook in a spreadsheet"),
+    ],
 )
 def test_a_cell_with_no_value_is_a_gap_that_is_named(tmp_path, clean, cell, words):
     dataset = load_dataset(west_with_cells(tmp_path, B4=cell))

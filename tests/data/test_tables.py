@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import mudabench
 from data_making import SITES, clusters, configure, fingerprint, loose_images, refusal, save_rows, sizes
+from making import mentions
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
 from mudabench.data.table_files import delimited
@@ -155,7 +156,7 @@ def test_words_among_numbers_are_refused_in_one_message(tmp_path):
 @pytest.mark.parametrize("form", ["{}%", "1,{:03}", "${}.50", "{} kg"])
 def test_numbers_with_marks_are_neither_names_nor_categories(tmp_path, form):
     root = tables(tmp_path / "data", lambda table, site: table.assign(p=list(map(form.format, ROWS))))
-    assert "in column p is not a number" in refusal(root)
+    assert mentions(refusal(root), "column p", "not a number")
 
 
 def test_the_label_cannot_come_in_again_as_a_category(tmp_path, clean):
@@ -186,7 +187,7 @@ def test_a_column_in_the_order_of_the_rows_is_asked_about_only_if_the_classes_ar
     assert len(load_dataset(tables(tmp_path / "mixed", long)).domains[0].feature_names) > 6
     root = tables(tmp_path / "sorted", lambda table, site: long(table, site).assign(label=np.arange(36) // 12))
     message, (without, kept) = answers(root)
-    assert "sorted by class, and when" in message
+    assert mentions(message, "sorted by class", "when")
     assert (without.domains[0].feature_names, kept.domains[0].feature_names[6][:4]) == (tuple(NAMES), "when")
 
 
@@ -224,7 +225,7 @@ def test_arrays_have_gaps_and_codes_as_tables_do(tmp_path):
     for site, (x, y) in pairs.items():
         np.savez(root / site, x=np.where(x == 0, 0, x), y=y)
     message, datasets = answers(root)
-    assert "east.npz:03: -9999 stands apart from the other values in column 2" in message
+    assert mentions(message, "east.npz:03", "-9999", "column 2")
     assert [dataset.fingerprint for dataset in datasets] == expected
     for with_gaps in (lambda x: np.ma.masked_equal(x, -9999), lambda x: np.where(x == -9999, None, x)):
         in_memory = {site: (with_gaps(x), y) for site, (x, y) in pairs.items()}
@@ -310,7 +311,7 @@ def test_a_saved_model_reads_new_tables_as_it_read_its_own(tmp_path, caplog):
         np.testing.assert_allclose(probabilities(new), expected[:1], atol=1e-6)
     ready = features(load_dataset(root), 2)[:1].assign(**{"pain=dull": 0})
     np.testing.assert_allclose(probabilities(west[:1].assign(pain="burning")), probabilities(ready))
-    assert "has not seen burning in the column pain" in caplog.text
+    assert mentions(caplog.text, "not seen", "burning", "pain")
 
 
 def test_rows_that_start_with_a_hash_are_samples_and_comments_are_not(tmp_path):

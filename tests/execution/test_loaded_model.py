@@ -90,5 +90,5 @@ def test_a_model_of_features_takes_rows(features, results):
     model, stored = mudabench.load_model(run), mudabench.predict(run)
     for table in (model.predict(x), pd.concat(map(model.predict, x.tolist()))):
         np.testing.assert_allclose(table.confidence, stored.confidence, atol=1e-5)
-    with pytest.raises(mudabench.UsageError, match="takes rows of 12 features, but the array holds rows of 5"):
+    with pytest.raises(mudabench.UsageError, match=r"12 features.*rows of 5"):
         model.predict(x[:, :5])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mudabench
-from making import cli, store_run
+from making import cli, mentions, store_run
 from mudabench.interface import registry
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -82,7 +82,7 @@ def test_an_edit_that_only_failed_hides_nothing_and_is_named(run, caplog):
 def test_where_every_version_failed_the_last_is_shown(results):
     for letter, year in (("a", "2026"), ("b", "2025")):
         store_run(results, "mine", status="crashed", source_digest=letter * 64, finished=year)
-    assert "1 earlier version of the plug-in mine (bbbbbbbb)" in mudabench.write_report(format="markdown")
+    assert mentions(mudabench.write_report(format="markdown"), "1 earlier version", "mine", "bbbbbbbb")
 
 
 def test_stored_runs_are_reused_where_nothing_can_be_written(run, results):

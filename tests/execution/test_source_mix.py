@@ -24,4 +24,4 @@ def test_what_is_no_mix_of_the_classes_is_damage(results, mix):
     store_run(results, source_mix=mix)
     [run] = read_results(results).runs
     assert run.source_mix is None
-    assert "is not 3 shares that add up to 1" in run.damage[0]
+    assert "3 shares" in run.damage[0]

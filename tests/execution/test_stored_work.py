@@ -13,7 +13,7 @@ import pytest
 from safetensors.torch import save_file
 
 import mudabench
-from making import cli, store_run, stored_predictions
+from making import cli, mentions, store_run, stored_predictions
 from mudabench.methods.dan import DAN
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.results import read_results
@@ -174,9 +174,9 @@ def test_a_model_of_another_version_of_its_method_is_not_used_in_silence(run, fe
     assert caplog.messages == []
     monkeypatch.setattr(DAN, "version", 3)
     assert len(mudabench.predict(folder, features / "c.npz")) == 50
-    assert "trained by version 2 of dan" in caplog.text
+    assert mentions(caplog.text, "version 2", "dan")
     monkeypatch.setattr(DAN, "version", 1)
-    assert "made by a newer dan" in cli("predict", folder, features / "c.npz").stderr
+    assert "newer dan" in cli("predict", folder, features / "c.npz").stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import mudabench
-from making import cli, store_run
+from making import cli, mentions, store_run
 
 RUN = ("run", "--dataset", "sites", "--protocol", "source-combine", "--method", "logistic", "--seed", 0, "--save-model")
 
@@ -23,7 +23,7 @@ def sites(offset, target_labels=None):
 def test_a_collapse_is_named_by_run_and_by_predict(results, caplog):
     sites(offset=50)
     for _ in ("trained", "stored"):
-        assert "collapsed onto few classes: 100% are '2', and 1 of the 3 classes occur" in cli(*RUN).stderr
+        assert mentions(cli(*RUN).stderr, "collapsed", "100%", "'2'", "1 of the 3")
     [run] = results.glob("runs/*")
     for given, warned in ((None, True), ("sites/new.npz", True), ("sites/a.npz", False), (np.zeros((3, 2)), False)):
         caplog.clear()

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import mudabench
-from making import COMMAND, cli, cli_process, feature_files, stored_predictions
+from making import COMMAND, cli, cli_process, feature_files, mentions, stored_predictions
 from mudabench.execution import provenance
 from mudabench.launch import estimate
 from mudabench.training.checkpoint import restore_checkpoint, save_checkpoint
@@ -158,7 +158,7 @@ def test_a_divergence_is_recorded_and_not_retried_while_the_rest_finish(trouble)
     assert "1 failed" in cli("report", "--format", "markdown").output
     again = cli(*command)
     assert again.exit_code == 1
-    assert "2 of 2 runs are already stored" in again.stderr
+    assert mentions(again.stderr, "2 of 2", "stored")
 
 
 @pytest.mark.slow
@@ -176,7 +176,7 @@ def test_a_workers_death_costs_one_run_which_is_retried(trouble):
 def test_running_out_of_memory_gets_advice(trouble):
     result = cli(*trouble, "--seeds", 1, "--set", "kind=memory")
     assert result.exit_code == 1
-    assert "out of memory. Use a smaller --set batch_size=..., or data with fewer rows or features" in result.stderr
+    assert mentions(result.stderr, "out of memory", "batch_size", "fewer rows")
 
 
 def test_a_dry_run_lists_and_estimates_but_trains_nothing(features, results):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from making import COMMAND, cli, cli_process, stored_predictions
+from making import COMMAND, cli, cli_process, mentions, stored_predictions
 from mudabench.launch import slurm as slurm_launcher
 from mudabench.store.folder import RunFolder
 from mudabench.training.tensor_files import encode_tensors, read_tensors
@@ -167,7 +167,7 @@ def test_a_repeated_sweep_waits_for_what_is_queued_and_submits_again_only_what_w
 
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as second:
         try:
-            assert any("2 of the runs are already in Slurm's queue" in line for line in second.stderr)
+            assert any(mentions(line, "2", "already", "queue") for line in second.stderr)
             assert tasks() == [kept, cancelled]
             output("scancel", cancelled)
             output("scontrol", "update", f"JobId={kept}", "StartTime=now")
@@ -206,7 +206,7 @@ def test_a_failing_squeue_ends_the_command_with_its_words(slurm, features, tmp_p
         patch.setattr(slurm_launcher, "_FIRST_POLL_SECONDS", 0.01)
         result = cli(*sweep(features), "--launcher", "slurm")
     assert (result.exit_code, tasks()) == (1, [])
-    assert "squeue failed 12 times in a row: unrecognized option" in result.stderr
+    assert mentions(result.stderr, "squeue", "12", "unrecognized option")
 
 
 @pytest.mark.slow

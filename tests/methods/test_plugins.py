@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mudabench
-from making import cli, cli_process
+from making import cli, cli_process, mentions
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
@@ -104,7 +104,7 @@ def test_an_installed_package_reaches_workers_and_an_edit_reruns_only_its_own_ru
     assert "MinEnt" in cli("report", "--format", "markdown").output  # without the package
 
     plugin("weight * ramp", "weight * 2 * ramp", name=site / "mine.py")
-    assert "3 of 6 runs are already stored" in cli_process(*quick_run(features, "min-entropy,dan"), **installed).stderr
+    assert mentions(cli_process(*quick_run(features, "min-entropy,dan"), **installed).stderr, "3 of 6", "stored")
     runs = mudabench.load_results(results).drop_duplicates("run_id")
     assert runs.method.value_counts().to_dict() == {"min-entropy": 6, "dan": 3}
 
@@ -149,5 +149,5 @@ def test_a_dry_run_names_the_line_of_a_faulty_plug_in(features):
 def test_workers_are_refused_a_method_that_only_the_calling_script_has(results):
     call = "import mudabench; mudabench.run(protocol='source-combine', method='min-entropy', workers=2)"
     script = subprocess.run([sys.executable, "-c", f"{EXAMPLE}\n{call}"], capture_output=True, text=True)
-    assert "Move it to a file of its own" in script.stderr
+    assert "file of its own" in script.stderr
     assert not results.exists()

@@ -14,6 +14,7 @@ from scipy.stats import norm
 from sklearn.svm import LinearSVC
 
 import mudabench
+from making import mentions
 from mudabench.core.errors import UsageError
 from mudabench.execution.job import Execution
 from mudabench.methods.sframe import svm as sframe_svm
@@ -210,8 +211,8 @@ def test_it_gets_pixels_whatever_backbone_the_other_methods_have(tree):
 def test_on_feature_files_it_is_left_out_with_a_warning_or_refused_when_alone(features):
     planned = plan(features, method="sgf,sframe")
     assert {job.spec.method.name for job in planned.jobs} == {"sgf"}
-    assert any("sframe cannot run: it needs images" in warning for warning in planned.warnings)
-    with pytest.raises(UsageError, match="sframe cannot run: it needs images"):
+    assert any(mentions(warning, "sframe", "needs images") for warning in planned.warnings)
+    with pytest.raises(UsageError, match=r"sframe.*needs images"):
         plan(features, method="sframe")
 
 

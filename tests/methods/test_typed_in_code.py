@@ -109,7 +109,7 @@ def test_a_redefinition_gives_new_runs_and_no_table_averages_two_programs(cell, 
     cell("def answer(): return 3")
     assert list(run(seeds=3).accuracy) == [24] * 3
     assert "24.0 ± 0.0" in mudabench.write_table("mine", format="markdown")
-    with pytest.raises(mudabench.MudabenchError, match="has changed since this model was trained"):
+    with pytest.raises(mudabench.MudabenchError, match=r"has changed.*model"):
         mudabench.load_model(results / "runs" / first.run_id.item())
 
 

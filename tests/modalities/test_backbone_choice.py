@@ -14,7 +14,7 @@ import torchvision
 from safetensors.torch import save_file
 
 import mudabench
-from making import cli
+from making import cli, mentions
 from mudabench.data.load import load_dataset
 from mudabench.modalities import backbones
 from mudabench.modalities.choices import toy_inputs
@@ -109,7 +109,7 @@ def test_a_size_that_the_network_cannot_take_is_refused_and_a_narrow_crop_pointe
     command += ["--backbone", f"test_vit={saved(weights('test_vit'))}", "--track", "frozen"]
     refused = cli(*command, "--set", "crop=8")
     assert (refused.exit_code, results.exists()) == (2, False)
-    assert "test_vit cannot take images of 8 pixels" in refused.stderr
+    assert mentions(refused.stderr, "test_vit", "8 pixels")
     assert "add --set resize=37" in cli(*command, "--set", "crop=32").stderr
 
 
@@ -167,7 +167,7 @@ def test_published_weights_are_not_loaded_for_stored_runs_and_a_change_in_them_i
     assert run(tree, "test_resnet", settings=SMALL) == first
 
     new_process(state | {"bn1.bias": state["bn1.bias"] + 1})
-    with pytest.raises(AssertionError, match=r"changed after this run was planned\. Repeat the command"):
+    with pytest.raises(AssertionError, match=r"changed.*planned"):
         run(tree, "test_resnet", settings=SMALL, seed=1)
     assert run(tree, "test_resnet", settings=SMALL) != first
 

@@ -75,7 +75,7 @@ class PathInputs(Inputs):
     def fitted_state(self):
         return {"centre": torch.tensor(self.centre)}
 
-    def restored(self, tensors, input_shape):
+    def restored(self, tensors):
         return replace(self, centre=tensors["centre"].item())
 
     def prediction_array(self, samples, on_progress=None):
@@ -143,7 +143,7 @@ def test_a_new_modality_is_checked_and_shown(paths, tmp_path):
 
 def test_domains_of_two_modalities_are_refused(paths):
     np.savez(paths / "d", x=np.random.default_rng(0).integers(256, size=(4, 9, 9, 3), dtype=np.uint8), y=[0, 1, 0, 1])
-    with pytest.raises(MudabenchError, match="a holds paths and d holds images"):
+    with pytest.raises(MudabenchError, match=r"a holds paths.*d holds images"):
         mudabench.check_data(paths)
 
 
@@ -171,7 +171,7 @@ def questions_about_the_modality(source):
 
 def test_no_code_outside_modalities_asks_which_one_it_has():
     asking = [
-        "from mudabench.modalities.images.modality import Images",
+        "from mudabench.modalities.images.modality import ImageModality",
         "from mudabench.modalities import features",
         "dataset.modality.name == 'features'",
         "reading.settings.arrays in ('images', None)",

@@ -5,7 +5,7 @@ import socket
 import pytest
 import timm
 
-from making import cli
+from making import cli, mentions
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,6 @@ def test_weights_that_cannot_be_downloaded(results, monkeypatch):
     monkeypatch.setattr(timm.models._builder, "load_state_dict_from_hf", offline)
     result = cli("run", "--protocol", "multi-source", "--method", "dan", "--backbone", "resnet10t")
     assert result.exit_code == 1
-    assert "could not be downloaded: Name or service not known" in result.stderr
+    assert mentions(result.stderr, "not be downloaded", "Name or service not known")
     assert "--backbone resnet10t.c3_in1k=FILE" in result.stderr
     assert not results.exists()

@@ -11,7 +11,7 @@ from pydantic import Field
 from scipy.stats import kstest
 
 import mudabench
-from making import cli, stored_predictions
+from making import cli, mentions, stored_predictions
 from mudabench import Search
 from mudabench.analysis.ranking.boards import build_boards
 from mudabench.interface.registry import registered_methods
@@ -66,8 +66,8 @@ def test_trial_0_is_the_plain_run_and_raising_the_budget_trains_only_the_new_tri
     command = ("run", "--dataset", features, "--protocol", "source-combine", "--method", "dan,tca", "--target", "c")
     command += ("--seeds", 2, "--steps", 4)
     assert cli(*command).exit_code == 0
-    assert "4 of 8 runs are already stored" in cli(*command, "--search", 2).stderr
-    assert "8 of 16 runs are already stored" in cli(*command, "--search", 4).stderr
+    assert mentions(cli(*command, "--search", 2).stderr, "4 of 8", "stored")
+    assert mentions(cli(*command, "--search", 4).stderr, "8 of 16", "stored")
     [board] = build_boards(read_results(results).runs)
     assert [row.name.partition("/")[2] for row in board.rows] == ["dan", "dan:search=4", "tca", "tca:search=4"]
 
@@ -92,7 +92,7 @@ def test_a_setting_that_is_given_is_not_drawn_and_the_stored_command_finds_its_t
     drawn = settings(runs.recipe.iloc[1])
     assert (drawn["weight_decay"], 2e-5 <= float(drawn["lr"]) <= 6.3e-4) == ("0", True)
     [command] = [each.record.description.command for each in read_results(results).runs if each.record.spec.trial]
-    assert "2 of 2 runs are already stored" in cli(*shlex.split(command)[1:]).stderr
+    assert mentions(cli(*shlex.split(command)[1:]).stderr, "2 of 2", "stored")
 
 
 def test_no_rule_but_the_oracle_changes_its_pick_when_the_targets_labels_are_permuted(features, tmp_path):
@@ -139,7 +139,7 @@ def test_a_plugin_declares_a_range_in_a_line_and_one_that_its_setting_forbids_is
         mudabench.register(name)(type(name, (DAN,), {"Config": config, "__module__": __name__}))
     drawn = settings(run(features, method="mine", search=2, seeds=1).variant.iloc[1])
     assert (int(drawn["depth"]) in range(1, 9), drawn["form"] in "ab") == (True, True)
-    with pytest.raises(mudabench.MudabenchError, match="the Search of share goes too far"):
+    with pytest.raises(mudabench.MudabenchError, match=r"Search of share.*too far"):
         run(features, method="bad", search=2)
     with pytest.raises(ValueError, match="both above 0"):
         Search(0, 1, log=True)

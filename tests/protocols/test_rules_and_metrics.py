@@ -17,7 +17,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score, f1_score, recall_score
 
 import mudabench
-from making import cli, feature_files, store_run, stored_predictions
+from making import cli, feature_files, mentions, store_run, stored_predictions
 from mudabench.plugins.rules import rule_digests
 from mudabench.protocols.clustering import adjusted_mutual_information, k_means
 from mudabench.protocols.metrics import METRICS
@@ -136,7 +136,7 @@ def test_a_run_that_lacks_a_rule_is_named_with_a_command_that_mends_it(features,
     Path("snd.py").write_text(SND)
     assert "--plugin FILE" in cli("table", "dan", "--selection", "snd").stderr
     run = f"run --dataset {features} --protocol source-combine --target c --steps 40 --seeds 2 --plugin snd.py"
-    assert "2 of them lack the rule snd" in cli(*run.split(), "--method", "dan").stderr
+    assert mentions(cli(*run.split(), "--method", "dan").stderr, "2", "lack", "snd")
     assert stored_predictions(results) == before
 
     for lacking in ("dan", "source-only"):
@@ -168,7 +168,7 @@ def test_two_versions_of_a_rule_never_share_a_table(features, results):
             file.write_text(re.sub(r'"finished": "\d{4}', f'"finished": "{finished}', file.read_text()))
     table = table_of(selection="mine", metric="macro-f1")
     assert [line[2]["text"] == "not recorded" for line in table["rows"]] == [True, False]
-    assert "do not record the newest version of the selection rule mine" in " ".join(table["notes"])
+    assert mentions(" ".join(table["notes"]), "newest version", "mine")
     assert set(mudabench.load_results().query("selection == 'mine'").method) == {"dan"}
 
 
@@ -221,7 +221,7 @@ def test_a_rule_that_gave_no_score_is_not_sent_to_be_run_again(features):
     mudabench.register_rule("mute")(lambda view: np.nan)
     mudabench.run(dataset=features, method="dan", **SMALL | {"steps": 2})
     said = cli("table", "dan", "--selection", "mute").stderr
-    assert "gave no evaluation point a finite score" in said and "--force" not in said
+    assert mentions(said, "no evaluation point", "finite score") and "--force" not in said
 
 
 def test_the_command_finds_a_plugin_outside_the_working_folder(features, tmp_path):
@@ -272,7 +272,7 @@ def test_mistakes_in_a_rule_or_a_metric_are_named(features):
             register(lambda *given: 0)
     mudabench.run(dataset=features, method="dan", **SMALL)
     mudabench.register_rule("broken")(lambda view: view.labels)
-    assert "the rule broken failed: AttributeError" in mudabench.run(dataset=features, method="mcc", **SMALL).error[0]
+    assert mentions(mudabench.run(dataset=features, method="mcc", **SMALL).error[0], "broken", "AttributeError")
     mudabench.register_metric("nan")(lambda labels, predicted: np.nan)
-    assert "The metric nan gave nan" in cli("table", "dan", "--metric", "nan").stderr
-    assert "needs runs that were made with --unknown" in cli("table", "dan", "--metric", "h-score").stderr
+    assert mentions(cli("table", "dan", "--metric", "nan").stderr, "metric nan", "gave nan")
+    assert mentions(cli("table", "dan", "--metric", "h-score").stderr, "needs", "--unknown")

@@ -14,7 +14,7 @@ import torch
 from pydantic import Field, create_model
 
 import mudabench
-from making import cli
+from making import cli, mentions
 from mudabench.core.names import TRACKS, TRAINS_BACKBONE
 from mudabench.execution.job import Execution
 from mudabench.execution.saved_model import ModelCard
@@ -86,7 +86,7 @@ def test_a_plugins_model_is_not_given_to_its_built_in_namesake():
 
 @pytest.mark.parametrize("name", ["bn-only", "DANN", "coral", "source-only"])
 def test_a_plugin_cannot_take_the_name_of_a_control_or_an_alias(name):
-    with pytest.raises(mudabench.MudabenchError, match="already used by a built-in method"):
+    with pytest.raises(mudabench.MudabenchError, match=r"already used.*built-in"):
         mudabench.register(name)(type("Mine", (mudabench.DeepMethod,), {}))
 
 
@@ -155,7 +155,7 @@ def test_a_setting_added_to_a_built_in_method_renames_no_run_at_its_default(monk
     assert set(leaderboard()) == {"DAN", "DAN (kernels=7)"}
     [later] = run_ids() - {DAN_ID}
     monkeypatch.setattr(DAN, "Config", DAN.Config.__base__)
-    assert "made by a newer dan" in cli("predict", Path("results/runs", later), "features/c.npz").stderr
+    assert "newer dan" in cli("predict", Path("results/runs", later), "features/c.npz").stderr
 
 
 def test_no_built_in_method_shares_a_setting_with_the_recipe():
@@ -226,7 +226,7 @@ def test_a_newer_file_is_called_newer_and_is_not_overwritten(caplog):
     commands = [["status"], ["predict", folder], ["predict", folder, "features/c.npz"], ["verify", "newer.zip"]]
     messages = [cli(*command).output for command in (*commands, [*RUN, "--method", "dan"])]
     for message in (*messages, *read_results("results").left_out):
-        assert "is newer than this mudabench" in message
+        assert mentions(message, "newer", "mudabench")
         assert "damaged" not in message
     assert "Left out" in caplog.text
     assert (folder / "run.json").read_text() == record

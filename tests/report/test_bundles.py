@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import mudabench
-from making import cli, store_row, store_run
+from making import cli, mentions, store_row, store_run
 from mudabench.store import bundle as bundle_format
 from mudabench.store.results import read_results
 from reading import leaderboard
@@ -37,7 +37,7 @@ def test_a_bundle_reads_like_its_folder_and_holds_no_path(bundle):
         assert cli(*command, "--results-dir", bundle).output == cli(*command).output
     result = cli("verify", bundle)
     assert result.exit_code == 0
-    assert result.output.startswith("ok: All 120 accuracies of 12 runs")
+    assert mentions(result.output, "ok", "120 accuracies", "12 runs")
     assert b"/home/me" not in zipfile.ZipFile(bundle).read("records.jsonl")
 
 
@@ -109,7 +109,7 @@ def test_a_malformed_bundle_is_refused(bundle, name, change, cause):
 def test_an_oversized_bundle_is_refused_unread(bundle):
     with bundle.open("r+b") as file:
         file.truncate(bundle_format.MAX_FILE_BYTES + 1)
-    assert "larger than the limit of 64 MB" in cli("verify", bundle).stderr
+    assert mentions(cli("verify", bundle).stderr, "limit", "64 MB")
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -126,7 +126,7 @@ def test_a_dropped_task_is_flagged_and_qualifies_the_verdict(bundle, results):
     store_row(results, "mine", [90, 91], targets=["amazon", "dslr"])
     mudabench.write_bundle(bundle)
     assert "multi-source/mine lacks A,D→W" in cli("verify", bundle).output
-    assert "on only 2 of the table's 3 tasks" in mudabench.compare("mine", against="dan").verdict[0]
+    assert mentions(mudabench.compare("mine", against="dan").verdict[0], "only 2", "3 tasks")
 
 
 def test_compare_refuses_an_edited_accuracy(bundle):

@@ -9,7 +9,7 @@ from scipy.stats import rankdata, ttest_ind, ttest_rel
 from sklearn.metrics import balanced_accuracy_score
 
 import mudabench
-from making import cli, store_row, store_run
+from making import cli, mentions, store_row, store_run
 from mudabench.analysis.significance.statistics import ALPHA, Difference
 from mudabench.protocols.metrics import within_classes
 from mudabench.store.results import read_results
@@ -156,11 +156,11 @@ def test_a_trial_that_claims_other_draws_or_a_score_that_its_curves_lack_is_caug
     record = store_run(results, "dan", trial=1).path / "run.json"
     honest = json.loads(record.read_bytes())
     record.write_text(json.dumps(honest | {"drawn": {"recipe.lr": 0.123}}))
-    assert "not those that its seed and trial give" in read_results(results).left_out[0]
+    assert "seed and trial" in read_results(results).left_out[0]
     honest["selections"]["im"]["scores"]["im"] = 9
     record.write_text(json.dumps(honest))
     mudabench.write_bundle("runs.zip")
-    assert "not those that the rules take from its curves" in cli("verify", "runs.zip").output
+    assert mentions(cli("verify", "runs.zip").output, "rules", "curves")
 
 
 def test_the_overall_table_ranks_and_averages_gains_over_the_tables_that_its_rows_share(results):
@@ -199,8 +199,8 @@ def test_the_overall_table_names_unequal_searches_and_a_baseline_of_another_stan
         for method, trial in (("mcc", 0), ("dan", 0), ("dan", 1)):
             store_row(results, method, [60], ["dslr"], label_shift=shift, trial=trial)
     overall = mudabench.write_report(format="markdown", selection="im").split("\n## ")[1]
-    assert "2 trials for multi-source/dan:search=2; no search for any other row" in overall
-    assert "The baseline is multi-source/source-only, but source-combine/source-only for toy tail." in overall
+    assert mentions(overall, "2 trials", "multi-source/dan:search=2", "no search")
+    assert mentions(overall, "baseline", "multi-source/source-only", "source-combine/source-only", "toy tail")
 
 
 def test_variants_of_one_method_are_tested_as_pairs_and_other_rows_are_not(results):

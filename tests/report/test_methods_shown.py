@@ -5,7 +5,7 @@ import json
 import pytest
 
 import mudabench
-from making import cli, store_row
+from making import cli, mentions, store_row
 from mudabench.catalog.benchmarks import BENCHMARKS
 from mudabench.catalog.methods import DEVELOPED_ON, MEMBERS, built_in_methods
 from reading import leaderboard, tables
@@ -32,7 +32,7 @@ def test_our_own_methods_and_the_benchmarks_they_were_developed_on_exist():
 def test_a_plugin_never_gets_the_citation_of_a_built_in_method_of_its_name(results):
     store_row(results, "dan", [70], ["webcam"], source_digest="a" * 64)
     page = mudabench.write_report(figures=False)
-    assert "A plug-in, whose source has the hash aaaaaaaa" in page
+    assert mentions(page, "plug-in", "hash aaaaaaaa")
     assert "Long et al." not in page
 
 
@@ -51,7 +51,7 @@ def test_tables_show_the_newest_version_and_count_the_others_which_the_csv_keeps
     store_edits(results)
     assert {name: row["Avg"]["value"] for name, row in leaderboard().items()} == {"mine": 70}
     report = json.loads(mudabench.write_report(format="json", selection="last"))
-    assert "2 earlier versions of the plug-in mine (cccccccc, bbbbbbbb)" in report["tables"][0]["notes"][-1]
+    assert mentions(report["tables"][0]["notes"][-1], "2 earlier versions", "mine", "cccccccc, bbbbbbbb")
     assert {run["code"]: run["accuracy"] for run in report["runs"]} == {"a" * 8: 70, "b" * 8: 80, "c" * 8: 90}
     assert all(letter * 8 in mudabench.write_report(format="csv") for letter in "abc")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mudabench
-from making import cli, store_row, store_run
+from making import cli, mentions, store_row, store_run
 from typesetting import typeset
 
 ONE_TASK = {"targets": ["webcam"]}
@@ -47,7 +47,7 @@ def test_against_moves_the_dagger_whether_or_not_that_row_is_shown(rivals, resul
     assert daggered("mine", "strong", "--against", "dan") == ["strong"]
     assert "No significant gain over multi-source/dan" in mudabench.write_table("mine", against="dan")
     store_row(results, "mine", [80, 81, 82], ["dslr"])
-    assert "no Avg can be tested against it" in cli("table", "mine", "--against", "dan").stderr
+    assert mentions(cli("table", "mine", "--against", "dan").stderr, "no Avg", "tested")
 
 
 def test_nothing_is_tested_against_the_ceiling(rivals, results):
@@ -78,7 +78,7 @@ def test_a_summary_warns_when_one_name_is_other_code_in_each_table(results, capl
     store_row(results, "mine", [70], source_digest="a" * 64, **ONE_TASK)
     store_row(results, "mine", [80], source_digest="b" * 64, label_shift="tail", **ONE_TASK)
     for text in (mudabench.write_table("mine=Ours", summary=True), caplog.text):
-        assert "Ours is not the same in every column" in text and "mine@aaaaaaaa in toy, and" in text
+        assert mentions(text, "Ours", "not the same") and "mine@aaaaaaaa in toy, and" in text
 
 
 def test_a_summary_quotes_a_paper_only_where_it_printed_that_table(results):

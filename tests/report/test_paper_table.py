@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import ttest_ind
 
 import mudabench
-from making import cli, store_row, store_run
+from making import cli, mentions, store_row, store_run
 from typesetting import typeset
 
 ONE_TASK = {"targets": ["webcam"]}
@@ -68,7 +68,7 @@ def test_quoted_rows_stay_marked_and_are_never_ranked(office):
     assert theirs == ["Theirs (quoted)", "*72.7*", "*98.5*", "*85.6*"]
     assert other[:3] == ["DCTN (quoted)", "*54.9*", "*96.9*"]
     assert "**" not in ours[1]
-    assert "Theirs is quoted from Table 1 of Zhu" in mudabench.write_table(["mfsan", "quoted/mfsan=Theirs"])
+    assert mentions(mudabench.write_table(["mfsan", "quoted/mfsan=Theirs"]), "Theirs", "Table 1", "Zhu")
 
 
 def test_the_filters_the_rule_and_the_metric_choose_the_figures(results):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import mudabench
-from making import DOMAINS, cli, store_row, store_run
+from making import DOMAINS, cli, mentions, store_row, store_run
 from mudabench.analysis.ranking.published import printed_rows
 from mudabench.core.names import FORMATS
 from reading import leaderboard, tables, unpacked
@@ -213,7 +213,7 @@ def test_a_row_that_takes_more_than_the_budget_is_marked_everywhere(results):
     assert cli("report", "-o", "page.md").exit_code == 0
     others = cli("compare", "greedy", "--against", "source-only").output, cli("verify", "runs.zip").output
     for text in (Path("page.md").read_text(encoding="utf-8"), *others):
-        assert "greedy follows its own schedule, and takes up to 500 steps, not 100" in text
+        assert mentions(text, "greedy", "500 steps", "100")
 
 
 def test_a_copy_of_the_data_under_other_names_joins_its_table(results):

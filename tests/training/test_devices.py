@@ -22,7 +22,7 @@ from mudabench.interface.registry import registered_methods
 from mudabench.modalities import pools
 from mudabench.modalities.backbones import BackboneChoice
 from mudabench.modalities.choices import choose_recipe, make_inputs
-from mudabench.modalities.images.modality import Images
+from mudabench.modalities.images.modality import ImageModality
 from mudabench.nn import Backbone, Features
 from mudabench.training import devices
 from trainers import small_trainer
@@ -153,7 +153,7 @@ def test_features_are_extracted_without_tf32_and_the_callers_setting_comes_back(
             return Features(map=x, pooled=x.mean(dim=(2, 3)))
 
     backbone = BackboneChoice(name="spy", side=8, width=3, digest="spy")
-    recipe = choose_recipe(Images(are_digits=True), "frozen", {}, BackboneChoice(name="pixels", side=8))
+    recipe = choose_recipe(ImageModality(are_digits=True), "frozen", {}, BackboneChoice(name="pixels", side=8))
     inputs = make_inputs("frozen", recipe, backbone, torch.device("cpu"), network=lambda _: Spy())
     inputs.prediction_array(load_dataset(tree).domains[0].train.samples)
     assert (seen, before, torch.backends.cudnn.conv.fp32_precision) == ({"ieee"}, "tf32", "tf32")

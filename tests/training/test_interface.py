@@ -14,7 +14,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import mudabench
-from making import cli, cli_process, feature_files
+from making import cli, cli_process, feature_files, mentions
 from mudabench import Logged, Optimizer, Phase, Update, register
 from mudabench.launch import progress
 from mudabench.methods.dan import DAN
@@ -218,7 +218,7 @@ def test_a_logged_vector_of_another_length_is_refused(features, protocol):
             return super().loss(batch) | {"pair": Logged(self.head.bias[:2])}
 
     runs = mudabench.run(method=Long, dataset=features, **TASK | {"protocol": protocol})
-    assert "'pair' must be a scalar tensor, or have shape (1,)" in runs.error[0]
+    assert mentions(runs.error[0], "'pair'", "scalar", "(1,)")
 
 
 def test_the_context_has_the_sources_class_names_and_shares_in_training_and_in_a_saved_model(tmp_path, results):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from mudabench.analysis.ranking.qualifiers import mark_namesakes, precisions, qualify, source_order
 from mudabench.analysis.ranking.rows import Row, Task, setting_order
 from mudabench.analysis.ranking.versions import HiddenVersions, newest_versions
 from mudabench.core.grouping import group_by
@@ -116,7 +117,7 @@ def build_boards(runs: Iterable[StoredRun], *, newest_and: Sequence[str] | None 
             shown, hidden = newest_versions(group, newest_and)
             boards += _boards_of(shown, hidden)
     boards.sort(key=_board_order)
-    _mark_namesakes(row for board in boards for row in board.rows_and_ceilings)
+    mark_namesakes(row for board in boards for row in board.rows_and_ceilings)
     for alike in group_by(boards, lambda board: board.title_with()).values():
         _tell_apart(alike)
     return boards
@@ -159,7 +160,7 @@ def _boards_of(runs: list[StoredRun], hidden: dict[str, HiddenVersions]) -> list
         every_row = [_row(group, chosen) for group in groups]
         rows = [row for row in every_row if row.runs]
         rows.sort(key=_row_order)
-        _qualify(rows)
+        qualify(rows)
         boards.append(
             Board(
                 spec=spec,
@@ -181,7 +182,7 @@ def _row_groups(runs: list[StoredRun]) -> list[list[StoredRun]]:
     Runs that differ in precision or in the order of their sources share a row, unless they would share a cell.
     """
     groups = list(group_by(runs, _method_identity).values())
-    for trait in (lambda run: run.record.spec.precision, _source_order):
+    for trait in (lambda run: run.record.spec.precision, source_order):
         groups = [part for group in groups for part in _split_if_mixed_in_a_cell(group, trait)]
     return [row for group in groups for row in _plain_and_searched(group)]
 
@@ -192,13 +193,6 @@ def _split_if_mixed_in_a_cell(group: list[StoredRun], trait: Callable[[StoredRun
     cells = group_by(group, _target_key if single_best else _task_key)
     is_mixed = any(len(set(map(trait, cell))) > 1 for cell in cells.values())
     return list(group_by(group, trait).values()) if is_mixed else [group]
-
-
-def _source_order(run: StoredRun) -> str:
-    """Return each source's rank in the data set's order, such as `2,1` where two are reversed."""
-    names = [source.name for source in run.record.spec.sources]
-    usual = [name for name in run.record.description.domains if name in names]
-    return ",".join(str(usual.index(name) + 1) for name in names if name in usual)
 
 
 def _plain_and_searched(group: list[StoredRun]) -> Iterator[list[StoredRun]]:
@@ -303,21 +297,6 @@ def _row(group: list[StoredRun], tasks: dict[_TaskKey, Task]) -> Row:
     return Row(record.spec.protocol, record.spec.method, record.description.title, variant, runs, trials)
 
 
-def _precisions(row: Row) -> str:
-    return "+".join(sorted({run.record.spec.precision for run in row.all_runs}))
-
-
-def _source_orders(row: Row) -> str:
-    return "sources " + "+".join(sorted({_source_order(run) for run in row.all_runs}))
-
-
-def _spec_hash(row: Row) -> str:
-    """Return the short hash of one of the row's specs. A search uses its last trial, as searches share their first."""
-    runs = next(iter(row.runs.values()))
-    run = runs[-1] if row.trials > 1 else runs[0]
-    return run.record.spec_hash[:8]
-
-
 def _row_order(row: Row) -> tuple[object, ...]:
     return (
         EVERY_PROTOCOL.index(row.protocol),
@@ -326,38 +305,8 @@ def _row_order(row: Row) -> tuple[object, ...]:
         [(key, setting_order(value)) for key, value in sorted(row.variant.items())],
         row.method.version,
         row.method.source_digest or "",
-        _precisions(row),
+        precisions(row),
     )
-
-
-def _qualify(rows: list[Row]) -> None:
-    """Add qualifiers, such as a version or a precision, to the rows that would otherwise read the same."""
-    traits: list[Callable[[Row], str]] = [
-        lambda row: row.method.name,
-        lambda row: f"v{row.method.version}",
-        lambda row: row.origin,
-        _precisions,
-        _source_orders,
-        _spec_hash,
-    ]
-    for trait in traits:
-        for appearance in (lambda row: (row.protocol, row.label), lambda row: row.name):
-            for alike in group_by(rows, appearance).values():
-                if len(alike) > 1 and len(set(map(trait, alike))) > 1:
-                    for row in alike:
-                        row.qualifiers += (trait(row),)
-
-
-def _mark_namesakes(rows: Iterable[Row]) -> None:
-    """Add its origin to each row whose method shares a name with other code.
-
-    That happens with a built-in method and a plug-in, or with two versions of a plug-in.
-    """
-    for namesakes in group_by(rows, lambda row: row.method.name).values():
-        if len({row.origin for row in namesakes}) > 1:
-            for row in namesakes:
-                if row.origin not in row.qualifiers:
-                    row.qualifiers += (row.origin,)
 
 
 def _board_traits(board: Board) -> list[str]:

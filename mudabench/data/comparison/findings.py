@@ -66,11 +66,11 @@ class _Comparison:
             if all(missing[cell] == 1 for cell in cells):
                 extent = "no values"
             else:
-                extent = "almost no values" if is_empty else "mostly gaps"
+                extent = "almost no values" if is_empty else "mostly missing values"
             yield Finding(
                 sites=(self.domains[site].name,),
                 sentence=f"{self.domains[site].name} has {extent} in {self._titles(cells)}, unlike other sites.",
-                advice=f"Gaps are filled with the sources' mean.{self._advice(self._ignoring(cells))}",
+                advice=f"Missing values are filled with the sources' mean.{self._advice(self._ignoring(cells))}",
                 kind="empty" if is_empty else "other",
                 positions=self._positions(cells),
             )
@@ -81,8 +81,8 @@ class _Comparison:
             values = {cell: self._shown(cell.column, self.profile.commonest[cell]) for cell in cells}
             answers = self._ignoring(cells)
             if self._can_recode(cells):
-                as_gaps = {str(self._column(cell).entry): {str(value): ""} for cell, value in values.items()}
-                answers[f"if it was not measured at {name}"] = {("recode", name): as_gaps}
+                as_missing = {str(self._column(cell).entry): {str(value): ""} for cell, value in values.items()}
+                answers[f"if it was not measured at {name}"] = {("recode", name): as_missing}
             yield Finding(
                 sites=(name,),
                 sentence=f"{name} is stuck at one value in {self._titles(cells)}, unlike other sites.",
@@ -104,8 +104,8 @@ class _Comparison:
             name = self.domains[site].name
             answers: dict[str, Edits] = {}
             if self._can_recode(cells):
-                as_gaps = {str(self._column(cell).entry): {str(values[cell]): ""} for cell in cells}
-                answers["if it stands for a gap"] = {("recode", name): as_gaps}
+                as_missing = {str(self._column(cell).entry): {str(values[cell]): ""} for cell in cells}
+                answers["if it marks a missing value"] = {("recode", name): as_missing}
                 answers["if it was measured"] = declaring("real", [(self._column(c).entry, values[c]) for c in cells])
             yield Finding(
                 sites=(name,),
@@ -235,7 +235,7 @@ def _odd_rows(domain: Domain) -> Iterator[Finding]:
                 sites=(domain.name,),
                 sentence=f"{domain.name} has a value far beyond all others in {title}.",
                 advice=f"{names[far.row]} holds {far.value:g}, where most samples stay near {far.usual:.3g}. One such "
-                "value can spoil training. If it marks a missing value, replace it with a gap.",
+                "value can spoil training. If it marks a missing value, empty the cell.",
                 kind="far value",
             )
 

@@ -67,9 +67,11 @@ def ask_about_missing_codes(sites: Mapping[str, Sequence[FoundSplit]], reading: 
     titles = some_of(list(dict.fromkeys(code.column.title for code in codes)), 20)
     at_sites = f"At {some_of(holding_sites)}, as in" if any(holding_sites) else "As in"
     example = _first_sample_with(codes[0], splits)
-    finding = f"{at_sites} {example}: {shown} stands apart from the other values in {titles}, and may mark a gap."
+    finding = (
+        f"{at_sites} {example}: {shown} stands apart from the other values in {titles}. It may mark a missing value."
+    )
     answers = {
-        "if it marks a gap": declaring("missing", codes_by_column),
+        "if it marks a missing value": declaring("missing", codes_by_column),
         "if it was measured": declaring("real", codes_by_column),
     }
     if reading.feature_count and not any(code.has_the_form for code in codes):

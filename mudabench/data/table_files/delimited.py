@@ -16,7 +16,7 @@ from mudabench.core.text import some_of
 from mudabench.data.layouts.text import MOST_TITLE_LINES, open_text
 from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, is_note, split_line
 from mudabench.data.table_files.outline import Outline
-from mudabench.data.tables.cells import GAP_WORDS, Cells, InputTable, compact, decimal_mark
+from mudabench.data.tables.cells import MISSING_WORDS, Cells, InputTable, compact, decimal_mark
 
 _CHARACTERS_AT_ONCE = 2**22
 
@@ -68,19 +68,19 @@ class Delimited:
         return Outline.of_rows(header.names, [row.cells for row in head[header.start :]], known)
 
     def table(
-        self, known: Collection[str], has_header: bool | None, short_rows: bool, gaps: Collection[str]
+        self, known: Collection[str], has_header: bool | None, short_rows: bool, missing_words: Collection[str]
     ) -> InputTable:
         """Find the header and the rows of samples. The arguments are those of `read_file_tables`."""
         top = self._first_records()
         head = self._split(top)
-        with_na = [TextRow(row.line, ["NA" if cell in gaps else cell for cell in row.cells]) for row in head]
+        with_na = [TextRow(row.line, ["NA" if cell in missing_words else cell for cell in row.cells]) for row in head]
         header = find_header(self.file, with_na, known, has_header, short_rows)
         first_samples = [row.cells for row in head[header.start :]]
 
         places = []
         notes = []
         for record in self._rows_below_header(header.names, head, header.start, short_rows):
-            if not short_rows and self._is_note(record.text, first_samples, gaps):
+            if not short_rows and self._is_note(record.text, first_samples, missing_words):
                 notes.append(f"line {record.line}")
             else:
                 places.append((record.line, record.row))
@@ -100,11 +100,11 @@ class Delimited:
     def _split(self, records: Sequence[_TextRecord]) -> list[TextRow]:
         return [TextRow(record.line, split_line(record.text, self.separator)) for record in records]
 
-    def _is_note(self, text: str, samples: list[list[str]], gaps: Collection[str]) -> bool:
+    def _is_note(self, text: str, samples: list[list[str]], missing_words: Collection[str]) -> bool:
         if not text.endswith((self.separator, '""')):  # a quick test that spares nearly all rows the splitting
             return False
         cells = split_line(text, self.separator)
-        return cells[0] not in gaps and is_note(cells, samples)
+        return cells[0] not in missing_words and is_note(cells, samples)
 
     def records(self) -> Iterator[_TextRecord]:
         """Yield the rows that are not empty."""
@@ -171,7 +171,9 @@ class _Body(Cells):
 
     def numbers(self) -> dict[int, Any]:
         pieces: dict[int, list[Any]] = {at: [] for at in range(self.width)}
-        for frame in self._frames(range(self.width), decimal=self.decimal, na_values=GAP_WORDS, keep_default_na=False):
+        for frame in self._frames(
+            range(self.width), decimal=self.decimal, na_values=MISSING_WORDS, keep_default_na=False
+        ):
             for at, column in frame.items():
                 if column.dtype.kind not in "iuf":
                     pieces.pop(at, None)

@@ -12,7 +12,7 @@ import numpy as np
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.text import MOST_TITLE_LINES
 from mudabench.data.settings import SETTINGS_FILE
-from mudabench.data.tables.cells import GAP_WORDS, NUMBER, TRUTHS
+from mudabench.data.tables.cells import MISSING_WORDS, NUMBER, TRUTHS
 
 _SEPARATORS = "\t;|,"  # a comma may also be the decimal mark, so the others go first
 _SURELY_ORDERED = 12  # so many numbers are never in order by chance
@@ -172,7 +172,7 @@ def _uncommented(cells: list[str]) -> list[str]:
 
 
 def _is_word(cell: str) -> bool:
-    return cell not in GAP_WORDS and not is_value(cell)
+    return cell not in MISSING_WORDS and not is_value(cell)
 
 
 def _is_sample(cells: list[str], width: int, numeric: list[int], first_cells: set[str]) -> bool:

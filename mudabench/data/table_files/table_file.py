@@ -25,12 +25,12 @@ def read_file_tables(
     *,
     header: bool | None = None,
     short_rows: bool = False,
-    gaps: Collection[str] = (),
+    missing_words: Collection[str] = (),
 ) -> list[InputTable]:
     """Read a file's table, or one table for each sheet of samples in a workbook.
 
-    `known` has names that mark a row as the header, and `header` says whether there is one, if that is known. `gaps`
-    has the user's words for a missing value. With `short_rows`, a row may lack its last, empty cells.
+    `known` has names that mark a row as the header, and `header` says whether there is one, if that is known.
+    `missing_words` has the user's words for a missing value. With `short_rows`, a row may lack its last, empty cells.
     """
     suffix = file.suffix.lower()
     refuse_large(file, min(most_bytes, MOST_WORKBOOK_BYTES) if suffix == ".xlsx" else most_bytes)
@@ -39,7 +39,7 @@ def read_file_tables(
     keys = _keys(known)
 
     def parse(text: Delimited) -> InputTable:
-        return text.table(keys, header, short_rows, gaps)
+        return text.table(keys, header, short_rows, missing_words)
 
     return _workbook_tables(file, keys, parse) if suffix == ".xlsx" else [parse(Delimited.of_file(file, keys))]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.data.tables.cells import GAP_WORDS
+from mudabench.data.tables.cells import MISSING_WORDS
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Worksheet:
         """Yield warnings for the cells that are read as missing although something was written in them."""
         if self.errors:
             yield (
-                f"{shown_as}: cells that hold an error are taken as gaps: {some_of(self.errors)}. "
-                "Mend their formulas, or clear the cells if they are gaps."
+                f"{shown_as}: cells that hold an error are taken as missing: {some_of(self.errors)}. "
+                "Mend their formulas, or clear the cells if they have no value."
             )
         if self.uncalculated:
             yield (
-                f"{shown_as}: formulas with no stored result are taken as gaps: {some_of(self.uncalculated)}. "
+                f"{shown_as}: formulas with no stored result are taken as missing: {some_of(self.uncalculated)}. "
                 "Open the workbook in a spreadsheet program and save it, which stores their results."
             )
 
@@ -84,7 +84,7 @@ def _worksheet(results: Any, formulas: Any, most_rows: int | None) -> Worksheet:
         row = []
         for cell in cells:
             text = _text(cell.value)
-            if cell.data_type == "e" and text not in GAP_WORDS:
+            if cell.data_type == "e" and text not in MISSING_WORDS:
                 errors.append(f"{cell.coordinate} ({text})")
                 text = ""
             elif cell.value is None and hasattr(cell, "coordinate"):

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from mudabench.core.errors import MudabenchError
 
 # The words for a missing value. `None` is not among them, since it is often a category.
-GAP_WORDS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?", "."])
+MISSING_WORDS = frozenset(
+    ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "?", "."]
+)
 LARGEST_EXACT_FLOAT = 2**53  # beyond this, a float64 cannot hold every whole number
 TRUTHS = {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"(?i)[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|[-+]?inf")

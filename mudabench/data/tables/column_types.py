@@ -89,7 +89,7 @@ def ask_about_words(
             pairs = [pairs for by_column in recoding.values() for pairs in by_column.values()]
             answers[with_blanks_explained("if the words stand for numbers", pairs)] = recoding
         elif len({word for _, word in words}) <= _FEW_CATEGORIES:
-            answers["if such cells are gaps"] = declaring("missing", words)
+            answers["if such cells are missing values"] = declaring("missing", words)
         if can_change_columns:
             answers |= _ignoring(alike) | _as_categories(alike)
         if not answers:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mudabench.data.settings import Code, Columns, names_column
-from mudabench.data.tables.cells import GAP_WORDS, InputTable, as_number, looks_like_a_code
+from mudabench.data.tables.cells import MISSING_WORDS, InputTable, as_number, looks_like_a_code
 
 _NO_LABEL = ("na", "n/a", "n.a.", "nan", "null")
 _NO_NUMBERED_LABEL = ("none", "missing", "-", "--")
@@ -56,7 +56,7 @@ class Column:
     @cached_property
     def missing(self) -> set[str | float]:
         """Return the words and numbers that mark a missing value here."""
-        return self.declared("missing") | (GAP_WORDS - self.declared("real"))
+        return self.declared("missing") | (MISSING_WORDS - self.declared("real"))
 
     @cached_property
     def meanings(self) -> list[str | float]:

@@ -24,7 +24,8 @@ _DAYS = (
     rf"{_YEAR}[-/](0[1-9]|1[0-2])",  # 2021-03
     rf"{_YEAR}-W[0-5]\d",  # 2021-W03
     rf"{_MONTH_NUMBER}/{_YEAR}",  # 3/2021
-    rf"\d{{4}}[-/._年]{_MONTH_NUMBER}[-/._月]{_DAY_NUMBER}日?",  # 2021-03-14
+    rf"\d{{4}}[-/._]{_MONTH_NUMBER}[-/._]{_DAY_NUMBER}",  # 2021-03-14
+    rf"\d{{4}}\u5e74{_MONTH_NUMBER}\u6708{_DAY_NUMBER}\u65e5",  # 2021年3月14日
     rf"{_YEAR}\d{{4}}T\d{{4,6}}Z?",  # 20210314T0930
     rf"{_DAY_NUMBER}[-/.]\s?{_DAY_NUMBER}[-/.]\s?(\d\d)?\d\d",  # 14.03.2021 and 3/14/21
     rf"({_WEEKDAY})?(\d{{1,4}}{_ORDINAL}[-/ ]?)?{_MONTH}[-/ ]?(\d{{1,2}}{_ORDINAL},?[-/ ])?\d{{2,4}}",  # 14 Mar 2021

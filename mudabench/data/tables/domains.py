@@ -22,7 +22,7 @@ from mudabench.data.tables.cells import InputTable, as_number
 from mudabench.data.tables.deciding import Decided, decide_schema
 from mudabench.data.tables.encoding import encode
 from mudabench.data.tables.matching import match_schema
-from mudabench.data.tables.missing_labels import LABEL_GAPS_REMEDY, refuse_gaps
+from mudabench.data.tables.missing_labels import MISSING_LABEL_REMEDY, refuse_missing
 from mudabench.data.tables.questions import refusal
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, marking_names
 
@@ -72,10 +72,13 @@ def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dic
     refuse_separate_labels(reading, domains)
     model_features = reading.schema.with_role("feature") if reading.schema else []
     known = {*marking_names(reading.settings.columns), *(column.name for column in model_features)}
-    header, gaps = reading.settings.header, reading.settings.columns.gap_words
-    files, tables, names = [], [], []
+    header = reading.settings.header
+    missing_words = reading.settings.columns.missing_words
+    files = []
+    tables = []
+    names = []
     for file, domain in domains.items():
-        own = read_file_tables(file, MOST_FEATURE_TEXT_BYTES, known, header=header, gaps=gaps)
+        own = read_file_tables(file, MOST_FEATURE_TEXT_BYTES, known, header=header, missing_words=missing_words)
         if len(own) > 1 and reading.divides_rows:
             _check_sheets(reading, file, [table.sheet for table in own], alone=len(domains) == 1)
         files += [file] * len(own)
@@ -130,12 +133,12 @@ def _divided(reading: Reading, decided: Decided) -> list[dict[str, FoundDomain]]
     parts = [_parts(reading, roles) for roles in all_roles]
     labels = [roles.label.labels() if roles.label else [""] * len(roles.table.lines) for roles in all_roles]
     if reading.divides_rows:
-        gaps = [
+        missing_rows = [
             (roles.label, _rows_without_label(own_parts, own_labels))
             for roles, own_parts, own_labels in zip(all_roles, parts, labels, strict=True)
             if roles.label
         ]
-        refuse_gaps(gaps, "label", LABEL_GAPS_REMEDY)
+        refuse_missing(missing_rows, "label", MISSING_LABEL_REMEDY)
     return [_domains(reading, decided, at, parts[at], labels[at]) for at in range(len(all_roles))]
 
 
@@ -145,7 +148,7 @@ def _parts(reading: Reading, roles: Roles) -> list[_DomainRows]:
     if not reading.divides_rows:
         return [_DomainRows(roles.site, "train", list(range(len(lines))))]
     if roles.domain and any(names := roles.domain.written()):
-        refuse_gaps([(roles.domain, [row for row, name in enumerate(names) if not name])], "domain", "Fill it in.")
+        refuse_missing([(roles.domain, [row for row, name in enumerate(names) if not name])], "domain", "Fill it in.")
     splits = roles.split.content.tolist() if roles.split else [""] * len(lines)
     parts = []
     for name, members in group_by(range(len(lines)), roles.sites().tolist().__getitem__).items():

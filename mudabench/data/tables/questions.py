@@ -23,7 +23,7 @@ class Question:
     """What was found, and the possible answers. The likeliest answer comes first."""
 
     finding: str
-    answers: Mapping[str, Edits]  # by what each means, such as "if it marks a gap"
+    answers: Mapping[str, Edits]  # by what each means, such as "if it marks a missing value"
 
 
 def listing(setting: str, entries: Iterable[str | int]) -> Edits:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -55,9 +55,13 @@ class FeatureInputs(Inputs):
         arrays = {"fill": self.scaling.fill, "statistics": self.scaling.statistics}
         return {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
 
-    def restored(self, tensors: Mapping[str, Tensor], input_shape: tuple[int, ...]) -> Self:
+    def restored(self, tensors: Mapping[str, Tensor]) -> Self:
         fill = tensors["fill"].numpy() if "fill" in tensors else None
         statistics = tensors["statistics"].numpy() if "statistics" in tensors else None
-        if fill is not None and fill.shape != input_shape:
-            raise ValueError("its values for gaps do not fit its features")
         return replace(self, scaling=Scaling(self.recipe.normalize, fill, statistics))
+
+    def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
+        rows = super().example(input_shape)
+        if self.scaling.fill is not None and self.scaling.fill.shape != input_shape:
+            raise ValueError("what it fills missing values with does not fit its features")
+        return rows

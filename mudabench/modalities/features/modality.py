@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Features(Modality):
+class FeatureModality(Modality):
     """Rows of numbers, dense or sparse. They need no backbone, so they run only on the frozen track."""
 
     name = "features"

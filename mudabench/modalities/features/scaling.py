@@ -95,7 +95,7 @@ class Scaling:
             return values
         if self.fill is None:
             raise MudabenchError(
-                "These features have gaps, and the model was saved with no values to fill them. "
+                "These features have missing values, and the model was saved with no values to fill them. "
                 "Fill them, or delete the model and repeat the command that made it."
             )
         return np.where(is_missing, self.fill[columns].astype(np.float32), values)

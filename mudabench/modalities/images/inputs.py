@@ -59,7 +59,7 @@ class _ImageInputs(Inputs):
         return PixelView(self.recipe.crop, *self.mean_and_std, self.device, margin)
 
     def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
-        return np.ones((1, self.prediction_side, self.prediction_side, 3), np.uint8)
+        return torch.ones(1, self.prediction_side, self.prediction_side, 3, dtype=torch.uint8).numpy()
 
 
 class TrainedImages(_ImageInputs):

@@ -38,7 +38,7 @@ FROM_SCRATCH: dict[str, dict[str, Setting]] = {
 
 
 @dataclass(frozen=True)
-class Images(Modality):
+class ImageModality(Modality):
     """Photographs or digits. Arrays of small images count as digits, which are neither mirrored nor cropped."""
 
     are_digits: bool = False
@@ -73,7 +73,7 @@ class Images(Modality):
             for split in parts.values():
                 if not isinstance(split.content, list):
                     sides += split.content.shape[1:]
-        return Images(are_digits=bool(sides) and max(sides) <= _LARGEST_DIGIT_SIDE)
+        return ImageModality(are_digits=bool(sides) and max(sides) <= _LARGEST_DIGIT_SIDE)
 
     def order(self, domain: str, split: FoundSplit, labels: Sequence[int], reading: Reading) -> Ordered:
         if not isinstance(split.content, list):
