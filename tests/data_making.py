@@ -12,7 +12,7 @@ import mudabench
 from making import CLASSES, picture
 from mudabench.data.load import load_dataset
 from mudabench.data.modality_lookup import modality_of_split
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.new_samples import InputFormat
 
@@ -150,7 +150,7 @@ def fingerprint(root):
 
 def load_unlabelled(path, model_width=0):
     """What `predict` finds there, in a data set's order."""
-    expected = InputFormat(Features(), (model_width,)) if model_width else InputFormat(ImageModality(), ())
+    expected = InputFormat(FeatureModality(), (model_width,)) if model_width else InputFormat(ImageModality(), ())
     reader = expected.modality.new_samples(expected)
     split = reader.find(path)
     return modality_of_split(split).order("", split, split.names, reader.reading(path)).samples

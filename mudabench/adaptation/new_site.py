@@ -56,7 +56,7 @@ def without_unusable_columns(dataset: Dataset, target: Domain) -> Dataset:
     if len(positions) == features.shape[1]:
         raise MudabenchError(f"Every column is empty or stuck at {target.name}, so its rows cannot be told apart.")
     constants = np.median(np.nan_to_num(features[:, positions]), axis=0)
-    schema = target.schema and target.schema.without_use_of(positions)
+    schema = target.schema and target.schema.with_unused(positions)
 
     def blanked(split: Split) -> Split:
         samples = split.samples

@@ -25,7 +25,7 @@ from mudabench.adaptation.writing import Adapted, write_outputs
 from mudabench.core.errors import MudabenchError
 from mudabench.core.terminal import fold_warnings
 from mudabench.core.text import counted
-from mudabench.data.cache import keeping_nothing
+from mudabench.data.cache import temporary_cache
 from mudabench.data.dataset import Dataset, Domain
 from mudabench.data.in_memory import InMemory, with_usable_advice
 from mudabench.data.label_sheet import Sheet
@@ -64,7 +64,7 @@ def adapt_to_site(
     force: bool,
 ) -> Adapted:
     """Carry out `adapt`. The data, the output folder and the sheets are all checked before any training."""
-    privacy = keeping_nothing() if isinstance(request.dataset, InMemory) else nullcontext()
+    privacy = temporary_cache() if isinstance(request.dataset, InMemory) else nullcontext()
     with privacy, ProgressDisplay(quiet=execution.quiet) as display, showing_stages(display):
         runner = _Runner(execution, choose_device(execution.device), display)
         request, dataset = _load_for_target(runner, request, target)

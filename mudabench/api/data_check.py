@@ -12,7 +12,7 @@ import pandas as pd
 from mudabench.core.errors import UsageError
 from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import some_of
-from mudabench.data.cache import keeping_nothing
+from mudabench.data.cache import temporary_cache
 from mudabench.data.checks.findings import repeats_in_test_parts
 from mudabench.data.contact_sheet import draw_contact_sheet
 from mudabench.data.dataset import Dataset, Split
@@ -57,7 +57,7 @@ def check_data(
     """
     given = name_or_data(dataset, data_settings)
     sheet = None if contact_sheet is None else _claim_sheet(contact_sheet, given, data_dir, force)
-    with keeping_nothing() if isinstance(given, InMemory) else nullcontext():
+    with temporary_cache() if isinstance(given, InMemory) else nullcontext():
         return _check(load_dataset(given, data_dir=data_dir, skip_bad_images=True), sheet)
 
 

@@ -12,7 +12,7 @@ from mudabench.analysis.ranking.frame import results_frame
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.names import Precision, Protocol, Setting, Track
 from mudabench.core.terminal import fold_warnings
-from mudabench.data.cache import keeping_nothing
+from mudabench.data.cache import temporary_cache
 from mudabench.data.in_memory import AS_FILES, DataArgument, DataSettings, InMemory, name_or_data
 from mudabench.execution.job import Execution, Job
 from mudabench.execution.tensorboard import require_tensorboard
@@ -29,7 +29,7 @@ from mudabench.store.status import folder_states, state_row, states_frame
 from mudabench.store.stored_run import StoredRun
 from mudabench.training.devices import choose_device
 
-# These belong to one call. In a file, they would act each time that it is used.
+# A suite may not set these, since they would then apply every time that it is run.
 _NOT_IN_SUITES = {"dry_run", "force", "quiet", "results_dir"}
 
 
@@ -76,10 +76,12 @@ def run(
     data_settings: for data in memory, what a `dataset.toml` would hold, such as `{"columns": {"ignore": ["ward"]}}`.
     target, sources: domains. By default each is the target in turn, and all the others are its sources.
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
-        `unknown=N` keeps the last N classes from the sources.
+        `unknown=N` removes the last N classes from every source.
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
     seeds, seed: how many seeds, 3 by default, or which ones.
-    steps, settings, search: the budget; values for a method or the recipe, where a list makes a grid; trials.
+    steps: the number of training steps.
+    settings: values for a method or the recipe. A list of values makes a grid.
+    search: the number of trials in a search of the settings.
     plugins: files, folders or modules to load first. One that was edited since the last call is loaded again.
     skip_bad_images: leave out unreadable images, and do not stop.
     device, precision, compile, workers: where and how to train, and in how many processes.
@@ -128,7 +130,7 @@ def sweep(
 def status(suite: str | Path | None = None, **options: Any) -> pd.DataFrame:
     """Return a row for each run, with its `state` (done, running, failed or missing) and the `reason`.
 
-    suite, options: what `sweep` was given, for the suite's runs. With no suite, all runs in `results_dir` are listed.
+    suite, options: the same as were given to `sweep`. With no suite, all runs in `results_dir` are listed.
 
     >>> mudabench.status("leaderboard-digits-mini", seeds=1).state.value_counts()
     """
@@ -208,7 +210,7 @@ def _carry_out(
     in_memory = any(isinstance(request.dataset, InMemory) for request in requests)
     if in_memory and (execution.workers > 1 or launcher != "local"):
         raise UsageError(f"Other processes cannot read data in memory. Run with one local worker, or {AS_FILES}.")
-    with keeping_nothing() if in_memory else nullcontext():
+    with temporary_cache() if in_memory else nullcontext():
         return _plan_and_launch(requests, execution, device, launcher, slurm, shard)
 
 

@@ -217,19 +217,22 @@ def _name_and_label(text: str, is_row: Callable[[str], bool]) -> tuple[str, str 
 
 
 def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
-    """Return the board with these rows. If no filter tells several apart, take the one with most of their runs."""
+    """Return the board with these rows.
 
-    def runs_and_steps(board: Board) -> tuple[int, int]:
+    If no filter tells several apart, the user's own runs win over published ones, and then the board with most runs.
+    """
+
+    def preference(board: Board) -> tuple[bool, int, int]:
         rows = [row for name in names for row in matching_rows(name, board.rows_and_ceilings)]
-        run_count = sum(len(runs) for row in rows for runs in row.runs.values())
-        return run_count, board.spec.recipe.steps
+        runs = [run for row in rows for run in row.all_runs]
+        return any(run.is_local for run in runs), len(runs), board.spec.recipe.steps
 
     holding = boards_with(names, boards)
-    board = max(holding, key=runs_and_steps)
+    board = max(holding, key=preference)
     if len(holding) > 1:
         log.warning(
-            "Warning: these rows are in %d tables that no filter tells apart. This is the one with most of their runs, "
-            "or else the most steps: %s. For another, keep its runs in a folder of their own.",
+            "Warning: these rows are in %d tables that no filter tells apart. Your own runs come first, and then the "
+            "most runs and steps, so this is %s. For another, read only its runs, with --results-dir.",
             len(holding),
             printable(board.title),
         )

@@ -30,7 +30,7 @@ class Benchmark:
     name: str  # as `--dataset` takes it and runs store it
     title: str  # as reports print it
     description: str  # one sentence, which the page's Terms show
-    kind: Literal["images", "features"]  # of the data as published; a copy of images may hold features instead
+    kind: str  # the modality of the data as published; a copy of images may hold features instead
     aliases: tuple[str, ...] = ()  # other names for it, and for its folder
     domains: tuple[KnownDomain, ...]
     targets: str = ""  # abbreviations, in the order of the papers' columns; empty for each domain in turn

@@ -49,7 +49,7 @@ def only_looking() -> Iterator[None]:
 
 
 @contextmanager
-def keeping_nothing() -> Iterator[None]:
+def temporary_cache() -> Iterator[None]:
     """Within this context, leave nothing in the cache.
 
     This is for data that is not on disk. Arrays go in files with no name, which not even a killed process leaves

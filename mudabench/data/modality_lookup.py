@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
+from mudabench.data.settings import SETTINGS_FILE, quoted
 
 if TYPE_CHECKING:
     from mudabench.modalities.modality import Modality
@@ -21,6 +22,10 @@ def modality_of_array(reading: Reading, shape: tuple[int, ...]) -> "Modality":
     """
     modalities = _modalities()
     if reading.settings.arrays:
+        if reading.settings.arrays not in modalities:
+            raise MudabenchError(
+                f"In {SETTINGS_FILE}, arrays must be {' or '.join(map(quoted, reversed(modalities)))}."
+            )
         return modalities[reading.settings.arrays]
     if reading.modality and len(shape) > 1:
         return modalities[reading.modality]

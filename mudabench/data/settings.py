@@ -110,7 +110,7 @@ class Columns(_SettingsGroup):
 class DatasetSettings(_SettingsGroup):
     """Everything that `dataset.toml` can say."""
 
-    arrays: Literal["images", "features"] | None = Field(default=None, description='"images" or "features"')
+    arrays: str | None = Field(default=None, description='a modality in quotes, such as "features"')
     pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
         default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
     )

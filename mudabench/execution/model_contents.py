@@ -35,7 +35,8 @@ def model_contents(method: DeepMethod | ShallowMethod, problem: Problem, *, plug
         words = "what was learnt from the data, and no array with an entry for each sample."
     others = [name for name in arrays if not any(name in names for names in per_sample.values())]
     if plugged_in and others:  # It may keep only some of the samples, which no shape shows.
-        words += f" These arrays of the plug-in may hold samples: {_listed(others)}."
+        shown = ["its lists and single values" if name == PLAIN_VALUES else name for name in others]
+        words += f" These arrays of the plug-in may hold samples: {_listed(shown)}."
     return words
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.options import explain
-from mudabench.report.formats.csv import any_file_names
+from mudabench.report.formats.csv import allow_non_utf8_names
 from mudabench.report.formats.predictions import with_ids
 from mudabench.store.folder import RECORD, RunFolder
 from mudabench.store.formats import NewerFormat
@@ -45,7 +45,7 @@ def prediction_table(
     names: Sequence[str], classes: Sequence[str], predicted: Iterable[int], confidence: NDArray[Any]
 ) -> pd.DataFrame:
     """Return a table with the columns `path`, `predicted` and `confidence`."""
-    with any_file_names():
+    with allow_non_utf8_names():
         return pd.DataFrame({"path": names, "predicted": [classes[i] for i in predicted], "confidence": confidence})
 
 

@@ -45,7 +45,7 @@ class Context:
     """What a method may know of its run."""
 
     num_classes: int
-    source_classes: tuple[tuple[int, ...], ...]  # pooled sources count as one
+    source_classes: tuple[tuple[int, ...], ...]  # Each source's classes. Pooled sources are one source.
     target_size: int
     input_shape: tuple[int, ...]  # of one sample: (3, side, side), or (width,) on the frozen track
     steps: int  # the budget T
@@ -66,7 +66,7 @@ class Method:
     title: ClassVar[str] = ""  # as a table prints it; empty means the registered name
     citation: ClassVar[str] = ""
     version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
-    # The data that a built-in method's saved model holds, in words, where the shapes of its arrays do not show it.
+    # Tells the user what data a saved model holds. If it is empty, or in a plug-in, the arrays' shapes tell instead.
     model_holds: ClassVar[str] = ""
     orders_sources: ClassVar[bool] = False  # True: it gets the sources in the order that `--sources` names them
     protocols: ClassVar[tuple[Protocol, ...]]
@@ -77,7 +77,11 @@ class Method:
 
 
 class DeepMethod(nn.Module, Method):
-    """A network with a loss. Keep all state in parameters and buffers, and read no tensor's value in a loss."""
+    """A network with a loss.
+
+    Keep all state in parameters and buffers. In a loss, avoid `.item()`, `if` on a tensor and boolean indexing, which
+    make a GPU wait.
+    """
 
     protocols: ClassVar[tuple[Protocol, ...]] = PROTOCOLS
     tracks: ClassVar[tuple[Track, ...]] = TRACKS
@@ -114,7 +118,8 @@ class DeepMethod(nn.Module, Method):
     def is_unknown(self, x: Tensor) -> Tensor | None:
         """Return, for each sample, whether it belongs to none of the sources' classes.
 
-        It is called only under `--unknown`. Return None to leave the answer to the usual rule.
+        It is called only under `--unknown`. Return None to leave it to the default rule, which goes by a sample's
+        distance from the sources' mean of its predicted class.
         """
         return None
 

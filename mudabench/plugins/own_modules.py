@@ -1,4 +1,4 @@
-"""Telling the modules of a plug-in's author from those of mudabench, Python and other installed packages."""
+"""Telling a plug-in author's own modules from libraries, so that the plug-in's hash covers only the author's code."""
 
 import importlib.util
 import site

@@ -1,6 +1,8 @@
 """What changed between releases, in one table, and how to read what was stored before each change.
 
 A new field with a default needs no row, since an earlier file simply lacks it. Stored files are not converted.
+Two conversions need code from higher layers, and live there: `methods/committee/format3.py` for that method's models,
+and `adaptation/earlier_sheets.py` for label sheets.
 """
 
 from collections.abc import Collection

@@ -84,6 +84,8 @@ def _split_state(state: State) -> tuple[State, State]:
         if not isinstance(key, str) or _SEPARATOR in key or key == PLAIN_VALUES:
             raise ValueError(f"a state's keys must be strings with no {_SEPARATOR!r}, and {key!r} cannot be one")
         if isinstance(value, np.ndarray):
+            if value.dtype.kind not in "biuf":
+                raise ValueError(f"{key!r} is an array of {value.dtype}, and not of numbers; give it with .tolist()")
             arrays[key] = value
         elif isinstance(value, dict):
             inner_arrays, plain_values[key] = _split_state(value)

@@ -6,7 +6,7 @@ import mudabench
 from mudabench.data.arrays import array_files as arrays
 from mudabench.data.layouts import digit_five
 from mudabench.data.load import load_dataset
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.images.samples import resized_pixels
 
@@ -41,7 +41,11 @@ def test_feature_files_keep_their_values_whichever_way_round(tmp_path):
     dataset = dataset_of(tmp_path / "columns", lambda x, y: {"fts": x.T, "labels": y + 1}, ".mat", rows)
     split = dataset.domains[0].train
     order = [int(name.rpartition(":")[2]) for name in split.samples.names]
-    assert (dataset.modality, dataset.classes, dataset.targets) == (Features(), ("1", "2", "3"), ("left", "right"))
+    assert (dataset.modality, dataset.classes, dataset.targets) == (
+        FeatureModality(),
+        ("1", "2", "3"),
+        ("left", "right"),
+    )
     assert split.samples.array() == pytest.approx(rows[0][order])
     assert split.labels.tolist() == LABELS[order].tolist()
 

@@ -16,7 +16,7 @@ from data_making import (
     write_sites,
 )
 from mudabench.data.load import load_dataset
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.features.new_samples import NewRows
 from mudabench.modalities.new_samples import InputFormat
 
@@ -44,7 +44,7 @@ def clean(tmp_path_factory):
 
 def as_the_model_reads(dataset, given):
     domain = dataset.domains[0]
-    wanted = InputFormat(Features(), domain.train.samples.shape, domain.feature_names, codes=domain.codes)
+    wanted = InputFormat(FeatureModality(), domain.train.samples.shape, domain.feature_names, codes=domain.codes)
     return np.concatenate(list(NewRows(wanted).batches(given)))
 
 

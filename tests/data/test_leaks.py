@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.samples import ArrayRows
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 
 TRIALS = 200
@@ -22,7 +22,7 @@ def samples(rows, keep_sparse=False, ids=()):
 
 def is_copy(target, source, **options):
     ours = samples(target, **options)
-    copied = Features().copied_digests(ours, samples(source, **options))
+    copied = FeatureModality().copied_digests(ours, samples(source, **options))
     return np.array([digest in copied for digest in ours.digests])
 
 
@@ -141,15 +141,17 @@ def test_an_equal_row_is_a_copy_if_its_id_is_equal_too():
     source[:5] = target[:5]
     ours = samples(target, ids=[f"T{row}" for row in range(300)])
     ids = [f"S{row}" for row in range(300)]
-    assert not Features().copied_digests(ours, samples(source, ids=ids))
-    assert Features().copied_digests(ours, samples(source, ids=[*ours.ids[:5], *ids[5:]])) == set(ours.digests[:5])
+    assert not FeatureModality().copied_digests(ours, samples(source, ids=ids))
+    assert FeatureModality().copied_digests(ours, samples(source, ids=[*ours.ids[:5], *ids[5:]])) == set(
+        ours.digests[:5]
+    )
 
 
 def test_ids_that_count_the_rows_of_sorted_tables_show_no_leak():
     random = np.random.default_rng(0)
     sites = [sorted(answers(random, size, 2, 0).tolist()) for size in (300, 310)]
     ours, theirs = (samples(rows, ids=list(map(str, range(len(rows))))) for rows in sites)
-    assert not Features().copied_digests(ours, theirs)
+    assert not FeatureModality().copied_digests(ours, theirs)
 
 
 @pytest.mark.parametrize(("value", "ours", "theirs"), [(0, 1, 1), (0, 6, 6), (5.987, 2, 2), (5.987, 1, 12)])

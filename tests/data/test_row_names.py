@@ -17,7 +17,7 @@ from data_making import SITES, clusters, configure
 from mudabench.data.in_memory import InMemory
 from mudabench.data.load import load_dataset
 from mudabench.data.tables.schema import Schema, SchemaColumn
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.features.new_samples import NewRows
 from mudabench.modalities.new_samples import InputFormat
 
@@ -100,7 +100,7 @@ def assert_all_join(dataset, bodies):
 
 
 def assert_joins_in_predict(given, body):
-    unseen = NewRows(InputFormat(Features(), (len(FEATURES),), FEATURES, schema=SCHEMA))
+    unseen = NewRows(InputFormat(FeatureModality(), (len(FEATURES),), FEATURES, schema=SCHEMA))
     x = np.concatenate(list(unseen.batches(given)))
     assert_joins(unseen.names, unseen.ids, x, body)
 

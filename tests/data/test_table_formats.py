@@ -16,12 +16,12 @@ from making import mentions
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
 from mudabench.data.tables.schema import Schema
-from mudabench.modalities.features.modality import Features
+from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.features.new_samples import NewRows
 from mudabench.modalities.new_samples import InputFormat
 
 NAMES = ("a", "b", "c", "pain=dull", "pain=sharp")
-MODEL = InputFormat(Features(), (5,), NAMES, schema=Schema.of_feature_names(NAMES))
+MODEL = InputFormat(FeatureModality(), (5,), NAMES, schema=Schema.of_feature_names(NAMES))
 
 
 def patients(site):

@@ -88,7 +88,7 @@ def test_a_report_has_it_under_oracle_and_last_beside_the_papers_row(office):
     runs = mudabench.run(method="mfsan-released", settings={"eval_points": 6}, **office)
     table = tables()["reproduction"]
     assert all(
-        words in json.dumps(table) for words in ("eval_view=crop", "backbone=none", "dslr then webcam onto amazon")
+        words in json.dumps(table) for words in ("eval_view=crop", "backbone=none", "dslr then webcam (target amazon)")
     )
     paper, *ours = table["rows"]
     assert [entry["text"] for entry in paper[1:]] == [

@@ -13,6 +13,7 @@ from PIL import Image
 
 import mudabench
 from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.data.load import load_dataset
 from mudabench.modalities import MODALITIES
 from mudabench.modalities.backbones import BackboneChoice
 from mudabench.modalities.inputs import Inputs
@@ -110,6 +111,11 @@ def paths(tmp_path, monkeypatch):
     for site in "abc":
         np.savez(root / site, x=50 + 2 * y[:, None, None] + random.normal(0, 0.3, (24, 5, 2)), y=y)
     return root
+
+
+def test_the_settings_can_name_a_new_modality(paths):
+    (paths / "dataset.toml").write_text('arrays = "paths"')
+    assert load_dataset(paths).modality.name == "paths"
 
 
 @pytest.mark.parametrize(("method", "track"), [("fixmatch", "full"), ("dan", "frozen"), ("logistic", "frozen")])

@@ -116,3 +116,10 @@ def test_it_compiles_in_a_two_column_article_whatever_the_labels(office):
     assert latex.count(r"\begin{tabular}") == 1
     text = typeset(latex)
     assert all(words in text for words in ("(a) <b>&", "=1+1", '[b] "x"', "[U+540D]", "81.0", "(quoted)", "†"))
+
+
+def test_your_own_short_runs_win_over_published_rows_of_the_same_name(results):
+    runs = mudabench.run(protocol="source-combine", method="mcc", target="mfeat", steps=2, seed=0, quiet=True)
+    table = mudabench.write_table(["mcc"], dataset="digits-mini", label_shift="none", published=True)
+    assert f"{runs[runs.selection == 'last'].accuracy.item():.1f}" in table
+    assert "Budget: 2 steps" in table

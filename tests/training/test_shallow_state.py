@@ -82,4 +82,4 @@ def test_a_plug_ins_nested_state_predicts_from_its_file_and_its_data_is_named():
     pd.testing.assert_frame_equal(loaded[["predicted", "confidence"]], stored[["predicted", "confidence"]])
     holds = folder.record().model_holds
     assert "each source sample (source/x, source/y)" in holds
-    assert "may hold samples: plain values" in holds
+    assert "may hold samples: its lists and single values" in holds

@@ -1,4 +1,4 @@
-"""Some rows of a board, as a paper shows them."""
+"""The rows that are chosen for `mudabench table`, with their gains over a reference row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Grids of settings and ablations: the rows that are versions of one method."""
+"""Grouping a method's rows into grids and ablations, picking the main table's rows, and comparing search budgets."""
 
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.rows import Row
@@ -15,7 +15,7 @@ def grids(board: Board) -> list[list[Row]]:
     groups = group_by(
         _unsearched(board), lambda row: (row.protocol, row.method.name, row.method.version, row.method.source_digest)
     )
-    # A setting that was run in two precisions enters once, by the row with more runs.
+    # If the same settings ran in two precisions, the row with more runs is kept.
     found = []
     for rows in groups.values():
         by_settings = group_by(rows, lambda row: str(sorted(row.method.config.items())))
@@ -36,6 +36,7 @@ def ablations(board: Board) -> dict[Row, list[Row]]:
     """Map each method's row with default settings to the rows that change or drop a part of the method."""
     families = group_by(
         _unsearched(board),
+        # A plug-in, which has a digest, is kept apart from a built-in method of the same name.
         lambda row: (row.protocol, row.method.source_digest is None, ABLATIONS.get(row.method.name, row.method.name)),
     )
     found = {}

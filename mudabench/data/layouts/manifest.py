@@ -39,7 +39,7 @@ class _ManifestLine(NamedTuple):
 
 
 def named_manifest(reading: Reading) -> list[Path]:
-    """Return a list of the one file that the settings name or that is called manifest, or else an empty list."""
+    """Return the manifest that the settings name, or else a file called manifest, as a list of at most one."""
     name = reading.settings.manifest
     if name is None:
         return [file for file in children(reading.root)[1] if file.name.casefold() in _NAMES][:1]
@@ -57,6 +57,7 @@ def has_paths(file: Path, reading: Reading) -> bool:
         names = read_table(file, MOST_LIST_BYTES, _REQUIRED, short_rows=True).names
     except MudabenchError:  # it may be no part of the data set
         return False
+    # If the settings name the column of paths, any table that can be read counts.
     return bool(reading.settings.columns.path or {"path", "file_name"} & {name.casefold() for name in names})
 
 
@@ -112,8 +113,9 @@ def _table(file: Path, reading: Reading) -> tuple[InputTable, dict[str, int]]:
     columns = {role: given.get(role, role) for role in _ROLES}
     required = [columns[role] for role in _REQUIRED]
     names = {entry.casefold().strip() for entry in required if isinstance(entry, str)}
-    names -= {"", "first", "last"}
+    names -= {"", "first", "last"}  # These mean no column, or a position.
     table = read_table(file, MOST_LIST_BYTES, names, short_rows=True)
+    # A first line that names an image is data. The table is read again if the reader guessed otherwise.
     top = table.names
     if not any(top) and len(table.lines):
         top = [column[0] for column in table.cells.texts(range(len(top))).values()]

@@ -24,7 +24,7 @@ class SchemaColumn(BaseModel):
     number: int  # its place in the first table that has it, from 1
     role: Role = "feature"
     type: ColumnType = "number"
-    values: tuple[str, ...] = ()  # a feature's categories, each of which becomes a feature of 0 and 1
+    values: tuple[str, ...] = ()  # a feature's categories, in the order of their one-hot encoding
     is_unused: bool = False  # a feature that `adapt` trained without
 
     @property
@@ -64,11 +64,10 @@ class Schema(BaseModel):
         A category is named `COLUMN=VALUE` there, and a column with no name of its own `feature N`.
         """
         columns = []
-        for number, (start, alike) in enumerate(group_by(names, lambda name: name.partition("=")[0]).items(), start=1):
-            # A column's name may hold an equals sign too, and so may a value such as `>=65`.
-            cuts = [alike[0][: sign.start()] for sign in re.finditer("(?<![<>=])=", alike[0]) if len(alike) > 1]
-            name = next((cut for cut in cuts[::-1] if all(each.startswith(f"{cut}=") for each in alike)), start)
-            values = tuple(each.removeprefix(f"{name}=") for each in alike if each != name)
+        by_prefix = group_by(names, lambda name: name.partition("=")[0])
+        for number, (prefix, encoded) in enumerate(by_prefix.items(), start=1):
+            name = _column_name(encoded) if len(encoded) > 1 else prefix
+            values = tuple(each.removeprefix(f"{name}=") for each in encoded if each != name)
             name = "" if re.fullmatch(r"feature \d+", name) else name
             columns.append(
                 SchemaColumn(name=name, number=number, type="category" if values else "number", values=values)
@@ -98,7 +97,7 @@ class Schema(BaseModel):
             for value in column.values or [""]
         )
 
-    def without_use_of(self, positions: Collection[int]) -> Self:
+    def with_unused(self, positions: Collection[int]) -> Self:
         """Return a copy in which the features at these positions are marked as unused."""
         unused = {id(column) for column, span in self.spans() if span.start in positions}
         marked = (each.model_copy(update={"is_unused": True}) if id(each) in unused else each for each in self.columns)
@@ -122,12 +121,24 @@ class Schema(BaseModel):
         return "\n".join(lines)
 
 
+def _column_name(one_hot_names: Sequence[str]) -> str:
+    """Return the COLUMN that several names of the form `COLUMN=VALUE` share.
+
+    A column's name may hold an equals sign too, and so may a value such as `>=65`. So the longest shared start wins.
+    """
+    first = one_hot_names[0]
+    candidates = [first[: sign.start()] for sign in re.finditer("(?<![<>=])=", first)]
+    shared = [name for name in candidates if all(each.startswith(f"{name}=") for each in one_hot_names)]
+    return shared[-1] if shared else first.partition("=")[0]
+
+
 def feature_spans(
     schema: Schema | None, feature_names: Sequence[str], positions: Iterable[int]
 ) -> Iterator[tuple[SchemaColumn, range]]:
     """Yield the columns of a table, or those at these positions of an array, each with its positions in a row.
 
-    An array has no schema. Its columns go by their number in the file, which `feature_names` gives if some are ignored.
+    An array has no schema, and its columns are numbered as in the file. If some were ignored, `feature_names` holds
+    the original numbers.
     """
     if schema is not None:
         yield from schema.spans()

@@ -3,7 +3,7 @@
 from mudabench.interface.base import State
 from mudabench.methods.committee.views import MEMBERS
 
-# An array had a dotted name such as `learner.pooled.linear.weights`. These are the first words, then and now.
+# An array had a dotted name such as `learner.pooled.linear.weights`. This maps its first word to today's key.
 _PARTS = {
     "scaler": "scalers",
     "projection": "projections",
@@ -12,7 +12,7 @@ _PARTS = {
     "remoteness": "distance_novelty",
     "bearing": "angle_novelty",
 }
-_VERDICTS = ("sound", "mislabelled", "useless", "disputed", "unchecked", "trusted")  # stored as positions in this
+_VERDICTS = ("sound", "mislabelled", "useless", "disputed", "unchecked", "trusted")  # Format 3 stored an index.
 _SOURCE_FIGURES = ("agreement", "agreement_if_renamed", "chance", "distance")  # the columns of `source_figures`
 _MISSING = -1  # stood for None
 

@@ -38,7 +38,7 @@ _VOTE_SHARE_IF_UNFAMILIAR = 0.75
 
 @register("committee")
 class Committee(NoveltyMethod):
-    """A vote of scalings and learners, weighted and calibrated by holding out sources."""
+    """An ensemble of scalings and learners, weighted and calibrated by holding out sources."""
 
     title = "Committee"
     citation = "This project's own"
@@ -50,7 +50,7 @@ class Committee(NoveltyMethod):
 
     class Config(MethodConfig):
         points: Annotated[float, Search(2, 30, log=True)] = Field(
-            default=8.0, gt=0, description="a member this far behind in rehearsal has 1/e of the weight"
+            default=8.0, gt=0, description="a member this far behind in validation has 1/e of the weight"
         )
         rehearsals: int = Field(default=4, ge=1, description="the most sources that are held out")
         trusted: int = Field(default=-1, ge=-1, description="position of a source of labelled target samples, or -1")

@@ -16,7 +16,7 @@ _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
-def any_file_names() -> AbstractContextManager[None]:
+def allow_non_utf8_names() -> AbstractContextManager[None]:
     """Return a context in which pandas can hold a file's name that is not UTF-8.
 
     pandas otherwise keeps text in Arrow, which cannot.
@@ -30,7 +30,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     Text that would be read as a formula gets a leading apostrophe, which spreadsheets take to mean text.
     """
     texts = frame.select_dtypes(exclude="number")
-    with any_file_names():
+    with allow_non_utf8_names():
         guarded = frame.assign(**{name: texts[name].map(_as_text) for name in texts})
         return str(guarded.to_csv(index=False, lineterminator="\n"))
 

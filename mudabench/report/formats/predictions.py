@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from mudabench.report.formats.csv import any_file_names, to_csv
+from mudabench.report.formats.csv import allow_non_utf8_names, to_csv
 from mudabench.store.arrays import SampleNames
 
 
@@ -20,12 +20,13 @@ def blank_sheet(paths: Sequence[str], samples: SampleNames) -> pd.DataFrame:
     def of_paths(values: Sequence[str]) -> list[str]:
         return [values[places[path]] for path in paths] if values else []
 
-    with any_file_names():
+    with allow_non_utf8_names():
         sheet = pd.DataFrame({"path": paths, "label": "", "checksum": of_paths(samples.checksums) or ""})
     return with_ids(sheet, of_paths(samples.ids))
 
 
 def predictions_csv(table: pd.DataFrame) -> bytes:
+    """Return predictions, or a label sheet, as the bytes of a CSV file."""
     if "unfamiliar" in table:
         table = table.assign(unfamiliar=table.unfamiliar.map({True: "true", False: "false"}))
     return to_csv(table).encode(errors="surrogateescape")  # a file's name keeps its bytes, even if not UTF-8

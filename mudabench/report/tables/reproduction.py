@@ -11,7 +11,8 @@ from mudabench.report.tables.published import quotation_note, quoted_figure
 from mudabench.report.tables.wording import accuracy_entries, caption, words
 
 _RELEASED_METHOD = "mfsan-released"
-_AUTHORS_STEPS = {2: 20_000, 3: 45_000}  # by the number of sources; their code counts a step on each as one iteration
+# The authors' steps, by the number of sources. One iteration of their code is one step for each source.
+_AUTHORS_STEPS = {2: 20_000, 3: 45_000}
 _AUTHORS_BATCH = 32
 _ITERATIONS_BETWEEN_EVALUATIONS = 200
 _AUTHORS_RECIPE = {"normalize": "none", "eval_view": "resize", "lr": 0.01, "backbone_lr_scale": 0.1}
@@ -39,7 +40,7 @@ def reproduction_table(board: Board) -> Table | None:
         text_columns=3,
         notes=[
             quotation_note(printed, _QUOTED_LABEL),
-            "The paper's budget and selection are those of its released code. Only last uses no target label.",
+            "The paper's budget and selection are those of its released code. The rule last uses no target label.",
             *(_source_orders(row) for row in ours),
         ],
         warnings=_departures(board),
@@ -63,8 +64,8 @@ def _source_orders(row: Row) -> str:
     for runs in row.runs.values():
         spec = runs[0].record.spec
         sources = " then ".join(source.name for source in spec.sources)
-        orders.append(f"{sources} onto {spec.target}")
-    return f"{row.label} takes {'; '.join(orders)}."
+        orders.append(f"{sources} (target {spec.target})")
+    return f"The order of the sources in {row.label}: {'; '.join(orders)}."
 
 
 def _measured_line(board: Board, row: Row, rule: str) -> list[Entry]:
