@@ -44,7 +44,15 @@ def test_a_nested_state_comes_back_whole():
 
 
 @pytest.mark.parametrize(
-    "state", [{"a": object()}, {"a": [np.ones(2)]}, {"a": {0: np.ones(2)}}, {"a/b": np.ones(2)}, {"plain values": 1}]
+    "state",
+    [
+        {"a": object()},
+        {"a": np.array(["x"])},
+        {"a": [np.ones(2)]},
+        {"a": {0: np.ones(2)}},
+        {"a/b": np.ones(2)},
+        {"plain values": 1},
+    ],
 )
 def test_a_state_that_would_not_come_back_is_refused(state):
     with pytest.raises((TypeError, ValueError)):
