@@ -1,4 +1,4 @@
-"""The calls behind `bundle` and `verify`."""
+"""The Python API of the commands `bundle`, which packs stored runs into a zip, and `verify`, which checks one."""
 
 import logging
 from collections.abc import Sequence
@@ -25,12 +25,12 @@ def write_bundle(
     force: bool = False,
     **filters: Unpack[Filters],
 ) -> int:
-    """Pack a results folder's own runs, failed ones too, and return how many. A damaged run is named and left out.
+    """Zip a results folder's runs, failed ones too, and return how many. A damaged run is left out with a warning.
 
-    output: the zip. Runs that pass its limits are written in numbered parts, which readers find under this name.
+    output: the zip. If the runs do not fit in one, it is written in numbered parts, which this name then stands for.
     results_dir, filters: as for `load_results`, but bundles that lie in the folder are not packed again.
     method: only these methods, each as NAME, or as NAME@HASH for one version of a plug-in.
-    force: replace a file that is not an unchanged bundle.
+    force: replace `output` even if it is not a bundle that mudabench wrote, or has been changed since.
 
     >>> mudabench.write_bundle("runs.zip", dataset="digits-mini")
     """
@@ -69,7 +69,7 @@ def verify_bundle(file: str | Path, *, submission: bool = False, methods_dir: st
     comparison may be unfair, such as a leak in the data. The last row is "ok" if there is no error.
 
     submission: make it an error, too, to break a rule for joining the leaderboard.
-    methods_dir: the folder that must then hold each plug-in's code, which is hashed and never run.
+    methods_dir: with `submission`, the folder that must hold each plug-in's code. The code is hashed and never run.
 
     >>> mudabench.verify_bundle("runs.zip").query("level == 'error'")
     """

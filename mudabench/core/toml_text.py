@@ -1,4 +1,4 @@
-"""Parsing a user's TOML, which may be nested beyond what a parser or a message can follow."""
+"""Parsing a user's TOML, and refusing nesting so deep that parsing it or printing it in an error could fail."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from typing import Any
 
 _DEEPEST = 32
 _TOO_DEEP = f"it is nested more than {_DEEPEST} deep"
-# tomllib's time and memory grow with the square of a dotted key's length, so that is looked for first.
+# tomllib's time and memory grow with the square of a dotted key's length, so long keys are refused before parsing.
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" + f"{{{_DEEPEST}}}")
 
 

@@ -1,4 +1,8 @@
-"""Reading a label sheet, and finding the sample that each of its lines is about."""
+"""Reading a label sheet, and finding the sample that each of its lines is about.
+
+A label sheet is a spreadsheet of target samples, drawn at random, in which the user fills in the labels. The data may
+have been reordered or edited since, so each line has a checksum of its sample as well as a path.
+"""
 
 import hashlib
 import logging
@@ -43,7 +47,7 @@ class Line(NamedTuple):
 
     @property
     def keys(self) -> list[str]:
-        """Return the `path_key` of each way to read the path."""
+        """Return the path's `path_key`, with and without a leading apostrophe."""
         return [path_key(path) for path in _readings(self.path)]
 
 
@@ -57,7 +61,7 @@ def path_key(path: str) -> str:
 
 
 def in_sample_order(names: Iterable[str]) -> list[str]:
-    """Sort names into the order in which sheets are drawn, which is that of their hashes.
+    """Sort names into the order in which samples are drawn for a sheet, which is that of their hashes.
 
     All runs therefore give the same sheet, a larger sheet extends a smaller one, and any first part is random too.
     """
@@ -70,7 +74,7 @@ def _checksum_in(cell: str) -> str:
 
 
 def _readings(cell: str) -> tuple[str, str]:
-    """Return a cell with and without a leading apostrophe, which may only have kept it from being run as a formula."""
+    """Return a cell with and without a leading apostrophe, which may be text or a spreadsheet's formula escape."""
     return cell, cell.removeprefix("'").strip()
 
 
@@ -81,7 +85,7 @@ def _id_key(cell: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class SampleIndex:
-    """A target's samples, with all that a sheet may know them by."""
+    """A target's samples, with the names, checksums and ids by which a sheet's lines are matched to them."""
 
     names: Sequence[str]
     checksums: Sequence[Sequence[str]]  # one list for each kind of checksum; a list is empty if that kind is unknown
@@ -102,7 +106,7 @@ class SampleIndex:
 
     @cached_property
     def earlier_keys(self) -> list[str]:
-        """Return each sample's key before format 4, when a row's number did not count the skipped rows above it."""
+        """Return each sample's key as it was before stored format 4, when row numbers did not count skipped rows."""
         earlier = {}
         for file, names in group_by(self.names, lambda name: name.rpartition(":")[0]).items():
             for number, name in enumerate(sorted(names)):
@@ -159,11 +163,11 @@ class Sheet:
         return {key for line in self.lines for key in line.keys}
 
     def with_restored_checksums(self, earlier_runs: Iterable[SampleIndex], present: Sequence[SampleIndex]) -> Self:
-        """Return the sheet with its missing checksums taken from the run before format 4 that it was drawn from.
+        """Return an old sheet with its missing checksums filled in from the run that it was drawn from.
 
-        Rows were numbered differently then, so a path alone could now name a neighbouring row. `earlier_runs` has those
-        runs' samples under the names and checksums that they had then. A sheet that fits none of them is returned as it
-        is.
+        Before stored format 4, rows were numbered differently, so an old path alone could now name a neighbouring row.
+        `earlier_runs` has the samples of runs from that time, with the names and checksums that they had then.
+        `present` has the samples as they are now. A sheet that fits none of those runs is returned as it is.
         """
         has_ids = any(line.id for line in self.lines) and any(samples.ids for samples in present)
         if has_ids or all(line.checksum for line in self.lines):  # Only sheets of format 4 were given ids.
@@ -180,7 +184,7 @@ class Sheet:
 
         pairs = list(zip(self.lines, restored, strict=True))
         if not any(has_moved(new) for old, new in pairs if not old.checksum):
-            # The paths still hold, so a sample that has been changed may go by its path, as the user asked.
+            # No sample has moved. A line whose sample has changed gets no checksum, and so is matched by its path.
             return replace(self, lines=[new if is_found(new) else old for old, new in pairs])
         log.warning(
             "Warning: %s has lines with no checksum. Their paths are read as a stored run of mudabench 0.2.0 or "

@@ -1,4 +1,4 @@
-"""A trained model as one safetensors file, with its class names and preprocessing."""
+"""Saving and restoring a trained model as one safetensors file, with its class names and preprocessing."""
 
 import functools
 import logging
@@ -46,28 +46,29 @@ from mudabench.training.unknown import DistanceRule, is_unknown
 _CARD = "mudabench"
 _MOST_SOURCES_TIMES_CLASSES = 2**24
 _LARGEST_SIDE = 1024  # This is a recipe's limit too.
-# Building may make a backbone several times over, and layers that are then dropped.
+# A false card must not exhaust the memory, so restoring may allocate only `_BUILDS` times as many tensor elements as
+# the file holds, plus a spare amount. The margin allows for copies of the backbone, and for layers that are dropped.
 _BUILDS = 6
 _SPARE_NUMBERS = 2**26
 _SPARE_NUMBERS_OF_A_PLUGIN = 2**28
 
 
 class ModelCard(Versioned):
-    """What a saved model says of itself, beside its tensors."""
+    """The metadata that a model's file holds beside its tensors."""
 
     spec: RunSpec
     classes: tuple[str, ...]
     source_classes: tuple[tuple[int, ...], ...]
     target_size: int
     input_shape: tuple[int, ...]
-    side: int
+    side: int  # Of the backbone's input image, in pixels.
     mean: tuple[float, ...]
     std: tuple[float, ...]
-    width: int
+    width: int  # The length of a pretrained backbone's pooled features.
     origin: str | None = None  # JSON, if the backbone's name is not enough to build it.
     pixel_range: tuple[float, float] | None = None  # The target's, from `dataset.toml`.
     table_schema: Schema | None = None
-    # These stand in for a schema. They are an array's kept columns or, before format 4, a table's.
+    # The names of the input's columns, if there is no schema: for arrays, and for tables before stored format 4.
     feature_names: tuple[str, ...] = ()
     codes: DeclaredCodes = DeclaredCodes()
 
@@ -162,9 +163,10 @@ def read_card(file: Path) -> ModelCard:
 
 
 def follow_schema(folder: RunFolder, target: Domain) -> None:
-    """Make a stored model read new inputs as its data is read today.
+    """Update a stored model's card, so that it reads new inputs as its data set is now read.
 
-    A run is known by its values, so it stands when a column is renamed. Its model must not keep the old name.
+    A run's id depends on the data's values, not on the columns' names, so renaming a column does not repeat the run.
+    Its saved model must then expect the new name.
     """
     file = folder.file(MODEL)
     wanted = _how_to_read(target)
@@ -191,7 +193,11 @@ def _unusual_origin(origin: Origin | None) -> str | None:
 
 
 def _training_method(method: MethodSpec, recipe: Recipe, path: Path) -> Registered:
-    """Return the method that trained a model, or refuse other code, which might load it and yet predict otherwise."""
+    """Return the method that trained a model.
+
+    Refuse a plug-in that is missing or has changed, and a built-in method that is older than the model's. Different
+    code might load the weights and yet predict differently.
+    """
     if method.source_digest is None:
         entry = find_built_in(method.name)
         if (
@@ -287,7 +293,7 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
     )
     inputs = make_inputs(spec.track, spec.recipe, backbone, device, network).restored(tensors)
-    # A model of format 1 may hold no shares, and then its method asks for none.
+    # A model of format 1 may lack the sources' class shares. Its method does not use them, so a placeholder will do.
     shares = tensors.get("source_shares", class_ownership(card.source_classes, len(card.classes))).numpy()
     if shares.shape != (len(card.source_classes), len(card.classes)):
         raise ValueError("its sources and classes do not fit its tensors")

@@ -1,4 +1,4 @@
-"""Which evaluation point each selection rule takes."""
+"""Model selection within a run: which evaluation point (a step that predicted the target) each rule chooses."""
 
 from mudabench.core.names import RuleName
 from mudabench.protocols.rules import LAST, ORACLE, in_order, rule_named
@@ -13,7 +13,10 @@ def merit(rule: RuleName, point: EvalPoint) -> float | None:
 
 
 def choose_points(points: list[EvalPoint]) -> dict[RuleName, int]:
-    """Return the position of the point that each applicable rule prefers. A tie goes to the later point."""
+    """Return the position of the point that each rule prefers. A tie goes to the later point.
+
+    A rule that can judge none of the points is left out, as the oracle is on an unlabelled target.
+    """
     rules = [LAST, ORACLE]
     for point in points:
         rules += point.scores

@@ -1,4 +1,4 @@
-"""The gain from a search: a searched row against its own defaults, with the same selection rule for both."""
+"""The gain of a hyperparameter search over a method's default settings, with the same selection rule for both."""
 
 from dataclasses import replace
 
@@ -10,7 +10,10 @@ from mudabench.protocols.rules import LAST
 
 
 def search_worth(row: Row, rule: RuleName) -> Contrast | None:
-    """Compare a searched row with its defaults, on its own tasks and on the seeds that count for both."""
+    """Compare the trials that `rule` picks from a row's search with the first trial, which has the default settings.
+
+    A seed counts only if it has an accuracy on all the row's tasks, both under `rule` and under `last`.
+    """
     tasks = list(row.runs)
     seeds = set(row.common_seeds(tasks, rule)) & set(row.common_seeds(tasks, LAST))
     runs = {task: [run for run in row.runs[task] if run.record.seed in seeds] for task in tasks}

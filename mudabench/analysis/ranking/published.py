@@ -1,4 +1,4 @@
-"""The figures that the MFSAN and DCTN papers print, and the look-up of those that go with a board."""
+"""The figures that the MFSAN and DCTN papers print, and the look-up of those to quote beside our results."""
 
 import csv
 import functools
@@ -44,7 +44,10 @@ class Printed:
         return self.method
 
     def figures(self, tasks: Sequence[str], *, any_order: bool) -> list[float | None]:
-        """Return the figure for each task, followed by their mean. The mean is None if any figure is missing."""
+        """Return the figure for each task, followed by their mean. The mean is None if any figure is missing.
+
+        With `any_order`, the order of the sources is ignored, so "A,W→D" matches "W,A→D".
+        """
 
         def key(label: str) -> tuple[list[str], str]:
             sources, _, target = label.partition("→")
@@ -72,7 +75,11 @@ class Printed:
 
     @property
     def degraded_is_off(self) -> bool:
-        """Return whether the printed cost of a shift implies an unshifted accuracy that the paper gives nowhere."""
+        """Return whether the printed Degraded Accuracy disagrees with the rest of the paper.
+
+        That figure is the accuracy under a category shift minus the accuracy without one. It disagrees if the paper
+        prints no accuracy without a shift that would give this difference.
+        """
         [(task, accuracy)] = self.tasks.items()
         implied = accuracy - self.cells["degraded"]
         unshifted = [
@@ -104,7 +111,7 @@ def printed_rows() -> list[Printed]:
 def printed_for(board: Board) -> list[Printed]:
     """Return the papers' rows for the board's benchmark and category shift.
 
-    The papers use no other condition and no metric but plain accuracy, so any other board gets no rows.
+    The papers report only plain accuracy, with no label shift and no unknown classes. Any other board gets no rows.
     """
     ours = {board.description.domains[task.target] for task in board.tasks}
     has_counterpart = board.labelled and board.conditions.keys() <= {CATEGORY_SHIFT} and board.metric == ACCURACY

@@ -1,6 +1,6 @@
 """The check that a bundle is consistent with itself.
 
-It cannot show honesty: someone who forges the predictions too will pass.
+Its accuracies are recomputed from its predictions. That cannot show honesty: someone who forges both will pass.
 """
 
 import math
@@ -131,7 +131,10 @@ def _disagreements(runs: Sequence[StoredRun]) -> Iterator[str]:
 
 
 def _scored_on(spec: RunSpec) -> tuple[object, ...]:
-    """Return a key that is the same for runs that must have been scored on the same target labels."""
+    """Return a key that is the same for runs that must have been scored on the same target labels.
+
+    It includes the conditions that leave out some of the target's samples, as a label shift does.
+    """
     known_classes = None
     if spec.is_open_set:
         known_classes = frozenset(name for source in spec.sources for name in source.classes)
@@ -157,12 +160,12 @@ def _unequal_setups(runs: Sequence[StoredRun]) -> Iterator[str]:
 
 
 def _missing_or_unequal(board: Board) -> Iterator[str]:
-    """Describe a board's missing seeds, trials and tasks, and its unequal budgets.
+    """Describe a board's missing seeds, trials and tasks, and rows with unequal numbers of trials or steps.
 
     A seed is missing if the table has it elsewhere, or if it lies between two that the table has.
     """
     seeds = board.seeds
-    if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # seeds such as 1, 42 and 2024 are no series
+    if max(seeds) - min(seeds) < 2 * len(seeds) + 5:  # scattered seeds, such as 1, 42 and 2024, have no gaps to fill
         seeds = set(range(min(seeds), max(seeds) + 1))
     if unequal := unequal_searches(board):
         yield f"Unequal search budgets in {board.title}: {unequal}"

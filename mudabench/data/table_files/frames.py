@@ -71,7 +71,10 @@ def read_frame(file: Path) -> InputTable:
 
 
 def outline_frame(file: Path, known: Collection[str]) -> Outline:
-    """Describe a file that has one of `FRAME_SUFFIXES` by its first rows."""
+    """Summarise the header and first rows of a file that has one of `FRAME_SUFFIXES`.
+
+    `known` has the names of columns that are not features, such as the label's.
+    """
     top = _load(file).head(2 * MOST_TITLE_LINES)
     rows = [list(map(str, row)) for row in top.to_numpy(object)]
     return Outline.of_rows(list(map(str, top.columns)), rows, known)

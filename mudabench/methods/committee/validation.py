@@ -1,4 +1,7 @@
-"""Held-out validation: treating sources in turn as the new site, to measure how each member does."""
+"""Held-out validation: treating sources in turn as the target, to score the committee's members.
+
+The members are the models in the ensemble. Their held-out accuracies set their weights in the vote.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -17,7 +20,7 @@ _log = logging.getLogger(__name__)
 _MOST_TRAINING_ROWS = 2000
 _MOST_HELD_OUT_ROWS = 600
 _LEAST_ROWS = 10  # an accuracy on fewer rows says nothing
-_DISTINCT_SHARE = 0.9  # if fewer rows are distinct, the values are so coarse that rows are equal by chance
+_DISTINCT_SHARE = 0.9  # if a smaller share of rows is distinct within their sites, equal rows are put down to chance
 _COPIED_SHARE = 0.05  # fewer copies hardly move an accuracy
 _TREES = 15
 _RAREST_SHARE = 0.05  # the same as in the label shift `tail`
@@ -37,13 +40,15 @@ class Validation(NamedTuple):
     Each list has two folds for each split: its rows as they are, and then thinned to a long tail of classes.
     """
 
-    before_rescaling: list[ValidationFold]  # scaled for the class mix of the training rows
-    after_rescaling: list[ValidationFold]  # scaled for the class mix that a first vote predicted
-    scaling_mismatch: Matrix | float  # each member's mean over the folds
+    before_rescaling: list[ValidationFold]  # features scaled as if the rows had the training rows' class mix
+    after_rescaling: list[ValidationFold]  # features scaled for the class mix that a first vote predicted
+    scaling_mismatch: Matrix | float  # each member's `Ensemble.scaling_mismatch`, averaged over the folds
 
 
 def choose_splits(prepared: PreparedSources, by_distance: Sequence[int], most: int) -> list[HeldOutSplit]:
-    """Choose at most `most` sources to hold out, spread from the furthest to the nearest.
+    """Choose at most `most` sources to hold out, evenly spaced along `by_distance`.
+
+    `by_distance` lists the usable sources, starting with the one that is furthest from the other sources.
 
     If no source can be held out, a random third of the rows is. If there are too few rows for that, nothing is.
     """
@@ -89,7 +94,11 @@ def _copy_groups(prepared: PreparedSources) -> Labels:
 
 
 def validate(prepared: PreparedSources, splits: Sequence[HeldOutSplit], context: Context, points: float) -> Validation:
-    """Train an ensemble on each split, and predict its held-out rows in the same two passes as the target's."""
+    """Train an ensemble on each split, and predict its held-out rows twice, as is done for the target.
+
+    The first pass estimates the rows' class mix, and the second scales their features for that mix. `points` sets how
+    sharply the first pass's vote favours the more accurate members: see `Vote.from_validation`.
+    """
     cases = []
     before = []
     for ensemble, rows in _ensembles_and_rows(prepared, splits, context):
@@ -124,7 +133,7 @@ def _ensembles_and_rows(
 
 
 def _long_tail(y: Labels, class_order: Labels) -> Positions:
-    """Return the positions of a random sample that keeps less of each class than of the one before it."""
+    """Return the positions of a random sample that keeps a smaller share of each class than of the one before it."""
     classes = class_order[np.isin(class_order, y)]
     shares = np.geomspace(1, _RAREST_SHARE, len(classes))
     kept = []

@@ -15,7 +15,10 @@ _LONGEST_AXIS_LABEL = 32
 
 
 def _drawn_rows(board: Board) -> list[Row]:
-    """Return the rows whose curves are drawn. A search is left out, since which trial counts depends on the rule."""
+    """Return the rows whose curves are drawn.
+
+    A row with a hyperparameter search is left out, since each selection rule may pick a different one of its trials.
+    """
     return [row for row in headline_rows(board) if row.trials == 1]
 
 

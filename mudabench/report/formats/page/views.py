@@ -1,4 +1,7 @@
-"""The division of the page into sections, which a reader picks from, and views, which a section shows one at a time."""
+"""The arrangement of the HTML report: its menu of sections, and each section's tabs, which are called views.
+
+It also has the helpers that shorten headings, colour gains and let the search box filter plots.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ _PLOT_VIEWS = {
     "t-sne": "t-SNE",
 }
 _MOST_SOURCES_NAMED = 5
-_GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # the gains that are printed as 0.5, 1, 2, 5 and 10 points
+_GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # where shades deepen: gains that round to 0.5, 1, 2, 5 and 10 points
 
 
 @dataclass
@@ -68,7 +71,7 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[PageView]:
 
 
 def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]:
-    """Group the sections' places by data set, and then by backbone."""
+    """Return the menu: each section's address and name, grouped by data set and then by backbone."""
     by_dataset = group_by((section.place for section in sections), lambda place: place.dataset)
     return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
 
@@ -86,7 +89,11 @@ def short_heading(heading: str, header: Sequence[str]) -> str:
 
 
 def plotted_rows(section: Section) -> list[tuple[str, list[tuple[str, str]]]]:
-    """Return each text by which a plot may name a row, with the labels and full names of the rows that it fits."""
+    """Return what the search box needs to filter the section's plots.
+
+    A plot names a row as "LABEL" or "LABEL, PROTOCOL". Each such text is paired with the (label, full name) of every
+    row that it can mean.
+    """
     rows = section.board.rows if section.board and section.figures else []
     by_text: dict[str, list[tuple[str, str]]] = {}
     for row in rows:
