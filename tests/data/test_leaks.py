@@ -160,3 +160,16 @@ def test_rows_of_zeros_or_imputed_means_are_no_copies(value, ours, theirs):
     target[:ours] = source[:theirs] = value
     source[-1] = target[-1]
     assert np.flatnonzero(is_copy(target, source)).tolist() == [299]
+
+
+@pytest.mark.parametrize("keep_sparse", [False, True])
+def test_a_copied_row_of_measurements_is_found_even_if_it_repeats(keep_sparse):
+    target, source = np.random.default_rng(0).gamma(2, 3, (2, 300, 8)).round(2)
+    target[:2] = source[:3] = target[0]
+    assert np.flatnonzero(is_copy(target, source, keep_sparse=keep_sparse)).tolist() == [0, 1]
+
+
+def test_a_repeated_row_of_each_columns_mean_is_no_copy():
+    target, source = np.random.default_rng(0).gamma(2, np.arange(1, 9), (2, 300, 8)).round(2)
+    target[:3] = source[:4] = source.mean(axis=0)
+    assert not is_copy(target, source).any()

@@ -33,6 +33,8 @@ _MOST_ROWS_EXAMINED = 50
 _MOST_COLUMNS_EXAMINED = 64
 _MOST_ROWS_WITH_NEIGHBOURS = 500
 _NEIGHBOURS = 20
+_ROWS_FOR_AVERAGES = 500
+_NEAR_THE_AVERAGE = 0.5  # in standard deviations; a row may have been imputed with the average of all sites
 
 # Answers are kept by the two sites' fingerprints, since every run of a sweep asks about the same few pairs.
 _decided: dict[tuple[str, str], frozenset[bytes]] = {}
@@ -83,7 +85,7 @@ def _copied_rows(shared: set[bytes], first: Samples, second: Samples) -> set[byt
     smaller, larger = sorted((first, second), key=len)
     if _excess_of_shared_rows(ours, theirs) > _EXCESS or _matches_too_often(smaller, larger):
         return shared
-    candidates = shared - _placeholder_rows(shared, ours, theirs)
+    candidates = shared - _placeholder_rows(_repeated_rows(shared, ours, theirs), first)
     rarest_first = sorted(candidates, key=lambda digest: (ours[digest] + theirs[digest], digest))
     examined = rarest_first[:_MOST_ROWS_EXAMINED]
     distinctive = _distinctive_rows(examined, first, second)
@@ -91,17 +93,35 @@ def _copied_rows(shared: set[bytes], first: Samples, second: Samples) -> set[byt
     return candidates if len(distinctive) > _MOST_ROWS_EXAMINED / 2 else distinctive
 
 
-def _placeholder_rows(shared: set[bytes], ours: Counter[bytes], theirs: Counter[bytes]) -> set[bytes]:
-    """Return the shared rows that repeat within both sites, or often within one, as a row of imputed means does.
+def _repeated_rows(shared: set[bytes], ours: Counter[bytes], theirs: Counter[bytes]) -> set[bytes]:
+    """Return the shared rows that repeat within both sites, or often within one.
 
     Repeats are counted against what is usual at the site, since a sensor may log every row twice.
     """
     usual_at_ours = statistics.median_low(ours.values())
     usual_at_theirs = statistics.median_low(theirs.values())
-    placeholders = set()
+    repeated = set()
     for digest in shared:
         repeats = (ours[digest] / usual_at_ours, theirs[digest] / usual_at_theirs)
         if min(repeats) > 1 or max(repeats) > 2:
+            repeated.add(digest)
+    return repeated
+
+
+def _placeholder_rows(repeated: set[bytes], samples: Samples) -> set[bytes]:
+    """Return those of the repeated rows that hold nothing of their own: one code throughout, or imputed averages."""
+    array = samples.array()
+    if not repeated or isinstance(array, SparseRows):  # Imputing would make a row dense.
+        return set()
+    some_rows = np.nan_to_num(array[np.arange(min(len(samples), _ROWS_FOR_AVERAGES))])
+    averages = np.stack([some_rows.mean(axis=0), np.median(some_rows, axis=0)])
+    tolerance = _NEAR_THE_AVERAGE * some_rows.std(axis=0)
+    positions = {digest: position for position, digest in enumerate(samples.digests)}
+    placeholders = set()
+    for digest in repeated:
+        [row] = np.nan_to_num(array[[positions[digest]]])
+        is_average = np.abs(row - averages).min(axis=0) <= tolerance
+        if is_average.all() or np.ptp(row) == 0:
             placeholders.add(digest)
     return placeholders
 
