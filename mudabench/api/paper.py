@@ -63,7 +63,7 @@ def write_table(
     """Return one table for a paper, in the given `format`.
 
     rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
-    output, force: a file to write it to, and whether to replace a file that mudabench did not write, or that was edited.
+    output, force: a file to write it to, and whether to replace one that mudabench did not write, or that was edited.
     against: the row that the dagger's test is against, in place of the baseline.
     summary: whether to give one column of Avg for each table that has all these rows.
     cost: seconds, images and parameters, in place of accuracy.
