@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, StringConstraints
 
 from mudabench.core.errors import UsageError, unknown_name
-from mudabench.core.options import Options, explain
-from mudabench.core.toml_text import parse_toml
+from mudabench.core.options import Options
+from mudabench.core.toml_text import read_toml_file
 
 FIGURE_KINDS = (
     "forest",
@@ -22,7 +22,6 @@ FIGURE_KINDS = (
     "losses",
     "t-sne",
 )
-_LARGEST_FILE = 1 << 20  # in bytes
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -96,14 +95,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"The leaderboard file {path} does not exist.")
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Give --leaderboard a TOML file.")
-    if path.stat().st_size > _LARGEST_FILE:
-        raise UsageError(f"{path} is larger than 1 MiB, the limit for a leaderboard.")
-    try:
-        content = parse_toml(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {explain(error)}.") from error
-    except ValueError as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
+    content = read_toml_file(path, "a leaderboard")
     if "rows" in content:
         raise UsageError(f"{path} is a suite. A leaderboard's file names it in `suites`, under a [[tables]] heading.")
     return content

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mudabench.core.errors import UsageError, unknown_name
-from mudabench.core.toml_text import parse_toml
+from mudabench.core.toml_text import read_toml_file
 from mudabench.planning.request import Request, plain_settings
-
-_LARGEST_SUITE = 1 << 20
 
 # A wheel carries a copy of the repository's protocols/ folder; a checkout has the folder itself.
 _IN_WHEEL = Path(__file__).with_name("shipped")
@@ -42,12 +40,7 @@ def load_suite(
         if path.suffix == ".toml":
             raise UsageError(f"The suite file {path} does not exist.")
         raise unknown_name("suite", str(suite), shipped_suites())
-    if path.stat().st_size > _LARGEST_SUITE:
-        raise UsageError(f"{path} is larger than 1 MiB, the limit for a suite.")
-    try:
-        shared = parse_toml(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
+    shared = read_toml_file(path, "a suite")
 
     description = shared.pop("description", "")
     rows = shared.pop("rows", [{}])
