@@ -3,11 +3,14 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 
 from mudabench.adaptation.answer import Adaptation
 from mudabench.adaptation.folder import AdaptFolder
@@ -15,12 +18,13 @@ from mudabench.adaptation.page import adaptation_page
 from mudabench.adaptation.sentences import closing_sentences
 from mudabench.adaptation.sheets import SiteLabels
 from mudabench.core.text import counted, printable
-from mudabench.data.dataset import Domain
+from mudabench.data.dataset import Domain, Samples
 from mudabench.data.label_sheet import in_sample_order, path_key
-from mudabench.data.modality_lookup import modality_of_backbone
-from mudabench.data.samples import ArrayRows
+from mudabench.data.modality_lookup import modality_named
+from mudabench.data.samples import ArrayRows, Subset
 from mudabench.execution.job import Job
 from mudabench.execution.stored_predictions import by_path
+from mudabench.modalities.modality import Modality
 from mudabench.report.formats.predictions import blank_sheet, predictions_csv
 from mudabench.store.folder import MODEL
 
@@ -69,10 +73,10 @@ def write_outputs(
             new_sheets[sheet.file] = sheet.content
 
     images = None
-    modality = modality_of_backbone(job.spec.backbone)
+    modality = modality_named(job.spec.modality_name)
     if modality.has_pictures:
-        side = job.inputs(torch.device("cpu")).picture_side
-        images = modality.pictures(site.scored.samples, side).__getitem__
+        size = job.inputs(torch.device("cpu")).picture_side
+        images = partial(_picture, modality, site.scored.samples, size)
     model_note = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
     predictions = by_path(adaptation.predictions.filter(_COLUMNS))
     folder.write(
@@ -94,6 +98,10 @@ def write_outputs(
         sheet=sheet.file if sheet else None,
         run_dir=job.folder.path,
     )
+
+
+def _picture(modality: Modality, samples: Samples, size: int, position: int) -> NDArray[np.uint8]:
+    return np.asarray(modality.pictures(Subset(samples, np.array([position])), size)[0])
 
 
 def _notes_on_samples(adaptation: Adaptation, site: Domain) -> list[str]:

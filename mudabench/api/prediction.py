@@ -16,7 +16,7 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.data.assemble import describe_bad_files
 from mudabench.data.label_sheet import in_sample_order
 from mudabench.data.layouts.tree import files_under, images_under
-from mudabench.data.modality_lookup import modality_of_backbone
+from mudabench.data.modality_lookup import modality_named
 from mudabench.execution.saved_model import RestoredModel, restore_model
 from mudabench.execution.stored_predictions import by_path, own_target, prediction_table, require_run
 from mudabench.interface.novelty_method import NoveltyMethod
@@ -56,7 +56,7 @@ class Model:
         self.source_mix = dict(zip(card.classes, class_shares, strict=True))
         self._restored = restored
         self._expected = InputFormat(
-            modality=modality_of_backbone(card.spec.backbone),
+            modality=modality_named(card.spec.modality_name),
             shape=inputs.example(card.input_shape).shape[1:],
             feature_names=card.table_schema.feature_names if card.table_schema else card.feature_names,
             pixel_range=card.pixel_range,

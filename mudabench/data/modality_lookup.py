@@ -1,4 +1,4 @@
-"""Finding the modality of an array, a data set or a backbone.
+"""Finding the modality of an array, a data set or a run.
 
 The modalities are built on this package, and yet its readers hand them their samples. This is the one module here that
 imports them, and it does so only when it is called.
@@ -50,9 +50,12 @@ def modality_of_domains(domains: Mapping[str, FoundDomain]) -> "Modality":
     return modality
 
 
-def modality_of_backbone(name: str) -> "Modality":
-    """Return the modality of a run or a saved model, which store their backbone's name and no modality."""
-    return next(modality for modality in _modalities().values() if modality.takes_backbone(name))
+def modality_named(name: str) -> "Modality":
+    """Return the modality that a job or a saved model names."""
+    modalities = _modalities()
+    if name not in modalities:
+        raise MudabenchError(f"This mudabench cannot read {name!r}. Upgrade mudabench.")
+    return modalities[name]
 
 
 def _modalities() -> dict[str, "Modality"]:

@@ -25,6 +25,7 @@ from mudabench.interface.registry import Registered, find_built_in, find_method
 from mudabench.modalities.backbones import BackboneChoice, Origin, place
 from mudabench.modalities.choices import make_inputs
 from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.own_networks import OwnNetwork
 from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn import Backbone
 from mudabench.nn.blueprint import Blueprint
@@ -66,6 +67,7 @@ class ModelCard(Versioned):
     std: tuple[float, ...]
     width: int  # The length of a pretrained backbone's pooled features.
     origin: str | None = None  # JSON, if the backbone's name is not enough to build it.
+    own_network: OwnNetwork | None = None
     pixel_range: tuple[float, float] | None = None  # The target's, from `dataset.toml`.
     table_schema: Schema | None = None
     # The names of the input's columns, if there is no schema: for arrays, and for tables before stored format 4.
@@ -131,6 +133,7 @@ def encode_model(
         target_size=context.target_size,
         input_shape=context.input_shape,
         origin=_unusual_origin(backbone.origin),
+        own_network=backbone.own,
         **_how_to_read(target),
         **backbone.model_dump(include={"side", "mean", "std", "width"}),
     )
@@ -238,7 +241,8 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
     except (DamagedFile, ValidationError) as error:
         raise _damaged(path, error) from error
     entry = _training_method(card.spec.method, card.spec.recipe, path)
-    spare = _SPARE_NUMBERS if entry.source_digest is None else _SPARE_NUMBERS_OF_A_PLUGIN
+    has_plugin = entry.source_digest is not None or card.own_network is not None
+    spare = _SPARE_NUMBERS_OF_A_PLUGIN if has_plugin else _SPARE_NUMBERS
     try:
         with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):
             model = _build(card, entry, tensors, device)
@@ -290,7 +294,11 @@ def _build(card: ModelCard, entry: Registered, tensors: dict[str, torch.Tensor],
         return architecture
 
     backbone = BackboneChoice(
-        name=spec.backbone, digest=spec.weights, **card.model_dump(include={"side", "mean", "std", "width"})
+        name=spec.backbone,
+        modality=spec.modality_name,
+        digest=spec.weights,
+        own=card.own_network,
+        **card.model_dump(include={"side", "mean", "std", "width"}),
     )
     inputs = make_inputs(spec.track, spec.recipe, backbone, device, network).restored(tensors)
     # A model of format 1 may lack the sources' class shares. Its method does not use them, so a placeholder will do.

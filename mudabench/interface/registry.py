@@ -77,7 +77,7 @@ class RegisteredBackbone:
 _Registration = TypeVar("_Registration", Registered, RegisteredBackbone)
 
 _BUILT_IN_PACKAGE = "mudabench.methods"  # It imports this module, so it is imported later, by name.
-_BUILT_IN_BACKBONES = ("alexnet", "none", "pixels", *DIGITS_NETWORKS)
+_BUILT_IN_BACKBONES = ("alexnet", "cnn-1d", "kernels", "none", "pixels", "words", *DIGITS_NETWORKS)
 
 _backbones: dict[str, RegisteredBackbone] = {}
 _built_ins: dict[str, Registered] = {}

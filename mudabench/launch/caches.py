@@ -9,7 +9,8 @@ from mudabench.data.cache import NotCached, only_looking
 from mudabench.data.dataset import Dataset
 from mudabench.execution.job import Job
 from mudabench.launch.progress import ProgressDisplay
-from mudabench.modalities.problem import find_domain
+from mudabench.modalities.inputs import Inputs
+from mudabench.modalities.problem import find_domain, fitted_inputs
 
 
 def _cache_needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
@@ -17,10 +18,11 @@ def _cache_needs(jobs: Sequence[Job]) -> Iterator[tuple[Job, str, bool]]:
     seen: set[Hashable] = set()
     for job in jobs:
         spec = job.spec
+        sources = spec.sources if job.inputs(torch.device("cpu")).fits_before_caching else ()
         for name in (spec.target, *(source.name for source in spec.sources)):
             key = job.dataset, name, name == spec.target, spec.track, spec.backbone, spec.weights, spec.recipe
-            if key not in seen:
-                seen.add(key)
+            if (key, sources) not in seen:
+                seen.add((key, sources))
                 yield job, name, name == spec.target
 
 
@@ -33,8 +35,15 @@ def fill_caches(
     jobs: Sequence[Job], datasets: dict[str, Dataset], device: torch.device, display: ProgressDisplay
 ) -> None:
     """Compute and store what the jobs will read from the cache."""
+    fitted: dict[str, dict[str, Inputs]] = {}  # of the latest job, by its id and the domain
     for job, name, scored in _cache_needs(jobs):
-        inputs, domain = job.inputs(device), find_domain(job.load_dataset(datasets), name)
+        dataset = job.load_dataset(datasets)
+        domain = find_domain(dataset, name)
+        inputs = job.inputs(device)
+        if inputs.fits_before_caching:
+            if job.run_id not in fitted:
+                fitted = {job.run_id: fitted_inputs(job.spec, dataset, inputs)}
+            inputs = fitted[job.run_id][name]
         for split in domain.splits if scored else [domain.train]:
             progress = partial(display.advance, f"features of {name}", total=len(split.samples))
             inputs.prediction_array(split.samples, progress)

@@ -8,5 +8,5 @@ from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.modality import Modality
 
-# A later entry is asked first whether an array or a backbone is its own. Images take whatever no other does.
+# A later entry is asked first whether an array is its own. Images take whatever no other does.
 MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ImageModality(), FeatureModality())}

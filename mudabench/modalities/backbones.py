@@ -11,7 +11,14 @@ from pydantic import BaseModel, ConfigDict
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import HUB_PREFIX
 from mudabench.data.cache import cached_text, forget
-from mudabench.interface.registry import find_backbone
+from mudabench.interface.registry import RegisteredBackbone, find_backbone
+from mudabench.modalities.own_networks import (
+    OwnNetwork,
+    failure,
+    first_line,
+    pretrained_instance,
+    registered_as_it_was,
+)
 from mudabench.modalities.pools import image_layout
 from mudabench.modalities.weight_files import local_weights
 from mudabench.nn.backbone import PretrainedBackbone, measured
@@ -33,7 +40,7 @@ class Origin(BaseModel):
         """Build the network for images of `side` pixels, or for its own size if `side` is None."""
         # A run's random numbers must not depend on whether it was the one to fill a cache.
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)  # A plug-in's new layers must be alike in every process.
+            torch.default_generator.manual_seed(0)
             if self.blueprint is None:
                 return self._of_plugin(side)
             from mudabench.nn import pretrained  # timm takes seconds to import.
@@ -44,17 +51,13 @@ class Origin(BaseModel):
             return _at_side(functools.partial(pretrained.untrained, self.blueprint), side, self.name)
 
     def _of_plugin(self, side: int | None) -> PretrainedBackbone:
-        entry = find_backbone(self.name)
-        if entry is None:
-            raise UsageError(f"The backbone {self.name} comes from a plug-in. Load it with --plugin.")
-        if entry.source_digest != self.plugin_digest:
-            raise MudabenchError(
-                f"{entry.file} has changed since {self.name} was used. Pass it as it was, or run again."
-            )
+        entry = registered_as_it_was(self.name, self.plugin_digest)
         try:
-            return measured(entry.backbone(), side)
+            return measured(pretrained_instance(entry), side)
+        except MudabenchError:
+            raise
         except Exception as error:
-            raise MudabenchError(f"{entry.file}: the backbone {self.name} fails: {_first_line(error)}") from error
+            raise failure(entry, self.name, error) from error
 
 
 def _at_side(build: Callable[[int | None], PretrainedBackbone], side: int | None, name: str) -> PretrainedBackbone:
@@ -72,13 +75,9 @@ def _at_side(build: Callable[[int | None], PretrainedBackbone], side: int | None
             return build(side)
         except Exception:
             raise UsageError(
-                f"{name} cannot take images of {side} pixels ({_first_line(error)}). "
+                f"{name} cannot take images of {side} pixels ({first_line(error)}). "
                 f"Set another crop; its own is {network.side}."
             ) from error
-
-
-def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
 
 
 class BackboneChoice(BaseModel):
@@ -87,16 +86,18 @@ class BackboneChoice(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str
+    modality: str = "images"
     side: int = 0
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
     width: int = 0  # The length of a pretrained network's pooled vector.
     digest: str | None = None
     origin: Origin | None = None
+    own: OwnNetwork | None = None
 
     @property
     def pretrained(self) -> bool:
-        return self.digest is not None
+        return self.own.pretrained if self.own else self.digest is not None
 
     def load(self, side: int) -> PretrainedBackbone:
         """Return the pretrained network for images of that side. It is shared, so copy it before training it."""
@@ -182,23 +183,50 @@ def _network(origin: str, _modified: int, side: int | None) -> PretrainedBackbon
 
 @functools.cache
 def _digest(origin: str, modified: int) -> str:
-    """Return the hash of a network's weights, or refuse weights that hold NaN.
-
-    It hashes the tensors and not the file, so the same weights match in any format and at any image size.
-    """
+    """Return the hash of a network's weights, and of whatever else decides its features."""
     source = Origin.model_validate_json(origin)
-    digest = hashlib.sha256()
-    for key, tensor in sorted(_network(origin, modified, None).state_dict().items()):
-        if tensor.is_floating_point():
-            if tensor.isnan().any():
-                raise MudabenchError(
-                    f"The weights of {source.file or source.name} hold NaN, in {key.removeprefix('network.')}."
-                )
-            digest.update(key.encode())
-            digest.update(tensor.float().contiguous().numpy().tobytes())
+    digest = hash_weights(_network(origin, modified, None), source.file or source.name)
     # The same tensors give other features under other code, or another mean.
     if source.blueprint is None:
         digest.update(str(source.plugin_digest).encode())
     elif source.blueprint.arguments or source.blueprint.config:
         digest.update(source.blueprint.model_dump_json(exclude={"name"}).encode())
     return digest.hexdigest()
+
+
+def hash_weights(network: torch.nn.Module, name: object) -> "hashlib._Hash":
+    """Start a hash with a network's weights, or refuse weights that hold NaN.
+
+    It hashes the tensors and not the file, so the same weights match in any format and at any image size.
+    """
+    digest = hashlib.sha256()
+    for key, tensor in sorted(network.state_dict().items()):
+        if tensor.is_floating_point():
+            if tensor.isnan().any():
+                raise MudabenchError(f"The weights of {name} hold NaN, in {key.removeprefix('network.')}.")
+            digest.update(key.encode())
+            digest.update(tensor.float().contiguous().numpy().tobytes())
+    return digest
+
+
+def resolve_own(name: str, entry: RegisteredBackbone) -> BackboneChoice:
+    """Return the choice of a plug-in's backbone. Its code is part of a run's identity, and so are any weights."""
+    declared = entry.backbone
+    if declared.modality == "images" and declared.pretrained:
+        return resolve_pretrained(name)
+    if declared.modality == "images" and not hasattr(declared, "side"):
+        raise MudabenchError(
+            f"{entry.file}: the backbone {name} must declare the side of its images, or another modality."
+        )
+    own = OwnNetwork(name=name, source_digest=entry.source_digest, pretrained=declared.pretrained)
+    digest = hashlib.sha256()
+    if own.pretrained:
+        try:
+            digest = hash_weights(pretrained_instance(entry), name)
+        except MudabenchError:
+            raise
+        except Exception as error:
+            raise failure(entry, name, error) from error
+    digest.update(entry.source_digest.encode())
+    of_images = {key: getattr(declared, key) for key in ("side", "mean", "std") if hasattr(declared, key)}
+    return BackboneChoice(name=name, digest=digest.hexdigest(), own=own, **of_images)

@@ -1,16 +1,18 @@
 """Choosing a run's track, backbone and recipe from its modality, and making its inputs."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import PIXELS, TRACKS, TRAINS_BACKBONE, Setting, Track
+from mudabench.core.names import PIXELS, TRAINS_BACKBONE, Setting, Track
 from mudabench.data.dataset import Dataset
-from mudabench.data.modality_lookup import modality_of_backbone
+from mudabench.data.modality_lookup import modality_named
 from mudabench.interface.pixel_method import PixelMethod
-from mudabench.interface.registry import Registered
-from mudabench.modalities.backbones import BackboneChoice
+from mudabench.interface.registry import Registered, find_backbone
+from mudabench.modalities.backbones import BackboneChoice, resolve_own
+from mudabench.modalities.encoded import EncodedInputs, FrozenOwnNetwork
 from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.inputs import resolve_backbone
 from mudabench.modalities.images.modality import ImageModality
@@ -20,18 +22,36 @@ from mudabench.modalities.recipes import resolve_recipe
 from mudabench.nn.backbone import Backbone
 from mudabench.store.spec import Recipe
 
+_FINE_TUNING_RATE = 0.1  # of the rate for new layers
 
-def default_track(modality: Modality) -> Track:
-    """Return the first track that the modality can run on."""
-    return next(track for track in TRACKS if modality.can_train_backbone or not TRAINS_BACKBONE[track])
+
+def default_track(modality: Modality, option: object) -> Track:
+    """Return the track for a command that names none. `option` is its `--backbone`, if it has one."""
+    name = str(option or "").lower()
+    entry = find_backbone(name)
+    if entry and not entry.backbone.pretrained:
+        return "full"
+    return modality.default_track(name)
 
 
 def choose_backbone(modality: Modality, track: Track, option: object, dataset: str) -> BackboneChoice:
     """Return the backbone that `option` names, or the default if `--backbone` was not given."""
     trains_backbone = TRAINS_BACKBONE[track]
-    name = option or modality.default_backbone(dataset, trains_backbone=trains_backbone)
-    inputs_class = modality.inputs_class(trains_backbone=trains_backbone)
-    return inputs_class.choose_backbone(str(name), dataset, trains_backbone=trains_backbone)
+    name = str(option or modality.default_backbone(dataset, trains_backbone=trains_backbone))
+    entry = find_backbone(name)
+    if entry is None:
+        inputs_class = modality.inputs_class(trains_backbone=trains_backbone)
+        backbone = inputs_class.choose_backbone(name, dataset, trains_backbone=trains_backbone)
+    elif entry.backbone.modality != modality.name:
+        raise UsageError(
+            f"The backbone {name} takes {entry.backbone.modality}, and {dataset} holds {modality.name}. If it is "
+            f'meant for those, write modality = "{modality.name}" in its class.'
+        )
+    elif not (trains_backbone or entry.backbone.pretrained):
+        raise UsageError(f"{name} has no pretrained weights to freeze. Use --track full.")
+    else:
+        backbone = resolve_own(name.lower(), entry)
+    return backbone.model_copy(update={"modality": modality.name})
 
 
 def choose_recipe(
@@ -40,10 +60,12 @@ def choose_recipe(
     """Return the modality's default recipe with the user's settings in place, or refuse those settings."""
     trains_backbone = TRAINS_BACKBONE[track]
     defaults = modality.default_recipe(backbone, trains_backbone=trains_backbone)
+    if backbone.pretrained and trains_backbone:
+        defaults = {"backbone_lr_scale": _FINE_TUNING_RATE} | defaults
     recipe = resolve_recipe(defaults, overrides)
     modality.check_recipe(recipe, backbone, trains_backbone=trains_backbone)
     if recipe.augment and not trains_backbone:
-        raise UsageError("The frozen track sees each image once, so it cannot augment. Use --track full.")
+        raise UsageError("The frozen track sees each sample once, so it cannot augment. Use --track full.")
     return recipe
 
 
@@ -56,14 +78,16 @@ def make_inputs(
 ) -> Inputs:
     """Return a run's inputs. A saved model gives its own `network`, in place of the published weights."""
     trains_backbone = TRAINS_BACKBONE[track]
-    inputs_class = modality_of_backbone(backbone.name).inputs_class(trains_backbone=trains_backbone)
-    return inputs_class(
-        recipe=recipe,
-        backbone=backbone,
-        trains_backbone=trains_backbone,
-        device=device,
-        network=network or backbone.load,
-    )
+    modality = modality_named(backbone.modality)
+    inputs_class = modality.inputs_class(trains_backbone=trains_backbone)
+    if backbone.own and not trains_backbone:
+        inputs_class = FrozenOwnNetwork
+    shared: dict[str, Any] = {"recipe": recipe, "backbone": backbone, "device": device}
+    shared["network"] = network or backbone.load
+    if issubclass(inputs_class, EncodedInputs):
+        unencoded = modality.inputs_class(trains_backbone=True)(**shared, trains_backbone=True)
+        return inputs_class(**shared, trains_backbone=False, unencoded=unencoded)
+    return inputs_class(**shared, trains_backbone=trains_backbone)
 
 
 def toy_inputs(track: Track, overrides: Mapping[str, Setting], device: torch.device, option: object = None) -> Inputs:

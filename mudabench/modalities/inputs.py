@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -39,6 +39,8 @@ class Inputs(ABC):
     trains_backbone: bool  # This is all that a track decides.
     device: torch.device
     network: Callable[[int], Backbone]  # It loads the pretrained network for a crop, so call it only when needed.
+
+    fits_before_caching: ClassVar[bool] = False  # Whether what is cached depends on `fitted`.
 
     @classmethod
     @abstractmethod
@@ -76,8 +78,14 @@ class Inputs(ABC):
         """Return the positions of the selected rows, in the order that shuffling starts from."""
         return np.arange(len(selected.rows))
 
+    def trained_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
+        """Build what a method trains as its backbone: a plug-in's network, or else the modality's."""
+        if self.backbone.own and self.trains_backbone:
+            return self.backbone.own.build(self.feeder()(self.example(input_shape)))
+        return self.new_backbone(input_shape)
+
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
-        """Build what a method trains as its backbone. Over frozen features, that is one small layer."""
+        """Build the modality's own backbone. Over frozen features, that is one small layer."""
         bound = _MOST_DEVIATIONS if self.recipe.normalize == "standard" else None
         return stand_in(input_shape[0], bound)
 
@@ -106,7 +114,7 @@ class Inputs(ABC):
             input_shape=input_shape,
             steps=self.recipe.steps,
             batch_size=self.recipe.batch_size,
-            new_backbone=functools.partial(self.new_backbone, input_shape),
+            new_backbone=functools.partial(self.trained_backbone, input_shape),
         )
 
     @property

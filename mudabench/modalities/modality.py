@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.core.names import Setting
+from mudabench.core.names import Setting, Track
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
 from mudabench.data.dataset import Domain, Finding, Samples
 from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
@@ -32,7 +32,6 @@ class Modality(ABC):
     has_columns: ClassVar[bool] = False  # Whether settings and saved models may name a sample's columns.
     has_pictures: ClassVar[bool] = False  # Whether `pictures` can draw the samples.
     equal_by_chance: ClassVar[bool] = False  # Whether two samples can be equal though neither is a copy.
-    can_train_backbone: ClassVar[bool] = True
     settings_in_command: ClassVar[tuple[str, ...]] = ()  # The recipe's settings that a run's command always states.
 
     # Reading samples
@@ -95,15 +94,15 @@ class Modality(ABC):
         """Return what a data set's summary adds after the range of its values."""
         return ""
 
-    def pictures(self, samples: Samples, side: int) -> NDArray[np.uint8]:
-        """Return an RGB picture of each sample, as (n, side, side, 3). Only a modality with `has_pictures` is asked."""
+    def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
+        """Draw the few samples that are shown, as RGB pictures of (n, size, any width, 3). It needs `has_pictures`."""
         raise NotImplementedError
 
     # Backbones and recipes
 
-    @abstractmethod
-    def takes_backbone(self, name: str) -> bool:
-        """Return whether this backbone is for this kind. A job or a saved model finds its modality by this."""
+    def default_track(self, backbone: str) -> Track:
+        """Return the track for a command that names none. `backbone` is in lower case, and empty if none is named."""
+        return "frozen"
 
     @abstractmethod
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str: ...

@@ -100,6 +100,13 @@ def training_samples(dataset: Dataset, sources: Sequence[SourceSpec], holdout: f
     return selected
 
 
+def fitted_inputs(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> dict[str, Inputs]:
+    """Return the inputs of each of a run's domains, fitted to the rows that it trains on."""
+    domains = [*(find_domain(dataset, source.name) for source in spec.sources), target_of(spec, dataset)]
+    samples = {domain.name: domain.train.samples for domain in domains}
+    return inputs.fitted(training_samples(dataset, spec.sources, spec.recipe.holdout), samples)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Selection:
     """Some samples of one domain, before they are put in a pool."""
@@ -114,8 +121,7 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     known = source_classes(spec, dataset.classes)
     target = target_of(spec, dataset)
     splits = {source.name: find_domain(dataset, source.name).train for source in spec.sources}
-    domain_samples = {name: split.samples for name, split in splits.items()} | {target.name: target.train.samples}
-    domain_inputs = inputs.fitted(training_samples(dataset, spec.sources, spec.recipe.holdout), domain_samples)
+    domain_inputs = fitted_inputs(spec, dataset, inputs)
 
     def select(
         name: str, samples: Samples, rows: NDArray[np.int64] | slice, labels: NDArray[np.int64] | None = None

@@ -1,7 +1,7 @@
 """The interface between a backbone and the methods that use it."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,13 @@ from mudabench.nn.heads import dense_block
 class Features:
     """A backbone's output for a batch: its last feature map, and the pooled vector."""
 
-    map: Tensor  # (images, channels, height, width); 1×1 where the backbone has no spatial map
-    pooled: Tensor  # (images, width)
+    map: Tensor  # (samples, channels, height, width); 1×1 where the backbone has no spatial map
+    pooled: Tensor  # (samples, width)
+
+    @classmethod
+    def of(cls, pooled: Tensor) -> "Features":
+        """Return the output of a backbone that gives one vector for each sample, and no spatial map."""
+        return cls(map=pooled[:, :, None, None], pooled=pooled)
 
 
 class Backbone(nn.Module):
@@ -23,12 +28,13 @@ class Backbone(nn.Module):
     width: int  # the length of the pooled vector
     channels: int  # the number of channels in the map
     spatial: bool  # whether the map is larger than 1×1
-    pretrained: bool  # if not, it ends in a newly made dense layer
+    pretrained: bool = True  # if not, each seed starts it afresh, and methods put no bottleneck after it
+    modality: ClassVar[str] = "images"  # the samples that a plug-in's backbone takes
 
     def bottleneck(self, width: int, *, batch_norm: bool = True) -> tuple[nn.Module, int]:
         """Return a dense layer to put after the pooled vector, and the width that comes out of it.
 
-        A backbone that already ends in a new dense layer needs no second one, and gives the identity.
+        A backbone that is trained from scratch needs no new layer, and gives the identity.
         """
         if not self.pretrained:
             return nn.Identity(), self.width
@@ -58,15 +64,23 @@ def measured(backbone: Backbone, side: int | None = None) -> PretrainedBackbone:
     side = side or result.side
     if len(result.mean) != 3 or len(result.std) != 3 or min(result.std) <= 0:
         raise ValueError("its mean and std must be three numbers each, and std above 0")
-    with torch.no_grad():
-        features = result.eval()(torch.zeros(1, 3, side, side))
-    if not isinstance(features, Features) or (features.map.ndim, features.pooled.ndim) != (4, 2):
-        raise TypeError("it must return Features(map=(images, channels, height, width), pooled=(images, width))")
-    result.width = features.pooled.shape[1]
-    result.channels = features.map.shape[1]
+    measure_output(result, torch.zeros(1, 3, side, side))
     result.pretrained = True
-    result.spatial = getattr(result, "spatial", features.map.shape[2:] != (1, 1))
     return result
+
+
+def measure_output(backbone: Backbone, example: Tensor) -> None:
+    """Run a backbone on a batch, and fill in the shapes of its output."""
+    with torch.no_grad():
+        features = backbone.eval()(example)
+    if not isinstance(features, Features) or (features.map.ndim, features.pooled.ndim) != (4, 2):
+        raise TypeError(
+            "it must return Features.of(vectors), or "
+            "Features(map=(samples, channels, height, width), pooled=(samples, width))"
+        )
+    backbone.width = features.pooled.shape[1]
+    backbone.channels = features.map.shape[1]
+    backbone.spatial = getattr(backbone, "spatial", features.map.shape[2:] != (1, 1))
 
 
 class FlatBackbone(Backbone):
@@ -81,5 +95,4 @@ class FlatBackbone(Backbone):
         self.pretrained = False
 
     def forward(self, x: Tensor) -> Features:
-        pooled = self.layers(x)
-        return Features(map=pooled[:, :, None, None], pooled=pooled)
+        return Features.of(self.layers(x))

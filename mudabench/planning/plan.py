@@ -33,7 +33,7 @@ from mudabench.protocols.conditions import CONDITIONS, NONE, in_force
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
-from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.store.spec import MethodSpec, Recipe, RunSpec, implied_modality
 from mudabench.store.trials import Trial
 from mudabench.training.configs import default_settings, method_spec
 from mudabench.training.devices import default_precisions
@@ -107,7 +107,7 @@ def _jobs(
     `typed` is the execution as the user gave it, and `execution` has its plug-ins and device resolved.
     """
     dataset = plan.datasets[str(request.dataset)]
-    track = request.track or default_track(dataset.modality)
+    track = request.track or default_track(dataset.modality, request.backbone)
     left_out = [entry for entry in entries if lacks_pixels(entry, dataset)]
     if left_out:
         plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
@@ -228,6 +228,7 @@ class _Group:
         return next(filter(is_begun, self.precisions), self.precisions[0])
 
     def _spec(self, method: MethodSpec, transfer: Transfer, precision: Precision, trial: Trial | None) -> RunSpec:
+        modality = self.backbone.modality
         return RunSpec(
             data=self.dataset.fingerprint,
             sources=transfer.sources,
@@ -240,6 +241,7 @@ class _Group:
             precision=precision,
             method=method,
             trial=trial,
+            modality=None if modality == implied_modality(self.backbone.name) else modality,
             **self.request.model_dump(include=set(CONDITIONS)),
         )
 

@@ -60,6 +60,11 @@ class MethodSpec(Stored):
     source_digest: str | None = Field(description="SHA-256 of a plug-in's source; None for a built-in method")
 
 
+def implied_modality(backbone: str) -> str:
+    """Return the modality of a run that stores none. Leaving these two out keeps the ids of runs from every format."""
+    return {NO_BACKBONE: "features"}.get(backbone, "images")
+
+
 class RunSpec(Stored):
     """The hashed identity of a run. An added field at its default is not hashed, so stored runs keep their ids."""
 
@@ -77,6 +82,7 @@ class RunSpec(Stored):
     label_shift: str = "none"
     unknown: str = "none"
     trial: Trial | None = Field(default=None, description="it draws over `recipe` and `method`")
+    modality: str | None = Field(default=None, description="None where `implied_modality` gives it")
 
     @field_validator(*CONDITIONS)
     @classmethod
@@ -88,8 +94,13 @@ class RunSpec(Stored):
 
     @property
     def has_backbone(self) -> bool:
-        """Whether a backbone reads the samples. A run on features has none."""
+        """Whether a backbone reads the samples. A run on features has none, unless a plug-in gives one."""
         return self.backbone != NO_BACKBONE
+
+    @property
+    def modality_name(self) -> str:
+        """The kind of the samples: images, features, signals or text."""
+        return self.modality or implied_modality(self.backbone)
 
     @property
     def is_open_set(self) -> bool:

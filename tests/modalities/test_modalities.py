@@ -34,9 +34,6 @@ class Paths(Modality):
     def takes_shape(self, shape):
         return len(shape) == 2 and shape[1] == 2
 
-    def takes_backbone(self, name):
-        return name == "points"
-
     def default_backbone(self, dataset, *, trains_backbone):
         return "points"
 

@@ -31,7 +31,10 @@ class FeatureInputs(Inputs):
     @classmethod
     def choose_backbone(cls, option: str, dataset: str, *, trains_backbone: bool) -> BackboneChoice:
         if trains_backbone or option != NO_BACKBONE:
-            raise UsageError(f"{dataset} holds features, not images. Leave out --backbone and --track.")
+            raise UsageError(
+                f"{dataset} holds features, not images. Leave out --backbone and --track, or name a plug-in's "
+                "backbone for features."
+            )
         return BackboneChoice(name=NO_BACKBONE)
 
     def prediction_array(self, samples: Samples, on_progress: OnProgress = lambda done: None) -> RowSource:

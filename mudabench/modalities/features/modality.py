@@ -27,12 +27,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeatureModality(Modality):
-    """Rows of numbers, dense or sparse. They need no backbone, so they run only on the frozen track."""
+    """Rows of numbers, dense or sparse. They need no backbone, so only a plug-in's puts them on the full track."""
 
     name = "features"
     has_columns = True
     equal_by_chance = True
-    can_train_backbone = False
     settings_in_command = ("normalize",)
 
     def takes_shape(self, shape: tuple[int, ...]) -> bool:
@@ -79,9 +78,6 @@ class FeatureModality(Modality):
         if written == [str(width)]:
             return counted(width, "feature")
         return f"{counted(width, 'feature')} (stored as {some_of(written, 2)})"
-
-    def takes_backbone(self, name: str) -> bool:
-        return name == NO_BACKBONE
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         return NO_BACKBONE

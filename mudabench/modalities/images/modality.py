@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mudabench.catalog.benchmarks import digits_network
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import FROZEN_BACKBONE, PIXELS, Setting
+from mudabench.core.names import FROZEN_BACKBONE, PIXELS, Setting, Track
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
 from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
@@ -101,11 +101,11 @@ class ImageModality(Modality):
         scales = sorted({split.pixel_range for split in splits if split.pixel_range})
         return "".join(f", scaled from {black:g} to {white:g}" for black, white in scales)
 
-    def pictures(self, samples: Samples, side: int) -> NDArray[np.uint8]:
-        return resized_pixels(samples, side)
+    def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
+        return resized_pixels(samples, size)
 
-    def takes_backbone(self, name: str) -> bool:
-        return True
+    def default_track(self, backbone: str) -> Track:
+        return "full"
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         if self.are_digits:
@@ -120,7 +120,7 @@ class ImageModality(Modality):
             return sides
         if backbone.pretrained:
             return sides | FINE_TUNING | {"augment": is_cropped}
-        return sides | FROM_SCRATCH[backbone.name]
+        return sides | FROM_SCRATCH["cnn-small" if backbone.own else backbone.name]
 
     def check_recipe(self, recipe: Recipe, backbone: "BackboneChoice", *, trains_backbone: bool) -> None:
         if recipe.normalize not in ("backbone", "none"):
