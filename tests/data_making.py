@@ -182,3 +182,13 @@ def wards(root, change=lambda table, site: table, at=None):
 def offered_lines(message):
     """The lines of dataset.toml that a message shows."""
     return re.findall(r"(?m)^  ((?:columns\.|recode\.|spellings ).+)", message)
+
+
+def reviews(site, rows=24):
+    """A table of made-up sentences, in which two words tell the class."""
+    random = np.random.default_rng(list(site.encode()))
+    filler = ["the", "this", "my", "it", "was", "is", "really", "quite", "very", "item", "order", "thing", "today"]
+    moods = {"bad": ["poor", "awful", "broken", "late"], "good": ["great", "lovely", "sturdy", "quick"]}
+    labels = ["bad", "good"] * (rows // 2)
+    words = ([*random.choice(filler, random.integers(5, 9)), *random.choice(moods[label], 2)] for label in labels)
+    return pd.DataFrame({"text": [" ".join(random.permutation(each)) for each in words], "label": labels})

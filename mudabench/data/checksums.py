@@ -28,7 +28,7 @@ def checksums(samples: Samples, schema: Schema | None) -> Checksums:
     that other rows have nor on the order of any site's columns.
     """
     of_features = list(map(_checksum, samples.digests))
-    if schema is None:
+    if schema is None or schema.with_role("text"):
         return Checksums(of_features, of_features)
     features = samples.array()
     number_positions = []

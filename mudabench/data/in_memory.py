@@ -127,7 +127,7 @@ def _array(name: str, values: Any) -> Any:
         return values.tocsr()
     if hasattr(values, "detach"):  # a tensor, which may have a gradient or be on a GPU
         values = values.detach().cpu()
-    advice = f"Pass {_ARRAYS}, where x has a row or an image for each sample."
+    advice = f"Pass {_ARRAYS}, where x has a row, an image or a string for each sample."
     if not (isinstance(values, list | tuple | range) or hasattr(values, "__array__")):
         raise UsageError(f"{name} holds the type {type(values).__name__}, which is no array. {advice}")
     try:
@@ -139,12 +139,14 @@ def _array(name: str, values: Any) -> Any:
 
 
 def _samples(name: str, x: Any) -> Any:
-    """Return samples as an array of numbers.
+    """Return samples as an array of numbers, or of strings.
 
     Objects are converted, since `frame.values` holds objects if the frame mixes numbers and booleans, or once had text.
     """
+    if isinstance(x, list | tuple) and any(isinstance(item, str) for item in x):
+        return np.fromiter(x, object)  # NumPy's own strings would each take the room of the longest
     samples = _array(name, x)
-    if samples.dtype != object:
+    if samples.dtype != object or (samples.ndim == 1 and any(isinstance(item, str) for item in samples)):
         return samples
     try:
         return np.where(pd.isna(samples), np.nan, samples).astype(float)

@@ -21,7 +21,7 @@ def modality_of_array(reading: Reading, shape: tuple[int, ...]) -> "Modality":
     `dataset.toml` decides first. A saved model decides next, unless the samples are plain rows. Then the shape decides.
     """
     modalities = _modalities()
-    if reading.settings.arrays:
+    if reading.settings.arrays and shape:  # Texts have no shape, and can be nothing else.
         if reading.settings.arrays not in modalities:
             raise MudabenchError(
                 f"In {SETTINGS_FILE}, arrays must be {' or '.join(map(quoted, reversed(modalities)))}."

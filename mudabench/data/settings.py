@@ -85,6 +85,7 @@ class Columns(_SettingsGroup):
     domain: ColumnEntry | None = Field(default=None, description=_COLUMN)
     split: ColumnEntry | None = Field(default=None, description=_COLUMN)
     id: ColumnEntry | None = Field(default=None, description=_COLUMN)
+    text: ColumnEntry | None = Field(default=None, description=_COLUMN)
     ignore: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["id", 2]')
     keep: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["day", 2]')
     categories: tuple[ColumnEntry, ...] = Field(default=(), description='a list of columns, such as ["stage", 2]')

@@ -28,6 +28,7 @@ class Modality(ABC):
 
     name: ClassVar[str]  # A plural noun, which is also the value of `arrays` in `dataset.toml`.
     noun: ClassVar[str] = "samples"  # What messages call the things that they count.
+    range_name: ClassVar[str] = "values"  # What a summary gives the lowest and the highest of.
     how_to_remove_labels: ClassVar[str] = "remove the labels"
     has_columns: ClassVar[bool] = False  # Whether settings and saved models may name a sample's columns.
     has_pictures: ClassVar[bool] = False  # Whether `pictures` can draw the samples.

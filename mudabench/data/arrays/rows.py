@@ -54,7 +54,9 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
 
     `x` is an array or a sparse matrix, and `y` is None if there are no labels.
     """
-    if x.dtype.kind not in "biuf" or x.ndim < 2 or 0 in x.shape:
+    are_numbers = x.dtype.kind in "biuf" and x.ndim > 1
+    are_texts = x.dtype.kind in "OUT" and x.ndim == 1
+    if not (are_numbers or are_texts) or 0 in x.shape:
         raise MudabenchError(f"{origin}: the samples must be images or rows of numbers, not {x.dtype} {x.shape}.")
     if not isinstance(x, np.ndarray) and max(x.shape) > MOST_SPARSE_FEATURES:
         raise MudabenchError(

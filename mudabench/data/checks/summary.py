@@ -21,5 +21,6 @@ def summarise(
     scale = modality.describe_scale([split for split, _ in splits])
     return (
         f"Read from {layout}: {counted(count, 'sample')}; {modality.describe_shapes(shapes)}; "
-        f"values {min(extremes):.6g} to {max(extremes):.6g}{scale}; {len(classes):,} classes ({some_of(classes)})."
+        f"{modality.range_name} {min(extremes):.6g} to {max(extremes):.6g}{scale}; "
+        f"{len(classes):,} classes ({some_of(classes)})."
     )

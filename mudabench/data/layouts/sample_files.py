@@ -89,7 +89,7 @@ def read_sample_file(reading: Reading, file: Path, domain: str) -> list[FoundDom
 
 def read_sample_files(reading: Reading) -> Found | None:
     """Read the files of samples in the root folder, or return None if there are none."""
-    by_format = _by_format(reading.root)
+    by_format = _by_format(reading)
     layout = next((name for name in _READERS if name in by_format), "")
     files = by_format.pop(layout, [])
     files = _without_copies(files, reading.warnings)
@@ -201,11 +201,13 @@ def _without_copies(files: list[Path], warnings: list[str]) -> list[Path]:
     return [file for file in files if file not in copies]
 
 
-def _by_format(root: Path) -> dict[str | None, list[Path]]:
+def _by_format(reading: Reading) -> dict[str | None, list[Path]]:
     """Group the files in a folder by `format_of`.
 
-    A table that shows no rows of numbers still counts if it has another table's columns, or if there is no other data.
+    A table that shows no rows of numbers still counts if it has another table's columns, if another holds texts, or if
+    there is no other data.
     """
+    root = reading.root
     formats = {file: format_of(file) for file in children(root)[1]}
     if not any(formats.values()) and not any(images_under(root)):
         formats |= {file: "tables" for file in formats if file.suffix.lower() in TABLES}
@@ -216,6 +218,9 @@ def _by_format(root: Path) -> dict[str | None, list[Path]]:
         names = first_rows[file]
         if names and not formats[file] and any(names <= header and len(header - names) <= 1 for header in headers):
             formats[file] = "tables"
+    passed_over = [file for file in tables if not formats[file] and file.suffix.lower() in TABLES]
+    if passed_over and any(_outline(file, reading).has_sentences for file in tables if formats[file] == "tables"):
+        formats |= {file: "tables" for file in passed_over if not file.name.casefold().startswith(_NEVER_DATA)}
     return group_by(formats, formats.get)
 
 

@@ -14,7 +14,16 @@ import pandas as pd
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
 from mudabench.data.layouts.text import MOST_TITLE_LINES, open_text
-from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, is_note, split_line
+from mudabench.data.table_files.header import (
+    NO_SEPARATOR,
+    TextRow,
+    find_header,
+    find_separator,
+    is_comment,
+    is_note,
+    split_line,
+    start_with_texts,
+)
 from mudabench.data.table_files.outline import Outline
 from mudabench.data.tables.cells import MISSING_WORDS, Cells, InputTable, compact, decimal_mark
 
@@ -76,11 +85,12 @@ class Delimited:
         with_na = [TextRow(row.line, ["NA" if cell in missing_words else cell for cell in row.cells]) for row in head]
         header = find_header(self.file, with_na, known, has_header, short_rows)
         first_samples = [row.cells for row in head[header.start :]]
+        has_remarks = short_rows or not start_with_texts(first_samples)
 
         places = []
         notes = []
-        for record in self._rows_below_header(header.names, head, header.start, short_rows):
-            if not short_rows and self._is_note(record.text, first_samples, missing_words):
+        for record in self._rows_below_header(header.names, head, header.start, short_rows, has_remarks):
+            if has_remarks and not short_rows and self._is_note(record.text, first_samples, missing_words):
                 notes.append(f"line {record.line}")
             else:
                 places.append((record.line, record.row))
@@ -112,7 +122,8 @@ class Delimited:
             number = 1
             for row, line in enumerate(text):
                 record = self._to_closing_quote(line, text, number) if '"' in line else line
-                if _is_filled(record):
+                is_a_text = self.separator == NO_SEPARATOR and record.strip(" \t\n\x1a")  # even if only `;` or `""`
+                if is_a_text or _is_filled(record):
                     yield _TextRecord(number, row, record.strip(" \n\x1a"))
                 number += record.count("\n")
 
@@ -129,7 +140,7 @@ class Delimited:
         return "".join(itertools.islice(kept, reader.line_num))
 
     def _rows_below_header(
-        self, names: list[str], head: list[TextRow], start: int, short_rows: bool
+        self, names: list[str], head: list[TextRow], start: int, short_rows: bool, has_remarks: bool
     ) -> Iterator[_TextRecord]:
         """Yield the records below the header, without comments and the headers that repeat where files were joined."""
         above = [[cell.casefold() for cell in row.cells] for row in head[:start]]
@@ -143,8 +154,14 @@ class Delimited:
                 yield record
                 continue
             cells = split_line(text, self.separator)
-            if is_comment(cells, len(names)) or [cell.casefold() for cell in cells] in above:
+            may_be_a_comment = has_remarks or len(cells) != len(names)
+            if (may_be_a_comment and is_comment(cells, len(names))) or [cell.casefold() for cell in cells] in above:
                 continue
+            if len(cells) == 1 and len(text) > csv.field_size_limit():
+                raise MudabenchError(
+                    f"{self.file}, line {number} has a cell of more than {csv.field_size_limit():,} characters, which "
+                    "is past the limit. Shorten it."
+                )
             if any(cells[len(names) :]) and any(names):
                 raise MudabenchError(
                     f"{self.file}, line {number} has more cells than the header. "

@@ -12,7 +12,10 @@ import numpy as np
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.text import MOST_TITLE_LINES
 from mudabench.data.settings import SETTINGS_FILE
-from mudabench.data.tables.cells import MISSING_WORDS, NUMBER, TRUTHS
+from mudabench.data.tables.cells import MISSING_WORDS, NUMBER, TRUTHS, is_sentence
+from mudabench.data.tables.schema import TEXT_NAME
+
+NO_SEPARATOR = "\x1f"  # for a table of one column; no text has this control character
 
 _SEPARATORS = "\t;|,"  # a comma may also be the decimal mark, so the others go first
 _SURELY_ORDERED = 12  # so many numbers are never in order by chance
@@ -78,19 +81,45 @@ def _kinds_of_characters(cell: str) -> set[str]:
 
 
 def find_separator(lines: list[str], known: Collection[str]) -> str:
-    """Return the separator that splits most lines, or a space if none does.
+    """Return the separator that splits most lines, `NO_SEPARATOR` for one column of texts, or else a space.
 
     If several do, the one that brings out the most known names wins.
     """
     lines = [line for line in lines if not line.startswith("# ")] or lines
+    if lines and split_line(lines[0].casefold(), NO_SEPARATOR) == [TEXT_NAME]:
+        return NO_SEPARATOR
+    has_broken_rows = any(line.count('"') % 2 for line in lines)  # a quoted text may go on for many lines
     names: dict[str, int] = {}
     for separator in _SEPARATORS:
         rows = [split_line(line.strip("\n"), separator) for line in lines]
         rows = [cells for cells in rows if len(cells) > 1]
         count = max((sum(cell.casefold() in known for cell in cells) for cells in rows), default=0)
-        if 2 * len(rows) >= len(lines) or count > 1:
+        if 2 * len(rows) >= len(lines) or count > 1 or (has_broken_rows and separator in lines[0]):
             names[separator] = count
-    return max(names, key=names.__getitem__, default=" ")
+    if not names:
+        return NO_SEPARATOR if _are_lines_of_text(lines) else " "
+    return max(names, key=names.__getitem__)
+
+
+def _are_lines_of_text(lines: list[str]) -> bool:
+    """Return whether the lines below the first are sentences, and not rows with spaces between their cells."""
+    rows = [line[:2000].split() for line in lines[1:]]
+    words = [word for row in rows for word in row]
+    if 4 * sum(map(is_value, words)) >= len(words):
+        return False
+    as_wide_as_the_first = sum(len(row) == len(lines[0].split()) for row in rows)
+    return 2 * as_wide_as_the_first < len(rows) < 2 * sum(map(is_sentence, lines[1:]))
+
+
+def start_with_texts(rows: list[list[str]]) -> bool:
+    """Return whether a first cell alone makes a sample of these rows, as a text with no label does.
+
+    Such a row is then no note, comment or row of units.
+    """
+    if not any(cell for cells in rows for cell in cells[1:]):
+        return True
+    has_numbers = any(sum(map(is_value, cells)) > 1 for cells in rows)
+    return not has_numbers and 2 * sum(is_sentence(cells[0]) for cells in rows) > len(rows)
 
 
 def find_header(
@@ -103,6 +132,8 @@ def find_header(
     rows = [row.cells for row in head]
     uncommented = [cells for cells in rows if not is_comment(cells, 0)]
     width = mode(map(len, uncommented[::-1] or rows or [[]]))  # in a tie, the later rows win
+    if width == 1 and rows and start_with_texts(rows) and not any(is_value(cells[0]) for cells in rows[:2]):
+        return Header([""], None, 0, []) if stated is False else Header(rows[0], 0, 1, [])
     full_rows = [cells for cells in rows if len(cells) == width]
     first_sample = _find_first_sample(rows, full_rows, width)
 
@@ -128,7 +159,8 @@ def find_header(
     start = at + 1
     warnings = []
     units = next((below for below in range(start, first_sample) if not is_comment(rows[below], width)), None)
-    if units is not None and not short_rows and _are_units(rows[units], rows[units + 1 :]):
+    may_have_units = not short_rows and not start_with_texts(rows[start:])
+    if units is not None and may_have_units and _are_units(rows[units], rows[units + 1 :]):
         warnings.append(f"{file.name}: line {head[units].line} has no number, and is taken for the columns' units.")
         start = units + 1
     if len(names) == width - 1 and not short_rows and _has_row_names(rows[start:]):

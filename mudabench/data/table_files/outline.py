@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from mudabench.core.spelling import name_key
 from mudabench.data.table_files.header import is_value
+from mudabench.data.tables.cells import is_sentence
 
 _FEW_SHARED = 0.25  # an unrelated table has at most this share of the main table's columns
 
@@ -16,6 +17,7 @@ class Outline(NamedTuple):
     columns: frozenset[str]  # the names that may be features; empty if there is no header
     has_known_column: bool  # such as a label
     has_numbers: bool  # whether some row has two or more
+    has_sentences: bool  # whether most rows have one
     filled_cells: int
 
     @classmethod
@@ -28,6 +30,7 @@ class Outline(NamedTuple):
             columns=frozenset(keys - known_keys - {"id"}),
             has_known_column=bool(keys & known_keys),
             has_numbers=any(sum(map(is_value, row)) > 1 for row in rows),
+            has_sentences=2 * sum(any(map(is_sentence, row)) for row in rows) > len(rows),
             filled_cells=sum(len(row) - row.count("") for row in rows),
         )
 

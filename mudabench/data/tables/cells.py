@@ -21,6 +21,9 @@ LARGEST_EXACT_FLOAT = 2**53  # beyond this, a float64 cannot hold every whole nu
 TRUTHS = {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"(?i)[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|[-+]?inf")
 
+_FEWEST_WORDS = 3
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED_LETTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # In float32, eight nines or more become a power of ten.
 _CODE = re.compile(r"99+[78]?(\.9+|\.25)?|777+|888+|3276[78]|65535|10{8}|1e\+09")
@@ -128,6 +131,13 @@ def as_number(cell: str, decimal: str) -> float | None:
     if NUMBER.fullmatch(cell) and other_mark not in cell:
         return float(cell.replace(",", "."))
     return TRUTHS.get(cell.casefold())
+
+
+def is_sentence(cell: str) -> bool:
+    """Return whether a cell has several words, as free text does."""
+    start = cell[:200]
+    words = sum(any(map(str.isalpha, word)) for word in start.split())
+    return words + len(_UNSPACED_LETTER.findall(start)) // 2 >= _FEWEST_WORDS
 
 
 def looks_like_a_code(value: float) -> bool:

@@ -18,6 +18,7 @@ from mudabench.data.tables.encoding import Feature
 from mudabench.data.tables.pairing import pair_words, with_blanks_explained
 from mudabench.data.tables.questions import Edits, NewValue, Question, SettingPath, declaring, listing
 from mudabench.data.tables.roles import Roles
+from mudabench.data.tables.text_column import holds_texts
 
 MOST_CATEGORY_CELLS = 2**28  # rows times categories, over the whole data set: 1 GB of float32
 
@@ -49,7 +50,7 @@ def with_types(tables: Sequence[Roles], features: Sequence[Feature], reading: Re
         if alike:
             titles = some_of([feature.first.title for feature in alike], 20)
             finding = f"{alike[0].first.table.file}: the texts in {titles} {doubt}."
-            reading.questions.append(Question(finding, _ignoring(alike) | _as_categories(alike)))
+            reading.questions.append(Question(finding, _ignoring(alike) | _as_text(alike) | _as_categories(alike)))
     reading.questions.extend(ask_about_words(tables, typed, can_change_columns=True))
     if rows * sum(len(feature.categories) for feature in typed) > MOST_CATEGORY_CELLS:
         widest = max(typed, key=lambda feature: len(feature.categories))
@@ -91,7 +92,7 @@ def ask_about_words(
         elif len({word for _, word in words}) <= _FEW_CATEGORIES:
             answers["if such cells are missing values"] = declaring("missing", words)
         if can_change_columns:
-            answers |= _ignoring(alike) | _as_categories(alike)
+            answers |= _ignoring(alike) | _as_text(alike) | _as_categories(alike)
         if not answers:
             raise MudabenchError(finding)
         questions.append(Question(finding, answers))
@@ -171,6 +172,12 @@ def _joined(recodings: Sequence[_Recoding]) -> _Recoding:
 
 def _ignoring(features: Sequence[Feature]) -> dict[str, Edits]:
     return {"if they are no features": listing("ignore", (feature.first.entry for feature in features))}
+
+
+def _as_text(features: Sequence[Feature]) -> dict[str, Edits]:
+    """Return the answer that makes a column's texts the samples, if one of these holds sentences."""
+    entries = [feature.first.entry for feature in features if holds_texts(feature.columns)]
+    return {"if the text alone is to be classified": {("columns", "text"): entries[0]}} if entries else {}
 
 
 def _as_categories(features: Sequence[Feature]) -> dict[str, Edits]:

@@ -19,10 +19,11 @@ from mudabench.data.tables.columns import Column
 from mudabench.data.tables.encoding import Feature
 from mudabench.data.tables.label_column import ask_for_roles, propose_domain, refuse_transposed, take_labels
 from mudabench.data.tables.label_leaks import without_leaks_of_the_label
-from mudabench.data.tables.non_features import leave_out_non_features
+from mudabench.data.tables.non_features import is_feature, leave_out_non_features
 from mudabench.data.tables.questions import Question, listing
 from mudabench.data.tables.roles import Roles, same_columns, stated_roles
 from mudabench.data.tables.schema import ColumnType, Role, Schema, SchemaColumn
+from mudabench.data.tables.text_column import take_sole_text
 
 
 class Decided(NamedTuple):
@@ -47,13 +48,21 @@ def decide_schema(reading: Reading, given: Sequence[InputTable], sites: Sequence
     domain = propose_domain(tables).entry if lacks_domain else None
     for roles in tables:
         roles.recode(reading)
-    leave_out_non_features(tables, reading)
+    if settings.text is None:
+        take_sole_text(tables, settings, is_feature)
+    # Beside a stated text all other columns are left out, so there is nothing to say or ask about them.
+    leave_out_non_features(tables, replace(reading, warnings=[], questions=[]) if settings.text else reading)
     label = take_labels(tables, reading)
     proposed = {role: entry for role, entry in {"label": label, "domain": domain}.items() if entry}
     if proposed:
         labelled = next((roles for roles in tables if roles.label), tables[0])
         reading.questions.insert(0, ask_for_roles(labelled, proposed))
 
+    if tables[0].text:
+        for roles in tables:
+            for column in list(roles.features):
+                roles.leave_out(column)
+        return Decided(tables, [], _schema(tables, []))
     features = with_types(tables, _shared_features(tables, reading), reading)
     features = without_leaks_of_the_label(tables, features, reading)
     if not features:
@@ -131,12 +140,14 @@ def _schema(tables: Sequence[Roles], features: Sequence[Feature]) -> Schema:
     others: dict[tuple[Role, str], SchemaColumn] = {}
     for roles in tables:
         single: dict[Role, Column | None] = {
+            "text": roles.text,
             "label": roles.label,
             "domain": roles.domain,
             "split": roles.split,
             "id": roles.id,
         }
-        found = [described(c, role, "text" if role == "id" else "category") for role, c in single.items() if c]
+        kinds: dict[Role, ColumnType] = {"text": "text", "id": "text"}
+        found = [described(column, role, kinds.get(role, "category")) for role, column in single.items() if column]
         found += [described(column, "left out", kind) for column, kind in roles.left_out.items()]
         for column in found:
             others.setdefault((column.role, column.title.casefold()), column)

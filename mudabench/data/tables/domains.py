@@ -25,6 +25,7 @@ from mudabench.data.tables.matching import match_schema
 from mudabench.data.tables.missing_labels import MISSING_LABEL_REMEDY, refuse_missing
 from mudabench.data.tables.questions import refusal
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, marking_names
+from mudabench.data.tables.schema import TEXT_NAME
 
 
 class _DomainRows(NamedTuple):
@@ -36,7 +37,7 @@ class _DomainRows(NamedTuple):
 
 
 def reads_as_table(file: Path) -> bool:
-    """Return whether it has rows of numbers, or a label among several columns, as notes and lists of classes do not."""
+    """Return whether it has rows of numbers, `text`, or a label among several columns, as lists of classes do not."""
     suffix = file.suffix.lower()
     if suffix in (".parquet", ".dta", ".arff"):
         return True
@@ -64,7 +65,8 @@ def _split(lines: list[str]) -> list[list[str]]:
 
 def _has_samples(rows: list[list[str]]) -> bool:
     labelled = any(len(cells) > 3 and {*cells} & {*LABEL_NAMES} and "path" not in cells for cells in rows[:5])
-    return labelled or any(sum(map(is_value, cells)) > 1 for cells in rows)
+    has_texts = any(TEXT_NAME in cells and not {"path", "file_name"} & {*cells} for cells in rows[:1])
+    return labelled or has_texts or any(sum(map(is_value, cells)) > 1 for cells in rows)
 
 
 def read_tables(reading: Reading, domains: Mapping[Path, str]) -> dict[Path, dict[str, FoundDomain]]:
@@ -181,7 +183,10 @@ def _domains(
             rows=table.row_numbers[rows].tolist(),
             row_word=table.row_word,
         )
-        x = encode(decided.features, position, np.array(rows), reading.warnings)
+        if roles.text:
+            x = np.array(roles.text.content[rows], object)
+        else:
+            x = encode(decided.features, position, np.array(rows), reading.warnings)
         domains.setdefault(domain, {})[part] = replace(
             array_split(reading, origin, x, y[rows]),
             written=[written[row] for row in rows],

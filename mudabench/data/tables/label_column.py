@@ -41,7 +41,7 @@ def take_labels(tables: Sequence[Roles], reading: Reading) -> str | int | None:
     if stated == "":
         return None
     widest = max(tables, key=lambda roles: len(roles.features))
-    if len(widest.features) < 2:
+    if len(widest.features) + bool(widest.text) < 2:
         raise MudabenchError("\n".join([f"{widest.table.file} needs a label and a feature.", *reading.warnings]))
     label = stated or _documented_label(tables)
     proposed = None if label else _propose_label(tables)
@@ -158,6 +158,8 @@ def _take_if_labelled(roles: Roles, labelled: Roles, label: str | int, reading: 
         same_name = [column for column in roles.features if column.header and column.is_called(labelled.label.header)]
         if same_name:
             roles.label = roles.take(same_name[0])
+        return
+    if not roles.features:  # it has only its column of text
         return
     classes = set(labelled.label.categories().categories)
     at = 0 if label in ("first", 1) else -1

@@ -19,6 +19,7 @@ from mudabench.data.tables.columns import Column, are_whole, looks_like_a_number
 from mudabench.data.tables.dates import are_compact_dates, are_written_dates
 from mudabench.data.tables.questions import Question, listing
 from mudabench.data.tables.roles import LABEL_NAMES, Roles, same_columns
+from mudabench.data.tables.text_column import advice_on_text, holds_texts
 
 _Same = Mapping[Roles, Column]  # one column, as each table has it
 _ColumnKind = Literal["feature", "row names", "dates", "empty", "doubtful"]
@@ -37,6 +38,7 @@ def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
     """Leave out what plainly is no feature, and ask about what may be none. Then choose each table's id."""
     named: dict[_ColumnKind, list[Column]] = {"row names": [], "dates": [], "empty": [], "doubtful": []}
     row_names: set[Column] = set()
+    texts: list[Column] = []
     for same in same_columns(tables):
         verdict = _verdict(same)
         if verdict == "feature":
@@ -46,8 +48,12 @@ def leave_out_non_features(tables: Sequence[Roles], reading: Reading) -> None:
             roles.leave_out(column, "date" if verdict == "dates" else None)
         if verdict == "row names":
             row_names.update(same.values())
+            if holds_texts(list(same.values())):
+                texts.append(named[verdict][-1])
 
     keeping = f" To use such a column, list it in columns.keep in {SETTINGS_FILE}."
+    if texts:
+        keeping += f" {advice_on_text(texts[0])}"
     reasons: list[tuple[_ColumnKind, str, str]] = [
         ("row names", "only counting or naming the rows", keeping),
         ("dates", "dates or times", " To use one, turn it into a number, such as an age or a month."),
@@ -81,6 +87,11 @@ def _choose_id(roles: Roles, row_names: set[Column]) -> None:
 
 def _is_called_an_id(name: str) -> bool:
     return bool(_ID_NAME.search(name) or _SUBJECT_NAME.fullmatch(name))
+
+
+def is_feature(same: _Same) -> bool:
+    """Return whether `leave_out_non_features` would keep a column."""
+    return _verdict(same) == "feature"
 
 
 def _verdict(same: _Same) -> _ColumnKind:

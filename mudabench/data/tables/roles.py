@@ -20,7 +20,7 @@ LABEL_NAMES = ("label", "labels", "class", "y", "target", "category")
 
 def marking_names(settings: Columns) -> set[str]:
     """Return the names by which a header is told from a sample."""
-    stated = (settings.label, settings.domain, settings.split, settings.id, *settings.ignore)
+    stated = (settings.label, settings.domain, settings.split, settings.id, settings.text, *settings.ignore)
     return {*LABEL_NAMES, "domain", "split", *(name for name in stated if isinstance(name, str))} - {"first", "last"}
 
 
@@ -33,6 +33,7 @@ class Roles:
     is_alone: bool  # whether it is the data set's only table, or a part of it
     features: list[Column] = field(default_factory=list)
     left_out: dict[Column, ColumnType] = field(default_factory=dict)
+    text: Column | None = None  # if there is one, its cells are the samples, and there are no features
     label: Column | None = None
     domain: Column | None = None
     split: Column | None = None
@@ -77,6 +78,8 @@ def stated_roles(table: InputTable, settings: Columns, site: str, *, is_alone: b
             places[role] = find_column(stated, table.names, table.file)
         elif stated is None and role in keys:
             places[role] = keys.index(role)
+    if settings.text:
+        places["text"] = find_column(settings.text, table.names, table.file)
     # A site may lack the id column.
     if settings.id and any(names_column(settings.id, table.names, at) for at in range(len(keys))):
         places["id"] = find_column(settings.id, table.names, table.file)

@@ -9,8 +9,10 @@ from pydantic import BaseModel, ConfigDict
 from mudabench.core.grouping import group_by
 from mudabench.core.text import counted, printable, some_of
 
-Role = Literal["feature", "label", "domain", "split", "id", "left out"]
+Role = Literal["feature", "text", "label", "domain", "split", "id", "left out"]
 ColumnType = Literal["number", "category", "date", "text"]
+
+TEXT_NAME = "text"  # what a column of texts is usually called
 
 _MOST_NAMED = 12
 

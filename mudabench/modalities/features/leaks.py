@@ -46,10 +46,10 @@ def copied_digests(first: Samples, second: Samples) -> frozenset[bytes]:
     if key not in _decided:
         shared = set(first.digests).intersection(second.digests)
         _decided[key] = frozenset(_copied_rows(shared, first, second) if shared else shared)
-    return _decided[key] | _rows_with_equal_ids(first, second)  # fingerprints do not cover the ids
+    return _decided[key] | rows_with_equal_ids(first, second)  # fingerprints do not cover the ids
 
 
-def _rows_with_equal_ids(first: Samples, second: Samples) -> set[bytes]:
+def rows_with_equal_ids(first: Samples, second: Samples) -> set[bytes]:
     """Return the rows that both sites hold under the same id, unless each site only numbers its own rows."""
     ours = _digest_by_id(first)
     theirs = _digest_by_id(second)
@@ -74,16 +74,21 @@ def _digest_by_id(samples: Samples) -> dict[str, bytes]:
     return {each: digest for each, digest in pairs if each and uses[each] == 1}
 
 
+def share_too_many(ours: Counter[bytes], theirs: Counter[bytes]) -> bool:
+    """Return whether two sites, given as the count of each digest, share more samples than their repeats explain."""
+    # A few rows give no statistics, but chance cannot make most of them equal and never repeat one within a site.
+    never_repeat = len(ours) == ours.total() and len(theirs) == theirs.total()
+    if never_repeat and 2 * len(ours.keys() & theirs.keys()) > min(len(ours), len(theirs)):
+        return True
+    return _excess_of_shared_rows(ours, theirs) > _EXCESS
+
+
 def _copied_rows(shared: set[bytes], first: Samples, second: Samples) -> set[bytes]:
     """Return those of the shared rows that count as copies by their values alone."""
     ours = Counter(first.digests)
     theirs = Counter(second.digests)
-    # A few rows give no statistics, but chance cannot make most of them equal and never repeat one within a site.
-    never_repeat = len(ours) == len(first) and len(theirs) == len(second)
-    if never_repeat and 2 * len(shared) > min(len(first), len(second)):
-        return shared
     smaller, larger = sorted((first, second), key=len)
-    if _excess_of_shared_rows(ours, theirs) > _EXCESS or _matches_too_often(smaller, larger):
+    if share_too_many(ours, theirs) or _matches_too_often(smaller, larger):
         return shared
     candidates = shared - _placeholder_rows(_repeated_rows(shared, ours, theirs), first)
     rarest_first = sorted(candidates, key=lambda digest: (ours[digest] + theirs[digest], digest))
