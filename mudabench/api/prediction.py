@@ -62,6 +62,7 @@ class Model:
             pixel_range=card.pixel_range,
             codes=card.codes,
             schema=card.columns,
+            recording=card.recording,
             sites=[card.spec.target, *(source.name for source in card.spec.sources)],
         )
         self._feed = inputs.feeder()

@@ -46,6 +46,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
     _refuse_garbled_names([name, *raw, *spellings.values()])
     keys = sorted(spellings, key=key_order)
     modality = modality_of_domains(raw)
+    modality.align(raw, found.reading)
     position = {key: index for index, key in enumerate(keys)}
     if len(keys) < 2:
         what_it_has = f"the one class {spellings[keys[0]]!r}" if keys else "no labelled domain"
@@ -74,6 +75,7 @@ def assemble(name: str, root: Path | None, found: Found, benchmark: Benchmark | 
                 pixel_range=parts["train"].pixel_range,
                 feature_names=parts["train"].feature_names,
                 schema=parts["train"].schema,
+                recording=parts["train"].recording,
                 codes=DeclaredCodes(
                     missing=settings.columns.missing, real=settings.columns.real, recode=settings.recode
                 ),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.recordings.recording import RecordingFormat
 from mudabench.data.settings import DatasetSettings, DeclaredCodes
 from mudabench.data.tables.questions import Question
 from mudabench.data.tables.schema import Schema
@@ -69,6 +70,7 @@ class Domain:
     pixel_range: tuple[float, float] | None = None  # as `dataset.toml` gives it
     feature_names: tuple[str, ...] = ()  # from a table's header
     schema: Schema | None = None  # of tables, and the same for all domains
+    recording: RecordingFormat | None = None  # of signals
     codes: DeclaredCodes = field(default_factory=DeclaredCodes)  # as `dataset.toml` gives them
 
     @property

@@ -12,10 +12,12 @@ import pandas as pd
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.spelling import name_key
 from mudabench.core.text import some_of
-from mudabench.data.arrays.rows import ArrayPlace, array_split
+from mudabench.data.arrays.rows import ArrayPlace, array_split, label_texts
 from mudabench.data.assemble import assemble
 from mudabench.data.dataset import Dataset
-from mudabench.data.layouts.found import Found, FoundDomain, Reading
+from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
+from mudabench.data.recordings.in_memory import is_ragged, ragged_split
+from mudabench.data.recordings.recording import SIGNALS
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, parse_settings
 from mudabench.data.tables.cells import InputTable
 from mudabench.data.tables.domains import table_domains
@@ -106,10 +108,19 @@ def _array_domains(reading: Reading, data: Mapping[str, Any]) -> dict[str, Found
         if divided:
             raise UsageError(f"{divided[0]} has a column `domain` with several values. Drop it, or pass one DataFrame.")
         return {name: parts for domains in by_table for name, parts in domains.items()}
-    return {
-        name: {"train": array_split(reading, ArrayPlace(Path(name), name), _samples(name, x), _labels(name, y))}
-        for name, (x, y) in pairs.items()
-    }
+    return {name: {"train": _array_split(reading, name, x, _labels(name, y))} for name, (x, y) in pairs.items()}
+
+
+def _array_split(reading: Reading, name: str, x: Any, y: Any) -> FoundSplit:
+    place = ArrayPlace(Path(name), name)
+    if not is_ragged(x):
+        return array_split(reading, place, _samples(name, x), y)
+    if reading.settings.arrays != SIGNALS:
+        raise UsageError(
+            f"{name} cannot be made an array, since its samples differ in shape. If they are signals of unequal "
+            'length, add data_settings={"arrays": "signals"}.'
+        )
+    return ragged_split(reading, name, x, [""] * len(x) if y is None else label_texts(place, y))
 
 
 def _pair(name: str, value: Any) -> tuple[Any, Any]:

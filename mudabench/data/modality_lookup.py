@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
+from mudabench.data.recordings.recording import SIGNALS
 from mudabench.data.settings import SETTINGS_FILE, quoted
 
 if TYPE_CHECKING:
@@ -27,8 +28,10 @@ def modality_of_array(reading: Reading, shape: tuple[int, ...]) -> "Modality":
                 f"In {SETTINGS_FILE}, arrays must be {' or '.join(map(quoted, reversed(modalities)))}."
             )
         return modalities[reading.settings.arrays]
-    if reading.modality and len(shape) > 1:
+    if reading.modality and (len(shape) > 1 or reading.recording):
         return modalities[reading.modality]
+    if reading.settings.pixel_range and len(shape) > 1:
+        modalities.pop(SIGNALS)
     return next(modality for modality in modalities.values() if modality.takes_shape(shape))
 
 

@@ -22,6 +22,7 @@ from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.spelling import look_up, name_key
 from mudabench.core.text import some_of
 from mudabench.core.toml_text import parse_toml
+from mudabench.data.recordings.recording import LEAST_STEPS, MOST_STEPS
 
 SETTINGS_FILE = "dataset.toml"
 MOST_SETTINGS_BYTES = 2**20
@@ -113,6 +114,12 @@ class DatasetSettings(_SettingsGroup):
     arrays: str | None = Field(default=None, description='a modality in quotes, such as "features"')
     pixel_range: PixelRange | dict[str, PixelRange] | None = Field(
         default=None, description="black and white, such as [0, 4095], or those by domain: { north = [0, 4095] }"
+    )
+    channels: Literal["first", "last"] | dict[str, Literal["first", "last"]] | None = Field(
+        default=None, description='"first" or "last", or those by domain: { north = "last" }'
+    )
+    length: StrictInt | None = Field(
+        default=None, ge=LEAST_STEPS, le=MOST_STEPS, description=f"a whole number from {LEAST_STEPS} to {MOST_STEPS}"
     )
     first_label: StrictInt | dict[str, StrictInt] | None = Field(
         default=None, description="a whole number, or those by domain: { north = 1 }"

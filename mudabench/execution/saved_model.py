@@ -17,6 +17,7 @@ from mudabench.core.files import atomic_path
 from mudabench.core.options import explain
 from mudabench.core.text import printable
 from mudabench.data.dataset import Domain
+from mudabench.data.recordings.recording import RecordingFormat
 from mudabench.data.settings import DeclaredCodes
 from mudabench.data.tables.schema import Schema
 from mudabench.execution.allocation import AllocationLimit
@@ -70,6 +71,7 @@ class ModelCard(Versioned):
     own_network: OwnNetwork | None = None
     pixel_range: tuple[float, float] | None = None  # The target's, from `dataset.toml`.
     table_schema: Schema | None = None
+    recording: RecordingFormat | None = None
     # The names of the input's columns, if there is no schema: for arrays, and for tables before stored format 4.
     feature_names: tuple[str, ...] = ()
     codes: DeclaredCodes = DeclaredCodes()
@@ -156,6 +158,7 @@ def _how_to_read(target: Domain) -> dict[str, Any]:
         "table_schema": target.schema,
         "feature_names": () if target.schema else target.feature_names,
         "codes": target.codes,
+        "recording": target.recording,
     }
 
 

@@ -7,6 +7,9 @@ no torch. Its `Inputs` makes a run's tensors. No code outside this package asks 
 from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.modality import Modality
+from mudabench.modalities.signals.modality import SignalModality
 
 # A later entry is asked first whether an array is its own. Images take whatever no other does.
-MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ImageModality(), FeatureModality())}
+MODALITIES: dict[str, Modality] = {
+    modality.name: modality for modality in (ImageModality(), FeatureModality(), SignalModality())
+}

@@ -27,7 +27,7 @@ Feeder = Callable[[NDArray[Any]], Tensor]
 
 # One wild reading in the target would swamp batch norm's statistics, and so spoil every other sample's answer.
 # Sources of up to 10,000 rows cannot reach this limit, since no value lies more than √n deviations from their mean.
-_MOST_DEVIATIONS = 100.0
+MOST_DEVIATIONS = 100.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class Inputs(ABC):
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
         """Build the modality's own backbone. Over frozen features, that is one small layer."""
-        bound = _MOST_DEVIATIONS if self.recipe.normalize == "standard" else None
+        bound = MOST_DEVIATIONS if self.recipe.normalize == "standard" else None
         return stand_in(input_shape[0], bound)
 
     def made_up_array(self, noise: Noise, shape: tuple[int, ...]) -> NDArray[Any]:

@@ -53,6 +53,10 @@ class Modality(ABC):
         """Return the record for a data set with these domains, or refuse domains whose samples do not match."""
         return self
 
+    def align(self, domains: Mapping[str, FoundDomain], reading: Reading) -> None:
+        """Bring the samples of all splits to one shape, in place, if they were not read so."""
+        return
+
     def order(self, domain: str, split: FoundSplit, labels: Sequence[int], reading: Reading) -> Ordered:
         """Hash a split's samples, and put them in the order of their hashes."""
         return order_array(split, labels)

@@ -20,6 +20,7 @@ from mudabench.data.layouts.joining import joined
 from mudabench.data.layouts.sample_files import format_of, read_sample_file
 from mudabench.data.layouts.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.modality_lookup import modality_of_split
+from mudabench.data.recordings.recording import RecordingFormat
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, DeclaredCodes, PixelRange, for_domain, read_settings
 from mudabench.data.tables.schema import Schema
 from mudabench.modalities.modality import Modality
@@ -42,6 +43,7 @@ class InputFormat(NamedTuple):
     pixel_range: PixelRange | None = None
     codes: DeclaredCodes = DeclaredCodes()
     schema: Schema | None = None
+    recording: RecordingFormat | None = None
     sites: Sequence[str] = ()  # The model's target, and then its sources.
     # If given, this changes the settings that are found beside new files. It also gets `codes`.
     adjust_settings: Callable[[DatasetSettings, DeclaredCodes], DatasetSettings] | None = None
@@ -115,21 +117,21 @@ class NewSamples:
     def find(self, path: Path) -> FoundSplit:
         """Return one image, all the images under a folder, or the samples of a file (its test part, if it has one)."""
         if not path.exists():
-            raise UsageError(
-                f"{path} does not exist. Give an image, a folder of images, or a file of arrays or features."
-            )
+            raise UsageError(f"{path} does not exist. Give a file of samples, or a folder of images or recordings.")
         path = path.absolute()
         reading, domain = self.reading_near(path)
-        if path.is_dir():
-            split = _images_in_folder(path, reading)
-        elif self.holds_many_samples(path):
+        if not path.is_dir() and self.holds_many_samples(path):
             sheets = read_sample_file(reading, path, domain)
             split = joined([parts.get("test", parts["train"]) for parts in sheets])
             refuse_open_questions(reading, {"": [split]})
         else:
-            split = image_split(path.parent, [(path, "")])
+            split = self.read_single_files(path, reading, domain)
         warn_once_each(reading.warnings)
         return replace(split, pixel_range=for_domain(reading.settings.pixel_range, domain))
+
+    def read_single_files(self, path: Path, reading: Reading, domain: str) -> FoundSplit:
+        """Return the sample in a file, or the samples in all files under a folder."""
+        return _images_in_folder(path, reading) if path.is_dir() else image_split(path.parent, [(path, "")])
 
     def holds_many_samples(self, file: Path) -> bool:
         """Return whether the file is an array or a table. Any other file is taken for one image."""

@@ -1,4 +1,4 @@
-"""Reads `.npz` and `.mat` files of images or features."""
+"""Reads `.npz` and `.mat` files of images, signals or features."""
 
 import re
 import zipfile
@@ -16,7 +16,7 @@ from mudabench.data.layouts.found import TEST_NAMES, FoundDomain, PartName, Read
 ARRAY_SUFFIXES = (".npz", ".mat")
 MOST_ARRAY_BYTES = 8 * 2**30
 
-_SAMPLES = ("x", "images", "features", "fts", "feas", "fea", "data")
+SAMPLE_NAMES = ("x", "images", "features", "fts", "feas", "fea", "data")
 _LABELS = ("y", "labels", "label", "targets", "target", "gnd")
 _SPARSE_PIECES = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
 
@@ -36,11 +36,11 @@ def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
         return arrays.get(key)
 
     _refuse_sparse_pieces(file, arrays)
-    test = next((name for name in TEST_NAMES if pick(_SAMPLES, name) is not None), "test")
-    parts: dict[PartName, str] = {"train": "" if pick(_SAMPLES, "train") is None else "train", "test": test}
+    test = next((name for name in TEST_NAMES if pick(SAMPLE_NAMES, name) is not None), "test")
+    parts: dict[PartName, str] = {"train": "" if pick(SAMPLE_NAMES, "train") is None else "train", "test": test}
     found: FoundDomain = {}
     for part, written in parts.items():
-        x = pick(_SAMPLES, written)
+        x = pick(SAMPLE_NAMES, written)
         if x is not None:
             found[part] = array_split(reading, ArrayPlace(file, domain, written), x, pick(_LABELS, written))
     if "train" not in found:
@@ -56,7 +56,7 @@ def read_array_file(reading: Reading, file: Path, domain: str) -> FoundDomain:
 def _refuse_sparse_pieces(file: Path, arrays: Mapping[str, Any]) -> None:
     """Refuse a sparse matrix that was saved by hand as arrays of rows, columns and values."""
     in_pieces = any(re.search(r"(^|_)(rows?|cols?|indptr)$", name) for name in arrays)
-    if not in_pieces or any(arrays[name].ndim > 1 for name in arrays if set(name.split("_")) & set(_SAMPLES)):
+    if not in_pieces or any(arrays[name].ndim > 1 for name in arrays if set(name.split("_")) & set(SAMPLE_NAMES)):
         return
     raise MudabenchError(
         f"{file} holds a sparse matrix as its coordinates ({some_of(list(arrays), 12)}), which do not say which axis "
@@ -70,6 +70,9 @@ def load_arrays(file: Path) -> Mapping[str, Any]:
     try:
         if file.suffix.lower() == ".npz":
             loaded = _load_npz(file)
+        elif file.suffix.lower() == ".npy":
+            _refuse_too_large(file, file.stat().st_size)
+            loaded = {"x": np.load(file)}
         else:
             from mudabench.data.arrays import matlab  # SciPy and h5py are slow to import
 

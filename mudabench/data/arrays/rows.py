@@ -1,4 +1,4 @@
-"""Turns an array of samples and an array of labels, from any kind of file, into a split of features or images."""
+"""Turns an array of samples and an array of labels, from any kind of file, into a split."""
 
 import math
 import re
@@ -13,10 +13,10 @@ from mudabench.core.errors import MudabenchError
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.layouts.found import FoundSplit, Reading
 from mudabench.data.modality_lookup import modality_of_array
+from mudabench.data.recordings.recording import LARGEST_VALUE
 from mudabench.data.settings import SETTINGS_FILE, find_column
 from mudabench.data.tables.encoding import array_cells
 
-LARGEST_VALUE = 1e15  # float32 ends at 3e38, and training sums the squares of sums
 MOST_SPARSE_FEATURES = 2_000_000
 
 _NUMBERED_FEATURE = re.compile(r"feature ([1-9][0-9]*)")
@@ -65,7 +65,7 @@ def array_split(reading: Reading, origin: ArrayPlace, x: Any, y: Any) -> FoundSp
     if label_at is not None:
         y = _columns(x, [label_at])
         x = _columns(x, np.delete(np.arange(x.shape[1]), label_at))
-    labels = [""] * x.shape[0] if y is None else _labels(origin, y)
+    labels = [""] * x.shape[0] if y is None else label_texts(origin, y)
     if len(labels) != x.shape[0] and len(labels) == x.shape[-1]:  # MATLAB users keep the samples along the last axis
         x = x.T if x.ndim == 2 else np.moveaxis(x, -1, 0)
     if len(labels) != x.shape[0]:
@@ -202,7 +202,7 @@ def _extremes(x: Any) -> NDArray[np.float64]:
     return np.where(np.isnan(ends), 0, ends)
 
 
-def _labels(origin: ArrayPlace, y: Any) -> list[str]:
+def label_texts(origin: ArrayPlace, y: Any) -> list[str]:
     """Return each sample's label as text, from numbers, texts or one-hot rows. A missing label is empty."""
     y = y if isinstance(y, np.ndarray) else y.toarray()
     if y.dtype.kind not in "biufOSU":

@@ -12,6 +12,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import look_up, name_key
 from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.recordings.recording import RecordingFormat
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, Recodes
 from mudabench.data.tables.questions import Question
 from mudabench.data.tables.schema import Schema
@@ -40,6 +41,8 @@ class Reading:
     feature_count: int | None = None
     feature_names: Sequence[str] = ()
     schema: Schema | None = None
+    recording: RecordingFormat | None = None
+    channel_count: int | None = None
     model_sites: Sequence[str] = ()  # a saved model's target, and then its sources
     divides_rows: bool = True  # whether a table's rows are divided by its domain and split columns
 
@@ -69,6 +72,7 @@ class FoundSplit:
     pixel_range: PixelRange | None = None
     feature_names: tuple[str, ...] = ()
     schema: Schema | None = None  # of a table
+    recording: RecordingFormat | None = None  # of signals
     shape: tuple[int, ...] = ()  # of one sample in an array, as it is stored
     extremes: tuple[float, float] = (0, 0)  # of an array's values, as they are stored
 

@@ -14,8 +14,10 @@ from mudabench.data.layouts.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.layouts.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.layouts.lists import read_lists
 from mudabench.data.layouts.manifest import has_paths, named_manifest, part_of, read_manifest
+from mudabench.data.layouts.recordings import read_recording_folders, recording_domains, unread_sounds
 from mudabench.data.layouts.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_files
-from mudabench.data.layouts.tree import children, files_under, image_folders, images_under, is_image
+from mudabench.data.layouts.tree import children, files_under, images_under, is_image, sample_folders
+from mudabench.data.recordings.recording import SIGNALS
 from mudabench.data.settings import SETTINGS_FILE, read_settings
 from mudabench.data.table_files.table_file import TABLES
 from mudabench.data.tables.domains import refuse_separate_labels
@@ -35,6 +37,10 @@ def read_layout(reading: Reading) -> Found:
     reading = replace(reading, settings=read_settings(root) or reading.settings)
     if (root / digit_five.MARKER).is_file():
         return digit_five.read_digit_five(reading)
+    if recordings := _recording_folders(reading):
+        found_recordings = read_recording_folders(reading, recordings)
+        reading.warnings.extend(warning for folder in children(root)[0] for warning in unread_sounds(folder))
+        return found_recordings
     texts = text_files(reading)
     inner = _wrapped(root)
     if not any(images_under(root)):  # a table of features may name the image behind each row
@@ -65,10 +71,25 @@ def read_layout(reading: Reading) -> Found:
     return found
 
 
+def _recording_folders(reading: Reading) -> list[Path]:
+    """Return the domains' folders if the data set is read as recordings.
+
+    Images and files of many samples win over them. A table does not if the settings say that these are signals.
+    """
+    root = reading.root
+    formats = set(map(format_of, children(root)[1])) - {None}
+    if reading.settings.arrays == SIGNALS:
+        formats.discard("tables")
+    if formats or any(islice(images_under(root), _MOST_FIGURES, None)):
+        return []
+    return recording_domains(root)
+
+
 def _no_data_set(reading: Reading) -> MudabenchError:
     """Return the error for a folder that fits no layout. It names any files deeper down that may have been meant."""
     root = reading.root
     deeper = [file for file in files_under(root, (*_DESCRIBING, *TABLES)) if format_of(file)]
+    reading.warnings.extend(warning for folder in children(root)[0] for warning in unread_sounds(folder))
     if deeper:
         refuse_separate_labels(reading, deeper)
         reading.warnings.append(
@@ -80,8 +101,8 @@ def _no_data_set(reading: Reading) -> MudabenchError:
         if unread:
             reading.warnings.append(f"{some_of(unread)} not used: {UNREAD_REASON}.")
     return MudabenchError(
-        f"{root} holds no data set. It needs <domain>/<class>/ folders of images, <domain>.txt lists, a "
-        "manifest.csv, or an .npz, .mat, CSV or svmlight file for each domain."
+        f"{root} holds no data set. It needs <domain>/<class>/ folders of images or recordings, <domain>.txt "
+        "lists, a manifest.csv, or an .npz, .mat, .ts, CSV or svmlight file for each domain."
         + "".join(f"\n{line}" for line in dict.fromkeys(reading.warnings))
     )
 
@@ -92,7 +113,7 @@ def _tables_of_images(reading: Reading, inner: Path | None) -> list[Path]:
     That is the only table that lists images, or else the tables of the parts, such as train.csv and test.csv.
     """
     folders, files = children(reading.root)
-    needed = reading.settings.columns.path or not (inner or _are_domains(image_folders(reading.root)))
+    needed = reading.settings.columns.path or not (inner or _are_domains(sample_folders(reading.root)))
     if reading.settings.manifest is not None or not needed or not any(images_under(reading.root)):
         return []
     files += [file for folder in folders if folder.name.casefold() in PART_NAMES for file in folder.glob("metadata.*")]
@@ -121,7 +142,7 @@ def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
     tables = some_of([file.name for file in by_format["tables"]])
     columns = reading.settings.columns
     with_paths = [file for file in by_format["tables"] if has_paths(file, reading)]
-    if columns.label or columns.domain or not (inner or _are_domains(image_folders(reading.root))):
+    if columns.label or columns.domain or not (inner or _are_domains(sample_folders(reading.root))):
         if len(with_paths) == 1:
             return with_paths
         if with_paths:
@@ -142,8 +163,8 @@ def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
     if inner:
         settings = reading.settings.model_copy(update={"lists": ""})  # the lists inside it were considered already
         return read_layout(replace(reading, root=inner, settings=settings))
-    folders = [folder for folder in image_folders(reading.root) if reading.wanted(folder.name)]
-    if len(folders) < 2 and (found := read_sample_files(reading)):
+    folders = [folder for folder in sample_folders(reading.root) if reading.wanted(folder.name)]
+    if len(folders) < 2 and (found := _sample_files(reading)):
         reading.warnings.extend(
             f"{folder.name} is not used: the data set is not read from folders." for folder in folders
         )
@@ -151,10 +172,21 @@ def _without_lists(reading: Reading, inner: Path | None) -> Found | None:
     return Found(reading=reading, layout="class folders", domains=read_folders(reading, folders))
 
 
+def _sample_files(reading: Reading) -> Found | None:
+    """Read the files of samples. If they are refused, the user may have meant folders of recordings beside them."""
+    try:
+        return read_sample_files(reading)
+    except MudabenchError as error:
+        if not recording_domains(reading.root):
+            raise
+        advice = f'To read the folders as recordings instead, write arrays = "signals" in {SETTINGS_FILE}.'
+        raise type(error)(f"{error}\n{advice}") from error
+
+
 def _are_domains(folders: list[Path]) -> bool:
     """Return whether folders are domains: there are several, they are not only parts, and some have classes."""
     parts = all(folder.name.casefold() in PART_NAMES for folder in folders)
-    return len(folders) > 1 and not parts and any(map(image_folders, folders))
+    return len(folders) > 1 and not parts and any(map(sample_folders, folders))
 
 
 def _wrapped(root: Path) -> Path | None:
@@ -162,15 +194,15 @@ def _wrapped(root: Path) -> Path | None:
     folders, files = children(root)
     if any(format_of(file) for file in files if file.suffix.lower() not in TABLES):
         return None
-    if with_images := image_folders(root):
+    if with_images := sample_folders(root):
         if len(with_images) > 1:
             return None
         inner = with_images[0]
         described = any(format_of(file) or reads_as_list(file) for file in files_under(inner, _DESCRIBING))
-        return inner if described or _are_domains(image_folders(inner)) or _wrapped(inner) else None
+        return inner if described or _are_domains(sample_folders(inner)) or _wrapped(inner) else None
     if any(map(format_of, files)):
         return None
-    with_data = [folder for folder in folders if any(map(format_of, files_under(folder)))]
+    with_data = [folder for folder in folders if recording_domains(folder) or any(map(format_of, files_under(folder)))]
     return with_data[0] if len(with_data) == 1 else None
 
 

@@ -12,7 +12,7 @@ from mudabench.core.text import some_of
 from mudabench.data.layouts.found import PART_NAME, PART_NAMES, Reading, domain_and_part
 from mudabench.data.layouts.paths import PathFinder, written_parts
 from mudabench.data.layouts.text import first_lines
-from mudabench.data.layouts.tree import IMAGE_SUFFIXES, children, files_under, image_folders, is_image
+from mudabench.data.layouts.tree import IMAGE_SUFFIXES, children, files_under, is_image, sample_folders
 from mudabench.data.settings import SETTINGS_FILE, quoted
 
 SEPARATORS = " \t\u00a0,;|"
@@ -52,7 +52,7 @@ def text_files(reading: Reading) -> list[Path]:
     Other data sets beside a benchmark are skipped.
     """
     folders, files = children(reading.root)
-    with_images = image_folders(reading.root)
+    with_images = sample_folders(reading.root)
     texts = [file for file in files if file.name.lower().endswith(TEXT_SUFFIXES)]
     for folder in folders:
         if folder not in with_images or len(with_images) == 1 or reading.wanted(folder.name):

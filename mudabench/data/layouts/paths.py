@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
-from mudabench.data.layouts.tree import image_folders, images_under
+from mudabench.data.layouts.tree import images_under, sample_folders
 
 _PathParts = tuple[str, ...]
 _SHOWN = 20
@@ -35,13 +35,13 @@ class PathFinder:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self.top_folders = {name_key(folder.name): folder for folder in image_folders(root)}
+        self.top_folders = {name_key(folder.name): folder for folder in sample_folders(root)}
         self.domain_folders = dict(self.top_folders)  # also gets the folders inside wrappers
         self._bases = [root]  # and each wrapper: a single folder that holds all the images
         inner = list(self.top_folders.values())
         while len(inner) == 1:
             self._bases.append(inner[0])
-            inner = image_folders(inner[0])
+            inner = sample_folders(inner[0])
             self.domain_folders = {name_key(folder.name): folder for folder in inner} | self.domain_folders
 
     def is_wrapper(self, folder: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Reads files that each hold many samples: arrays, svmlight lines or tables. Their names give the domains."""
+"""Reads files that each hold many samples: arrays, signals, svmlight lines or tables. Their names give the domains."""
 
 import os
 import re
@@ -25,6 +25,7 @@ from mudabench.data.layouts.found import (
 )
 from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, first_lines
 from mudabench.data.layouts.tree import children, files_under, images_under, is_image
+from mudabench.data.recordings.ts_files import read_ts, reads_as_ts
 from mudabench.data.table_files.frames import FRAME_SUFFIXES
 from mudabench.data.table_files.outline import Outline
 from mudabench.data.table_files.table_file import TABLES, outline_file
@@ -53,9 +54,14 @@ def _read_svmlight(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
     return {file: {domains[file]: {"train": split}} for file, split in read_svmlight(reading, domains).items()}
 
 
+def _read_ts(reading: Reading, domains: Mapping[Path, str]) -> _Contents:
+    return {file: {domain: {"train": read_ts(file)}} for file, domain in domains.items()}
+
+
 # If a folder has several formats, the first wins.
 _READERS: dict[str, Callable[[Reading, Mapping[Path, str]], _Contents]] = {
     "array files": _read_arrays,
+    ".ts files": _read_ts,
     "svmlight files": _read_svmlight,
     "tables": read_tables,
 }
@@ -65,6 +71,8 @@ def format_of(file: Path) -> str | None:
     """Return which of `_READERS` reads a file, or None if it does not hold samples in any of those formats."""
     if file.suffix.lower() in ARRAY_SUFFIXES:
         return "array files"
+    if reads_as_ts(file):
+        return ".ts files"
     if is_image(file):
         return None
     if file.suffix.lower() not in FRAME_SUFFIXES and reads_as_svmlight(file):

@@ -57,24 +57,25 @@ def images_under(folder: Path) -> Iterator[Path]:
     return files_under(folder, IMAGE_SUFFIXES)
 
 
-def image_folders(folder: Path) -> list[Path]:
-    """Return the subfolders that have an image at any depth."""
-    return [inner for inner in _scan(folder)[0] if any(images_under(inner))]
+def sample_folders(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
+    """Return the subfolders that have an image, or a file with one of the suffixes, at any depth."""
+    return [inner for inner in _scan(folder)[0] if any(files_under(inner, suffixes))]
 
 
-def unwrapped(folder: Path) -> Path:
+def unwrapped(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Path:
     """Return the folder inside any wrappers, such as `images/`. A wrapper is a single subfolder of only folders."""
     while True:
-        inner = image_folders(folder)
-        if len(inner) != 1 or _has_own_images(folder):
+        inner = sample_folders(folder, suffixes)
+        if len(inner) != 1 or own_files(folder, suffixes):
             return folder
-        if not image_folders(inner[0]) or _has_own_images(inner[0]):
+        if not sample_folders(inner[0], suffixes) or own_files(inner[0], suffixes):
             return folder
         folder = inner[0]
 
 
-def _has_own_images(folder: Path) -> bool:
-    return any(map(is_image, children(folder)[1]))
+def own_files(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    """Return the names of the files with these suffixes that lie directly in a folder."""
+    return [name for name in _scan(folder)[1] if name.lower().endswith(suffixes)]
 
 
 def stray_links(root: Path, folders: Sequence[Path]) -> dict[Path, str]:

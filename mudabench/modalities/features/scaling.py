@@ -11,6 +11,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.dataset import SampleArray
 from mudabench.modalities.features.moments import SelectedRows, column_moments, pooled_values
+from mudabench.modalities.mapped_rows import MappedRows
 
 _LEAST_COLUMNS_OF_COUNTS = 200
 
@@ -57,10 +58,10 @@ class Scaling:
             rows = (rows - self.statistics[0]) / self.statistics[1]
         return np.asarray(rows, np.float32)
 
-    def of_domain(self, features: SampleArray) -> "SparseRows | _ScaledRows":
+    def of_domain(self, features: SampleArray) -> "SparseRows | MappedRows":
         """Return a domain's scaled features, without making a dense copy of them."""
         if not isinstance(features, SparseRows) or self.statistics is not None:
-            return _ScaledRows(features, self)
+            return MappedRows(features, self.of_rows)
         values = self._filled(features.matrix.data, features.matrix.indices)  # Zeros stay zeros.
         if self.normalize in ("log", "counts"):
             values = _signed_log(values)
@@ -127,20 +128,6 @@ def _by_own_statistics(normalize: str, fill: NDArray[Any], features: SampleArray
     if normalize == "zscore":
         fill = mean  # This scales to 0, the scaled sources' mean. Their raw mean may be in other units.
     return Scaling(normalize, fill, np.stack([mean, np.where(spread > 0, spread, 1)]))
-
-
-class _ScaledRows:
-    """A stand-in for a scaled array, which scales only the rows that are taken from it."""
-
-    dtype = np.dtype(np.float32)
-
-    def __init__(self, features: SampleArray, scaling: Scaling) -> None:
-        self._features = features
-        self._scaling = scaling
-        self.shape = features.shape
-
-    def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        return self._scaling.of_rows(self._features[rows])
 
 
 def _signed_log(values: NDArray[Any]) -> NDArray[Any]:

@@ -19,6 +19,7 @@ from mudabench.modalities.images.levels import (
 )
 
 _AS_FEATURES = f'To read each sample as one row of features, write arrays = "features" in {SETTINGS_FILE}.'
+_AS_SIGNALS = 'For (samples, channels, length), write arrays = "signals".'
 _SMALLEST_SIDE = 8
 _EXAMINED = 64
 
@@ -45,7 +46,8 @@ def as_pictures(
         scale = None
     settled = reading.settings.arrays or scale or reading.modality
     if not settled and not _look_like_pictures(x):
-        doubt = f'{where}, which may be signals or images. {_AS_FEATURES} For images, write arrays = "images".'
+        doubt = f"{where}, which may be signals or images. "
+        doubt += f'{_AS_FEATURES} {_AS_SIGNALS} For images, write arrays = "images".'
         if not _could_be_pictures(x):
             raise MudabenchError(doubt)
         reading.warnings.append(f"{doubt} It is read as images.")
