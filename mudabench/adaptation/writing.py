@@ -74,7 +74,8 @@ def write_outputs(
 
     images = None
     modality = modality_named(job.spec.modality_name)
-    if modality.has_pictures:
+    texts = modality.texts(site.scored.samples)
+    if modality.has_pictures and not texts:
         size = job.inputs(torch.device("cpu")).picture_side
         images = partial(_picture, modality, site.scored.samples, size)
     model_note = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
@@ -82,7 +83,7 @@ def write_outputs(
     folder.write(
         predictions_csv(predictions),
         job.folder.file(MODEL).read_bytes(),
-        adaptation_page(adaptation, [*notes, model_note, *warnings], images),
+        adaptation_page(adaptation, [*notes, model_note, *warnings], images, texts),
         new_sheets,
     )
 

@@ -53,6 +53,7 @@ class Context:
     new_backbone: Callable[[], Backbone]
     class_names: tuple[str, ...] = ()
     source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training batches
+    has_tokens: bool = False  # whether a sample is a row of token numbers, which cannot be added or scaled
 
     @property
     def num_sources(self) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -93,6 +93,9 @@ class EncodedInputs(Inputs):
         feed = self.unencoded.feeder()
         encode = self._in_fp32()
         return lambda batch: encode(feed(batch))
+
+    def checked_batches(self, batches: Iterable[NDArray[Any]], names: Sequence[str]) -> Iterator[NDArray[Any]]:
+        return self.unencoded.checked_batches(batches, names)
 
     def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
         return self.unencoded.example(self.sample_shape)

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -27,7 +27,7 @@ Feeder = Callable[[NDArray[Any]], Tensor]
 
 # One wild reading in the target would swamp batch norm's statistics, and so spoil every other sample's answer.
 # Sources of up to 10,000 rows cannot reach this limit, since no value lies more than √n deviations from their mean.
-_MOST_DEVIATIONS = 100.0
+MOST_DEVIATIONS = 100.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,7 @@ class Inputs(ABC):
     network: Callable[[int], Backbone]  # It loads the pretrained network for a crop, so call it only when needed.
 
     fits_before_caching: ClassVar[bool] = False  # Whether what is cached depends on `fitted`.
+    gives_tokens: ClassVar[bool] = False  # Whether a method gets rows of token numbers.
 
     @classmethod
     @abstractmethod
@@ -86,7 +87,7 @@ class Inputs(ABC):
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
         """Build the modality's own backbone. Over frozen features, that is one small layer."""
-        bound = _MOST_DEVIATIONS if self.recipe.normalize == "standard" else None
+        bound = MOST_DEVIATIONS if self.recipe.normalize == "standard" else None
         return stand_in(input_shape[0], bound)
 
     def made_up_array(self, noise: Noise, shape: tuple[int, ...]) -> NDArray[Any]:
@@ -112,6 +113,7 @@ class Inputs(ABC):
             source_shares=tuple(tuple(of_source.tolist()) for of_source in shares),
             target_size=target_size,
             input_shape=input_shape,
+            has_tokens=self.gives_tokens,
             steps=self.recipe.steps,
             batch_size=self.recipe.batch_size,
             new_backbone=functools.partial(self.trained_backbone, input_shape),
@@ -127,6 +129,10 @@ class Inputs(ABC):
     @abstractmethod
     def feeder(self) -> Feeder:
         """Return a function from a batch of new samples to what a method predicts on. It uses no cache."""
+
+    def checked_batches(self, batches: Iterable[NDArray[Any]], names: Sequence[str]) -> Iterator[NDArray[Any]]:
+        """Yield batches of new samples, and then warn of what `feeder` loses of them. By then `names` is complete."""
+        yield from batches
 
     def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
         """Return a batch of one made-up sample, in the form that `feeder` takes.

@@ -54,6 +54,10 @@ class Modality(ABC):
         """Return the record for a data set with these domains, or refuse domains whose samples do not match."""
         return self
 
+    def align(self, domains: Mapping[str, FoundDomain], reading: Reading) -> None:
+        """Bring the samples of all splits to one shape, in place, if they were not read so."""
+        return
+
     def order(self, domain: str, split: FoundSplit, labels: Sequence[int], reading: Reading) -> Ordered:
         """Hash a split's samples, and put them in the order of their hashes."""
         return order_array(split, labels)
@@ -98,6 +102,10 @@ class Modality(ABC):
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
         """Draw the few samples that are shown, as RGB pictures of (n, size, any width, 3). It needs `has_pictures`."""
         raise NotImplementedError
+
+    def texts(self, samples: Samples) -> list[str]:
+        """Return the samples as strings, if they are texts. A page shows those in place of pictures."""
+        return []
 
     # Backbones and recipes
 

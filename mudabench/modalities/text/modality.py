@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mudabench.core.errors import MudabenchError
+from mudabench.core.errors import MudabenchError, UsageError
+from mudabench.core.names import Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace
 from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundSplit, Reading
@@ -14,10 +16,28 @@ from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.text.leaks import copied_texts
+from mudabench.modalities.text.pictures import draw_texts
 from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts
+from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
+    from mudabench.modalities.backbones import BackboneChoice
     from mudabench.modalities.inputs import Inputs
+    from mudabench.modalities.new_samples import InputFormat, NewSamples
+
+WORDS = "words"
+DEFAULT_ENCODER = "all-MiniLM-L6-v2"
+
+_ADAMW: dict[str, Setting] = {
+    "steps": 1000,
+    "optimizer": "adamw",
+    "lr": 1e-3,
+    "weight_decay": 0.01,
+    "lr_schedule": "cosine",
+    "warmup": 0.1,
+    "clip_norm": 1.0,
+}
+_FINE_TUNING: dict[str, Setting] = _ADAMW | {"backbone_lr_scale": 0.02}  # 2e-5, as is usual for transformers
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,7 @@ class TextModality(Modality):
     name = "text"
     noun = "texts"
     has_columns = True
+    has_pictures = True
     equal_by_chance = True
     range_name = "lengths"
 
@@ -48,6 +69,11 @@ class TextModality(Modality):
     def order(self, domain: str, split: FoundSplit, labels: Sequence[int], reading: Reading) -> Ordered:
         return order_texts(split, labels)
 
+    def new_samples(self, expected: "InputFormat") -> "NewSamples":
+        from mudabench.modalities.text.new_samples import NewTexts
+
+        return NewTexts(expected)
+
     def copied_digests(self, first: Samples, second: Samples) -> frozenset[bytes]:
         return copied_texts(first, second)
 
@@ -60,8 +86,27 @@ class TextModality(Modality):
     def describe_scale(self, splits: Sequence[FoundSplit]) -> str:
         return " characters"
 
+    def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
+        return draw_texts(self.texts(samples), size)
+
+    def texts(self, samples: Samples) -> list[str]:
+        return list(map(str, samples.array()))
+
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
-        return "all-MiniLM-L6-v2"
+        return DEFAULT_ENCODER
+
+    def default_recipe(self, backbone: "BackboneChoice", *, trains_backbone: bool) -> dict[str, Setting]:
+        if not trains_backbone:
+            return {}
+        return dict(_FINE_TUNING if backbone.pretrained else _ADAMW)
+
+    def check_recipe(self, recipe: Recipe, backbone: "BackboneChoice", *, trains_backbone: bool) -> None:
+        if recipe.resize or recipe.crop or recipe.augment or recipe.eval_view != "crop":
+            raise UsageError("resize, crop, augment and eval_view apply to images, and this data set holds text.")
+        if recipe.normalize != "backbone":
+            raise UsageError(f"normalize={recipe.normalize} does not apply to text, which only its backbone scales.")
 
     def inputs_class(self, *, trains_backbone: bool) -> "type[Inputs]":
-        raise MudabenchError("Texts can be read and checked, but they have no backbone.")
+        from mudabench.modalities.text.inputs import FrozenTexts, TrainedTexts
+
+        return TrainedTexts if trains_backbone else FrozenTexts
