@@ -167,7 +167,7 @@ class NewSamples:
             root=root,
             settings=settings.model_copy(update=merged),
             modality=expected.modality.name,
-            feature_count=expected.shape[0] if expected.modality.has_columns else None,
+            feature_count=expected.shape[0] if expected.modality.has_columns and expected.shape else None,
             feature_names=expected.feature_names,
             schema=expected.schema,
             model_sites=expected.sites,

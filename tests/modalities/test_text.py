@@ -120,9 +120,9 @@ def test_cut_texts_are_counted_from_the_cache_and_among_new_ones(tmp_path, caplo
 def test_a_plugin_backbone_gets_the_tokens_of_words(sites, track):
     Path("bag.py").write_text(
         "from torch import nn\n"
-        "from mudabench import register_backbone\n"
+        "from mudabench import register\n"
         "from mudabench.nn import Backbone, Features\n"
-        "@register_backbone('bag')\n"
+        "@register('bag')\n"
         "class Bag(Backbone):\n"
         "    modality = 'text'\n"
         f"    pretrained = {track == 'frozen'}\n"

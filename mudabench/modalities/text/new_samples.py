@@ -33,7 +33,7 @@ class NewTexts(NewSamples):
     def batches(self, given: Any) -> Iterator[NDArray[Any]]:
         if not isinstance(given, str):
             return super().batches(given)
-        if looks_like_a_file(given) or os.path.isfile(given):
+        if looks_like_a_file(given) or os.path.isfile(given):  # noqa: PTH113  `Path` raises for a long text
             raise UsageError(
                 f"{given!r} may be a text or the name of a file. Give Path({given!r}) for the file, or [{given!r}] "
                 "for the text."
@@ -54,7 +54,7 @@ class NewTexts(NewSamples):
 
     def find(self, path: Path) -> FoundSplit:
         """Return the texts of a table, or of a file of arrays."""
-        if not os.path.isfile(path) or is_image(path):
+        if not path.is_file() or is_image(path):
             raise UsageError(f"This model takes text, and {path} is not a table. Give one with a column of texts.")
         if format_of(path) == "array files":
             return super().find(path)
