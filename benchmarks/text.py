@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.measuring import ONE_THREAD, Figures, peak_gigabytes, python, take_turns
 
 _ENCODER = "all-MiniLM-L6-v2"
-_TEXTS = 600
+_TEXTS = 500
 _SITES = ("north", "south", "west", "new")
 _FILLER = "the a this my it was is really quite rather very item order thing service today again #sale @shop 2019 !"
 _MOODS = ("poor awful broken late rude", "great lovely sturdy quick kind")
@@ -51,7 +51,7 @@ def growth(scratch: Path, rounds: int) -> None:
     cache = scratch / "cache"
     _reviews(2, 0).to_csv(scratch / "texts.csv", index=False)
     _measure("mudabench", scratch / "texts.csv", cache=cache)  # puts the model in the cache
-    folders = {f"{len(_SITES) * rows:,} texts": (scratch / str(rows), rows) for rows in (50, 500)}
+    folders = {f"{len(_SITES) * rows:,} texts": (scratch / str(rows), rows) for rows in (30, 300)}
     seeds = iter(range(sys.maxsize))
 
     def measure(command: str, folder: Path, rows: int) -> Figures:

@@ -84,6 +84,16 @@ def test_any_quoted_text_comes_back(tmp_path_factory, texts, has_labels):
     assert texts_of(load_dataset(folder), "new") == expected
 
 
+@pytest.mark.parametrize("columns", [["text", "label"], ["label", "text"], ["text"]])
+def test_a_carriage_return_without_quotes_stays_in_its_text(tmp_path, columns):
+    folder = save(tmp_path / "sites", sites())
+    frame = reviews("new")
+    frame.loc[[0, 5], "text"] = ["it was\r\rlate today", "so very\rgood\r"]
+    rows = [columns, *frame[columns].to_numpy()]
+    (folder / "new.csv").write_bytes("".join(f"{','.join(row)}\n" for row in rows).encode())
+    assert texts_of(load_dataset(folder), "new") == [text.replace("\r", "\n").strip() for text in frame.text]
+
+
 def test_one_table_has_ids_domains_and_splits(tmp_path):
     frame = pd.concat([each.assign(domain=site) for site, each in sites().items()], ignore_index=True)
     frame = frame.assign(id=[f"r{row}" for row in frame.index], split=np.where(frame.index % 4, "train", "test"))

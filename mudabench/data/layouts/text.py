@@ -18,10 +18,10 @@ def refuse_large(path: Path, most_bytes: int) -> None:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     """Open a file as UTF-8, and explain the error if it is in another encoding."""
     try:
-        with path.open(encoding="utf-8-sig") as text:
+        with path.open(encoding="utf-8-sig", newline=newline) as text:
             yield text
     except UnicodeDecodeError as error:
         raise MudabenchError(f"{path} is not text in UTF-8. Save it again with that encoding.") from error

@@ -42,6 +42,10 @@ def _is_filled(line: str) -> bool:
     return bool(line.strip(' \t;|,"\n\x1a'))
 
 
+def _with_plain_breaks(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def open_quote(file: Path, line: int) -> MudabenchError:
     """Return the error for a quote that is never closed."""
     return MudabenchError(f'{file}, line {line} opens a quote (") that it does not close. Close or remove the quote.')
@@ -60,7 +64,7 @@ class Delimited:
         """Return the table in a file, with the separator that its first lines show."""
         with open_text(file) as text:
             lines = list(itertools.islice(filter(_is_filled, text), 2 * MOST_TITLE_LINES))
-        return cls(file, lambda: open_text(file), find_separator(lines, known))
+        return cls(file, lambda: open_text(file, newline=""), find_separator(lines, known))
 
     @classmethod
     def of_tabbed(cls, file: Path, content: str) -> Self:
@@ -120,12 +124,51 @@ class Delimited:
         """Yield the rows that are not empty."""
         with self.open() as text:
             number = 1
-            for row, line in enumerate(text):
-                record = self._to_closing_quote(line, text, number) if '"' in line else line
+            for row, written in enumerate(self._with_returns_joined(self._whole_quotes(text))):
+                record = _with_plain_breaks(written)
                 is_a_text = self.separator == NO_SEPARATOR and record.strip(" \t\n\x1a")  # even if only `;` or `""`
                 if is_a_text or _is_filled(record):
                     yield _TextRecord(number, row, record.strip(" \n\x1a"))
                 number += record.count("\n")
+
+    def _whole_quotes(self, text: TextIO) -> Iterator[str]:
+        """Yield the lines with their own endings, where those that a quoted cell spans are one."""
+        number = 1
+        for line in text:
+            record = self._to_closing_quote(line, text, number) if '"' in line else line
+            number += _with_plain_breaks(record).count("\n")
+            yield record
+
+    def _with_returns_joined(self, records: Iterator[str]) -> Iterator[str]:
+        """Yield the records, and join those that are one row with a carriage return in a cell.
+
+        Where rows end with a line feed, pandas and Python's csv may write such a cell without quotes.
+        """
+        first = next(records, "")
+        yield first
+        width = len(split_line(first, self.separator))
+        pieces = []
+        for record in records:
+            if record.endswith("\r") and first.endswith("\n") and self.separator != " ":
+                pieces.append(record)
+            elif pieces:
+                yield from self._as_one_row([*pieces, record], width)
+                pieces = []
+            else:
+                yield record
+        yield from pieces
+
+    def _as_one_row(self, pieces: list[str], width: int) -> list[str]:
+        """Return the pieces as one record if their cells fit in a row, or else as they are."""
+        cells: list[str] = []
+        for piece in pieces:
+            continued, *others = split_line(piece, self.separator, strip=False) or [""]
+            cells += [f"{cells.pop()}\n{continued}" if cells else continued, *others]
+            if len(cells) > width or len(cells[-1]) > csv.field_size_limit():
+                return pieces
+        record = io.StringIO()
+        csv.writer(record, delimiter=self.separator, lineterminator="\n").writerow(cells)
+        return [record.getvalue()]
 
     def _to_closing_quote(self, line: str, text: TextIO, number: int) -> str:
         """Return a line, joined with the next lines of `text` if a quoted cell goes on there."""

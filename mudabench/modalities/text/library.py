@@ -5,6 +5,7 @@ That library takes many seconds to import, so only the first command that names 
 
 import functools
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,7 @@ _ORGANISATION = "sentence-transformers/"
 _ARCHITECTURE = "architecture"  # The name of the tensor that holds it, among the weights.
 _LONGEST_LIMIT = 2**20  # A tokeniser with no limit states a huge one.
 _TRIAL_TEXTS = ("Is it OK?", "A naïve café in 東京 charged $12.50,\nso we LEFT at once 🙂")
+_DECIDING_SETTING = re.compile(r"(_act|activation|_heads|_eps|_epsilon|dropout_prob|dropout_rate)$")
 _TOLERANCE = 1e-3  # As a share of the largest value in an embedding.
 
 
@@ -67,7 +69,7 @@ def load_encoder(choice: BackboneChoice) -> SentenceEncoder:
             raise changed
         return content
 
-    tensors = safetensors.torch.load(cached_bytes(repr(facts), facts.size, convert_again))
+    tensors = safetensors.torch.load(cached_bytes(f"{_key(choice)} {facts}", facts.size, convert_again))
     return SentenceEncoder(Architecture.of_tensor(tensors.pop(_ARCHITECTURE)), tensors)
 
 
@@ -76,7 +78,7 @@ def _facts(choice: BackboneChoice) -> _Facts:
 
     def convert() -> str:
         facts, content = _converted(choice)
-        cached_bytes(repr(facts), facts.size, lambda: content)
+        cached_bytes(f"{_key(choice)} {facts}", facts.size, lambda: content)
         return json.dumps(facts)
 
     return _Facts(*json.loads(cached_text(_key(choice), convert)))
@@ -102,14 +104,24 @@ def _converted(choice: BackboneChoice) -> tuple[_Facts, bytes]:
             "followed only by pooling, dense and normalising layers."
         ) from error
     architecture = encoder.architecture
-    digest = hash_weights(encoder.network, choice.name)
-    # The library adds settings from version to version, so only those that people change are part of a run's id.
-    vocabulary = json.loads(architecture.tokenizer)["model"].get("vocab")
-    digest.update(architecture.model_dump_json(exclude={"config", "tokenizer"}).encode())
-    digest.update(json.dumps(vocabulary, sort_keys=True).encode())
     tensors = {name: tensor.contiguous().clone() for name, tensor in encoder.weights.items()}
     content = safetensors.torch.save(tensors | {_ARCHITECTURE: architecture.to_tensor()})
-    return _Facts(digest.hexdigest(), architecture.width, len(content)), content
+    return _Facts(_digest(encoder, choice.name), architecture.width, len(content)), content
+
+
+def _digest(encoder: SentenceEncoder, name: str) -> str:
+    """Return the hash of an encoder's weights, and of whatever else decides its features.
+
+    The libraries add settings from version to version. So that runs keep their ids, not all are hashed.
+    """
+    architecture = encoder.architecture
+    settings = {key: value for key, value in architecture.config.items() if _DECIDING_SETTING.search(key)}
+    vocabulary = json.loads(architecture.tokenizer)["model"].get("vocab")
+    trial_tokens = [numbers.tolist() for numbers in encoder.tokens(_TRIAL_TEXTS, architecture.most_tokens).numbers]
+    digest = hash_weights(encoder.network, name)
+    digest.update(architecture.model_dump_json(exclude={"config", "tokenizer"}).encode())
+    digest.update(json.dumps([settings, vocabulary, trial_tokens], sort_keys=True).encode())
+    return digest.hexdigest()
 
 
 def _library_model(choice: BackboneChoice) -> Any:
