@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import adapting, new_site, precision, reading, scaling, training
+from benchmarks import adapting, new_site, precision, reading, scaling, signals, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -24,6 +24,7 @@ BENCHMARKS = {
     "prepare": scaling.prepare,
     "table": reading.table,
     "scoring": scaling.scoring,
+    "kernels": signals.kernels,
 }
 
 

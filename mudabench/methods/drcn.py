@@ -1,5 +1,6 @@
 """DRCN, which learns to classify the source and to reconstruct the target with one encoder."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -55,8 +56,11 @@ class DRCN(SingleHead):
             self.decoder: nn.Module = nn.Linear(self.width, self.backbone.width)
         elif len(context.input_shape) == 1:
             self.decoder = nn.Linear(self.width, context.input_shape[0])
-        else:
+        elif len(context.input_shape) == 3 and context.input_shape[-1] % 4 == 0:
             self.decoder = image_decoder(self.width, context.input_shape[-1])
+        else:
+            dense = nn.Linear(self.width, math.prod(context.input_shape))
+            self.decoder = nn.Sequential(dense, nn.Unflatten(1, context.input_shape))
 
     def phases(self) -> Sequence[Phase]:
         updates = [Update(loss=self.reconstruction_loss, sources=[]), Update(loss=self.loss, target=False)]

@@ -57,7 +57,8 @@ def run_plugin(*parts, **options):
 def test_no_python_example_goes_untried():
     counts = {page.name: len(blocks(page)) for page in PAGES if blocks(page)}
     assert counts.pop("statistics.md") == 2  # tests/protocols/test_rules_and_metrics.py runs these
-    assert counts == {"adding-a-method.md": 4, "backbones.md": 1, "python.md": 1, "search.md": 1, "unlabelled.md": 1}
+    assert counts.pop("signals.md") == 1
+    assert counts == {"adding-a-method.md": 4, "backbones.md": 2, "python.md": 1, "search.md": 1, "unlabelled.md": 1}
 
 
 def test_the_methods_run():
@@ -87,8 +88,18 @@ def test_the_backbone_runs(tree, monkeypatch):
 
     library = SimpleNamespace(AutoModel=SimpleNamespace(from_pretrained=lambda name: Tiny(3, 8, 14, stride=14)))
     monkeypatch.setitem(sys.modules, "transformers", library)  # the real one would download its weights
-    runs = run_plugin(*blocks("backbones.md"), method="source-only", dataset=tree, track="frozen", backbone="dino")
+    runs = run_plugin(blocks("backbones.md")[0], method="source-only", dataset=tree, track="frozen", backbone="dino")
     assert set(runs.backbone) == {"dino"}
+
+
+def test_the_examples_on_signals():
+    x_anna, x_ben, x_new = torch.randn(3, 12, 2, 9, generator=torch.Generator().manual_seed(0)).numpy()
+    y = [0, 1] * 6
+    names = {"mudabench": mudabench, "x_anna": x_anna, "x_ben": x_ben, "x_new": x_new, "y_anna": y, "y_ben": y}
+    exec(*blocks("signals.md"), names)
+    assert len(names["answer"].predictions) == 12
+    runs = run_plugin(blocks("backbones.md")[1], method="dan", dataset=names["sites"], backbone="gru")
+    assert (*runs.backbone, *runs.track) == ("gru", "full")
 
 
 def test_the_first_calls(monkeypatch, capsys):
