@@ -100,7 +100,7 @@ def test_a_domain_without_class_folders_is_the_unlabelled_target(tree, inner):
 
 def test_an_image_outside_the_class_folders_is_named(tree):
     picture(tree / "dslr/stray.jpg")
-    with pytest.raises(mudabench.MudabenchError, match=r"images outside them: stray\.jpg"):
+    with pytest.raises(mudabench.MudabenchError, match=r"samples outside them: stray\.jpg"):
         load_dataset(tree)
 
 

@@ -67,7 +67,7 @@ def run(data_modality, modality, pretrained, arguments=None, **options):
     ],
 )
 def test_it_trains_and_its_model_predicts(modality, pretrained, track):
-    [folder] = run(modality, modality, pretrained, track=track)
+    [folder] = run(modality, modality, pretrained, track=track, settings={"lr": 0.01})
     stored = mudabench.predict(folder)
     assert list(stored.predicted) == list(map(str, Y))
     again = mudabench.predict(folder, sites(modality)["c"][0], plugins=["mine.py"])

@@ -99,7 +99,7 @@ def test_the_examples_on_signals():
     exec(*blocks("signals.md"), names)
     assert len(names["answer"].predictions) == 12
     runs = run_plugin(blocks("backbones.md")[1], method="dan", dataset=names["sites"], backbone="gru")
-    assert (*runs.backbone, *runs.track) == ("gru", "full")
+    assert (*set(runs.backbone), *set(runs.track)) == ("gru", "full")
 
 
 def test_the_first_calls(monkeypatch, capsys):
