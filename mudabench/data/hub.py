@@ -72,5 +72,7 @@ def _cause(error: Exception, folder: Path) -> str:
         return "it is gated. Accept its terms on that page, and set HF_TOKEN."
     if isinstance(error, errors.RepositoryNotFoundError | errors.RevisionNotFoundError):
         return "the hub does not have it, or it is private."
-    detail = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    # This one says only that the file is not in the library's cache, and its cause says why it was not fetched.
+    reason = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else None
+    detail = " ".join(str(reason or error).split()).rstrip(".") or type(error).__name__
     return f"{detail}. Repeat the command to go on; the shards that arrived are kept."

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -59,6 +60,15 @@ def digest(content):
     return hashlib.sha256(content).hexdigest()
 
 
+def only_local(look_up):
+    def checked(host, *arguments, **options):
+        if host != "127.0.0.1":
+            pytest.fail(f"The download turned to {host}.")
+        return look_up(host, *arguments, **options)
+
+    return checked
+
+
 def files_in(folder):
     files = (file for file in folder.rglob("*") if file.is_file() and ".cache" not in file.relative_to(folder).parts)
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
@@ -73,7 +83,10 @@ def hub(monkeypatch, tmp_path):
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", address)
         # The library read its settings when it was imported.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(socket, "getaddrinfo", only_local(socket.getaddrinfo))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
