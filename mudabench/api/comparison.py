@@ -38,7 +38,7 @@ def compare(
     row, against: rows, each as [PROTOCOL/]METHOD[:VARIANT]. Holm's correction covers all those in `against`.
     results_dir, published, filters: as for `load_results`.
     selection: the rule that picks each run's evaluation point.
-    metric: such as "class-mean" or "macro-f1". By default accuracy, and "h-score" where classes are unknown.
+    metric: such as "class-mean" or "macro-f1". By default accuracy, unless a benchmark or condition has its own.
     plugins: files, folders or modules with a metric or a rule of one's own.
 
     >>> mudabench.compare("mfsan", against="source-combine/dan", dataset="digits-mini", label_shift="none")

@@ -27,7 +27,7 @@ _metric = together(
         "--metric",
         type=str.lower,
         metavar="NAME",
-        help=f"{', '.join(METRICS)}, or a plug-in's.  [default: accuracy, or with unknown classes h-score]",
+        help=f"{', '.join(METRICS)}, or a plug-in's.  [default: accuracy, or the benchmark's or condition's own]",
     ),
     plugin_option,
 )

@@ -11,7 +11,9 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from mudabench.core.logs import listening
 from mudabench.core.terminal import each_warning_once, harmless
 from mudabench.execution.job import Job
+from mudabench.protocols.metrics import ACCURACY
 from mudabench.store.record import RunRecord
+from mudabench.store.stored_run import StoredRun
 
 _SECONDS_BETWEEN_LOG_LINES = 60
 _LONG_RUN_SECONDS = 600
@@ -149,12 +151,19 @@ def _outcome_text(job: Job, record: RunRecord) -> str:
     elif record.selections["last"].accuracy is None:
         text = f"predictions in {job.folder.path}"
     else:
-        text = f"{record.selections['last'].accuracy:.1f}%"
+        text = _score_text(StoredRun(record, job.run_id, job.folder))
         if job.execution.save_model:
             text += f", model in {job.folder.path}"
     if record.environment.execution.startswith("eager: "):
         text += f" (not compiled, {record.environment.execution})"
     return text
+
+
+def _score_text(run: StoredRun) -> str:
+    """Return a run's last score by the metric that its table shows, and name any metric but accuracy."""
+    scored = run.scored_by(run.usual_metric) or run
+    score = f"{scored.record.selections['last'].accuracy:.1f}%"
+    return score if scored.metric == ACCURACY else f"{score} ({scored.metric})"
 
 
 class _Relay(logging.Handler):

@@ -80,7 +80,7 @@ METRICS = {
         Metric(ACCURACY, "accuracy", "the share that is right", accuracy, "accuracy", lambda by_image, _: by_image),
         Metric(
             "class-mean",
-            "accuracy",
+            "class-mean accuracy",
             "the mean of each class's accuracy",
             class_accuracy,
             "class_accuracy",

@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import mudabench
-from making import cli, feature_files
+from making import cli, feature_files, mentions
 from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, KnownDomain
 from mudabench.data.load import load_dataset
 from mudabench.protocols.metrics import METRICS
@@ -47,6 +49,33 @@ def test_a_benchmark_added_in_one_place_is_listed_imported_run_and_reported(monk
     table = json.loads(mudabench.write_report(format="json", selection="last"))["tables"][0]
     assert table["header"][2:4] == ["N,S→W", "S,W→N"]
     assert METRICS["class-mean"].title in table["caption"]
+
+
+def test_a_benchmarks_metric_is_the_default_everywhere_and_a_chosen_one_wins(monkeypatch, tmp_path):
+    monkeypatch.setitem(BENCHMARKS, ORCHARDS.name, ORCHARDS)
+    random = np.random.default_rng(0)
+    labels = np.repeat(range(4), (28, 4, 4, 4))
+    (tmp_path / "orchards").mkdir()
+    for site in ("north", "south", "west"):
+        np.savez(tmp_path / f"orchards/{site}.npz", x=random.normal(labels[:, None], 1.5, (40, 3)), y=labels)
+    options = ("--dataset", tmp_path / "orchards", "--protocol", "source-combine", "--target", "W", "--seed", 0)
+    printed = cli("run", *options, "--method", "logistic,source-only", "--set", "steps=2").stderr
+    [run] = [run for run in read_results(Path("results")).runs if run.record.spec.method.name == "logistic"]
+    by_class = f"{100 * balanced_accuracy_score(run.labels, run.predictions['last'][0]):.1f}"
+    plain = f"{100 * accuracy_score(run.labels, run.predictions['last'][0]):.1f}"
+    assert by_class != plain
+    assert mentions(printed, "logistic", by_class, "class-mean")
+
+    mudabench.write_bundle("runs.zip")
+    for place in ("results", "runs.zip"):
+        for command in (("report", "--format", "markdown"), ("table", "logistic")):
+            usual = cli(*command, "--results-dir", place).stdout
+            assert mentions(usual, by_class) and mentions(usual, "class-mean accuracy") and not mentions(usual, plain)
+            chosen = cli(*command, "--results-dir", place, "--metric", "accuracy").stdout
+            assert mentions(chosen, plain) and not mentions(chosen, "class-mean")
+        for metric, expected in ((None, "class-mean"), ("accuracy", "accuracy")):
+            compared = mudabench.compare("logistic", against="source-only", results_dir=place, metric=metric)
+            assert set(compared.metric) == {expected}
 
 
 def test_the_fingerprints_are_those_of_the_published_runs():
