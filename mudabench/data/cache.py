@@ -6,11 +6,12 @@ import logging
 import os
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import platformdirs
@@ -66,25 +67,30 @@ def cache_dir() -> Path:
     return Path(os.environ.get("MUDABENCH_CACHE") or platformdirs.user_cache_dir("mudabench")).expanduser()
 
 
-def cached_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
+def cached_array(
+    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill, order: Sequence[int] | None = None
+) -> NDArray[Any]:
     """Return a cached array as a read-only memory map.
 
-    If it is missing or damaged, one process writes it from the blocks of rows that `fill` yields.
+    If it is missing or damaged, one process writes it from the blocks of rows that `fill` yields. If those do not
+    come from first to last, `order` has the position of each.
     """
     temporary = _temporary_arrays.get()
     if temporary is None:
-        return _kept_array(key, shape, dtype, fill)
+        return _kept_array(key, shape, dtype, fill, order)
     if key not in temporary:
         with _explaining_failures(int(np.prod(shape)) * np.dtype(dtype).itemsize):
             cache_dir().mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=cache_dir()) as file:
-                file.writelines(np.ascontiguousarray(block, dtype).data for block in fill())
+                _write_rows(file, dtype, fill, order)
                 file.flush()
                 temporary[key] = np.asarray(np.memmap(file, dtype, mode="r", shape=shape))
     return temporary[key]
 
 
-def _kept_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) -> NDArray[Any]:
+def _kept_array(
+    key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill, order: Sequence[int] | None = None
+) -> NDArray[Any]:
     path = _path(key)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if _only_looking.get():
@@ -99,7 +105,7 @@ def _kept_array(key: str, shape: tuple[int, ...], dtype: DTypeLike, fill: Fill) 
                         logging.getLogger(__name__).warning(
                             "Warning: the cache's %s is damaged. Making it again.", path
                         )
-                    _write(path, dtype, fill)
+                    _write(path, size, dtype, fill, order)
     return np.asarray(np.memmap(path, dtype, mode="r", shape=shape))
 
 
@@ -143,21 +149,35 @@ def _is_whole(path: Path, size: int) -> bool:
 @functools.cache
 def _checksum_holds(path: Path, size: int, _version: tuple[int, int]) -> bool:
     """Return whether a file's checksum is right. `_version` makes a process read each version only once."""
-    checksum = 0
     with path.open("rb") as file:
-        for start in range(0, size, _BLOCK_BYTES):
-            checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
-        return file.read() == checksum.to_bytes(_CHECKSUM_BYTES)
+        return _checksum(file, size) == file.read()
 
 
-def _write(path: Path, dtype: DTypeLike, fill: Fill) -> None:
+def _checksum(file: IO[bytes], size: int) -> bytes:
+    """Read a file's first `size` bytes, and return their checksum."""
+    file.seek(0)
+    checksum = 0
+    for start in range(0, size, _BLOCK_BYTES):
+        checksum = zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
+    return checksum.to_bytes(_CHECKSUM_BYTES)
+
+
+def _write(path: Path, size: int, dtype: DTypeLike, fill: Fill, order: Sequence[int] | None) -> None:
     for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):  # left by a writer that was killed
         abandoned.unlink()
-    checksum = 0
+    with atomic_path(path) as scratch, scratch.open("w+b") as file:
+        _write_rows(file, dtype, fill, order)
+        checksum = _checksum(file, size)
+        file.seek(0, os.SEEK_END)
+        file.write(checksum)
+
+
+def _write_rows(file: IO[bytes], dtype: DTypeLike, fill: Fill, order: Sequence[int] | None) -> None:
     # These are plain writes because, through a memory map, a full disk would kill the process with SIGBUS.
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        for block in fill():
-            content = np.ascontiguousarray(block, dtype).data
-            checksum = zlib.crc32(content, checksum)
-            file.write(content)
-        file.write(checksum.to_bytes(_CHECKSUM_BYTES))
+    blocks = (np.ascontiguousarray(block, dtype) for block in fill())
+    if order is None:
+        file.writelines(block.data for block in blocks)
+        return
+    for position, row in zip(order, chain.from_iterable(blocks), strict=True):
+        file.seek(position * row.nbytes)
+        file.write(row.data)

@@ -17,6 +17,7 @@ from mudabench.data.assemble import refuse_open_questions
 from mudabench.data.layouts.folders import unread_images
 from mudabench.data.layouts.found import FoundSplit, Reading, domain_and_part, image_split
 from mudabench.data.layouts.joining import joined
+from mudabench.data.layouts.parquet import all_images, shards_to_read
 from mudabench.data.layouts.sample_files import format_of, read_sample_file
 from mudabench.data.layouts.tree import children, describe_strays, images_under, outside, stray_links
 from mudabench.data.modality_lookup import modality_of_split
@@ -120,7 +121,9 @@ class NewSamples:
             )
         path = path.absolute()
         reading, domain = self.reading_near(path)
-        if path.is_dir():
+        if shards := shards_to_read(reading, path):
+            split = all_images(reading, shards, path if path.is_dir() else path.parent)
+        elif path.is_dir():
             split = _images_in_folder(path, reading)
         elif self.holds_many_samples(path):
             sheets = read_sample_file(reading, path, domain)

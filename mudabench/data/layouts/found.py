@@ -12,6 +12,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import look_up, name_key
 from mudabench.data.arrays.sparse import SparseRows
+from mudabench.data.parquet_images import ParquetImage
 from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, PixelRange, Recodes
 from mudabench.data.tables.questions import Question
 from mudabench.data.tables.schema import Schema
@@ -59,7 +60,7 @@ class Reading:
 class FoundSplit:
     """The samples of one part of one domain, in the order in which they were read."""
 
-    content: list[Path] | NDArray[Any] | SparseRows
+    content: list[Path] | list[ParquetImage] | NDArray[Any] | SparseRows
     names: list[str]
     labels: list[str]  # empty where a sample has none
     modality: str  # its name

@@ -14,6 +14,7 @@ from mudabench.data.layouts.found import PART_NAMES, TRAIN_NAMES, Found, Reading
 from mudabench.data.layouts.list_files import TEXT_SUFFIXES, reads_as_list, text_files
 from mudabench.data.layouts.lists import read_lists
 from mudabench.data.layouts.manifest import has_paths, named_manifest, part_of, read_manifest
+from mudabench.data.layouts.parquet import MOST_FIGURES, read_shards, shards_to_read
 from mudabench.data.layouts.sample_files import UNREAD_REASON, format_of, is_unread_format, read_sample_files
 from mudabench.data.layouts.tree import children, files_under, image_folders, images_under, is_image
 from mudabench.data.settings import SETTINGS_FILE, read_settings
@@ -22,14 +23,13 @@ from mudabench.data.tables.domains import refuse_separate_labels
 
 _HUB_TABLES = ("metadata.jsonl", "metadata.parquet")  # of Hugging Face's imagefolder
 _DESCRIBING = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES, *_HUB_TABLES)
-_MOST_FIGURES = 5  # more images than these are samples
 
 
 def read_layout(reading: Reading) -> Found:
     """Read a data set's folder.
 
-    If it fits several layouts, a manifest wins over lists, lists over folders of images, and those over files of arrays
-    or features.
+    If it fits several layouts, a manifest wins over lists, lists over folders of images, and those over files that
+    each hold many samples.
     """
     root = reading.root
     reading = replace(reading, settings=read_settings(root) or reading.settings)
@@ -37,6 +37,8 @@ def read_layout(reading: Reading) -> Found:
         return digit_five.read_digit_five(reading)
     texts = text_files(reading)
     inner = _wrapped(root)
+    if not inner and (shards := shards_to_read(reading, root)):
+        return read_shards(reading, shards)
     if not any(images_under(root)):  # a table of features may name the image behind each row
         texts = [file for file in texts if not format_of(file)]
     named = named_manifest(reading)
@@ -116,7 +118,7 @@ def _table_beside_images(reading: Reading, inner: Path | None) -> list[Path]:
     folders, files = children(reading.root)
     by_format = group_by(files, lambda file: "tables" if file.suffix.lower() in TABLES else format_of(file))
     images = chain(filter(is_image, files), *(images_under(f) for f in folders if reading.wanted(f.name)))
-    if by_format.keys() - {None} != {"tables"} or not any(islice(images, _MOST_FIGURES, None)):
+    if by_format.keys() - {None} != {"tables"} or not any(islice(images, MOST_FIGURES, None)):
         return []
     tables = some_of([file.name for file in by_format["tables"]])
     columns = reading.settings.columns

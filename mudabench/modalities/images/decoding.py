@@ -79,11 +79,13 @@ def image_digest(content: bytes) -> bytes:
     return digest.digest()
 
 
-def read_file(path: Path) -> bytes:
+def read_file(file: Path | bytes) -> bytes:
+    """Return the bytes of an image file, given its path or its content, unless it is too large."""
     try:
-        if path.stat().st_size > MOST_FILE_BYTES:
+        size = len(file) if isinstance(file, bytes) else file.stat().st_size
+        if size > MOST_FILE_BYTES:
             raise BadImage(f"it is larger than {MOST_FILE_BYTES // 2**20} MB, the limit; shrink it")
-        return path.read_bytes()
+        return file if isinstance(file, bytes) else file.read_bytes()
     except OSError as error:
         raise BadImage(f"it cannot be opened ({error.strerror})") from error
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from mudabench.core.errors import UsageError
 from mudabench.data.layouts.found import FoundSplit
+from mudabench.data.parquet_images import ParquetImage, with_bytes
 from mudabench.data.settings import PixelRange, for_domain
 from mudabench.modalities.images.checks import pixel_misfit
 from mudabench.modalities.images.decoding import BadImage, Facts, decode, read_file, resized
@@ -20,7 +21,7 @@ from mudabench.modalities.new_samples import NewSamples, warn_once_each
 
 class _Picture(NamedTuple):
     name: str
-    content: Path | Image.Image | NDArray[Any]
+    content: Path | ParquetImage | Image.Image | NDArray[Any]
     scale: PixelRange | None
 
 
@@ -50,6 +51,7 @@ class NewImages(NewSamples):
         self.require_match(split, given)
         pictures = [_Picture(name, split.content[row], split.pixel_range) for row, name in enumerate(split.names)]
         yield from self._decoded(pictures, Path(str(given)).name)
+        self.ids += [own for name, own in zip(split.names, split.ids, strict=False) if name not in self.bad_files]
 
     def _picture(self, position: int, item: Any) -> _Picture:
         """Return one item of a list, with its name and the pixel range that applies to it."""
@@ -64,7 +66,8 @@ class NewImages(NewSamples):
     def _decoded(self, pictures: Sequence[_Picture], place: str) -> Iterator[NDArray[Any]]:
         """Yield the readable pictures in batches, and then warn if their pixels do not fit their range."""
         all_facts = []
-        for block in in_blocks(lambda row: self._read(pictures[row]), len(pictures)):
+        contents = with_bytes(picture.content for picture in pictures)
+        for block in in_blocks(self._read, pictures, contents):
             batch = []
             for name, pixels, facts in filter(None, block):
                 self.names.append(name)
@@ -76,13 +79,12 @@ class NewImages(NewSamples):
             warning, _ = pixel_misfit(place, self.names, np.array(all_facts, float), pictures[0].scale)
             warn_once_each([warning])
 
-    def _read(self, picture: _Picture) -> tuple[str, NDArray[np.uint8], Facts] | None:
+    def _read(self, picture: _Picture, content: Any) -> tuple[str, NDArray[np.uint8], Facts] | None:
         """Return a picture's name, resized pixels and facts. If it is unreadable, note why and return None."""
-        content = picture.content
         try:
             if isinstance(content, np.ndarray):
                 content = Image.fromarray(content)
-            image, facts = decode(read_file(content) if isinstance(content, Path) else content, picture.scale)
+            image, facts = decode(read_file(content) if isinstance(content, Path | bytes) else content, picture.scale)
         except BadImage as error:
             self.bad_files[picture.name] = str(error)
             return None

@@ -3,19 +3,20 @@
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from PIL import Image
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.cache import cached_array
 from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundSplit
+from mudabench.data.parquet_images import ParquetImage, stored_order, with_bytes
 from mudabench.data.samples import Ordered, Subset, content_order
 from mudabench.data.settings import PixelRange
 from mudabench.modalities.images.decoding import BadImage, Facts, decode, examine, image_digest, read_file, resized
@@ -26,84 +27,103 @@ _BLOCK = 64
 _THREADS = min(16, os.cpu_count() or 1)  # Threads help, since Pillow and hashlib release the interpreter's lock.
 
 
-def in_blocks(work: Callable[[int], _Result], count: int) -> Iterator[list[_Result]]:
-    """Yield the results of `work` on 0 to count − 1, a block at a time, so that memory does not grow with the count."""
+def in_blocks(work: Callable[..., _Result], *arguments: Iterable[Any]) -> Iterator[list[_Result]]:
+    """Yield the results of `map(work, *arguments)` a block at a time, so that memory does not grow with their count."""
+    calls = zip(*arguments, strict=True)
     with ThreadPoolExecutor(_THREADS) as threads:
-        for start in range(0, count, _BLOCK):
+        while some_calls := list(itertools.islice(calls, _BLOCK)):
             # Pillow warns of large images and odd EXIF data.
             with warnings.catch_warnings(action="ignore"):
-                block = list(threads.map(work, range(start, min(start + _BLOCK, count))))
+                block = list(threads.map(lambda call: work(*call), some_calls))
             yield block
 
 
 class ImageFiles(Samples):
-    """Images that stay in their files until their pixels are needed."""
+    """Images that stay in their own files, or in Parquet files, until their pixels are needed."""
 
     def __init__(
-        self, names: Sequence[str], digests: Sequence[bytes], paths: Sequence[Path], scale: PixelRange | None = None
+        self,
+        names: Sequence[str],
+        digests: Sequence[bytes],
+        places: Sequence[Path | ParquetImage],
+        scale: PixelRange | None = None,
+        ids: Sequence[str] = (),
     ) -> None:
-        super().__init__(names, digests, repr(scale) if scale else "")
-        self._paths = paths
+        super().__init__(names, digests, repr(scale) if scale else "", ids)
+        self._places = places
         self._scale = scale
 
-    def image(self, row: int) -> Image.Image:
-        return decode(self._content(row), self._scale)[0]
+    def pixels(self, key: str, side: int) -> NDArray[np.uint8]:
+        """Return the resized images, which are cached under `key`."""
+        return self._cached(key, (side, side, 3), np.uint8, lambda file: resized(decode(file, self._scale)[0], side))
 
     def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
         """Return a row of `Facts` for each image, and the reason for each row that cannot be decoded.
 
         The facts are cached, so after the first time only the undecodable files are decoded.
         """
-
-        def blocks() -> Iterator[NDArray[np.float64]]:
-            for block in in_blocks(self._examine, len(self)):
-                yield np.array([facts for facts, _ in block], float)
-
-        facts = cached_array(f"facts {self.fingerprint}", (len(self), len(Facts._fields)), np.float64, blocks)
-        suspects = np.flatnonzero(facts[:, 0] == 0).tolist()  # An undecodable image has no width.
-        outcomes = itertools.chain(*in_blocks(lambda i: self._examine(suspects[i]), len(suspects)))
+        key = f"facts {self.fingerprint}"
+        facts = self._cached(key, (len(Facts._fields),), np.float64, lambda file: _examine(file)[0])
+        # An undecodable image has no width.
+        suspects = sorted(np.flatnonzero(facts[:, 0] == 0).tolist(), key=self._places.__getitem__)
+        outcomes = itertools.chain(*self._in_blocks(_examine, suspects))
         reasons = {row: reason for row, (_, reason) in zip(suspects, outcomes, strict=True) if reason}
         return facts, reasons
 
-    def _examine(self, row: int) -> tuple[Facts, str]:
-        """Return an image's facts and no reason, or empty facts and why it cannot be decoded."""
-        try:
-            return examine(self._content(row)), ""
-        except BadImage as error:
-            return Facts(), str(error)
+    def _cached(self, key: str, shape: tuple[int, ...], dtype: DTypeLike, work: Callable[[bytes], Any]) -> NDArray[Any]:
+        """Return a cached array with the result of `work` for each image.
 
-    def _content(self, row: int) -> bytes:
-        path = self._paths[row]
-        content = path.read_bytes() if path.is_file() else None
+        A Parquet file can be read quickly only from front to back, so its images are taken in that order.
+        """
+        order = stored_order(self._places)
+        rows = order or range(len(self))
+        return cached_array(key, (len(self), *shape), dtype, lambda: map(np.array, self._in_blocks(work, rows)), order)
+
+    def _in_blocks(self, work: Callable[[bytes], _Result], rows: Sequence[int]) -> Iterator[list[_Result]]:
+        files = with_bytes(self._places[row] for row in rows)
+        return in_blocks(lambda row, file: work(self._content(row, file)), rows, files)
+
+    def _content(self, row: int, file: Path | bytes) -> bytes:
+        if isinstance(file, Path) and file.is_file():
+            file = file.read_bytes()
         # The digest is checked again, or an edit since the hashing would be cached under the old content's key.
-        if content is None or image_digest(content) != self.digests[row]:
-            raise MudabenchError(f"{path} changed while the data set was being read. Repeat the command.")
-        return content
+        if isinstance(file, Path) or image_digest(file) != self.digests[row]:
+            raise MudabenchError(f"{self._places[row]} changed while the data set was being read. Repeat the command.")
+        return file
+
+
+def _examine(content: bytes) -> tuple[Facts, str]:
+    """Return an image's facts and no reason, or empty facts and why it cannot be decoded."""
+    try:
+        return examine(content), ""
+    except BadImage as error:
+        return Facts(), str(error)
 
 
 def resized_pixels(samples: Samples, side: int) -> NDArray[np.uint8]:
     """Return the samples as RGB images of shape (n, side, side, 3). This may be a read-only map of the cache."""
     if isinstance(samples, Subset):
         return resized_pixels(samples.whole, side)[samples.rows]
+    key = f"pixels {samples.fingerprint} {side}"
+    if isinstance(samples, ImageFiles):
+        return samples.pixels(key, side)
 
     def pixels(row: int) -> NDArray[np.uint8]:
-        image = samples.image(row) if isinstance(samples, ImageFiles) else Image.fromarray(samples.array()[row])
-        return resized(image, side)
+        return resized(Image.fromarray(samples.array()[row]), side)
 
-    return cached_array(
-        f"pixels {samples.fingerprint} {side}",
-        (len(samples), side, side, 3),
-        np.uint8,
-        lambda: map(np.stack, in_blocks(pixels, len(samples))),
-    )
+    shape = (len(samples), side, side, 3)
+    return cached_array(key, shape, np.uint8, lambda: map(np.stack, in_blocks(pixels, range(len(samples)))))
 
 
-def order_files(paths: Sequence[Path], split: FoundSplit, ties: Sequence[Any]) -> tuple[Ordered, NDArray[np.float64]]:
+def order_files(
+    places: Sequence[Path | ParquetImage], split: FoundSplit, ties: Sequence[Any]
+) -> tuple[Ordered, NDArray[np.float64]]:
     """Return a split's readable image files in the order of their content, and a row of `Facts` for each."""
     digests: dict[int, bytes] = {}
     reasons: dict[int, str] = {}
-    outcomes = itertools.chain(*in_blocks(lambda i: _digest_or_reason(paths[i]), len(paths)))
-    for position, outcome in enumerate(outcomes):
+    positions = stored_order(places) or range(len(places))
+    outcomes = itertools.chain(*in_blocks(_digest_or_reason, with_bytes(places[i] for i in positions)))
+    for position, outcome in zip(positions, outcomes, strict=True):
         if isinstance(outcome, bytes):
             digests[position] = outcome
         else:
@@ -111,7 +131,8 @@ def order_files(paths: Sequence[Path], split: FoundSplit, ties: Sequence[Any]) -
 
     def files(order: Sequence[int], scale: PixelRange | None) -> ImageFiles:
         names = [split.names[i] for i in order]
-        return ImageFiles(names, [digests[i] for i in order], [paths[i] for i in order], scale)
+        ids = [split.ids[i] for i in order] if split.ids else []
+        return ImageFiles(names, [digests[i] for i in order], [places[i] for i in order], scale, ids)
 
     order = content_order(digests, ties, split.names)
     facts = np.empty((0, len(Facts._fields)))
@@ -135,9 +156,9 @@ def order_files(paths: Sequence[Path], split: FoundSplit, ties: Sequence[Any]) -
     return ordered, facts
 
 
-def _digest_or_reason(path: Path) -> bytes | str:
+def _digest_or_reason(file: Path | bytes) -> bytes | str:
     """Return a file's digest, or why it cannot be read."""
     try:
-        return image_digest(read_file(path))
+        return image_digest(read_file(file))
     except BadImage as error:
         return str(error)
