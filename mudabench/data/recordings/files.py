@@ -56,6 +56,7 @@ def _read_split(reading: Reading, domain: str, split: FoundSplit, faults: list[s
     assert isinstance(split.content, list)
     read = {}
     for name, file in zip(split.names, split.content, strict=True):
+        assert isinstance(file, Path)
         try:
             read[name] = _read_file(file, reading)
         except MudabenchError as error:
