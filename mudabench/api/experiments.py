@@ -76,7 +76,8 @@ def run(
     data_settings: for data in memory, what a `dataset.toml` would hold, such as `{"columns": {"ignore": ["ward"]}}`.
     target, sources: domains. By default each is the target in turn, and all the others are its sources.
     conditions: `shift="overlap"` or `"disjoint"`, and `label_shift="tail"`, `"half"` or `"dirichlet-ALPHA"`.
-        `unknown=N` removes the last N classes from every source.
+        `unknown=N` removes the last N classes from every source. `source_count=K`, or `"K:DRAW"`, keeps K of a task's
+        sources. `label_noise=SHARE` gives that share of the first source's samples another class.
     track, backbone: "full" trains the network, and "frozen" takes its cached features.
     seeds, seed: how many seeds, 3 by default, or which ones.
     steps: the number of training steps.

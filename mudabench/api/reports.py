@@ -29,6 +29,7 @@ from mudabench.report.formats.html import to_html
 from mudabench.report.formats.json import to_json
 from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
+from mudabench.report.formats.splitting import short_figures
 from mudabench.store.results import Filters, Results, files_read, read_results
 
 log = logging.getLogger("mudabench.report")
@@ -41,7 +42,7 @@ def load_results(
 
     results_dir: a results folder, with any bundles in it, or one bundle.
     published: add the leaderboard's runs, which come with the package.
-    filters: `dataset`, `track`, `backbone`, `shift`, `label_shift` or `unknown`, to keep only the runs that match.
+    filters: `dataset`, `track`, `backbone` or a condition of `run`, to keep only the runs that match.
 
     >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
     """
@@ -191,6 +192,7 @@ def _draw_figures(
 
     every_figure = []
     for section in document.sections:
+        section.figures = [part for figure in section.figures for part in short_figures(figure)]
         rule = LAST if document.selection in section.absent else document.selection
         every_figure += [figure for figure in section.figures if figure.rule in (None, rule)]
     stems = [_file_stem(number, figure.title) for number, figure in enumerate(every_figure, start=1)]

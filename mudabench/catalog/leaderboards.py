@@ -13,6 +13,7 @@ from mudabench.core.toml_text import read_toml_file
 
 FIGURE_KINDS = (
     "forest",
+    "curve",
     "convergence",
     "sensitivity",
     "classes",

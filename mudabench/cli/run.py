@@ -11,8 +11,8 @@ from mudabench.cli.options import choice, execution_options, identity_options, j
 from mudabench.cli.printing import say
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import EVERY_PROTOCOL, row_name
-from mudabench.protocols.conditions import CONDITIONS, NONE
+from mudabench.core.names import EVERY_PROTOCOL, MOST_SOURCES_NAMED, row_name
+from mudabench.protocols.conditions import CONDITIONS, NONE, short_titles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,14 +106,15 @@ def _show_states(table: "pd.DataFrame") -> None:
     """Print a line for each row of a results table, and under it each failure or interruption."""
     keys = ["dataset", "track", *CONDITIONS, "protocol", "method", "variant"]
     for (dataset, track, *conditions, protocol, method, variant), runs in table.groupby(keys, sort=False):
-        in_force = [value for value in conditions if value != NONE]
-        parts = [dataset, track, *in_force, row_name(protocol, method, variant)]
+        in_force = {each: value for each, value in zip(CONDITIONS.values(), conditions, strict=True) if value != NONE}
+        parts = [dataset, track, *short_titles(in_force), row_name(protocol, method, variant)]
         if last_trial := runs["trial"].max():
             parts.append(f"({last_trial + 1} trials)")
         say(f"{' '.join(parts)}: {_counts(runs)}")
         has_reason = ~runs["reason"].isin(["", "not run yet"])
         for each in runs[has_reason].itertuples():
-            say(f"    {each.run_id} {each.sources}→{each.target}: {each.reason}")
+            sources = "rest" if str(each.sources).count("+") >= MOST_SOURCES_NAMED else each.sources
+            say(f"    {each.run_id} {sources}→{each.target}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():
         say(f"{each.run_id}: {each.reason or each.state}")
     say(f"In all: {_counts(table) or 'no runs'}.")

@@ -1,6 +1,6 @@
 """The fixed names of the command line and the stored format. This imports nothing heavy, so `--help` can use it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 Protocol = Literal["single-best", "source-combine", "multi-source", "ceiling"]
@@ -22,6 +22,7 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 
 TRAINS_BACKBONE: dict[Track, bool] = {"full": True, "frozen": False}  # This is all that a track decides.
 
+MOST_SOURCES_NAMED = 4  # in a task's name
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
 FROZEN_BACKBONE = "resnet50.a1_in1k"  # the frozen track's default for photographs
@@ -47,3 +48,11 @@ def settings_text(settings: Mapping[str, Setting], separator: str = ",") -> str:
 def row_name(protocol: str, method: str, variant: str) -> str:
     """Return the name of a table's row as `compare` takes it."""
     return f"{protocol}/{method}:{variant}" if variant else f"{protocol}/{method}"
+
+
+def task_name(sources: Sequence[str], target: str, abbreviations: Mapping[str, str]) -> str:
+    """Return a task's name, such as `A,D→W`. With many sources, it is `rest→` and the target's whole name."""
+    if len(sources) > MOST_SOURCES_NAMED:
+        return f"rest→{target}"
+    shorts = [abbreviations.get(name, name) for name in sources]
+    return f"{','.join(shorts)}→{abbreviations.get(target, target)}"

@@ -6,14 +6,14 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import TRAINS_BACKBONE, Precision, Setting, row_name, settings_text
+from mudabench.core.names import TRAINS_BACKBONE, Precision, Setting, row_name, settings_text, task_name
 from mudabench.core.options import Options
 from mudabench.data.dataset import Dataset
 from mudabench.data.load import load_dataset
 from mudabench.modalities.backbones import BackboneChoice
 from mudabench.modalities.choices import make_inputs
 from mudabench.modalities.inputs import Inputs
-from mudabench.protocols.conditions import in_force
+from mudabench.protocols.conditions import in_force, short_titles
 from mudabench.store.folder import EMBEDDINGS, MODEL, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.integrity import damaged_file
@@ -69,11 +69,9 @@ class Job(BaseModel):
     def label(self) -> str:
         """The run's name in progress displays: its method, task, conditions and seed."""
         spec = self.spec
-        abbreviations = self.description.domains
-        sources = ",".join(abbreviations[source.name] for source in spec.sources)
-        task = f"{sources}→{abbreviations[spec.target]}"
+        task = task_name([source.name for source in spec.sources], spec.target, self.description.domains)
         parts = [row_name(spec.protocol, spec.method.name, settings_text(self.changed)), task]
-        parts += [f"{each.name} {value}" if each.is_count else value for each, value in in_force(spec).items()]
+        parts += short_titles(in_force(spec))
         parts.append(f"seed {self.seed} trial {spec.trial.number}" if spec.trial else f"seed {self.seed}")
         return " ".join(parts)
 

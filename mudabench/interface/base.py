@@ -87,6 +87,7 @@ class DeepMethod(nn.Module, Method):
     tracks: ClassVar[tuple[Track, ...]] = TRACKS
     # True: one model is given all sources. False: the multi-source protocol trains a model per source.
     multi_source: ClassVar[bool] = False
+    sources_take_turns: ClassVar[bool] = False  # declares that each step trains on one source, so they share the budget
     joint_batch_norm: ClassVar[bool] = False  # declares that the domains pass through the backbone as one batch
 
     def __init__(self, config: MethodConfig, context: Context) -> None:

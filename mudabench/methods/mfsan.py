@@ -48,6 +48,7 @@ class MFSAN(DeepMethod):
     )
     protocols = ("multi-source",)
     multi_source = True
+    sources_take_turns = True
     aligns_features: ClassVar[bool] = True
     aligns_heads: ClassVar[bool] = True
 

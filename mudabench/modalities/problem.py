@@ -16,7 +16,7 @@ from mudabench.modalities.inputs import Inputs
 from mudabench.modalities.pools import Part, Pool, resident_limit
 from mudabench.modalities.thinning import thinned
 from mudabench.modalities.views import View
-from mudabench.protocols.conditions import in_force
+from mudabench.protocols.conditions import InForce, in_force
 from mudabench.store.spec import RunSpec, SourceSpec
 
 PREDICTION_BATCHES = 4  # Prediction keeps no gradients, so it can take this many training batches at once.
@@ -77,6 +77,25 @@ def target_of(spec: RunSpec, dataset: Dataset) -> Domain:
     return thinned(find_domain(dataset, spec.target), in_force(spec))
 
 
+def source_splits(dataset: Dataset, sources: Sequence[SourceSpec], conditions: InForce) -> dict[str, Split]:
+    """Return each source's training part, with the labels that the conditions give it.
+
+    Held-out rows get wrong labels as the others do, since a user with a bad source has no clean ones either.
+    """
+    splits = {source.name: find_domain(dataset, source.name).train for source in sources}
+    first = sources[0]
+    for condition, value in conditions.items():
+        if condition.relabel_first_source is None:
+            continue
+        split = splits[first.name]
+        assert split.labels is not None
+        rows, _ = source_rows(split, first, dataset.classes, holdout=0)
+        labels = split.labels.copy()
+        labels[rows] = condition.relabel_first_source(value, first.name, labels[rows])
+        splits[first.name] = replace(split, labels=labels)
+    return splits
+
+
 def source_rows(
     split: Split, source: SourceSpec, classes: Sequence[str], holdout: float
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -113,7 +132,7 @@ def build_problem(spec: RunSpec, dataset: Dataset, inputs: Inputs) -> Problem:
     """Select a run's rows, scale them, and put them on the device if they fit."""
     known = source_classes(spec, dataset.classes)
     target = target_of(spec, dataset)
-    splits = {source.name: find_domain(dataset, source.name).train for source in spec.sources}
+    splits = source_splits(dataset, spec.sources, in_force(spec))
     domain_samples = {name: split.samples for name, split in splits.items()} | {target.name: target.train.samples}
     domain_inputs = inputs.fitted(training_samples(dataset, spec.sources, spec.recipe.holdout), domain_samples)
 

@@ -1,7 +1,7 @@
 """The shell command that repeats one run."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mudabench.core.names import Setting, setting_text
 from mudabench.execution.job import Execution
@@ -15,6 +15,7 @@ from mudabench.store.spec import RunSpec
 def repeat_command(
     spec: RunSpec,
     seed: int,
+    sources: Sequence[str],
     settings: Mapping[str, Setting],
     request: Request,
     typed: Execution,
@@ -30,7 +31,7 @@ def repeat_command(
         ("backbone", request.backbone if origin and origin.file else backbone.name),
         ("protocol", spec.protocol),
         ("method", join_list([spec.method.name])),
-        ("sources", join_list(source.name for source in spec.sources)),
+        ("sources", join_list(sources)),
         ("target", join_list([spec.target])),
         *((condition.option.removeprefix("--"), value) for condition, value in in_force(spec).items()),
         ("search", spec.trial and spec.trial.number + 1),

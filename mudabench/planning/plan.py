@@ -148,6 +148,7 @@ def _jobs(
             plan.warnings += refusals.narrow_crop(recipe, overrides)
             plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
             plan.warnings += refusals.reweighting_with_unknowns(recipe, in_force(request))
+            plan.warnings += refusals.starved_sources(group, recipe, transfers, request.protocol)
             refusals.refuse_corrections(recipe, group)
             refusals.refuse_dense_copies(dataset, recipe, group)
             for transfer in transfers:
@@ -200,7 +201,9 @@ class _Group:
             for name in self.dataset.modality.settings_in_command:
                 settings = settings | {self.names.recipe_key(name): getattr(self.recipe, name)}
             for seed in self.request.each_seed():
-                command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
+                command = repeat_command(
+                    spec, seed, transfer.named_sources, settings, self.request, self.typed, self.backbone
+                )
                 yield Job(
                     spec=spec,
                     seed=seed,

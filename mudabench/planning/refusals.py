@@ -10,9 +10,9 @@ from mudabench.core.text import counted, some_of
 from mudabench.data.dataset import Dataset
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.execution.job import Job
-from mudabench.interface.base import ShallowMethod
+from mudabench.interface.base import DeepMethod, ShallowMethod
 from mudabench.interface.registry import Registered
-from mudabench.modalities.problem import find_domain, source_rows
+from mudabench.modalities.problem import find_domain, source_rows, source_splits
 from mudabench.modalities.thinning import thinned
 from mudabench.planning.request import Request
 from mudabench.planning.tasks import Transfer
@@ -23,6 +23,7 @@ from mudabench.store.folder import RECORD
 from mudabench.store.spec import Recipe
 
 MOST_RUNS = 100_000
+_FEWEST_STEPS_PER_SOURCE = 100
 UNKNOWN_CLASSES_HINT = "To score the classes that no source has as one that a method may answer, add --unknown 0."
 
 
@@ -82,6 +83,23 @@ def narrow_crop(recipe: Recipe, given: Collection[str]) -> list[str]:
     ]
 
 
+def starved_sources(
+    entries: Sequence[Registered], recipe: Recipe, transfers: Sequence[Transfer], protocol: Protocol
+) -> list[str]:
+    """Return a warning for each method that shares out the steps among so many sources that each gets too few."""
+    sources = max(len(transfer.sources) for transfer in transfers)
+    needed = _FEWEST_STEPS_PER_SOURCE * sources
+    if protocol != "multi-source" or sources == 1 or recipe.steps >= needed:
+        return []
+    return [
+        f"{entry.name} trains on one source at each step, so with {sources} sources, a source gets only "
+        f"{recipe.steps // sources} of the {counted(recipe.steps, 'step')}. To give each {_FEWEST_STEPS_PER_SOURCE}, "
+        f"run every row of the table with --steps {needed}."
+        for entry in entries
+        if issubclass(entry.method, DeepMethod) and entry.method.sources_take_turns
+    ]
+
+
 def emulated_bf16(job: Job, preferred: Precision) -> list[str]:
     """Return a warning if a job must go on in bf16 on a machine that prefers fp32."""
     if job.spec.precision == "fp32" or preferred == "bf16" or job.folder.has(RECORD):
@@ -138,9 +156,9 @@ def refuse_dense_copies(dataset: Dataset, recipe: Recipe, entries: Sequence[Regi
 def refuse_tiny_domains(transfer: Transfer, dataset: Dataset, recipe: Recipe, conditions: InForce) -> None:
     """Refuse a task in which some domain has fewer than two samples to train on."""
     sizes = {transfer.target: len(thinned(find_domain(dataset, transfer.target), conditions).train.samples)}
+    splits = source_splits(dataset, transfer.sources, conditions)  # This refuses labels that cannot be changed.
     for source in transfer.sources:
-        split = find_domain(dataset, source.name).train
-        kept, _ = source_rows(split, source, dataset.classes, recipe.holdout)
+        kept, _ = source_rows(splits[source.name], source, dataset.classes, recipe.holdout)
         sizes[source.name] = len(kept)
     for name, size in sizes.items():
         if size < 2:

@@ -78,7 +78,9 @@ class Request(Options):
     sources: Names = ()
     shift: str = "none"
     label_shift: str = "none"
-    unknown: Annotated[str, BeforeValidator(str)] = "none"
+    unknown: str = "none"
+    source_count: str = "none"
+    label_noise: str = "none"
     search: int = Field(default=1, ge=1, le=1000)
     track: Track | None = None
     backbone: str | Path | None = None
@@ -105,10 +107,10 @@ class Request(Options):
             return f"./{dataset}"
         return dataset
 
-    @field_validator(*CONDITIONS)
+    @field_validator(*CONDITIONS, mode="before")
     @classmethod
-    def _spelled(cls, value: str, field: ValidationInfo) -> str:
-        return CONDITIONS[str(field.field_name)].spelled(value)
+    def _spelled(cls, value: object, field: ValidationInfo) -> str:
+        return CONDITIONS[str(field.field_name)].spelled(str(value))
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mudabench.core.errors import UsageError, unknown_name
 from mudabench.core.spelling import name_key
 from mudabench.planning.request import Request
-from mudabench.protocols.conditions import UNKNOWN_CLASSES, in_force, orders_sources
+from mudabench.protocols.conditions import UNKNOWN_CLASSES, InForce, chooses_sources, in_force, orders_sources
 from mudabench.store.spec import SourceSpec
 
 
@@ -26,6 +26,7 @@ class Transfer:
 
     sources: tuple[SourceSpec, ...]
     target: str
+    named_sources: tuple[str, ...]  # What `--sources` must name to repeat the run.
 
 
 def plan_transfers(
@@ -36,7 +37,17 @@ def plan_transfers(
     *,
     keep_order: bool = False,
 ) -> list[Transfer]:
-    """Return the request's transfers. Sources go in the data set's order, except under a shift or `keep_order`."""
+    """Return the request's transfers.
+
+    Sources go in the data set's order, unless a condition or `keep_order` gives the named order a meaning.
+    """
+    conditions = in_force(request)
+    for condition in conditions:
+        if condition.relabel_first_source and request.protocol == "single-best":
+            raise UsageError(
+                f"{condition.option} changes the first of a task's sources, but single-best trains on one at a time. "
+                "Use --protocol multi-source or source-combine."
+            )
     named_sources = _find(request.sources, domains)
     targets = _find(request.target, domains)
     if not targets:
@@ -55,18 +66,31 @@ def plan_transfers(
         sources = [each for each in domains if each in candidates and each != target and each.classes is not None]
         if not sources:
             raise UsageError(f"No labelled domain is left as a source for {target.name!r}. Add one to the data set.")
-        if named_sources and (keep_order or orders_sources(in_force(request))):
+        if named_sources and (keep_order or orders_sources(conditions)):
             sources = named_sources
+        sources = _chosen(sources, target, conditions)
         specs = _with_classes(sources, classes, request)
         unlike = len({spec.classes for spec in specs}) > 1
-        if unlike and request.protocol == "single-best" and UNKNOWN_CLASSES in in_force(request):
+        if unlike and request.protocol == "single-best" and UNKNOWN_CLASSES in conditions:
             raise UsageError(
                 f"The sources of {target.name} have different classes, so under single-best each would be scored on "
                 "another meaning of unknown. Use --protocol source-combine."
             )
         groups = [(spec,) for spec in specs] if request.protocol == "single-best" else [specs]
-        transfers += [Transfer(sources=group, target=target.name) for group in groups]
+        for group in groups:
+            # One run of single-best has too few sources to choose among, so its command names all those of its task.
+            named = specs if chooses_sources(conditions) else group
+            transfers.append(Transfer(sources=group, target=target.name, named_sources=tuple(s.name for s in named)))
     return transfers
+
+
+def _chosen(sources: list[DomainOutline], target: DomainOutline, conditions: InForce) -> list[DomainOutline]:
+    """Return the sources that the conditions leave to a task."""
+    for condition, value in conditions.items():
+        if condition.choose_sources:
+            kept = condition.choose_sources(value, target.name, [source.name for source in sources])
+            sources = [source for source in sources if source.name in kept]
+    return sources
 
 
 def _with_classes(sources: Sequence[DomainOutline], classes: Sequence[str], request: Request) -> tuple[SourceSpec, ...]:

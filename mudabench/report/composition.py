@@ -1,11 +1,13 @@
 """Choosing the tables and figures that a set of runs gets, and putting them in order as a `Document`."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from mudabench.analysis.ranking.boards import Board, build_boards, footing
 from mudabench.analysis.ranking.data_notes import finding_notes, leak_warnings
 from mudabench.analysis.ranking.draws import Draws, group_draws
+from mudabench.analysis.ranking.line_up import line_up
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import CATEGORY_SHIFT, CONDITIONS, Condition, titles
@@ -13,6 +15,7 @@ from mudabench.protocols.rules import LAST, in_order, not_recorded
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.document import Document, Figure, Place, Section, Table
 from mudabench.report.figures import embedding, outcomes, training
+from mudabench.report.figures.conditions import condition_curve
 from mudabench.report.figures.looks import share_looks
 from mudabench.report.places import Places
 from mudabench.report.tables.category_shift import shift_tables
@@ -27,6 +30,7 @@ from mudabench.report.tables.reproduction import reproduction_table
 from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.side_by_side import side_by_side_table
+from mudabench.report.tables.task_notes import task_notes
 from mudabench.report.tables.unlabelled import unlabelled_table
 from mudabench.report.tables.unrecorded import require_recorded, unrecorded_note
 from mudabench.report.tables.wording import advantage_notes, version_notes, version_warnings
@@ -65,8 +69,9 @@ def compose(
             for board in draws:
                 log.info("Table %d of %d: %s", boards.index(board) + 1, len(boards), board.title)
                 sections.append(_board_section(board, places.of((board,)), rules, with_figures))
+        labelled = [board for board in alike if board.labelled]
         for condition in CONDITIONS.values():
-            sections += _side_by_side([board for board in alike if board.labelled], condition, places, rules)
+            sections += _side_by_side(labelled, condition, places, rules, with_figures)
     share_looks([figure for section in sections for figure in section.figures])
     damage = [line for run in results.runs for line in run.damage]
     document = Document(
@@ -82,7 +87,7 @@ def compose(
 
 
 def _draws_together(draws: Draws, places: Places, rules: Sequence[RuleName]) -> Iterator[Section]:
-    """Yield the section that shows a label shift's draws as one table, if any rule gives it a table."""
+    """Yield the section that shows a condition's draws as one table, if any rule gives it a table."""
     tables = list(filter(None, (draws_table(draws, rule) for rule in rules)))
     if tables:
         yield _section(draws_title(draws), places.of(draws), tables, rules, draws)
@@ -105,6 +110,8 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
             class_mix[rule] = mix
     tables += [*class_mix.values(), grid_table(board), *published_tables(board)]
     for table in filter(None, tables):
+        if _names_a_task(table, board):
+            table.notes += task_notes(board)
         if board.labelled:
             table.notes += advantage_notes(table.named_rows)
         if table.kind != "cost":  # Each table of scores may be quoted alone, so each gets the warning.
@@ -116,9 +123,7 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
             table.warnings += version_warnings(board.hidden_versions)
             table.notes += version_notes(board.hidden_versions)
             table.notes += finding_notes(table.runs)
-    figures = list(_figures(board, present or [LAST])) if with_figures else []
-    for figure in figures:
-        figure.caption = " ".join([figure.caption, *advantage_notes(figure.scored_rows)])
+    figures = _with_advantage_notes(_figures(board, present or [LAST])) if with_figures else []
     return Section(
         title=board.title,
         place=place,
@@ -134,35 +139,46 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
     )
 
 
+def _names_a_task(table: Table, board: Board) -> bool:
+    """Return whether one of the board's tasks is named in the table's title, headings or cells."""
+    text = " ".join([table.title, *table.header, *(entry.text for entry in table.entries)])
+    return any(task.label in text for task in board.tasks)
+
+
 def _side_by_side(
-    boards: Sequence[Board], condition: Condition, places: Places, rules: Sequence[RuleName]
+    boards: Sequence[Board], condition: Condition, places: Places, rules: Sequence[RuleName], with_figures: bool
 ) -> Iterator[Section]:
     """Yield the sections that compare one condition's values, while the other conditions stay the same.
 
-    Category shift gets the table of DCTN's paper.
+    Category shift gets the table of DCTN's paper. A condition that has an axis also gets a curve.
     """
 
     def held_fixed(board: Board) -> tuple[tuple[str, ...], tuple[int, ...]]:
         others = titles({other: value for other, value in board.conditions.items() if other is not condition})
-        source_count = () if condition is CATEGORY_SHIFT else (len(board.tasks[0].sources),)
-        return tuple(others), source_count
+        if condition is CATEGORY_SHIFT or condition.choose_sources:
+            return tuple(others), ()
+        return tuple(others), (len(board.tasks[0].sources),)
 
     for (others, sources), alike in group_by(boards, held_fixed).items():
         changed = [board for board in alike if condition in board.conditions]
         if not changed:
             continue
         tables: list[Table] = []
-        scored_alike = [board for board in alike if board.metric == changed[0].metric]
-        for rule in (rule for rule in rules if rule in changed[0].rules):
-            if condition is CATEGORY_SHIFT:
-                tables += shift_tables(changed, [board for board in alike if board not in changed], rule)
-            elif table := side_by_side_table(scored_alike, condition, rule):
-                tables.append(table)
+        figures: list[Figure | None] = []
+        recorded = [rule for rule in rules if rule in changed[0].rules]
+        if condition is CATEGORY_SHIFT:
+            unchanged = [board for board in alike if board not in changed]
+            tables = [table for rule in recorded for table in shift_tables(changed, unchanged, rule)]
+        elif lined_up := line_up([board for board in alike if board.metric == changed[0].metric], condition):
+            tables = [side_by_side_table(lined_up, rule) for rule in recorded]
+            if with_figures and condition.axis:
+                figures = [condition_curve(lined_up, table) for table in tables]
         if tables:
             words = [*others, f"{condition.noun}s side by side"]
             place = places.beside(changed[0], ", ".join(words), *sources)
             section = _section(changed[0].title_with(*words), place, tables, rules, alike)
             section.is_side_by_side = True
+            section.figures = _with_advantage_notes(filter(None, figures))
             yield section
 
 
@@ -182,6 +198,11 @@ def _section(
         boards=boards,
         absent={rule: str(not_recorded(rule)) for rule in rules if rule not in present},
     )
+
+
+def _with_advantage_notes(figures: Iterable[Figure]) -> list[Figure]:
+    """Return the figures, with notes in their captions on the rows that target labels have helped."""
+    return [replace(each, caption=" ".join([each.caption, *advantage_notes(each.scored_rows)])) for each in figures]
 
 
 def _figures(board: Board, rules: Sequence[RuleName]) -> Iterator[Figure]:

@@ -159,6 +159,7 @@ class Figure:
     panels: list[Panel]
     rule: RuleName | None = None  # None if it is the same under every rule
     scored_rows: list[Row] = field(default_factory=list)  # the rows whose accuracy it shows
+    under_table: str = ""  # the kind of table that it illustrates, and stands under on the page
     looks: dict[str, int] = field(default_factory=dict)  # each label's style, if figures share styles
     saved_as: str = ""  # the path of its PDF and PNG, from the report's folder and without a suffix
 

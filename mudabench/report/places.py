@@ -4,14 +4,15 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import mode
 
 from mudabench.analysis.ranking.boards import Board, footing
-from mudabench.analysis.ranking.draws import Draws, draw_number, group_draws, without_draw
+from mudabench.analysis.ranking.draws import Draws, draw_name, group_draws, without_draw
 from mudabench.catalog.benchmarks import dataset_title
 from mudabench.core.grouping import group_by
 from mudabench.core.names import TRAINS_BACKBONE, settings_text
 from mudabench.core.text import counted
-from mudabench.protocols.conditions import InForce, titles
+from mudabench.protocols.conditions import InForce, chooses_sources, short_titles, titles
 from mudabench.report.document import Place
 from mudabench.store.spec import RunSpec
 
@@ -60,7 +61,7 @@ class Places:
         if len(siblings) == 1:
             draw = ""
         elif len(table) == 1:
-            draw = f"draw {draw_number(board)}"
+            draw = draw_name(board)
             words.append(draw)
         else:
             draw = "all draws"
@@ -92,9 +93,7 @@ class Places:
             words.append(_short_backbone(board.spec.backbone, backbones))
         if TRAINS_BACKBONE[board.spec.track] and not all(TRAINS_BACKBONE[other.spec.track] for other in others):
             words.append("fine-tuned")
-        for condition, value in conditions.items():
-            words.append(f"{condition.name} {value}" if value.isdigit() else value)
-        return [*words, *self._variants[board]]
+        return [*words, *short_titles(conditions), *self._variants[board]]
 
 
 def _condition(conditions: InForce) -> str:
@@ -133,14 +132,16 @@ def _variants(boards: Sequence[Board]) -> dict[Board, list[str]]:
     """Return how each board differs from the commonest kind, among boards of one data set, track and backbone."""
     groups = sorted(group_by(boards, lambda board: footing(board.spec)).values(), key=_count_runs, reverse=True)
     usual = groups[0][0].spec
-    sources = Counter(len(board.tasks[0].sources) for board in groups[0]).most_common()[0][0]
+    # A condition that chooses the sources already says how many there are.
+    counts = {board: len(board.tasks[0].sources) for board in boards if not chooses_sources(board.conditions)}
+    usual_counts = [counts[board] for board in groups[0] if board in counts] or list(counts.values())
     variants: dict[Board, list[str]] = {}
     for number, group in enumerate(groups, 1):
         words = _differences(group[0].spec, usual, number)
         for board in group:
             variants[board] = list(words)
-            if len(board.tasks[0].sources) != sources:
-                variants[board].append(counted(len(board.tasks[0].sources), "source"))
+            if board in counts and counts[board] != mode(usual_counts):
+                variants[board].append(counted(counts[board], "source"))
             if not board.labelled and any(other.labelled for other in boards):
                 variants[board].append("unlabelled target")
     return variants

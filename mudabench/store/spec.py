@@ -76,6 +76,8 @@ class RunSpec(Stored):
     method: MethodSpec
     label_shift: str = "none"
     unknown: str = "none"
+    source_count: str = "none"
+    label_noise: str = "none"
     trial: Trial | None = Field(default=None, description="it draws over `recipe` and `method`")
 
     @field_validator(*CONDITIONS)

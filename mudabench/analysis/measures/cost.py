@@ -11,6 +11,7 @@ from mudabench.core.text import counted
 from mudabench.store.record import Effort, RunRecord
 
 _UNNAMED_DEVICES = ("cpu", "mps")
+_COMPARABLE_RATIO = 3  # between the most samples that a row draws and the fewest
 
 
 def machine(record: RunRecord) -> str | None:
@@ -82,6 +83,21 @@ def cost_of(row: Row, tasks: Sequence[Task]) -> Cost | None:
         parameters=max((effort.parameters for effort in efforts if effort.parameters is not None), default=None),
         shallow=not any(effort.steps for effort in efforts),
     )
+
+
+def unequal_samples(rows: Sequence[Row]) -> dict[Row, int]:
+    """Return the mean number of samples that one run of each row drew, or nothing if the rows are close in that.
+
+    Shallow rows draw no batches, and are left out.
+    """
+    drawn = {}
+    for row in rows:
+        efforts = [run.record.effort for run in row.all_runs if run.done]
+        counts = [effort.images for effort in efforts if effort and effort.steps]
+        if counts:
+            drawn[row] = round(fmean(counts))
+    is_unequal = drawn and max(drawn.values()) > _COMPARABLE_RATIO * min(drawn.values())
+    return drawn if is_unequal else {}
 
 
 def _mean(spent: Sequence[_SeedCost], what: str) -> Mean:

@@ -12,7 +12,7 @@ from mudabench.analysis.ranking.qualifiers import mark_namesakes, precisions, qu
 from mudabench.analysis.ranking.rows import Row, Task, setting_order
 from mudabench.analysis.ranking.versions import HiddenVersions, newest_versions
 from mudabench.core.grouping import group_by
-from mudabench.core.names import CEILING, CONTROLS, EVERY_PROTOCOL, MetricName, RuleName, setting_text
+from mudabench.core.names import CEILING, CONTROLS, EVERY_PROTOCOL, MetricName, RuleName, setting_text, task_name
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted
 from mudabench.protocols.conditions import CONDITIONS, InForce, in_force, orders_sources, titles
@@ -234,8 +234,8 @@ def _target_key(run: StoredRun) -> str:
 def _task_key(run: StoredRun) -> _TaskKey:
     """Return a key for the run's task: its target and its sources.
 
-    The sources are sorted, unless a shift gives their order a meaning. That is because a benchmark lists its domains in
-    another order than a plain folder of the same data.
+    The sources are sorted, unless a condition gives their order a meaning. That is because a benchmark lists its
+    domains in another order than a plain folder of the same data.
     """
     spec = run.record.spec
     number = {name: position for position, name in enumerate(run.record.description.classes)}
@@ -254,6 +254,7 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
         for name, short in description.domains.items():
             spelled.setdefault(name_key(name), (name, short))
     domains = list(spelled)
+    abbreviations = dict(spelled.values())
     targets = [*map(name_key, shown.targets), *domains]
     ordered = orders_sources(in_force(groups[0][0].record.spec))
     keys: set[_TaskKey] = set()
@@ -273,10 +274,9 @@ def _tasks(groups: list[list[StoredRun]], shown: Description) -> dict[_TaskKey, 
     tasks = {}
     seen: Counter[str] = Counter()
     for key in sorted(keys, key=lambda key: (targets.index(key[0]), source_positions(key))):
-        sources = [spelled[domains[place]] for place, _ in source_positions(key)]
-        names, shorts = zip(*sources, strict=True)
-        target, target_short = spelled[key[0]]
-        label = f"{','.join(shorts)}→{target_short}"
+        names = tuple(spelled[domains[place]][0] for place, _ in source_positions(key))
+        target = spelled[key[0]][0]
+        label = task_name(names, target, abbreviations)
         seen[label] += 1
         tasks[key] = Task(names, target, label if seen[label] == 1 else f"{label} ({seen[label]})")
     return tasks

@@ -1,10 +1,10 @@
-"""The grouping of the draws of one label shift, such as `tail` and `tail:1`.
+"""The grouping of the draws of one condition, such as `tail` and `tail:1`.
 
-Each draw keeps other images of the target, and so has a board of its own. Together they make one table.
+Each draw keeps other images or other sources, and so has a board of its own. Together they make one table.
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mudabench.analysis.ranking.baselines import find_baseline
 from mudabench.analysis.ranking.boards import Board, footing
@@ -13,8 +13,7 @@ from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.significance.statistics import Sample
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
-from mudabench.protocols.conditions import CONDITIONS, InForce
-from mudabench.protocols.label_shift import LabelShift
+from mudabench.protocols.conditions import InForce, chooses_sources
 
 Draws = tuple[Board, ...]  # most tables have one
 
@@ -46,28 +45,27 @@ class OverDraws:
         return sum(round(gain, 1) < 0 for gain in self.gains.values())
 
 
-def draw_number(board: Board) -> int:
-    return LabelShift.parse(board.spec.label_shift).draw
+def draw_name(board: Board) -> str:
+    """Return a name such as `draw 2`, or `draw 2/0` if two of the board's conditions have draws."""
+    numbers = [str(condition.split_draw(value)[1]) for condition, value in board.conditions.items() if condition.drawn]
+    return f"draw {'/'.join(numbers)}"
 
 
 def without_draw(board: Board) -> InForce:
     """Return the board's conditions without the number of the draw, so with `tail` in place of `tail:2`."""
-    conditions = dict(board.conditions)
-    label_shift = CONDITIONS["label_shift"]
-    if label_shift in conditions:
-        shift = LabelShift.parse(conditions[label_shift])
-        conditions[label_shift] = str(replace(shift, draw=0))
-    return conditions
+    return {condition: condition.split_draw(value)[0] for condition, value in board.conditions.items()}
 
 
 def group_draws(boards: Iterable[Board]) -> list[Draws]:
     """Group the boards that differ only in their draw.
 
-    Draws that have different tasks stay apart, since their averages are of different things.
+    Draws that have different tasks stay apart, since their averages are of different things. Where the sources are
+    what is drawn, only the targets must be the same.
     """
 
     def table(board: Board) -> Hashable:
-        tasks = tuple(task.label for task in board.tasks)
+        sources_differ = chooses_sources(board.conditions)
+        tasks = tuple(task.target if sources_differ else (task.sources, task.target) for task in board.tasks)
         return footing(board.spec), tuple(without_draw(board).items()), tasks, board.labelled
 
     return [tuple(draws) for draws in group_by(boards, table).values()]

@@ -7,11 +7,12 @@ import pandas as pd
 
 from mudabench.analysis.measures.cost import machine
 from mudabench.core.names import RuleName, settings_text
-from mudabench.protocols.conditions import CONDITIONS
+from mudabench.protocols.conditions import CONDITIONS, NONE
 from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.registering import is_built_in
 from mudabench.protocols.rules import LAST
 from mudabench.store.sharing import for_sharing
+from mudabench.store.spec import RunSpec
 from mudabench.store.stored_run import StoredRun
 
 _USUAL_COLUMNS = (
@@ -21,7 +22,9 @@ _USUAL_COLUMNS = (
 )
 _COST = ("seconds", "parameters", "machine")
 _ON_THE_DATA = ("leaked", "findings")  # columns only where some run has one
-_TAKEN = {*_USUAL_COLUMNS, *CONDITIONS, *_COST, *_ON_THE_DATA, "h_score", "macro_f1"}
+_DRAW_COLUMNS = {name: f"{name}_draw" for name, each in CONDITIONS.items() if each.number and each.drawn}
+_CONDITION_COLUMNS = (*CONDITIONS, *_DRAW_COLUMNS.values())
+_TAKEN = {*_USUAL_COLUMNS, *_CONDITION_COLUMNS, *_COST, *_ON_THE_DATA, "h_score", "macro_f1"}
 
 
 def _metric_columns() -> dict[str, str]:
@@ -31,6 +34,17 @@ def _metric_columns() -> dict[str, str]:
         clashes = metric.column in _TAKEN and not is_built_in(metric.measure)
         columns[name] = f"metric_{metric.column}" if clashes else metric.column
     return columns
+
+
+def _condition_cells(spec: RunSpec) -> dict[str, object]:
+    """Return the value of each condition's column. One that is a number leaves its draw to a column of its own."""
+    cells: dict[str, object] = {}
+    for name, condition in CONDITIONS.items():
+        value = getattr(spec, name)
+        cells[name] = condition.number(value) if condition.number else value
+        if name in _DRAW_COLUMNS and value != NONE:
+            cells[_DRAW_COLUMNS[name]] = condition.split_draw(value)[1]
+    return cells
 
 
 def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
@@ -46,7 +60,8 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
         description = record.description
         drawn = {name: value for name, value in record.drawn.items() if name in spec.method.config}
         run = {
-            **spec.model_dump(include={"backbone", "track", "protocol", "target", "precision", *CONDITIONS}),
+            **spec.model_dump(include={"backbone", "track", "protocol", "target", "precision"}),
+            **_condition_cells(spec),
             **record.model_dump(include={"seed", "status", "error"}),
             "dataset": description.dataset,
             "method": spec.method.name,
@@ -79,11 +94,12 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             rows.append(run | {"selection": LAST})
 
     on_the_data = [name for name in _ON_THE_DATA if any(row[name] for row in rows)]
-    header = dict.fromkeys([*_USUAL_COLUMNS, *CONDITIONS, *columns.values(), *_COST, *on_the_data])
+    header = dict.fromkeys([*_USUAL_COLUMNS, *_CONDITION_COLUMNS, *columns.values(), *_COST, *on_the_data])
     table = pd.DataFrame(rows, columns=list(header))
     counts = [name for name, condition in CONDITIONS.items() if condition.is_count]
-    table[counts] = table[counts].apply(pd.to_numeric, errors="coerce")  # `none` is left empty
-    floats = [*columns.values(), "seconds"]
+    counts += _DRAW_COLUMNS.values()
+    shares = [name for name, condition in CONDITIONS.items() if condition.number and not condition.is_count]
+    floats = [*columns.values(), "seconds", *shares]
     integers = [name for name in ("step", "target_size", "parameters", "leaked", *counts) if name in header]
     return table.astype(dict.fromkeys(floats, "float") | dict.fromkeys(integers, "Int64"))
 
@@ -94,6 +110,6 @@ def sorted_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
     A report may be passed on, so it names only the kind of each failure.
     """
     runs = [replace(run, record=for_sharing(run.record)) if run.record.error else run for run in runs]
-    table = ["dataset", "backbone", "track", *CONDITIONS]
+    table = ["dataset", "backbone", "track", *_CONDITION_COLUMNS]
     order = [*table, "protocol", "method", "trial", "variant", "sources", "target", "seed", "run_id"]
     return results_frame(runs).sort_values(order, kind="stable", ignore_index=True)

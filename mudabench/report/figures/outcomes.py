@@ -50,6 +50,7 @@ def forest(board: Board, rule: RuleName) -> Iterator[Figure]:
         panels=[Panel(title="", x_label="points", series=series, y_names=names, zero_line=True)],
         rule=rule,
         scored_rows=list(gains),
+        under_table="leaderboard",
     )
 
 
@@ -71,6 +72,7 @@ def sensitivity(board: Board, rule: RuleName) -> Iterator[Figure]:
                     panels=panels,
                     rule=rule,
                     scored_rows=grid,
+                    under_table="ablation",
                 )
 
 

@@ -20,7 +20,7 @@ from mudabench.report.formats.page.cells import CellDetails
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
 from mudabench.report.formats.page.packing import Texts, compact, pack
-from mudabench.report.formats.page.views import PageView, gain_shade, navigation, plotted_rows, short_heading, views
+from mudabench.report.formats.page.views import PageView, gain_shade, navigation, plotted_rows, views
 from mudabench.report.formats.plot_layout import lay_out
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,6 @@ def to_html(document: Document) -> str:
     templates.globals.update(
         method_address=method_address,
         gain_shade=gain_shade,
-        short_heading=short_heading,
         lay_out=lay_out,
         plots=plots,
         terms=terms,

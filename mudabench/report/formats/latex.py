@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from mudabench.core.text import printable
 from mudabench.report.document import Document, Entry, Figure, Table
+from mudabench.report.formats.splitting import STACKED, narrow_tables
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
@@ -73,7 +74,6 @@ _EMPHASIS = {
     "quoted": r"\textit{{{}}}",
 }
 _ROWS_PER_PAGE = 40
-_STACKED = ("summary", "cost")  # their headings are much wider than their figures
 # The taller rows keep an underline off the figure below it.
 _SPACING = r"\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}"
 
@@ -83,10 +83,14 @@ def to_latex(document: Document) -> str:
 
 
 def lone_table(table: Table, as_typed: Sequence[str] = ()) -> str:
-    """Return one table as a float, to be pasted into a paper.
+    """Return one table as a float, to be pasted into a paper. A very wide table takes several floats.
 
     The labels in `as_typed` are their author's own LaTeX, so they are not escaped, in the rows or in the notes.
     """
+    return "\n\n".join(_lone_float(part, as_typed) for part in narrow_tables(table))
+
+
+def _lone_float(table: Table, as_typed: Sequence[str]) -> str:
     head, rows, foot = table_parts(table)
     body = "\n".join([*rows, foot])
     if as_typed:
@@ -138,7 +142,7 @@ def _lines(document: Document) -> Iterator[str]:
     for section in document.sections:
         yield f"\n\\section*{{{escape(section.title)}}}"
         yield from map(escape, section.absent.values())
-        for table in section.tables:
+        for table in (part for whole in section.tables for part in narrow_tables(whole)):
             for start in range(0, len(table.rows), _ROWS_PER_PAGE):
                 yield from _table(table, table.rows[start : start + _ROWS_PER_PAGE], continued=start > 0)
         for figure in section.figures:
@@ -171,7 +175,7 @@ def _head(table: Table, implied: str, *, continued: bool = False) -> str:
     if table.headline:
         caption += f" {table.headline}"
     alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    headings = [_heading(text, stacked=table.kind in _STACKED) for text in table.header]
+    headings = [_heading(text, stacked=table.kind in STACKED) for text in table.header]
     lines = (
         f"\\centering\n\\caption{{{escape(caption)}}}\n\\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

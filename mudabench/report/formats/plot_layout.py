@@ -75,7 +75,7 @@ def _x_axis(panel: Panel) -> Axis:
     values = [value for series in panel.series for value in series.x]
     if panel.zero_line:
         values.append(0.0)
-    return _number_axis(values, whole=panel.x_label in ("step", "round"))
+    return _number_axis(values, whole=panel.x_label in ("step", "round", "sources"))
 
 
 def _y_axis(panel: Panel) -> Axis:

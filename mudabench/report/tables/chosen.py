@@ -15,6 +15,7 @@ from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.leaderboard import PAIRS, WELCH
 from mudabench.report.tables.published import quotation_note
+from mudabench.report.tables.task_notes import task_notes
 from mudabench.report.tables.unrecorded import unrecorded_note
 from mudabench.report.tables.wording import (
     CEILING_NOTE,
@@ -25,6 +26,7 @@ from mudabench.report.tables.wording import (
     advantage_notes,
     budget,
     marked_entries,
+    sample_notes,
     selection_note,
     unanswerable_warnings,
     words,
@@ -47,6 +49,7 @@ def chosen_table(excerpt: Excerpt, labels: RowLabels) -> Table:
     else:
         notes.append(NO_TEST)
     notes += [*standards_notes(labels), *advantage_notes(board.rows), budget([board]), *row_notes(labels)]
+    notes += [*sample_notes(board.rows), *task_notes(board)]
     notes += excerpt_notes(excerpt)
     return Table(
         kind="chosen",

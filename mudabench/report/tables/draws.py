@@ -1,8 +1,8 @@
-"""The table that joins the draws of one label shift."""
+"""The table that joins the draws of one condition."""
 
 from mudabench.analysis.ranking.baselines import find_baseline
 from mudabench.analysis.ranking.boards import Board
-from mudabench.analysis.ranking.draws import Draws, OverDraws, draw_number, follow_rows, without_draw
+from mudabench.analysis.ranking.draws import Draws, OverDraws, draw_name, follow_rows, without_draw
 from mudabench.analysis.significance.statistics import Sample, podium
 from mudabench.core.names import RuleName
 from mudabench.protocols.conditions import titles
@@ -37,8 +37,9 @@ def draws_table(draws: Draws, rule: RuleName) -> Table | None:
         by_draw = [_gain_in_draw(line, board) for board in draws]
         losses = Entry(text=f"{line.losses} of {len(line.gains)}", value=line.losses) if line.gains else words(MISSING)
         rows.append([*names(line.row), average, gain, *by_draw, losses])
-    headings = {board: f"draw {draw_number(board)}" for board in draws}
+    headings = {board: draw_name(board) for board in draws}
     baselines = {name: find_baseline(board.rows, board.tasks, rule) for board, name in headings.items()}
+    drawn = " or ".join(condition.drawn for condition in draws[0].conditions if condition.drawn)
     what = f"Average target accuracy (%), mean ± SD over {len(draws)} draws"
     return Table(
         kind="draws",
@@ -47,7 +48,7 @@ def draws_table(draws: Draws, rule: RuleName) -> Table | None:
         header=["Protocol", "Method", "Avg", "Gain", *(f"Gain ({name})" for name in headings.values()), "Draws lost"],
         rows=rows,
         notes=[
-            "Each draw keeps other images. A draw's figure is a mean over its seeds, and ± is the SD between the "
+            f"Each draw keeps other {drawn}. A draw's figure is a mean over its seeds, and ± is the SD between the "
             "draws. Gain: points over the baseline in the same draw. Draws lost: those in which the row is below it. "
             f"{MARKS} Each draw has its own tests.",
             *baseline_notes(baselines),

@@ -29,6 +29,7 @@ from mudabench.report.tables.wording import (
     p_entry,
     p_text,
     points,
+    sample_notes,
     search_notes,
     signed,
     unanswerable_warnings,
@@ -159,6 +160,7 @@ def _notes_on_rows(board: Board, rows: list[Row], rule: RuleName) -> list[str]:
     if any(row.method.name == "bn-only" for row in rows):
         notes.append("BN only is a control: target batches reach the batch-norm statistics, but no loss.")
     notes += [f"Unequal budget: {row.own_budget}." for row in board.rows if row.own_budget]
+    notes += sample_notes(rows)
     if any(_has_uneven_seeds(board, row, rule) for row in rows):
         notes.append("Avg counts only the seeds that finished every task. A row that lacks a task has none.")
     if any(row.trials > 1 for row in rows):

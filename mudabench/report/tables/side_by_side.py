@@ -6,45 +6,27 @@ from dataclasses import replace
 from mudabench.analysis.measures.selection import gap
 from mudabench.analysis.ranking.baselines import find_baseline
 from mudabench.analysis.ranking.boards import Board
-from mudabench.analysis.ranking.draws import Draws, follow_rows, group_draws, without_draw
+from mudabench.analysis.ranking.draws import Draws, follow_rows
 from mudabench.analysis.ranking.grids import headline_rows
-from mudabench.analysis.ranking.rows import Row, Task
+from mudabench.analysis.ranking.line_up import LineUp
+from mudabench.analysis.ranking.rows import Row
 from mudabench.core.names import RuleName
-from mudabench.protocols.conditions import NONE, Condition
+from mudabench.protocols.conditions import NONE
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.draws import over_draws
+from mudabench.report.tables.task_notes import rest_notes
 from mudabench.report.tables.wording import MISSING, average_entry, baseline_notes, caption, gain_entry, names, words
 
 
-def _shared_task_labels(boards: Sequence[Board]) -> list[str]:
-    by_board = [{task.label for task in board.tasks} for board in boards]
-    shared = set.intersection(*by_board)
-    return [task.label for task in boards[0].tasks if task.label in shared]
-
-
-def _heading(draws: Draws, condition: Condition) -> str:
-    """Return the condition's value in a column. A column of several draws leaves out their numbers."""
-    conditions = without_draw(draws[0]) if len(draws) > 1 else draws[0].conditions
-    return conditions.get(condition, NONE)
-
-
-def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: RuleName) -> Table | None:
-    """Return the table of each row's average and gain under each value of a condition.
-
-    The boards must differ only in that condition. Averages cover the tasks that all of them have. Return None if they
-    share no task, or if the condition has only one value.
-    """
-    labels = _shared_task_labels(boards)
-    columns = group_draws(boards)
-    if not labels or len(columns) < 2:
-        return None
+def side_by_side_table(lined_up: LineUp, rule: RuleName) -> Table:
+    """Return the table of each row's average and gain under each value of a condition."""
+    condition = lined_up.condition
+    columns = lined_up.columns
+    tasks = lined_up.tasks
+    boards = list(tasks)
     values = {board: board.conditions.get(condition, NONE) for board in boards}
-    headings = [_heading(draws, condition) for draws in columns]
-    tasks: dict[Board, list[Task]] = {}
-    rows: dict[Board, dict[Hashable, Row]] = {}
-    for board in boards:
-        tasks[board] = [task for task in board.tasks if task.label in labels]
-        rows[board] = {row.identity: row for row in headline_rows(board)}
+    headings = [lined_up.heading(draws) for draws in columns]
+    rows = {board: {row.identity: row for row in headline_rows(board)} for board in boards}
     baselines = {board: find_baseline(board.rows, tasks[board], rule) for board in boards}
     # A row that was only run without the condition is not shown.
     under_condition = {identity for board in boards if values[board] != NONE for identity in rows[board]}
@@ -84,9 +66,11 @@ def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: Rule
     noun = condition.noun
     header = ["Protocol", "Method"]
     notes = [
-        f"Averages are over {'; '.join(labels)}. Gain: points over the baseline under the same {noun}. "
+        f"Averages are over {_tasks_text(lined_up)}. Gain: points over the baseline under the same {noun}. "
         f"{condition.remark}".strip()
     ]
+    if not condition.choose_sources:
+        notes += rest_notes(tasks[boards[-1]], boards[-1])
     for heading, draws in zip(headings, columns, strict=True):
         header += [heading, f"Gain ({heading})"]
         if len(draws) > 1:
@@ -101,3 +85,11 @@ def side_by_side_table(boards: Sequence[Board], condition: Condition, rule: Rule
         notes=notes,
         rule=rule,
     )
+
+
+def _tasks_text(lined_up: LineUp) -> str:
+    """List the tasks that the averages cover, or only their targets if the sources differ between the columns."""
+    *_, tasks = lined_up.tasks.values()
+    if lined_up.condition.choose_sources:
+        return f"the target{'s' if len(tasks) > 1 else ''} {', '.join(task.target for task in tasks)}"
+    return "; ".join(task.label for task in tasks)

@@ -23,12 +23,14 @@ from mudabench.report.tables.chosen import (
     standards_notes,
     with_usual_labels,
 )
+from mudabench.report.tables.task_notes import task_notes
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
     NO_TEST,
     advantage_notes,
     budget,
+    sample_notes,
     selection_note,
     unanswerable_warnings,
     words,
@@ -62,7 +64,8 @@ def summary_table(columns: Sequence[SummaryColumn], given_labels: Sequence[str |
     notes += advantage_notes(row for excerpt in excerpts for row in excerpt.board.rows)
     for number, excerpt in enumerate(excerpts, start=1):
         tasks = "; ".join(task.label for task in excerpt.board.tasks)
-        notes.append(f"Column {number}: {excerpt.board.title}; {tasks}.")
+        own_notes = [*task_notes(excerpt.board), *sample_notes(excerpt.board.rows)]
+        notes.append(" ".join([f"Column {number}: {excerpt.board.title}; {tasks}.", *own_notes]))
     notes += _sentences_by_column([budget([excerpt.board]) for excerpt in excerpts])
     for column in columns:
         notes += row_notes({row: label for row, label in zip(column.rows, labels.values(), strict=True) if row})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from mudabench.analysis.measures.ceiling import unanswerable_shares
+from mudabench.analysis.measures.cost import unequal_samples
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.analysis.ranking.versions import HiddenVersions
@@ -248,6 +249,16 @@ def search_notes(rows: Sequence[Row]) -> list[str]:
     if 1 in by_trials:
         budgets.append("no search for any other row")
     return [f"Unequal searches: {'; '.join(budgets)}."]
+
+
+def sample_notes(rows: Sequence[Row]) -> list[str]:
+    """Return a note with the samples that each row drew, if equal steps gave the rows very unequal numbers."""
+    drawn = unequal_samples(rows)
+    if not drawn:
+        return []
+    by_count = group_by(sorted(drawn, key=drawn.__getitem__), drawn.__getitem__)
+    counts = [f"{count:,} by {', '.join(row.name for row in alike)}" for count, alike in by_count.items()]
+    return [f"Unequal samples, drawn for training in one run: {'; '.join(counts)}."]
 
 
 def unanswerable_warnings(board: Board) -> list[str]:

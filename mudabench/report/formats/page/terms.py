@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Task
 from mudabench.catalog.benchmarks import dataset_description
 from mudabench.catalog.methods import built_in_settings
 from mudabench.core.grouping import group_by
@@ -31,14 +32,18 @@ def by_dataset(document: Document) -> dict[str, list[Term]]:
         boards = [section.board for section in sections if section.board]
         if not boards:
             continue
-        tasks = (
-            Term(task.label, f"Trained on {', '.join(task.sources)}, and adapted to {task.target}.")
-            for board in boards
-            for task in board.tasks
-        )
+        tasks = group_by((task for board in boards for task in board.tasks), lambda task: task.label)
         tables = (Term(each.place.name, f"{_described(each)}.") for each in sections if each.place.detail)
-        terms[dataset] = [_dataset(dataset, boards[0], sections), *dict.fromkeys(tasks), *tables]
+        terms[dataset] = [_dataset(dataset, boards[0], sections), *map(_task, tasks.values()), *tables]
     return terms
+
+
+def _task(namesakes: list[Task]) -> Term:
+    """Return the term for the tasks of one name. A name such as `rest→W` may have other sources in each table."""
+    task = namesakes[0]
+    is_unique = all(other.sources == task.sources for other in namesakes)
+    sources = ", ".join(task.sources) if is_unique else "the sources that its table's note names"
+    return Term(task.label, f"Trained on {sources}, and adapted to {task.target}.")
 
 
 def domains(board: Board) -> str:

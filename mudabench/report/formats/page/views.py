@@ -1,6 +1,6 @@
 """The arrangement of the HTML report: its menu of sections, and each section's tabs, which are called views.
 
-It also has the helpers that shorten headings, colour gains and let the search box filter plots.
+It also has the helpers that colour gains and let the search box filter plots.
 """
 
 from bisect import bisect_right
@@ -12,8 +12,7 @@ from mudabench.core.names import RuleName
 from mudabench.protocols.rules import not_recorded
 from mudabench.report.document import Figure, Place, Section, Table
 
-# These kinds of plot are shown under the kind of table that they illustrate. The others have views of their own.
-_UNDER_TABLE = {"forest": "leaderboard", "sensitivity": "ablation"}
+# The view of each kind of plot that does not stand under a table.
 _PLOT_VIEWS = {
     "convergence": "Training",
     "heads": "Training",
@@ -24,7 +23,6 @@ _PLOT_VIEWS = {
     "losses": "Losses",
     "t-sne": "t-SNE",
 }
-_MOST_SOURCES_NAMED = 5
 _GAIN_STEPS = (0.45, 0.95, 1.95, 4.95, 9.95)  # where shades deepen: gains that round to 0.5, 1, 2, 5 and 10 points
 
 
@@ -57,7 +55,7 @@ def views(section: Section, rules: Sequence[RuleName]) -> list[PageView]:
         titles[table.kind] = table.short_title or table.title
         by_title.setdefault(titles[table.kind], {})[table.rule] = Content(table)
     for figure in section.figures:
-        title = titles.get(_UNDER_TABLE.get(figure.kind, "")) or _PLOT_VIEWS[figure.kind]
+        title = titles.get(figure.under_table) or _PLOT_VIEWS[figure.kind]
         by_title.setdefault(title, {}).setdefault(figure.rule, Content()).figures.append(figure)
     if not by_title:
         by_title["Accuracy"] = {}
@@ -76,25 +74,13 @@ def navigation(sections: Sequence[Section]) -> dict[str, dict[str, list[Place]]]
     return {dataset: group_by(places, lambda place: place.backbone) for dataset, places in by_dataset.items()}
 
 
-def short_heading(heading: str, header: Sequence[str]) -> str:
-    """Return a task's heading with the number of its sources in place of their names, if there are many.
-
-    A heading stays as it is if another task has the same target.
-    """
-    sources, arrow, target = heading.partition("→")
-    is_only_task_of_target = sum(other.endswith(f"→{target}") for other in header) == 1
-    if sources.count(",") < _MOST_SOURCES_NAMED or not is_only_task_of_target:
-        return heading
-    return f"{sources.count(',') + 1} sources {arrow}{target}"
-
-
 def plotted_rows(section: Section) -> list[tuple[str, list[tuple[str, str]]]]:
     """Return what the search box needs to filter the section's plots.
 
     A plot names a row as "LABEL" or "LABEL, PROTOCOL". Each such text is paired with the (label, full name) of every
     row that it can mean.
     """
-    rows = section.board.rows if section.board and section.figures else []
+    rows = [row for board in section.boards for row in board.rows] if section.figures else []
     by_text: dict[str, list[tuple[str, str]]] = {}
     for row in rows:
         for text in (row.label, f"{row.label}, {row.protocol}"):

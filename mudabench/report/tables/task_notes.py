@@ -1,0 +1,32 @@
+"""The notes that say what a table's tasks are, where their names do not."""
+
+from collections.abc import Sequence
+
+from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.rows import Task
+from mudabench.core.names import MOST_SOURCES_NAMED
+from mudabench.core.text import some_of
+
+_MOST_LISTED = 40
+
+
+def task_notes(board: Board) -> list[str]:
+    """Return the notes on the sources that the tasks' names leave out, and on what the conditions do to them."""
+    on_conditions = [condition.note.format(value) for condition, value in board.conditions.items() if condition.note]
+    return [*rest_notes(board.tasks, board), *on_conditions]
+
+
+def rest_notes(tasks: Sequence[Task], board: Board) -> list[str]:
+    """Return a note on what `rest` stands for in the names of these tasks of a board, if they use it."""
+    count = len(tasks[0].sources)
+    if count <= MOST_SOURCES_NAMED:
+        return []
+    used = {source for task in tasks for source in task.sources}
+    domains = board.description.domains
+    pool = [name for name in domains if name in used]
+    if all(list(task.sources) == [name for name in pool if name != task.target] for task in tasks):
+        is_everything = count == len(domains) - 1
+        listed = some_of(pool, _MOST_LISTED) if is_everything else ", ".join(pool)
+        return [f"Rest: a task's {count} sources, which are all of these except its target: {listed}."]
+    by_task = "; ".join(f"for {task.label}, {', '.join(task.sources)}" for task in tasks)
+    return [f"Rest: a task's {count} sources, which are: {by_task}."]
