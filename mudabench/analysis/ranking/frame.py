@@ -18,7 +18,7 @@ from mudabench.store.stored_run import StoredRun
 _USUAL_COLUMNS = (
     *("dataset", "backbone", "track", "shift", "protocol", "method", "variant", "sources", "target", "seed"),
     *("selection", "accuracy", "status", "run_id", "step", "steps", "precision", "recipe", "data", "error"),
-    *("code", "label_shift", "trial", "class_accuracy", "target_size"),
+    *("code", "label_shift", "trial", "class_accuracy", "target_size", "kind"),
 )
 _COST = ("seconds", "parameters", "machine")
 _ON_THE_DATA = ("leaked", "findings")  # columns only where some run has one
@@ -64,6 +64,7 @@ def results_frame(runs: Iterable[StoredRun]) -> pd.DataFrame:
             **_condition_cells(spec),
             **record.model_dump(include={"seed", "status", "error"}),
             "dataset": description.dataset,
+            "kind": spec.modality_name,
             "method": spec.method.name,
             "variant": settings_text(description.variant | drawn),
             "sources": "+".join(source.name for source in spec.sources),
