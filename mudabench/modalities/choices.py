@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import PIXELS, TRAINS_BACKBONE, Setting, Track
+from mudabench.core.names import PIXELS, TRACKS, TRAINS_BACKBONE, Setting, Track
 from mudabench.data.dataset import Dataset
 from mudabench.data.modality_lookup import modality_named
 from mudabench.interface.pixel_method import PixelMethod
@@ -29,9 +29,9 @@ def default_track(modality: Modality, option: object) -> Track:
     """Return the track for a command that names none. `option` is its `--backbone`, if it has one."""
     name = str(option or "").lower()
     entry = find_backbone(name)
-    if entry and not entry.backbone.pretrained:
-        return "full"
-    return modality.default_track(name)
+    starts_afresh = entry is not None and not entry.backbone.pretrained
+    trains_backbone = starts_afresh or modality.trains_by_default(name)
+    return next(track for track in TRACKS if TRAINS_BACKBONE[track] == trains_backbone)
 
 
 def choose_backbone(modality: Modality, track: Track, option: object, dataset: str) -> BackboneChoice:

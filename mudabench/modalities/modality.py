@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.core.names import Setting, Track
+from mudabench.core.names import Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
 from mudabench.data.dataset import Domain, Finding, Samples
 from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
@@ -104,9 +104,9 @@ class Modality(ABC):
 
     # Backbones and recipes
 
-    def default_track(self, backbone: str) -> Track:
-        """Return the track for a command that names none. `backbone` is in lower case, and empty if none is named."""
-        return "frozen"
+    def trains_by_default(self, backbone: str) -> bool:
+        """Return whether the backbone trains if no track is named. It is in lower case, and empty for the default."""
+        return False
 
     @abstractmethod
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str: ...

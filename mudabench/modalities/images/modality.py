@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mudabench.catalog.benchmarks import digits_network
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import FROZEN_BACKBONE, PIXELS, Setting, Track
+from mudabench.core.names import FROZEN_BACKBONE, PIXELS, Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
 from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
@@ -104,8 +104,8 @@ class ImageModality(Modality):
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
         return resized_pixels(samples, size)
 
-    def default_track(self, backbone: str) -> Track:
-        return "full"
+    def trains_by_default(self, backbone: str) -> bool:
+        return True
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         if self.are_digits:

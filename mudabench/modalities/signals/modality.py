@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.core.names import Setting, Track
+from mudabench.core.names import Setting
 from mudabench.core.text import counted, some_of
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, refuse_column_settings
 from mudabench.data.dataset import Domain, Finding, Samples
@@ -129,8 +129,8 @@ class SignalModality(Modality):
         scaled = (whole.array()[rows] - mean[:, None]) / np.where(spread > 0, spread, 1)[:, None]
         return np.array([draw_signal(signal, size, _DEVIATIONS_SHOWN) for signal in scaled])
 
-    def default_track(self, backbone: str) -> Track:
-        return "full" if backbone == CNN else "frozen"
+    def trains_by_default(self, backbone: str) -> bool:
+        return backbone == CNN
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         return CNN if trains_backbone else KERNELS
