@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import adapting, new_site, precision, reading, scaling, text, training
+from benchmarks import adapting, new_site, precision, reading, scaling, signals, text, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "scoring": scaling.scoring,
     "text": text.encoding,
     "text-rows": text.growth,
+    "kernels": signals.kernels,
 }
 
 
