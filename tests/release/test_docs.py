@@ -13,6 +13,7 @@ import pytest
 import torch
 
 import mudabench
+from data_making import reviews
 from mudabench.cli import main
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -58,6 +59,7 @@ def test_no_python_example_goes_untried():
     counts = {page.name: len(blocks(page)) for page in PAGES if blocks(page)}
     assert counts.pop("statistics.md") == 2  # tests/protocols/test_rules_and_metrics.py runs these
     assert counts.pop("signals.md") == 1
+    assert counts.pop("text.md") == 1
     assert counts == {"adding-a-method.md": 4, "backbones.md": 2, "python.md": 1, "search.md": 1, "unlabelled.md": 1}
 
 
@@ -100,6 +102,15 @@ def test_the_examples_on_signals():
     assert len(names["answer"].predictions) == 12
     runs = run_plugin(blocks("backbones.md")[1], method="dan", dataset=names["sites"], backbone="gru")
     assert (*set(runs.backbone), *set(runs.track)) == ("gru", "full")
+
+
+@pytest.mark.slow
+def test_the_example_on_text(capsys):
+    names = {"mudabench": mudabench}
+    for site in ("north", "south", "new"):
+        names |= {f"{site}_texts": list(reviews(site).text), f"{site}_labels": reviews(site).label}
+    exec(*blocks("text.md"), names)
+    assert "good" in capsys.readouterr().out.splitlines()[-1]
 
 
 def test_the_first_calls(monkeypatch, capsys):
