@@ -20,12 +20,14 @@ _MOODS = ("poor awful broken late rude", "great lovely sturdy quick kind")
 
 
 def _reviews(rows: int, seed: int) -> pd.DataFrame:
-    """Return made-up reviews, which all differ and have about as many tokens as tweets do."""
+    """Return made-up reviews, which all differ and have about as many tokens and links as tweets do."""
     random = np.random.default_rng(seed)
     labels = random.integers(0, 2, rows)
     texts = []
     for label in labels:
         words = [*random.choice(_FILLER.split(), random.integers(8, 45)), *random.choice(_MOODS[label].split(), 2)]
+        if random.random() < 0.5:
+            words = [*words[:-12], *words[-2:], f"http://t.co/{random.bytes(5).hex()}"]
         texts.append(" ".join(random.permutation(words)))
     return pd.DataFrame({"text": texts, "label": labels})
 
@@ -34,9 +36,16 @@ def _measure(*arguments: object, cache: Path) -> Figures:
     return python("-m", "benchmarks.text", *arguments, MUDABENCH_CACHE=str(cache), **ONE_THREAD)
 
 
+def _fill_cache(scratch: Path) -> None:
+    """Put the model in the cache, as a user's first command does."""
+    _reviews(2, 0).to_csv(scratch / "two.csv", index=False)
+    _measure("mudabench", scratch / "two.csv", cache=scratch / "cache")
+
+
 def encoding(scratch: Path, rounds: int) -> None:
     """Time the encoding of one table's texts, once the model is loaded, and check that the features are equal."""
     _reviews(_TEXTS, 0).to_csv(scratch / "texts.csv", index=False)
+    _fill_cache(scratch)
     contestants = {
         name: partial(_measure, name, scratch / "texts.csv", cache=scratch / "cache")
         for name in ("sentence-transformers", "mudabench")
@@ -49,8 +58,7 @@ def encoding(scratch: Path, rounds: int) -> None:
 def growth(scratch: Path, rounds: int) -> None:
     """Time each command on generated sites of two sizes. `run` encodes the texts, and `adapt` finds them cached."""
     cache = scratch / "cache"
-    _reviews(2, 0).to_csv(scratch / "texts.csv", index=False)
-    _measure("mudabench", scratch / "texts.csv", cache=cache)  # puts the model in the cache
+    _fill_cache(scratch)
     folders = {f"{len(_SITES) * rows:,} texts": (scratch / str(rows), rows) for rows in (30, 300)}
     seeds = iter(range(sys.maxsize))
 
@@ -95,7 +103,7 @@ def _encode(contestant: str, file: Path) -> Figures:
     features = np.asarray(encode(texts))
     seconds = time.process_time() - started
     np.save(file.with_name(f"{contestant}.npy"), features)
-    return {"texts a CPU second": len(texts) / seconds, "CPU seconds to start": started}
+    return {"texts/CPU s": len(texts) / seconds, "CPU s to start": started}
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ AWKWARD = [
     "one line\n\nand another\nand a third",
     "0042",
     "NA",
+    "Text",
     "1 2:3 4:5",
     "这个东西真的很好用",
 ]

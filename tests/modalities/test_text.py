@@ -166,7 +166,7 @@ def test_adapt_learns_from_a_sheet_and_shows_texts_as_text():
 
 
 def tiny_model(folder, pooling="mean"):
-    """Save an untrained sentence-transformers model, and return it."""
+    """Save an untrained sentence-transformers model, and return it. With max pooling, it is no plain BERT."""
     import tokenizers
     import transformers
     from sentence_transformers import SentenceTransformer
@@ -180,6 +180,7 @@ def tiny_model(folder, pooling="mean"):
         parts = [modules.StaticEmbedding(plain, embedding_dim=8)]
     else:
         sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+        sizes |= {"initializer_range": 0.5, "hidden_act": "relu" if pooling == "max" else "gelu"}
         transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         parts = [modules.Transformer(str(folder), max_seq_length=14), modules.Pooling(8, pooling)]
@@ -225,7 +226,7 @@ def test_every_deep_method_fine_tunes_an_encoder(sites, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("track", ["frozen", "full"])
 def test_a_saved_model_needs_neither_its_encoders_folder_nor_the_cache(sites, tmp_path, monkeypatch, track):
-    tiny_model(tmp_path / "model")
+    tiny_model(tmp_path / "model", "max")
     folder = run(sites, "dan", backbone=tmp_path / "model", track=track, steps=2, precision="fp32")
     shutil.rmtree(tmp_path / "model")
     load_encoder.cache_clear()
@@ -262,6 +263,7 @@ def test_minilm_gives_the_librarys_features_and_is_imported_once(sites, caplog):
     program = (
         "import sys, mudabench\n"
         f"mudabench.run(dataset={str(sites)!r}, method='source-only', steps=2, save_model=True, **{QUICK!r})\n"
+        f"mudabench.load_model({str(folder)!r}).predict('So good')\n"
         "assert not {'sentence_transformers', 'transformers'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -187,6 +187,8 @@ class Delimited:
     ) -> Iterator[_TextRecord]:
         """Yield the records below the header, without comments and the headers that repeat where files were joined."""
         above = [[cell.casefold() for cell in row.cells] for row in head[:start]]
+        if len(names) == 1:  # there a text may well equal the header
+            above = []
         openings = tuple(cells[0] or self.separator for cells in above if cells)
         fewest_cells = max((at + 1 for at, name in enumerate(names) if name), default=len(names))
         for record in itertools.islice(self.records(), start, None):

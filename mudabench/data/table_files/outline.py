@@ -7,6 +7,7 @@ from mudabench.core.spelling import name_key
 from mudabench.data.table_files.header import is_value
 from mudabench.data.tables.cells import is_sentence
 
+_MOST_CELLS_SEARCHED = 50  # in a row, for a sentence
 _FEW_SHARED = 0.25  # an unrelated table has at most this share of the main table's columns
 
 
@@ -30,7 +31,7 @@ class Outline(NamedTuple):
             columns=frozenset(keys - known_keys - {"id"}),
             has_known_column=bool(keys & known_keys),
             has_numbers=any(sum(map(is_value, row)) > 1 for row in rows),
-            has_sentences=2 * sum(any(map(is_sentence, row)) for row in rows) > len(rows),
+            has_sentences=2 * sum(any(map(is_sentence, row[:_MOST_CELLS_SEARCHED])) for row in rows) > len(rows),
             filled_cells=sum(len(row) - row.count("") for row in rows),
         )
 

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from mudabench.core.errors import MudabenchError
 from mudabench.modalities.pools import upload
+from mudabench.modalities.text.bert import OWN_BERT, Bert
 from mudabench.modalities.text.tokens import Tokens, padded, trimmed
 from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn.backbone import Backbone, Features
@@ -25,7 +26,7 @@ from mudabench.nn.backbone import Backbone, Features
 PoolingMode = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 
 _TEXTS_AT_ONCE = 256  # The tokeniser keeps much more of a text than its numbers.
-_TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 16_384}  # On a CPU, a small batch stays in the processor's cache.
+_TOKENS_AT_ONCE = {"cpu": 768, "cuda": 16_384}  # On a CPU, a small batch stays in the processor's cache.
 # With such settings, transformers would fetch code or weights, or make a list of any length.
 _UNSAFE_SETTINGS = ("implementation", "kernel", "auto_map", "quantization", "pretrained", "label", "name_or_path")
 
@@ -64,7 +65,7 @@ class Architecture(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    transformer: str | None  # A class of transformers, or None for a table with a vector for each token.
+    transformer: str | None  # `OWN_BERT`, a class of transformers, or None for a table with a vector for each token.
     config: dict[str, Any]
     pooling: tuple[PoolingMode, ...] = Field(max_length=6)
     layers: tuple[Layer, ...]
@@ -117,6 +118,8 @@ class SentenceNetwork(Backbone):
         ids = torch.where(is_token, rows - 1, self._padding)
         if isinstance(self.body, nn.Embedding):
             vectors = self.body(ids)
+        elif isinstance(self.body, Bert):
+            vectors = self.body(ids, is_token)
         else:
             vectors = self.body(input_ids=ids, attention_mask=is_token.long())[0]
         pooled = torch.cat([_pooled(vectors.float(), is_token, mode) for mode in self._pooling], dim=1)
@@ -133,6 +136,8 @@ def _body(architecture: Architecture) -> nn.Module:
     config = safe_config(architecture.config)
     if architecture.transformer is None:
         return nn.Embedding(config["vocab_size"], config["hidden_size"])
+    if architecture.transformer == OWN_BERT:
+        return Bert(config)
     transformers = import_extra("transformers")
     model_class = getattr(transformers, architecture.transformer)
     # A model that is made of other models may fetch those.
