@@ -19,6 +19,7 @@ def _describe(entry: Registered) -> BuiltInMethod:
         title=entry.title,
         summary=docstring.partition("\n")[0],
         citation=entry.method.citation,
+        version=entry.method.version,
         settings={name: field.description or "" for name, field in fields.items()},
     )
 

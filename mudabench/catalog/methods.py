@@ -30,6 +30,7 @@ class BuiltInMethod:
     title: str
     summary: str  # the first line of the class's docstring
     citation: str
+    version: int
     settings: dict[str, str]  # what each one means
 
 

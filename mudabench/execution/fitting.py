@@ -60,6 +60,7 @@ class Fitted:
             images=history.images,
             optimizers=tuple(dict.fromkeys(rules)),
             joint_batch_norm=trainer is not None and trainer.joint_batch_norm,
+            read_target=history.read_target,
             seconds=round(history.seconds, 3),
             parameters=None if deep is None else sum(each.numel() for each in deep.parameters()),
         )

@@ -31,7 +31,7 @@ from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.heads import class_ownership
 from mudabench.store.folder import MODEL, RunFolder
 from mudabench.store.formats import NEWEST_FORMAT, NewerFormat, Versioned
-from mudabench.store.migrations import recorded_version
+from mudabench.store.migrations import predicts_as_saved, recorded_version
 from mudabench.store.spec import MethodSpec, Recipe, RunSpec
 from mudabench.training.configs import make_config
 from mudabench.training.contract import BrokenMethod, checked_prediction
@@ -207,7 +207,7 @@ def _training_method(method: MethodSpec, recipe: Recipe, path: Path) -> Register
         ):
             raise NewerFormat(f"{path} was made by a newer {method.name} than this mudabench has. Upgrade mudabench.")
         version = recorded_version(entry.built_in_bases, entry.method.version, recipe.steps)
-        if method.version < version:
+        if not predicts_as_saved(method, version):
             logging.getLogger(__name__).warning(
                 "Warning: %s was trained by version %d of %s, which has since been corrected and is now at version %d. "
                 "It may predict otherwise than it did; train it again.",

@@ -126,8 +126,11 @@ class DeepMethod(nn.Module, Method):
 
 @dataclass(frozen=True, kw_only=True)
 class SourceFeatures:
+    """One source's rows and labels. Under source-combine, that is all the source domains, one after another."""
+
     x: Matrix
     y: NDArray[np.int64]
+    domain_sizes: tuple[int, ...] = ()  # the rows of each domain in it, so that validation can hold out whole domains
 
 
 class ShallowMethod(Method):

@@ -102,6 +102,7 @@ class Optimizer:
     kind: OptimizerKind | None
     trains: Trained
     lr: float | None = None
+    lr_scale: float = 1  # multiplies the rate, whether that is `lr` or the recipe's
     backbone_lr_scale: float | None = None
     momentum: float | None = None  # Adam's first beta
     weight_decay: float | None = None

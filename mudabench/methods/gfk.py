@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.interface.registry import register
-from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.nearest_neighbor import ProjectedNeighbor
 from mudabench.nn.grassmann import Geodesic, principal_subspaces
 
 
@@ -25,7 +25,7 @@ def flow_kernel_root(path: Geodesic) -> Matrix:
 
 
 @register("gfk")
-class GFK(NearestNeighbor):
+class GFK(ProjectedNeighbor):
     """Measure distance in all the subspaces on the way from the source's principal subspace to the target's."""
 
     title = "GFK"

@@ -3,46 +3,46 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mudabench.core.names import PROTOCOLS
 from mudabench.interface.base import Matrix, ShallowMethod, SourceFeatures
 from mudabench.interface.registry import register
-
-_MOST_ITERATIONS = 10_000  # scikit-learn's 100 often stop short of the minimum
+from mudabench.nn.logistic_regression import class_probabilities, fit_tuned
+from mudabench.nn.logistic_solver import LogisticModel
 
 
 @register("logistic")
 class Logistic(ShallowMethod):
-    """scikit-learn's logistic regression on the pooled sources, standardised. It uses nothing of the target."""
+    """Logistic regression on the pooled sources, with its penalty chosen on held-out sources."""
 
     title = "Logistic regression"
     citation = "Pedregosa et al., 2011. Scikit-learn: Machine Learning in Python"
+    version = 2
     protocols = PROTOCOLS
     model_holds = "each feature's mean and spread over the sources and its weights, and no sample."
 
     def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        from sklearn.linear_model import LogisticRegression  # slow to import
-        from sklearn.preprocessing import StandardScaler
-
-        x = np.concatenate([source.x for source in sources])
+        x = sources[0].x if len(sources) == 1 else np.concatenate([source.x for source in sources])
         y = np.concatenate([source.y for source in sources])
-        scaler = StandardScaler().fit(x)
-        self.mean = scaler.mean_
-        self.spread = scaler.scale_
-        self.classes = np.unique(y)
-        self.weights = np.zeros((len(self.classes), x.shape[1]))
-        self.biases = np.zeros(len(self.classes))
-        if len(self.classes) > 1:  # scikit-learn refuses a single class, which needs no weights
-            model = LogisticRegression(max_iter=_MOST_ITERATIONS).fit(scaler.transform(x, copy=False), y)
-            # With two classes, scikit-learn scores only the second. The first keeps a score of 0.
-            scored = len(model.coef_)
-            self.weights[-scored:] = model.coef_
-            self.biases[-scored:] = model.intercept_
+        self.keep(fit_tuned(x, y, domain_of_rows(sources)))
+
+    def keep(self, model: LogisticModel) -> None:
+        """Hold the model's arrays as attributes, which is how a saved model stores them."""
+        self.classes = model.classes
+        self.mean = model.mean
+        self.spread = model.spread
+        self.weights = model.weights
+        self.biases = model.biases
 
     def predict(self, x: Matrix) -> Matrix:
-        from scipy.special import softmax  # slow to import
+        model = LogisticModel(
+            classes=self.classes, mean=self.mean, spread=self.spread, weights=self.weights, biases=self.biases
+        )
+        return class_probabilities(model, x, self.context.num_classes)
 
-        scores = ((x - self.mean) / self.spread) @ self.weights.T + self.biases
-        probabilities = np.zeros((len(x), self.context.num_classes))
-        probabilities[:, self.classes] = softmax(scores, axis=1)
-        return probabilities
+
+def domain_of_rows(sources: Sequence[SourceFeatures]) -> NDArray[np.int64]:
+    """Number the domain that each row came from, whether or not the protocol has pooled the sources."""
+    sizes = [size for source in sources for size in source.domain_sizes or [len(source.y)]]
+    return np.repeat(np.arange(len(sizes)), sizes)

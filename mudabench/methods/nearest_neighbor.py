@@ -14,14 +14,10 @@ class NearestNeighbor(ShallowMethod):
 
     title = "1-NN"
 
-    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        """Learn the projection that `embed` applies. Subclasses override both."""
-
     def embed(self, x: Matrix) -> Matrix:
         return x
 
     def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
-        self.fit_embedding(sources, target)
         self.neighbors = np.concatenate([self.embed(source.x) for source in sources])
         self.labels = np.concatenate([source.y for source in sources])
 
@@ -32,3 +28,15 @@ class NearestNeighbor(ShallowMethod):
         nearest = pairwise_distances_argmin(self.embed(x), self.neighbors)
         one_hot: Matrix = np.eye(self.context.num_classes)[self.labels[nearest]]
         return one_hot
+
+
+class ProjectedNeighbor(NearestNeighbor):
+    """The nearest neighbour after a projection that is learnt from the sources and the target."""
+
+    def fit_embedding(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        """Learn the projection that `embed` applies. Subclasses override both."""
+        raise NotImplementedError
+
+    def fit(self, sources: Sequence[SourceFeatures], target: Matrix) -> None:
+        self.fit_embedding(sources, target)
+        super().fit(sources, target)

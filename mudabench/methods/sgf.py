@@ -9,12 +9,12 @@ from pydantic import Field
 from mudabench.interface.base import Matrix, Search, SourceFeatures
 from mudabench.interface.registry import register
 from mudabench.methods.gfk import GFK
-from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.nearest_neighbor import ProjectedNeighbor
 from mudabench.nn.grassmann import Geodesic, karcher_mean, principal_subspaces
 
 
 @register("sgf")
-class SGF(NearestNeighbor):
+class SGF(ProjectedNeighbor):
     """Project onto a few subspaces between the sources' and the target's, then reduce by partial least squares."""
 
     title = "SGF"

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.interface.registry import register
-from mudabench.methods.nearest_neighbor import NearestNeighbor
+from mudabench.methods.nearest_neighbor import ProjectedNeighbor
 from mudabench.nn.grassmann import unit_rows
 
 
 @register("tca")
-class TCA(NearestNeighbor):
+class TCA(ProjectedNeighbor):
     """Project onto the directions that keep the most variance for the least gap between the domains' means."""
 
     title = "TCA"

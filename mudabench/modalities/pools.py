@@ -67,7 +67,8 @@ class Pool:
     def __init__(self, parts: Sequence[Part], device: torch.device, *, resident: bool) -> None:
         self.device = device
         self._parts = parts
-        self._starts = np.cumsum([0, *(len(part.rows) for part in parts)])
+        self.part_sizes = tuple(len(part.rows) for part in parts)
+        self._starts = np.cumsum([0, *self.part_sizes])
         self.resident: Tensor | None = self._upload_all() if resident else None
 
     def __len__(self) -> int:

@@ -24,6 +24,7 @@ from mudabench.report.tables.leaderboard import ablation_table, leaderboard
 from mudabench.report.tables.overall import overall_tables
 from mudabench.report.tables.published import published_tables
 from mudabench.report.tables.reproduction import reproduction_table
+from mudabench.report.tables.row_facts import row_fact_notes
 from mudabench.report.tables.search import search_table
 from mudabench.report.tables.selection import grid_table, selection_table
 from mudabench.report.tables.side_by_side import side_by_side_table
@@ -114,6 +115,7 @@ def _board_section(board: Board, place: Place, rules: Sequence[RuleName], with_f
             table.warnings[:0] = class_mix[table.rule].warnings
         if table.kind in ("leaderboard", "unlabelled"):
             table.warnings += version_warnings(board.hidden_versions)
+            table.notes += row_fact_notes(table.named_rows)
             table.notes += version_notes(board.hidden_versions)
             table.notes += finding_notes(table.runs)
     figures = list(_figures(board, present or [LAST])) if with_figures else []
@@ -173,6 +175,7 @@ def _section(
     for table in tables:
         table.warnings += leak_warnings(table.runs)
         table.notes += advantage_notes(table.named_rows)
+        table.notes += row_fact_notes(table.named_rows)
         table.notes += finding_notes(table.runs)
     present = {table.rule for table in tables}
     return Section(

@@ -24,6 +24,21 @@ class MethodCorrection:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SameModels:
+    """A built-in method's new version, which trains otherwise but predicts from the last one's models as that did."""
+
+    method: str
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnrecordedTargetUse:
+    """The built-in methods that never read the target, from before a run recorded whether it did."""
+
+    methods: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class NewBundleMember:
     """A file that bundles of earlier formats lack."""
 
@@ -42,6 +57,8 @@ class ChangedDefault:
 MIGRATIONS = (
     MethodCorrection(method="dctn", version=2, unchanged_up_to=2000),
     MethodCorrection(method="dctn-released", version=2, unchanged_up_to=2000),
+    SameModels(method="logistic", version=2),
+    UnrecordedTargetUse(methods=("source-only", "logistic", "forest", "nearest-neighbor", "sframe")),
     NewBundleMember(name="source_mixes.jsonl", since_format=3),
     ChangedDefault(setting="normalize", backbone="none"),  # On feature files, it was `backbone` before format 3.
 )
@@ -62,6 +79,18 @@ def newest_equal_version(method: MethodSpec, steps: int) -> int:
     if _changes_nothing(method.name, method.version + 1, steps):
         return method.version + 1
     return method.version
+
+
+def predicts_as_saved(method: MethodSpec, version: int) -> bool:
+    """Return whether this version of a built-in method predicts from a saved model as the version that saved it did."""
+    later_versions = range(method.version + 1, version + 1)
+    return all(SameModels(method=method.name, version=later) in MIGRATIONS for later in later_versions)
+
+
+def never_read_target(method: MethodSpec) -> bool:
+    """Return whether a method is known to ignore the target, for a run that does not record it."""
+    known = (change.methods for change in MIGRATIONS if isinstance(change, UnrecordedTargetUse))
+    return method.source_digest is None and any(method.name in methods for methods in known)
 
 
 def bundle_has(member: str, format_number: int) -> bool:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from mudabench.core.names import RuleName, Setting
 from mudabench.store.formats import Stored, Versioned
-from mudabench.store.migrations import current_command
+from mudabench.store.migrations import current_command, never_read_target
 from mudabench.store.spec import RunSpec
 
 Status = Literal["done", "diverged", "crashed"]
@@ -61,6 +61,9 @@ class Effort(Stored):
     joint_batch_norm: bool
     seconds: float
     parameters: int | None = Field(default=None, description="of the whole network; None for a shallow method")
+    read_target: bool | None = Field(
+        default=None, description="whether the method read the target's samples in training; None before format 4"
+    )
 
 
 class Environment(Stored):
@@ -101,6 +104,13 @@ class RunRecord(Versioned):
     @property
     def run_id(self) -> str:
         return f"{self.spec_hash[:16]}-{self.seed}"
+
+    @property
+    def ignores_target(self) -> bool:
+        """Return whether the method is known to have read none of the target's samples in training."""
+        if self.effort is None or self.effort.read_target is None:
+            return never_read_target(self.spec.method)
+        return not self.effort.read_target
 
     @property
     def command(self) -> str:

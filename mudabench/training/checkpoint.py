@@ -37,6 +37,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
         "drawn": [stream.drawn for stream in trainer.streams],
         "snapshots": [(snapshot.step, snapshot.scores) for snapshot in history.snapshots],
         "rule_code": history.rule_code,
+        "read_target": history.read_target,
         "machines": sorted(history.machines),
         "pseudo_labels": [step for step, _ in history.pseudo_labels],
     }
@@ -55,6 +56,7 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     for name in _COUNTERS:
         setattr(history, name, state[name])
     history.rule_code = state.get("rule_code", {})
+    history.read_target = state.get("read_target", True)
     history.machines = set(state.get("machines", []))
     for name, points in history.losses.items():  # JSON has turned the tuples into lists
         history.losses[name] = [(step, mean) for step, mean in points]

@@ -63,8 +63,8 @@ def _check_optimizer(optimizer: Optimizer) -> None:
         raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam", or "adamw"')
     if optimizer.lr_schedule not in (None, *get_args(LrSchedule)):
         raise BrokenMethod(f"an Optimizer's lr_schedule must be one of {', '.join(get_args(LrSchedule))}")
-    if min(optimizer.warmup or 0, optimizer.clip_norm or 0) < 0:
-        raise BrokenMethod("an Optimizer's warmup and clip_norm cannot be negative")
+    if min(optimizer.warmup or 0, optimizer.clip_norm or 0, optimizer.lr_scale) < 0:
+        raise BrokenMethod("an Optimizer's lr_scale, warmup and clip_norm cannot be negative")
     if optimizer.lr_every < 1:
         raise BrokenMethod("an Optimizer's lr_every must be 1 or more")
 

@@ -29,6 +29,7 @@ class History:
     updates: int = 0
     images: int = 0
     seconds: float = 0.0
+    read_target: bool = False  # whether the method has read any of the target's samples in training
     machines: set[str] = field(default_factory=set)  # the machines on which those seconds were spent
     losses: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     open_losses: dict[str, tuple[float, int]] = field(default_factory=dict)  # sum and count since the last point
@@ -44,6 +45,9 @@ class History:
     def rules(self) -> set[str]:
         """Return the rules that scored every snapshot. A rule that was added to an interrupted run is not one."""
         return set.intersection(*(set(snapshot.scores) for snapshot in self.snapshots))
+
+    def note_target_read(self) -> None:
+        self.read_target = True
 
     def follow_rules(self, rule_code: dict[str, str]) -> None:
         """Record the hashes of the plug-in rules, and drop the scores of any that was edited since the checkpoint."""

@@ -101,7 +101,7 @@ class _RunningOptimizer:
         by_scale: dict[float, list[Tensor]] = {}
         for parameter in parameters_of(rule.trains):
             scale = settings.backbone_lr_scale if parameter in in_backbone else 1
-            by_scale.setdefault(scale, []).append(parameter)
+            by_scale.setdefault(rule.lr_scale * scale, []).append(parameter)
         kind = rule.kind or recipe.optimizer
         self.groups = [_ParameterGroup(members, kind, settings, scale) for scale, members in by_scale.items()]
 
@@ -164,6 +164,8 @@ def describe(rule: Optimizer, recipe: Recipe) -> str:
     words: list[str] = [rule.kind or recipe.optimizer]
     for name, value in _overrides(rule).items():
         words.append(f"{name}={value}" if isinstance(value, str) else f"{name}={value:g}")
+    if rule.lr_scale != 1:
+        words.append(f"lr_scale={rule.lr_scale:g}")
     flags = {"constant": not rule.anneal, "restart": rule.restart, "reset": rule.reset_each_pass}
     words += [flag for flag, is_on in flags.items() if is_on]
     return " ".join(words)

@@ -23,6 +23,7 @@ from mudabench.modalities.problem import Problem
 from mudabench.training.contract import BrokenMethod
 from mudabench.training.evaluation import Predict, take_snapshot
 from mudabench.training.history import History
+from mudabench.training.target_use import fit_reads_target
 from mudabench.training.unknown import own_answer, with_unknowns
 
 PLAIN_VALUES = "plain values"  # the name of the tensor that holds the JSON
@@ -60,11 +61,18 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
     if isinstance(method, PixelMethod):
         method.fit_images([SourceImages(read=partial(read, pool), y=y) for pool, y in sources])
     else:
-        method.fit([SourceFeatures(x=whole(pool), y=y) for pool, y in sources], whole(problem.target.prediction))
+        features = [SourceFeatures(x=whole(pool), y=y, domain_sizes=pool.part_sizes) for pool, y in sources]
+        method.fit(features, whole(problem.target.prediction))
         images += len(problem.target.prediction)
     snapshot = take_snapshot(on_tensors(method), lambda x: x, problem, step=0)
     snapshot, rule = with_unknowns(snapshot, method, on_tensors(method), problem)
-    return History(images=images, snapshots=[snapshot], distance_rule=rule, seconds=time.perf_counter() - started)
+    return History(
+        images=images,
+        read_target=not isinstance(method, PixelMethod) and fit_reads_target(method),
+        snapshots=[snapshot],
+        distance_rule=rule,
+        seconds=time.perf_counter() - started,
+    )
 
 
 def state_tensors(method: ShallowMethod) -> dict[str, Tensor]:

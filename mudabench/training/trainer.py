@@ -28,6 +28,7 @@ from mudabench.training.modes import in_eval_mode, resume_training
 from mudabench.training.optimizers import Optimizers, parameters_of
 from mudabench.training.per_source import build_deep
 from mudabench.training.reweighting import class_weights, reweighted
+from mudabench.training.target_use import watched
 from mudabench.training.unknown import with_unknowns
 
 _LOSS_POINTS = 50
@@ -186,8 +187,11 @@ class Trainer:
         compiled = self.execution == "compiled"
         try:
             inputs = [] if compiled else [part.x for part in (*batch.sources, batch.target_batch) if part]
+            if compiled and batch.target_batch:
+                self.history.note_target_read()  # compiled code cannot be watched
+            given = batch if self.history.read_target else watched(batch, self.history.note_target_read)
             with autocast(self.problem.device, self.precision), sharing_products(self._stand_ins, inputs):
-                terms = call_compiled(loss, batch, self._loss_keys[id(loss)]) if compiled else loss(batch)
+                terms = call_compiled(loss, given, self._loss_keys[id(loss)]) if compiled else loss(given)
             minimised, logged = checked_terms(terms, self.problem.context)
             values = torch.stack(list(minimised.values()))
             if trained is None:
@@ -227,8 +231,12 @@ class Trainer:
                 raise BrokenMethod("report_pseudo_labels takes one class, or −1, for every image of the target")
             history.pseudo_labels.append((history.steps, labels.to("cpu", torch.int32, copy=True).numpy()))
 
+        def target_batches() -> Iterator[Tensor]:
+            history.note_target_read()
+            return problem.batches(problem.target.prediction)
+
         return TrainingData(
-            target_batches=lambda: problem.batches(problem.target.prediction),
+            target_batches=target_batches,
             source_batches=lambda j: problem.batches(problem.sources[j].prediction),
             report_pseudo_labels=report,
         )

@@ -15,7 +15,7 @@ EXAMPLES = Path(__file__).parents[2] / "methods"
 EXAMPLE = (EXAMPLES / "entropy_minimization.py").read_text(encoding="utf-8")
 BUILT_IN = """source-only bn-only adabn dan d-coral ddc revgrad rtn drcn cdan mcc mcd mdan m3sda mfsan mfsan-mmd
 mfsan-disc mfsan-released dctn dctn-released nearest-neighbor tca gfk sgf shot decision aad fixmatch dael iwdan iwcdan
-mdd graph-ridge ovanet sframe logistic forest committee""".split()  # noqa: SIM905
+mdd graph-ridge ovanet sframe logistic forest committee monge codats v-rex""".split()  # noqa: SIM905
 
 
 def plugin(old="", new="", name="mine.py"):

@@ -3,20 +3,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import mudabench
 from making import feature_files
 from mudabench.interface.base import SourceFeatures
 from mudabench.interface.registry import find_method
+from mudabench.nn import logistic_regression
 from mudabench.training.shallow import restore_from_tensors, state_tensors
 
-REFERENCES = {
-    "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression(max_iter=10_000)),
-    "forest": RandomForestClassifier,
-}
+BASELINES = ("logistic", "forest")
 
 
 def problem(classes):
@@ -38,16 +33,15 @@ def restored(name, x, y, target):
 
 
 @pytest.mark.parametrize("classes", [[1, 3], [0, 2, 3]])
-@pytest.mark.parametrize("name", REFERENCES)
-def test_the_arrays_alone_predict_as_scikit_learn_does_without_the_target(name, classes):
+def test_the_forests_arrays_alone_predict_as_scikit_learn_does_without_the_target(classes):
     x, y, new = problem(classes)
     np.random.seed(0)
     expected = np.zeros((len(new), 5))
-    expected[:, classes] = REFERENCES[name]().fit(x, y).predict_proba(new)
-    np.testing.assert_allclose(restored(name, x, y, target=None).predict(new), expected, rtol=0, atol=1e-12)
+    expected[:, classes] = RandomForestClassifier().fit(x, y).predict_proba(new)
+    np.testing.assert_allclose(restored("forest", x, y, target=None).predict(new), expected, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", BASELINES)
 def test_sources_of_one_class_give_that_class(name):
     x, y, new = problem([3])
     assert (restored(name, x, y, None).predict(new) == np.eye(5)[3]).all()
@@ -71,7 +65,7 @@ def test_a_model_saved_under_category_shift_predicts_alike_and_says_what_it_hold
     assert dict(zip(stored.path, stored.predicted, strict=True)) == dict(zip(again.path, again.predicted, strict=True))
 
 
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", BASELINES)
 def test_multi_source_is_source_combine(name, features):
     options = {"method": name, "dataset": features, "target": "c", "seed": 0, "quiet": True}
     ids = [mudabench.run(protocol=protocol, **options).run_id[0] for protocol in ("multi-source", "source-combine")]
@@ -80,6 +74,14 @@ def test_multi_source_is_source_combine(name, features):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("name", BASELINES)
 def test_they_pass_the_check(name):
     assert mudabench.check_method(name).passed.all()
+
+
+def test_logistic_holds_out_whole_sources_even_when_they_are_pooled(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(logistic_regression, "validation_folds", lambda y, domains: seen.append(domains))
+    sites = feature_files(tmp_path / "sites", sizes=(24, 16, 12))
+    mudabench.run(method="logistic", protocol="source-combine", dataset=sites, target="c", seed=0, quiet=True)
+    assert seen[0].tolist() == [0] * 24 + [1] * 16

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mudabench.analysis.significance.statistics import Sample, Scores, seed_means
-from mudabench.catalog.methods import DEVELOPED_ON
+from mudabench.catalog.methods import DEVELOPED_ON, built_in_methods
 from mudabench.core.grouping import group_by
 from mudabench.core.names import BASELINE, CEILING, Protocol, RuleName, Setting, row_name, settings_text
 from mudabench.core.spelling import name_key
@@ -22,6 +22,7 @@ STANDARDS: dict[Protocol, str] = {
     "multi-source": "Multi-source",
     "ceiling": "Ceiling",
 }
+_SCALED_BY_OWN_DOMAIN = ("zscore", "histogram")  # these values of `normalize` read the target's own statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,29 @@ class Row:
         version = newest_equal_version(self.method, records[0].spec.recipe.steps)
         return self.protocol, self.method.model_dump_json(exclude={"version"}), version, self.trials, searched
 
+    @cached_property
+    def newer_version(self) -> int | None:
+        """Return today's version of a built-in method, if it would not give this row's results, and otherwise None."""
+        built_in = built_in_methods().get(self.method.name)
+        if built_in is None or self.method.source_digest or not self.all_runs:
+            return None
+        steps = self.all_runs[0].record.spec.recipe.steps
+        return built_in.version if newest_equal_version(self.method, steps) < built_in.version else None
+
+    @cached_property
+    def ignores_target(self) -> bool:
+        """Return whether the method read none of the target's samples while it trained, in every finished run."""
+        finished = [run for run in self.all_runs if run.done]
+        return all(run.record.ignores_target for run in finished or self.all_runs)
+
+    @property
+    def never_saw_target(self) -> bool:
+        """Return whether neither the method, nor the recipe, nor the protocol used the target's samples."""
+        if self.protocol == CEILING or not self.ignores_target:
+            return False
+        recipes = (run.record.spec.recipe for run in self.all_runs)
+        return not any(recipe.reweight or recipe.normalize in _SCALED_BY_OWN_DOMAIN for recipe in recipes)
+
     @property
     def all_runs(self) -> list[StoredRun]:
         return [run for runs in self.runs.values() for run in runs]
@@ -87,6 +111,8 @@ class Row:
         """Return the text that tables show for the row, such as `DCTN (rounds=2)`."""
         title = "Target labels" if self.family == (CEILING, BASELINE) else self.title
         details = [settings_text({key: value}) for key, value in sorted(self.variant.items())]
+        if self.newer_version and f"v{self.method.version}" not in self.qualifiers:
+            details.append(f"v{self.method.version}")
         details += self.qualifiers
         return f"{title} ({', '.join(details)})" if details else title
 
@@ -131,7 +157,7 @@ class Row:
                 continue
             for text in run.record.effort.optimizers:
                 kind, *settings = text.split()
-                rates = [setting for setting in settings if setting.startswith("lr=")]
+                rates = [setting for setting in settings if setting.startswith(("lr=", "lr_scale="))]
                 described.append(" ".join([kind, *rates]))
         return list(dict.fromkeys(described))
 

@@ -15,6 +15,7 @@ from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.leaderboard import PAIRS, WELCH
 from mudabench.report.tables.published import quotation_note
+from mudabench.report.tables.row_facts import labelled_row_fact_notes
 from mudabench.report.tables.unrecorded import unrecorded_note
 from mudabench.report.tables.wording import (
     CEILING_NOTE,
@@ -47,6 +48,7 @@ def chosen_table(excerpt: Excerpt, labels: RowLabels) -> Table:
     else:
         notes.append(NO_TEST)
     notes += [*standards_notes(labels), *advantage_notes(board.rows), budget([board]), *row_notes(labels)]
+    notes += labelled_row_fact_notes({row: label for row, label in labels.items() if isinstance(row, Row)})
     notes += excerpt_notes(excerpt)
     return Table(
         kind="chosen",

@@ -6,14 +6,14 @@ The target need not have that mix, so a large pull can cost accuracy.
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.rows import Row, Task
 from mudabench.analysis.unlabelled.answers import FAR_PULL, NoPull, Pull, baseline_among, candidates, pull_of
-from mudabench.core.names import BASELINE, RuleName
+from mudabench.core.names import RuleName
 from mudabench.report.document import Entry, Table
 from mudabench.report.tables.wording import MISSING, caption, signed, words
 
-# Whether each method assumes that the target has the sources' class mix. Every built-in method that is not listed
-# does, since it aligns whole domains, if only by giving each its own batch-norm statistics.
+# Whether each method that reads the target assumes that it has the sources' class mix. Every built-in one that is not
+# listed does, since it aligns whole domains, if only by giving each its own batch-norm statistics.
 _ASSUMPTIONS = {
-    **dict.fromkeys((BASELINE, "logistic", "forest", "nearest-neighbor", "graph-ridge", "sframe"), "no"),
+    "graph-ridge": "no",
     **dict.fromkeys(("iwdan", "iwcdan", "committee"), "in part"),
 }
 
@@ -88,6 +88,8 @@ def _warnings(pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]]) -> list[s
 
 def _assumption(row: Row) -> str:
     """Say whether the row's method assumes that the target has the sources' class mix."""
+    if row.ignores_target:
+        return "no"
     return "not known" if row.method.source_digest else _ASSUMPTIONS.get(row.method.name, "yes")
 
 

@@ -23,6 +23,7 @@ from mudabench.report.tables.chosen import (
     standards_notes,
     with_usual_labels,
 )
+from mudabench.report.tables.row_facts import labelled_row_fact_notes
 from mudabench.report.tables.wording import (
     MARKS,
     MISSING,
@@ -60,6 +61,8 @@ def summary_table(columns: Sequence[SummaryColumn], given_labels: Sequence[str |
     notes += _test_notes(excerpts)
     notes += standards_notes(labels)
     notes += advantage_notes(row for excerpt in excerpts for row in excerpt.board.rows)
+    labelled = (pair for column in columns for pair in zip(column.rows, labels.values(), strict=True))
+    notes += labelled_row_fact_notes({row: label for row, label in labelled if isinstance(row, Row)})
     for number, excerpt in enumerate(excerpts, start=1):
         tasks = "; ".join(task.label for task in excerpt.board.tasks)
         notes.append(f"Column {number}: {excerpt.board.title}; {tasks}.")

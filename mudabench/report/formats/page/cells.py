@@ -80,7 +80,7 @@ def _cell(row: Row, task: Task) -> dict[str, object]:
         "Data": spec.data,
         "Training": effort and f"{effort.steps:,} steps, {effort.updates:,} updates, {effort.images:,} images",
         "Own optimisers": effort and "; ".join(effort.optimizers),
-        "Batch norm": effort and effort.joint_batch_norm and "source and target pass as one batch",
+        "Batch norm": effort and effort.joint_batch_norm and "the domains pass as one batch",
     }
     metric = METRICS[row.runs[task][0].metric].title
     choices = {"source": row.protocol == "single-best", "trial": row.trials > 1}
