@@ -63,7 +63,7 @@ def test_a_table_names_the_rows_that_never_read_the_target_and_no_other(features
     blind = {"source-only", "logistic", "nearest-neighbor", "v-rex", "plain", "shares"}
     assert {row.method.name for row in rows() if row.never_saw_target} == blind
 
-    mudabench.write_report(output="report.md")
+    mudabench.write_report("report.md", format="markdown")
     note = next(line for line in Path("report.md").read_text("utf-8").splitlines() if "ever seeing" in line)
     named = note.partition("ever seeing the target")[2]
     assert all((row.label in named) == (row.method.name in blind) for row in rows())
