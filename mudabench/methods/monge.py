@@ -45,8 +45,9 @@ class Monge(Logistic):
             domains = [rows @ basis for rows in domains]
         moved = np.concatenate([transport(rows, domains[-1], self.config.shrinkage) for rows in domains[:-1]])
         y = np.concatenate([source.y for source in sources])
-        # Standardising principal components would give the faintest as much say as the first.
-        model = fit_tuned(moved, y, domain_of_rows(sources), may_standardize=not is_wide)
+        # Standardising principal components would give the faintest as much say as the first. And the map hides each
+        # source's class mix, so by plain accuracy a constant answer would win on sources that are mostly one class.
+        model = fit_tuned(moved, y, domain_of_rows(sources), may_standardize=not is_wide, class_mean=True)
         if is_wide:
             # The projection is linear, so it can be folded into the weights.
             weights = (model.weights / model.spread) @ basis.T

@@ -11,6 +11,8 @@ import numpy as np
 
 from mudabench.nn.logistic_solver import Integers, LogisticModel, Matrix, Rows, Solver
 
+Fold = tuple[Integers, Integers]  # the rows to train on, and the rows to score
+
 _MOST_GROUPS_OF_DOMAINS = 10
 _FOLDS_OF_ROWS = 5
 _MOST_ROWS_FOR_CHOICE = 20_000
@@ -31,10 +33,13 @@ class Penalty:
     standardize: bool = True  # False divides all columns by one number, so that a rare word keeps its small spread
 
 
-def fit_tuned(x: Matrix, y: Integers, domains: Integers, *, may_standardize: bool = True) -> LogisticModel:
+def fit_tuned(
+    x: Matrix, y: Integers, domains: Integers, *, may_standardize: bool = True, class_mean: bool = False
+) -> LogisticModel:
     """Fit all the rows with the penalty that does best on held-out domains. `domains` numbers each row's source."""
     rows = _compressed(x)
-    return fit_logistic(rows, y, choose_penalty(rows, y, domains, may_standardize=may_standardize))
+    penalty = choose_penalty(rows, y, domains, may_standardize=may_standardize, class_mean=class_mean)
+    return fit_logistic(rows, y, penalty)
 
 
 def fit_logistic(x: Rows, y: Integers, penalty: Penalty) -> LogisticModel:
@@ -53,11 +58,13 @@ def class_probabilities(model: LogisticModel, x: Matrix, num_classes: int) -> Ma
     return probabilities
 
 
-def choose_penalty(x: Rows, y: Integers, domains: Integers, *, may_standardize: bool = True) -> Penalty:
+def choose_penalty(
+    x: Rows, y: Integers, domains: Integers, *, may_standardize: bool = True, class_mean: bool = False
+) -> Penalty:
     """Return the penalty with the best mean accuracy on held-out domains. The lower cross-entropy settles a tie.
 
     Dense features are standardised. Sparse ones, such as word counts, are tried both with and without. If nothing can
-    be held out, C is 1.
+    be held out, C is 1. With `class_mean`, the classes of a held-out domain count equally, whatever their sizes.
     """
     x = _compressed(x)
     total_rows = len(y)
@@ -68,15 +75,16 @@ def choose_penalty(x: Rows, y: Integers, domains: Integers, *, may_standardize: 
     folds = validation_folds(y, domains)
     if not folds:
         return Penalty(standardize=may_standardize)
+    row_weights = _scoring_weights(y, domains, folds, class_mean=class_mean)
     scores: dict[Penalty, tuple[float, float]] = {}
     if may_standardize:
-        scores |= _score_path(x, y, domains, folds, total_rows, standardize=True)
+        scores |= _score_path(x, y, folds, row_weights, total_rows, standardize=True)
     if not may_standardize or not isinstance(x, np.ndarray):
-        scores |= _score_path(x, y, domains, folds, total_rows, standardize=False)
+        scores |= _score_path(x, y, folds, row_weights, total_rows, standardize=False)
     return max(scores, key=scores.__getitem__)
 
 
-def validation_folds(y: Integers, domains: Integers) -> list[tuple[Integers, Integers]]:
+def validation_folds(y: Integers, domains: Integers) -> list[Fold]:
     """Return the rows that each fold trains on, and those that it is scored on.
 
     Whole domains are held out, in at most ten groups. That needs most rows to be of a class that another group has.
@@ -89,7 +97,7 @@ def validation_folds(y: Integers, domains: Integers) -> list[tuple[Integers, Int
     return _folds_from(y, _rank_in_group(y) % _FOLDS_OF_ROWS)
 
 
-def _folds_from(y: Integers, fold_of_row: Integers) -> list[tuple[Integers, Integers]]:
+def _folds_from(y: Integers, fold_of_row: Integers) -> list[Fold]:
     """Return the folds, without the held-out rows that no penalty could get right, or wrong."""
     folds = []
     for fold in np.unique(fold_of_row):
@@ -101,11 +109,23 @@ def _folds_from(y: Integers, fold_of_row: Integers) -> list[tuple[Integers, Inte
     return folds
 
 
+def _scoring_weights(y: Integers, domains: Integers, folds: list[Fold], *, class_mean: bool) -> Matrix:
+    """Return a weight for each scored row of each fold in turn, by which every domain counts the same."""
+    rows = np.concatenate([scored for _, scored in folds])
+    _, domain_of_row = np.unique(domains[rows], return_inverse=True)
+    weights = np.ones(len(rows))
+    if class_mean:
+        domain_and_class = domain_of_row * (y.max() + 1) + y[rows]
+        weights /= np.bincount(domain_and_class)[domain_and_class]
+    weights /= np.bincount(domain_of_row, weights)[domain_of_row]
+    return weights
+
+
 def _score_path(
     x: Rows,
     y: Integers,
-    domains: Integers,
-    folds: list[tuple[Integers, Integers]],
+    folds: list[Fold],
+    row_weights: Matrix,
     total_rows: int,
     *,
     standardize: bool,
@@ -113,9 +133,6 @@ def _score_path(
     """Return the held-out accuracy and log-likelihood at each power of ten of C, from the strongest penalty on."""
     solvers = [Solver(x[trained], y[trained], standardize=standardize) for trained, _ in folds]
     held_out = [(x[scored], y[scored]) for _, scored in folds]
-    scored_domains = np.concatenate([domains[scored] for _, scored in folds])
-    _, domain_numbers, domain_sizes = np.unique(scored_domains, return_inverse=True, return_counts=True)
-    row_weights = 1 / domain_sizes[domain_numbers]  # each domain counts the same
 
     scores = {}
     best = np.full(2, -np.inf)

@@ -70,6 +70,19 @@ def test_the_choice_is_as_good_on_held_out_sources_as_a_grid_search(seed):
     assert scores[grid.index(choose_penalty(x, y, domains).c)] == pytest.approx(scores.max(), abs=0.005)
 
 
+def test_class_mean_accuracy_rejects_the_constant_answer_that_plain_accuracy_picks():
+    random = np.random.default_rng(0)
+    domains = np.repeat(np.arange(3), 200)
+    y = (random.random(600) < np.array([0.3, 0.97, 0.9])[domains]).astype(np.int64)
+    x = random.standard_normal((600, 2)) + 2 * y[:, None]
+    for domain in range(3):
+        x[domains == domain] -= x[domains == domain].mean(axis=0)
+    models = [fit_tuned(x, y, domains, class_mean=class_mean) for class_mean in (False, True)]
+    plain, by_class = (class_probabilities(model, x, 2).argmax(axis=1) for model in models)
+    assert set(plain) == {1}
+    assert set(y[by_class == 0]) == {0}
+
+
 def test_rare_words_are_not_blown_up_where_that_does_worse():
     x, y = word_counts([0, 1], rows=150)
     assert not choose_penalty(x, y, np.arange(150) % 3).standardize

@@ -142,11 +142,21 @@ def assert_alike(now, then):
 def test_the_commands_of_format_3_find_their_runs_already_stored():
     copy_here(FORMAT_3)
     for run in read_results("results").runs:
-        assert "already stored" in cli(*shlex.split(run.record.command)[1:], "--device", "cpu").stderr
+        if run.record.spec.method.name != "logistic":  # It has a new version, as the next test shows.
+            assert "already stored" in cli(*shlex.split(run.record.command)[1:], "--device", "cpu").stderr
     assert records(Path()).keys() == records(FORMAT_3).keys()
     for then, now in zip(read_results(FORMAT_3 / "results").runs, read_results("results").runs, strict=True):
         assert now.record.environment == then.record.environment
         assert now.files.in_sources() == then.files.in_sources()
+
+
+def test_the_first_logistic_is_kept_beside_the_second_and_its_model_needs_no_warning():
+    copy_here(FORMAT_3)
+    [old] = [run for run in read_results("results").runs if run.record.spec.method.name == "logistic"]
+    cli(*shlex.split(old.record.command)[1:], "--device", "cpu")
+    methods = [run.record.spec.method for run in read_results("results").runs]
+    assert sorted(method.version for method in methods if method.name == "logistic") == [1, 2]
+    assert "version" not in cli("predict", Path(old.origin, "model.safetensors"), "sites/c.csv").stderr
 
 
 def test_the_models_of_format_3_answer_alike_on_tables_with_ids_a_category_and_gaps():

@@ -127,7 +127,8 @@ def test_a_loss_that_cannot_be_captured_runs_eagerly_and_says_so(monkeypatch):
     + [
         (name, TWO)
         for name in ("d-coral", "mfsan", "mfsan-released", "dctn", "dctn-released", "m3sda", "mdan", "decision", "dael")
-    ],
+    ]
+    + [(name, TWO) for name in ("codats", "v-rex")],
 )
 def test_bf16_training_stays_close_to_fp32(name, classes):
     """The CPU's autocast stands in for CUDA's, and finds an operation that mixes the two types.
