@@ -92,7 +92,7 @@ class Solver:
 
         def stretched(rows: NDArray[Any]) -> NDArray[Any]:
             along = rows.astype(np.float32) @ self._directions
-            return other_stretch * rows + (along * extra_stretch) @ self._directions.T
+            return np.asarray(other_stretch * rows + (along * extra_stretch) @ self._directions.T)
 
         def after(flat_step: Matrix) -> tuple[Matrix, Matrix]:
             step = flat_step.reshape(len(self._classes) - self._first_scored, -1)
