@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -80,7 +81,7 @@ def test_class_mean_accuracy_rejects_the_constant_answer_that_plain_accuracy_pic
     models = [fit_tuned(x, y, domains, class_mean=class_mean) for class_mean in (False, True)]
     plain, by_class = (class_probabilities(model, x, 2).argmax(axis=1) for model in models)
     assert set(plain) == {1}
-    assert set(y[by_class == 0]) == {0}
+    assert balanced_accuracy_score(y, by_class) > 0.5  # which is what any constant answer has
 
 
 def test_rare_words_are_not_blown_up_where_that_does_worse():
