@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -86,6 +87,7 @@ def _encode(contestant: str, file: Path) -> Figures:
     """Encode a table's texts, save the features beside it, and return the speed."""
     import torch
 
+    encode: Callable[..., object]
     if contestant == "mudabench":
         from mudabench.modalities.choices import choose_backbone, choose_recipe, make_inputs
         from mudabench.modalities.text.modality import TextModality

@@ -62,7 +62,7 @@ class _Packing:
     def unpack(self, tokens: Tensor) -> Tensor:
         if self._places is not None:
             tokens = tokens.new_zeros(self._shape.numel(), tokens.shape[1]).index_copy_(0, self._places, tokens)
-        return tokens.unflatten(0, self._shape)
+        return tokens.reshape(*self._shape, -1)
 
 
 class _Block(nn.Module):

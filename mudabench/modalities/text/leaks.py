@@ -12,6 +12,7 @@ from collections import Counter
 
 from mudabench.data.dataset import Samples
 from mudabench.modalities.features.leaks import rows_with_equal_ids, share_too_many
+from mudabench.modalities.text.samples import texts_of
 
 _LONG = 60  # In bytes of UTF-8, which is about ten words in most languages.
 _SHARE_REPEATED = 0.01  # If more of the long texts than this repeat within their site, texts circulate there.
@@ -32,5 +33,5 @@ def copied_texts(first: Samples, second: Samples) -> frozenset[bytes]:
 
 
 def _count_long_texts(samples: Samples) -> Counter[bytes]:
-    pairs = zip(samples.digests, samples.array(), strict=True)
-    return Counter(digest for digest, text in pairs if len(str(text).encode()) >= _LONG)
+    pairs = zip(samples.digests, texts_of(samples), strict=True)
+    return Counter(digest for digest, text in pairs if len(text.encode()) >= _LONG)
