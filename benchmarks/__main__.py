@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import adapting, new_site, precision, reading, scaling, training
+from benchmarks import adapting, frozen_runs, new_site, precision, reading, scaling, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "adapt-rows": adapting.growth,
     "one-image": new_site.one_image,
     "frozen": training.frozen,
+    "runs": frozen_runs.whole_runs,
     "sharing": training.sharing,
     "full": training.full,
     "precision": precision.precision,

@@ -13,8 +13,10 @@ _HOMES = {
     "api.bundles": ("verify_bundle", "write_bundle"),
     "api.checking": ("check_method",),
     "api.comparison": ("compare",),
+    "api.confusion": ("confusion_matrix", "write_confusion"),
     "api.data_check": ("check_data",),
     "api.experiments": ("run", "status", "sweep"),
+    "api.figures": ("write_figure",),
     "api.importing": ("download_data", "import_data"),
     "api.listing": ("list_datasets", "list_methods", "list_suites"),
     "api.paper": ("write_table",),
@@ -34,8 +36,10 @@ if TYPE_CHECKING:
     from mudabench.api.bundles import verify_bundle, write_bundle
     from mudabench.api.checking import check_method
     from mudabench.api.comparison import compare
+    from mudabench.api.confusion import confusion_matrix, write_confusion
     from mudabench.api.data_check import check_data
     from mudabench.api.experiments import run, status, sweep
+    from mudabench.api.figures import write_figure
     from mudabench.api.importing import download_data, import_data
     from mudabench.api.listing import list_datasets, list_methods, list_suites
     from mudabench.api.paper import write_table
@@ -79,6 +83,7 @@ __all__ = [
     "check_data",
     "check_method",
     "compare",
+    "confusion_matrix",
     "download_data",
     "import_data",
     "list_datasets",
@@ -95,6 +100,8 @@ __all__ = [
     "sweep",
     "verify_bundle",
     "write_bundle",
+    "write_confusion",
+    "write_figure",
     "write_report",
     "write_table",
 ]

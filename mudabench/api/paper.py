@@ -1,9 +1,7 @@
 """The Python call behind `table`."""
 
-import functools
 import logging
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -12,14 +10,19 @@ from mudabench.analysis.ranking.boards import Board, build_boards
 from mudabench.analysis.ranking.data_notes import data_notes
 from mudabench.analysis.ranking.excerpts import Excerpt, excerpt_of
 from mudabench.analysis.ranking.published import (
-    QUOTED_PREFIX,
     Printed,
     matching_quotations,
     one_quotation,
     printed_for,
-    printed_rows,
 )
-from mudabench.analysis.ranking.row_names import boards_with, matching_rows, one_row, shared_boards
+from mudabench.analysis.ranking.row_names import (
+    is_quoted,
+    name_and_label,
+    named_versions,
+    one_board,
+    one_row,
+    shared_boards,
+)
 from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.verifying.verification import refuse_misstated
 from mudabench.api.scoring import load_scoring
@@ -41,6 +44,7 @@ from mudabench.store.results import Filters, files_read, read_results
 log = logging.getLogger(__name__)
 
 _FORMATS = ("latex", "markdown")
+_SUMMARY_ADVICE = "To show them all, with a column for each, add --summary."
 
 
 def write_table(
@@ -79,26 +83,27 @@ def write_table(
         raise UsageError("--latex-labels is for LaTeX, and this table is Markdown. Leave out one of the two.")
     if cost and (summary or against is not None):
         raise UsageError("--cost is of one table, and makes no test. Leave out --summary and --against.")
-    if against is not None and _is_quoted(against):
+    if against is not None and is_quoted(against):
         raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
     load_scoring(plugins, metric)
     file = None if output is None else claim_output(output, "table", inputs=files_read(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     rivals = [] if against is None else [against]
     results = read_results(results_dir, published=published).only(**filters)
-    named_versions = re.findall("@([0-9a-f]{8})", " ".join([*texts, *rivals]))
-    boards = build_boards(results.scored_by(metric).runs, newest_and=named_versions)
+    boards = build_boards(results.scored_by(metric).runs, newest_and=named_versions([*texts, *rivals]))
 
-    every_row = [row for board in boards for row in board.rows_and_ceilings]
-    labelled = [_name_and_label(text, functools.partial(_is_row, rows=every_row)) for text in texts]
+    labelled = [name_and_label(text, boards) for text in texts]
     names = [name for name, _ in labelled]
     labels = [label for _, label in labelled]
-    measured = [name for name in names if not _is_quoted(name)]
+    measured = [name for name in names if not is_quoted(name)]
     if not measured:
         raise UsageError("Name at least one row of your stored runs, as in: mudabench table source-only dan=Ours")
     if cost and measured != names:
         raise UsageError("A paper's figures come with no cost. Leave out the quoted rows.")
-    shown = shared_boards([*measured, *rivals], boards) if summary else [_board_with([*measured, *rivals], boards)]
+    if summary:
+        shown = shared_boards([*measured, *rivals], boards)
+    else:
+        shown = [one_board([*measured, *rivals], boards, advice="" if cost else _SUMMARY_ADVICE)]
     columns = _columns(shown, names, against, selection, results_dir)
 
     excerpt = columns[0].excerpt
@@ -142,7 +147,7 @@ def _columns(
     boards: Sequence[Board], names: Sequence[str], against: str | None, rule: RuleName, results_dir: str | Path
 ) -> list[SummaryColumn]:
     """Return the named rows of each board. Refuse a quoted row that none of the boards has."""
-    for name in filter(_is_quoted, names):
+    for name in filter(is_quoted, names):
         if not any(matching_quotations(name, printed_for(board)) for board in boards):
             one_quotation(name, max(boards, key=lambda board: len(printed_for(board))))  # It raises the error.
     return [_column(board, names, against, rule, results_dir) for board in boards]
@@ -155,7 +160,7 @@ def _column(
     chosen: list[Row | Printed | None] = []
     for name in names:
         row: Row | Printed | None = None
-        if not _is_quoted(name):
+        if not is_quoted(name):
             row = one_row(name, board)
         elif matching_quotations(name, printed_for(board)):
             row = one_quotation(name, board)
@@ -182,58 +187,3 @@ def _seed_remarks(excerpt: Excerpt, results_dir: str | Path) -> Iterator[str]:
     for of_row in group_by(shortfalls, lambda short: short.row).values():
         short = max(of_row, key=lambda short: short.other_seeds)
         yield from advice_lines(shortfall_note(short), seed_command(short, results_dir))
-
-
-def _is_row(name: str, rows: Sequence[Row]) -> bool:
-    try:
-        return bool(matching_quotations(name, printed_rows()) if _is_quoted(name) else matching_rows(name, rows))
-    except UsageError:
-        return False
-
-
-def _is_quoted(name: str) -> bool:
-    return name.strip().lower().startswith(QUOTED_PREFIX)
-
-
-def _name_and_label(text: str, is_row: Callable[[str], bool]) -> tuple[str, str | None]:
-    """Split `ROW=LABEL` into its two parts.
-
-    Both a variant and a label may hold `=`, so the row is the longest start of the text that names one.
-    """
-    if is_row(text):
-        return text, None
-    equals_signs = [place for place, character in enumerate(text) if character == "="]
-    for cut in reversed(equals_signs):
-        if is_row(text[:cut]):
-            label = text[cut + 1 :].strip()
-            if not label:
-                raise UsageError(f"{text!r} has no label after its =.")
-            return text[:cut], label
-    # The text names no row. Return the part that the later error should quote.
-    name = text.partition("=")[0]
-    if ":" in name or not name:
-        return text, None
-    return name, None
-
-
-def _board_with(names: Sequence[str], boards: Sequence[Board]) -> Board:
-    """Return the board with these rows.
-
-    If no filter tells several apart, the user's own runs win over published ones, and then the board with most runs.
-    """
-
-    def preference(board: Board) -> tuple[bool, int, int]:
-        rows = [row for name in names for row in matching_rows(name, board.rows_and_ceilings)]
-        runs = [run for row in rows for run in row.all_runs]
-        return any(run.is_local for run in runs), len(runs), board.spec.recipe.steps
-
-    holding = boards_with(names, boards)
-    board = max(holding, key=preference)
-    if len(holding) > 1:
-        log.warning(
-            "Warning: these rows are in %d tables that no filter tells apart. Your own runs come first, and then the "
-            "most runs and steps, so this is %s. For another, read only its runs, with --results-dir.",
-            len(holding),
-            printable(board.title),
-        )
-    return board

@@ -61,6 +61,8 @@ for _command in (
     methods.check_method,
     report.report,
     report.table,
+    report.figure,
+    report.confusion,
     report.compare,
     report.bundle,
     report.verify,

@@ -87,6 +87,7 @@ filter_options = together(
     click.option("--dataset", metavar="NAME", help="Only runs on this data set."),
     click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
     click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
+    click.option("--steps", type=int, metavar="N", help="Only runs with this budget."),
     *(click.option(c.option, metavar=c.metavar, help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
 )
 

@@ -82,6 +82,48 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
     _deliver(write_table(rows, output, **options), output)
 
 
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="WORD...")
+@click.option("-o", "--output", required=True, metavar="FILE", help="A name that ends in .pdf or .png.")
+@selection_option
+@replace_option
+@_metric
+@_published
+@filter_options
+def figure(words: tuple[str, ...], output: str, **options: Any) -> None:
+    """Save the report's figure whose title has these words, and print its caption."""
+    from mudabench.api.figures import write_figure
+
+    print_result(write_figure(words, output, **options))
+    say(f"Wrote {output}.", err=True)
+
+
+@click.command()
+@click.argument("row", metavar="ROW[=LABEL]")
+@click.option("--target", metavar="D", help="The task's target, if the row has several.")
+@click.option("--sources", multiple=True, callback=joined, metavar="D[,D...]", help="If a target has several tasks.")
+@click.option("--counts", is_flag=True, help="Counts summed over the seeds, in place of percent of each true class.")
+@click.option(
+    "--format",
+    type=choice(("latex", "markdown", "csv", "pdf", "png")),
+    help="[default: by the output's suffix, or else latex]",
+)
+@selection_option
+@click.option("-o", "--output", metavar="FILE", help="[default: stdout]")
+@replace_option
+@plugin_option
+@_published
+@filter_options
+def confusion(row: str, output: str | None, **options: Any) -> None:
+    """Print a row's confusion matrix on one task, or save it as a picture and print its caption."""
+    from mudabench.api.confusion import confusion_format, write_confusion
+
+    text = write_confusion(row, output, **options)
+    if confusion_format(options["format"], output) in ("pdf", "png"):
+        print_result(text)
+    _deliver(text, output)
+
+
 def _deliver(text: str, output: str | None) -> None:
     """Print the text, or say which file it was written to."""
     if output is None:

@@ -164,6 +164,20 @@ class Figure:
 
 
 @dataclass(kw_only=True)
+class Heatmap:
+    """A square matrix as a picture, in which larger values are darker."""
+
+    caption: str
+    x_label: str
+    y_label: str
+    names: list[str]  # of the rows from the top down, and equally of the columns
+    values: list[list[float]]  # NaN where there is no value
+    texts: list[list[str]] | None  # what is written in each square, if there is room
+    unit: str
+    highest: float  # the value that is darkest
+
+
+@dataclass(kw_only=True)
 class Section:
     """The tables and figures of one board, or of several boards together."""
 

@@ -34,9 +34,10 @@ class Filters(ConditionOptions, total=False):
     dataset: str | None
     track: str | None
     backbone: str | None
+    steps: int | None
 
 
-FILTERS = ("dataset", "track", "backbone", *CONDITIONS)
+FILTERS = ("dataset", "track", "backbone", *CONDITIONS, "steps")
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Results:
             stored = [filter_value(run.record.description, run.record.spec, name) for run in runs]
             matching = [run for run, has in zip(runs, stored, strict=True) if name_key(has) == name_key(value)]
             if not matching:
-                noun = "data set" if name == "dataset" else name.replace("_", " ")
+                noun = {"dataset": "data set", "steps": "number of steps"}.get(name, name.replace("_", " "))
                 raise UsageError(f"No stored run matches. {unknown_name(noun, value, sorted(set(stored)))}")
             if name == "dataset":  # A copy in a folder of another name is the same data, and shares its tables.
                 data = {run.record.spec.data for run in matching}
@@ -126,7 +127,9 @@ class Results:
 
 def filter_value(description: Description, spec: RunSpec, name: str) -> str:
     """Return a run's value for the filter of this name."""
-    return description.dataset if name == "dataset" else str(getattr(spec, name))
+    if name == "dataset":
+        return description.dataset
+    return str(getattr(spec.recipe if name == "steps" else spec, name))
 
 
 def is_folder(location: str | Path) -> bool:

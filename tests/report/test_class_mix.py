@@ -10,7 +10,7 @@ from mudabench.report.tables.class_mix import class_mix_table
 from mudabench.store.results import read_results
 
 
-def store_mix(results, method, counts, labelled=False, source_mix=(1 / 3, 1 / 3, 1 / 3)):
+def store_mix(results, method, counts, source_mix=(1 / 3, 1 / 3, 1 / 3)):
     """A run that predicts each class so often."""
     answers = np.repeat(np.arange(3), counts)
     store_run(
@@ -19,7 +19,7 @@ def store_mix(results, method, counts, labelled=False, source_mix=(1 / 3, 1 / 3,
         [len(answers)],
         images=len(answers),
         labels=answers,
-        labelled=labelled,
+        labelled=False,
         source_mix=source_mix and np.array(source_mix),
     )
 
@@ -46,10 +46,18 @@ def test_only_a_move_toward_the_sources_mix_warns(results):
     assert "class mix: dan, mcc, mfsan." in report
 
 
-@pytest.mark.parametrize(("counts", "shown"), [((120, 90, 90), True), ((230, 40, 30), False)])
-def test_a_labelled_target_gets_the_table_only_to_warn(results, counts, shown):
-    store_mix(results, "source-only", (240, 30, 30), labelled=True)
-    store_mix(results, "mfsan", counts, labelled=True)
+@pytest.mark.parametrize(
+    ("right", "source_mix", "shown"),
+    [
+        ({"source-only": 90, "mfsan": 70}, (0.5, 0.5, 0), True),
+        ({"source-only": 70, "mfsan": 90}, (1, 0, 0), False),
+        ({"source-only": 90, "mfsan": 85}, (0.5, 0.5, 0), False),
+    ],
+    ids=["pulled by 20 and loses", "pulled by 20 and gains", "pulled by 5"],
+)
+def test_a_labelled_target_gets_the_table_only_to_warn_of_a_row_that_loses(results, right, source_mix, shown):
+    for method, count in right.items():  # Every sample is of class 0, and every wrong answer is class 1.
+        store_run(results, method, [count], labels=np.zeros(100, int), source_mix=source_mix)
     assert (table(results) is not None) == shown
 
 

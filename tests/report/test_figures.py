@@ -1,11 +1,13 @@
 """The figures plot the numbers that the runs hold."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.stats import ttest_ind
 
 import mudabench
-from making import CLASSES, store_row, store_run
+from making import CLASSES, cli, mentions, store_row, store_run
 from mudabench.report.composition import compose
 from mudabench.report.document import Figure, Panel, Series
 from mudabench.report.formats import drawing
@@ -88,3 +90,18 @@ def test_a_saved_figure_lists_names_from_the_top_and_counts_what_its_legend_leav
     assert [label.get_text() for label in first.get_yticklabels()] == ["top", "bottom"]
     assert second.lines[0].get_color() == first.lines[5].get_color() != first.lines[0].get_color()
     assert [text.get_text() for text in canvas.legends[0].get_texts()][-2:] == ["_39", "and 3 more"]
+
+
+def test_one_figure_is_saved_by_words_of_its_title(results):
+    for weight in (0.1, 1.0):
+        store_row(results, "dan", [60, 62], targets=["webcam"], variant={"weight": weight})
+    assert "Sensitivity to weight" in cli("figure", "nothing", "-o", "weight.pdf").stderr
+    assert mentions(cli("figure", "sensitivity", "-o", "weight.svg").stderr, "pdf", "png")
+    assert not list(Path().glob("weight.*"))
+    saved = cli("figure", "WEIGHT", "sensitivity", "-o", "weight.pdf")
+    assert Path("weight.pdf").read_bytes().startswith(b"%PDF")
+    assert mentions(saved.stdout, "each value of weight", "2 seeds")
+
+    for weight in (0.1, 1.0):
+        store_row(results, "dan", [50], targets=["webcam"], variant={"weight": weight}, label_shift="tail")
+    assert "--label-shift tail" in cli("figure", "sensitivity", "-o", "weight.pdf").stderr

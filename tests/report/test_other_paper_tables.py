@@ -1,6 +1,8 @@
 """`mudabench table` with `--against`, `--summary`, `--latex-labels` and `--cost`."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -155,3 +157,24 @@ def test_options_that_contradict_are_refused(rivals):
     }.items():
         result = cli("table", *arguments.split())
         assert (result.exit_code, cause in result.stderr) == (2, True), result.stderr
+
+
+def test_several_tables_are_listed_with_the_filters_that_choose_them(results):
+    setups = {61: {}, 62: {"label_shift": "tail"}, 63: {"backbone": "my net"}, 64: {"steps": 7}}
+    for right, setup in setups.items():
+        store_row(results, "dan", [right], **setup)
+    refusal = cli("table", "dan").stderr
+    assert "--summary" in refusal
+    assert "--summary" not in cli("table", "dan", "--cost").stderr
+    filters = re.findall(r"(?m)^  (--.*?)  \(", refusal)
+    tables = [cli("table", "dan", "--format", "markdown", *shlex.split(options)).stdout for options in filters]
+    assert sorted(re.search(r"\d\d\.0", table)[0] for table in tables) == ["61.0", "62.0", "63.0", "64.0"]
+
+
+def test_of_two_budgets_the_warning_names_the_filter_for_the_other(results, caplog):
+    store_row(results, "dan", [70, 70])
+    store_row(results, "dan", [40], steps=7)
+    assert "70.0" in mudabench.write_table("dan")
+    assert "--steps 7" in caplog.text
+    assert "--summary" in caplog.text
+    assert "40.0" in mudabench.write_table("dan", steps=7)

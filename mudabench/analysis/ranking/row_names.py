@@ -1,13 +1,19 @@
 """Finding the rows that `[PROTOCOL/]METHOD[:VARIANT][@QUALIFIER]` names."""
 
+import logging
+import re
+import shlex
 from collections.abc import Sequence
 
 from mudabench.analysis.ranking.boards import Board
+from mudabench.analysis.ranking.published import QUOTED_PREFIX, matching_quotations, printed_rows
 from mudabench.analysis.ranking.rows import Row
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.names import BASELINE, CEILING, EVERY_PROTOCOL, METHOD_ALIASES, Setting, setting_text
 from mudabench.core.text import printable
 from mudabench.store.results import FILTERS, filter_value
+
+log = logging.getLogger(__name__)
 
 
 def split_rows(text: str) -> list[str]:
@@ -66,6 +72,45 @@ def _variant_settings(variant: str, name: str) -> dict[str, str]:
     return settings
 
 
+def _is_row(name: str, rows: Sequence[Row]) -> bool:
+    try:
+        return bool(matching_quotations(name, printed_rows()) if is_quoted(name) else matching_rows(name, rows))
+    except UsageError:
+        return False
+
+
+def is_quoted(name: str) -> bool:
+    """Return whether a name is that of a paper's own figures."""
+    return name.strip().lower().startswith(QUOTED_PREFIX)
+
+
+def name_and_label(text: str, boards: Sequence[Board]) -> tuple[str, str | None]:
+    """Split `ROW=LABEL` into its two parts.
+
+    Both a variant and a label may hold `=`, so the row is the longest start of the text that names one.
+    """
+    rows = [row for board in boards for row in board.rows_and_ceilings]
+    if _is_row(text, rows):
+        return text, None
+    equals_signs = [place for place, character in enumerate(text) if character == "="]
+    for cut in reversed(equals_signs):
+        if _is_row(text[:cut], rows):
+            label = text[cut + 1 :].strip()
+            if not label:
+                raise UsageError(f"{text!r} has no label after its =.")
+            return text[:cut], label
+    # The text names no row. Return the part that the later error should quote.
+    name = text.partition("=")[0]
+    if ":" in name or not name:
+        return text, None
+    return name, None
+
+
+def named_versions(names: Sequence[str]) -> list[str]:
+    """Return the hashes of the plug-in versions that these rows' names ask for."""
+    return re.findall("@([0-9a-f]{8})", " ".join(names))
+
+
 def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
     """Return every labelled board that holds all of these rows, or raise an error that says why there is none."""
     every_row = [row for board in boards for row in board.rows_and_ceilings]
@@ -84,23 +129,65 @@ def shared_boards(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
     return labelled
 
 
-def boards_with(names: Sequence[str], boards: Sequence[Board]) -> list[Board]:
-    """Return the board that holds all of these rows, and ask for a filter if there are several.
+def boards_with(names: Sequence[str], boards: Sequence[Board], advice: str = "") -> list[Board]:
+    """Return the boards that hold all of these rows, which may differ only in such things as their budgets.
 
-    Several are returned only if no filter could choose between them, as when they differ in budget alone.
+    If they differ in data set, track, backbone or condition, ask for a filter. `advice` ends that message.
     """
     holding = shared_boards(names, boards)
-    if len(set(map(_filter_values, holding))) > 1:
-        options = ", ".join(f"--{name.replace('_', '-')}" for name in FILTERS)
-        raise UsageError(
-            f"These rows are in several tables. Choose with one of {options}:\n"
-            + "\n".join(f"  {printable(board.title)}" for board in holding)
-        )
+    if set(_differing_filters(holding)) - {"steps"}:
+        lines = [f"  {printable(line)}" for line in filter_lines(holding)]
+        start = "These rows are in several tables. Add the filter of the one that you mean:"
+        raise UsageError("\n".join([start, *lines, advice]).rstrip())
     return holding
 
 
-def _filter_values(board: Board) -> tuple[str, ...]:
-    return tuple(filter_value(board.description, board.spec, name) for name in FILTERS)
+def one_board(names: Sequence[str], boards: Sequence[Board], advice: str = "") -> Board:
+    """Return the one board with these rows.
+
+    If `boards_with` leaves several, the user's own runs win over published ones, and then the board with most runs.
+    """
+
+    def preference(board: Board) -> tuple[bool, int, int]:
+        rows = [row for name in names for row in matching_rows(name, board.rows_and_ceilings)]
+        runs = [run for row in rows for run in row.all_runs]
+        return any(run.is_local for run in runs), len(runs), board.spec.recipe.steps
+
+    holding = boards_with(names, boards, advice)
+    chosen = max(holding, key=preference)
+    if len(holding) > 1:
+        lines = [
+            f"Warning: these rows are in {len(holding)} tables. Your own runs come first, and then the most runs and "
+            f"steps, so this is {chosen.title}. The others are:",
+            *(f"  {line}" for board, line in zip(holding, filter_lines(holding), strict=True) if board is not chosen),
+            advice,
+        ]
+        log.warning("%s", "\n".join(map(printable, lines)).rstrip())
+    return chosen
+
+
+def filter_lines(boards: Sequence[Board]) -> list[str]:
+    """Return a line for each board, with the filters that tell it from the others, and its title."""
+    lines = []
+    for board in boards:
+        options = []
+        alike = list(boards)
+        # Each filter is named only if it still narrows the choice, so a line has no more of them than it needs.
+        for name in FILTERS:
+            if name in _differing_filters(alike):
+                value = _filter_value(board, name)
+                options += [f"--{name.replace('_', '-')}", value]
+                alike = [other for other in alike if _filter_value(other, name) == value]
+        lines.append(f"{shlex.join(options)}  ({board.title})" if options else board.title)
+    return lines
+
+
+def _differing_filters(boards: Sequence[Board]) -> list[str]:
+    return [name for name in FILTERS if len({_filter_value(board, name) for board in boards}) > 1]
+
+
+def _filter_value(board: Board, name: str) -> str:
+    return filter_value(board.description, board.spec, name)
 
 
 def one_row(name: str, board: Board) -> Row:

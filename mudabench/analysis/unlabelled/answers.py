@@ -17,7 +17,7 @@ from mudabench.analysis.significance.statistics import Sample
 from mudabench.core.names import BASELINE, RuleName
 from mudabench.store.stored_run import StoredRun
 
-FAR_PULL = 10  # in points of the target's images
+FAR_PULL = 10  # in percent of the target's samples
 _NEARLY_ALL = 0.9
 
 
@@ -48,6 +48,13 @@ class Candidate:
         size = self.runs[0].record.target_size if self.runs else 0
         whole = (run.predictions for run in self.runs if run.record.target_size == size)
         return [predictions[self.rule][0] for predictions in whole if predictions]
+
+    @property
+    def accuracy(self) -> float | None:
+        """Return the mean over seeds of the table's metric, or None if the target has no labels."""
+        values = [run.record.selections[self.rule].accuracy for run in self.runs]
+        known = [value for value in values if value is not None]
+        return fmean(known) if known else None
 
     def score(self, name: RuleName) -> Sample | None:
         """Return the mean and SD of a label-free score, at the evaluation points that the candidate's rule chose."""
@@ -149,11 +156,12 @@ def spread_of(board: Board, candidate: Candidate) -> Spread | None:
 class Pull:
     """How much closer a candidate's predicted class mix is to the sources' than the baseline's is.
 
-    The distance is total variation, in points. `far` says whether the pull is large enough to warn of.
+    The distance is total variation, in points. A pull is `worrying` if it is large, unless the target's labels show
+    that the candidate does at least as well as the baseline.
     """
 
     points: float
-    far: bool
+    worrying: bool
 
 
 NoPull = Literal["baseline", "no source-only run", "unknown"]
@@ -171,7 +179,7 @@ def pull_of(board: Board, compared: Sequence[Candidate], candidate: Candidate) -
     if not ours:
         return "unknown"
     theirs = baseline.answers if baseline else []
-    if not theirs:
+    if baseline is None or not theirs:
         return "no source-only run"
     if board.spec.is_open_set:
         # No source has the class `unknown`, so merely predicting it less often would count as a pull.
@@ -186,4 +194,7 @@ def pull_of(board: Board, compared: Sequence[Candidate], candidate: Candidate) -
 
     points = 100 * (distance_to_mix(theirs) - distance_to_mix(ours))
     by_chance = 100 / math.sqrt(len(ours[0]))  # a small target's mix moves this far by chance
-    return Pull(points, far=points >= max(FAR_PULL, by_chance))
+    is_far = points >= max(FAR_PULL, by_chance)
+    if candidate.accuracy is None or baseline.accuracy is None:
+        return Pull(points, worrying=is_far)
+    return Pull(points, worrying=is_far and candidate.accuracy < baseline.accuracy)

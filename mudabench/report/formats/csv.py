@@ -35,6 +35,13 @@ def to_csv(frame: pd.DataFrame) -> str:
         return str(guarded.to_csv(index=False, lineterminator="\n"))
 
 
+def matrix_to_csv(matrix: pd.DataFrame) -> str:
+    """Return a DataFrame as CSV with its index. Its lines and columns bear users' names, so both are kept as text."""
+    guarded = matrix.rename(index=_as_text, columns=_as_text)
+    with allow_non_utf8_names():
+        return str(guarded.to_csv(lineterminator="\n"))
+
+
 def table_lines(table: Table) -> list[str]:
     """Return a table as lines of CSV: the header, and then each row.
 

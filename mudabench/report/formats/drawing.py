@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from mudabench.core.text import printable
-from mudabench.report.document import Figure
+from mudabench.report.document import Figure, Heatmap
 from mudabench.report.formats.plot_layout import Axis, Layout, Mark, Plot, lay_out
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
@@ -19,6 +20,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = ("o", "s", "^", "x")
 _LONGEST_NAME = 60
+_MOST_NAMED_SQUARES = 130  # along one side of a heatmap
 _MARGIN = 0.03  # the share added at each end of an axis of numbers, so that a mark there is not cut off
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -34,12 +36,13 @@ _DPI = 200
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "png": {}}  # so that a figure repeats to the byte
 
 
-def draw(figure: Figure, kind: Literal["png", "pdf"]) -> bytes:
+def draw(figure: Figure | Heatmap, kind: Literal["png", "pdf"]) -> bytes:
     """Return the figure as the bytes of a PNG or PDF file."""
     file = io.BytesIO()
     # matplotlib would warn of glyphs that the font lacks. Those are drawn as boxes.
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
-        _paint(lay_out(figure)).savefig(file, format=kind, dpi=_DPI, metadata=_UNDATED[kind])
+        canvas = _paint_heatmap(figure) if isinstance(figure, Heatmap) else _paint(lay_out(figure))
+        canvas.savefig(file, format=kind, dpi=_DPI, metadata=_UNDATED[kind])
     return file.getvalue()
 
 
@@ -88,6 +91,32 @@ def _paint_plot(axes: Axes, plot: Plot) -> None:
     if panel.bare:
         axes.set_axis_off()
     axes.grid(alpha=0.2)
+
+
+def _paint_heatmap(heatmap: Heatmap) -> Canvas:
+    """Return a matplotlib figure that grows with the matrix and with its names, so that the names stay legible."""
+    count = len(heatmap.names)
+    names = list(map(_shortened, heatmap.names)) if count <= _MOST_NAMED_SQUARES else []
+    square = 0.4 if heatmap.texts else 0.125  # in inches
+    side = max(2.2, square * count) if names else 8
+    margin = 0.5 + 0.07 * max(map(len, names), default=4)
+    canvas = Canvas((side + margin + 1, side + margin), layout="compressed")
+    axes = canvas.add_subplot()
+    colours = matplotlib.colormaps["Blues"].with_extremes(bad="#ddd")
+    # The square root keeps rare mistakes visible beside a dark diagonal.
+    scale = PowerNorm(0.5, vmin=0, vmax=heatmap.highest)
+    image = axes.imshow(heatmap.values, cmap=colours, norm=scale, interpolation="none")
+    canvas.colorbar(image, label=heatmap.unit, aspect=8 * side)
+    axes.set(xlabel=heatmap.x_label, ylabel=heatmap.y_label)
+    axes.spines[:].set_visible(True)
+    if names:
+        axes.set_xticks(range(count), names, rotation=90 if max(map(len, names)) > 2 or count > 16 else 0)
+        axes.set_yticks(range(count), names)
+    for row, texts in enumerate(heatmap.texts or []):
+        for column, text in enumerate(texts):
+            colour = "white" if heatmap.values[row][column] > 0.4 * heatmap.highest else "black"
+            axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)
+    return canvas
 
 
 def _separate_pairs(ends: list[float]) -> list[float]:

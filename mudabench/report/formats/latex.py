@@ -76,6 +76,8 @@ _ROWS_PER_PAGE = 40
 _STACKED = ("summary", "cost")  # their headings are much wider than their figures
 # The taller rows keep an underline off the figure below it.
 _SPACING = r"\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}"
+_MOST_COLUMNS_SPACED = 20  # a confusion matrix with more is set closely, so that it need not shrink as much
+_CLOSE_SPACING = r"\scriptsize\setlength{\tabcolsep}{1.5pt}\renewcommand{\arraystretch}{1}"
 
 
 def to_latex(document: Document) -> str:
@@ -103,7 +105,9 @@ def table_parts(table: Table) -> tuple[str, list[str], str]:
     is_wide = len(table.header) > _MOST_IN_ONE_COLUMN or table.conditions
     environment = "table*" if is_wide else "table"
     implied = table.common_aside
-    start = f"\\begin{{{environment}}}[tbp]\n{_SPACING}\n{_head(table, implied)}\n\\midrule"
+    is_close = table.kind == "confusion" and len(table.header) > _MOST_COLUMNS_SPACED
+    spacing = _CLOSE_SPACING if is_close else _SPACING
+    start = f"\\begin{{{environment}}}[tbp]\n{spacing}\n{_head(table, implied)}\n\\midrule"
     lines = []
     for row in table.rows:
         lines.append(_line([_cell(entry, implied) for entry in row]))

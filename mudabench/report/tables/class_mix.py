@@ -16,6 +16,10 @@ _ASSUMPTIONS = {
     **dict.fromkeys((BASELINE, "logistic", "forest", "nearest-neighbor", "graph-ridge", "sframe"), "no"),
     **dict.fromkeys(("iwdan", "iwcdan", "committee"), "in part"),
 }
+_WHAT = (
+    "How much closer each row's mix of predicted classes is to the sources' class mix than the baseline's is, "
+    "in percentage points, mean over seeds"
+)
 
 
 def class_mix_table(board: Board, rule: RuleName) -> Table | None:
@@ -35,7 +39,7 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
             by_task[task] = pull_of(board, on_task, candidate)
         if baseline := baseline_among(on_task):
             baselines.append(baseline.name)
-    warnings = _warnings(pulls)
+    warnings = _warnings(pulls, labelled=board.labelled)
     if board.labelled and not warnings:
         return None
 
@@ -49,9 +53,12 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
     if assuming:
         notes.append(f"These methods assume that the target has the sources' class mix: {', '.join(assuming)}.")
     notes.append(
-        "A figure is how much closer to the sources' mix a row's predictions are than the baseline's, in total "
-        f"variation. It warns from {FAR_PULL} points, or from 100/√n on fewer than 100 images."
+        "The distance between two mixes is their total variation: the percentage of predictions that would have to "
+        "change class to make them equal. A figure is the baseline's distance from the sources' mix, minus the row's. "
+        f"It is not a change in accuracy. It warns from {FAR_PULL} points, or from 100/√n on fewer than 100 samples."
     )
+    if board.labelled:
+        notes.append("Since the target has labels, it warns only of a row that also scores below the baseline.")
     if board.spec.is_open_set:
         notes.append("The samples that a row calls unknown are left out of its mix.")
     if baselines:
@@ -61,7 +68,7 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
     return Table(
         kind="class-mix",
         title="Pull toward the sources' class mix",
-        caption=caption([board], "Points of the target's images, mean over seeds", rule),
+        caption=caption([board], _WHAT, rule),
         header=["Protocol", "Method", "Assumes the sources' mix", *(task.label for task in board.tasks)],
         rows=rows,
         text_columns=3,
@@ -71,17 +78,19 @@ def class_mix_table(board: Board, rule: RuleName) -> Table | None:
     )
 
 
-def _warnings(pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]]) -> list[str]:
+def _warnings(pulls: dict[tuple[Row, str], dict[Task, Pull | NoPull]], *, labelled: bool) -> list[str]:
     warned = []
     for (row, label), by_task in pulls.items():
-        tasks = [task.label for task, pull in by_task.items() if isinstance(pull, Pull) and pull.far]
+        tasks = [task.label for task, pull in by_task.items() if isinstance(pull, Pull) and pull.worrying]
         if tasks:
             warned.append(f"{label} ({row.protocol}) on {' and '.join(tasks)}")
     if not warned:
         return []
+    moved = f"the predicted class mix has moved far from source-only's toward the sources' own, for {'; '.join(warned)}"
+    if labelled:
+        return [f"Warning: {moved}. Each scores below source-only there, and this may be why."]
     return [
-        f"Warning: the predicted class mix has moved far from source-only's toward the sources' own, for "
-        f"{'; '.join(warned)}. If the target's mix is not the sources', that costs accuracy, whatever the label-free "
+        f"Warning: {moved}. If the target's mix is not the sources', that costs accuracy, whatever the label-free "
         "scores say. It may also have mended a bias of source-only. `mudabench audit` can tell which."
     ]
 
@@ -93,7 +102,7 @@ def _assumption(row: Row) -> str:
 
 def _entry(pull: Pull | NoPull | None) -> Entry:
     if isinstance(pull, Pull):
-        return Entry(text=signed(pull.points), value=pull.points, emphasis="warning" if pull.far else None)
+        return Entry(text=signed(pull.points), value=pull.points, emphasis="warning" if pull.worrying else None)
     if pull is None:
         return words("not run")
     return words(MISSING if pull == "unknown" else pull)
