@@ -1,9 +1,11 @@
-"""A whole frozen run of each core row, from planning to its stored files, on a narrow table and on Office-31."""
+"""A whole frozen run of each core row, on a narrow table and on Office-31."""
 
 import json
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,38 +36,50 @@ def whole_runs(_scratch: Path, rounds: int) -> None:
             print(f"\nThe runs on {dataset} are skipped: {error}")
             continue
         timing = partial(python, "-m", "benchmarks.frozen_runs", dataset, **ONE_THREAD)
-        take_turns(f"A frozen run on {dataset}, with one thread", {row: partial(timing, row) for row in _ROWS}, rounds)
+        take_turns(f"CPU seconds of frozen runs on {dataset}, with one thread", {dataset: timing}, rounds)
 
 
-def time_run(dataset: str, row: str, results_dir: str) -> Figures:
-    """Return the CPU time of one run as a sweep makes it, when the libraries are imported and the features cached."""
+@contextmanager
+def _timing(owner: object, name: str) -> Iterator[list[float]]:
+    """Collect the CPU seconds of each call of a function within the block."""
+    function = getattr(owner, name)
+    seconds = []
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        started = time.process_time()
+        result = function(*arguments, **options)
+        seconds.append(time.process_time() - started)
+        return result
+
+    with mock.patch.object(owner, name, timed):
+        yield seconds
+
+
+def time_runs(dataset: str, results_dir: str) -> Figures:
+    """Return the CPU seconds of starting, of each row's run, and of the evaluation points within that run.
+
+    Starting is what a sweep pays once: the imports and reading the data. It is timed up to the end of a two-step run.
+    """
     import mudabench
     from mudabench.core.allocator import keep_freed_memory
+    from mudabench.launch import local
     from mudabench.training.trainer import Trainer
 
     keep_freed_memory()
-    protocol, method = row.split("/")
-    options = {"dataset": dataset, "protocol": protocol, "method": method, "seed": 0, **_TASKS[dataset]}
-    run = partial(mudabench.run, **options, device="cpu", quiet=True, results_dir=results_dir)
-    run(steps=2)
-
-    evaluate = Trainer._evaluate
-    evaluations = []
-
-    def timed_evaluate(trainer: Trainer) -> None:
-        started = time.process_time()
-        evaluate(trainer)
-        evaluations.append(time.process_time() - started)
-
-    started = time.process_time()
-    with mock.patch.object(Trainer, "_evaluate", timed_evaluate):
-        runs = run()
-    seconds = time.process_time() - started
-    if set(runs.status) != {"done"}:
-        sys.exit(f"{row} failed on {dataset}: {runs.error[0]}")
-    return {"CPU seconds": seconds, "in evaluation": sum(evaluations)}
+    run = partial(mudabench.run, dataset=dataset, seed=0, device="cpu", quiet=True, results_dir=results_dir)
+    run(protocol="source-combine", method="dan", steps=2, **_TASKS[dataset])
+    figures = {"starting": time.process_time()}
+    for row in _ROWS:
+        protocol, method = row.split("/")
+        with _timing(local, "execute") as whole, _timing(Trainer, "_evaluate") as evaluations:
+            runs = run(protocol=protocol, method=method, **_TASKS[dataset])
+        if set(runs.status) != {"done"}:
+            sys.exit(f"{row} failed on {dataset}: {runs.error[0]}")
+        figures[method] = sum(whole)
+        figures[f"{method}, evaluating"] = sum(evaluations)
+    return figures
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(time_run(sys.argv[1], sys.argv[2], folder)))
+        print(json.dumps(time_runs(sys.argv[1], folder)))

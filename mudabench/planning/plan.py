@@ -33,7 +33,7 @@ from mudabench.protocols.conditions import CONDITIONS, NONE, in_force
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.store.folder import RunFolder
 from mudabench.store.record import Description
-from mudabench.store.spec import MethodSpec, Recipe, RunSpec
+from mudabench.store.spec import MethodSpec, Recipe, RunSpec, implied_modality
 from mudabench.store.trials import Trial
 from mudabench.training.configs import default_settings, method_spec
 from mudabench.training.devices import default_precisions
@@ -107,7 +107,7 @@ def _jobs(
     `typed` is the execution as the user gave it, and `execution` has its plug-ins and device resolved.
     """
     dataset = plan.datasets[str(request.dataset)]
-    track = request.track or default_track(dataset.modality)
+    track = request.track or default_track(dataset.modality, request.backbone)
     left_out = [entry for entry in entries if lacks_pixels(entry, dataset)]
     if left_out:
         plan.warnings += [f"{each.name} cannot run: it needs images, and {dataset.name} has none." for each in left_out]
@@ -148,6 +148,7 @@ def _jobs(
             plan.warnings += refusals.narrow_crop(recipe, overrides)
             plan.warnings += refusals.doubtful_reweighting(recipe, transfers, request.protocol)
             plan.warnings += refusals.reweighting_with_unknowns(recipe, in_force(request))
+            plan.warnings += refusals.starved_sources(group, recipe, transfers, request.protocol)
             refusals.refuse_corrections(recipe, group)
             refusals.refuse_dense_copies(dataset, recipe, group)
             for transfer in transfers:
@@ -200,7 +201,9 @@ class _Group:
             for name in self.dataset.modality.settings_in_command:
                 settings = settings | {self.names.recipe_key(name): getattr(self.recipe, name)}
             for seed in self.request.each_seed():
-                command = repeat_command(spec, seed, settings, self.request, self.typed, self.backbone)
+                command = repeat_command(
+                    spec, seed, transfer.named_sources, settings, self.request, self.typed, self.backbone
+                )
                 yield Job(
                     spec=spec,
                     seed=seed,
@@ -228,6 +231,7 @@ class _Group:
         return next(filter(is_begun, self.precisions), self.precisions[0])
 
     def _spec(self, method: MethodSpec, transfer: Transfer, precision: Precision, trial: Trial | None) -> RunSpec:
+        modality = self.backbone.modality
         return RunSpec(
             data=self.dataset.fingerprint,
             sources=transfer.sources,
@@ -240,6 +244,7 @@ class _Group:
             precision=precision,
             method=method,
             trial=trial,
+            modality=None if modality == implied_modality(self.backbone.name) else modality,
             **self.request.model_dump(include=set(CONDITIONS)),
         )
 
