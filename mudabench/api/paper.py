@@ -68,7 +68,7 @@ def write_table(
 
     rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
     output, force: a file to write it to, and whether to replace one that mudabench did not write, or that was edited.
-    against: the row that the dagger's test is against, in place of the baseline.
+    against: the row that the dagger's test is against, in place of the baseline. Losses are then marked too.
     summary: whether to give one column of Avg for each table that has all these rows.
     cost: seconds, images and parameters, in place of accuracy.
     latex_labels: pass the labels to LaTeX as they are, so that they may hold maths.

@@ -1,5 +1,6 @@
 """The registry, which finds methods and the backbones of plug-ins by name."""
 
+import functools
 import importlib
 import logging
 import pkgutil
@@ -276,6 +277,7 @@ def _by_name() -> dict[str, Registered]:
     return _built_ins | _plugins
 
 
+@functools.cache
 def _import_built_ins() -> None:
     package = importlib.import_module(_BUILT_IN_PACKAGE)
     for module in pkgutil.walk_packages(package.__path__, f"{_BUILT_IN_PACKAGE}."):

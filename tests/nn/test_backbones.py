@@ -3,6 +3,7 @@ import torch
 
 from mudabench import Context
 from mudabench.methods.dan import DDC
+from mudabench.nn.batch_norm import reestimate_batch_norm
 from mudabench.nn.blueprint import Blueprint
 from mudabench.nn.pretrained import untrained
 from mudabench.nn.stand_in import SharedProduct, sharing_products
@@ -52,3 +53,40 @@ def test_ddc_sees_a_shift_of_the_mean_through_its_bottleneck():
     )
     features = torch.randn(8, 64)
     assert ddc.discrepancy(ddc.bottleneck(features), ddc.bottleneck(features + 1)) > 1
+
+
+def test_a_batch_without_gradients_takes_its_part_of_the_shared_product(monkeypatch):
+    layer = SharedProduct(5, 3).double()
+    source, target = torch.randn(2, 4, 5).double()
+    sizes, linear = [], torch.nn.functional.linear
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda x, *rest: sizes.append(len(x)) or linear(x, *rest))
+    with sharing_products([layer], [source, target]):
+        layer(source)
+        with torch.no_grad():
+            product = layer(target)
+    assert sizes == [8]
+    assert not product.requires_grad
+    torch.testing.assert_close(product, target @ layer.weight.T)
+
+
+@pytest.mark.parametrize(
+    ("change", "multiplied_again"),
+    [
+        (lambda layer, rows: rows, 0),
+        (lambda layer, rows: rows + 1, 2),
+        (lambda layer, rows: rows.add_(1), 2),
+        (lambda layer, rows: (layer.weight.data.add_(1), rows)[1], 2),
+    ],
+    ids=["nothing", "other rows", "the rows in place", "the weights"],
+)
+@torch.no_grad()
+def test_a_pass_after_batch_norm_was_reestimated_reuses_only_unchanged_products(change, multiplied_again, monkeypatch):
+    layer = SharedProduct(5, 3).eval()
+    rows = torch.randn(8, 5)
+    reestimate_batch_norm(torch.nn.Sequential(layer, torch.nn.BatchNorm1d(3)).eval(), rows.split(4))
+    rows = change(layer, rows)
+    sizes, linear = [], torch.nn.functional.linear
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda x, *rest: sizes.append(len(x)) or linear(x, *rest))
+    for batch in rows.split(4):
+        assert torch.equal(layer(batch), linear(batch, layer.weight))
+    assert len(sizes) == multiplied_again

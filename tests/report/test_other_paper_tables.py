@@ -178,3 +178,12 @@ def test_of_two_budgets_the_warning_names_the_filter_for_the_other(results, capl
     assert "--steps 7" in caplog.text
     assert "--summary" in caplog.text
     assert "40.0" in mudabench.write_table("dan", steps=7)
+
+
+def test_a_significant_loss_is_marked_only_against_a_row_that_was_named(results):
+    for method, by_seed in {"source-only": [70, 71, 72], "whole": [70, 71, 72], "part": [50, 51, 52]}.items():
+        store_row(results, method, by_seed, **ONE_TASK)
+    marks = [line[-1][-1] == "‡" for line in grid("whole", "source-only", "part", "--against", "whole")[1:]]
+    assert marks == [False, False, True]
+    assert mentions(mudabench.write_table(["whole", "part"], against="whole"), "loss", "multi-source/whole")
+    assert "dagger" not in mudabench.write_table(["whole", "part"])

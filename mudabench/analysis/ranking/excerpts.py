@@ -20,11 +20,17 @@ class Excerpt:
     rule: RuleName
     reference: Row | None  # the row that they are tested against, which need not be among them
     gains: dict[Row, Contrast]
+    shows_losses: bool = False  # if the author chose the reference, as for an ablation, a loss is a finding too
 
     @property
     def winners(self) -> list[Row]:
         """Return the rows that are significantly better than the reference."""
         return [row for row, gain in self.gains.items() if gain.gain > 0 and gain.significant]
+
+    @property
+    def losers(self) -> list[Row]:
+        """Return the rows that are significantly worse than the reference, if losses are shown."""
+        return [row for row, gain in self.gains.items() if self.shows_losses and gain.gain < 0 and gain.significant]
 
 
 def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row | None = None) -> Excerpt:
@@ -43,4 +49,4 @@ def excerpt_of(whole: Board, rows: Sequence[Row], rule: RuleName, against: Row |
     ranked = [row for row in rows if row not in whole.ceilings]
     ceilings = [row for row in rows if row in whole.ceilings]
     board = replace(whole, tasks=tasks, rows=ranked, ceilings=ceilings)
-    return Excerpt(board, rule, reference, gains_over(reference, ranked, tasks, rule))
+    return Excerpt(board, rule, reference, gains_over(reference, ranked, tasks, rule), shows_losses=against is not None)

@@ -6,9 +6,8 @@ It stands in for liblinear, which takes many minutes on sFRAME's features.
 import itertools
 
 import numpy as np
+import scipy  # Its parts load on first use, so that the runs of other methods do not wait for them.
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import brentq
 
 from mudabench.interface.base import Matrix
 
@@ -40,7 +39,7 @@ def _descend(x: Matrix, signs: Matrix, w: Matrix, cost: float) -> Matrix:
         if _slope(0, *line) > -_TOLERANCE * (w @ w + cost * np.square(slack[inside]).sum()):
             break
         needs_line_search = taken >= _FULL_STEPS and _slope(1, *line) > 0
-        step = brentq(_slope, 0, 1, args=line) if needs_line_search else 1
+        step = scipy.optimize.brentq(_slope, 0, 1, args=line) if needs_line_search else 1
         w = w + step * direction
         slack = slack - step * gain
     return w
@@ -56,5 +55,7 @@ def _ridge(x: Matrix, targets: Matrix, cost: float) -> Matrix:
     wide = len(x) < x.shape[1]
     gram = x @ x.T if wide else x.T @ x
     gram[np.diag_indices_from(gram)] += 1 / (2 * cost)
-    factor = cho_factor(gram.T, overwrite_a=True)
-    return np.asarray(x.T @ cho_solve(factor, targets) if wide else cho_solve(factor, x.T @ targets))
+    factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True)
+    if wide:
+        return np.asarray(x.T @ scipy.linalg.cho_solve(factor, targets))
+    return np.asarray(scipy.linalg.cho_solve(factor, x.T @ targets))

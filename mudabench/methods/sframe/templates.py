@@ -1,9 +1,9 @@
 """Learning sparse FRAME templates, and scoring images with them. A template is half as wide as the image."""
 
 import numpy as np
+import scipy  # Its parts load on first use, so that the runs of other methods do not wait for them.
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import newton
 from scipy.special import erfcx, log_ndtr
 from torch.nn.functional import embedding_bag
 
@@ -73,7 +73,7 @@ def fit_weights(means: Matrix) -> Matrix:
     def variance(weights: Matrix) -> Matrix:
         return 1 - expected(weights) * (expected(weights) - weights)
 
-    return np.asarray(newton(lambda weights: expected(weights) - means, means, variance))
+    return np.asarray(scipy.optimize.newton(lambda weights: expected(weights) - means, means, variance))
 
 
 def log_normaliser(weights: Matrix) -> Matrix:

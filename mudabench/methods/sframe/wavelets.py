@@ -8,9 +8,9 @@ import functools
 import math
 
 import numpy as np
+import scipy  # Its parts load on first use, so that the runs of other methods do not wait for them.
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter
 from torch.nn.functional import conv2d, pad
 
 from mudabench.interface.base import Matrix
@@ -79,7 +79,7 @@ def respond(images: Maps) -> Maps:
 def normalised(responses: Maps) -> Maps:
     """Return each response's magnitude, relative to the root mean square of all channels around it."""
     power = np.einsum("opyxn,opyxn->yxn", responses, responses).astype(np.float64) / (2 * ORIENTATIONS)
-    local = np.sqrt(uniform_filter(power, (_WINDOW, _WINDOW, 1), mode="reflect").clip(min=0))
+    local = np.sqrt(scipy.ndimage.uniform_filter(power, (_WINDOW, _WINDOW, 1), mode="reflect").clip(min=0))
     floor = np.maximum(_FLOOR * local.max(axis=(0, 1)), _BLANK)
     magnitudes: Maps = np.abs(responses)
     magnitudes *= (math.sqrt(_VARIANCE) / np.maximum(local, floor)).astype(np.float32)

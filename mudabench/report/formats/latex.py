@@ -35,6 +35,7 @@ _SYMBOLS = {
     "−": "$-$",
     "–": r"\textendash{}",
     "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
     "“": r"\textquotedblleft{}",
     "”": r"\textquotedblright{}",
     "‘": r"\textquoteleft{}",

@@ -25,6 +25,8 @@ def narrow_tables(table: Table) -> list[Table]:
 
     Each has the rows' names and as many figures as fit, and the first has the notes.
     """
+    if table.kind == "confusion":  # A matrix is read as a whole, so it is set closely and shrunk instead.
+        return [table]
     implied = table.common_aside
     widths = []
     for place, heading in enumerate(table.header):

@@ -75,6 +75,8 @@ def chosen_entries(excerpt: Excerpt, chosen: Sequence[Row | Printed]) -> dict[Ro
     figures |= {row: accuracy_entries(board, row, rule) for row in board.ceilings}
     for row in excerpt.winners:
         figures[row][-1].mark = "†"
+    for row in excerpt.losers:
+        figures[row][-1].mark = "‡"
     for row, line in figures.items():
         failures = [*(row.cell(task, rule).failed for task in board.tasks), 0]
         for entry, failed in zip(line, failures, strict=True):
@@ -96,9 +98,13 @@ def say_seeds_once(entries: Sequence[Entry]) -> str:
 
 
 def dagger_note(excerpts: Sequence[Excerpt], reference: str, family: str) -> str:
-    """Return the note that explains the mark † for a significant gain, or says that there is no such gain."""
+    """Return the note that explains the marks for a significant gain or loss, or says that there is none."""
     outcome = "† Significant gain" if any(excerpt.winners for excerpt in excerpts) else "No significant gain"
     note = f"{outcome} over {reference} ({WELCH} over {family}, at the 5% level)."
+    if any(excerpt.losers for excerpt in excerpts):
+        note += f" ‡ Significant loss against {reference}, by the same test."
+    elif any(excerpt.shows_losses for excerpt in excerpts):
+        note += " No loss is significant."
     if any(gain.paired for excerpt in excerpts for gain in excerpt.gains.values()):
         note += f" {PAIRS}"
     return note
