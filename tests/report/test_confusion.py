@@ -49,12 +49,12 @@ def test_single_best_shows_the_source_that_the_table_shows(results):
 
 def test_the_withheld_classes_are_one_class():
     bundle = PUBLISHED / "office31-unknown.zip"
-    run = mudabench.load_results(bundle).query("selection == 'last'").iloc[0]
+    runs = mudabench.load_results(bundle).query("selection == 'last' and variant == ''")
+    run = runs.iloc[0]
     row = f"{run.protocol}/{run.method}"
     counts = mudabench.confusion_matrix(row, target=run.target, counts=True, results_dir=bundle)
     assert len(counts) == 31 - run.unknown + 1
     assert counts.index[-1] == counts.columns[-1] == "unknown"
-    runs = mudabench.load_results(bundle).query("selection == 'last' and variant == ''")
     cell = runs[(runs.protocol == run.protocol) & (runs.method == run.method) & (runs.target == run.target)]
     assert 100 * np.trace(counts) / counts.to_numpy().sum() == pytest.approx(cell.accuracy.mean())
 
@@ -122,5 +122,5 @@ def test_what_a_format_cannot_hold_is_refused(results):
 def test_the_table_and_the_picture_fit_a_page(results, classes):
     store_run(results, "dan", [500], images=650, classes=classes)
     mudabench.write_confusion("dan", "picture.pdf")
-    text = typeset(mudabench.write_confusion("dan") + r"\noindent\includegraphics[width=\linewidth]{picture}")
+    text = typeset(mudabench.write_confusion("dan") + r"\par\noindent\includegraphics[width=\linewidth]{picture}")
     assert text.count(classes[1]) >= 3  # as a row of the table, and on both axes of the picture
