@@ -12,12 +12,17 @@ from typing import Any
 from unittest import mock
 
 from benchmarks.measuring import ONE_THREAD, Figures, python, take_turns
+from mudabench.core.names import Protocol
 
-_ROWS = (
-    *(f"source-combine/{method}" for method in ("source-only", "bn-only", "dan", "d-coral", "revgrad")),
-    "multi-source/mfsan",
-    "multi-source/dctn",
-)
+_ROWS: dict[str, Protocol] = {
+    "source-only": "source-combine",
+    "bn-only": "source-combine",
+    "dan": "source-combine",
+    "d-coral": "source-combine",
+    "revgrad": "source-combine",
+    "mfsan": "multi-source",
+    "dctn": "multi-source",
+}
 _TASKS: dict[str, dict[str, Any]] = {
     "heart": {"target": "va"},
     "office31": {"target": "amazon", "track": "frozen", "backbone": "resnet50.a1_in1k"},
@@ -69,12 +74,11 @@ def time_runs(dataset: str, results_dir: str) -> Figures:
     run = partial(mudabench.run, dataset=dataset, seed=0, device="cpu", quiet=True, results_dir=results_dir)
     run(protocol="source-combine", method="dan", steps=2, **_TASKS[dataset])
     figures = {"starting": time.process_time()}
-    for row in _ROWS:
-        protocol, method = row.split("/")
+    for method, protocol in _ROWS.items():
         with _timing(local, "execute") as whole, _timing(Trainer, "_evaluate") as evaluations:
             runs = run(protocol=protocol, method=method, **_TASKS[dataset])
         if set(runs.status) != {"done"}:
-            sys.exit(f"{row} failed on {dataset}: {runs.error[0]}")
+            sys.exit(f"{method} failed on {dataset}: {runs.error[0]}")
         figures[method] = sum(whole)
         figures[f"{method}, evaluating"] = sum(evaluations)
     return figures
