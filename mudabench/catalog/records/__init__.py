@@ -1,0 +1,1 @@
+"""The benchmarks' records, in a file for each kind of data."""
