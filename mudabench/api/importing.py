@@ -1,29 +1,33 @@
 """The Python calls behind `data import` and `data download`, which put a data set where `--dataset` finds it."""
 
-import logging
-import re
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import numpy as np
+from filelock import FileLock, Timeout
+from rich.console import Console
 
 from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, find_benchmark
+from mudabench.catalog.records.record import GitHubFiles, HubFiles
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
-from mudabench.core.files import naming_failures, scratch_folder
-from mudabench.data.archives import unpack
-from mudabench.data.assemble import assemble
-from mudabench.data.layouts.found import Found
-from mudabench.data.layouts.layout import without_wrappers
-from mudabench.data.layouts.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
-from mudabench.data.load import data_home, has_domains_of, how_to_get, in_this_copy, read_folder
-
-_DIGITS_THREE = "digits3"  # the only benchmark with direct links
+from mudabench.core.files import naming_failures
+from mudabench.data.cache import cache_dir
+from mudabench.data.hub import download_from_hub
+from mudabench.data.layouts.tree import files_under
+from mudabench.data.load import data_home, how_to_get, load_dataset
+from mudabench.data.origins.fetching import fetch, fetch_clone, is_web_address, unpack_fetched
+from mudabench.data.origins.installing import destination_of, fill_from, install
+from mudabench.data.origins.pinned import clone_commands, convert, copy_file, file_checksum
 
 
 def import_data(source: str | Path, *, name: str | None = None, data_dir: str | Path | None = None) -> Path:
     """Copy a zip, a tar or a folder into the data folder, and return its place there.
+
+    A clone of the origin of the benchmark `name` is checked and converted, as a download would be.
 
     name: what `--dataset` will call it; by default the benchmark whose domains it has, or else the source's name.
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
@@ -35,151 +39,151 @@ def import_data(source: str | Path, *, name: str | None = None, data_dir: str | 
         raise UsageError(f"{source} does not exist. Give a zip, a tar or a folder.")
     if source.is_dir() and data_home(data_dir).resolve().is_relative_to(source.resolve()):
         raise UsageError(f"The data folder lies inside {source}. Use it in place with --dataset {source}.")
-    fill = _copy if source.is_dir() else unpack
+    fill = partial(fill_from, source, find_benchmark(name) if name else None)
     stem = source.resolve().name if source.is_dir() else source.stem.removesuffix(".tar")
-    return _install(lambda folder: fill(source, folder), str(source), name, stem, data_dir)
+    return install(fill, str(source), name, stem, data_dir)
 
 
 def download_data(
-    name: str, *, url: str | None = None, sha256: str | None = None, data_dir: str | Path | None = None
+    name: str,
+    *,
+    url: str | None = None,
+    sha256: str | None = None,
+    data_dir: str | Path | None = None,
+    quiet: bool = False,
 ) -> Path:
-    """Fetch a data set that has direct links, or an archive from `url`, and import it as `name`.
+    """Fetch a benchmark from its origin, check it, convert it, and return its place in the data folder.
 
+    A call that was cut short resumes, and one for a pinned benchmark that is already there only checks it.
+
+    url: a zip or tar to fetch in place of the origin, and to import as `name`.
     sha256: the checksum that the file at `url` must have.
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
+    quiet: show neither the terms nor the progress.
 
-    >>> mudabench.download_data("digits3")
+    >>> mudabench.download_data("pacs")
     """
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if url is not None:
-        if urlsplit(url).scheme not in ("http", "https"):
+        if not is_web_address(url):
             raise UsageError(f"{url!r} is not an http or https link. For a file here, use `mudabench data import`.")
-        return _install(lambda folder: _fetch_archive(url, sha256, folder), url, name, name, data_dir)
+        return install(partial(_fetch_archive, url, sha256, console), url, name, name, data_dir)
     if sha256 is not None:
         raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
     benchmark = find_benchmark(name)
     if benchmark is None:
         raise unknown_name("data set", name, BENCHMARKS)
-    destination = _destination(benchmark.name, data_dir)
-    if benchmark.name != _DIGITS_THREE:
+    if _is_in_place(benchmark, data_dir):
+        console.print(f"{benchmark.name} is already there, and has the pinned fingerprint.")
+        return data_home(data_dir) / benchmark.name
+    destination = destination_of(benchmark.name, data_dir)
+    if benchmark.download is None:
         raise MudabenchError(
-            f"{benchmark.name} has no direct link. {how_to_get(benchmark)} That puts it in "
+            f"{benchmark.name} has no direct link. {how_to_get(benchmark, data_dir)} That puts it in "
             f"{destination}. If you know a mirror, pass --url."
         )
-    return _install(_fetch_digits, benchmark.name, benchmark.name, benchmark.name, data_dir)
+    console.print(_introduce(benchmark))
+    with _download_folder(benchmark) as downloads:
+        fill = partial(_fetch_benchmark, benchmark, downloads, console)
+        return install(fill, benchmark.name, benchmark.name, benchmark.name, data_dir)
 
 
-def _install(
-    fill: Callable[[Path], None], source: str, name: str | None, fallback_name: str, data_dir: str | Path | None
-) -> Path:
-    """Let `fill` write the files, check that they load, and move them into the data folder.
-
-    The work is done in a hidden folder, so a data set that does not load leaves nothing behind.
-    """
-    if name is not None:
-        _destination(name, data_dir)  # A bad name is refused before any file is copied.
-    home = data_home(data_dir)
-    with naming_failures(home / (name or fallback_name)), scratch_folder(home) as scratch:
-        staged = scratch.resolve() / "data"
-        staged.mkdir()
-        fill(staged)
-        root = without_wrappers(staged)
-        try:
-            benchmark = _importable(name or fallback_name)
-            found = read_folder(root, benchmark if name else None)
-            if name is None:
-                benchmark = _recognise(found) or benchmark
-                found = read_folder(root, benchmark) if benchmark else found
-            assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
-        except MudabenchError as error:
-            raise MudabenchError(f"Nothing was imported. {str(error).replace(str(staged), source)}") from error
-        return root.rename(_destination(benchmark.name if benchmark else name or fallback_name, data_dir))
-
-
-def _importable(name: str) -> Benchmark | None:
-    """Return the benchmark of this name, unless it comes with the package and so is never imported."""
-    benchmark = find_benchmark(name)
-    return None if benchmark and benchmark.shipped_in else benchmark
-
-
-def _recognise(found: Found) -> Benchmark | None:
-    """Return the first importable benchmark that these files are a copy of, or None."""
-    for benchmark in BENCHMARKS.values():
-        if not benchmark.shipped_in and _is_copy_of(found, benchmark):
-            return benchmark
-    return None
-
-
-def _is_copy_of(found: Found, benchmark: Benchmark) -> bool:
-    """Return whether the files have the benchmark's domains.
-
-    Anyone's sites may be called by single letters or batch1, so domains with such names need a published size too.
-    """
-    if not has_domains_of(found, benchmark):
+def _is_in_place(benchmark: Benchmark, data_dir: str | Path | None) -> bool:
+    """Return whether the data folder already holds the very data that a download would give."""
+    folder = data_home(data_dir) / benchmark.name
+    if not (benchmark.download and benchmark.fingerprint and folder.is_dir()):
         return False
-    published_sizes = {known.images for known in benchmark.domains}
-    for name, parts in found.domains.items():
-        size = sum(len(split.names) for split in parts.values())
-        is_common_name = re.fullmatch(r"(?i).|batch.*", name.strip())
-        if is_common_name and size not in published_sizes:
-            return False
-    return True
+    try:
+        return load_dataset(folder).fingerprint == benchmark.fingerprint
+    except MudabenchError:
+        return False
 
 
-def _destination(name: str, data_dir: str | Path | None) -> Path:
-    """Return the folder that a data set of this name is imported to. Refuse a name that is unusable or taken."""
-    benchmark = find_benchmark(name)
-    if benchmark and benchmark.shipped_in:
-        raise UsageError(
-            f"{benchmark.name} is built in, and needs no download or import. Give data of your own another --name."
-        )
-    if Path(name).name != name or not name or is_clutter(name):
-        raise UsageError(f"{name!r} cannot name a data set. Give --name a plain folder name.")
-    destination = data_home(data_dir) / (benchmark.name if benchmark else name)
-    if destination.exists():
-        raise MudabenchError(f"{destination} already exists. Remove it first, or choose another --name.")
-    return destination
+def _introduce(benchmark: Benchmark) -> str:
+    """Say what is about to be fetched, from where, and on which terms."""
+    lines = [f"{benchmark.title}: {benchmark.description}", f"Terms: {benchmark.terms}", f"Cite:  {benchmark.citation}"]
+    origin = benchmark.download
+    if isinstance(origin, GitHubFiles):
+        lines.append(f"From:  {origin.address} at commit {origin.commit[:7]}, whose data has {origin.megabytes} MB")
+    elif isinstance(origin, HubFiles):
+        lines.append(f"From:  {origin.address} at {origin.revision or 'its newest revision, which is not pinned'}")
+    return "\n".join(lines)
 
 
-def _copy(source: Path, folder: Path) -> None:
-    """Copy a folder's files, and warn of the links that are not followed."""
-    subfolders, _ = children(source)
-    strays = {}
-    for link, reason in stray_links(source, subfolders).items():
-        # A domain may rightly be a link into another folder, such as raw/amazon.
-        is_linked_domain = link in subfolders and link.resolve().parent != source.resolve()
-        if not is_linked_domain:
-            strays[link] = reason
-    for line in describe_strays(source, strays):
-        logging.getLogger(__name__).warning("Warning: %s", line)
-    for file in outside(strays, files_under(source)):
-        copy = folder / file.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        # shutil.copyfile would blame the source for a full disk.
-        with file.open("rb") as original, copy.open("wb") as written:
-            shutil.copyfileobj(original, written)
+@contextmanager
+def _download_folder(benchmark: Benchmark) -> Iterator[Path]:
+    """Yield the folder in the cache where a benchmark's files arrive. After a failure it stays, to resume from.
+
+    The failure's message gains the other ways to get the benchmark.
+    """
+    folder = cache_dir() / "downloads" / benchmark.name
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock", timeout=0):
+            yield folder
+            shutil.rmtree(folder, ignore_errors=True)
+    except Timeout as error:
+        raise MudabenchError(f"Another command is downloading {benchmark.name}. Wait until it ends.") from error
+    except UsageError:
+        raise
+    except (MudabenchError, OSError) as error:
+        lines = [f"{benchmark.name} was not downloaded. {error}"]
+        if isinstance(error, OSError):
+            lines.append("Make room there, or choose other folders with --data-dir and MUDABENCH_CACHE.")
+        if folder.is_dir() and any(file.stat().st_size for file in files_under(folder)):
+            lines.append(f"What has arrived is kept in {folder}, so the same command goes on from there.")
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise MudabenchError("\n".join([*lines, _how_to_import(benchmark)])) from error
 
 
-def _fetch_archive(url: str, sha256: str | None, folder: Path) -> None:
+def _how_to_import(benchmark: Benchmark) -> str:
+    origin = benchmark.download
+    if not isinstance(origin, GitHubFiles):
+        return f"To use a copy from {benchmark.origin}, run `mudabench data import FILE --name {benchmark.name}`."
+    importing = f"mudabench data import {origin.clone_name} --name {benchmark.name}"
+    return f"To use a clone instead, run `{clone_commands(origin)}`, and then `{importing}`."
+
+
+def _fetch_benchmark(benchmark: Benchmark, downloads: Path, console: Console, folder: Path) -> bool:
+    """Fill a folder from a benchmark's origin, and return whether its files were pinned."""
+    origin = benchmark.download
+    if isinstance(origin, GitHubFiles):
+        clone = fetch_clone(origin, downloads, folder.with_name("unpacked"), console)
+        console.print("The files match their checksums. Reading them.")
+        convert(clone, origin, folder)
+    elif isinstance(origin, HubFiles):
+        download_from_hub(origin.repository, origin.revision, downloads)
+        for file in files_under(downloads):
+            _link_or_copy(file, folder / file.relative_to(downloads))
+    else:
+        _fetch_digits(folder)
+    return isinstance(origin, GitHubFiles)
+
+
+def _link_or_copy(file: Path, copy: Path) -> None:
+    """Give a large file a second name, or copy it where the file system cannot do that."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(file, copy)
+    except OSError:
+        copy_file(file, copy)
+
+
+def _fetch_archive(url: str, sha256: str | None, console: Console, folder: Path) -> None:
     """Download an archive, check its checksum if one is given, and unpack it into `folder`."""
-    import pooch
-
-    known_hash = sha256 and f"sha256:{sha256.strip().lower()}"
-    try:
-        with naming_failures(folder.parent / "download"):
-            archive = Path(pooch.retrieve(url, known_hash, fname="download", path=folder.parent))
-    except (OSError, ValueError) as error:
-        raise MudabenchError(f"{url} could not be downloaded: {error}") from error
-    try:
-        unpack(archive, folder)
-    except MudabenchError as error:
-        raise MudabenchError(str(error).replace(str(archive), f"The file at {url}")) from error
+    archive = folder.with_name("download")
+    fetch(url, archive, url, console)
+    if sha256 and (found := file_checksum(archive)) != sha256.strip().lower():
+        raise MudabenchError(f"The file at {url} has the SHA-256 {found}, which does not match --sha256.")
+    unpack_fetched(archive, url, folder)
 
 
 def _fetch_digits(folder: Path) -> None:
     """Download MNIST, SVHN and USPS into `folder`, with the links and checksums that torchvision keeps."""
     from torchvision.datasets import MNIST, SVHN, USPS
 
-    raw = str(folder.parent / "raw")
+    raw = str(folder.with_name("raw"))
     try:
         with naming_failures(raw):
             sets = {
@@ -188,7 +192,7 @@ def _fetch_digits(folder: Path) -> None:
                 "usps": [USPS(raw, train=train, download=True) for train in (True, False)],
             }
     except (OSError, RuntimeError) as error:
-        raise MudabenchError(f"{_DIGITS_THREE} could not be downloaded: {error}") from error
+        raise MudabenchError(f"torchvision says: {error}") from error
     for name, (train, test) in sets.items():
         y_train, y_test = (part.labels if name == "svhn" else part.targets for part in (train, test))
         np.savez(folder / f"{name}.npz", x_train=train.data, y_train=y_train, x_test=test.data, y_test=y_test)

@@ -19,9 +19,12 @@ MOST_ENTRIES = 2_000_000
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RuntimeError, ValueError)
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's files under `folder`, which the caller removes if this fails."""
-    check = _EntryCheck(archive, folder)
+def unpack(archive: Path, folder: Path, *, skip_links: bool = False) -> None:
+    """Write the archive's files under `folder`, which the caller removes if this fails.
+
+    A link or a device is refused, or left out with `skip_links`.
+    """
+    check = _EntryCheck(archive, folder, skip_links)
     try:
         with archive.open("rb") as file:
             # The first bytes decide, since a zip that is cut short has lost the index that zipfile looks for.
@@ -42,15 +45,16 @@ def unpack(archive: Path, folder: Path) -> None:
 class _EntryCheck:
     """Checks each entry's name and declared size against the limits, before any of its bytes are unpacked."""
 
-    def __init__(self, archive: Path, folder: Path) -> None:
+    def __init__(self, archive: Path, folder: Path, skip_links: bool) -> None:
         self._archive = archive
+        self._skip_links = skip_links
         self._folder = folder
         self._free = shutil.disk_usage(folder).free
         self._bytes = 0
         self._entries = 0
 
     def admit(self, name: str, size: int, *, plain: bool) -> Path | None:
-        """Return where an entry goes, or None if it is clutter. `plain` is False for a link or a device."""
+        """Return where an entry goes, or None if it is left out. `plain` is False for a link or a device."""
         self._bytes += size
         self._entries += 1
         path = PureWindowsPath(name)  # this splits at both kinds of slash
@@ -65,7 +69,7 @@ class _EntryCheck:
             raise MudabenchError(
                 f"{self._archive} does not fit in the {self._free / 2**30:.1f} GB free. Use --data-dir."
             )
-        if any(map(is_clutter, path.parts)):
+        if any(map(is_clutter, path.parts)) or (self._skip_links and not plain):
             return None
         if not plain:
             raise MudabenchError(

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -86,9 +87,17 @@ def locate(dataset: str | Path, data_dir: str | Path | None) -> tuple[Path, Benc
         return folder, benchmark
     if Path(dataset).is_dir():
         return Path(dataset).resolve(), None
+    home = data_home(data_dir)
+    absent = "" if home.is_dir() else ", which does not exist"
     raise UsageError(
-        f"{benchmark.name} is not in {data_home(data_dir)}. {how_to_get(benchmark)} Or point --data-dir at it."
+        f"{benchmark.name} is not in the data folder {home}{absent}. {how_to_get(benchmark, data_dir)} "
+        "Or point --data-dir at it."
     )
+
+
+def is_present(benchmark: Benchmark, data_dir: str | Path | None) -> bool:
+    """Return whether a benchmark comes with the package, or has a folder in the data folder. No file is read."""
+    return bool(_shipped_folder(benchmark) or _benchmark_folder(benchmark, data_dir))
 
 
 def read_folder(root: Path, benchmark: Benchmark | None = None, new_site: str | None = None) -> Found:
@@ -139,10 +148,6 @@ def _own_folder(dataset: str | Path, data_dir: str | Path | None) -> Path:
 def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path | None:
     """Return where a benchmark lies in the data folder, or None."""
     home = data_home(data_dir)
-    if data_dir is not None and not home.is_dir():
-        raise UsageError(
-            f"The data folder {home} does not exist. Give --data-dir the folder that holds {benchmark.name}."
-        )
     if not home.is_dir():
         return None
     named = [folder for folder in children(home)[0] if find_benchmark(folder.name) is benchmark]
@@ -151,6 +156,9 @@ def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path
     if named:
         return without_wrappers(named[0]).resolve()
     root = without_wrappers(home)
+    # Benchmarks share names of domains, such as amazon and books, so the folder of one is never taken for another.
+    if any(find_benchmark(name) not in (None, benchmark) for name in root.relative_to(home).parts):
+        return None
     return root.resolve() if _is_folder_of(benchmark, root) else None
 
 
@@ -161,12 +169,13 @@ def _is_folder_of(benchmark: Benchmark, folder: Path) -> bool:
     folders, files = children(folder)
     folder_names = [each.name for each in folders]
     file_stems = [re.split("[_.]", file.name)[0] for file in files]
-    return any(map(benchmark.domain, folder_names + file_stems))
+    domains = set(map(benchmark.domain, folder_names + file_stems)) - {None}
+    return len(domains) >= 2  # One could be a data set of the user's that is called music or photo.
 
 
-def how_to_get(benchmark: Benchmark) -> str:
+def how_to_get(benchmark: Benchmark, data_dir: str | Path | None = None) -> str:
     """Return a sentence that tells the user how to put a benchmark in the data folder."""
-    origin_is_a_command = benchmark.origin.startswith("`mudabench ")
-    if origin_is_a_command:
-        return f"Fetch it with {benchmark.origin}."
-    return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}`."
+    options = "" if data_dir is None else f" --data-dir {shlex.quote(str(data_dir))}"
+    if benchmark.download:
+        return f"Fetch it with `mudabench data download {benchmark.name}{options}`."
+    return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}{options}`."

@@ -43,6 +43,11 @@ class GitHubFiles:
     def address(self) -> str:
         return f"https://github.com/{self.repository}"
 
+    @property
+    def clone_name(self) -> str:
+        """Return the name of the folder that `git clone` makes."""
+        return self.repository.partition("/")[2]
+
 
 @dataclass(frozen=True, kw_only=True)
 class HubFiles:

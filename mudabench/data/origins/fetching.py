@@ -113,7 +113,9 @@ def _fetch_rest(url: str, partial: Path, title: str, console: Console) -> None:
             _fetch_rest(url, partial, title, console)
             return
         if not answer.ok:
-            raise MudabenchError(f"{url} could not be fetched: the server answers {answer.status_code} {answer.reason}.")
+            raise MudabenchError(
+                f"{url} could not be fetched: the server answers {answer.status_code} {answer.reason}."
+            )
         start = size if answer.status_code == HTTPStatus.PARTIAL_CONTENT else 0
         length = answer.headers.get("Content-Length", "")
         total = start + int(length) if length.isdecimal() else None

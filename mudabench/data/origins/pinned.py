@@ -30,6 +30,11 @@ def checksum(clone: Path, pattern: str) -> str:
     return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
 
 
+def clone_commands(origin: GitHubFiles) -> str:
+    """Return the shell line that clones an origin at its commit. By default, git on Windows would change line ends."""
+    return f"git clone -c core.autocrlf=false {origin.address} && git -C {origin.clone_name} checkout {origin.commit}"
+
+
 def find_clone(folder: Path, origin: GitHubFiles) -> Path | None:
     """Return the folder, or the one inside its wrappers, that has any of the origin's files under their paths."""
     while not any(matching(folder, pattern) for pattern in origin.files):
