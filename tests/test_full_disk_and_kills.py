@@ -16,8 +16,8 @@ resource = pytest.importorskip("resource")
 
 KILLED_IMPORT = """
 import os, sys, mudabench
-from mudabench.api import importing
-importing.assemble = lambda *arguments, **options: os._exit(9)
+from mudabench.data.origins import installing
+installing.assemble = lambda *arguments, **options: os._exit(9)
 mudabench.import_data(sys.argv[1], data_dir="home")
 """
 

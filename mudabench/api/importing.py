@@ -19,7 +19,7 @@ from mudabench.data.cache import cache_dir
 from mudabench.data.hub import download_from_hub
 from mudabench.data.layouts.tree import files_under
 from mudabench.data.load import data_home, how_to_get, load_dataset
-from mudabench.data.origins.fetching import fetch, fetch_clone, is_web_address, unpack_fetched
+from mudabench.data.origins.fetching import fetch, fetch_clone, is_web_address
 from mudabench.data.origins.installing import destination_of, fill_from, install
 from mudabench.data.origins.pinned import clone_commands, convert, copy_file, file_checksum
 
@@ -67,7 +67,7 @@ def download_data(
     if url is not None:
         if not is_web_address(url):
             raise UsageError(f"{url!r} is not an http or https link. For a file here, use `mudabench data import`.")
-        return install(partial(_fetch_archive, url, sha256, console), url, name, name, data_dir)
+        return install(partial(_fetch_archive, url, sha256, find_benchmark(name), console), url, name, name, data_dir)
     if sha256 is not None:
         raise UsageError("--sha256 checks the file at --url. Give both, or neither.")
     benchmark = find_benchmark(name)
@@ -170,13 +170,16 @@ def _link_or_copy(file: Path, copy: Path) -> None:
         copy_file(file, copy)
 
 
-def _fetch_archive(url: str, sha256: str | None, console: Console, folder: Path) -> None:
-    """Download an archive, check its checksum if one is given, and unpack it into `folder`."""
+def _fetch_archive(url: str, sha256: str | None, benchmark: Benchmark | None, console: Console, folder: Path) -> bool:
+    """Download an archive, check its checksum if one is given, and fill `folder` from it as an import does."""
     archive = folder.with_name("download")
     fetch(url, archive, url, console)
     if sha256 and (found := file_checksum(archive)) != sha256.strip().lower():
         raise MudabenchError(f"The file at {url} has the SHA-256 {found}, which does not match --sha256.")
-    unpack_fetched(archive, url, folder)
+    try:
+        return fill_from(archive, benchmark, folder)
+    except MudabenchError as error:
+        raise MudabenchError(str(error).replace(str(archive), url)) from error
 
 
 def _fetch_digits(folder: Path) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.catalog.benchmarks import BENCHMARKS
+from mudabench.catalog.records.record import GitHubFiles, KnownDomain
+from mudabench.data.load import is_present
 from mudabench.planning.suites import load_suite, shipped_suites
 
 
@@ -37,18 +39,20 @@ def list_methods(*, plugins: Iterable[str | Path] = ()) -> pd.DataFrame:
     )
 
 
-def list_datasets() -> pd.DataFrame:
-    """Return a row for each named benchmark, with its domains, its number of classes and where to get it.
+def list_datasets(*, data_dir: str | Path | None = None) -> pd.DataFrame:
+    """Return a row for each named benchmark, with its kind, size and terms, and whether it is present.
 
-    Further columns give its title, description, kind, terms and metric, and the fingerprint of the copy that the
-    published runs used.
+    Further columns give its domains, origin, title, description, citation, metric and fingerprint, and the command
+    that downloads it, if there is one.
+
+    data_dir: the data folder, in place of `MUDABENCH_DATA`.
 
     >>> mudabench.list_datasets().name
     """
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "name": benchmark.name,
-            "domains": ", ".join(f"{domain.name} ({domain.abbreviation})" for domain in benchmark.domains),
+            "domains": ", ".join(map(_domain_text, benchmark.domains)),
             "classes": benchmark.classes,
             "origin": benchmark.origin,
             "title": benchmark.title,
@@ -57,9 +61,19 @@ def list_datasets() -> pd.DataFrame:
             "terms": benchmark.terms,
             "metric": benchmark.metric,
             "fingerprint": benchmark.fingerprint,
+            "citation": benchmark.citation,
+            "samples": benchmark.samples,
+            "megabytes": benchmark.download.megabytes if isinstance(benchmark.download, GitHubFiles) else None,
+            "download": f"mudabench data download {benchmark.name}" if benchmark.download else "",
+            "present": is_present(benchmark, data_dir),
         }
         for benchmark in BENCHMARKS.values()
     )
+    return table.astype({"samples": "Int64", "megabytes": "Int64"})
+
+
+def _domain_text(domain: KnownDomain) -> str:
+    return domain.name if domain.abbreviation == domain.name else f"{domain.name} ({domain.abbreviation})"
 
 
 def list_suites() -> pd.DataFrame:

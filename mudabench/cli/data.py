@@ -65,7 +65,10 @@ def _describe_duplicates(groups: list[list[str]]) -> str:
 @click.option("--name", help="What --dataset will call it.  [default: the benchmark that it is, or the file's name]")
 @data_dir_option
 def import_(source: str, name: str | None, data_dir: str | None) -> None:
-    """Unpack a zip or tar, or copy a folder, into the data folder."""
+    """Unpack a zip or tar, or copy a folder, into the data folder.
+
+    With a benchmark's --name, a clone of its origin is checked and converted, as a download would be.
+    """
     from mudabench.api.importing import import_data
 
     _say_ready(import_data(source, name=name, data_dir=data_dir), data_dir)
@@ -73,11 +76,14 @@ def import_(source: str, name: str | None, data_dir: str | None) -> None:
 
 @data.command()
 @click.argument("name")
-@click.option("--url", help="A direct link to a zip or tar of it.")
+@click.option("--url", help="A zip or tar to fetch in place of the origin.")
 @click.option("--sha256", help="The checksum that the file at --url must have.")
 @data_dir_option
 def download(name: str, url: str | None, sha256: str | None, data_dir: str | None) -> None:
-    """Fetch a data set, or say where to get it."""
+    """Fetch a benchmark from its origin, check it and convert it. Repeat the command to resume.
+
+    `mudabench list datasets` shows the names. MUDABENCH_MIRROR names a server to ask in place of GitHub.
+    """
     from mudabench.api.importing import download_data
 
     _say_ready(download_data(name, url=url, sha256=sha256, data_dir=data_dir), data_dir)

@@ -1,12 +1,15 @@
 """The commands `list` and `check-method`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
-from mudabench.cli.options import plugin_option, set_option
+from mudabench.cli.options import data_dir_option, plugin_option, set_option
 from mudabench.cli.printing import say
 from mudabench.core.names import settings_text
+from mudabench.core.text import some_of
+
+_DOMAINS_SHOWN = 6
 
 
 @click.group("list")
@@ -28,15 +31,36 @@ def methods(plugins: Sequence[str]) -> None:
             "citation": method.citation,
         }
         say(f"  {method.summary}", heading=method.name)
-        say("".join(f"    {name + ':':<11}{text}\n" for name, text in details.items() if text))
+        say(_indented(details))
 
 
 @list_group.command()
-def datasets() -> None:
-    """The named benchmarks."""
+@data_dir_option
+def datasets(data_dir: str | None) -> None:
+    """Each benchmark's kind, size and terms, and whether it is present."""
     from mudabench.api.listing import list_datasets
 
-    say(list_datasets().to_string(index=False, columns=["name", "domains", "classes", "origin"]))
+    for benchmark in list_datasets(data_dir=data_dir).fillna({"samples": 0, "megabytes": 0}).itertuples():
+        sizes = [f"{benchmark.classes} classes"]
+        if benchmark.samples:
+            sizes.insert(0, f"{benchmark.samples:,} samples")
+        if benchmark.megabytes:
+            sizes.append(f"{benchmark.megabytes} MB")
+        way_to_get = f"run `{benchmark.download}`" if benchmark.download else f"get it from {benchmark.origin}"
+        details = {
+            "kind": benchmark.kind,
+            "size": ", ".join(sizes),
+            "domains": some_of(benchmark.domains.split(", "), _DOMAINS_SHOWN),
+            "terms": benchmark.terms,
+            "citation": benchmark.citation,
+            "present": "yes" if benchmark.present else f"no; {way_to_get}",
+        }
+        say(f"  {benchmark.description}", heading=benchmark.name)
+        say(_indented(details))
+
+
+def _indented(details: Mapping[str, str]) -> str:
+    return "".join(f"    {name + ':':<11}{text}\n" for name, text in details.items() if text)
 
 
 @list_group.command()

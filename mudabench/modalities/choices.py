@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from mudabench.catalog.benchmarks import dataset_backbone
 from mudabench.core.errors import UsageError
 from mudabench.core.names import PIXELS, TRAINS_BACKBONE, Setting, Track
 from mudabench.data.dataset import Dataset
@@ -37,7 +38,8 @@ def default_track(modality: Modality, option: object) -> Track:
 def choose_backbone(modality: Modality, track: Track, option: object, dataset: str) -> BackboneChoice:
     """Return the backbone that `option` names, or the default if `--backbone` was not given."""
     trains_backbone = TRAINS_BACKBONE[track]
-    name = str(option or modality.default_backbone(dataset, trains_backbone=trains_backbone))
+    usual = modality.default_backbone(dataset, trains_backbone=trains_backbone)
+    name = str(option or dataset_backbone(dataset, modality.name) or usual)
     entry = find_backbone(name)
     if entry is None:
         inputs_class = modality.inputs_class(trains_backbone=trains_backbone)

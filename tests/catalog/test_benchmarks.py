@@ -1,14 +1,18 @@
 """A benchmark is one record in the catalog."""
 
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import mudabench
 from making import cli, feature_files
-from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, KnownDomain
+from mudabench.catalog.benchmarks import BENCHMARKS
+from mudabench.catalog.records.record import Benchmark, GitHubFiles, KnownDomain
 from mudabench.data.load import load_dataset
+from mudabench.modalities.choices import choose_backbone
 from mudabench.protocols.metrics import METRICS
 from mudabench.store.results import PUBLISHED, read_results
 
@@ -52,7 +56,7 @@ def test_a_benchmark_added_in_one_place_is_listed_imported_run_and_reported(monk
 def test_the_fingerprints_are_those_of_the_published_runs():
     published = {(run.record.description.dataset, run.record.spec.data) for run in read_results(PUBLISHED).runs}
     recorded = {(name, benchmark.fingerprint) for name, benchmark in BENCHMARKS.items() if benchmark.fingerprint}
-    assert recorded == {(name, data) for name, data in published if name in BENCHMARKS}
+    assert recorded >= {(name, data) for name, data in published if name in BENCHMARKS}
 
 
 @pytest.mark.parametrize("benchmark", [each for each in BENCHMARKS.values() if each.shipped_in], ids=lambda b: b.name)
@@ -67,3 +71,20 @@ def test_every_record_has_a_known_metric_and_targets_among_its_domains():
     for benchmark in BENCHMARKS.values():
         assert benchmark.metric in METRICS
         assert all(map(benchmark.domain, benchmark.target_names))
+
+
+def test_every_download_from_github_is_pinned():
+    for benchmark in BENCHMARKS.values():
+        if isinstance(benchmark.download, GitHubFiles):
+            assert re.fullmatch("[0-9a-f]{40}", benchmark.download.commit)
+            for checksum in (*benchmark.download.files.values(), benchmark.fingerprint):
+                assert re.fullmatch("[0-9a-f]{64}", checksum or ""), benchmark.name
+            assert benchmark.citation
+
+
+def test_a_record_may_name_its_backbone_which_holds_only_for_its_kind_of_data(monkeypatch):
+    monkeypatch.setitem(BENCHMARKS, "digits-mini", replace(BENCHMARKS["digits-mini"], backbone="cnn-small"))
+    images, features = (load_dataset(name).modality for name in ("digits-mini", "heart"))
+    assert choose_backbone(images, "full", None, "digits-mini").name == "cnn-small"
+    assert choose_backbone(images, "full", "cnn-mini", "digits-mini").name == "cnn-mini"
+    assert choose_backbone(features, "frozen", None, "digits-mini").name == "none"

@@ -109,9 +109,9 @@ def test_a_download_is_checked_and_imported(tree, home, server):
 
 
 def test_without_a_link_the_message_says_where_to_get_it_and_where_it_goes(home):
-    result = cli("data", "download", "office31", "--data-dir", home)
+    result = cli("data", "download", "imageclef", "--data-dir", home)
     assert result.exit_code == 1
-    assert all(part in result.stderr for part in ("berkeley.edu", "mudabench data import", str(home / "office31")))
+    assert all(part in result.stderr for part in ("imageclef.org", "mudabench data import", str(home / "imageclef")))
 
 
 def test_digits3_comes_through_torchvision(home, server, monkeypatch):

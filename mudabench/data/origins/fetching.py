@@ -52,23 +52,15 @@ def _fetch_whole_repository(origin: GitHubFiles, downloads: Path, scratch: Path,
     archive = downloads / f"{origin.commit}.tar.gz"
     fetch(url, archive, origin.repository, console)
     scratch.mkdir()
-    unpack_fetched(archive, url, scratch, skip_links=True)
-    clone = find_clone(scratch, origin) or scratch
     try:
+        unpack(archive, scratch, skip_links=True)
+        clone = find_clone(scratch, origin) or scratch
         check_files(clone, origin)
     except MudabenchError as error:
         archive.unlink()
-        raise MudabenchError(f"The archive at {url} has changed. {error}") from error
+        cause = str(error).replace(str(archive), "It")
+        raise MudabenchError(f"The archive at {url} cannot be used. {cause}") from error
     return clone
-
-
-def unpack_fetched(archive: Path, url: str, folder: Path, *, skip_links: bool = False) -> None:
-    """Unpack an archive that came from `url`, or remove it and refuse it by that address."""
-    try:
-        unpack(archive, folder, skip_links=skip_links)
-    except MudabenchError as error:
-        archive.unlink()
-        raise MudabenchError(str(error).replace(str(archive), f"The file at {url}")) from error
 
 
 def _mirror() -> str:
