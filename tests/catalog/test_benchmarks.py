@@ -117,3 +117,12 @@ def test_a_record_may_name_its_backbone_which_holds_only_for_its_kind_of_data(mo
     assert choose_backbone(images, "full", None, "digits-mini").name == "cnn-small"
     assert choose_backbone(images, "full", "cnn-mini", "digits-mini").name == "cnn-mini"
     assert choose_backbone(features, "frozen", None, "digits-mini").name == "none"
+
+
+def test_the_manual_lists_every_benchmark_and_the_notices_have_the_terms_of_every_download():
+    root = Path(__file__).parents[2]
+    manual, notices = ((root / page).read_text(encoding="utf-8") for page in ("docs/benchmarks.md", "NOTICE.md"))
+    for name, benchmark in BENCHMARKS.items():
+        assert f"| `{name}` |" in manual
+        if benchmark.download:
+            assert mentions(notices, name, benchmark.citation, benchmark.terms)

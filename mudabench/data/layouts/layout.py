@@ -82,7 +82,7 @@ def _recording_folders(reading: Reading) -> list[Path]:
     formats = set(map(format_of, children(root)[1])) - {None}
     if reading.settings.arrays == SIGNALS:
         formats.discard("tables")
-    if formats or any(islice(images_under(root), _MOST_FIGURES, None)):
+    if formats or any(islice(images_under(root), MOST_FIGURES, None)):
         return []
     return recording_domains(root)
 
