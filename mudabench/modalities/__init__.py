@@ -8,8 +8,9 @@ from mudabench.modalities.features.modality import FeatureModality
 from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.signals.modality import SignalModality
+from mudabench.modalities.text.modality import TextModality
 
 # A later entry is asked first whether an array is its own. Images take whatever no other does.
 MODALITIES: dict[str, Modality] = {
-    modality.name: modality for modality in (ImageModality(), FeatureModality(), SignalModality())
+    modality.name: modality for modality in (ImageModality(), FeatureModality(), SignalModality(), TextModality())
 }

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -41,6 +41,7 @@ class Inputs(ABC):
     network: Callable[[int], Backbone]  # It loads the pretrained network for a crop, so call it only when needed.
 
     fits_before_caching: ClassVar[bool] = False  # Whether what is cached depends on `fitted`.
+    gives_tokens: ClassVar[bool] = False  # Whether a method gets rows of token numbers.
 
     @classmethod
     @abstractmethod
@@ -112,6 +113,7 @@ class Inputs(ABC):
             source_shares=tuple(tuple(of_source.tolist()) for of_source in shares),
             target_size=target_size,
             input_shape=input_shape,
+            has_tokens=self.gives_tokens,
             steps=self.recipe.steps,
             batch_size=self.recipe.batch_size,
             new_backbone=functools.partial(self.trained_backbone, input_shape),
@@ -127,6 +129,10 @@ class Inputs(ABC):
     @abstractmethod
     def feeder(self) -> Feeder:
         """Return a function from a batch of new samples to what a method predicts on. It uses no cache."""
+
+    def checked_batches(self, batches: Iterable[NDArray[Any]], names: Sequence[str]) -> Iterator[NDArray[Any]]:
+        """Yield batches of new samples, and then warn of what `feeder` loses of them. By then `names` is complete."""
+        yield from batches
 
     def example(self, input_shape: tuple[int, ...]) -> NDArray[Any]:
         """Return a batch of one made-up sample, in the form that `feeder` takes.

@@ -27,7 +27,7 @@ def repeat_command(
         ("dataset", request.dataset),
         ("data-dir", typed.data_dir),
         ("track", spec.track),
-        ("backbone", request.backbone if origin and origin.file else backbone.name),
+        ("backbone", request.backbone if backbone.folder or (origin and origin.file) else backbone.name),
         ("protocol", spec.protocol),
         ("method", join_list([spec.method.name])),
         ("sources", join_list(source.name for source in spec.sources)),
