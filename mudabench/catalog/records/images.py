@@ -183,6 +183,7 @@ RECORDS = (
         origin="the authors of RSSCN7 (Zou et al., 2015)",
         terms="We found no licence.",
         citation="Zou et al., 2015",
+        fingerprint="4bd4d5980444495e40e356d5aa18596181007e3d290185a3c919cd5aabe2fd13",
         download=GitHubFiles(
             repository="palewithout/RSSCN7",
             commit="6d77849df87d242b323184ab096e44dd63730c7e",
