@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from filelock import FileLock
 
@@ -191,14 +192,35 @@ def test_the_list_does_not_take_one_benchmark_for_another_with_the_same_domains(
     assert mentions(listed, "present", "no", "mudabench data download pacs")
 
 
-def test_a_hub_benchmark_is_fetched_from_its_repository(home, monkeypatch):
-    def from_hub(repository, revision, folder):
-        assert repository == "flwrlabs/office-home"
-        image_tree(folder / "data", ["Art", "Clipart", "Product", "Real World"], each=1)
+def test_a_clone_of_something_else_is_told_what_the_origin_has():
+    Path("other").mkdir()
+    assert mentions(cli("data", "import", "other", "--name", "landmine").stderr, "github.com", "LandmineData.mat")
+
+
+@pytest.mark.parametrize(
+    ("name", "repository", "domains"),
+    [
+        ("officehome", "flwrlabs/office-home", ["Art", "Clipart", "Product", "Real World"]),
+        ("domainnet", "wltjr1007/DomainNet", ["clipart", "infograph", "painting", "quickdraw", "real", "sketch"]),
+    ],
+)
+def test_a_benchmark_on_the_hub_is_read_from_its_shards(name, repository, domains, monkeypatch):
+    tree = image_tree(Path(name), domains, each=1)
+
+    def from_hub(asked_for, revision, folder):
+        assert asked_for == repository
+        rows = [
+            {"image": {"bytes": file.read_bytes(), "path": file.name}, "domain": file.parts[1], "label": file.parts[2]}
+            for file in tree.rglob("*.png")
+        ]
+        (folder / "data").mkdir(parents=True)
+        pd.DataFrame(rows).to_parquet(folder / "data/train-00000-of-00001.parquet")
 
     monkeypatch.setattr(importing, "download_from_hub", from_hub)
-    assert mentions(download("officehome").stderr, "Non-commercial")
-    assert load_dataset("officehome").targets == ("art", "clipart", "product", "real_world")
+    assert mentions(download(name).stderr, repository, "not pinned")
+    dataset = load_dataset(name)
+    assert "Parquet" in dataset.summary
+    assert dataset.fingerprint == load_dataset(tree).fingerprint
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def fetch_clone(origin: GitHubFiles, downloads: Path, scratch: Path, console: Co
     for number, (path, pinned) in enumerate(origin.files.items(), start=1):
         url = f"{server}/{origin.repository}/{origin.commit}/{quote(path)}"
         file = downloads / path
-        fetch(url, file, f"{number}/{len(origin.files)} {file.name}", console)
+        fetch(url, file, f"{number}/{len(origin.files)} {path}", console)
         if file_checksum(file) != pinned:
             file.unlink()
             raise MudabenchError(f"The file at {url} does not match the pinned checksum.")

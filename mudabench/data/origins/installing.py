@@ -37,15 +37,19 @@ def install(fill: Fill, source: str, name: str | None, fallback_name: str, data_
         staged.mkdir()
         is_pinned = fill(staged)
         root = without_wrappers(staged)
+        benchmark = _importable(name or fallback_name)
         try:
-            benchmark = _importable(name or fallback_name)
             found = read_folder(root, benchmark if name else None)
             if name is None:
                 benchmark = _recognise(found) or benchmark
                 found = read_folder(root, benchmark) if benchmark else found
             dataset = assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
         except MudabenchError as error:
-            raise MudabenchError(f"Nothing was imported. {str(error).replace(str(staged), source)}") from error
+            message = f"Nothing was imported. {str(error).replace(str(staged), source)}"
+            origin = _github_origin(benchmark)
+            if origin and not is_pinned:
+                message += f"\nNor is it a clone of {origin.address}, which has {next(iter(origin.files))}."
+            raise MudabenchError(message) from error
         if benchmark and benchmark.fingerprint not in (None, dataset.fingerprint):
             _report_other_fingerprint(benchmark, dataset.fingerprint, is_pinned=bool(is_pinned))
         return root.rename(destination_of(benchmark.name if benchmark else name or fallback_name, data_dir))
@@ -71,7 +75,7 @@ def fill_from(source: Path, benchmark: Benchmark | None, folder: Path) -> bool:
 
     Return whether it was such a clone.
     """
-    origin = benchmark.download if benchmark and isinstance(benchmark.download, GitHubFiles) else None
+    origin = _github_origin(benchmark)
     unpacked = source
     if not source.is_dir():
         unpacked = folder.with_name("unpacked")
@@ -91,6 +95,10 @@ def fill_from(source: Path, benchmark: Benchmark | None, folder: Path) -> bool:
         folder.rmdir()
         unpacked.rename(folder)
     return False
+
+
+def _github_origin(benchmark: Benchmark | None) -> GitHubFiles | None:
+    return benchmark.download if benchmark and isinstance(benchmark.download, GitHubFiles) else None
 
 
 def _is_more_than_a_copy(clone: Path, origin: GitHubFiles) -> bool:
