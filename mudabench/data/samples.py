@@ -16,9 +16,14 @@ class ArrayRows(Samples):
     """Samples that are held in one array, such as uint8 images (n, height, width[, 3]) or float32 rows (n, width)."""
 
     def __init__(
-        self, names: Sequence[str], digests: Sequence[bytes], rows: SampleArray, ids: Sequence[str] = ()
+        self,
+        names: Sequence[str],
+        digests: Sequence[bytes],
+        rows: SampleArray,
+        ids: Sequence[str] = (),
+        decoding: str = "",
     ) -> None:
-        super().__init__(names, digests, ids=ids)
+        super().__init__(names, digests, decoding, ids)
         self._rows = rows
         self.shape = rows.shape[1:]
 
@@ -77,19 +82,21 @@ def content_order(digests: Mapping[int, bytes], ties: Sequence[Any], names: Sequ
     return sorted(digests, key=lambda i: (digests[i], ties[i], names[i]))
 
 
-def order_array(split: FoundSplit, ties: Sequence[Any]) -> Ordered:
-    """Hash the rows of a split's array, and put them in the order of their content."""
+def order_array(split: FoundSplit, ties: Sequence[Any], decoding: str = "") -> Ordered:
+    """Hash the rows of a split's array, and put them in the order of their content. `decoding` is as for `Samples`."""
     content = split.content
     assert not isinstance(content, list)
     shape = repr(content.shape[1:]).encode()
     rows = content.row_bytes() if isinstance(content, SparseRows) else (row.tobytes() for row in content)
-    digests = {position: hashlib.sha256(shape + row).digest() for position, row in enumerate(rows)}
+    hashes = split.digests if any(split.digests) else (hashlib.sha256(shape + row).digest() for row in rows)
+    digests = dict(enumerate(hashes))
     order = content_order(digests, ties, split.names)
     samples = ArrayRows(
         names=[split.names[i] for i in order],
         digests=[digests[i] for i in order],
         rows=_take_rows(content, order),
         ids=[split.ids[i] for i in order] if split.ids else [],
+        decoding=decoding,
     )
     return Ordered(samples, order, bad_files={}, shapes={split.shape}, extremes=split.extremes)
 

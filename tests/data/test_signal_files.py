@@ -145,8 +145,11 @@ def test_unequal_lengths_are_padded_or_cut_alike_in_every_form(tmp_path):
         data = {site: (make(site), CLASSES) for site in SITES}
         assert mudabench.check_data(data, data_settings={"arrays": "signals"}).fingerprint == checked.fingerprint
 
+    digests = load_dataset(root).domains[0].train.samples.digests
     (root / "dataset.toml").write_text("length = 10")
     samples = load_dataset(root).domains[0].train.samples
+    assert mudabench.check_data(root).fingerprint != checked.fingerprint
+    assert samples.digests == digests  # A sheet finds its samples by these.
     by_name = dict(zip(samples.names, samples.array(), strict=True))
     np.testing.assert_array_equal(by_name["east/run/0.csv"], signals("east")[0][:, [*range(9), 8]])
     np.testing.assert_array_equal(by_name["east/walk/1.csv"], signals("east")[1][:, :10])
@@ -200,7 +203,9 @@ def test_a_sound_is_the_same_at_any_depth_in_bits(depth):
         file.setparams((1, depth, 8000, 0, "NONE", ""))
         stored = levels + 128 if depth == 1 else levels << (8 * depth - 8)
         file.writeframes(b"".join(int(each).to_bytes(depth, "little", signed=depth > 1) for each in stored))
-    np.testing.assert_allclose(read_wav(Path("whole.wav")).signal, read_wav(Path("float.wav")).signal, atol=1e-4)
+    whole, floats = read_wav(Path("whole.wav")), read_wav(Path("float.wav"))
+    np.testing.assert_allclose(whole.signal, floats.signal, atol=1e-4)
+    assert whole.wave_digest == floats.wave_digest
 
 
 def with_gap(file, values):

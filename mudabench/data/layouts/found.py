@@ -69,6 +69,7 @@ class FoundSplit:
     modality: str  # its name
     written: list[str] | None = None  # the labels as the file has them, if the reader tidied them
     ids: list[str] = field(default_factory=list)  # from a table's id column
+    digests: list[bytes] = field(default_factory=list)  # where the samples are not to be hashed as they are held
     alias: str = ""  # its file's stem, if that names its domain
     pixel_range: PixelRange | None = None
     feature_names: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ def joined(splits: Sequence[FoundSplit]) -> FoundSplit:
         names=names,
         labels=[label if is_labelled else "" for split in splits for label in split.labels],
         written=None,
+        digests=[digest for split in splits for digest in split.digests or [b""] * len(split.names)],
         ids=[each for split in splits for each in split.ids] if all(split.ids for split in splits) else [],
         extremes=(min(split.extremes[0] for split in splits), max(split.extremes[1] for split in splits)),
     )

@@ -46,6 +46,7 @@ def read_recordings(reading: Reading, splits: Sequence[tuple[str, FoundSplit]]) 
     for (_, split), of_split in zip(splits, by_split, strict=True):
         signals = [_in_order(name, recording, shared.channel_names) for name, recording in of_split.items()]
         split.content = ragged(signals)
+        split.digests = [recording.wave_digest for recording in of_split.values()]
         split.modality = SIGNALS
         split.recording = shared
         split.extremes = extremes_of(signals)

@@ -1,5 +1,6 @@
 """One signal as a reader returns it, and the checks that every signal passes, whatever file it came from."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +40,7 @@ class Recording:
     rate: float | None = None
     channel_names: tuple[str, ...] = ()
     is_sound: bool = False
+    wave_digest: bytes = b""  # of a sound, whose mel bands another processor may round otherwise
     axes_known: bool = True  # A NumPy array may have its channels first or last.
 
 
@@ -85,6 +87,10 @@ def checked_signal(name: object, values: NDArray[Any]) -> Signal:
             "training. If it marks a gap, fill it; otherwise scale the values down."
         )
     return values.astype(np.float32, copy=False)
+
+
+def digest_of(values: NDArray[np.float32]) -> bytes:
+    return hashlib.sha256(repr(values.shape).encode() + values.tobytes()).digest()
 
 
 def ragged(signals: Sequence[Signal]) -> NDArray[np.object_]:

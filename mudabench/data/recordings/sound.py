@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.text import refuse_large
-from mudabench.data.recordings.recording import MOST_STEPS, Recording, refuse_large_signal
+from mudabench.data.recordings.recording import MOST_STEPS, Recording, digest_of, refuse_large_signal
 
 MEL_BANDS = 40
 FRAMES_PER_SECOND = 100
@@ -48,8 +48,9 @@ def read_wav(file: Path) -> Recording:
             "Cut it into shorter recordings."
         )
     refuse_large_signal(file, MEL_BANDS * len(channels), round(seconds * FRAMES_PER_SECOND))
-    bands = [log_mel(wave, rate) for wave in _full_scale(channels)]
-    return Recording(np.concatenate(bands), rate, is_sound=True)
+    waves = _full_scale(channels)
+    bands = np.concatenate([log_mel(wave, rate) for wave in waves])
+    return Recording(bands, rate, is_sound=True, wave_digest=digest_of(np.append(waves, np.float32(rate))))
 
 
 def _full_scale(stored: NDArray[Any]) -> NDArray[np.float32]:

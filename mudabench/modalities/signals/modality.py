@@ -13,9 +13,9 @@ from mudabench.core.text import counted, some_of
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, refuse_column_settings
 from mudabench.data.dataset import Domain, Finding, Samples
 from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
-from mudabench.data.recordings.recording import SIGNALS, RecordingFormat, checked_signal, ragged
+from mudabench.data.recordings.recording import SIGNALS, RecordingFormat, checked_signal, digest_of, ragged
 from mudabench.data.recordings.sound import FRAMES_PER_SECOND
-from mudabench.data.samples import SelectedSamples, whole_and_rows
+from mudabench.data.samples import Ordered, SelectedSamples, order_array, whole_and_rows
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.signals import aligning
@@ -88,8 +88,18 @@ class SignalModality(Modality):
                     "channels_last": for_domain(reading.settings.channels, name) == "last",
                 }
                 split.recording = (split.recording or RecordingFormat()).model_copy(update=facts)
-                split.content = aligning.at_length(aligning.signals_of(split), length)
+                signals = aligning.signals_of(split)
+                # They are hashed before they are padded, so that a sheet still finds them once the length has changed.
+                of_sounds = split.digests or [b""] * len(signals)
+                split.digests = [known or digest_of(signal) for known, signal in zip(of_sounds, signals, strict=True)]
+                split.content = aligning.at_length(signals, length)
                 split.shape = (channels, length)
+
+    def order(self, domain: str, split: FoundSplit, labels: Sequence[int], reading: Reading) -> Ordered:
+        assert split.recording is not None
+        length = split.shape[1]
+        is_whole = split.recording.lengths == (length, length)
+        return order_array(split, labels, decoding="" if is_whole else f"length {length}")
 
     def new_samples(self, expected: "InputFormat") -> "NewSamples":
         from mudabench.modalities.signals.new_samples import NewSignals
