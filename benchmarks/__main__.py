@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import adapting, frozen_runs, new_site, precision, reading, scaling, signals, training
+from benchmarks import adapting, frozen_runs, new_site, precision, reading, scaling, signals, text, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -25,6 +25,8 @@ BENCHMARKS = {
     "prepare": scaling.prepare,
     "table": reading.table,
     "scoring": scaling.scoring,
+    "text": text.encoding,
+    "text-rows": text.growth,
     "kernels": signals.kernels,
 }
 

@@ -52,7 +52,7 @@ class DRCN(SingleHead):
 
     def __init__(self, config: Config, context: Context) -> None:
         super().__init__(config, context)
-        if self.backbone.pretrained:
+        if self.backbone.pretrained or context.has_tokens:
             self.decoder: nn.Module = nn.Linear(self.width, self.backbone.width)
         elif len(context.input_shape) == 1:
             self.decoder = nn.Linear(self.width, context.input_shape[0])
@@ -70,6 +70,8 @@ class DRCN(SingleHead):
         return {"classification": cross_entropy(self.head(self.embed(batch.source.x)), batch.source.y)}
 
     def reconstruction_loss(self, batch: Batch) -> dict[str, Tensor]:
+        if self.context.has_tokens and not self.backbone.pretrained:
+            return self.token_loss(batch.target.x)
         clean = batch.target.x
         encode = self.embed
         if self.backbone.pretrained:
@@ -79,3 +81,10 @@ class DRCN(SingleHead):
         noisy = clean * (torch.rand_like(clean) >= self.config.noise)
         reconstructed = self.decoder(encode(noisy))
         return {"reconstruction": self.config.weight * mse_loss(reconstructed, clean)}
+
+    def token_loss(self, tokens: Tensor) -> dict[str, Tensor]:
+        """Reconstruct a whole text's features from some of its tokens, since token numbers have no distances."""
+        with torch.no_grad():
+            clean = self.backbone(tokens).pooled
+        kept = tokens * (torch.rand_like(tokens, dtype=torch.float32) >= self.config.noise)
+        return {"reconstruction": self.config.weight * mse_loss(self.decoder(self.embed(kept)), clean)}

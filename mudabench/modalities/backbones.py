@@ -94,6 +94,7 @@ class BackboneChoice(BaseModel):
     digest: str | None = None
     origin: Origin | None = None
     own: OwnNetwork | None = None
+    folder: Path | None = None  # Of a sentence encoder that was given by its path.
 
     @property
     def pretrained(self) -> bool:

@@ -38,7 +38,7 @@ def local_weights(option: str) -> LocalWeights | None:
         if config is None:
             return LocalWeights(name or path.stem, file, None)
     else:
-        folder = _snapshot(path)
+        folder = snapshot_folder(path)
         files = [file for suffix in _WEIGHT_SUFFIXES for file in sorted(folder.glob(f"*{suffix}"))]
         if not files:
             raise UsageError(f"{location} holds no weights file ({', '.join(_WEIGHT_SUFFIXES)}).")
@@ -57,10 +57,10 @@ def local_weights(option: str) -> LocalWeights | None:
 
 def _is_bare_name(option: str) -> bool:
     path = Path(option)
-    return path.name == option and not option.endswith(_WEIGHT_SUFFIXES) and not _has_config(_snapshot(path))
+    return path.name == option and not option.endswith(_WEIGHT_SUFFIXES) and not _has_config(snapshot_folder(path))
 
 
-def _snapshot(folder: Path) -> Path:
+def snapshot_folder(folder: Path) -> Path:
     """Return the folder with a model's files. The hub's cache has them in snapshots/COMMIT, as refs/main says."""
     reference = folder / "refs" / "main"
     return folder / "snapshots" / reference.read_text(encoding="utf-8").strip() if reference.is_file() else folder

@@ -44,7 +44,8 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
             raise BrokenMethod(
                 "an Update with same_batch=True draws nothing; ask for strong views in the one before it"
             )
-        if len(context.input_shape) == 1 and any(u.strong_sources or u.strong_target for u in phase.updates):
+        has_features = len(context.input_shape) == 1 and not context.has_tokens
+        if has_features and any(u.strong_sources or u.strong_target for u in phase.updates):
             raise BrokenMethod("features have no strong view; list only the full track in the class's `tracks`")
         if phase.before_every is not None and not (isinstance(phase.before_every, int) and phase.before_every > 0):
             raise BrokenMethod("before_every must be a whole number of steps, from 1")

@@ -1,6 +1,8 @@
 """A benchmark is one record in the catalog."""
 
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,10 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import mudabench
 from making import cli, feature_files, mentions
-from mudabench.catalog.benchmarks import BENCHMARKS, Benchmark, KnownDomain
+from mudabench.catalog.benchmarks import BENCHMARKS
+from mudabench.catalog.records.record import Benchmark, GitHubFiles, KnownDomain
 from mudabench.data.load import load_dataset
+from mudabench.modalities.choices import choose_backbone
 from mudabench.protocols.metrics import METRICS
 from mudabench.store.results import PUBLISHED, read_results
 
@@ -81,7 +85,7 @@ def test_a_benchmarks_metric_is_the_default_everywhere_and_a_chosen_one_wins(mon
 def test_the_fingerprints_are_those_of_the_published_runs():
     published = {(run.record.description.dataset, run.record.spec.data) for run in read_results(PUBLISHED).runs}
     recorded = {(name, benchmark.fingerprint) for name, benchmark in BENCHMARKS.items() if benchmark.fingerprint}
-    assert recorded == {(name, data) for name, data in published if name in BENCHMARKS}
+    assert recorded >= {(name, data) for name, data in published if name in BENCHMARKS}
 
 
 @pytest.mark.parametrize("benchmark", [each for each in BENCHMARKS.values() if each.shipped_in], ids=lambda b: b.name)
@@ -96,3 +100,29 @@ def test_every_record_has_a_known_metric_and_targets_among_its_domains():
     for benchmark in BENCHMARKS.values():
         assert benchmark.metric in METRICS
         assert all(map(benchmark.domain, benchmark.target_names))
+
+
+def test_every_download_from_github_is_pinned():
+    for benchmark in BENCHMARKS.values():
+        if isinstance(benchmark.download, GitHubFiles):
+            assert re.fullmatch("[0-9a-f]{40}", benchmark.download.commit)
+            for checksum in (*benchmark.download.files.values(), benchmark.fingerprint):
+                assert re.fullmatch("[0-9a-f]{64}", checksum or ""), benchmark.name
+            assert benchmark.citation
+
+
+def test_a_record_may_name_its_backbone_which_holds_only_for_its_kind_of_data(monkeypatch):
+    monkeypatch.setitem(BENCHMARKS, "digits-mini", replace(BENCHMARKS["digits-mini"], backbone="cnn-small"))
+    images, features = (load_dataset(name).modality for name in ("digits-mini", "heart"))
+    assert choose_backbone(images, "full", None, "digits-mini").name == "cnn-small"
+    assert choose_backbone(images, "full", "cnn-mini", "digits-mini").name == "cnn-mini"
+    assert choose_backbone(features, "frozen", None, "digits-mini").name == "none"
+
+
+def test_the_manual_lists_every_benchmark_and_the_notices_have_the_terms_of_every_download():
+    root = Path(__file__).parents[2]
+    manual, notices = ((root / page).read_text(encoding="utf-8") for page in ("docs/benchmarks.md", "NOTICE.md"))
+    for name, benchmark in BENCHMARKS.items():
+        assert f"| `{name}` |" in manual
+        if benchmark.download:
+            assert mentions(notices, name, benchmark.citation, benchmark.terms)

@@ -14,7 +14,16 @@ import pandas as pd
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
 from mudabench.data.layouts.text import MOST_TITLE_LINES, open_text
-from mudabench.data.table_files.header import TextRow, find_header, find_separator, is_comment, is_note, split_line
+from mudabench.data.table_files.header import (
+    NO_SEPARATOR,
+    TextRow,
+    find_header,
+    find_separator,
+    is_comment,
+    is_note,
+    split_line,
+    start_with_texts,
+)
 from mudabench.data.table_files.outline import Outline
 from mudabench.data.tables.cells import MISSING_WORDS, Cells, InputTable, compact, decimal_mark
 
@@ -31,6 +40,10 @@ class _TextRecord(NamedTuple):
 
 def _is_filled(line: str) -> bool:
     return bool(line.strip(' \t;|,"\n\x1a'))
+
+
+def _with_plain_breaks(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def open_quote(file: Path, line: int) -> MudabenchError:
@@ -51,7 +64,7 @@ class Delimited:
         """Return the table in a file, with the separator that its first lines show."""
         with open_text(file) as text:
             lines = list(itertools.islice(filter(_is_filled, text), 2 * MOST_TITLE_LINES))
-        return cls(file, lambda: open_text(file), find_separator(lines, known))
+        return cls(file, lambda: open_text(file, newline=""), find_separator(lines, known))
 
     @classmethod
     def of_tabbed(cls, file: Path, content: str) -> Self:
@@ -76,11 +89,12 @@ class Delimited:
         with_na = [TextRow(row.line, ["NA" if cell in missing_words else cell for cell in row.cells]) for row in head]
         header = find_header(self.file, with_na, known, has_header, short_rows)
         first_samples = [row.cells for row in head[header.start :]]
+        has_remarks = short_rows or not start_with_texts(first_samples)
 
         places = []
         notes = []
-        for record in self._rows_below_header(header.names, head, header.start, short_rows):
-            if not short_rows and self._is_note(record.text, first_samples, missing_words):
+        for record in self._rows_below_header(header.names, head, header.start, short_rows, has_remarks):
+            if has_remarks and not short_rows and self._is_note(record.text, first_samples, missing_words):
                 notes.append(f"line {record.line}")
             else:
                 places.append((record.line, record.row))
@@ -110,11 +124,51 @@ class Delimited:
         """Yield the rows that are not empty."""
         with self.open() as text:
             number = 1
-            for row, line in enumerate(text):
-                record = self._to_closing_quote(line, text, number) if '"' in line else line
-                if _is_filled(record):
+            for row, written in enumerate(self._with_returns_joined(self._whole_quotes(text))):
+                record = _with_plain_breaks(written)
+                is_a_text = self.separator == NO_SEPARATOR and record.strip(" \t\n\x1a")  # even if only `;` or `""`
+                if is_a_text or _is_filled(record):
                     yield _TextRecord(number, row, record.strip(" \n\x1a"))
                 number += record.count("\n")
+
+    def _whole_quotes(self, text: TextIO) -> Iterator[str]:
+        """Yield the lines with their own endings, where those that a quoted cell spans are one."""
+        number = 1
+        for line in text:
+            record = self._to_closing_quote(line, text, number) if '"' in line else line
+            number += _with_plain_breaks(record).count("\n")
+            yield record
+
+    def _with_returns_joined(self, records: Iterator[str]) -> Iterator[str]:
+        """Yield the records, and join those that are one row with a carriage return in a cell.
+
+        Where rows end with a line feed, pandas and Python's csv may write such a cell without quotes.
+        """
+        first = next(records, "")
+        yield first
+        width = len(split_line(first, self.separator))
+        pieces = []
+        for record in records:
+            if record.endswith("\r") and first.endswith("\n") and self.separator != " ":
+                pieces.append(record)
+            elif pieces:
+                yield from self._as_one_row([*pieces, record], width)
+                pieces = []
+            else:
+                yield record
+        yield from pieces
+
+    def _as_one_row(self, pieces: list[str], width: int) -> list[str]:
+        """Return the pieces as one record if their cells fit in a row, or else as they are."""
+        cells: list[str] = []
+        for piece in pieces:
+            continued, *others = split_line(piece, self.separator, strip=False) or [""]
+            cells += [f"{cells.pop()}\n{continued}" if cells else continued, *others]
+            if len(cells) > width or len(cells[-1]) > csv.field_size_limit():
+                return pieces
+        record = io.StringIO()
+        csv.writer(record, delimiter=self.separator, lineterminator="\n").writerow(cells)
+        return [record.getvalue()]
 
     def _to_closing_quote(self, line: str, text: TextIO, number: int) -> str:
         """Return a line, joined with the next lines of `text` if a quoted cell goes on there."""
@@ -129,7 +183,7 @@ class Delimited:
         return "".join(itertools.islice(kept, reader.line_num))
 
     def _rows_below_header(
-        self, names: list[str], head: list[TextRow], start: int, short_rows: bool
+        self, names: list[str], head: list[TextRow], start: int, short_rows: bool, has_remarks: bool
     ) -> Iterator[_TextRecord]:
         """Yield the records below the header, without comments and the headers that repeat where files were joined."""
         above = [[cell.casefold() for cell in row.cells] for row in head[:start]]
@@ -143,8 +197,14 @@ class Delimited:
                 yield record
                 continue
             cells = split_line(text, self.separator)
-            if is_comment(cells, len(names)) or [cell.casefold() for cell in cells] in above:
+            may_be_a_comment = has_remarks or len(cells) != len(names)
+            if (may_be_a_comment and is_comment(cells, len(names))) or [cell.casefold() for cell in cells] in above:
                 continue
+            if len(cells) == 1 and len(text) > csv.field_size_limit():
+                raise MudabenchError(
+                    f"{self.file}, line {number} has a cell of more than {csv.field_size_limit():,} characters, which "
+                    "is past the limit. Shorten it."
+                )
             if any(cells[len(names) :]) and any(names):
                 raise MudabenchError(
                     f"{self.file}, line {number} has more cells than the header. "
