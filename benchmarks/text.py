@@ -14,23 +14,35 @@ import pandas as pd
 from benchmarks.measuring import ONE_THREAD, Figures, peak_gigabytes, python, take_turns
 
 _ENCODER = "all-MiniLM-L6-v2"
+_TWEETS = "crisislex-t26"
 _TEXTS = 500
 _SITES = ("north", "south", "west", "new")
-_FILLER = "the a this my it was is really quite rather very item order thing service today again #sale @shop 2019 !"
+_FILLER = "the a this my it was is really quite rather very item order thing service today again"
 _MOODS = ("poor awful broken late rude", "great lovely sturdy quick kind")
 
 
 def _reviews(rows: int, seed: int) -> pd.DataFrame:
-    """Return made-up reviews, which all differ and have about as many tokens and links as tweets do."""
+    """Return made-up reviews of 10 to 46 plain words, which all differ."""
     random = np.random.default_rng(seed)
     labels = random.integers(0, 2, rows)
     texts = []
     for label in labels:
         words = [*random.choice(_FILLER.split(), random.integers(8, 45)), *random.choice(_MOODS[label].split(), 2)]
-        if random.random() < 0.5:
-            words = [*words[:-12], *words[-2:], f"http://t.co/{random.bytes(5).hex()}"]
         texts.append(" ".join(random.permutation(words)))
     return pd.DataFrame({"text": texts, "label": labels})
+
+
+def _texts_to_encode() -> tuple[pd.DataFrame, str]:
+    """Return different texts, and what they are: real tweets if the data folder has them, or else made-up reviews."""
+    from mudabench import UsageError
+    from mudabench.data.load import locate
+
+    try:
+        folder, _ = locate(_TWEETS, None)
+    except UsageError:
+        return _reviews(_TEXTS, 0), "made-up reviews"
+    tweets = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))))
+    return tweets.drop_duplicates("text").sample(_TEXTS, random_state=0), f"tweets of {_TWEETS}"
 
 
 def _measure(*arguments: object, cache: Path) -> Figures:
@@ -45,13 +57,14 @@ def _fill_cache(scratch: Path) -> None:
 
 def encoding(scratch: Path, rounds: int) -> None:
     """Time the encoding of one table's texts, once the model is loaded, and check that the features are equal."""
-    _reviews(_TEXTS, 0).to_csv(scratch / "texts.csv", index=False)
+    texts, kind = _texts_to_encode()
+    texts.to_csv(scratch / "texts.csv", index=False)
     _fill_cache(scratch)
     contestants = {
         name: partial(_measure, name, scratch / "texts.csv", cache=scratch / "cache")
         for name in ("sentence-transformers", "mudabench")
     }
-    take_turns(f"Encoding {_TEXTS} texts with {_ENCODER}, with one thread", contestants, rounds)
+    take_turns(f"Encoding {_TEXTS} {kind} with {_ENCODER}, with one thread", contestants, rounds)
     theirs, ours = (np.load(scratch / f"{name}.npy") for name in contestants)
     print(f"  The features differ by at most {np.abs(theirs - ours).max():.1e}.")
 

@@ -23,6 +23,17 @@ def dense_block(width: int, out_width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(width, out_width, bias=False), nn.BatchNorm1d(out_width), nn.ReLU())
 
 
+def expect_small_inputs(network: nn.Module) -> None:
+    """Start the running variances of a network's batch norms at 0, and not at 1.
+
+    Inputs of unit length give variances near 0.0001. The 1 would outweigh those for a hundred steps, and a shorter run
+    would give most samples one class.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm1d) and layer.running_var is not None:
+            layer.running_var.zero_()
+
+
 def class_ownership(source_classes: Sequence[Sequence[int]], num_classes: int) -> Tensor:
     """Return a boolean (sources, classes) table that says which source has which class."""
     table = []

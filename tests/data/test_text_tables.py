@@ -134,8 +134,32 @@ def test_a_few_phrases_are_categories(tmp_path):
     assert load_dataset(save(tmp_path / "sites", frames)).modality.name == "features"
 
 
+def test_wordy_class_names_are_never_the_text(tmp_path):
+    classes = [f"lost the card {letter}" for letter in "abcdefghijklmnopqrstuv"] * 3
+    frames = {site: reviews(site, len(classes)).assign(label=classes) for site in ("north", "south")}
+    assert texts_of(load_dataset(save(tmp_path / "texts", frames)), "north") == list(frames["north"].text)
+
+    random = np.random.default_rng(0)
+    frames = {site: pd.DataFrame({"weight": random.normal(size=len(classes)), "label": classes}) for site in frames}
+    assert load_dataset(save(tmp_path / "weights", frames)).modality.name == "features"
+
+
+def test_a_header_with_no_known_name_is_seen_above_sentences(tmp_path):
+    frames = {site: frame.set_axis(["review", "sentiment"], axis=1) for site, frame in sites().items()}
+    with pytest.raises(MudabenchError, match=r'columns\.label = "sentiment"'):
+        load_dataset(save(tmp_path / "sites", frames))
+
+
+def test_a_last_row_called_total_is_named(tmp_path):
+    frames = sites() | {"new": pd.DataFrame({"text": [*reviews("new").text, "Total"]})}
+    [warning] = [each for each in mudabench.check_data(save(tmp_path / "sites", frames)).warnings if "Total" in each]
+    assert mentions(warning, "new.csv", "line 26")
+
+
 @pytest.mark.parametrize("columns", [["text", "label"], ["text"]])
-@pytest.mark.parametrize(("text", "fact"), [("", "empty"), ("so long " * 12_501, "100,000")], ids=["empty", "long"])
+@pytest.mark.parametrize(
+    ("text", "fact"), [("", "empty"), ("so long " * 12_501, "100,000"), ("so\0\0", "NUL")], ids=["empty", "long", "nul"]
+)
 def test_a_bad_text_is_refused_by_its_place(tmp_path, columns, text, fact):
     frames = sites() | {"new": reviews("new")[columns]}
     frames["new"].loc[5, "text"] = text

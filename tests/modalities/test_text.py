@@ -73,6 +73,10 @@ def test_words_counts_words_and_pairs():
     np.testing.assert_allclose(np.sort(features[features > 0]), expected / np.linalg.norm(expected), rtol=1e-6)
 
 
+def test_a_word_keeps_its_vowel_signs():
+    assert [len(words) for words in word_tokens(["यह किताब अच्छी है।", "நல்ல புத்தகம்"], None).numbers] == [5, 2]
+
+
 def test_the_strong_view_drops_a_fifth_of_the_inner_tokens():
     lengths = [1, 2, *[52] * 100]
     rows = torch.from_numpy(padded([np.arange(1, length + 1) for length in lengths], 60))
@@ -92,10 +96,18 @@ def test_a_model_of_words_learns_and_answers_new_strings(sites, track, method):
     model = mudabench.load_model(folder)
     for given in (CLEAR, np.array(CLEAR), pd.Series(CLEAR), pd.DataFrame({"review": CLEAR, "stars": 1})):
         assert list(model.predict(given).predicted) == ["bad", "good"]
-    assert list(model.predict(CLEAR[1]).predicted) == ["good"]
+    for given in (CLEAR[1], np.array(CLEAR[1]), pd.Series({"id": "a", "review": CLEAR[1], "label": "bad"})):
+        assert list(model.predict(given).predicted) == ["good"]
+    assert model.predict(CLEAR).confidence.min() > 0.8  # as it is only once batch norm knows the features' scale
 
     Path("lines.csv").write_text("\n".join(CLEAR))
-    for given, fact in [("new.csv", "Path"), (["fine", " "], "sample 1"), (Path("lines.csv"), "review")]:
+    for given, fact in [
+        ("new.csv", "Path"),
+        (["fine", " "], "sample 1"),
+        (pd.DataFrame({"review": ["fine", None, "good"]}), "sample 1"),
+        (Path("lines.csv"), "review"),
+        (Path("absent.csv"), "exist"),
+    ]:
         with pytest.raises(MudabenchError) as refusal:
             model.predict(given)
         assert mentions(str(refusal.value), fact)
@@ -166,7 +178,7 @@ def test_adapt_learns_from_a_sheet_and_shows_texts_as_text():
 
 
 def tiny_model(folder, pooling="mean"):
-    """Save an untrained sentence-transformers model, and return it. With max pooling, it is no plain BERT."""
+    """Save an untrained sentence-transformers model, and return it."""
     import tokenizers
     import transformers
     from sentence_transformers import SentenceTransformer
@@ -180,7 +192,7 @@ def tiny_model(folder, pooling="mean"):
         parts = [modules.StaticEmbedding(plain, embedding_dim=8)]
     else:
         sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
-        sizes |= {"initializer_range": 0.5, "hidden_act": "relu" if pooling == "max" else "gelu"}
+        sizes["initializer_range"] = 0.5  # With the usual 0.02, attention to the padding would hardly show.
         transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         parts = [modules.Transformer(str(folder), max_seq_length=14), modules.Pooling(8, pooling)]
@@ -226,7 +238,7 @@ def test_every_deep_method_fine_tunes_an_encoder(sites, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("track", ["frozen", "full"])
 def test_a_saved_model_needs_neither_its_encoders_folder_nor_the_cache(sites, tmp_path, monkeypatch, track):
-    tiny_model(tmp_path / "model", "max")
+    tiny_model(tmp_path / "model")
     folder = run(sites, "dan", backbone=tmp_path / "model", track=track, steps=2, precision="fp32")
     shutil.rmtree(tmp_path / "model")
     load_encoder.cache_clear()
@@ -263,7 +275,6 @@ def test_minilm_gives_the_librarys_features_and_is_imported_once(sites, caplog):
     program = (
         "import sys, mudabench\n"
         f"mudabench.run(dataset={str(sites)!r}, method='source-only', steps=2, save_model=True, **{QUICK!r})\n"
-        f"mudabench.load_model({str(folder)!r}).predict('So good')\n"
         "assert not {'sentence_transformers', 'transformers'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -20,6 +20,7 @@ NO_SEPARATOR = "\x1f"  # for a table of one column; no text has this control cha
 _SEPARATORS = "\t;|,"  # a comma may also be the decimal mark, so the others go first
 _SURELY_ORDERED = 12  # so many numbers are never in order by chance
 _PERHAPS_ORDERED = 7  # so many are seldom in order by chance
+_FEWEST_SENTENCES = 10  # fewer may be the names of categories
 
 
 class TextRow(NamedTuple):
@@ -242,6 +243,8 @@ def _names_columns(file: Path, row: TextRow, below: list[list[str]], short_rows:
         for cell, others in zip(row.cells, columns, strict=True)
         if _is_word(cell) and cell not in others and (2 * len(others) <= len(below) or all(map(is_value, others)))
     ]
+    if unusual_words and any(map(_names_sentences, row.cells, columns)):
+        return True
     steps = _steps(row.cells)
     counts_columns = len(steps) > 2 and set(steps) == {1} and next(filter(NUMBER.fullmatch, row.cells)) in ("0", "1")
     ordered = _in_order(steps) and not any(_in_order(_steps(cells)) for cells in below[:1])
@@ -257,6 +260,12 @@ def _names_columns(file: Path, row: TextRow, below: list[list[str]], short_rows:
             "if it has the names, or header = false if not."
         )
     return False
+
+
+def _names_sentences(cell: str, below: set[str]) -> bool:
+    """Return whether a cell is one word, such as `review`, above cells that are nearly all different sentences."""
+    sentences = sum(map(is_sentence, below))
+    return cell.isidentifier() and not is_sentence(cell) and sentences >= max(_FEWEST_SENTENCES, 0.8 * len(below))
 
 
 def _steps(cells: list[str]) -> list[float]:

@@ -6,7 +6,7 @@ from mudabench.data.settings import SETTINGS_FILE, Columns, quoted
 from mudabench.data.tables.cells import is_sentence
 from mudabench.data.tables.columns import Column
 from mudabench.data.tables.dates import are_written_dates
-from mudabench.data.tables.roles import Roles, same_columns
+from mudabench.data.tables.roles import LABEL_NAMES, Roles, same_columns
 from mudabench.data.tables.schema import TEXT_NAME
 
 _FEW_CATEGORIES = 20  # A few phrases that repeat, such as "does not agree", are categories.
@@ -20,16 +20,21 @@ def take_sole_text(
     The label has not been taken yet, so it is the one other column that may pass `is_feature`.
     """
     groups = same_columns(tables)
-    wordy = [same for same in groups if holds_texts(list(same.values()))]
+    free = [same for same in groups if not any(_is_label_or_category(column, settings) for column in same.values())]
+    wordy = [same for same in free if holds_texts(list(same.values()))]
     if len(wordy) != 1 or len(wordy[0]) < len(tables):
         return
     [texts] = wordy
-    if any(column.listed_in("categories") or column.is_called(settings.label or "") for column in texts.values()):
-        return
     others = sum(is_feature(same) for same in groups if same is not texts)
     if others <= (0 if settings.label == "" else 1):
         for roles, column in texts.items():
             roles.text = roles.take(column)
+
+
+def _is_label_or_category(column: Column, settings: Columns) -> bool:
+    """Return whether a column's name or the settings say that it is no text. Many classes may have wordy names."""
+    is_label = column.header.casefold() in LABEL_NAMES if settings.label is None else column.is_called(settings.label)
+    return is_label or column.listed_in("categories")
 
 
 def holds_texts(columns: Sequence[Column]) -> bool:

@@ -5,7 +5,7 @@ download, no pickle and no code of its own.
 """
 
 import importlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -18,7 +18,6 @@ from torch import Tensor, nn
 
 from mudabench.core.errors import MudabenchError
 from mudabench.modalities.pools import upload
-from mudabench.modalities.text.bert import OWN_BERT, Bert
 from mudabench.modalities.text.tokens import Tokens, padded, trimmed
 from mudabench.modalities.true_fp32 import true_fp32
 from mudabench.nn.backbone import Backbone, Features
@@ -26,7 +25,7 @@ from mudabench.nn.backbone import Backbone, Features
 PoolingMode = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 
 _TEXTS_AT_ONCE = 256  # The tokeniser keeps much more of a text than its numbers.
-_TOKENS_AT_ONCE = {"cpu": 768, "cuda": 16_384}  # On a CPU, a small batch stays in the processor's cache.
+_TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 16_384}  # On a CPU, larger batches are no faster, and hold more padding.
 # With such settings, transformers would fetch code or weights, or make a list of any length.
 _UNSAFE_SETTINGS = ("implementation", "kernel", "auto_map", "quantization", "pretrained", "label", "name_or_path")
 
@@ -65,7 +64,7 @@ class Architecture(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    transformer: str | None  # `OWN_BERT`, a class of transformers, or None for a table with a vector for each token.
+    transformer: str | None  # A class of transformers, or None for a table with a vector for each token.
     config: dict[str, Any]
     pooling: tuple[PoolingMode, ...] = Field(max_length=6)
     layers: tuple[Layer, ...]
@@ -118,8 +117,6 @@ class SentenceNetwork(Backbone):
         ids = torch.where(is_token, rows - 1, self._padding)
         if isinstance(self.body, nn.Embedding):
             vectors = self.body(ids)
-        elif isinstance(self.body, Bert):
-            vectors = self.body(ids, is_token)
         else:
             vectors = self.body(input_ids=ids, attention_mask=is_token.long())[0]
         pooled = torch.cat([_pooled(vectors.float(), is_token, mode) for mode in self._pooling], dim=1)
@@ -136,8 +133,6 @@ def _body(architecture: Architecture) -> nn.Module:
     config = safe_config(architecture.config)
     if architecture.transformer is None:
         return nn.Embedding(config["vocab_size"], config["hidden_size"])
-    if architecture.transformer == OWN_BERT:
-        return Bert(config)
     transformers = import_extra("transformers")
     model_class = getattr(transformers, architecture.transformer)
     # A model that is made of other models may fetch those.
@@ -211,31 +206,17 @@ class SentenceEncoder:
     ) -> NDArray[np.float32]:
         """Return the embedding of each text, in fp32. `on_batch` is told how many more texts are done.
 
-        Equal texts are encoded once, and texts of like length together, so that little padding is computed.
+        Texts of like length are encoded together, so that little padding is computed.
         """
-        places: dict[bytes, list[int]] = {}
-        for place in np.argsort([-len(of_text) for of_text in numbers], kind="stable"):
-            places.setdefault(numbers[place].tobytes(), []).append(place)
         network = self.network.to(device)
         embeddings = np.empty((len(numbers), network.width), np.float32)
-        for groups in _batches(list(places.values()), numbers, _TOKENS_AT_ONCE.get(device.type, 4096)):
-            batch = [numbers[group[0]] for group in groups]
-            rows = upload(padded(batch, max(len(batch[0]), 1)), device).long()
+        waiting = np.argsort([-len(of_text) for of_text in numbers], kind="stable")
+        while len(waiting):
+            longest = max(len(numbers[waiting[0]]), 1)
+            size = max(_TOKENS_AT_ONCE.get(device.type, 4096) // longest, 1)
+            batch, waiting = np.split(waiting, [size])
+            rows = upload(padded([numbers[place] for place in batch], longest), device).long()
             with torch.no_grad(), true_fp32():
-                encoded = network.embeddings(rows).cpu().numpy()
-            for group, embedding in zip(groups, encoded, strict=True):
-                embeddings[group] = embedding
-            on_batch(sum(map(len, groups)))
+                embeddings[batch] = network.embeddings(rows).cpu().numpy()
+            on_batch(len(batch))
         return embeddings
-
-
-def _batches(
-    groups: list[list[int]], numbers: Sequence[NDArray[np.int32]], most_tokens: int
-) -> Iterator[list[list[int]]]:
-    """Divide groups of equal texts, which come longest first, into batches of about so many tokens."""
-    start = 0
-    while start < len(groups):
-        longest = max(len(numbers[groups[start][0]]), 1)
-        size = max(most_tokens // longest, 1)
-        yield groups[start : start + size]
-        start += size

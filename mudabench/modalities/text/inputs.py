@@ -24,6 +24,7 @@ from mudabench.modalities.text.modality import WORDS
 from mudabench.modalities.text.samples import texts_of
 from mudabench.modalities.text.tokens import Tokens, TokenView, padded
 from mudabench.nn.backbone import Backbone
+from mudabench.nn.heads import expect_small_inputs
 
 log = logging.getLogger(__name__)
 
@@ -150,6 +151,11 @@ class FrozenTexts(_TextInputs):
             on_progress(done)
 
         return self.cached_rows(samples, self.backbone.width, np.float32, lambda block: self._features(block, count))
+
+    def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
+        backbone = super().new_backbone(input_shape)
+        expect_small_inputs(backbone)
+        return backbone
 
     def made_up_array(self, noise: Noise, shape: tuple[int, ...]) -> NDArray[Any]:
         return noise((self.backbone.width,))

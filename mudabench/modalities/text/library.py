@@ -20,7 +20,6 @@ from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.data.cache import cached_bytes, cached_text, forget
 from mudabench.modalities.backbones import BackboneChoice, hash_weights
 from mudabench.modalities.own_networks import first_line
-from mudabench.modalities.text.bert import OWN_BERT, bert_weights, is_plain_bert
 from mudabench.modalities.text.encoder import Architecture, Layer, SentenceEncoder, import_extra, safe_config
 from mudabench.modalities.weight_files import snapshot_folder
 from mudabench.store.version import version_of
@@ -90,7 +89,7 @@ def _key(choice: BackboneChoice) -> str:
     versions = [version_of(library) for library in ("mudabench", "sentence-transformers", "transformers")]
     files = [] if choice.folder is None else [*choice.folder.glob("*"), *choice.folder.glob("[0-9]*/*")]
     stamps = sorted((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file())
-    return f"sentence encoder {choice.folder or choice.name} {versions} {stamps}"
+    return f"text encoder {choice.folder or choice.name} {versions} {stamps}"
 
 
 def _converted(choice: BackboneChoice) -> tuple[_Facts, bytes]:
@@ -162,7 +161,7 @@ def _as_encoder(model: Any) -> SentenceEncoder:
     first, *later = model.children()
     if type(first).__name__ == "StaticEmbedding":
         vocabulary, width = first.embedding.weight.shape
-        weights = first.embedding.state_dict()
+        body = first.embedding
         described = {
             "transformer": None,
             "config": {"vocab_size": vocabulary, "hidden_size": width},
@@ -172,15 +171,12 @@ def _as_encoder(model: Any) -> SentenceEncoder:
         }
     elif type(first).__name__ == "Transformer":
         body = first.auto_model
-        config = safe_config(json.loads(body.config.to_json_string(use_diff=False)))
-        is_own = is_plain_bert(type(body).__name__, config)
-        weights = bert_weights(body.state_dict()) if is_own else body.state_dict()
         tokenizer = first.tokenizer.backend_tokenizer
         most_tokens = min(first.max_seq_length or _LONGEST_LIMIT, _LONGEST_LIMIT)
         tokenizer.enable_truncation(most_tokens, direction=first.tokenizer.truncation_side)
         described = {
-            "transformer": OWN_BERT if is_own else type(body).__name__,
-            "config": config,
+            "transformer": type(body).__name__,
+            "config": safe_config(json.loads(body.config.to_json_string(use_diff=False))),
             "pooling": _pooling_modes(later.pop(0)),
             "tokenizer": tokenizer.to_str(),
             "most_tokens": most_tokens,
@@ -196,8 +192,7 @@ def _as_encoder(model: Any) -> SentenceEncoder:
         prompt=model.prompts.get(model.default_prompt_name) or "",
     )
     layers = nn.Sequential(*(module for _, module in steps))
-    of_body = {f"body.{name}": tensor for name, tensor in weights.items()}
-    return SentenceEncoder(architecture, of_body | layers.state_dict(prefix="layers."))
+    return SentenceEncoder(architecture, body.state_dict(prefix="body.") | layers.state_dict(prefix="layers."))
 
 
 def _pooling_modes(pooling: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """The record of text: how texts are read, checked and shown, and their default backbone and recipes."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 WORDS = "words"
 DEFAULT_ENCODER = "all-MiniLM-L6-v2"
 
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 _ADAMW: dict[str, Setting] = {
     "steps": 1000,
     "optimizer": "adamw",
@@ -62,6 +64,11 @@ class TextModality(Modality):
             raise MudabenchError(
                 f"{origin} holds names of files, such as {texts[0]}, and not texts. Give what the files hold, or the "
                 "folder that they are in."
+            )
+        if origin.lines and _TOTAL.fullmatch(texts[-1]):
+            reading.warnings.append(
+                f"{origin.file.name}: {origin.sample(len(texts) - 1)} has the text {texts[-1]!r}, and is used. "
+                "If it is a row of totals, remove it."
             )
         lengths = list(map(len, texts))
         return ArrayContent(texts, np.array([lengths, lengths], float))

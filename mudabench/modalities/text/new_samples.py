@@ -41,20 +41,29 @@ class NewTexts(NewSamples):
         return self.from_memory([given])
 
     def from_memory(self, given: Any) -> Iterator[NDArray[Any]]:
+        reading = self.reading(Path())
+        headers = [entry for entry in self._entries("text", reading) if isinstance(entry, str)]
+        if isinstance(given, pd.Series) and given.index.isin(headers).any():
+            given = given.to_dict()  # It is one row of a table, and not a column of texts.
         if isinstance(given, Mapping):
             given = pd.DataFrame([given]) if any(map(pd.api.types.is_scalar, given.values())) else pd.DataFrame(given)
         if isinstance(given, pd.DataFrame):
             table = InputTable.of_frame(given, Path("The table"))
-            split = replace(self._of_table(table, self.reading(Path())), names=list(map(str, table.row_numbers)))
+            # A table skips its empty rows, which would put the answers out of step with the caller's.
+            if skipped := np.setdiff1d(np.arange(len(given)), table.row_numbers).tolist():
+                raise UsageError(f"The table: sample {skipped[0]} has an empty text. Fill it in, or remove the sample.")
+            split = self._of_table(table, reading)
         else:
-            texts = checked_texts(ArrayPlace(Path("The list"), ""), np.fromiter(given, object))
-            names = list(map(str, range(len(texts))))
-            split = FoundSplit(content=texts, names=names, labels=[""] * len(texts), modality=TEXT_NAME)
-        return self.from_split(split, "the list")
+            cells = np.atleast_1d(given) if isinstance(given, np.ndarray) else given
+            texts = checked_texts(ArrayPlace(Path("The list"), ""), np.fromiter(cells, object))
+            split = FoundSplit(content=texts, names=[], labels=[""] * len(texts), modality=TEXT_NAME)
+        return self.from_split(replace(split, names=list(map(str, range(len(split.labels))))), "the list")
 
     def find(self, path: Path) -> FoundSplit:
         """Return the texts of a table, or of a file of arrays."""
-        if not path.is_file() or is_image(path):
+        if not path.exists():
+            raise UsageError(f"{path} does not exist. Give a table with a column of texts.")
+        if path.is_dir() or is_image(path):
             raise UsageError(f"This model takes text, and {path} is not a table. Give one with a column of texts.")
         if format_of(path) == "array files":
             return super().find(path)

@@ -24,7 +24,7 @@ _FILE_NAME = re.compile(
 
 
 def checked_texts(origin: ArrayPlace, given: NDArray[Any]) -> NDArray[np.object_]:
-    """Return the texts as every format of file would give them, or refuse one that is empty or too long."""
+    """Return the texts as every format would give them, or refuse one that is empty, damaged or too long."""
     texts = np.empty(len(given), object)
     for row, cell in enumerate(given):
         is_missing = pd.isna(cell) is True
@@ -32,6 +32,10 @@ def checked_texts(origin: ArrayPlace, given: NDArray[Any]) -> NDArray[np.object_
             raise MudabenchError(f"{origin}: {origin.sample(row)} is of type {type(cell).__name__}, and not a string.")
         if is_missing or not cell.strip():
             raise MudabenchError(f"{origin}: {origin.sample(row)} has an empty text. Fill it in, or remove the sample.")
+        if "\0" in cell:
+            raise MudabenchError(
+                f"{origin}: {origin.sample(row)} has a NUL character, as a damaged file has. Remove that character."
+            )
         if len(cell) > MOST_CHARACTERS:
             raise MudabenchError(
                 f"{origin}: {origin.sample(row)} has {len(cell):,} characters, and the limit for a text is "

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mudabench.data.tables.cells import UNSPACED_LETTERS
 from mudabench.modalities.text.tokens import Tokens, trimmed
 from mudabench.nn.backbone import Backbone, Features
-from mudabench.nn.heads import dense_block
+from mudabench.nn.heads import dense_block, expect_small_inputs
 
 # Stored runs and saved models depend on these numbers and on the hashes below.
 VOCABULARY = 2**15  # Token numbers lie below this.
@@ -23,7 +23,9 @@ _PAIR_FACTOR = 7919  # A prime, small enough that a pair's number fits 32 bits.
 _EMBEDDING_WIDTH = 64
 _NETWORK_WIDTH = 256
 
-_WORD = re.compile(rf"[^\W{UNSPACED_LETTERS}]+|\S")
+# To `re`, an accent or a vowel sign is no part of a word, though Hindi and Tamil write most vowels so.
+_SIGNS = "".join(sign for sign in map(chr, range(0x300, 0xE00)) if unicodedata.category(sign).startswith("M"))
+_WORD = re.compile(rf"(?:[^\W{UNSPACED_LETTERS}]|[{_SIGNS}])+|\S")
 _Numbers = TypeVar("_Numbers", Tensor, NDArray[np.int32])
 
 
@@ -67,6 +69,7 @@ class WordNetwork(Backbone):
         self.vectors = nn.Embedding(VOCABULARY, _EMBEDDING_WIDTH, padding_idx=0)
         self.vectors.weight.data *= 0.01  # A word that no source has then adds next to nothing.
         self.dense = dense_block(_EMBEDDING_WIDTH, _NETWORK_WIDTH)
+        expect_small_inputs(self)
         self.width = _NETWORK_WIDTH
         self.channels = _NETWORK_WIDTH
         self.spatial = False
