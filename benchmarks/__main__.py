@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import adapting, frozen_runs, new_site, precision, reading, scaling, signals, text, training
+from benchmarks import adapting, frozen_runs, growth, new_site, precision, reading, scaling, signals, text, training
 
 BENCHMARKS = {
     "startup": training.startup,
@@ -26,8 +26,9 @@ BENCHMARKS = {
     "table": reading.table,
     "scoring": scaling.scoring,
     "text": text.encoding,
-    "text-rows": text.growth,
+    "text-rows": growth.text,
     "kernels": signals.kernels,
+    "signal-rows": growth.signals,
 }
 
 

@@ -1,8 +1,7 @@
-"""Encoding texts beside a plain call of sentence-transformers, and each command on ten times the texts."""
+"""Encoding texts beside a plain call of sentence-transformers."""
 
 import json
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,16 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import ONE_THREAD, Figures, peak_gigabytes, python, take_turns
+from benchmarks.measuring import ONE_THREAD, Figures, python, take_turns
 
 _ENCODER = "all-MiniLM-L6-v2"
 _TEXTS = 500
-_SITES = ("north", "south", "west", "new")
 _FILLER = "the a this my it was is really quite rather very item order thing service today again #sale @shop 2019 !"
 _MOODS = ("poor awful broken late rude", "great lovely sturdy quick kind")
 
 
-def _reviews(rows: int, seed: int) -> pd.DataFrame:
+def reviews(rows: int, seed: int) -> pd.DataFrame:
     """Return made-up reviews, which all differ and have about as many tokens and links as tweets do."""
     random = np.random.default_rng(seed)
     labels = random.integers(0, 2, rows)
@@ -37,16 +35,16 @@ def _measure(*arguments: object, cache: Path) -> Figures:
     return python("-m", "benchmarks.text", *arguments, MUDABENCH_CACHE=str(cache), **ONE_THREAD)
 
 
-def _fill_cache(scratch: Path) -> None:
+def fill_cache(scratch: Path) -> None:
     """Put the model in the cache, as a user's first command does."""
-    _reviews(2, 0).to_csv(scratch / "two.csv", index=False)
+    reviews(2, 0).to_csv(scratch / "two.csv", index=False)
     _measure("mudabench", scratch / "two.csv", cache=scratch / "cache")
 
 
 def encoding(scratch: Path, rounds: int) -> None:
     """Time the encoding of one table's texts, once the model is loaded, and check that the features are equal."""
-    _reviews(_TEXTS, 0).to_csv(scratch / "texts.csv", index=False)
-    _fill_cache(scratch)
+    reviews(_TEXTS, 0).to_csv(scratch / "texts.csv", index=False)
+    fill_cache(scratch)
     contestants = {
         name: partial(_measure, name, scratch / "texts.csv", cache=scratch / "cache")
         for name in ("sentence-transformers", "mudabench")
@@ -54,33 +52,6 @@ def encoding(scratch: Path, rounds: int) -> None:
     take_turns(f"Encoding {_TEXTS} texts with {_ENCODER}, with one thread", contestants, rounds)
     theirs, ours = (np.load(scratch / f"{name}.npy") for name in contestants)
     print(f"  The features differ by at most {np.abs(theirs - ours).max():.1e}.")
-
-
-def growth(scratch: Path, rounds: int) -> None:
-    """Time each command on generated sites of two sizes. `run` encodes the texts, and `adapt` finds them cached."""
-    cache = scratch / "cache"
-    _fill_cache(scratch)
-    folders = {f"{len(_SITES) * rows:,} texts": (scratch / str(rows), rows) for rows in (30, 300)}
-    seeds = iter(range(sys.maxsize))
-
-    def measure(command: str, folder: Path, rows: int) -> Figures:
-        if command in ("data check", "run"):  # new texts for each round, which the cache lacks
-            (folder / "sites").mkdir(parents=True, exist_ok=True)
-            for site in _SITES:
-                _reviews(rows, next(seeds)).to_csv(folder / "sites" / f"{site}.csv", index=False)
-        task = ("--target", "new", "--results-dir", tempfile.mkdtemp(dir=folder))
-        method = ("--protocol", "source-combine", "--method", "logistic", "--seed", 0)
-        arguments = {
-            "data check": (folder / "sites",),
-            "run": ("--dataset", folder / "sites", *method, *task),
-            "adapt": (folder / "sites", "-o", folder / "out", *task),
-            "predict": (folder / "out/model.safetensors", folder / "sites/new.csv", "-o", folder / "predicted.csv"),
-        }
-        return _measure(*command.split(), *arguments[command], cache=cache)
-
-    for command in ("data check", "run", "adapt", "predict"):
-        contestants = {name: partial(measure, command, *size) for name, size in folders.items()}
-        take_turns(f"{command} on text, with {_ENCODER} and one thread", contestants, rounds)
 
 
 def _encode(contestant: str, file: Path) -> Figures:
@@ -109,10 +80,4 @@ def _encode(contestant: str, file: Path) -> Figures:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] in ("mudabench", "sentence-transformers"):
-        print(json.dumps(_encode(sys.argv[1], Path(sys.argv[2]))))
-    else:
-        from mudabench.cli import main
-
-        main(sys.argv[1:], standalone_mode=False)
-        print(json.dumps({"CPU seconds": time.process_time(), "GB resident": peak_gigabytes()}))
+    print(json.dumps(_encode(sys.argv[1], Path(sys.argv[2]))))

@@ -20,6 +20,7 @@ from mudabench.modalities.images.modality import ImageModality
 from mudabench.modalities.inputs import Inputs
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.recipes import resolve_recipe
+from mudabench.modalities.signals.modality import CNN, KERNELS, SignalModality
 from mudabench.nn.backbone import Backbone
 from mudabench.store.spec import Recipe
 
@@ -50,7 +51,7 @@ def choose_backbone(modality: Modality, track: Track, option: object, dataset: s
             f'meant for those, write modality = "{modality.name}" in its class.'
         )
     elif not (trains_backbone or entry.backbone.pretrained):
-        raise UsageError(f"{name} has no pretrained weights to freeze. Use --track full.")
+        raise UsageError(f"{name} has no pretrained weights to freeze. Train it with `mudabench run --track full`.")
     else:
         backbone = resolve_own(name.lower(), entry)
     return backbone.model_copy(update={"modality": modality.name})
@@ -95,7 +96,11 @@ def make_inputs(
 def toy_inputs(track: Track, overrides: Mapping[str, Setting], device: torch.device, option: object = None) -> Inputs:
     """Return inputs for trying a method on noise. They are the track's smallest, unless `option` names a backbone."""
     modality: Modality
-    if option:
+    if entry := find_backbone(str(option or "")):
+        modality = modality_named(entry.backbone.modality)
+    elif str(option).lower() in (KERNELS, CNN):
+        modality = SignalModality()
+    elif option:
         modality = ImageModality()
     elif TRAINS_BACKBONE[track]:
         modality = ImageModality(are_digits=True)

@@ -38,7 +38,8 @@ class OwnNetwork(BaseModel):
                 takes_shape = "input_shape" in inspect.signature(entry.backbone).parameters
                 arguments: dict[str, Any] = {"input_shape": input_shape} if takes_shape else {}
                 network = entry.backbone(**arguments)
-            measure_output(network, example.cpu())
+            # `check-method` also builds it for meta tensors, which have no values to copy.
+            measure_output(network, torch.ones_like(example, device="cpu") if example.is_meta else example.cpu())
         except MudabenchError:
             raise
         except Exception as error:

@@ -18,6 +18,7 @@ import mudabench
 from making import cli, mentions
 from mudabench.core.errors import MudabenchError
 from mudabench.data.load import load_dataset
+from mudabench.data.recordings.plain_csv import read_plain_csv
 from mudabench.data.recordings.sound import log_mel, read_wav
 from mudabench.data.recordings.ts_files import read_ts
 
@@ -99,6 +100,18 @@ LAYOUTS = {
     "csv with an index": lambda root: recordings(root, ".csv", lambda file, x: frame(x).to_csv(file)),
     "csv with no header": lambda root: recordings(root, ".csv", lambda file, x: np.savetxt(file, x.T, delimiter=",")),
     "csv with times": lambda root: recordings(root, ".csv", lambda file, x: timed(x).to_csv(file, index=False)),
+    "csv with pandas's numbers as names": lambda root: recordings(
+        root, ".csv", lambda file, x: pd.DataFrame(x.T).to_csv(file, index=False)
+    ),
+    "csv with those and an index": lambda root: recordings(
+        root, ".csv", lambda file, x: pd.DataFrame(x.T).to_csv(file)
+    ),
+    "csv with dates as its index": lambda root: recordings(
+        root, ".csv", lambda file, x: frame(x).set_index(pd.date_range("2024-05-01", periods=16)).to_csv(file)
+    ),
+    "csv with a board's clock": lambda root: recordings(
+        root, ".csv", lambda file, x: frame(x).assign(millis=range(900, 1220, 20)).to_csv(file, index=False)
+    ),
     "csv with dates": lambda root: recordings(root, ".csv", dated),
     "csv in another order": lambda root: recordings(root, ".csv", shuffled_columns),
     "csv from a German spreadsheet": lambda root: recordings(
@@ -180,6 +193,65 @@ def test_a_table_beside_recordings_is_passed_over_once_the_settings_say_signals(
     assert load_dataset(root).modality.name == "signals"
 
 
+def test_pictures_beside_recordings_are_passed_over_once_the_settings_say_signals(tmp_path):
+    root = recordings(tmp_path / "data", ".npy", np.save)
+    for number, file in enumerate(list(root.rglob("*.npy"))):
+        for view in range(3):
+            Image.new("L", (8, 8), 3 * number + view).save(file.with_suffix(f".{view}.png"))
+    assert load_dataset(root).modality.name == "images"
+    (root / "dataset.toml").write_text('arrays = "signals"')
+    assert load_dataset(root).modality.name == "signals"
+
+
+def test_recordings_in_a_format_that_is_not_read_are_pointed_out(tmp_path):
+    root = recordings(tmp_path / "data", ".npy", np.save)
+    savemat(root / "west/run/9.mat", {"x": signals("west")[0]})
+    (root / "east/README.txt").write_text("Worn on the left wrist.")
+    [warning] = load_dataset(root).warnings
+    assert mentions(warning, "west", "9.mat")
+
+
+@pytest.mark.parametrize(
+    ("entry", "column", "fact"),
+    [("1", lambda file: 5000 + np.arange(16) / 50, "clock"), ('"activity"', lambda file: len(file.parts[-2]), "label")],
+)
+def test_a_clock_or_a_label_is_no_channel_unless_the_settings_keep_it(entry, column, fact, tmp_path):
+    def write(file, values):
+        table = frame(values)
+        table.insert(0, "activity", column(file))
+        table.to_csv(file, index=False, header=fact == "label")
+
+    root = recordings(tmp_path / "data", ".csv", write)
+    with pytest.raises(MudabenchError) as refusal:
+        load_dataset(root)
+    assert mentions(str(refusal.value), fact, f"columns.ignore = [{entry}]")
+    for setting, channels in (("ignore", 3), ("keep", 4)):
+        (root / "dataset.toml").write_text(f"columns.{setting} = [{entry}]")
+        assert load_dataset(root).domains[0].train.samples.shape == (channels, 16)
+
+
+def test_a_temperature_is_no_time_and_one_column_s_code_is_not_another_s(tmp_path):
+    root = recordings(tmp_path / "data", ".csv", lambda file, x: frame(x).assign(T=20.5).to_csv(file, index=False))
+    (root / "dataset.toml").write_text("columns.missing = { x = [20.5] }")
+    assert load_dataset(root).domains[0].recording.channel_names == ("x", "y", "z", "T")
+    (root / "dataset.toml").write_text("columns.missing = { T = [20.5] }")
+    with pytest.raises(MudabenchError, match="gap"):
+        load_dataset(root)
+
+
+@given(st.integers(1, 5), st.booleans(), st.sampled_from(["%d", "%.3f", "%.18e"]), st.integers(0, 99))
+def test_a_plain_csv_file_gives_what_numpy_reads(channels, has_header, style, seed):
+    names = list("vwxyz"[:channels]) if has_header else [""] * channels
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "a.csv")
+        values = np.random.default_rng(seed).normal(0, 1000, (9, channels))
+        np.savetxt(file, values, style, ",", "\r\n", ",".join(names) if has_header else "", comments="")
+        table = read_plain_csv(file, 2**20, None)
+        expected = np.genfromtxt(file, delimiter=",", skip_header=has_header, ndmin=2)
+    assert (table.names, table.lines[0]) == (names, 1 + has_header)
+    np.testing.assert_array_equal(list(table.cells.numbers().values()), expected.T)
+
+
 def test_log_mel_bands_match_scipy_and_put_a_tone_in_its_band():
     rate = 16_000
     wave_form = np.random.default_rng(0).normal(0, 0.1, 4000).astype(np.float32)
@@ -239,6 +311,25 @@ FAULTS = {
     "a gap in an array": (".npy", np.save, with_gap, ["gap", "step 6", "channel 2"]),
     "an empty row": (".csv", as_csv, with_blank_row, ["gap", "line 5"]),
     "a jump in time": (".csv", as_timed, with_jump, ["gap", "line 9"]),
+    "a missing time": (
+        ".csv",
+        as_timed,
+        lambda f, x: timed(x).replace({"Time (s)": {0.1: np.nan}}).to_csv(f, index=False),
+        ["gap", "line 7"],
+    ),
+    "notes": (".csv", as_csv, lambda f, x: f.write_text("x,y,z\n31,170,60\n"), ["1 row", "8"]),
+    "one channel with decimal commas": (
+        ".csv",
+        as_csv,
+        lambda f, x: frame(x).x.to_csv(f, index=False, sep=";", decimal=","),
+        ["decimal commas"],
+    ),
+    "the same with no header": (
+        ".csv",
+        as_csv,
+        lambda f, x: f.write_text("1,5\n2,05\n" * 8),
+        ["decimal commas"],
+    ),
     "a word": (".csv", as_csv, lambda f, x: f.write_text(f.read_text() + "1,ERR,2\n"), ["line 18", "y", "ERR"]),
     "a channel fewer": (".csv", as_csv, lambda f, x: frame(x)[["x", "y"]].to_csv(f, index=False), ["2 channels"]),
     "a channel more": (".npy", np.save, lambda f, x: np.save(f, np.r_[x, x[:1]]), ["4"]),

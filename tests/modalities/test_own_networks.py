@@ -83,6 +83,14 @@ def test_only_a_pretrained_network_starts_alike_for_every_seed(pretrained):
     assert np.array_equal(first, second) == pretrained
 
 
+@pytest.mark.parametrize("modality", SHAPES)
+def test_a_method_can_be_checked_on_it(modality):
+    plugin = PLUGIN.format(modality=modality, pretrained=False, arguments="input_shape", width="math.prod(input_shape)")
+    Path("mine.py").write_text(plugin)
+    checks = mudabench.check_method("source-only", plugins=["mine.py"], backbone="mine")
+    assert "full track, meta device" in set(checks.check)
+
+
 def test_other_code_is_another_run_and_cannot_load_the_model():
     [before] = run("features", "features", False)
     [after] = run("features", "features", False, arguments="input_shape, unused=1")

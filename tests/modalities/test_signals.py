@@ -132,6 +132,29 @@ def test_a_saved_model_answers_as_its_run_did(options, backbone, results, tmp_pa
     assert list(model.predict([x[0][:, :30], waves(2, 40)[1]]).predicted) == ["0", "1"]
     with pytest.raises(MudabenchError, match=r"2 channels, but 0 has 32.*exchanged"):
         model.predict(x.transpose(0, 2, 1))
+    with pytest.raises(UsageError, match="2 steps"):
+        model.predict(x[:, :, :2])
+
+
+def test_a_model_reads_new_recordings_by_the_settings_of_its_own(results, tmp_path):
+    for site, (x, _) in SITES.items():
+        for number, signal in enumerate(x[:8]):
+            folder = tmp_path / "sites" / site / str(Y[number])
+            folder.mkdir(parents=True, exist_ok=True)
+            table = pd.DataFrame(signal.T, columns=[40, 10]).assign(**{"7": 90 - number})
+            table.to_csv(folder / f"{number}.csv", index=False)
+    (tmp_path / "sites/dataset.toml").write_text('header = true\ncolumns.ignore = ["7"]')
+    run = saved(results, tmp_path / "sites", method="logistic")
+    stored = mudabench.predict(run).set_index("path").confidence["c/1/7.csv"]
+    table.to_csv("with.csv", index=False)
+    table[[10, 40]].to_csv("without.csv", index=False)
+    np.testing.assert_allclose(mudabench.predict(run, ["with.csv", "without.csv"]).confidence, stored, atol=1e-6)
+
+
+@pytest.mark.parametrize("backbone", ["kernels", pytest.param("cnn-1d", marks=pytest.mark.slow)])
+def test_a_method_can_be_checked_on_signals(backbone):
+    checks = mudabench.check_method("dan" if backbone == "cnn-1d" else "logistic", backbone=backbone)
+    assert checks.check[0].startswith("full" if backbone == "cnn-1d" else "frozen")
 
 
 def test_adapt_on_recordings_and_then_predict_at_the_right_rate_only(tmp_path):

@@ -76,15 +76,15 @@ def read_layout(reading: Reading) -> Found:
 def _recording_folders(reading: Reading) -> list[Path]:
     """Return the domains' folders if the data set is read as recordings.
 
-    Images and files of many samples win over them. A table does not if the settings say that these are signals.
+    Images and files of many samples win over them. Images and tables do not if the settings say these are signals.
     """
     root = reading.root
     formats = set(map(format_of, children(root)[1])) - {None}
     if reading.settings.arrays == SIGNALS:
         formats.discard("tables")
-    if formats or any(islice(images_under(root), MOST_FIGURES, None)):
+    elif any(islice(images_under(root), MOST_FIGURES, None)):
         return []
-    return recording_domains(root)
+    return [] if formats else recording_domains(root)
 
 
 def _no_data_set(reading: Reading) -> MudabenchError:
@@ -97,6 +97,10 @@ def _no_data_set(reading: Reading) -> MudabenchError:
         reading.warnings.append(
             f"Move {some_of(list(map(reading.name, deeper)))} into that folder, each named after its domain."
         )
+        if any(len(file.relative_to(root).parts) > 2 for file in deeper):
+            reading.warnings.append(
+                "If each file is one recording of a signal, save them as CSV or .npy files instead."
+            )
     if not any(images_under(root)):
         below = [file for folder in children(root)[0] for file in files_under(folder)]
         unread = [reading.name(file) for file in below if is_unread_format(file)]

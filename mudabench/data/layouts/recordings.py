@@ -10,6 +10,8 @@ from mudabench.data.layouts.tree import files_under, sample_folders
 from mudabench.data.recordings.files import RECORDING_SUFFIXES, read_recordings
 
 _UNREAD_SOUNDS = (".mp3", ".flac", ".ogg", ".m4a", ".aac", ".opus", ".aif", ".aiff", ".wma")
+_UNREAD_NUMBERS = (".txt", ".dat", ".mat", ".xlsx", ".xls", ".parquet", ".edf", ".bdf", ".h5", ".hdf5", ".tdms")
+_NOTES = ("readme", "licen", "notes")
 
 
 def recording_domains(root: Path) -> list[Path]:
@@ -34,6 +36,7 @@ def read_recording_folders(reading: Reading, folders: list[Path]) -> Found:
     """Read each of these folders as a domain."""
     wanted = [folder for folder in folders if reading.wanted(folder.name)]
     domains = read_folders(reading, wanted, RECORDING_SUFFIXES)
+    reading.warnings.extend(warning for folder in wanted for warning in unread_numbers(folder))
     read_recordings(reading, [(name, split) for name, parts in domains.items() for split in parts.values()])
     return Found(reading=reading, layout="class folders of recordings", domains=domains)
 
@@ -44,3 +47,11 @@ def unread_sounds(folder: Path) -> list[str]:
     if not unread:
         return []
     return [f"{folder.name}: {some_of(unread)} cannot be read, and are left out. Convert them to WAV."]
+
+
+def unread_numbers(folder: Path) -> list[str]:
+    """Return a warning if the folder holds files that may be recordings, in a format that is not read."""
+    unread = [file.name for file in files_under(folder, _UNREAD_NUMBERS) if not file.name.casefold().startswith(_NOTES)]
+    if not unread:
+        return []
+    return [f"{folder.name}: {some_of(unread)} are left out. If they are recordings, save them as CSV or .npy files."]

@@ -22,8 +22,8 @@ from mudabench.data.recordings.recording import (
     ragged,
 )
 from mudabench.data.recordings.sound import MEL_BANDS, read_wav
-from mudabench.data.recordings.tables import read_csv_recording
-from mudabench.data.settings import for_domain
+from mudabench.data.recordings.tables import read_csv_recording, refuse_columns_that_measure_nothing
+from mudabench.data.settings import DatasetSettings, for_domain
 
 RECORDING_SUFFIXES = (".wav", ".csv", ".tsv", ".npy", ".npz")
 
@@ -40,7 +40,9 @@ def read_recordings(reading: Reading, splits: Sequence[tuple[str, FoundSplit]]) 
         listed = some_of(faults, _MOST_FAULTS_SHOWN, separator="\n")
         raise MudabenchError(listed if len(faults) == 1 else f"{len(faults):,} recordings cannot be used:\n{listed}")
     recordings = {name: recording for of_split in by_split for name, recording in of_split.items()}
-    shared = reading.recording or _commonest_format(list(recordings.values()))
+    if reading.recording is None:
+        refuse_columns_that_measure_nothing(recordings)
+    shared = reading.recording or _commonest_format(list(recordings.values()), reading.settings)
     _refuse_other_rates(recordings, shared)
     _refuse_mono_beside_stereo(recordings)
     for (_, split), of_split in zip(splits, by_split, strict=True):
@@ -53,7 +55,7 @@ def read_recordings(reading: Reading, splits: Sequence[tuple[str, FoundSplit]]) 
 
 
 def _read_split(reading: Reading, domain: str, split: FoundSplit, faults: list[str]) -> dict[str, Recording]:
-    """Return a split's sound recordings by name, and add a sentence to `faults` for each of the others."""
+    """Return a split's usable recordings by name, and add a sentence to `faults` for each of the others."""
     assert isinstance(split.content, list)
     read = {}
     for name, file in zip(split.names, split.content, strict=True):
@@ -81,7 +83,7 @@ def _read_file(file: Path, reading: Reading) -> Recording:
         return read_wav(file)
     if suffix in (".npy", ".npz"):
         return _read_array(file)
-    return read_csv_recording(file, reading.settings)
+    return read_csv_recording(file, reading.settings, reading.recording)
 
 
 def _read_array(file: Path) -> Recording:
@@ -94,7 +96,10 @@ def _read_array(file: Path) -> Recording:
     stored = named[0] if named else next(iter(signals.values()))
     values = np.squeeze(stored)
     if values.ndim > 2:
-        raise MudabenchError(f"{file} has the shape {stored.shape}, and one recording has only channels and time.")
+        raise MudabenchError(
+            f"{file} has the shape {stored.shape}, and one recording has only channels and time. Save many signals as "
+            "x in an .npz file, outside any folder of recordings."
+        )
     rates = [arrays[name] for name in _RATE_NAMES if name in arrays and name not in signals]
     rate = float(rates[0].item()) if rates and rates[0].size and rates[0].dtype.kind in "iuf" else None
     return Recording(np.atleast_2d(values), rate, axes_known=values.ndim == 1)
@@ -111,13 +116,16 @@ def _has_channels_last(reading: Reading, domain: str, arrays: Sequence[Recording
     return bool(median(rows) > median(columns))
 
 
-def _commonest_format(recordings: Sequence[Recording]) -> RecordingFormat:
+def _commonest_format(recordings: Sequence[Recording], settings: DatasetSettings) -> RecordingFormat:
     rates = sorted(each.rate for each in recordings if each.rate)
     orders = Counter(each.channel_names for each in recordings if each.channel_names)
     return RecordingFormat(
         rate=rates[len(rates) // 2] if rates else None,
         channel_names=orders.most_common(1)[0][0] if orders else (),
         is_sound=any(each.is_sound for each in recordings),
+        ignored_columns=settings.columns.ignore,
+        kept_columns=settings.columns.keep,
+        header=settings.header,
     )
 
 

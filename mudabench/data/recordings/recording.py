@@ -30,6 +30,10 @@ class RecordingFormat(BaseModel):
     is_sound: bool = False  # whether the channels are mel bands
     channels_last: bool = False  # whether arrays are stored as (samples, length, channels)
     lengths: tuple[int, int] = (0, 0)  # the shortest and the longest, before they were padded or cut
+    # The settings that CSV recordings were read by.
+    ignored_columns: tuple[str | int, ...] = ()
+    kept_columns: tuple[str | int, ...] = ()
+    header: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Recording:
     signal: NDArray[Any]
     rate: float | None = None
     channel_names: tuple[str, ...] = ()
+    # For each channel of a CSV file: its column's name or number, or None if `columns.keep` vouches for it.
+    unconfirmed_columns: tuple[str | int | None, ...] = ()
     is_sound: bool = False
     wave_digest: bytes = b""  # of a sound, whose mel bands another processor may round otherwise
     axes_known: bool = True  # A NumPy array may have its channels first or last.

@@ -1,6 +1,8 @@
 """Reads one recording from a CSV file, which has a row for each step and a column for each channel."""
 
 import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +11,49 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
-from mudabench.data.recordings.recording import Recording, refuse_large_signal
-from mudabench.data.settings import SETTINGS_FILE, DatasetSettings, find_column
+from mudabench.core.text import counted
+from mudabench.data.recordings.plain_csv import read_plain_csv
+from mudabench.data.recordings.recording import LEAST_STEPS, Recording, RecordingFormat, Signal, refuse_large_signal
+from mudabench.data.settings import SETTINGS_FILE, ColumnEntry, DatasetSettings, find_column, names_column, quoted
 from mudabench.data.table_files.table_file import read_table
 from mudabench.data.tables.cells import MISSING_WORDS, InputTable, as_number
 
 MOST_RECORDING_BYTES = 32 * 2**20
 
-# A column such as `time`, `Time (s)` or `timestamp_ms`.
-_TIME = re.compile(r"(?i)(t|time|time[ _]?stamp|datetime|date|seconds|secs?|ms)([ _]*[(\[].*|[ _](s|sec|ms|us|ns))?")
+# A column such as `time`, `Time (s)` or `timestamp_ms`. A capital T is more often a temperature.
+_TIME = re.compile(
+    r"(?i)((?-i:t)|time|time[ _]?stamp|datetime|date|seconds|secs?|ms|millis|micros|((seconds|time)[ _])?elapsed)"
+    r"([ _]*[(\[].*|[ _](s|sec|ms|us|ns))?"
+)
 _COUNTERS = ("", "index", "unnamed: 0", "step", "sample", "frame")
 _LABELS = ("label", "class", "target")
 _LONGEST_STEP = 4  # as a multiple of the usual one. A phone's clock jitters, and may well double a step.
 
 
-def read_csv_recording(file: Path, settings: DatasetSettings) -> Recording:
-    """Return a file's channels, without the columns that tell the time or count the rows."""
-    table = read_table(file, MOST_RECORDING_BYTES, (), header=settings.header)
-    if not len(table.lines):
-        raise MudabenchError(f"{file} has no values. Remove it.")
+def read_csv_recording(file: Path, settings: DatasetSettings, trained: RecordingFormat | None) -> Recording:
+    """Return a file's channels, without the columns that tell the time or count the rows.
+
+    `trained` is how a saved model's own recordings were read, which holds where the settings say nothing.
+    """
+    trained = trained or RecordingFormat()
+    header = trained.header if settings.header is None else settings.header
+    table = read_plain_csv(file, MOST_RECORDING_BYTES, header)
+    table = table or read_table(file, MOST_RECORDING_BYTES, (), header=header)
+    _refuse_few_rows(table)
     refuse_large_signal(file, len(table.names), len(table.lines))
     _refuse_empty_rows(table)
     numbers = table.cells.numbers()
-    ignored = {find_column(column, table.names, file) for column in settings.columns.ignore}
+    ignored = _positions(table, settings.columns.ignore, trained.ignored_columns)
+    kept = _positions(table, settings.columns.keep, trained.kept_columns)
     has_header = any(table.names)
     rate = None
     channels = []
     for at, name in enumerate(table.names):
         if at in ignored:
             continue
-        if _TIME.fullmatch(name):
+        if at in kept and at in numbers:
+            channels.append(at)
+        elif _TIME.fullmatch(name) or (at == 0 and not name and at not in numbers):  # pandas leaves its index unnamed
             rate = _rate(table, numbers[at] if at in numbers else _seconds(table, at))
         elif at not in numbers or name.casefold() in _LABELS:
             raise _not_a_channel(table, at)
@@ -46,10 +61,48 @@ def read_csv_recording(file: Path, settings: DatasetSettings) -> Recording:
             channels.append(at)
     if not channels:
         raise MudabenchError(f"{file} has no column of measurements.")
+    _refuse_missing_cells(table, {at: numbers[at] for at in channels}, settings)
     signal = np.array([numbers[at] for at in channels], np.float64)
-    _refuse_missing_cells(table, signal, settings)
     names = tuple(table.names[at] for at in channels) if has_header else ()
-    return Recording(signal, rate, names)
+    unconfirmed = tuple(None if at in kept else table.names[at] or at + 1 for at in channels)
+    return Recording(signal, rate, names, unconfirmed_columns=unconfirmed)
+
+
+def refuse_columns_that_measure_nothing(recordings: Mapping[str, Recording]) -> None:
+    """Refuse a column that is a clock or a label in every CSV recording. Either may well give the class away."""
+    by_column: dict[ColumnEntry, list[Signal]] = {}
+    for recording in recordings.values():
+        for column, values in zip(recording.unconfirmed_columns, recording.signal, strict=False):
+            if column is not None:
+                by_column.setdefault(column, []).append(values)
+    for column, of_each in by_column.items():
+        if all(values[0] < values[-1] and (np.diff(values) >= 0).all() for values in of_each):
+            what = "only rises, as a clock does"
+        elif all(np.ptp(values) == 0 for values in of_each) and len({values[0] for values in of_each}) > 1:
+            what = "has one value for each file, as a label has"
+        else:
+            continue
+        example = next(name for name, recording in recordings.items() if column in recording.unconfirmed_columns)
+        entry = quoted(column) if isinstance(column, str) else column
+        raise MudabenchError(
+            f"In {example} and every other recording, column {entry} {what}. In {SETTINGS_FILE}, write "
+            f"columns.ignore = [{entry}] to leave it out, or columns.keep = [{entry}] if it is a measurement."
+        )
+
+
+def _positions(table: InputTable, stated: Sequence[ColumnEntry], trained: Sequence[ColumnEntry]) -> set[int]:
+    """Return the columns that a setting names. Those that a saved model names need not be there."""
+    if stated:
+        return {find_column(column, table.names, table.file) for column in stated}
+    return {at for at in range(len(table.names)) if any(names_column(column, table.names, at) for column in trained)}
+
+
+def _refuse_few_rows(table: InputTable) -> None:
+    if len(table.lines) < LEAST_STEPS:
+        raise MudabenchError(
+            f"{table.file} has {counted(len(table.lines), 'row')}, and a recording needs one for each of at least "
+            f"{LEAST_STEPS} steps. If its rows are channels, transpose it. If it is no recording, move it away."
+        )
 
 
 def _is_filler(name: str, values: NDArray[Any]) -> bool:
@@ -66,11 +119,14 @@ def _refuse_empty_rows(table: InputTable) -> None:
         raise _gap(table, skips[0], "is followed by an empty row")
 
 
-def _refuse_missing_cells(table: InputTable, signal: NDArray[np.float64], settings: DatasetSettings) -> None:
-    codes = [code for code in settings.columns.codes("missing", lambda name: True) if not isinstance(code, str)]
-    incomplete = np.flatnonzero((np.isnan(signal) | np.isin(signal, codes)).any(axis=0))
-    if len(incomplete):
-        raise _gap(table, incomplete[0], "lacks a value")
+def _refuse_missing_cells(table: InputTable, channels: Mapping[int, NDArray[Any]], settings: DatasetSettings) -> None:
+    for at, values in channels.items():
+        declared = settings.columns.codes("missing", partial(names_column, names=table.names, at=at))
+        is_missing = np.isnan(values)
+        for code in declared:
+            is_missing |= values == code
+        if is_missing.any():
+            raise _gap(table, int(is_missing.argmax()), "lacks a value")
 
 
 def _gap(table: InputTable, row: int, what: str) -> MudabenchError:
@@ -91,8 +147,10 @@ def _seconds(table: InputTable, at: int) -> NDArray[np.float64]:
 
 def _rate(table: InputTable, times: NDArray[Any]) -> float | None:
     """Return the steps for each unit of time, or None if the clock is too coarse to tell. Refuse a jump in time."""
+    if np.isnan(times).any():
+        raise _gap(table, int(np.isnan(times).argmax()), "lacks its time")
     steps = np.diff(times.astype(np.float64))
-    usual = float(np.median(steps)) if len(steps) else 0
+    usual = float(np.median(steps))
     if not usual > 0:
         return None
     jumps = np.flatnonzero((steps > _LONGEST_STEP * usual) | (steps < -usual))
@@ -108,9 +166,9 @@ def _not_a_channel(table: InputTable, at: int) -> MudabenchError:
     cells = table.cells.texts([at])[at]
     words = (row for row, cell in enumerate(cells) if cell not in MISSING_WORDS)
     row = next((row for row in words if as_number(cells[row], table.decimal) is None), 0)
-    entry = f'"{name}"' if name else at + 1
+    entry = quoted(name) if name else at + 1
     return MudabenchError(
         f"{table.file}, line {table.lines[row]}: column {entry} holds {cells[row]!r}, which is no measurement. Each "
-        f"file here is taken for one recording, whose folder is its class. Mend the cell, or write "
-        f"columns.ignore = [{entry}] in {SETTINGS_FILE}."
+        f"file here is taken for one recording, whose folder is its class. Mend the cell, move the file away, or "
+        f"write columns.ignore = [{entry}] in {SETTINGS_FILE}."
     )

@@ -14,7 +14,7 @@ from mudabench.data.dataset import Samples
 from mudabench.data.samples import SelectedSamples
 from mudabench.modalities.backbones import BackboneChoice
 from mudabench.modalities.encoded import EncodedInputs, Encoder
-from mudabench.modalities.inputs import MOST_DEVIATIONS, Feeder, Inputs, OnProgress
+from mudabench.modalities.inputs import MOST_DEVIATIONS, Feeder, Inputs, Noise, OnProgress
 from mudabench.modalities.mapped_rows import MappedRows
 from mudabench.modalities.pools import RowSource, upload
 from mudabench.modalities.signals.levels import channel_levels, some_signals
@@ -23,6 +23,8 @@ from mudabench.modalities.signals.view import SignalView
 from mudabench.nn.backbone import Backbone
 from mudabench.nn.signals import KERNEL_FEATURES, Kernels, cnn_1d
 
+_MADE_UP_CHANNELS = 3
+
 
 def _choose_backbone(option: str, dataset: str, *, trains_backbone: bool) -> BackboneChoice:
     """Return the track's one built-in backbone, or refuse another."""
@@ -30,8 +32,8 @@ def _choose_backbone(option: str, dataset: str, *, trains_backbone: bool) -> Bac
     if name == (CNN if trains_backbone else KERNELS):
         return BackboneChoice(name=name)
     raise UsageError(
-        f"{dataset} holds signals, whose backbones are {KERNELS} with --track frozen and {CNN} with --track full. "
-        f"{option} cannot run on this track. A plug-in can add others."
+        f"{dataset} holds signals, so {option} cannot be used here. {KERNELS} is for `adapt` and for `run --track "
+        f"frozen`, and {CNN} for `run --track full`. A plug-in can add other backbones."
     )
 
 
@@ -67,6 +69,9 @@ class ScaledSignals(Inputs):
 
     def new_backbone(self, input_shape: tuple[int, ...]) -> Backbone:
         return cnn_1d(input_shape[0])
+
+    def made_up_array(self, noise: Noise, shape: tuple[int, ...]) -> NDArray[Any]:
+        return noise(shape if len(shape) > 1 else (_MADE_UP_CHANNELS, *shape))  # `check-method` gives only a length.
 
     def feeder(self) -> Feeder:
         return lambda signals: upload(self.scaled(signals), self.device)

@@ -11,12 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mudabench.core.errors import UsageError
+from mudabench.core.text import counted
 from mudabench.data.arrays.array_files import load_arrays
 from mudabench.data.layouts.found import FoundSplit, Reading, image_split
-from mudabench.data.layouts.recordings import unread_sounds
+from mudabench.data.layouts.recordings import unread_numbers, unread_sounds
 from mudabench.data.layouts.tree import files_under
 from mudabench.data.recordings.files import RECORDING_SUFFIXES, read_recordings
 from mudabench.data.recordings.in_memory import is_ragged, ragged_split
+from mudabench.data.recordings.recording import LEAST_STEPS
 from mudabench.data.settings import DatasetSettings
 from mudabench.modalities.new_samples import NewSamples, warn_once_each
 from mudabench.modalities.signals.aligning import at_length, refuse_other_channels, signals_of
@@ -52,6 +54,13 @@ class NewSignals(NewSamples):
         signals = signals_of(split)
         others = sum(signal.shape[1] != length for signal in signals)
         recording = self.expected.recording
+        fewest_steps = min(LEAST_STEPS, recording.lengths[0]) if recording else LEAST_STEPS
+        for name, signal in zip(split.names, signals, strict=True):
+            if signal.shape[1] < fewest_steps:
+                raise UsageError(
+                    f"The signal {name} in {given} has {counted(signal.shape[1], 'step')}, and this model needs at "
+                    f"least {fewest_steps}. If its time runs down the rows, transpose it."
+                )
         if others and recording and recording.lengths == (length, length):
             warn_once_each(
                 [
@@ -73,7 +82,7 @@ class NewSignals(NewSamples):
     def read_single_files(self, path: Path, reading: Reading, domain: str) -> FoundSplit:
         folder = path if path.is_dir() else path.parent
         files = list(files_under(path, RECORDING_SUFFIXES)) if path.is_dir() else [path]
-        unread = unread_sounds(path) if path.is_dir() else []
+        unread = [*unread_sounds(path), *unread_numbers(path)] if path.is_dir() else []
         if not files or files[0].suffix.lower() not in RECORDING_SUFFIXES:
             raise UsageError(" ".join([f"{path} holds no recording in CSV, NumPy or WAV.", *unread]))
         reading.warnings.extend(unread)
