@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.measuring import ONE_THREAD, Figures, peak_gigabytes, python, take_turns
 
@@ -112,7 +112,7 @@ def _as_calls(folder: Path, suffix: str) -> Figures:
 
     sites = folder / "sites"
     results = folder / "results"
-    task = {"target": "new", "results_dir": results, "quiet": True}
+    task: dict[str, Any] = {"target": "new", "results_dir": results, "quiet": True}
     calls: dict[str, Callable[[], object]] = {
         "data check": partial(mudabench.check_data, sites),
         "run": partial(mudabench.run, dataset=sites, protocol="source-combine", method="logistic", seed=0, **task),

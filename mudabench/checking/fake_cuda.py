@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
@@ -24,7 +25,12 @@ def try_on_fake_cuda(trainer: Trainer) -> None:
         calls.append((loss, trainer.draw(update)))
     calls.append((trainer.method.predict, next(trainer.problem.batches(trainer.problem.scored))))
 
-    with FakeTensorMode(allow_non_fake_inputs=True), _cuda_autocast(), _silent("torch._subclasses.fake_tensor"):
+    with (
+        FakeTensorMode(allow_non_fake_inputs=True),
+        _cuda_autocast(),
+        _silent("torch._subclasses.fake_tensor"),
+        warnings.catch_warnings(action="ignore"),  # torch's recurrent layers warn of any fake tensor.
+    ):
         for module in trainer.method.modules():
             for name, tensor in module._parameters.items():
                 if tensor is not None:
