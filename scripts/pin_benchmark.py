@@ -13,7 +13,7 @@ from mudabench.catalog.benchmarks import BENCHMARKS
 from mudabench.catalog.records.record import GitHubFiles
 from mudabench.data.layouts.layout import without_wrappers
 from mudabench.data.load import load_dataset
-from mudabench.data.origins.pinned import checksum, convert, matching
+from mudabench.data.origins.pinned import checksum, convert, file_sums, matching
 
 
 @click.command()
@@ -36,6 +36,9 @@ def main(name: str, clone: Path) -> None:
         dataset = load_dataset(without_wrappers(folder))
     sizes = {domain.name: sum(len(split.samples) for split in domain.splits) for domain in dataset.domains}
     click.echo(f"files={files},\nmegabytes={max(1, round(size / 1e6))},")
+    for pattern in origin.files:
+        if "*" in pattern:
+            click.echo(f"sums={file_sums(clone, pattern)},")
     click.echo(f"domains=domains_of({sizes}),\nclasses={len(dataset.classes)},\nfingerprint={dataset.fingerprint!r},")
 
 

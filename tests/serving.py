@@ -15,7 +15,7 @@ from mudabench.catalog.benchmarks import BENCHMARKS
 from mudabench.catalog.records.record import domains_of
 from mudabench.data.layouts.layout import without_wrappers
 from mudabench.data.load import load_dataset
-from mudabench.data.origins.pinned import convert
+from mudabench.data.origins.pinned import convert, file_sums
 
 
 def files_in(folder, pattern="**/*"):
@@ -30,12 +30,14 @@ def pin(name, clone, monkeypatch, *, domains=True):
     """Pin a benchmark to a generated clone, and return its origin. A record with a pattern keeps that pattern."""
     benchmark = BENCHMARKS[name]
     pattern = next(iter(benchmark.download.files))
+    sums = None
     if "*" in pattern:
+        sums = file_sums(clone, pattern)
         lines = [f"{sha256(content)}  {path}\n" for path, content in sorted(files_in(clone, pattern).items())]
         files = {pattern: sha256("".join(lines).encode())}
     else:
         files = {path: sha256(content) for path, content in sorted(files_in(clone).items())}
-    benchmark = replace(benchmark, download=replace(benchmark.download, files=files))
+    benchmark = replace(benchmark, download=replace(benchmark.download, files=files, sums=sums))
     if domains:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "data")

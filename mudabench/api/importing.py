@@ -18,7 +18,7 @@ from mudabench.core.files import naming_failures
 from mudabench.data.cache import cache_dir
 from mudabench.data.hub import download_from_hub
 from mudabench.data.layouts.tree import files_under
-from mudabench.data.load import data_home, how_to_get, load_dataset
+from mudabench.data.load import data_dir_argument, data_home, how_to_get, load_dataset
 from mudabench.data.origins.fetching import fetch, fetch_clone, is_web_address
 from mudabench.data.origins.installing import destination_of, fill_from, install
 from mudabench.data.origins.pinned import clone_commands, convert, copy_file, file_checksum
@@ -56,7 +56,7 @@ def download_data(
 
     A call that was cut short resumes, and one for a pinned benchmark that is already there only checks it.
 
-    url: a zip or tar to fetch in place of the origin, and to import as `name`.
+    url: a zip or tar to fetch in place of the origin, and to import as `name`. A later call does not resume it.
     sha256: the checksum that the file at `url` must have.
     data_dir: the data folder, in place of `MUDABENCH_DATA`.
     quiet: show neither the terms nor the progress.
@@ -76,6 +76,7 @@ def download_data(
     if _is_in_place(benchmark, data_dir):
         console.print(f"{benchmark.name} is already there, and has the pinned fingerprint.")
         return data_home(data_dir) / benchmark.name
+    _refuse_folder_in_the_way(benchmark, data_dir)
     destination = destination_of(benchmark.name, data_dir)
     if benchmark.download is None:
         raise MudabenchError(
@@ -83,7 +84,7 @@ def download_data(
             f"{destination}. If you know a mirror, pass --url."
         )
     console.print(_introduce(benchmark))
-    with _download_folder(benchmark) as downloads:
+    with _download_folder(benchmark, data_dir) as downloads:
         fill = partial(_fetch_benchmark, benchmark, downloads, console)
         return install(fill, benchmark.name, benchmark.name, benchmark.name, data_dir)
 
@@ -99,19 +100,28 @@ def _is_in_place(benchmark: Benchmark, data_dir: str | Path | None) -> bool:
         return False
 
 
+def _refuse_folder_in_the_way(benchmark: Benchmark, data_dir: str | Path | None) -> None:
+    """Refuse to download over a folder, which may be the user's own work."""
+    folder = data_home(data_dir) / benchmark.name
+    if benchmark.download and folder.exists():
+        difference = ", but does not have the pinned fingerprint" if benchmark.fingerprint else ""
+        raise MudabenchError(
+            f"{folder} already exists{difference}. It is left as it is. To download {benchmark.name}, move that "
+            "folder away, or choose another --data-dir."
+        )
+
+
 def _introduce(benchmark: Benchmark) -> str:
     """Say what is about to be fetched, from where, and on which terms."""
     lines = [f"{benchmark.title}: {benchmark.description}", f"Terms: {benchmark.terms}", f"Cite:  {benchmark.citation}"]
     origin = benchmark.download
-    if isinstance(origin, GitHubFiles):
-        lines.append(f"From:  {origin.address} at commit {origin.commit[:7]}, whose data has {origin.megabytes} MB")
-    elif isinstance(origin, HubFiles):
-        lines.append(f"From:  {origin.address} at {origin.revision or 'its newest revision, which is not pinned'}")
+    if isinstance(origin, GitHubFiles | HubFiles):
+        lines.append(f"From:  {origin.address} at commit {origin.commit[:7]}, whose data has {origin.megabytes:,} MB")
     return "\n".join(lines)
 
 
 @contextmanager
-def _download_folder(benchmark: Benchmark) -> Iterator[Path]:
+def _download_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Iterator[Path]:
     """Yield the folder in the cache where a benchmark's files arrive. After a failure it stays, to resume from.
 
     The failure's message gains the other ways to get the benchmark.
@@ -129,19 +139,20 @@ def _download_folder(benchmark: Benchmark) -> Iterator[Path]:
     except (MudabenchError, OSError) as error:
         lines = [f"{benchmark.name} was not downloaded. {error}"]
         if isinstance(error, OSError):
-            lines.append("Make room there, or choose other folders with --data-dir and MUDABENCH_CACHE.")
+            lines.append("It needs room and the right to write. --data-dir and MUDABENCH_CACHE choose other folders.")
         if folder.is_dir() and any(file.stat().st_size for file in files_under(folder)):
             lines.append(f"What has arrived is kept in {folder}, so the same command goes on from there.")
         else:
             shutil.rmtree(folder, ignore_errors=True)
-        raise MudabenchError("\n".join([*lines, _how_to_import(benchmark)])) from error
+        raise MudabenchError("\n".join([*lines, _how_to_import(benchmark, data_dir)])) from error
 
 
-def _how_to_import(benchmark: Benchmark) -> str:
+def _how_to_import(benchmark: Benchmark, data_dir: str | Path | None) -> str:
+    options = f"--name {benchmark.name}{data_dir_argument(data_dir)}"
     origin = benchmark.download
     if not isinstance(origin, GitHubFiles):
-        return f"To use a copy from {benchmark.origin}, run `mudabench data import FILE --name {benchmark.name}`."
-    importing = f"mudabench data import {origin.clone_name} --name {benchmark.name}"
+        return f"To use a copy from {benchmark.origin}, run `mudabench data import FILE {options}`."
+    importing = f"mudabench data import {origin.clone_name} {options}"
     return f"To use a clone instead, run `{clone_commands(origin)}`, and then `{importing}`."
 
 
@@ -153,7 +164,7 @@ def _fetch_benchmark(benchmark: Benchmark, downloads: Path, console: Console, fo
         console.print("The files match their checksums. Reading them.")
         convert(clone, origin, folder)
     elif isinstance(origin, HubFiles):
-        download_from_hub(origin.repository, origin.revision, downloads)
+        download_from_hub(origin.repository, origin.commit, downloads)
         for file in files_under(downloads):
             _link_or_copy(file, folder / file.relative_to(downloads))
     else:

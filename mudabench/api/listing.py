@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from mudabench.catalog.benchmarks import BENCHMARKS
-from mudabench.catalog.records.record import GitHubFiles, KnownDomain
+from mudabench.catalog.records.record import GitHubFiles, HubFiles, KnownDomain
 from mudabench.data.load import is_present
 from mudabench.planning.suites import load_suite, shipped_suites
 
@@ -63,7 +63,9 @@ def list_datasets(*, data_dir: str | Path | None = None) -> pd.DataFrame:
             "fingerprint": benchmark.fingerprint,
             "citation": benchmark.citation,
             "samples": benchmark.samples,
-            "megabytes": benchmark.download.megabytes if isinstance(benchmark.download, GitHubFiles) else None,
+            "megabytes": benchmark.download.megabytes
+            if isinstance(benchmark.download, GitHubFiles | HubFiles)
+            else None,
             "download": f"mudabench data download {benchmark.name}" if benchmark.download else "",
             "present": is_present(benchmark, data_dir),
         }

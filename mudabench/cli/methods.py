@@ -45,7 +45,7 @@ def datasets(data_dir: str | None) -> None:
         if benchmark.samples:
             sizes.insert(0, f"{benchmark.samples:,} samples")
         if benchmark.megabytes:
-            sizes.append(f"{benchmark.megabytes} MB")
+            sizes.append(f"{benchmark.megabytes:,} MB")
         way_to_get = f"run `{benchmark.download}`" if benchmark.download else f"get it from {benchmark.origin}"
         details = {
             "kind": benchmark.kind,

@@ -19,6 +19,10 @@ MOST_ENTRIES = 2_000_000
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RuntimeError, ValueError)
 
 
+class NoRoomToUnpack(MudabenchError):
+    """The disk is too full for an archive, which may itself be sound."""
+
+
 def unpack(archive: Path, folder: Path, *, skip_links: bool = False) -> None:
     """Write the archive's files under `folder`, which the caller removes if this fails.
 
@@ -66,7 +70,7 @@ class _EntryCheck:
                 f"{MOST_ENTRIES:,} files. If you trust it, unpack it yourself."
             )
         if self._bytes > self._free:
-            raise MudabenchError(
+            raise NoRoomToUnpack(
                 f"{self._archive} does not fit in the {self._free / 2**30:.1f} GB free. Use --data-dir."
             )
         if any(map(is_clutter, path.parts)) or (self._skip_links and not plain):

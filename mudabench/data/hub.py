@@ -15,16 +15,16 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _TIMEOUT_SECONDS = 30
 
 
-def download_from_hub(repository: str, revision: str | None, folder: Path) -> None:
+def download_from_hub(repository: str, revision: str, folder: Path) -> None:
     """Download a repository's Parquet shards into `folder`, and check each against the hub's checksum.
 
-    With no `revision`, the newest is taken. A shard appears only when it is whole, and a second call with the same
-    folder fetches only those that are missing. Any other Parquet file in the folder is removed.
+    A shard appears only when it is whole, and a second call with the same folder fetches only those that are missing.
+    Any other Parquet file in the folder is removed.
     """
     from huggingface_hub import HfApi  # slow to import
 
     hub = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
-    address = f"{hub.endpoint}/datasets/{repository}" + (f" at {revision}" if revision else "")
+    address = f"{hub.endpoint}/datasets/{repository} at {revision}"
     # This does not use snapshot_download, which returns a half-filled folder as it is if the hub cannot be reached.
     with _explaining_failures(address, folder):
         listing = hub.dataset_info(repository, revision=revision, files_metadata=True, timeout=_TIMEOUT_SECONDS)
@@ -34,9 +34,7 @@ def download_from_hub(repository: str, revision: str | None, folder: Path) -> No
     for shard in shards:
         name = f"{shard.rfilename} of {address}"
         with _explaining_failures(name, folder):
-            hub.hf_hub_download(
-                repository, shard.rfilename, repo_type="dataset", revision=listing.sha, local_dir=folder
-            )
+            hub.hf_hub_download(repository, shard.rfilename, repo_type="dataset", revision=revision, local_dir=folder)
         file = folder / shard.rfilename
         if shard.lfs and _sha256(file) != shard.lfs.sha256:
             file.unlink()

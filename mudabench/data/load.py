@@ -151,8 +151,8 @@ def _benchmark_folder(benchmark: Benchmark, data_dir: str | Path | None) -> Path
     if not home.is_dir():
         return None
     named = [folder for folder in children(home)[0] if find_benchmark(folder.name) is benchmark]
-    # A folder with the benchmark's own name wins over one with an alias.
-    named.sort(key=lambda folder: name_key(folder.name) != name_key(benchmark.name))
+    # The folder that a download makes wins over another spelling, and that wins over an alias.
+    named.sort(key=lambda folder: (folder.name != benchmark.name, name_key(folder.name) != name_key(benchmark.name)))
     if named:
         return without_wrappers(named[0]).resolve()
     root = without_wrappers(home)
@@ -175,7 +175,12 @@ def _is_folder_of(benchmark: Benchmark, folder: Path) -> bool:
 
 def how_to_get(benchmark: Benchmark, data_dir: str | Path | None = None) -> str:
     """Return a sentence that tells the user how to put a benchmark in the data folder."""
-    options = "" if data_dir is None else f" --data-dir {shlex.quote(str(data_dir))}"
+    options = data_dir_argument(data_dir)
     if benchmark.download:
         return f"Fetch it with `mudabench data download {benchmark.name}{options}`."
     return f"Get it from {benchmark.origin}, then run `mudabench data import FILE --name {benchmark.name}{options}`."
+
+
+def data_dir_argument(data_dir: str | Path | None) -> str:
+    """Return what a suggested command must end with to use the same data folder."""
+    return "" if data_dir is None else f" --data-dir {shlex.quote(str(data_dir))}"

@@ -29,7 +29,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlsplit(self.path).path
         name = path.removeprefix(f"/datasets/lab/sites/resolve/{COMMIT}/")
-        if path in ("/api/datasets/lab/sites", f"/api/datasets/lab/sites/revision/{COMMIT}"):
+        if path == f"/api/datasets/lab/sites/revision/{COMMIT}":
             files = [
                 {"rfilename": name, "lfs": {"size": len(content), "sha256": digest(content), "pointerSize": 130}}
                 for name, content in self.server.files.items()
@@ -42,7 +42,7 @@ class Hub(BaseHTTPRequestHandler):
             headers = {"X-Repo-Commit": COMMIT, "ETag": digest(content)}
             self.answer(200, content, headers, self.server.sent_instead.get(name))
         else:
-            self.answer(404, b"", {"X-Error-Code": "RevisionNotFound" if "/revision/" in path else "RepoNotFound"})
+            self.answer(404, b"", {"X-Error-Code": "RevisionNotFound" if "/sites/" in path else "RepoNotFound"})
 
     def answer(self, status, content, headers=None, sent=None):
         self.send_response(status)
@@ -103,11 +103,10 @@ def refusal(folder, repository="lab/sites", revision=COMMIT):
     return str(error.value)
 
 
-@pytest.mark.parametrize("revision", [COMMIT, None])
-def test_only_the_shards_of_the_revision_end_up_in_the_folder(hub, tmp_path, revision):
+def test_only_the_shards_of_the_revision_end_up_in_the_folder(hub, tmp_path):
     (tmp_path / "got/data").mkdir(parents=True)
     (tmp_path / "got/data/train-00000-of-00001.parquet").write_bytes(b"of an earlier revision")
-    download_from_hub("lab/sites", revision, tmp_path / "got")
+    download_from_hub("lab/sites", COMMIT, tmp_path / "got")
     assert files_in(tmp_path / "got") == SHARDS
     assert hub.fetched == [FIRST, SECOND]
 
@@ -125,7 +124,7 @@ def test_a_shard_that_does_not_arrive_whole_is_named_and_only_it_is_fetched_agai
 
 
 def test_a_dead_link_is_named(hub, tmp_path):
-    assert mentions(refusal(tmp_path / "got", "lab/gone", None), "lab/gone", "does not have it")
+    assert mentions(refusal(tmp_path / "got", "lab/gone"), "lab/gone", "does not have it")
     assert mentions(refusal(tmp_path / "got", revision="v9"), "lab/sites", "v9", "does not have it")
     hub.files = {"README.md": b"notes"}
     assert mentions(refusal(tmp_path / "got"), "lab/sites", "no Parquet")

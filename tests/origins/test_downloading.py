@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import mudabench
 from making import cli, image_tree, mentions, picture
 from mudabench.api import importing
 from mudabench.catalog.benchmarks import BENCHMARKS
+from mudabench.catalog.records.record import GitHubFiles
 from mudabench.data.load import load_dataset
 from mudabench.data.origins import pinned
 from serving import archive_of, files_in, pin, serving_github
@@ -93,10 +95,11 @@ def test_a_dead_link_and_a_dead_server_are_named(home, monkeypatch):
         assert_failed_cleanly(download("gas-drift"), "gas-drift", home, "batch3.dat", "refused")
 
 
-@pytest.mark.parametrize(("name", "named"), [("gas-drift", "Dataset/batch4.dat"), ("pacs", "PACS/*/*/*")])
-def test_a_changed_file_is_named_and_not_kept(name, named, home, monkeypatch):
+@pytest.mark.parametrize(("name", "pattern"), [("gas-drift", "Dataset/batch4.dat"), ("pacs", "PACS/photo/*/*")])
+def test_a_changed_file_is_named_and_not_kept(name, pattern, home, monkeypatch):
     origin, clone, _ = make_clone(name, monkeypatch)
-    file = next(clone.glob(named))
+    file = next(clone.glob(pattern))
+    named = file.relative_to(clone).as_posix()
     original = file.read_bytes()
     file.write_bytes(original + b"\n")
     with serving_github(origin, clone, monkeypatch):
@@ -192,6 +195,85 @@ def test_the_list_does_not_take_one_benchmark_for_another_with_the_same_domains(
     assert mentions(listed, "present", "no", "mudabench data download pacs")
 
 
+def test_among_many_files_no_sound_one_is_blamed(monkeypatch):
+    _, clone, data = make_clone("pacs", monkeypatch)
+
+    def refusal():
+        return cli("data", "import", clone, "--name", "pacs").stderr
+
+    picture(data / "photo/bike/added.png")
+    assert "PACS/photo/bike/added.png" in refusal()
+    picture(data / "photo/bike/another.png")
+    assert "PACS/*/*/*" in refusal()
+    for file in (data / "photo/bike/added.png", data / "photo/bike/another.png", next(data.glob("sketch/*/*"))):
+        file.unlink()
+    assert "PACS/*/*/*" in refusal()
+
+
+def test_every_record_with_a_pattern_can_name_a_changed_file():
+    for benchmark in BENCHMARKS.values():
+        if isinstance(benchmark.download, GitHubFiles):
+            assert bool(benchmark.download.sums) == ("*" in "".join(benchmark.download.files)), benchmark.name
+
+
+def test_a_clone_with_the_line_ends_of_windows_gives_the_pinned_files(home, monkeypatch):
+    _, clone, data = make_clone("gas-drift", monkeypatch)
+    expected = files_in(data)
+    for file in data.iterdir():
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    mudabench.import_data(clone, name="gas-drift")
+    assert files_in(home / "gas-drift") == expected
+    assert b"\r\n" in (data / "batch1.dat").read_bytes()
+
+
+def test_an_archive_that_has_no_room_to_unpack_is_kept(home, monkeypatch):
+    origin, clone, _ = make_clone("pacs", monkeypatch)
+    with serving_github(origin, clone, monkeypatch) as server:
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
+            assert_failed_cleanly(download("pacs"), "pacs", home, "does not fit", "--data-dir")
+        server.bytes_sent = 0
+        assert download("pacs").exit_code == 0
+    assert server.bytes_sent == 0
+
+
+def test_the_way_to_import_keeps_the_data_folder(monkeypatch):
+    origin, clone, _ = make_clone("gas-drift", monkeypatch)
+    with serving_github(origin, clone, monkeypatch) as server:
+        server.contents = {}
+        said = cli("data", "download", "gas-drift", "--data-dir", "my data").stderr
+    assert "--name gas-drift --data-dir 'my data'`" in said
+
+
+def test_a_folder_in_the_way_is_kept_and_the_advice_suits_a_download(home, monkeypatch):
+    origin, clone, _ = make_clone("gas-drift", monkeypatch)
+    write_svmlight(home / "gas-drift/mine.dat", 0)
+    with serving_github(origin, clone, monkeypatch):
+        said = download("gas-drift").stderr
+    assert mentions(said, str(home / "gas-drift"), "fingerprint", "--data-dir")
+    assert "--name" not in said
+    assert list(files_in(home)) == ["gas-drift/mine.dat"]
+
+
+def test_a_downloaded_benchmark_wins_over_a_folder_of_another_spelling(home, monkeypatch):
+    origin, clone, _ = make_clone("gas-drift", monkeypatch)
+    for number in (1, 2):
+        write_svmlight(home / f"Gas_Drift/batch{number}.dat", 50 + number)
+    with serving_github(origin, clone, monkeypatch):
+        assert download("gas-drift").exit_code == 0
+    assert load_dataset("gas-drift").fingerprint == BENCHMARKS["gas-drift"].fingerprint
+
+
+@pytest.mark.parametrize("options", [(), ("--name", "mines"), ("--name", "pheme")])
+def test_a_clone_with_a_wrong_name_or_none_is_told_the_right_one(options, home, monkeypatch):
+    clone = Path("clone")
+    clone.mkdir()
+    (clone / "LandmineData.mat").write_text("Only its converter can read this.")
+    pin("landmine", clone, monkeypatch, domains=False)
+    assert "--name landmine" in cli("data", "import", clone, *options).stderr
+    assert list(home.iterdir()) == []
+
+
 def test_a_clone_of_something_else_is_told_what_the_origin_has():
     Path("other").mkdir()
     assert mentions(cli("data", "import", "other", "--name", "landmine").stderr, "github.com", "LandmineData.mat")
@@ -208,7 +290,7 @@ def test_a_benchmark_on_the_hub_is_read_from_its_shards(name, repository, domain
     tree = image_tree(Path(name), domains, each=1)
 
     def from_hub(asked_for, revision, folder):
-        assert asked_for == repository
+        assert (asked_for, len(revision)) == (repository, 40)
         rows = [
             {"image": {"bytes": file.read_bytes(), "path": file.name}, "domain": file.parts[1], "label": file.parts[2]}
             for file in tree.rglob("*.png")
@@ -217,7 +299,9 @@ def test_a_benchmark_on_the_hub_is_read_from_its_shards(name, repository, domain
         pd.DataFrame(rows).to_parquet(folder / "data/train-00000-of-00001.parquet")
 
     monkeypatch.setattr(importing, "download_from_hub", from_hub)
-    assert mentions(download(name).stderr, repository, "not pinned")
+    said = download(name).stderr
+    assert mentions(said, repository, BENCHMARKS[name].download.commit[:7], "MB")
+    assert mentions(said, "Terms", "Non-commercial")
     dataset = load_dataset(name)
     assert "Parquet" in dataset.summary
     assert dataset.fingerprint == load_dataset(tree).fingerprint

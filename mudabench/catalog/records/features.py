@@ -79,6 +79,7 @@ RECORDS = (
                 "Dataset/batch9.dat": "e019f11f4fa8336ab1f41f7503eb456b3679da0a84eb8032fe6cef90f0547826",
             },
         ),
+        terms="Its page at UCI allows research only, and excludes commercial use.",
         citation="Vergara et al., 2012",
         may_lack_domains=True,
         # The published runs used a copy that lacks batches 7 and 10, so the download leaves those out.

@@ -35,6 +35,7 @@ RECORDS = (
             repository="syorami/DDC-transfer-learning",
             commit="9090f7fdd7c149c6158c5145b516abee97bb0944",
             megabytes=83,
+            sums=(1498891358383716228, 1059761856201169433),
             files={
                 "data/Office31/*/images/*/*": "401da66cf0d0c3d8ec0343dd1b5821c6bb0bf9d7ac21ad5853f2ce81e02638f3",
             },
@@ -74,7 +75,9 @@ RECORDS = (
         ),
         classes=65,
         origin="https://www.hemanthdv.org/officeHomeDataset.html",
-        download=HubFiles(repository="flwrlabs/office-home", revision=None),
+        download=HubFiles(
+            repository="flwrlabs/office-home", commit="d430d44779e929b335be368ab3456484e5de36bb", megabytes=1160
+        ),
         terms="Non-commercial use only.",
         citation="Venkateswara et al., 2017",
     ),
@@ -148,6 +151,7 @@ RECORDS = (
             repository="MachineLearning2020/Homework3-PACS",
             commit="d586a6cf3db84896fb6cc465c7bf51bdaf6d65d8",
             megabytes=191,
+            sums=(693683774789764296, 1794833059591796674),
             files={
                 "PACS/*/*/*": "6a3e8284d17f09285dfb7e86f9d9cbcf629a0bdf90413e226957a3bba5f89a9a",
             },
@@ -170,7 +174,10 @@ RECORDS = (
         ),
         classes=345,
         origin="the authors of M3SDA (Peng et al., 2019)",
-        download=HubFiles(repository="wltjr1007/DomainNet", revision=None),
+        download=HubFiles(
+            repository="wltjr1007/DomainNet", commit="ee20570ae7a29c51571e55a9a17983f7625295d6", megabytes=18_500
+        ),
+        terms="Non-commercial research and education only.",
         citation="Peng et al., 2019",
     ),
     Benchmark(
@@ -188,6 +195,7 @@ RECORDS = (
             repository="palewithout/RSSCN7",
             commit="6d77849df87d242b323184ab096e44dd63730c7e",
             megabytes=367,
+            sums=(797600505589564841, 2130971151471856344),
             converter="aerial_scales",
             files={
                 "*/[a-g][0-4][0-9][0-9].jpg": "689f6f64963f9b45df4d651463454f6497b8f5d948638da832cd371b64e2354a",

@@ -37,6 +37,7 @@ class GitHubFiles:
     # The SHA-256 of each path. A pattern with * stands for many files, which are fetched as the repository's archive.
     files: Mapping[str, str] = field(hash=False)
     megabytes: int  # of those files
+    sums: tuple[int, int] | None = None  # of a pattern's files, by which a message names the one that changed
     converter: str | None = None  # a function in data/origins/converters.py; None if the files are in a usual layout
 
     @property
@@ -54,7 +55,8 @@ class HubFiles:
     """The Parquet files of a data set on the Hugging Face hub."""
 
     repository: str
-    revision: str | None  # None stands for the newest
+    commit: str
+    megabytes: int
 
     @property
     def address(self) -> str:

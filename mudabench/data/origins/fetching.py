@@ -16,7 +16,7 @@ from mudabench.catalog.records.record import GitHubFiles
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.files import PARTIAL_SUFFIX, naming_failures
 from mudabench.core.terminal import harmless
-from mudabench.data.archives import unpack
+from mudabench.data.archives import NoRoomToUnpack, unpack
 from mudabench.data.origins.pinned import check_files, file_checksum, find_clone
 
 MIRROR_VARIABLE = "MUDABENCH_MIRROR"
@@ -56,6 +56,8 @@ def _fetch_whole_repository(origin: GitHubFiles, downloads: Path, scratch: Path,
         unpack(archive, scratch, skip_links=True)
         clone = find_clone(scratch, origin) or scratch
         check_files(clone, origin)
+    except NoRoomToUnpack:
+        raise
     except MudabenchError as error:
         archive.unlink()
         cause = str(error).replace(str(archive), "It")

@@ -15,7 +15,7 @@ from mudabench.data.layouts.found import Found
 from mudabench.data.layouts.layout import without_wrappers
 from mudabench.data.layouts.tree import children, describe_strays, files_under, is_clutter, outside, stray_links
 from mudabench.data.load import data_home, has_domains_of, in_this_copy, read_folder
-from mudabench.data.origins.pinned import clone_commands, convert, copy_file, find_clone
+from mudabench.data.origins.pinned import clone_commands, convert, copy_file, find_clone, has_pinned_file
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,8 @@ def install(fill: Fill, source: str, name: str | None, fallback_name: str, data_
                 found = read_folder(root, benchmark) if benchmark else found
             dataset = assemble(fallback_name, root, found, in_this_copy(benchmark, found), skip_bad_images=True)
         except MudabenchError as error:
+            if not is_pinned:
+                _refuse_misnamed_clone(staged, source, name)
             message = f"Nothing was imported. {str(error).replace(str(staged), source)}"
             origin = _github_origin(benchmark)
             if origin and not is_pinned:
@@ -53,6 +55,17 @@ def install(fill: Fill, source: str, name: str | None, fallback_name: str, data_
         if benchmark and benchmark.fingerprint not in (None, dataset.fingerprint):
             _report_other_fingerprint(benchmark, dataset.fingerprint, is_pinned=bool(is_pinned))
         return root.rename(destination_of(benchmark.name if benchmark else name or fallback_name, data_dir))
+
+
+def _refuse_misnamed_clone(folder: Path, source: str, name: str | None) -> None:
+    """Give the right --name for a clone of a benchmark's origin, in place of questions about its unconverted files."""
+    for benchmark in BENCHMARKS.values():
+        origin = _github_origin(benchmark)
+        if origin and benchmark is not find_benchmark(name or "") and has_pinned_file(folder, origin):
+            raise MudabenchError(
+                f"Nothing was imported. {source} has the files of {origin.address}. To convert them, give "
+                f"--name {benchmark.name}."
+            )
 
 
 def _report_other_fingerprint(benchmark: Benchmark, fingerprint: str, *, is_pinned: bool) -> None:
@@ -112,7 +125,7 @@ def _is_more_than_a_copy(clone: Path, origin: GitHubFiles) -> bool:
 def _describe_other_clone(source: Path, origin: GitHubFiles, error: MudabenchError) -> str:
     message = (
         f"Nothing was imported, since {source} is not {origin.repository} at commit {origin.commit[:7]}. {error} "
-        f"This makes a clone that is: `{clone_commands(origin)}`."
+        f"In another folder, this makes a clone that is: `{clone_commands(origin)}`."
     )
     if origin.converter:
         return message

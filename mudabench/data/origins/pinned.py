@@ -10,6 +10,8 @@ from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.tree import children, is_clutter
 from mudabench.data.origins import converters
 
+_PRIME = 2**61 - 1
+
 
 def file_checksum(file: Path) -> str:
     with file.open("rb") as opened:
@@ -30,9 +32,36 @@ def checksum(clone: Path, pattern: str) -> str:
     return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
 
 
+def file_sums(clone: Path, pattern: str) -> tuple[int, int]:
+    """Return two sums of a pattern's checksums: a plain one, and one in which each is weighted by its file's path.
+
+    If one file changes, the second sum moves by that file's weight times as much as the first. So two numbers are
+    enough to name it, where a list of all the checksums would take megabytes.
+    """
+    numbers = {path: int(file_checksum(clone / path), 16) for path in matching(clone, pattern)}
+    plain = sum(numbers.values())
+    weighted = sum(_weight(path) * number for path, number in numbers.items())
+    return plain % _PRIME, weighted % _PRIME
+
+
+def _weight(path: str) -> int:
+    return int(hashlib.sha256(path.encode(errors="surrogateescape")).hexdigest(), 16)
+
+
+def _changed_file(clone: Path, pattern: str, pinned_sums: tuple[int, int]) -> str | None:
+    """Return the one file that is changed or added. Return None if several are, or if one is missing."""
+    plain, weighted = file_sums(clone, pattern)
+    plain_change = plain - pinned_sums[0]
+    weighted_change = weighted - pinned_sums[1]
+    for path in matching(clone, pattern):
+        if plain_change and (_weight(path) * plain_change - weighted_change) % _PRIME == 0:
+            return path
+    return None
+
+
 def clone_commands(origin: GitHubFiles) -> str:
-    """Return the shell line that clones an origin at its commit. By default, git on Windows would change line ends."""
-    return f"git clone -c core.autocrlf=false {origin.address} && git -C {origin.clone_name} checkout {origin.commit}"
+    """Return the shell line that clones an origin at its commit."""
+    return f"git clone {origin.address} && git -C {origin.clone_name} checkout {origin.commit}"
 
 
 def find_clone(folder: Path, origin: GitHubFiles) -> Path | None:
@@ -45,6 +74,14 @@ def find_clone(folder: Path, origin: GitHubFiles) -> Path | None:
     return folder
 
 
+def has_pinned_file(folder: Path, origin: GitHubFiles) -> bool:
+    """Return whether a folder is a clone in which at least one path or pattern has its pinned checksum."""
+    clone = find_clone(folder, origin)
+    return clone is not None and any(
+        matching(clone, pattern) and checksum(clone, pattern) == pinned for pattern, pinned in origin.files.items()
+    )
+
+
 def check_files(clone: Path, origin: GitHubFiles) -> None:
     """Refuse a clone in which a pinned file is missing or has changed."""
     for pattern, pinned in origin.files.items():
@@ -53,26 +90,37 @@ def check_files(clone: Path, origin: GitHubFiles) -> None:
             raise MudabenchError(f"It lacks {pattern}.")
         if checksum(clone, pattern) == pinned:
             continue
-        if "*" in pattern:
-            raise MudabenchError(
-                f"Its {count:,} files {pattern} do not match their pinned checksum, so one of them is changed, "
-                "added or missing."
-            )
-        raise MudabenchError(f"Its file {pattern} does not match the pinned checksum.")
+        if "*" not in pattern:
+            raise MudabenchError(f"Its file {pattern} does not match the pinned checksum.")
+        if origin.sums and (path := _changed_file(clone, pattern, origin.sums)):
+            raise MudabenchError(f"Its file {path} is changed or added, and so does not match the pinned checksum.")
+        raise MudabenchError(
+            f"Its {count:,} files {pattern} do not match their pinned checksum, so some are changed, added or missing."
+        )
 
 
 def convert(clone: Path, origin: GitHubFiles, folder: Path) -> None:
     """Fill an empty folder with the data set. The converter sees copies of the pinned files, and no others."""
     copies = folder.with_name("origin") if origin.converter else folder
-    for pattern in origin.files:
+    for pattern, pinned in origin.files.items():
         for path in matching(clone, pattern):
             copy_file(clone / path, copies / path)
+            if path == pattern:
+                _restore_line_ends(copies / path, pinned)
     check_files(copies, origin)
     if origin.converter:
         try:
             getattr(converters, origin.converter)(copies, folder)
         except pickle.UnpicklingError as error:
             raise MudabenchError(f"Its files cannot be converted: {error}.") from error
+
+
+def _restore_line_ends(file: Path, pinned: str) -> None:
+    """Undo the CRLF line ends that git on Windows writes, if that gives the pinned file."""
+    if file_checksum(file) != pinned:
+        restored = file.read_bytes().replace(b"\r\n", b"\n")
+        if hashlib.sha256(restored).hexdigest() == pinned:
+            file.write_bytes(restored)
 
 
 def copy_file(file: Path, copy: Path) -> None:
