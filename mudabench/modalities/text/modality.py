@@ -17,7 +17,7 @@ from mudabench.data.settings import SETTINGS_FILE
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.text.leaks import copied_texts
 from mudabench.modalities.text.pictures import draw_texts
-from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts
+from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts, texts_of
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class TextModality(Modality):
         return draw_texts(self.texts(samples), size)
 
     def texts(self, samples: Samples) -> list[str]:
-        return list(map(str, samples.array()))
+        return texts_of(samples)
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         return DEFAULT_ENCODER

@@ -27,5 +27,5 @@ def draw_texts(texts: Sequence[str], height: int) -> NDArray[np.uint8]:
         lines = textwrap.wrap(start, _CHARACTERS_IN_A_LINE, max_lines=most_lines, placeholder=" …")
         for number, line in enumerate(lines):
             ImageDraw.Draw(picture).text((4, 3 + number * _LINE_HEIGHT), line, "black", font)
-        pictures[position] = picture
+        pictures[position] = np.asarray(picture)
     return pictures

@@ -53,7 +53,8 @@ def _pairs(words: _Numbers) -> _Numbers:
     """Return a token number for each two neighbouring words, or 0 where one of them is padding."""
     first = words[..., :-1]
     second = words[..., 1:]
-    return (1 + (first * _PAIR_FACTOR + second) % (VOCABULARY - 1)) * ((first > 0) & (second > 0))
+    pairs: _Numbers = (1 + (first * _PAIR_FACTOR + second) % (VOCABULARY - 1)) * ((first > 0) & (second > 0))
+    return pairs
 
 
 class WordNetwork(Backbone):
