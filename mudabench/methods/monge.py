@@ -11,7 +11,7 @@ from pydantic import Field
 from mudabench.interface.base import Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.interface.registry import register
 from mudabench.methods.logistic import Logistic, domain_of_rows
-from mudabench.nn.logistic_regression import fit_tuned
+from mudabench.nn.logistic_regression import choose_penalty, fit_logistic
 
 _ROWS_FOR_PCA = 5_000
 _NEGLIGIBLE_EIGENVALUE = 1e-14  # as a share of the largest
@@ -45,9 +45,10 @@ class Monge(Logistic):
             domains = [rows @ basis for rows in domains]
         moved = np.concatenate([transport(rows, domains[-1], self.config.shrinkage) for rows in domains[:-1]])
         y = np.concatenate([source.y for source in sources])
-        # Standardising principal components would give the faintest as much say as the first. And the map hides each
-        # source's class mix, so by plain accuracy a constant answer would win on sources that are mostly one class.
-        model = fit_tuned(moved, y, domain_of_rows(sources), may_standardize=not is_wide, class_mean=True)
+        # The map hides each source's class mix, so moved sources can favour a penalty that leaves one answer for all.
+        # Standardising principal components would give the faintest as much say as the first.
+        penalty = choose_penalty(np.concatenate(domains[:-1]), y, domain_of_rows(sources), may_standardize=not is_wide)
+        model = fit_logistic(moved, y, penalty)
         if is_wide:
             # The projection is linear, so it can be folded into the weights.
             weights = (model.weights / model.spread) @ basis.T

@@ -57,6 +57,12 @@ def test_monge_undoes_each_sites_own_gain_and_offset(dimensions):
     assert (method.predict(sites[2]).argmax(axis=1) == y).all()
 
 
+def test_monge_keeps_both_answers_where_the_sources_class_mixes_differ():
+    """Cleveland's sources have from 36% to 93% sick patients, and one answer for all would score 54 or 46."""
+    runs = mudabench.run(dataset="heart", protocol="multi-source", method="monge", target="cleveland", seeds=1)
+    assert runs["accuracy"].min() > 65
+
+
 def batch_at(trainer, step):
     trainer.history.steps = step
     return trainer.draw(trainer.phases[0].updates[0])
