@@ -1,10 +1,12 @@
 """The Python call behind `figure`."""
 
+import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, Unpack
 
-from mudabench.analysis.ranking.row_names import filter_lines
+from mudabench.analysis.ranking.row_names import filter_lines_of_groups
 from mudabench.api.scoring import load_scoring
 from mudabench.core.errors import UsageError
 from mudabench.core.names import MetricName, RuleName
@@ -12,7 +14,10 @@ from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable, some_of
 from mudabench.report.composition import compose
 from mudabench.report.document import Document, Figure, Section
+from mudabench.report.formats.splitting import short_figures
 from mudabench.store.results import Filters, files_read, read_results
+
+log = logging.getLogger(__name__)
 
 _FORMAT_BY_SUFFIX: dict[str, Literal["pdf", "png"]] = {".pdf": "pdf", ".png": "png"}
 _MOST_LISTED = 30
@@ -35,6 +40,7 @@ def write_figure(
     words: enough words of the figure's title to tell it from the others. If they fit none or several, the error lists
         the titles.
     output, force: a file that ends in .pdf or .png, and whether to replace one that is not an unchanged figure.
+        A figure of over twelve panels goes on in further files, as `gains-2.pdf` follows `gains.pdf`.
     results_dir, published, selection, metric, plugins, filters: as for `compare`.
 
     >>> mudabench.write_figure("gains", "gains.pdf", dataset="digits-mini", label_shift="none")
@@ -43,14 +49,23 @@ def write_figure(
     if format is None:
         raise UsageError(f"A figure is saved as PDF or PNG, and {output} ends in neither .pdf nor .png.")
     load_scoring(plugins, metric)
-    file = claim_output(output, "figure", inputs=files_read(results_dir), force=force)
+    claim = partial(claim_output, inputs=files_read(results_dir), force=force)
+    first_file = claim(output, "figure")
     results = read_results(results_dir, published=published).only(**filters)
     document = compose(results.scored_by(metric), selection, every_rule=False, with_figures=True)
     figure = _one_figure(document, words if isinstance(words, str) else " ".join(words))
+    parts = short_figures(figure)
+    path = Path(output)
+    further_paths = [path.with_stem(f"{path.stem}-{number}") for number in range(2, len(parts) + 1)]
+    files = [first_file, *(claim(further, "figure") for further in further_paths)]
 
     from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
 
-    file.write(draw(figure, format))
+    for file, part in zip(files, parts, strict=True):
+        file.write(draw(part, format))
+    if further_paths:
+        further_names = printable(", ".join(map(str, further_paths)))
+        log.warning("The figure has %d panels, so it goes on in %s.", len(figure.panels), further_names)
     return f"{printable(figure.caption)}\n"
 
 
@@ -80,9 +95,11 @@ def _several(words: str, matching: Sequence[tuple[Figure, Section]]) -> UsageErr
     titles = list(dict.fromkeys(figure.title for figure, _ in matching))
     if len(titles) > 1:
         return UsageError(f"Several figures' titles have {words!r}. Give more words of one:{_lines(titles)}")
-    boards = [section.board for _, section in matching if section.board]
-    tables = filter_lines(boards) if len(boards) == len(matching) else [section.title for _, section in matching]
-    return UsageError(f"Several tables have this figure. Choose one with a filter:{_lines(tables)}")
+    tables = filter_lines_of_groups([(section.title, section.boards) for _, section in matching])
+    return UsageError(
+        f"Several tables have this figure. Choose one with a filter:{_lines(tables)}\n"
+        "To save them all, use `mudabench report --figures-dir`."
+    )
 
 
 def _lines(items: Sequence[str]) -> str:

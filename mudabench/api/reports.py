@@ -42,7 +42,8 @@ def load_results(
 
     results_dir: a results folder, with any bundles in it, or one bundle.
     published: add the leaderboard's runs, which come with the package.
-    filters: `dataset`, `track`, `backbone`, `steps` or a condition of `run`, to keep only the runs that match.
+    filters: `dataset`, `track`, `backbone`, `steps`, `recipe` (such as "lr=0.1") or a condition of `run`, to keep only
+        the runs that match.
 
     >>> mudabench.load_results(dataset="digits-mini").query("selection == 'last'")
     """

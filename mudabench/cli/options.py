@@ -88,6 +88,7 @@ filter_options = together(
     click.option("--track", type=choice(TRACKS), help="Only runs on this track."),
     click.option("--backbone", metavar="NAME", help="Only runs with this backbone."),
     click.option("--steps", type=int, metavar="N", help="Only runs with this budget."),
+    click.option("--recipe", metavar="KEY=VALUE[,...]", help="Only runs with these recipe settings, such as lr=0.1."),
     *(click.option(c.option, metavar=c.metavar, help=f"Only runs under this {c.noun}.") for c in CONDITIONS.values()),
 )
 

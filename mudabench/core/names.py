@@ -56,3 +56,11 @@ def task_name(sources: Sequence[str], target: str, abbreviations: Mapping[str, s
         return f"rest→{target}"
     shorts = [abbreviations.get(name, name) for name in sources]
     return f"{','.join(shorts)}→{abbreviations.get(target, target)}"
+
+
+def is_typed_as(value: Setting, typed: str) -> bool:
+    """Return whether a text spells this value, as `0.50` spells 0.5 and `True` spells true."""
+    try:
+        return value == float(typed)
+    except ValueError:
+        return setting_text(value).casefold() == typed.casefold()

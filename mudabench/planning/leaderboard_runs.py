@@ -10,13 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from mudabench.analysis.ranking.boards import board_key
-from mudabench.analysis.ranking.row_names import is_typed_as
 from mudabench.catalog.benchmarks import find_benchmark
 from mudabench.catalog.leaderboards import Leaderboard, LeaderboardTable, SuiteEntry
 from mudabench.catalog.methods import is_named
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.grouping import group_by
-from mudabench.core.names import HUB_PREFIX, RECIPE_PREFIX, Setting
+from mudabench.core.names import HUB_PREFIX, RECIPE_PREFIX, Setting, is_typed_as
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, printable, some_of
 from mudabench.planning.request import Request

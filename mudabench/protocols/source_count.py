@@ -22,7 +22,7 @@ def parse(text: str) -> tuple[int, int]:
     if not match or int(match["count"]) == 0:
         raise UsageError(
             f"--source-count takes how many sources to keep, from 1, and not {text!r}. "
-            "For another draw of the sources, add its number, as in 4:2."
+            "For another draw of the sources, add its number, as in 4:2. For several counts, run once for each."
         )
     return int(match["count"]), int(match["draw"] or 0)
 

@@ -12,6 +12,7 @@ from mudabench.analysis.significance.statistics import MOST_SEEDS, ROUNDING
 from mudabench.core.text import printable
 from mudabench.protocols.rules import rule_named
 from mudabench.report.more_seeds import advice_lines, seed_command, shortfall_note
+from mudabench.report.tables.task_notes import rest_notes
 from mudabench.report.tables.wording import interval_text, p_text, points, signed, why_untested
 from mudabench.store.stored_run import StoredRun
 
@@ -51,6 +52,7 @@ def _line(test: Contrast, board: Board) -> dict[str, object]:
         "smallest_findable": difference.smallest_findable,
         "seeds_needed": difference.seeds_needed,
         "data_notes": " ".join(data_notes(_compared_runs(test))),
+        "rest_note": " ".join(rest_notes(test.tasks, board)),
     }
 
 
@@ -138,9 +140,10 @@ def comparison_text(table: pd.DataFrame) -> str:
             facts["seeds needed"] = f"{needed} of each row, for a new experiment to find the gain seen as often"
         rows = [f"{line.method} against {line.against}", *(f"  {name:<17}{text}" for name, text in facts.items())]
         rows.append(line.verdict)
-        if line.data_notes not in printed_notes:  # Rivals mostly share their data, so a note is printed once.
-            printed_notes.add(line.data_notes)
-            rows.append(line.data_notes)
+        for note in (line.rest_note, line.data_notes):
+            if note not in printed_notes:  # Rivals mostly share their tasks and data, so a note is printed once.
+                printed_notes.add(note)
+                rows.append(note)
         rows += advice_lines(line.seeds_note, line.seeds_command)
         blocks.append("".join(f"{printable(row)}\n" for row in rows))
     return "\n".join(blocks)

@@ -174,7 +174,7 @@ def _side_by_side(
         elif lined_up := line_up([board for board in alike if board.metric == changed[0].metric], condition):
             tables = [side_by_side_table(lined_up, rule) for rule in recorded]
             if with_figures and condition.axis:
-                figures = [condition_curve(lined_up, table) for table in tables]
+                figures = [condition_curve(lined_up, table, rule) for table, rule in zip(tables, recorded, strict=True)]
         if tables:
             words = [*others, f"{condition.noun}s side by side"]
             place = places.beside(changed[0], ", ".join(words), *sources)

@@ -9,6 +9,7 @@ from mudabench.analysis.ranking.data_notes import data_notes
 from mudabench.core.text import counted
 from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Entry, Heatmap, Table
+from mudabench.report.tables.task_notes import rest_notes
 from mudabench.report.tables.wording import MISSING, advantage_notes, seeds_text, words
 
 _MOST_NAMED_COLUMNS = 10  # More columns are numbered and have no decimals, so that they fit on a page.
@@ -104,4 +105,4 @@ def _caption(confusion: Confusion, label: str, *, counts: bool) -> str:
         sentences.append(f"The source is {cell.source}.")
     if cell.failed:
         sentences.append(f"This leaves out {counted(cell.failed, 'failed run')}.")
-    return " ".join([*sentences, *advantage_notes([confusion.row])])
+    return " ".join([*sentences, *rest_notes([confusion.task], confusion.board), *advantage_notes([confusion.row])])

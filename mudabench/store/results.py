@@ -8,7 +8,7 @@ from typing import Self, Unpack
 
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
 from mudabench.core.grouping import group_by
-from mudabench.core.names import METHOD_ALIASES, MetricName
+from mudabench.core.names import METHOD_ALIASES, MetricName, is_typed_as, setting_text
 from mudabench.core.options import explain
 from mudabench.core.spelling import name_key
 from mudabench.core.text import counted, printable, some_of
@@ -19,7 +19,7 @@ from mudabench.store.bundle_parts import bundle_files, is_bundle, missing_parts,
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
 from mudabench.store.record import Description
-from mudabench.store.spec import RunSpec
+from mudabench.store.spec import Recipe, RunSpec
 from mudabench.store.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ class Filters(ConditionOptions, total=False):
     track: str | None
     backbone: str | None
     steps: int | None
+    recipe: str | None
 
 
 FILTERS = ("dataset", "track", "backbone", *CONDITIONS, "steps")
@@ -51,9 +52,9 @@ class Results:
     def only(self, **filters: Unpack[Filters]) -> Self:
         """Return the runs that match every filter given, in any usual spelling."""
         wanted = {name: str(value) for name, value in filters.items() if value is not None}
-        unknown = [name for name in filters if name not in FILTERS]
+        unknown = [name for name in filters if name not in Filters.__annotations__]
         if unknown:
-            raise unknown_name("option", unknown[0], FILTERS)
+            raise unknown_name("option", unknown[0], list(Filters.__annotations__))
         if "dataset" in wanted and Path(wanted["dataset"]).is_dir():  # `run` names such data after its folder.
             wanted["dataset"] = Path(wanted["dataset"]).resolve().name
         runs = self.runs
@@ -70,6 +71,9 @@ class Results:
                 data = {run.record.spec.data for run in matching}
                 matching = [run for run in runs if run.record.spec.data in data]
             runs = matching
+        if "recipe" in wanted:
+            for setting in wanted["recipe"].split(","):
+                runs = _with_setting(runs, setting)
         return replace(self, runs=runs)
 
     def of_methods(self, names: Sequence[str]) -> Self:
@@ -123,6 +127,21 @@ class Results:
         for line in damage:
             log.warning("Left out: %s", printable(line))
         return replace(self, runs=scored, left_out=[*self.left_out, *damage])
+
+
+def _with_setting(runs: list[StoredRun], setting: str) -> list[StoredRun]:
+    """Return the runs whose recipe has a setting, which is given as KEY=VALUE."""
+    key, equals, typed = (part.strip() for part in setting.partition("="))
+    key = key.replace("-", "_")
+    if not equals:
+        raise UsageError(f"--recipe takes KEY=VALUE, as in lr=0.1,batch_size=8, and not {setting!r}.")
+    if key not in Recipe.model_fields:
+        raise unknown_name("recipe setting", key, list(Recipe.model_fields))
+    stored = [getattr(run.record.spec.recipe, key) for run in runs]
+    matching = [run for run, value in zip(runs, stored, strict=True) if is_typed_as(value, typed)]
+    if not matching:
+        raise UsageError(f"No stored run matches. {unknown_name(key, typed, sorted(set(map(setting_text, stored))))}")
+    return matching
 
 
 def filter_value(description: Description, spec: RunSpec, name: str) -> str:

@@ -27,6 +27,7 @@ from mudabench.planning.request import Request
 from mudabench.protocols.label_noise import relabel
 from mudabench.protocols.source_count import choose_sources
 from mudabench.report.composition import compose
+from mudabench.report.formats import drawing
 from mudabench.store.results import read_results
 from trainers import small_trainer
 
@@ -199,6 +200,73 @@ def test_the_curves_go_through_the_means_of_the_runs(stored):
         [line] = [each for each in curve.panels[0].series if each.shape == "line" and "BN" in each.label]
         assert line.x == positions
         assert line.y == pytest.approx(groups["accuracy"].mean().tolist())
+
+
+def side_by_side(results):
+    document = compose(read_results(results), "last", every_rule=False, with_figures=True)
+    [section] = [section for section in document.sections if section.is_side_by_side]
+    return section
+
+
+def run_briefly(sites, method="source-only", **options):
+    usual = {"dataset": sites, "protocol": "multi-source", "seeds": 1}
+    return mudabench.run(method=method, **usual | BRIEFLY | options).query("selection == 'last'")["accuracy"].item()
+
+
+def test_a_count_of_all_the_sources_does_not_hide_the_plain_runs(sites):
+    run_briefly(sites, source_count=5)
+    run_briefly(sites)
+    accuracies = [run_briefly(sites, "logistic", source_count=count) for count in (1, None)]
+    [curve] = side_by_side("results").figures
+    lines = {each.label.split()[0]: each for each in curve.panels[0].series if each.shape == "line"}
+    assert (lines["Logistic"].x, lines["Source"].x) == ([1, 5], [5])
+    assert lines["Logistic"].y == pytest.approx(accuracies)
+    assert mentions(curve.caption, "1 task", "1 seed")
+    assert "n seeds" not in curve.caption
+
+
+def test_every_column_has_the_same_baseline_though_the_plain_runs_have_another(sites):
+    run_briefly(sites, protocol="source-combine")
+    for share in (0, 0.5):
+        run_briefly(sites, label_noise=share)
+    [line] = side_by_side("results").tables[0].rows
+    assert [entry.text for entry in line[3::2]] == ["baseline", "baseline"]
+
+
+def offered_filters(message):
+    return [shlex.split(line.partition("  (")[0]) for line in message.splitlines() if line.startswith("  --")]
+
+
+def test_each_filter_that_is_offered_for_a_curve_chooses_one(sites, monkeypatch):
+    monkeypatch.setattr(drawing, "draw", lambda *_: b"%PDF")
+    for count in (1, 2):
+        for share in (0, 0.5):
+            run_briefly(sites, source_count=count, label_noise=share)
+    command = ["figure", "source", "count", "-o", "curve.pdf"]
+    plain, noisy = (cli(*command, *filters).stdout for filters in offered_filters(cli(*command).stderr))
+    assert mentions(noisy, "source count", "label noise 0.5")
+    assert "source count" in plain
+    assert "noise" not in plain
+
+
+def test_each_filter_that_is_offered_for_a_recipe_chooses_its_table(sites, caplog):
+    for changed in ({"batch_size": 8}, {}, {"lr": 0.5}):
+        run_briefly(sites, settings={"eval_points": 1} | changed)
+    cli("table", "source-only")
+    offered = offered_filters(caplog.text)
+    caplog.clear()
+    tables = [cli("table", "source-only", *filters) for filters in offered]
+    for table, rate in zip(tables, ("0.01", "0.5"), strict=True):
+        assert mentions(table.stdout, "batch 32", f"rate {rate}")
+    assert "--recipe" not in caplog.text
+    for bad, facts in {"lr": ["KEY=VALUE"], "weight=1": ["weight", "lr"], "lr=3": ["0.01", "0.5"]}.items():
+        assert mentions(cli("table", "source-only", "--recipe", bad).stderr, *facts)
+
+
+def test_a_comparison_and_a_confusion_matrix_say_what_the_rest_are(stored):
+    plain = ["--results-dir", stored, "--source-count", "none", "--label-noise", "none"]
+    for command in (["compare", "bn-only", "--against", "source-only"], ["confusion", "bn-only"]):
+        assert mentions(cli(*command, *plain).stdout, "5 sources", "a, b, c, d, e")
 
 
 def test_the_ranking_counts_one_data_set_and_joins_the_draws(stored):

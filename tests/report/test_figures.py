@@ -105,3 +105,13 @@ def test_one_figure_is_saved_by_words_of_its_title(results):
     for weight in (0.1, 1.0):
         store_row(results, "dan", [50], targets=["webcam"], variant={"weight": weight}, label_shift="tail")
     assert "--label-shift tail" in cli("figure", "sensitivity", "-o", "weight.pdf").stderr
+
+
+def test_a_saved_figure_of_many_panels_goes_on_in_a_second_file(results, monkeypatch, caplog):
+    sites = tuple(f"site{number}" for number in range(13))
+    store_row(results, "dan", [(50, 70)], targets=sites, domains=sites)
+    monkeypatch.setattr(drawing, "draw", lambda figure, _: b"%PDF" + b" panel" * len(figure.panels))
+    cli("figure", "accuracy", "by", "class", "-o", "classes.pdf")
+    panels = {file.name: file.read_text().count("panel") for file in Path().glob("*.pdf")}
+    assert panels == {"classes.pdf": 12, "classes-2.pdf": 1}
+    assert mentions(caplog.text, "13", "classes-2.pdf")

@@ -67,7 +67,7 @@ def _matching_tasks(task: Task, own: Board, other: Board, condition: Condition) 
 
 
 def _with_all_sources(boards: Sequence[Board], chosen: Sequence[Board]) -> list[Board]:
-    """Return the largest board that has all the sources that were chosen for its targets, and more, or no board."""
+    """Return the largest plain board that has all the sources that were chosen for its targets, or no board."""
     most_chosen = max(len(board.tasks[0].sources) for board in chosen)
     chosen_tasks = [task for board in chosen for task in board.tasks]
 
@@ -75,5 +75,5 @@ def _with_all_sources(boards: Sequence[Board], chosen: Sequence[Board]) -> list[
         pairs = [(whole, part) for whole in board.tasks for part in chosen_tasks if whole.target == part.target]
         return bool(pairs) and all(set(part.sources) <= set(whole.sources) for whole, part in pairs)
 
-    larger = [board for board in boards if len(board.tasks[0].sources) > most_chosen and holds_them(board)]
-    return sorted(larger, key=lambda board: len(board.tasks[0].sources))[-1:]
+    plain = [board for board in boards if board not in chosen and len(board.tasks[0].sources) >= most_chosen]
+    return sorted(filter(holds_them, plain), key=lambda board: len(board.tasks[0].sources))[-1:]

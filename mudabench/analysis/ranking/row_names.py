@@ -9,7 +9,7 @@ from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.published import QUOTED_PREFIX, matching_quotations, printed_rows
 from mudabench.analysis.ranking.rows import Row
 from mudabench.core.errors import MudabenchError, UsageError, unknown_name
-from mudabench.core.names import BASELINE, CEILING, EVERY_PROTOCOL, METHOD_ALIASES, Setting, setting_text
+from mudabench.core.names import BASELINE, CEILING, EVERY_PROTOCOL, METHOD_ALIASES, Setting, is_typed_as, setting_text
 from mudabench.core.text import printable
 from mudabench.store.results import FILTERS, filter_value
 
@@ -168,17 +168,32 @@ def one_board(names: Sequence[str], boards: Sequence[Board], advice: str = "") -
 
 def filter_lines(boards: Sequence[Board]) -> list[str]:
     """Return a line for each board, with the filters that tell it from the others, and its title."""
+    return filter_lines_of_groups([(board.title, [board]) for board in boards])
+
+
+def filter_lines_of_groups(groups: Sequence[tuple[str, Sequence[Board]]]) -> list[str]:
+    """Return a line for each titled group of boards, with filters that keep all of it and tell it from the others."""
+    varied = {name for _, boards in groups for name in _differing_filters(boards)}
+    firsts = [boards[0] for _, boards in groups]
     lines = []
-    for board in boards:
+    for title, (board, *_) in groups:
         options = []
-        alike = list(boards)
+        alike = firsts
         # Each filter is named only if it still narrows the choice, so a line has no more of them than it needs.
         for name in FILTERS:
-            if name in _differing_filters(alike):
+            if name in _differing_filters(alike) and name not in varied:
                 value = _filter_value(board, name)
                 options += [f"--{name.replace('_', '-')}", value]
                 alike = [other for other in alike if _filter_value(other, name) == value]
-        lines.append(f"{shlex.join(options)}  ({board.title})" if options else board.title)
+        settings = []
+        for key, setting in board.spec.recipe:
+            same = [other for other in alike if getattr(other.spec.recipe, key) == setting]
+            if len(same) < len(alike):
+                settings.append(f"{key}={setting_text(setting)}")
+                alike = same
+        if settings:
+            options += ["--recipe", ",".join(settings)]
+        lines.append(f"{shlex.join(options)}  ({title})" if options else title)
     return lines
 
 
@@ -206,11 +221,3 @@ def _candidate(row: Row) -> str:
 
 def _has_settings(settings: dict[str, Setting], typed: dict[str, str]) -> bool:
     return all(key in settings and is_typed_as(settings[key], value) for key, value in typed.items())
-
-
-def is_typed_as(value: Setting, typed: str) -> bool:
-    """Return whether a text spells this value, as `0.50` spells 0.5 and `True` spells true."""
-    try:
-        return value == float(typed)
-    except ValueError:
-        return setting_text(value).casefold() == typed.casefold()

@@ -1,22 +1,27 @@
 """The curve of accuracy against a condition, such as the number of sources."""
 
 from mudabench.analysis.ranking.line_up import LineUp
+from mudabench.core.names import RuleName
+from mudabench.core.text import counted
 from mudabench.protocols.metrics import METRICS
 from mudabench.report.document import Figure, Panel, Series, Table
+from mudabench.report.tables.wording import caption
 
 
-def condition_curve(lined_up: LineUp, table: Table) -> Figure | None:
+def condition_curve(lined_up: LineUp, table: Table, rule: RuleName) -> Figure | None:
     """Draw the averages of a side-by-side table against its condition, or return None if it has none."""
     positions = [lined_up.position(column) for column in lined_up.columns]
     series = []
+    drawn_rows = []
     for row, line in zip(table.named_rows, table.rows, strict=True):
         label = f"{row.label}, {row.protocol}"
         means = Series(shape="line", label=label, x=[], y=[])
         bars = Series(shape="spans", label=label, x=[], y=[])
         averages = line[table.text_columns :: 2]  # Each is followed by its gain.
-        for position, average in zip(positions, averages, strict=True):
-            if average.value is None:
-                continue
+        # A count of all the sources has the same position as the plain runs, which come last and are the ones drawn.
+        points = {x: average for x, average in zip(positions, averages, strict=True) if average.value is not None}
+        for position, average in points.items():
+            assert average.value is not None
             means.x.append(position)
             means.y.append(average.value)
             if average.sd:
@@ -24,19 +29,23 @@ def condition_curve(lined_up: LineUp, table: Table) -> Figure | None:
                 bars.y += [average.value - average.sd, average.value + average.sd]
         if means.x:
             series += [means, Series(shape="dots", label=label, x=means.x, y=means.y), bars]
+            drawn_rows.append(row)
     if not series:
         return None
     condition = lined_up.condition
-    metric = METRICS[lined_up.columns[0][0].metric]
+    boards = list(lined_up.tasks)
+    metric = METRICS[boards[0].metric]
+    tasks = counted(len(lined_up.tasks[boards[0]]), "task")
+    what = f"Target accuracy (%) under each {condition.noun}, averaged over {tasks}"
     bars_note = "Bars: ± SD over seeds."
     if any(len(column) > 1 for column in lined_up.columns):
         bars_note = "Bars: ± SD over the draws where a point has several, and otherwise over seeds."
     return Figure(
         kind="curve",
         title=f"{metric.heading} against the {condition.noun}",
-        caption=f"{table.caption} {bars_note}",
+        caption=f"{caption(boards, what, rule)} {bars_note}",
         panels=[Panel(title="", x_label=condition.axis, y_label=f"{metric.title} (%)", series=series)],
-        rule=table.rule,
-        scored_rows=table.named_rows,
+        rule=rule,
+        scored_rows=drawn_rows,
         under_table=table.kind,
     )

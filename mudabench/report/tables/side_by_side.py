@@ -27,10 +27,16 @@ def side_by_side_table(lined_up: LineUp, rule: RuleName) -> Table:
     values = {board: board.conditions.get(condition, NONE) for board in boards}
     headings = [lined_up.heading(draws) for draws in columns]
     rows = {board: {row.identity: row for row in headline_rows(board)} for board in boards}
-    baselines = {board: find_baseline(board.rows, tasks[board], rule) for board in boards}
     # A row that was only run without the condition is not shown.
     under_condition = {identity for board in boards if values[board] != NONE for identity in rows[board]}
     shown = {identity: row for board in boards for identity, row in rows[board].items() if identity in under_condition}
+
+    def baseline_of(board: Board) -> Row | None:
+        # A shown row comes first, so that the plain column's gains are over the same row as the other columns'.
+        candidates = [row for row in board.rows if values[board] != NONE or row.identity in shown]
+        return find_baseline(candidates, tasks[board], rule) or find_baseline(board.rows, tasks[board], rule)
+
+    baselines = {board: baseline_of(board) for board in boards}
 
     def entries(board: Board, row: Row | None) -> list[Entry]:
         if row is None:
@@ -75,7 +81,7 @@ def side_by_side_table(lined_up: LineUp, rule: RuleName) -> Table:
         header += [heading, f"Gain ({heading})"]
         if len(draws) > 1:
             notes.append(f"Under {heading}, the mean and SD are over {len(draws)} draws.")
-    notes += baseline_notes({values[board]: baseline for board, baseline in baselines.items()})
+    notes += baseline_notes({lined_up.heading((board,)): baseline for board, baseline in baselines.items()})
     return Table(
         kind=noun.replace(" ", "-"),
         title=f"{noun.capitalize()}s side by side",
