@@ -139,7 +139,7 @@ def load_model(path: str | Path, *, plugins: Iterable[str | Path] = (), device: 
     load_plugins(plugins)
     chosen = choose_device(device)
     set_up(chosen)
-    return Model(restore_model(file, chosen))
+    return Model(restore_model(file, chosen, will_predict=True))
 
 
 def predict(

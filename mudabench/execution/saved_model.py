@@ -234,8 +234,11 @@ def _training_method(method: MethodSpec, recipe: Recipe, path: Path) -> Register
     return entry
 
 
-def restore_model(path: Path, device: torch.device) -> RestoredModel:
-    """Rebuild a saved model and try it on one made-up sample, or refuse a file that is damaged."""
+def restore_model(path: Path, device: torch.device, *, will_predict: bool = False) -> RestoredModel:
+    """Rebuild a saved model, or refuse a file that is damaged.
+
+    If it `will_predict`, try it on one made-up sample. That builds a frozen backbone, which may take slow imports.
+    """
     try:
         tensors, text = read_tensors(path, _CARD, needs_checksum=False)  # A model of format 1 may have none.
         card = ModelCard.from_json(text)
@@ -249,6 +252,8 @@ def restore_model(path: Path, device: torch.device) -> RestoredModel:
     try:
         with AllocationLimit(spare + _BUILDS * sum(tensor.numel() for tensor in tensors.values())):
             model = _build(card, entry, tensors, device)
+            if not will_predict:
+                return model
             sample = _made_up_input(model)
         # A shallow method's arrays show that they do not fit only when it predicts.
         with torch.no_grad(), true_fp32(), autocast(device, card.spec.precision):

@@ -275,6 +275,7 @@ def test_minilm_gives_the_librarys_features_and_is_imported_once(sites, caplog):
     program = (
         "import sys, mudabench\n"
         f"mudabench.run(dataset={str(sites)!r}, method='source-only', steps=2, save_model=True, **{QUICK!r})\n"
+        f"mudabench.adapt({str(sites)!r}, 'out', target='new', quiet=True)\n"
         "assert not {'sentence_transformers', 'transformers'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
