@@ -117,7 +117,7 @@ def _array_split(reading: Reading, name: str, x: Any, y: Any) -> FoundSplit:
         return array_split(reading, place, _samples(name, x), y)
     if reading.settings.arrays != SIGNALS:
         raise UsageError(
-            f"{name} cannot be made an array, since its samples differ in shape. If they are signals of unequal "
+            f"{name} cannot be made an array (its samples differ in shape). Pass {_ARRAYS}. For signals of unequal "
             'length, add data_settings={"arrays": "signals"}.'
         )
     return ragged_split(reading, name, x, [""] * len(x) if y is None else label_texts(place, y))

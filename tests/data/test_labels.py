@@ -105,7 +105,7 @@ def test_domains_with_different_classes_are_read_and_doubtful_ones_pointed_out(t
     [
         ("array = 'features'", "Unknown setting 'array'. Did you mean 'arrays'?"),
         ("arrays = features", "is not TOML"),
-        ("arrays = 'signals'", 'arrays must be "images" or "features"'),
+        ("arrays = 'sounds'", 'arrays must be "images" or "features" or "signals"'),
         ("pixel_range = [9, 1]", "pixel_range must be black and white"),
         ("first_label = { wset = 1 }", "Unknown domain 'wset'. Did you mean 'west'?"),
         ("first_label = { west = 1 }", "gives west a first_label of 1, but it has the label 0"),

@@ -39,7 +39,7 @@ def test_a_row_with_further_axes_of_one_is_features(tmp_path, shape):
 
 @pytest.mark.parametrize(
     "shape",
-    [(62, 5), (3, 128), (128, 9), (14, 20), (1, 22, 60), (3, 10, 60), (62, 5, 3), (7, 7, 16), (4, 8, 8), (2, 3, 4, 5)],
+    [(62, 5), (20, 128), (128, 9), (14, 20), (1, 22, 60), (3, 10, 60), (62, 5, 3), (7, 7, 16), (4, 8, 8), (2, 3, 4, 5)],
 )
 @pytest.mark.parametrize("scale", [lambda x: x, np.abs, lambda x: np.abs(x) / np.abs(x).max()])
 def test_signals_are_not_taken_for_pictures(tmp_path, shape, scale):

@@ -13,6 +13,8 @@ from markdown_it import MarkdownIt
 
 import mudabench
 from making import cli, store_row
+from mudabench.data.tables.cells import UNSPACED_LETTERS
+from mudabench.modalities.text.library import _TRIAL_TEXTS
 from mudabench.report.formats import latex
 from typesetting import typeset
 
@@ -47,13 +49,16 @@ def test_the_latex_compiles_with_odd_names(odd_names, results):
         assert name in text
 
 
+NO_SENTENCES = (UNSPACED_LETTERS, *_TRIAL_TEXTS)  # a class of characters, and texts to try an encoder on
+
+
 def own_sentences():
     """Every string in the package's code, and the methods' summaries. Other docstrings reach no report."""
     for file in Path(mudabench.__file__).parent.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
-        yield from (value for value in constants if isinstance(value, str))
+        yield from (value for value in constants if isinstance(value, str) and value not in NO_SENTENCES)
     yield from mudabench.list_methods().summary
 
 
