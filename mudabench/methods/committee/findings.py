@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Metric = Literal["accuracy", "class-mean"]
 Verdict = Literal[
     "sound",  # it was not found to contradict the other sources
     "mislabelled",  # the other sources predict its labels far better if its classes are renamed
@@ -25,11 +26,15 @@ class MemberFinding:
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutFinding:
-    """The accuracy on one source when it is predicted from the others: as it is, and with a long tail of classes."""
+    """The scores on one source when it is predicted from the others: as it is, and with a long tail of classes.
+
+    All are in the metric that was aimed at.
+    """
 
     source: int
-    accuracy: float
-    unadapted: float  # the accuracy of the baseline, which is logistic regression on the pooled sources
+    accuracy: float  # the answer's score
+    unadapted: float  # the score of the tuned logistic regression on the pooled sources
+    constant: float | None = None  # the score of always giving its commonest class; earlier versions kept none
     accuracy_under_tail: float
     unadapted_under_tail: float
 
@@ -58,6 +63,11 @@ class Findings:
     held_out: tuple[HeldOutFinding, ...]  # empty if no source could be held out
     sources: tuple[SourceFinding, ...]
     target_distance: float  # from the sources, measured as their distances are
+    metric: Metric = "accuracy"  # the one that was aimed at
+    adapts: bool = True  # whether the answer leaves the tuned logistic regression
+    estimate: float | None = None  # of the target's score in that metric, or None if nothing could be held out
+    usual_error: float | None = None  # how many points such an estimate is off, on average
+    confusion: tuple[tuple[int, ...], ...] | None = None  # counts of held-out rows, true class by predicted class
 
     @property
     def across_sites(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from mudabench.interface.novelty_method import NoveltyMethod
 from mudabench.interface.registry import register
 from mudabench.methods.committee import format3
 from mudabench.methods.committee.ensemble import AdaptedMembers, Ensemble
-from mudabench.methods.committee.findings import Findings, HeldOutFinding, MemberFinding, SourceFinding
+from mudabench.methods.committee.findings import Findings, HeldOutFinding, MemberFinding, Metric, SourceFinding
 from mudabench.methods.committee.fitted import FittedCommittee
 from mudabench.methods.committee.novelty import AngleNovelty, DistanceNovelty, example_rows
 from mudabench.methods.committee.sources import SourceCheck, check_sources, distance
@@ -54,6 +54,9 @@ class Committee(NoveltyMethod):
         )
         rehearsals: int = Field(default=4, ge=1, description="the most sources that are held out")
         trusted: int = Field(default=-1, ge=-1, description="position of a source of labelled target samples, or -1")
+        metric: Literal["auto", "accuracy", "class-mean"] = Field(
+            default="auto", description="what to aim at; auto takes class-mean where accuracy is no use"
+        )
 
     _fitted: FittedCommittee
 
@@ -84,13 +87,22 @@ class Committee(NoveltyMethod):
         furthest_first = sorted(used, key=lambda source: -distances.get(source, 0))
         splits = choose_splits(prepared, furthest_first, self.config.rehearsals)
         validation = validate(prepared, splits, self.context, self.config.points)
-        held_out = _held_out_findings(splits, validation.after_rescaling, self.config.points)
+        metric: Metric = "class-mean" if self.config.metric == "class-mean" else "accuracy"
+        held_out = _held_out_findings(splits, validation.after_rescaling, self.config.points, metric)
 
         _log.info("Training the ensemble on the sources")
         members, vote = self._train_and_adapt(prepared, x, validation)
         if all(target_distance > distances[each.source] for each in held_out):
             # No held-out source was as hard as the target, so the probabilities are sharpened only half as much.
             vote = Vote(vote.weights, np.minimum(vote.power, np.sqrt(vote.power)))
+
+        errors = []
+        confusion = np.zeros((classes, classes), np.int64)
+        for fold in validation.after_rescaling[::2]:
+            voted = vote(fold.probabilities)
+            np.add.at(confusion, (fold.y, voted.argmax(axis=1)), 1)
+            errors.append(abs(100 * voted.max(axis=1).mean() - _score(voted, fold.y, metric)))
+        on_target = vote(np.stack([members.predict(view, x) for view in MEMBERS]))
 
         examples = example_rows(prepared)
         fitted = FittedCommittee(
@@ -103,6 +115,10 @@ class Committee(NoveltyMethod):
                 held_out=held_out,
                 sources=tuple(_source_finding(checks.get(source), distances.get(source)) for source in sampled),
                 target_distance=target_distance,
+                metric=metric,
+                estimate=float(100 * on_target.max(axis=1).mean()) if errors else None,
+                usual_error=float(np.mean(errors)) if errors else None,
+                confusion=tuple(map(tuple, confusion.tolist())) if errors else None,
             ),
         )
         # Rounding depends on how arrays lie in memory. Going through the state makes a loaded model answer alike.
@@ -131,6 +147,10 @@ class Committee(NoveltyMethod):
         novelty = self.novelty_scores(x)[:, None]
         vote_share = np.where(novelty > 1, _VOTE_SHARE_IF_UNFAMILIAR / novelty.clip(1, 10), 1)
         return np.asarray(vote_share * voted + (1 - vote_share) / self.context.num_classes)
+
+    def predict_unadapted(self, x: Matrix) -> Matrix:
+        """Return the probabilities of logistic regression on the pooled sources, which does not adapt."""
+        return self._fitted.members.predict(list(MEMBERS)[UNADAPTED], x)
 
     def _vote_on(self, x: Matrix) -> Matrix:
         probabilities = np.stack([self._fitted.members.predict(view, x) for view in MEMBERS])
@@ -203,7 +223,7 @@ def _member_findings(folds: Sequence[ValidationFold], vote: Vote) -> tuple[Membe
 
 
 def _held_out_findings(
-    splits: Sequence[HeldOutSplit], folds: Sequence[ValidationFold], points: float
+    splits: Sequence[HeldOutSplit], folds: Sequence[ValidationFold], points: float, metric: Metric
 ) -> tuple[HeldOutFinding, ...]:
     """Score the vote and the baseline on each held-out source. `folds` has two entries for each split."""
     vote = Vote.from_validation(folds, points)
@@ -212,17 +232,19 @@ def _held_out_findings(
         if split.source is not None:
             finding = HeldOutFinding(
                 source=split.source,
-                accuracy=_accuracy(vote(plain.probabilities), plain.y),
-                unadapted=float(plain.accuracies[UNADAPTED]),
-                accuracy_under_tail=_accuracy(vote(tail.probabilities), tail.y),
-                unadapted_under_tail=float(tail.accuracies[UNADAPTED]),
+                accuracy=_score(vote(plain.probabilities), plain.y, metric),
+                unadapted=_score(plain.probabilities[UNADAPTED], plain.y, metric),
+                constant=_score(np.tile(np.bincount(plain.y), (len(plain.y), 1)), plain.y, metric),
+                accuracy_under_tail=_score(vote(tail.probabilities), tail.y, metric),
+                unadapted_under_tail=_score(tail.probabilities[UNADAPTED], tail.y, metric),
             )
             findings.append(finding)
     return tuple(findings)
 
 
-def _accuracy(probabilities: Matrix, y: NDArray[np.int64]) -> float:
-    return float(100 * (probabilities.argmax(axis=1) == y).mean())
+def _score(probabilities: Matrix, y: NDArray[np.int64], metric: Metric) -> float:
+    weights = 1 / np.bincount(y)[y] if metric == "class-mean" else None
+    return float(100 * np.average(probabilities.argmax(axis=1) == y, weights=weights))
 
 
 def _source_finding(check: SourceCheck | None, distance_from_others: float | None) -> SourceFinding:
