@@ -22,11 +22,13 @@ _SAMPLES_SHOWN = 12
 _CLASSES_SHOWN = 40
 
 
-def adaptation_page(adaptation: Adaptation, notes: Sequence[str], image_at: ImageAt | None) -> bytes:
+def adaptation_page(
+    adaptation: Adaptation, notes: Sequence[str], image_at: ImageAt | None, texts: Sequence[str] = ()
+) -> bytes:
     """Return the report as HTML.
 
     `notes` are sentences on the files and the data. `image_at` gives the target's image at a position, and is None if
-    the samples are not images.
+    the samples are not images. `texts` has the target's samples, if they are texts.
     """
     here = Path(__file__).parent
     templates = jinja2.Environment(
@@ -44,6 +46,7 @@ def adaptation_page(adaptation: Adaptation, notes: Sequence[str], image_at: Imag
         sentences=closing_sentences(adaptation),
         notes=notes,
         thumbnail=None if image_at is None else partial(_thumbnail, image_at),
+        texts=texts,
         sure=SURE,
         samples_shown=_SAMPLES_SHOWN,
         classes_shown=_CLASSES_SHOWN,

@@ -130,6 +130,11 @@ def cached_text(key: str, make: Callable[[], str]) -> str:
     return _kept_array(key, (_TEXT_BYTES,), np.uint8, fill).tobytes().decode().rstrip()
 
 
+def cached_bytes(key: str, size: int, make: Callable[[], bytes]) -> bytes:
+    """Return `size` bytes from the cache, and call `make` only if they are not there. They must hold no user's data."""
+    return _kept_array(key, (size,), np.uint8, lambda: [np.frombuffer(make(), np.uint8)]).tobytes()
+
+
 def forget(key: str) -> None:
     _path(key).unlink(missing_ok=True)
 

@@ -53,6 +53,7 @@ class Context:
     new_backbone: Callable[[], Backbone]
     class_names: tuple[str, ...] = ()
     source_shares: tuple[tuple[float, ...], ...] = ()  # for each source, every class's share of its training batches
+    has_tokens: bool = False  # whether a sample is a row of token numbers, which cannot be added or scaled
 
     @property
     def num_sources(self) -> int:
@@ -127,8 +128,11 @@ class DeepMethod(nn.Module, Method):
 
 @dataclass(frozen=True, kw_only=True)
 class SourceFeatures:
+    """One source's rows and labels. Under source-combine, that is all the source domains, one after another."""
+
     x: Matrix
     y: NDArray[np.int64]
+    domain_sizes: tuple[int, ...] = ()  # the rows of each domain in it, so that validation can hold out whole domains
 
 
 class ShallowMethod(Method):

@@ -28,6 +28,7 @@ class Modality(ABC):
 
     name: ClassVar[str]  # A plural noun, which is also the value of `arrays` in `dataset.toml`.
     noun: ClassVar[str] = "samples"  # What messages call the things that they count.
+    range_name: ClassVar[str] = "values"  # What a summary gives the lowest and the highest of.
     how_to_remove_labels: ClassVar[str] = "remove the labels"
     has_columns: ClassVar[bool] = False  # Whether settings and saved models may name a sample's columns.
     has_pictures: ClassVar[bool] = False  # Whether `pictures` can draw the samples.
@@ -101,6 +102,10 @@ class Modality(ABC):
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
         """Draw the few samples that are shown, as RGB pictures of (n, size, any width, 3). It needs `has_pictures`."""
         raise NotImplementedError
+
+    def texts(self, samples: Samples) -> list[str]:
+        """Return the samples as strings, if they are texts. A page shows those in place of pictures."""
+        return []
 
     # Backbones and recipes
 

@@ -44,7 +44,8 @@ def checked_phases(phases: Sequence[Phase], context: Context) -> list[Phase]:
             raise BrokenMethod(
                 "an Update with same_batch=True draws nothing; ask for strong views in the one before it"
             )
-        if len(context.input_shape) == 1 and any(u.strong_sources or u.strong_target for u in phase.updates):
+        has_features = len(context.input_shape) == 1 and not context.has_tokens
+        if has_features and any(u.strong_sources or u.strong_target for u in phase.updates):
             raise BrokenMethod("features have no strong view; list only the full track in the class's `tracks`")
         if phase.before_every is not None and not (isinstance(phase.before_every, int) and phase.before_every > 0):
             raise BrokenMethod("before_every must be a whole number of steps, from 1")
@@ -63,8 +64,8 @@ def _check_optimizer(optimizer: Optimizer) -> None:
         raise BrokenMethod('an Optimizer\'s kind must be "sgd" or "adam", or "adamw"')
     if optimizer.lr_schedule not in (None, *get_args(LrSchedule)):
         raise BrokenMethod(f"an Optimizer's lr_schedule must be one of {', '.join(get_args(LrSchedule))}")
-    if min(optimizer.warmup or 0, optimizer.clip_norm or 0) < 0:
-        raise BrokenMethod("an Optimizer's warmup and clip_norm cannot be negative")
+    if min(optimizer.warmup or 0, optimizer.clip_norm or 0, optimizer.lr_scale) < 0:
+        raise BrokenMethod("an Optimizer's lr_scale, warmup and clip_norm cannot be negative")
     if optimizer.lr_every < 1:
         raise BrokenMethod("an Optimizer's lr_every must be 1 or more")
 
