@@ -17,7 +17,10 @@ METHODS_FILE = Path(__file__).with_name("methods.json")
 # This project's own methods, each with the benchmarks whose target labels were in view while it was made.
 DEVELOPED_ON = {
     "graph-ridge": ("office31", "pacs", "office-caltech", "digits-mini", "amazon-reviews"),
-    "committee": ("office31", "pacs", "office-caltech", "digits-mini", "gas-drift", "heart"),
+    "committee": (
+        *("office31", "pacs", "office-caltech", "digits-mini", "gas-drift", "heart", "amazon-reviews"),
+        *("uci-har", "myo-emg", "promise-defects", "landmine", "wisdm-features", "crisislex-t26"),
+    ),
 }
 # The own methods that are ensembles, each with the other own methods among its members.
 MEMBERS = {"committee": ("graph-ridge",)}

@@ -1,6 +1,7 @@
 """A random forest baseline that can be saved without pickle."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,19 +50,32 @@ class Forest(ShallowMethod):
 
     def predict(self, x: Matrix) -> Matrix:
         probabilities = np.zeros((len(x), self.context.num_classes))
-        for leaves in self._leaves(x.astype(np.float32)):  # scikit-learn's trees compare in float32
+        for leaves in tree_leaves(x, self.roots, self.features, self.thresholds, self.children):
             probabilities[:, self.classes] += self.shares[self.share_rows[leaves]]
         return probabilities / len(self.roots)
 
-    def _leaves(self, x: NDArray[np.float32]) -> NDArray[np.int64]:
-        """Return the leaf that each sample reaches in each tree, with shape (trees, samples)."""
-        nodes = np.repeat(self.roots[:, None], len(x), axis=1)
-        while (descending := self.children[nodes, 0] != _NO_CHILD).any():
-            trees, samples = np.nonzero(descending)
-            parents = nodes[descending]
-            goes_right = x[samples, self.features[parents]] > self.thresholds[parents]
-            children = self.roots[trees] + self.children[parents, goes_right.astype(np.int64)]
-            if (children <= parents).any():  # a damaged file could otherwise cause an endless loop
-                raise ValueError("a tree's node comes before its parent")
-            nodes[descending] = children
-        return nodes
+
+def tree_leaves(
+    x: NDArray[Any], roots: NDArray[Any], features: NDArray[Any], thresholds: Matrix, children: NDArray[Any]
+) -> NDArray[np.int64]:
+    """Return the leaf that each sample reaches in each tree, with shape (trees, samples).
+
+    The trees' nodes lie end to end from `roots`, and a node's `children` are counted from its own tree's root.
+    """
+    if features.max() >= x.shape[1]:
+        raise ValueError("a tree asks for a feature that the samples lack")
+    values = x.astype(np.float32).ravel()  # scikit-learn's trees compare in float32
+    root_of = np.repeat(roots, len(x))
+    row_start = np.tile(np.arange(len(x)) * x.shape[1], len(roots))
+    nodes = root_of.copy()
+    is_branch = children[:, 0] != _NO_CHILD
+    descending = np.flatnonzero(is_branch[nodes])
+    while len(descending):
+        parents = nodes[descending]
+        goes_right = values[row_start[descending] + features[parents]] > thresholds[parents]
+        reached = root_of[descending] + children.ravel()[2 * parents + goes_right]
+        if (reached <= parents).any():  # a damaged file could otherwise cause an endless loop
+            raise ValueError("a tree's node comes before its parent")
+        nodes[descending] = reached
+        descending = descending[is_branch[reached]]
+    return nodes.reshape(len(roots), len(x))

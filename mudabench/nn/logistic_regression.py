@@ -42,10 +42,10 @@ def fit_tuned(
     return fit_logistic(rows, y, penalty)
 
 
-def fit_logistic(x: Rows, y: Integers, penalty: Penalty) -> LogisticModel:
-    """Fit a model with the given penalty."""
+def fit_logistic(x: Rows, y: Integers, penalty: Penalty, *, rough: bool = False) -> LogisticModel:
+    """Fit a model with the given penalty. A rough fit stops sooner, as those that compare penalties do."""
     solver = Solver(_compressed(x), y, standardize=penalty.standardize)
-    return solver.fit(1 / (penalty.c * len(y)), _EXACT)
+    return solver.fit(1 / (penalty.c * len(y)), _ROUGH if rough else _EXACT)
 
 
 def class_probabilities(model: LogisticModel, x: Matrix, num_classes: int) -> Matrix:

@@ -58,6 +58,7 @@ MIGRATIONS = (
     MethodCorrection(method="dctn", version=2, unchanged_up_to=2000),
     MethodCorrection(method="dctn-released", version=2, unchanged_up_to=2000),
     SameModels(method="logistic", version=2),
+    SameModels(method="committee", version=2),
     UnrecordedTargetUse(methods=("source-only", "logistic", "forest", "nearest-neighbor", "sframe")),
     NewBundleMember(name="source_mixes.jsonl", since_format=3),
     ChangedDefault(setting="normalize", backbone="none"),  # On feature files, it was `backbone` before format 3.

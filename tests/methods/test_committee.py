@@ -5,19 +5,22 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 
 from mudabench.core.errors import UsageError
 from mudabench.interface.base import SourceFeatures
-from mudabench.methods.committee.learners import ExtraTrees, QuickLogistic
+from mudabench.methods.committee.learners import extra_trees
+from mudabench.methods.committee.members import MEMBERS
 from mudabench.methods.committee.method import Committee
 from mudabench.methods.committee.sources import check_sources, distance
 from mudabench.methods.committee.views import ClassMoments, PreparedSources, Scaler, class_mix, fair_sample
-from mudabench.methods.committee.vote import ValidationFold, Vote
+from mudabench.methods.committee.vote import ValidationFold, Vote, choose_votes
+from mudabench.methods.logistic import Logistic
 from mudabench.training.shallow import restore_from_tensors, state_tensors
 
 CLASSES, WIDTH = 4, 8
-CONTEXT = SimpleNamespace(num_classes=CLASSES)
+CONTEXT = SimpleNamespace(num_classes=CLASSES, class_names="abcd")
+TWO_CLASSES = SimpleNamespace(num_classes=2)
 
 
 def site(seed, counts=(30,) * CLASSES, offset=0.2, apart=4.0):
@@ -26,9 +29,9 @@ def site(seed, counts=(30,) * CLASSES, offset=0.2, apart=4.0):
     return SourceFeatures(x=x, y=y)
 
 
-def fitted(sources, target, **settings):
+def fitted(sources, target, context=CONTEXT, **settings):
     np.random.seed(0)
-    committee = Committee(Committee.Config(**{"rehearsals": 2} | settings), CONTEXT)
+    committee = Committee(Committee.Config(**{"rehearsals": 2} | settings), context)
     committee.fit(sources, target)
     return committee
 
@@ -52,20 +55,67 @@ def ordinary():
     return fitted([site(0), site(1), site(2)], site(3).x)
 
 
-def test_the_quick_logistic_regression_finds_scikit_learns_minimum():
-    source, weights = site(0, (40, 0, 25, 5), apart=1.5), np.random.default_rng(0).uniform(0.5, 2, 70)
-    ours = QuickLogistic(None, CONTEXT)
-    ours.fit_rows(source.x, source.y, weights)
-    theirs = LogisticRegression(tol=1e-8).fit(source.x, source.y, weights)
-    np.testing.assert_allclose(ours.predict(site(1).x)[:, [0, 2, 3]], theirs.predict_proba(site(1).x), atol=5e-3)
-
-
-def test_the_trees_arrays_give_scikit_learns_probabilities():
-    source, ours = site(0, apart=1.5), ExtraTrees(None, CONTEXT)
+def test_the_trees_arrays_give_the_votes_of_scikit_learns_trees():
+    source, new = site(0, apart=1.5), site(1).x
     np.random.seed(0)
-    ours.fit_rows(source.x, source.y, np.ones(len(source.y)), 10)
-    theirs = ExtraTreesClassifier(10, max_features=3, random_state=0).fit(source.x, source.y)
-    np.testing.assert_allclose(ours.predict(site(1).x), theirs.predict_proba(site(1).x))
+    ours = extra_trees(source.x, source.y, np.ones(len(source.y)), CLASSES, 10)
+    theirs = ExtraTreesClassifier(10, max_features=3, min_samples_leaf=5, random_state=0).fit(source.x, source.y)
+    votes = [np.eye(CLASSES)[tree.predict(new).astype(int)] for tree in theirs.estimators_]
+    np.testing.assert_allclose(ours(new), np.mean(votes, axis=0))
+
+
+def test_the_unadapted_answer_is_that_of_logistic(ordinary):
+    logistic = Logistic(Logistic.Config(), CONTEXT)
+    logistic.fit([site(0), site(1), site(2)], site(3).x)
+    np.testing.assert_allclose(ordinary.predict_unadapted(site(4).x), logistic.predict(site(4).x), atol=1e-3)
+
+
+@pytest.mark.parametrize(("gains", "adapts"), [((5, 6, 4), True), ((30, -20, -4), False), ((0, 0, 0), False)])
+def test_the_tuned_model_is_left_only_for_a_steady_gain(gains, adapts):
+    folds = []
+    for gain in np.repeat(gains, 2):
+        is_wrong = np.array([np.arange(100) >= right for right in (60, *[60 + gain] * (len(MEMBERS) - 1))], int)
+        folds.append(ValidationFold(np.eye(2)[is_wrong], np.zeros(100, int), "accuracy"))
+    _, vote = choose_votes(folds, 8, np.zeros(len(MEMBERS)), may_adapt=True)
+    assert vote.is_tuned_alone != adapts
+
+
+def readings(seed, offset, sick=0.5, size=300):
+    """Return a site at which all four columns have an offset, and only the first shows the class."""
+    random = np.random.default_rng(seed)
+    y = (random.random(size) < sick).astype(int)
+    return SourceFeatures(x=10 + offset + np.outer(y, [3, 0, 0, 0]) + random.normal(size=(size, 4)), y=y)
+
+
+@pytest.mark.parametrize("sick", [0.5, 0.1])
+def test_a_plain_offset_is_not_taken_for_a_class_mix(sick):
+    target = readings(2, 2, sick)
+    committee = fitted([readings(0, -2), readings(1, 0)], target.x, context=TWO_CLASSES)
+    assert committee.findings().adapts and accuracy(committee, target) > 0.88
+
+
+def test_wild_values_at_any_site_change_no_other_answer_and_are_unfamiliar():
+    sources, target = [readings(0, -1.5), readings(1, 0)], readings(2, 1.5)
+    clean = fitted(sources, target.x, context=TWO_CLASSES).predict(target.x[2:]).argmax(axis=1)
+    sources[0].x[0, 0] = -9999
+    target.x[0, 0] = 1234
+    target.x[1] = target.x.sum(axis=0)
+    committee = fitted(sources, target.x, context=TWO_CLASSES)
+    assert (committee.predict(target.x[2:]).argmax(axis=1) != clean).mean() < 0.02
+    assert (committee.novelty_scores(target.x[:2]) > 1).all()
+
+
+def test_a_rare_class_that_accuracy_would_ignore_is_aimed_at():
+    *sources, target = [readings(seed, 0, sick=0.05, size=500) for seed in range(3)]
+    for each in (*sources, target):
+        each.x[:, 0] -= 1.8 * each.y  # the best class-mean accuracy is now 73
+    committee = fitted(sources, target.x, context=TWO_CLASSES)
+    assert committee.findings().metric == "class-mean"
+    assert [each.constant for each in committee.findings().held_out] == pytest.approx([50, 50])
+    for predict in (committee.predict, committee.predict_unadapted):
+        assert balanced_accuracy_score(target.y, predict(target.x).argmax(axis=1)) > 0.65
+    asked = fitted(sources, target.x, context=TWO_CLASSES, metric="accuracy")
+    assert asked.findings().metric == "accuracy" and accuracy(asked, target) > 0.9
 
 
 def test_scaling_for_the_true_class_mix_undoes_a_change_of_units_and_keeps_the_mix():
@@ -86,10 +136,11 @@ def test_a_fair_sample_cuts_the_large_site_and_loses_no_class():
 def test_the_vote_weighs_by_accuracy_and_its_confidence_is_the_share_that_is_right():
     y = np.zeros(100, int)
     answers = np.array([np.arange(100) >= right for right in (70, 62)], int)
-    trial = ValidationFold(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y)
+    trial = ValidationFold(np.where(np.eye(2)[answers] == 1, 0.99, 0.01), y, "accuracy")
     assert Vote.from_validation([trial], points=8).weights == pytest.approx(np.array([np.e, 1]) / (np.e + 1))
-    alone = ValidationFold(trial.probabilities[:1], y)
-    assert Vote.from_validation([alone], points=8)(alone.probabilities).max(axis=1) == pytest.approx(0.7, abs=0.02)
+    alone = ValidationFold(trial.probabilities[:1], y, "accuracy")
+    vote = Vote.from_validation([alone], points=8).calibrated([alone])
+    assert vote(alone.probabilities).max(axis=1) == pytest.approx(0.7, abs=0.02)
 
 
 def test_no_one_column_decides_a_distance():
@@ -159,6 +210,11 @@ def test_the_findings_of_ordinary_sites(ordinary):
     findings = ordinary.findings()
     assert sum(member.weight for member in findings.members) == pytest.approx(1)
     assert len(findings.held_out) == 2 and findings.expected_range[0] > 90
+    assert findings.metric == "accuracy"
+    assert findings.estimate == pytest.approx(100 * accuracy(ordinary, site(3)), abs=findings.usual_error)
+    confusion = np.array(findings.confusion)
+    assert confusion.sum(axis=1).tolist() == [60] * CLASSES
+    assert 100 * np.trace(confusion) / 240 == pytest.approx(np.mean([each.accuracy for each in findings.held_out]))
 
 
 def test_one_source_promises_no_range():
@@ -196,7 +252,7 @@ AWKWARD = {
     "sources that lack classes": lambda: ([site(0, (30, 30, 0, 0)), site(1, (0, 30, 30, 30))], site(2)),
     "a class for each source": lambda: ([site(k, 30 * np.eye(CLASSES, dtype=int)[k]) for k in range(4)], site(9)),
     "tiny classes": lambda: ([site(0, (30, 30, 1, 0)), site(1, (30, 30, 0, 1))], site(2, (30, 30, 1, 1))),
-    "one sample of each class": lambda: ([site(0, (1,) * CLASSES, apart=20)], site(1, apart=20)),
+    "five samples of each class": lambda: ([site(0, (5,) * CLASSES, apart=20)], site(1, apart=20)),
     "one target sample": lambda: ([site(0), site(1)], site(2, (1,))),
     "5,000 features": lambda: ([widened(site(seed, (10,) * 4), 5000) for seed in (0, 1)], widened(site(2), 5000)),
 }

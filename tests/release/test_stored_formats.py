@@ -137,12 +137,13 @@ def assert_alike(now, then):
     assert list(now.predicted) == list(then.predicted)
     assert list(now.path) == list(then.path)
     np.testing.assert_allclose(now.confidence, then.confidence, atol=1e-4)
+    assert list(now.get("unfamiliar", [])) == list(then.get("unfamiliar", []))
 
 
 def test_the_commands_of_format_3_find_their_runs_already_stored():
     copy_here(FORMAT_3)
     for run in read_results("results").runs:
-        if run.record.spec.method.name != "logistic":  # It has a new version, as the next test shows.
+        if run.record.spec.method.name == "dan":  # The others have new versions, as the next test shows.
             assert "already stored" in cli(*shlex.split(run.record.command)[1:], "--device", "cpu").stderr
     assert records(Path()).keys() == records(FORMAT_3).keys()
     for then, now in zip(read_results(FORMAT_3 / "results").runs, read_results("results").runs, strict=True):
@@ -150,12 +151,14 @@ def test_the_commands_of_format_3_find_their_runs_already_stored():
         assert now.files.in_sources() == then.files.in_sources()
 
 
-def test_the_first_logistic_is_kept_beside_the_second_and_its_model_needs_no_warning():
+@pytest.mark.parametrize("name", ["logistic", "committee"])
+def test_a_first_version_is_kept_beside_the_second_and_its_model_needs_no_warning(name):
     copy_here(FORMAT_3)
-    [old] = [run for run in read_results("results").runs if run.record.spec.method.name == "logistic"]
+    runs = [run for run in read_results("results").runs if run.record.spec.method.name == name]
+    [old] = [run for run in runs if "--labels" not in run.record.command]
     cli(*shlex.split(old.record.command)[1:], "--device", "cpu")
     methods = [run.record.spec.method for run in read_results("results").runs]
-    assert sorted(method.version for method in methods if method.name == "logistic") == [1, 2]
+    assert sorted(method.version for method in methods if method.name == name) == [1] * len(runs) + [2]
     assert "version" not in cli("predict", Path(old.origin, "model.safetensors"), "sites/c.csv").stderr
 
 

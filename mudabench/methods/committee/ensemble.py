@@ -1,33 +1,31 @@
-"""The ensemble's seven members: training them on the sources, and then adapting them to one site."""
+"""Training the committee's members on the sources, and then adapting them to one site."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mudabench.interface.base import Context, Matrix, MethodConfig
-from mudabench.methods.committee.learners import ExtraTrees, QuickLogistic
+from mudabench.interface.base import Context, Matrix
+from mudabench.methods.committee.baseline import Baseline
+from mudabench.methods.committee.learners import OffsetDiscriminant, extra_trees, logistic_member, self_trained
+from mudabench.methods.committee.members import MEMBERS, Linear, Member
 from mudabench.methods.committee.views import (
-    MEMBERS,
     ClassMoments,
     FeatureMatrix,
     FeatureView,
-    Form,
     Positions,
     PreparedSources,
-    ViewTransforms,
+    Scaler,
     class_mix,
     evenly_spaced,
 )
-from mudabench.methods.committee.vote import Vote
-from mudabench.methods.graph_ridge import GraphRidge, Labels, domain_offsets
-
-Learner = QuickLogistic | ExtraTrees | GraphRidge
+from mudabench.methods.graph_ridge import Labels, domain_offsets
+from mudabench.nn.logistic_regression import Penalty, fit_logistic
 
 # Labelled samples of the target get this share of all sample weight, once there are enough of them.
 _TRUSTED_SHARE = 0.3
 _ENOUGH_TRUSTED = 30
+_LEAST_C = 1e-3  # a penalty may be strong only because the sites differ, which per-site scaling undoes
 
 # A scaling's mismatch is measured on a sample of this size.
 _MISMATCH_SITE_ROWS = 100
@@ -36,133 +34,139 @@ _MISMATCH_COLUMNS = 128
 _CLOSE_ENOUGH = 0.05  # in spreads; differences between smaller distances mean nothing
 
 
-def new_learner(form: Form, context: Context) -> Learner:
-    """Return an untrained learner of the kind that takes this form of the features."""
-    if form == "rooted":
-        return GraphRidge(GraphRidge.Config(), context)
-    if form == "linear":
-        return QuickLogistic(MethodConfig(), context)
-    return ExtraTrees(MethodConfig(), context)
-
-
-@dataclass(frozen=True)
-class AdaptedMembers:
-    """The members once they are adapted to one site, ready to predict its samples."""
-
-    transforms: ViewTransforms
-    learners: dict[FeatureView, Learner]
-
-    def predict(self, view: FeatureView, x: FeatureMatrix) -> Matrix:
-        """Return one member's class probabilities."""
-        learner = self.learners[view]
-        rows = self.transforms(x, view)
-        return learner.predict_reduced(rows) if isinstance(learner, GraphRidge) else learner.predict(rows)
-
-
-class SitePredictions(NamedTuple):
+class AdaptedMembers(NamedTuple):
     """A site's rows, the members that were adapted to them, and each member's class probabilities for them."""
 
     x: FeatureMatrix
-    members: AdaptedMembers
-    probabilities: dict[FeatureView, Matrix]
+    members: dict[str, Member]
+    probabilities: Matrix  # members × samples × classes, in the order of `MEMBERS`
+    per_site: Scaler
 
-    @property
-    def stacked(self) -> Matrix:
-        """Return the probabilities as members × samples × classes."""
-        return np.stack([self.probabilities[view] for view in MEMBERS])
+
+def trusted_weights(is_trusted: NDArray[np.bool_], weights: Matrix) -> Matrix:
+    """Return the sample weights, with the target's labelled samples raised to their share of the total."""
+    if not is_trusted.any():
+        return weights
+    share = max(_TRUSTED_SHARE * _reliance(is_trusted), is_trusted.mean())
+    total = weights[~is_trusted].sum() * share / (1 - share)
+    return np.where(is_trusted, total / is_trusted.sum(), weights)
+
+
+def with_trusted_repeated(is_trusted: NDArray[np.bool_]) -> Positions:
+    """Return the rows' positions, with the target's labelled samples repeated until they have their share."""
+    repeats = trusted_weights(is_trusted, np.ones(len(is_trusted))).round().astype(np.int64)
+    return np.repeat(np.arange(len(repeats)), repeats)
+
+
+def _reliance(is_trusted: NDArray[np.bool_]) -> float:
+    """Return how far the target's labelled samples are relied on, from 0 for none to 1 for enough of them."""
+    return min(int(is_trusted.sum()) / _ENOUGH_TRUSTED, 1)
 
 
 class Ensemble:
-    """The members, trained on the given rows of the sources, and not yet adapted to a site.
+    """The members, trained on the given rows of the sources, and not yet adapted to a site."""
 
-    Logistic regression and the trees are trained here, which is most of the work. Graph-ridge needs the site's rows,
-    so it is fitted each time that the ensemble is adapted.
-    """
-
-    def __init__(self, prepared: PreparedSources, rows: Positions, context: Context, trees: int) -> None:
+    def __init__(
+        self, prepared: PreparedSources, rows: Positions, context: Context, baseline: Baseline, tuned: Linear, trees: int
+    ) -> None:
+        classes = prepared.classes
         self._prepared = prepared
         self._rows = rows
         self._context = context
+        self._metric = baseline.metric
         self._y = prepared.y[rows]
         self._sites = np.unique(prepared.sites[rows], return_inverse=True)[1]
-        self._trusted: NDArray[np.bool_] = prepared.sites[rows] == prepared.trusted
-        self._moments = ClassMoments.of(prepared.rows["per-site", "columns"][rows], self._y, prepared.classes)
-        self._learners: dict[FeatureView, Learner] = {}
-        self._without_offsets: dict[FeatureView, Matrix] = {}
-        weights = self._upweight_trusted(np.ones(len(rows)))
-        for view in MEMBERS:
-            x = prepared.rows[view][rows]
-            learner = new_learner(view[1], context)
-            if isinstance(learner, GraphRidge):
-                self._without_offsets[view] = x - self._offsets(x)
-                continue
-            if isinstance(learner, ExtraTrees):
-                learner.fit_rows(x, self._y, weights, trees)
-            else:
-                learner.fit_rows(x, self._y, weights)
-            self._learners[view] = learner
+        self._is_trusted: NDArray[np.bool_] = prepared.sites[rows] == prepared.trusted
+        self._moments = ClassMoments.of(prepared.scaled["per-site"][rows], self._y, classes)
+        self._tuned = tuned
 
-    def adapt_to(self, x: FeatureMatrix) -> SitePredictions:
-        """Adapt the members to a site and predict it, assuming that it has the sources' class mix."""
-        members = AdaptedMembers(self._transforms(x, self._y), self._learners)
-        return self._predict(x, members, unchanged={})
+        weights = np.ones(len(rows)) if self._metric == "accuracy" else 1 / np.bincount(self._y)[self._y]
+        self._trees = extra_trees(prepared.x[rows], self._y, trusted_weights(self._is_trusted, weights), classes, trees)
 
-    def rescale_for_class_mix(self, first: SitePredictions, vote: Vote) -> SitePredictions:
-        """Scale the site for the class mix that the vote on `first` gives it, and predict it again.
+        repeated = with_trusted_repeated(self._is_trusted)
+        y = self._y[repeated]
+        pooled = prepared.rows["pooled", "linear"][rows]
+        offsets = domain_offsets(pooled, self._y, self._sites, classes)[self._sites]
+        self._discriminant = OffsetDiscriminant(pooled[repeated], y, offsets[repeated], classes)
 
-        Only the members with per-site scaling change.
-        """
-        transforms = self._transforms(first.x, vote(first.stacked).argmax(axis=1))
-        unchanged = {view: each for view, each in first.probabilities.items() if view[0] != "per-site"}
-        return self._predict(first.x, AdaptedMembers(transforms, first.members.learners), unchanged)
+        # The solver divides principal components by one spread, and C makes up for that.
+        per_site = prepared.rows["per-site", "linear"][rows[repeated]]
+        c = max(baseline.penalty.c, _LEAST_C) * baseline.tuned_rows / len(y) * (per_site.var(axis=0).mean() + 1e-12)
+        logistic = logistic_member(fit_logistic(per_site, y, Penalty(c=c, standardize=False), rough=True), classes)
+        slopes = logistic.weights / logistic.spread[:, None]
+        self._site_logistic = np.vstack([slopes, logistic.biases - logistic.centre @ slopes])
 
-    def scaling_mismatch(self, site: SitePredictions) -> Matrix:
-        """Return, for each member, how much further from the sources its scaling leaves the site than per-site does.
+    def adapt_to(self, x: FeatureMatrix) -> AdaptedMembers:
+        """Adapt the members to a site and predict it. Per-site scaling assumes that it has the sources' class mix."""
+        prepared = self._prepared
+        projection = prepared.projections["pooled", "linear"]
+        coefficients = self._discriminant.coefficients_for(projection(prepared.pooled(x)))
+        members: dict[str, Member] = {"trees": self._trees}
+        members["offset"] = Linear.behind(prepared.pooled, projection, coefficients)
+        members["graph"], members["graph-em"] = self._graph_member(x, prepared.unscaled, ("unscaled", "rooted"))
+        members = {"tuned": self._tuned} | {name: self._aimed(member, x) for name, member in members.items()}
+        return self._with_per_site(x, members, [member(x) for member in members.values()], self._y)
 
-        The figure is the log of the ratio of the two distances, clipped to lie from 0 to 1. It needs no label, so it
-        can show how the target differs from the held-out sources.
+    def rescale_for_class_mix(self, first: AdaptedMembers, labels: Labels) -> AdaptedMembers:
+        """Scale the site for the class mix of `labels`, and adapt the members with per-site scaling again."""
+        kept = {name: member for name, member in first.members.items() if not name.startswith("site-")}
+        return self._with_per_site(first.x, kept, list(first.probabilities[: len(kept)]), labels)
+
+    def scaling_mismatch(self, site: AdaptedMembers) -> Matrix:
+        """Return, for each member, how much further from the sources the site lies than it does when scaled by itself.
+
+        The figure is the log of the ratio of the two distances, clipped to lie from 0 to 1. It is 0 for the members
+        that allow for an offset. It needs no label, so it can show how the target differs from the held-out sources.
         """
         from scipy.spatial.distance import cdist  # slow to import
 
+        prepared = self._prepared
         x = site.x[evenly_spaced(len(site.x), _MISMATCH_SITE_ROWS)]
         rows = self._rows[evenly_spaced(len(self._rows), _MISMATCH_SOURCE_ROWS)]
-        varying = np.flatnonzero(np.isfinite(self._prepared.pooled.spread))
+        varying = np.flatnonzero(np.isfinite(prepared.pooled.spread))
         columns = varying[evenly_spaced(len(varying), _MISMATCH_COLUMNS)]
-        log_distances = {}
-        for scaling, scaler in site.members.transforms.scalers.items():
-            examples = self._prepared.scaled[scaling][np.ix_(rows, columns)]
-            nearest = cdist(scaler(x)[:, columns], examples, "cityblock").min(axis=1)
-            spread = examples.std(axis=0).sum() + 1e-9
-            log_distances[scaling] = np.log(nearest.mean() / spread + _CLOSE_ENOUGH)
-        return np.array([log_distances[scaling] - log_distances["per-site"] for scaling, _ in MEMBERS]).clip(0, 1)
 
-    def _transforms(self, x: FeatureMatrix, labels: Labels) -> ViewTransforms:
-        """Return the transforms for a site that is assumed to have the class mix of `labels`."""
+        def log_distance(scaled: FeatureMatrix, sources: FeatureMatrix) -> float:
+            examples = sources[np.ix_(rows, columns)]
+            nearest = cdist(scaled[:, columns], examples, "cityblock").min(axis=1)
+            return float(np.log(nearest.mean() / (examples.std(axis=0).sum() + 1e-9) + _CLOSE_ENOUGH))
+
+        per_site = log_distance(site.per_site(x), prepared.scaled["per-site"])
+        pooled = prepared.pooled(x)
+        as_it_is = log_distance(pooled, prepared.scaled["pooled"])
+        moved = min(as_it_is, log_distance(pooled - pooled.mean(axis=0), prepared.scaled["pooled"]))
+        distances = [per_site if name.startswith("site-") else moved if name == "offset" else as_it_is for name in MEMBERS]
+        return (np.array(distances) - per_site).clip(0, 1)
+
+    def _with_per_site(
+        self, x: FeatureMatrix, others: dict[str, Member], probabilities: list[Matrix], labels: Labels
+    ) -> AdaptedMembers:
+        """Add the members with per-site scaling, for a site that is assumed to have the class mix of `labels`."""
         prepared = self._prepared
-        per_site = self._moments.matched(prepared.site_scaler(x), class_mix(labels, prepared.classes))
-        return ViewTransforms(
-            {"pooled": prepared.pooled, "unscaled": prepared.unscaled, "per-site": per_site}, prepared.projections
-        )
+        scaler = self._moments.matched(prepared.site_scaler(x), class_mix(labels, prepared.classes))
+        added: dict[str, Member] = {
+            "site-logistic": Linear.behind(scaler, prepared.projections["per-site", "linear"], self._site_logistic)
+        }
+        added["site-graph"], added["site-graph-em"] = self._graph_member(x, scaler, ("per-site", "rooted"))
+        added = {name: self._aimed(member, x) for name, member in added.items()}
+        stacked = np.stack([*probabilities, *(member(x) for member in added.values())])
+        return AdaptedMembers(x, others | added, stacked, scaler)
 
-    def _predict(
-        self, x: FeatureMatrix, earlier: AdaptedMembers, unchanged: dict[FeatureView, Matrix]
-    ) -> SitePredictions:
-        """Predict the site with each member that is not in `unchanged`, fitting graph-ridge to the site first."""
-        members = AdaptedMembers(earlier.transforms, dict(earlier.learners))
-        probabilities = dict(unchanged)
-        equal_sources = 1 / np.bincount(self._sites)[self._sites]
-        weights = self._upweight_trusted(equal_sources)
-        for view in MEMBERS:
-            if view in unchanged:
-                continue
-            if view in self._learners:
-                probabilities[view] = members.predict(view, x)
-            else:
-                learner = GraphRidge(GraphRidge.Config(), self._context)
-                learner.fit_reduced(self._without_offsets[view], self._y, weights, members.transforms(x, view))
-                members.learners[view] = learner
-                probabilities[view] = learner.beliefs[: len(x)]
-        return SitePredictions(x, members, probabilities)
+    def _graph_member(self, x: FeatureMatrix, scaler: Scaler, view: FeatureView) -> list[Linear]:
+        projection = self._prepared.projections[view]
+        sources = self._prepared.rows[view][self._rows]
+        # Sources count alike, unless one is so small that its few samples would stand out.
+        equal_sources = 1 / np.bincount(self._sites).clip(min=_ENOUGH_TRUSTED)[self._sites]
+        weights = trusted_weights(self._is_trusted, equal_sources)
+        both = self_trained(sources - self._offsets(sources), self._y, weights, projection(scaler(x)), self._context)
+        return [Linear.behind(scaler, projection, coefficients) for coefficients in both]
+
+    def _aimed(self, member: Member, x: FeatureMatrix) -> Member:
+        """Return the member as it serves the metric. For class-mean accuracy, all classes are made equally likely."""
+        if self._metric == "accuracy":
+            return member
+        # A class that the site seems to lack is raised only so far, or noise would decide.
+        return member.divided_by(member(x).mean(axis=0) + 0.1 * class_mix(self._y, self._prepared.classes) + 1e-3)
 
     def _offsets(self, x: Matrix) -> Matrix:
         """Return, for each row, the offset of its source.
@@ -171,20 +175,7 @@ class Ensemble:
         measured from there.
         """
         offsets = domain_offsets(x, self._y, self._sites, self._prepared.classes)[self._sites]
-        if self._trusted.any():
-            offsets -= self._reliance * offsets[self._trusted][0]
-            offsets[self._trusted] = 0
+        if self._is_trusted.any():
+            offsets -= _reliance(self._is_trusted) * offsets[self._is_trusted][0]
+            offsets[self._is_trusted] = 0
         return offsets
-
-    @property
-    def _reliance(self) -> float:
-        """Return how far the target's labelled samples are relied on, from 0 for none to 1 for enough of them."""
-        return min(int(self._trusted.sum()) / _ENOUGH_TRUSTED, 1)
-
-    def _upweight_trusted(self, weights: Matrix) -> Matrix:
-        """Return the sample weights, with the target's labelled samples raised to their share of the total."""
-        if not self._trusted.any():
-            return weights
-        share = max(_TRUSTED_SHARE * self._reliance, self._trusted.mean())
-        total = weights[~self._trusted].sum() * share / (1 - share)
-        return np.where(self._trusted, total / self._trusted.sum(), weights)

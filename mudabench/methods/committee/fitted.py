@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from mudabench.interface.base import Context, State
-from mudabench.methods.committee.ensemble import AdaptedMembers, new_learner
+from mudabench.interface.base import Matrix, State
 from mudabench.methods.committee.findings import Findings
-from mudabench.methods.committee.novelty import AngleNovelty, DistanceNovelty
-from mudabench.methods.committee.views import MEMBERS, Projection, Scaler, ViewTransforms
+from mudabench.methods.committee.members import Linear, Member, member_from_state
+from mudabench.methods.committee.novelty import Novelty
 from mudabench.methods.committee.vote import Vote
 
 _FINDINGS = TypeAdapter(Findings)
@@ -18,54 +17,45 @@ _FINDINGS = TypeAdapter(Findings)
 
 @dataclass(frozen=True, kw_only=True)
 class FittedCommittee:
-    """The adapted members, their vote, the two novelty scores, and what the fit found."""
+    """The members that have a say, their vote, the unadapted model, the novelty score, and what the fit found."""
 
-    members: AdaptedMembers
-    vote: Vote
-    distance_novelty: DistanceNovelty
-    angle_novelty: AngleNovelty
+    members: dict[str, Member]
+    weights: Vote  # in the order of `members`
+    unadapted: Linear
+    novelty: Novelty
     findings: Findings
 
+    def vote(self, x: Matrix) -> Matrix:
+        """Return the calibrated mean of the members' probabilities."""
+        return self.weights(np.stack([member(x) for member in self.members.values()]))
+
+    def novelty_scores(self, x: Matrix, voted: Matrix) -> Matrix:
+        """Return the novelty scores of rows for which the vote gave these probabilities."""
+        return self.novelty(x, voted)
+
     def to_state(self) -> State:
-        """Return the parts as nested dicts. Projections and learners are keyed by scaling, and then by form."""
-        transforms = self.members.transforms
-        projections: State = {}
-        for (scaling, form), projection in transforms.projections.items():
-            projections.setdefault(scaling, {})[form] = _arrays_of(projection)
-        learners: State = {}
-        for (scaling, form), learner in self.members.learners.items():
-            learners.setdefault(scaling, {})[form] = _arrays_of(learner)
+        """Return the parts as nested dicts."""
         return {
-            "scalers": {scaling: _arrays_of(scaler) for scaling, scaler in transforms.scalers.items()},
-            "projections": projections,
-            "learners": learners,
-            "vote": _arrays_of(self.vote),
-            "distance_novelty": _arrays_of(self.distance_novelty),
-            "angle_novelty": _arrays_of(self.angle_novelty),
+            "members": {name: _attributes(member) for name, member in self.members.items()},
+            "weights": _attributes(self.weights),
+            "unadapted": _attributes(self.unadapted),
+            "novelty": _attributes(self.novelty),
             "findings": _FINDINGS.dump_python(self.findings),
         }
 
     @classmethod
-    def from_state(cls, state: State, context: Context) -> Self:
+    def from_state(cls, state: State) -> Self:
         """Rebuild the parts from what `to_state` returned."""
-        transforms = ViewTransforms(scalers={}, projections={})
-        members = AdaptedMembers(transforms, learners={})
-        for scaling, form in MEMBERS:
-            transforms.scalers[scaling] = Scaler(**state["scalers"][scaling])
-            if form != "columns":
-                transforms.projections[scaling, form] = Projection(**state["projections"][scaling][form])
-            learner = new_learner(form, context)
-            learner.restore_state(state["learners"][scaling][form])
-            members.learners[scaling, form] = learner
         return cls(
-            members=members,
-            vote=Vote(**state["vote"]),
-            distance_novelty=DistanceNovelty(**state["distance_novelty"]),
-            angle_novelty=AngleNovelty(**state["angle_novelty"]),
+            members={name: member_from_state(member) for name, member in state["members"].items()},
+            weights=Vote(**state["weights"]),
+            unadapted=Linear(**state["unadapted"]),
+            novelty=Novelty(**state["novelty"]),
             findings=_FINDINGS.validate_python(state["findings"]),
         )
 
 
-def _arrays_of(part: object) -> State:
-    """Return an object's array attributes, laid out in memory as they are when read from a file."""
-    return {name: np.ascontiguousarray(value) for name, value in vars(part).items() if isinstance(value, np.ndarray)}
+def _attributes(part: object) -> State:
+    """Return an object's attributes, with its arrays laid out in memory as they are when read from a file."""
+    attributes = vars(part).items()
+    return {name: np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value for name, value in attributes}

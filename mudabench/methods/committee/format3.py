@@ -1,68 +1,83 @@
-"""The migration of a committee that was saved in format 3, where a state could only be a flat set of arrays."""
+"""Predicting with a committee of version 1, which was saved in format 3 as a flat set of arrays.
 
-from mudabench.interface.base import State
-from mudabench.methods.committee.views import MEMBERS
+Such a model has other members than today's, so it cannot be converted. This file holds all that it needs to answer.
+"""
 
-# An array had a dotted name such as `learner.pooled.linear.weights`. This maps its first word to today's key.
-_PARTS = {
-    "scaler": "scalers",
-    "projection": "projections",
-    "learner": "learners",
-    "vote": "vote",
-    "remoteness": "distance_novelty",
-    "bearing": "angle_novelty",
-}
-_VERDICTS = ("sound", "mislabelled", "useless", "disputed", "unchecked", "trusted")  # Format 3 stored an index.
-_SOURCE_FIGURES = ("agreement", "agreement_if_renamed", "chance", "distance")  # the columns of `source_figures`
-_MISSING = -1  # stood for None
+import numpy as np
+from numpy.typing import NDArray
 
+from mudabench.interface.base import Context, Matrix, MethodConfig, State
+from mudabench.methods.committee.views import Projection, Scaler
+from mudabench.methods.committee.vote import sharpened
+from mudabench.methods.forest import Forest
+from mudabench.methods.graph_ridge import GraphRidge
+from mudabench.methods.logistic import Logistic
+from mudabench.nn.grassmann import unit_rows
 
-def take_nested_state(arrays: State) -> State:
-    """Move a committee's flat arrays into the state that `FittedCommittee.from_state` reads, and return that.
-
-    What stays in `arrays` was added by a subclass.
-    """
-    state: State = {"findings": _take_findings(arrays)}
-    for name in list(arrays):
-        part, *path = name.split(".")
-        if part not in _PARTS or not path:
-            continue
-        branch = state.setdefault(_PARTS[part], {})
-        for key in path[:-1]:
-            branch = branch.setdefault(key, {})
-        branch[path[-1]] = arrays.pop(name)
-    return state
+# Each member's scaling and form, in the order of `vote.weights`.
+_MEMBERS = (
+    *(("pooled", form) for form in ("linear", "columns", "rooted")),
+    ("unscaled", "rooted"),
+    *(("per-site", form) for form in ("linear", "columns", "rooted")),
+)
+_SOURCE_NEIGHBOURS = 5
+_TARGET_NEIGHBOURS = 10
 
 
-def _take_findings(arrays: State) -> State:
-    """Remove the arrays that held the findings, and return the fields of `Findings`."""
-    members = []
-    accuracies = arrays.pop("member_accuracies")
-    for name, accuracy, weight in zip(MEMBERS.values(), accuracies, arrays["vote.weights"], strict=True):
-        members.append({"name": name, "accuracy": _number_or_none(accuracy), "weight": float(weight)})
+class Format3Committee:
+    """A saved committee of version 1. Its arrays have dotted names, such as `learner.pooled.linear.weights`."""
 
-    held_out = []
-    accuracies_by_split = arrays.pop("held_out_accuracies").tolist()
-    # Where a random part of the rows was held out, there are accuracies but no source, and they are not reported.
-    for source, (plain, tail) in zip(arrays.pop("held_out").tolist(), accuracies_by_split, strict=False):
-        held_out.append(
-            {
-                "source": source,
-                "accuracy": plain[0],
-                "unadapted": plain[1],
-                "accuracy_under_tail": tail[0],
-                "unadapted_under_tail": tail[1],
-            }
-        )
+    def __init__(self, arrays: State, context: Context) -> None:
+        self._arrays = arrays
+        self._context = context
 
-    sources = []
-    for position, row in zip(arrays.pop("verdicts"), arrays.pop("source_figures"), strict=True):
-        figures = dict(zip(_SOURCE_FIGURES, map(_number_or_none, row), strict=True))
-        sources.append({"verdict": _VERDICTS[position], **figures})
+    def vote(self, x: Matrix) -> Matrix:
+        """Return the calibrated mean of the members' probabilities."""
+        probabilities = np.stack([self._predict(x, scaling, form) for scaling, form in _MEMBERS])
+        return sharpened(np.tensordot(self._arrays["vote.weights"], probabilities, 1), self._arrays["vote.power"])
 
-    target_distance = float(arrays.pop("target_distance")[0])
-    return {"members": members, "held_out": held_out, "sources": sources, "target_distance": target_distance}
+    def novelty_scores(self, x: Matrix, voted: Matrix) -> Matrix:
+        """Return the larger of each sample's distance and angle from the sources' samples, each over its limit."""
+        return np.maximum(self._distance(x), self._angle(x))
+
+    def _part(self, prefix: str) -> State:
+        return {name.removeprefix(prefix): array for name, array in self._arrays.items() if name.startswith(prefix)}
+
+    def _view(self, x: Matrix, scaling: str, form: str) -> Matrix:
+        scaled = Scaler(**self._part(f"scaler.{scaling}."))(x)
+        if form == "columns":
+            return scaled
+        return Projection(form == "rooted", **self._part(f"projection.{scaling}.{form}."))(scaled)
+
+    def _predict(self, x: Matrix, scaling: str, form: str) -> Matrix:
+        state = self._part(f"learner.{scaling}.{form}.")
+        if form == "rooted":
+            graph_ridge = GraphRidge(GraphRidge.Config(), self._context)
+            graph_ridge.restore_state(state)
+            return graph_ridge.predict_reduced(self._view(x, scaling, form))
+        learner = (Logistic if form == "linear" else Forest)(MethodConfig(), self._context)
+        learner.restore_state(state)
+        return learner.predict(self._view(x, scaling, form))
+
+    def _distance(self, x: Matrix) -> Matrix:
+        kept = self._view(x, "pooled", "linear")
+        centred = self._view(x, "pooled", "columns") - self._arrays["projection.pooled.linear.centre"]
+        left_out = np.square(centred).sum(axis=1) - np.square(kept).sum(axis=1)
+        points = np.column_stack([kept, np.sqrt(left_out.clip(min=0))])
+        part = self._part("remoteness.")
+        return np.asarray(_to_nearest(points, part["examples"]) / part["limit"])
+
+    def _angle(self, x: Matrix) -> Matrix:
+        part = self._part("bearing.")
+        whitened = (self._view(x, "pooled", "rooted") - part["centre"]) @ part["whitening"]
+        views = [unit_rows(view).astype(np.float32) for view in (self._view(x, "per-site", "linear"), whitened)]
+        own = np.mean([_to_nearest(view, known) for view, known in zip(views, part["examples"], strict=True)], axis=0)
+        neighbours = np.argsort(-np.hstack(views) @ part["nodes"].T, axis=1)[:, :_TARGET_NEIGHBOURS]
+        return np.asarray((own + 2 * part["node_angles"][neighbours].mean(axis=1)) / 3 / part["limit"])
 
 
-def _number_or_none(stored: float) -> float | None:
-    return None if stored == _MISSING else float(stored)
+def _to_nearest(points: NDArray[np.floating], examples: NDArray[np.floating]) -> Matrix:
+    """Return each point's mean distance to its nearest examples."""
+    closeness = points @ examples.T - np.square(examples).sum(axis=1) / 2
+    nearest = np.sort(closeness, axis=1)[:, -_SOURCE_NEIGHBOURS:].astype(np.float64)
+    return np.asarray(np.sqrt((np.square(points).sum(axis=1, keepdims=True) - 2 * nearest).clip(min=0)).mean(axis=1))

@@ -11,7 +11,7 @@ from mudabench.methods.committee.findings import LEFT_OUT, Verdict
 from mudabench.methods.committee.views import FeatureMatrix, FeatureView, PreparedSources
 from mudabench.methods.graph_ridge import Labels
 
-_VIEWS: tuple[FeatureView, ...] = (("pooled", "rooted"), ("per-site", "rooted"), ("per-site", "linear"))
+_VIEWS: tuple[FeatureView, ...] = (("unscaled", "rooted"), ("per-site", "rooted"), ("per-site", "linear"))
 _PENALTY = 0.3  # the ridge's penalty, as a multiple of a direction's mean variance, as in graph-ridge
 _LEAST_LEAD = 0.1  # renaming a source's classes must beat guessing by this much to count
 _CANDIDATES = 3  # the suspects that are compared, to choose the one to leave out

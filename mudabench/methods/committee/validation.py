@@ -4,14 +4,16 @@ The members are the models in the ensemble. Their held-out accuracies set their 
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mudabench.interface.base import Context, Matrix
+from mudabench.methods.committee.baseline import Baseline
 from mudabench.methods.committee.ensemble import Ensemble
-from mudabench.methods.committee.views import Positions, PreparedSources, fair_sample
+from mudabench.methods.committee.members import Linear
+from mudabench.methods.committee.views import Positions, PreparedSources, class_mix, fair_sample
 from mudabench.methods.committee.vote import ValidationFold, Vote
 from mudabench.methods.graph_ridge import Labels
 
@@ -23,6 +25,9 @@ _LEAST_ROWS = 10  # an accuracy on fewer rows says nothing
 _DISTINCT_SHARE = 0.9  # if a smaller share of rows is distinct within their sites, equal rows are put down to chance
 _COPIED_SHARE = 0.05  # fewer copies hardly move an accuracy
 _TREES = 15
+_MOST_BASELINE_CELLS = 8_000_000
+_DOMINANT_SHARE = 0.8  # of the sources' rows, from which the other classes count as rare
+_FEW_ERRORS_SAVED = 0.1  # as a share of a constant answer's errors
 _RAREST_SHARE = 0.05  # the same as in the label shift `tail`
 
 
@@ -93,43 +98,67 @@ def _copy_groups(prepared: PreparedSources) -> Labels:
     return np.arange(len(groups))
 
 
-def validate(prepared: PreparedSources, splits: Sequence[HeldOutSplit], context: Context, points: float) -> Validation:
+def fit_baselines(prepared: PreparedSources, splits: Sequence[HeldOutSplit], baseline: Baseline) -> list[Linear]:
+    """Fit the tuned logistic regression to each split's training rows."""
+    most = max(_MOST_TRAINING_ROWS, _MOST_BASELINE_CELLS // prepared.x.shape[1])
+    samples = (_training_sample(prepared, split, most) for split in splits)
+    return [baseline.fit(prepared.x[rows], prepared.y[rows], rough=True) for rows in samples]
+
+
+def accuracy_is_no_use(prepared: PreparedSources, splits: Sequence[HeldOutSplit], tuned: Sequence[Linear]) -> bool:
+    """Return whether one class is most of the sources, and the baseline hardly beats always answering it."""
+    shares = class_mix(prepared.y, prepared.classes)
+    if not splits or shares.max() < _DOMINANT_SHARE:
+        return False
+    errors = 0.0
+    constant_errors = 0.0
+    for split, model in zip(splits, tuned, strict=True):
+        y = prepared.y[split.held_out]
+        errors += (model(prepared.x[split.held_out]).argmax(axis=1) != y).mean()
+        constant_errors += (y != shares.argmax()).mean()
+    return errors > (1 - _FEW_ERRORS_SAVED) * constant_errors
+
+
+def validate(
+    prepared: PreparedSources,
+    splits: Sequence[HeldOutSplit],
+    context: Context,
+    baseline: Baseline,
+    tuned: Sequence[Linear],
+    points: float,
+) -> Validation:
     """Train an ensemble on each split, and predict its held-out rows twice, as is done for the target.
 
-    The first pass estimates the rows' class mix, and the second scales their features for that mix. `points` sets how
-    sharply the first pass's vote favours the more accurate members: see `Vote.from_validation`.
+    The first pass estimates the rows' class mix, and the second scales their features for that mix. `tuned` has each
+    split's baseline. `points` sets how sharply the first pass's vote favours the better members.
     """
     cases = []
-    before = []
-    for ensemble, rows in _ensembles_and_rows(prepared, splits, context):
-        predictions = ensemble.adapt_to(prepared.x[rows])
-        cases.append((ensemble, predictions, prepared.y[rows]))
-        before.append(ValidationFold(predictions.stacked, prepared.y[rows]))
+    class_order = np.arange(prepared.classes)
+    for number, (split, model) in enumerate(zip(splits, tuned, strict=True), start=1):
+        _log.info("Held-out validation %d of %d", number, len(splits))
+        training = _training_sample(prepared, split, _MOST_TRAINING_ROWS)
+        ensemble = Ensemble(prepared, training, context, baseline, model, _TREES)
+        # Every second tail is the reverse of the one before, so that no class is rare in all of them.
+        class_order = class_order[::-1] if number % 2 == 0 else np.random.permutation(class_order)
+        tail = split.held_out[_long_tail(prepared.y[split.held_out], class_order)]
+        for rows in (split.held_out, tail):
+            scored = np.random.permutation(rows)[:_MOST_HELD_OUT_ROWS]
+            cases.append((ensemble, ensemble.adapt_to(prepared.x[scored]), prepared.y[scored]))
 
+    before = [ValidationFold(first.probabilities, y, baseline.metric) for _, first, y in cases]
     vote = Vote.from_validation(before, points)
     after = []
     mismatches = []
-    for ensemble, predictions, y in cases:
-        after.append(ValidationFold(ensemble.rescale_for_class_mix(predictions, vote).stacked, y))
-        mismatches.append(ensemble.scaling_mismatch(predictions))
+    for ensemble, first, y in cases:
+        second = ensemble.rescale_for_class_mix(first, vote(first.probabilities).argmax(axis=1))
+        after.append(ValidationFold(second.probabilities, y, baseline.metric))
+        mismatches.append(ensemble.scaling_mismatch(first))
     return Validation(before, after, np.mean(mismatches, axis=0) if cases else 0.0)
 
 
-def _ensembles_and_rows(
-    prepared: PreparedSources, splits: Sequence[HeldOutSplit], context: Context
-) -> Iterator[tuple[Ensemble, Positions]]:
-    """Yield each split's trained ensemble twice: with its held-out rows as they are, and with a long tail of them."""
-    class_order = np.arange(prepared.classes)
-    most = max(_MOST_TRAINING_ROWS, 20 * prepared.classes)
-    for number, (_, training, held_out) in enumerate(splits, start=1):
-        _log.info("Held-out validation %d of %d", number, len(splits))
-        sampled = training[fair_sample(prepared.y[training], prepared.sites[training], most)]
-        ensemble = Ensemble(prepared, sampled, context, _TREES)
-        # Every second tail is the reverse of the one before, so that no class is rare in all of them.
-        class_order = class_order[::-1] if number % 2 == 0 else np.random.permutation(class_order)
-        tail = held_out[_long_tail(prepared.y[held_out], class_order)]
-        for rows in (held_out, tail):
-            yield ensemble, np.random.permutation(rows)[:_MOST_HELD_OUT_ROWS]
+def _training_sample(prepared: PreparedSources, split: HeldOutSplit, most: int) -> Positions:
+    rows = split.training
+    return rows[fair_sample(prepared.y[rows], prepared.sites[rows], max(most, 20 * prepared.classes))]
 
 
 def _long_tail(y: Labels, class_order: Labels) -> Positions:

@@ -1,18 +1,15 @@
-"""The views of the features that the ensemble's members learn from.
+"""The views of the features that the committee's members learn from.
 
-A view is a scaling and a form. There are three scalings:
+A view is a scaling, followed by a projection onto principal directions. There are three scalings:
 
 - `pooled` standardises every site by the mean and spread of all sources together.
 - `per-site` standardises each site by itself, allowing for its mix of classes.
 - `unscaled` leaves the values as they are.
 
-The form says what happens after the scaling, and also decides the member's learner:
-
-- `columns` keeps the scaled columns, for extra trees.
-- `linear` projects them onto their principal directions, for logistic regression.
-- `rooted` takes signed square roots and normalises each row before that projection, for graph-ridge.
+The form `rooted` takes signed square roots and normalises each row before the projection. The form `linear` does not.
 """
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -27,21 +24,19 @@ from mudabench.nn.grassmann import unit_rows
 FeatureMatrix = NDArray[Any]  # float32 or float64
 Positions = NDArray[np.int64]
 ScalingKind = Literal["pooled", "per-site", "unscaled"]
-Form = Literal["columns", "linear", "rooted"]
+Form = Literal["linear", "rooted"]
 FeatureView = tuple[ScalingKind, Form]
 
-# Each member's view, and its name in reports.
-MEMBERS: dict[FeatureView, str] = {
-    ("pooled", "linear"): "logistic regression, pooled scaling",
-    ("pooled", "columns"): "extra trees, pooled scaling",
-    ("pooled", "rooted"): "graph-ridge, pooled scaling",
-    ("unscaled", "rooted"): "graph-ridge, values as they are",
-    ("per-site", "linear"): "logistic regression, per-site scaling",
-    ("per-site", "columns"): "extra trees, per-site scaling",
-    ("per-site", "rooted"): "graph-ridge, per-site scaling",
-}
-UNADAPTED = 0  # the position of the member that serves as the baseline, since it does not adapt
+VIEWS: tuple[FeatureView, ...] = (
+    ("pooled", "linear"),
+    ("unscaled", "rooted"),
+    ("per-site", "linear"),
+    ("per-site", "rooted"),
+)
+FEWEST = 5  # nothing in a saved model comes from fewer samples
 
+_WILD_SHARE = 0.01  # at most this share of a column's values, or two of them, can count as wild at either end
+_WILD_RANGES = 3  # a wild value lies this many times the other values' range beyond them
 _DIRECTIONS = 128
 _ROWS_FOR_DIRECTIONS = 3000
 _ALIGNING_ROUNDS = 5
@@ -98,52 +93,45 @@ class ClassMoments:
 
 @dataclass(frozen=True)
 class Projection:
-    """A transform that centres rows and projects them onto principal directions."""
+    """A transform that roots rows if it should, centres them, and projects them onto principal directions."""
 
+    is_rooted: bool
     centre: FeatureMatrix
     directions: FeatureMatrix  # empty if the features are few enough already
 
     @classmethod
-    def principal(cls, x: FeatureMatrix, count: int) -> Self:
+    def principal(cls, x: FeatureMatrix, count: int, *, is_rooted: bool) -> Self:
         """Find at most `count` principal directions of `x`."""
         from sklearn.utils.extmath import randomized_svd  # slow to import
 
+        if is_rooted:
+            x = rooted(x)
         centre = x.mean(axis=0)
         if x.shape[1] <= count:
-            return cls(centre, np.empty((x.shape[1], 0), x.dtype))
+            return cls(is_rooted, centre, np.empty((x.shape[1], 0), x.dtype))
         directions = randomized_svd(x - centre, min(count, len(x)), n_iter=2, random_state=0)[2]
-        return cls(centre, np.ascontiguousarray(directions.T))
+        return cls(is_rooted, centre, np.ascontiguousarray(directions.T))
 
     def __call__(self, x: FeatureMatrix) -> Matrix:
-        centred = x - self.centre
+        centred = (rooted(x) if self.is_rooted else x) - self.centre
         return np.asarray(centred @ self.directions if self.directions.size else centred, np.float64)
 
 
-@dataclass(frozen=True)
-class ViewTransforms:
-    """The scalers and projections that turn one site's rows into each member's input."""
-
-    scalers: dict[ScalingKind, Scaler]
-    projections: dict[FeatureView, Projection]
-
-    def __call__(self, x: FeatureMatrix, view: FeatureView) -> FeatureMatrix:
-        scaling, _ = view
-        return _in_form(self.scalers[scaling](x), view, self.projections)
-
-
-def _in_form(scaled: FeatureMatrix, view: FeatureView, projections: dict[FeatureView, Projection]) -> FeatureMatrix:
-    """Put rows that are already scaled into the view's form."""
-    _, form = view
-    if form == "columns":
-        return scaled
-    return projections[view](_before_projection(scaled, form))
-
-
-def _before_projection(x: FeatureMatrix, form: Form) -> FeatureMatrix:
-    """Apply graph-ridge's first step to rows of the form `rooted`, and return others unchanged."""
-    if form != "rooted":
-        return x
+def rooted(x: FeatureMatrix) -> FeatureMatrix:
+    """Return each value's signed square root, with rows scaled to unit length. This is graph-ridge's first step."""
     return unit_rows(np.sign(x) * np.sqrt(np.abs(x))).astype(x.dtype, copy=False)
+
+
+def tamed(x: FeatureMatrix) -> FeatureMatrix:
+    """Return one site's rows in float32, with each wild value moved to the edge of its column's other values."""
+    x = x.astype(np.float32)
+    outermost = max(2, int(_WILD_SHARE * len(x)))
+    if len(x) < 10 * outermost:
+        return x
+    low, high = np.sort(x, axis=0)[[outermost, -1 - outermost]]
+    # Where the other values are all equal, the column is a rare word or category, and nothing in it is wild.
+    margin = np.where(high > low, _WILD_RANGES * (high - low), np.inf)
+    return np.where((x < low - margin) | (x > high + margin), x.clip(low, high), x)
 
 
 def class_mix(y: Labels, classes: int) -> Matrix:
@@ -151,12 +139,19 @@ def class_mix(y: Labels, classes: int) -> Matrix:
     return np.bincount(y, minlength=classes) / len(y)
 
 
+def stacked(sources: Mapping[int, SourceFeatures]) -> tuple[FeatureMatrix, Labels, Labels]:
+    """Return all the sources' rows, with each row's class and its source's position."""
+    x = np.concatenate([source.x for source in sources.values()], dtype=np.float32)
+    y = np.concatenate([source.y for source in sources.values()])
+    return x, y, np.repeat(list(sources), [len(source.y) for source in sources.values()])
+
+
 class PreparedSources:
     """The sources' rows in every view. They are computed once, and serve both validation and the final fit.
 
     x, y, sites: each row's features, its class, and its source's position.
     scaled: the rows under each scaling.
-    rows: the rows in each member's view.
+    rows: the rows in each view.
     trusted: the position of the source that holds labelled samples of the target, or -1.
     """
 
@@ -165,15 +160,13 @@ class PreparedSources:
     ) -> None:
         self.classes = classes
         self.trusted = trusted
-        self.x = np.concatenate([source.x for source in sources.values()], dtype=np.float32)
-        self.y = np.concatenate([source.y for source in sources.values()])
-        self.sites = np.repeat(list(sources), [len(source.y) for source in sources.values()])
+        self.x, self.y, self.sites = stacked(sources)
         self.pooled = Scaler.standard(self.x)
         self.unscaled = Scaler(np.zeros(self.x.shape[1]), np.ones(self.x.shape[1]))
         pooled = self.pooled(self.x)
         self.scaled = {"pooled": pooled, "unscaled": self.x, "per-site": self._scale_per_site(pooled, target)}
         self.projections = self._fit_projections(target)
-        self.rows = {view: _in_form(self.scaled[view[0]], view, self.projections) for view in MEMBERS}
+        self.rows = {view: self.projections[view](self.scaled[view[0]]) for view in VIEWS}
 
     def site_scaler(self, x: FeatureMatrix) -> Scaler:
         """Return the scaler that standardises one site. It maps a column that is constant in the sources to 0."""
@@ -215,10 +208,9 @@ class PreparedSources:
         source_rows = evenly_spaced(len(self.x), _ROWS_FOR_DIRECTIONS - len(target))
         count = max(_DIRECTIONS, 2 * self.classes)
         projections: dict[FeatureView, Projection] = {}
-        for scaling, form in MEMBERS:
-            if form != "columns":
-                both = np.concatenate([self.scaled[scaling][source_rows], scaled_target[scaling]])
-                projections[scaling, form] = Projection.principal(_before_projection(both, form), count)
+        for scaling, form in VIEWS:
+            both = np.concatenate([self.scaled[scaling][source_rows], scaled_target[scaling]])
+            projections[scaling, form] = Projection.principal(both, count, is_rooted=form == "rooted")
         return projections
 
 
@@ -230,14 +222,14 @@ def evenly_spaced(size: int, most: int) -> Positions:
 def fair_sample(y: Labels, sites: Labels, most: int) -> Positions:
     """Return the sorted positions of about `most` random rows.
 
-    The largest sites are cut first, and every class of every site keeps at least one row.
+    The largest sites are cut first, and every class of every site keeps at least five rows, if it has them.
     """
     sizes = np.bincount(sites)
-    total_by_quota = [np.minimum(sizes, quota).sum() for quota in range(1, most + 1)]
-    quota = np.searchsorted(total_by_quota, most) + 1
+    quota = bisect_left(range(most), most, key=lambda each: np.minimum(sizes, each).sum())
+    groups = sites * (y.max() + 1) + y
     kept = []
-    for site, label in np.unique(np.column_stack([sites, y]), axis=0):
-        rows = np.flatnonzero((sites == site) & (y == label))
-        count = int(np.ceil(len(rows) * quota / sizes[site]))
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        count = max(int(np.ceil(len(rows) * quota / sizes[sites[rows[0]]])), FEWEST)
         kept.append(np.random.permutation(rows)[:count])
     return np.sort(np.concatenate(kept))

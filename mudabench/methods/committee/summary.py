@@ -1,0 +1,70 @@
+"""The figures that a committee reports of its held-out validation, and its estimate of the target's score.
+
+Each list of folds has two for each split: its rows as they are, and then thinned to a long tail of classes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mudabench.interface.base import Matrix
+from mudabench.methods.committee.findings import HeldOutFinding, MemberFinding
+from mudabench.methods.committee.members import MEMBERS, TUNED
+from mudabench.methods.committee.validation import HeldOutSplit
+from mudabench.methods.committee.vote import ValidationFold, Vote
+
+_ERROR_ON_BENCHMARKS = 7.0  # points, as `benchmarks.committee` measures it
+
+
+def member_findings(folds: Sequence[ValidationFold], vote: Vote) -> tuple[MemberFinding, ...]:
+    """Return each member's mean held-out score and its weight."""
+    accuracies: list[float | None] = [None] * len(MEMBERS)
+    if folds:
+        accuracies = np.mean([fold.accuracies for fold in folds], axis=0).tolist()
+    return tuple(
+        MemberFinding(name=name, accuracy=accuracy, weight=float(weight))
+        for name, accuracy, weight in zip(MEMBERS.values(), accuracies, vote.weights, strict=True)
+    )
+
+
+def held_out_findings(
+    splits: Sequence[HeldOutSplit], folds: Sequence[ValidationFold], vote: Vote
+) -> tuple[HeldOutFinding, ...]:
+    """Score the answer, the tuned logistic regression and a constant answer on each held-out source."""
+    findings = []
+    for split, plain, tail in zip(splits, folds[::2], folds[1::2], strict=True):
+        if split.source is not None:
+            finding = HeldOutFinding(
+                source=split.source,
+                accuracy=plain.score(vote(plain.probabilities)),
+                unadapted=float(plain.accuracies[TUNED]),
+                constant=float(100 * np.bincount(plain.y, plain.row_weights).max()),
+                accuracy_under_tail=tail.score(vote(tail.probabilities)),
+                unadapted_under_tail=float(tail.accuracies[TUNED]),
+            )
+            findings.append(finding)
+    return tuple(findings)
+
+
+def confusion_counts(folds: Sequence[ValidationFold], vote: Vote) -> tuple[tuple[int, ...], ...] | None:
+    """Count the held-out rows, as they are, by their true class and their predicted class."""
+    if not folds:
+        return None
+    classes = folds[0].probabilities.shape[2]
+    counts = np.zeros((classes, classes), np.int64)
+    for fold in folds[::2]:
+        np.add.at(counts, (fold.y, vote(fold.probabilities).argmax(axis=1)), 1)
+    return tuple(map(tuple, counts.tolist()))
+
+
+def estimate_score(
+    folds: Sequence[ValidationFold], held_out_vote: Vote, probabilities: Matrix, vote: Vote
+) -> tuple[float | None, float | None]:
+    """Return an estimate of the target's score, from its members' `probabilities`, and the estimate's usual error."""
+    if not folds:
+        return None, None
+    scores = np.array([fold.score(held_out_vote(fold.probabilities)) for fold in folds[::2]])
+    confidences = np.array([100 * held_out_vote(fold.probabilities).max(axis=1).mean() for fold in folds[::2]])
+    estimate = 100 * vote(probabilities).max(axis=1).mean()
+    errors = np.abs(confidences - scores)
+    return float(estimate), float((errors.sum() + 4 * _ERROR_ON_BENCHMARKS) / (len(errors) + 4))
