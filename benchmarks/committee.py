@@ -1,6 +1,9 @@
 """Print the figures in docs/methods/committee.md. Tasks, scalings and seeds are those of `mudabench run --seed 0`.
 
-python -m benchmarks.committee [--part accuracy|unfamiliar|mislabelled|labels] [DATA SET ...]
+python -m benchmarks.committee [--part accuracy|unfamiliar|mislabelled|labels] [--targets N] [DATA SET ...]
+
+A data set is any benchmark's name, or a folder. With none, those that the method was developed on are run. Its targets
+are evenly spaced in name order, and all its other domains are the sources.
 """
 
 import time
@@ -14,12 +17,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from mudabench.core.errors import UsageError
 from mudabench.core.seeds import derive_seed
+from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution
 from mudabench.interface.base import Context, Matrix, ShallowMethod, SourceFeatures
-from mudabench.methods.committee.method import Committee, sampled_sources
+from mudabench.methods.committee.fitting import prepare_sources
+from mudabench.methods.committee.method import Committee
 from mudabench.methods.committee.sources import check_sources
-from mudabench.methods.committee.views import PreparedSources
 from mudabench.methods.logistic import Logistic
 from mudabench.modalities.pools import Pool
 from mudabench.modalities.problem import build_problem, target_of
@@ -28,15 +33,11 @@ from mudabench.planning.request import Request
 
 _Method = TypeVar("_Method", bound=ShallowMethod)
 
-_BACKBONES = {
-    "heart": None,
-    "gas-drift": None,
-    "office-caltech-surf": None,
-    "digits-mini": "pixels",
-    "pacs": "resnet18.tv_in1k",
-    "office31": "resnet50.tv_in1k",
-    "amazon-reviews": None,
-}
+_DEVELOPED_ON = (
+    *("digits-mini", "office31", "pacs", "heart", "gas-drift", "amazon-reviews"),
+    *("uci-har", "myo-emg", "promise-defects", "landmine", "wisdm-features", "crisislex-t26"),
+)
+_BACKBONES = {"digits-mini": "pixels", "pacs": "resnet18.tv_in1k", "office31": "resnet50.tv_in1k"}  # or the default
 _SURE = 0.9
 _ROTATIONS = 10
 _LABELS = 50
@@ -46,6 +47,7 @@ _LABELS = 50
 class Task:
     """One target with its sources, as the arrays that a shallow method is fitted on."""
 
+    name: str
     context: Context
     sources: list[SourceFeatures]
     target: Matrix
@@ -63,79 +65,94 @@ class Task:
         """Return whether the method predicts each scored row correctly."""
         return np.asarray(method.predict(self.scored).argmax(axis=1) == self.y)
 
+    def score(self, probabilities: Matrix, metric: str) -> float:
+        """Return the accuracy or the class-mean accuracy, in percent."""
+        weights = 1 / np.bincount(self.y)[self.y] if metric == "class-mean" else None
+        return float(100 * np.average(probabilities.argmax(axis=1) == self.y, weights=weights))
 
-def _tasks(name: str, label_shift: str = "none") -> Iterator[Task]:
-    """Yield a data set's tasks, with each domain as the target in turn."""
+
+def _tasks(name: str, targets: int, label_shift: str = "none") -> Iterator[Task]:
+    """Yield at most `targets` of a data set's tasks. A target that the shift would leave one class of is skipped."""
 
     def whole(pool: Pool) -> Matrix:
         return pool.fetch(np.arange(len(pool))).double().numpy()
 
     cpu = torch.device("cpu")
-    options = {"dataset": name, "track": "frozen", "backbone": _BACKBONES[name], "label_shift": label_shift}
-    plan = make_plan(
-        [Request.parse({"protocol": "multi-source", "method": "committee", "seed": 0} | options)], Execution(), cpu
-    )
-    for job in plan.jobs:
+    dataset = load_dataset(name, data_dir=None)
+    names = sorted(dataset.targets or [domain.name for domain in dataset.domains])
+    options = {"dataset": name, "track": "frozen", "backbone": _BACKBONES.get(name), "label_shift": label_shift}
+    options |= {"protocol": "multi-source", "method": "committee"}
+    for place in np.linspace(0, len(names) - 1, min(targets, len(names))):
+        request = Request.parse(options | {"target": names[round(place)], "seed": 0})
+        try:
+            [job] = make_plan([request], Execution(), cpu, loaded={name: dataset}).jobs
+        except UsageError as error:
+            print(f"Skipped: {error}")
+            continue
         spec = job.spec
-        dataset = job.load_dataset(plan.datasets)
         problem = build_problem(spec, dataset, job.inputs(cpu))
         y = target_of(spec, dataset).scored.labels
         assert y is not None
         sources = [SourceFeatures(x=whole(each.prediction), y=np.asarray(each.labels)) for each in problem.sources]
         seed = derive_seed(job.seed, spec.method.name, tuple(source.name for source in spec.sources), spec.target)
-        yield Task(problem.context, sources, whole(problem.target.prediction), whole(problem.scored), y, seed)
+        yield Task(
+            spec.target, problem.context, sources, whole(problem.target.prediction), whole(problem.scored), y, seed
+        )
 
 
 def _share(flags: Sequence[Any]) -> str:
     return f"{sum(flags):,} of {len(flags):,} ({100 * fmean(flags):.1f}%)" if flags else "none"
 
 
-def accuracy(name: str) -> None:
-    """Compare `committee` with `logistic`, and measure how often its confidence and its expected range hold."""
+def accuracy(name: str, targets: int) -> None:
+    """Compare `committee` with `logistic`, and measure its estimate, its confidence and its mark `unfamiliar`.
+
+    Scores are in the metric that the committee aimed at.
+    """
     for shift in ("none", "tail"):
-        ours = []
-        theirs = []
-        seconds = []
-        right_when_sure = []
-        in_range = []
-        above = []
-        accused = []
-        unfamiliar = []
-        confidences = []
-        for task in _tasks(name, shift):
+        rows = []
+        right = []
+        is_sure = []
+        is_unfamiliar = []
+        for task in _tasks(name, targets, shift):
             started = time.process_time()
             committee = task.fitted(Committee)
             answers = committee.predict(task.scored)
-            seconds.append(time.process_time() - started)
-            right = answers.argmax(axis=1) == task.y
+            seconds = time.process_time() - started
             findings = committee.findings()
-            ours.append(100 * right.mean())
-            theirs.append(100 * task.right(task.fitted(Logistic)).mean())
-            right_when_sure += right[answers.max(axis=1) >= _SURE].tolist()
-            confidences.append(100 * answers.max(axis=1).mean())
-            assert findings.expected_range
-            in_range.append(findings.expected_range[0] <= ours[-1] <= findings.expected_range[1])
-            above.append(ours[-1] > findings.expected_range[1])
-            accused += [source.verdict != "sound" for source in findings.sources]
-            unfamiliar.append(100 * (committee.novelty_scores(task.scored) > 1).mean())
-        gains = np.subtract(ours, theirs)
+            ours = task.score(answers, findings.metric)
+            theirs = task.score(task.fitted(Logistic).predict(task.scored), findings.metric)
+            estimate = np.nan if findings.estimate is None else findings.estimate
+            rows.append((ours, theirs, abs(estimate - ours), findings.usual_error or np.nan, findings.adapts, seconds))
+            right += (answers.argmax(axis=1) == task.y).tolist()
+            is_sure += (answers.max(axis=1) >= _SURE).tolist()
+            is_unfamiliar += (committee.novelty_scores(task.scored) > 1).tolist()
+            print(
+                f"  {task.name}: {findings.metric} {ours:.1f}, logistic {theirs:.1f}, estimate {estimate:.1f}, "
+                f"adapts: {findings.adapts}, sources accused: {sum(each.verdict != 'sound' for each in findings.sources)}",
+                flush=True,
+            )
+        ours, theirs, error, usual_error, adapts, seconds = np.mean(rows, axis=0)
+        wrong = ~np.array(right)
         print(
-            f"{name}, {shift}: committee {fmean(ours):.1f}, logistic {fmean(theirs):.1f}, gain {gains.mean():+.1f}, "
-            f"worst task {gains.min():+.1f}; right at {_SURE} or more: {_share(right_when_sure)}; "
-            f"in the range: {_share(in_range)}, above it: {sum(above)}; "
-            f"sources accused: {_share(accused)}; unfamiliar: {fmean(unfamiliar):.1f}%; "
-            f"mean confidence {fmean(confidences):.1f}; {fmean(seconds):.1f} CPU seconds a task"
+            f"{name}, {shift}: committee {ours:.1f}, logistic {theirs:.1f}, "
+            f"worst task {min(row[0] - row[1] for row in rows):+.1f}; adapts in {adapts:.0%} of {len(rows)} tasks; "
+            f"estimate off by {error:.1f}, said to be {usual_error:.1f}; "
+            f"wrong at {_SURE} or more: {_share(wrong[is_sure].tolist())}; unfamiliar: {_share(is_unfamiliar)}, "
+            f"wrong in {_share(wrong[is_unfamiliar].tolist())}, "
+            f"and the rest in {_share(wrong[np.logical_not(is_unfamiliar)].tolist())}; {seconds:.1f} CPU seconds a task",
+            flush=True,
         )
 
 
-def unfamiliar(name: str) -> None:
+def unfamiliar(name: str, targets: int) -> None:
     """Measure how much of a class that the sources lack is marked as unfamiliar.
 
     The first task's sources lose the first class, the second task's the second, and so on.
     """
     new = []
     others = []
-    for number, task in enumerate(_tasks(name)):
+    for number, task in enumerate(_tasks(name, targets)):
         lost = number % task.context.num_classes
         sources = [SourceFeatures(x=each.x[each.y != lost], y=each.y[each.y != lost]) for each in task.sources]
         sources = [SourceFeatures(x=each.x, y=each.y - (each.y > lost)) for each in sources]
@@ -147,9 +164,9 @@ def unfamiliar(name: str) -> None:
     print(f"{name}: unfamiliar are {fmean(new):.0f}% of the lost class and {fmean(others):.0f}% of the others")
 
 
-def mislabelled(name: str) -> None:
+def mislabelled(name: str, targets: int) -> None:
     """Rotate one source's labels, and count how often the check of the sources finds it. Nothing else is fitted."""
-    tasks = list(_tasks(name))
+    tasks = list(_tasks(name, targets))
     pairs = []  # each trial takes the next task, and rotates another of its sources
     for shift in range(len(tasks[0].sources)):
         pairs += [(task, (turn + shift) % len(task.sources)) for turn, task in enumerate(tasks)]
@@ -161,9 +178,7 @@ def mislabelled(name: str) -> None:
         classes = task.context.num_classes
         sources = list(task.sources)
         sources[rotated] = SourceFeatures(x=sources[rotated].x, y=(sources[rotated].y + 1) % classes)
-        prepared = PreparedSources(
-            sampled_sources(sources, classes), task.target.astype(np.float32), classes, trusted=-1
-        )
+        prepared = prepare_sources(dict(enumerate(sources)), task.target.astype(np.float32), classes, trusted=-1)
         verdicts = {source: each.verdict for source, each in check_sources(prepared, range(len(sources))).items()}
         named.append(verdicts[rotated] == "mislabelled")
         disputed.append(verdicts.pop(rotated) == "disputed")
@@ -173,11 +188,11 @@ def mislabelled(name: str) -> None:
     )
 
 
-def labels(name: str) -> None:
+def labels(name: str, targets: int) -> None:
     """Compare the accuracy without and with some labels of the target, on the rows that were not labelled."""
     before = []
     after = []
-    for task in _tasks(name):
+    for task in _tasks(name, targets):
         rows = np.random.default_rng(0).choice(len(task.y), _LABELS, replace=False)
         rest = replace(task, scored=np.delete(task.scored, rows, axis=0), y=np.delete(task.y, rows))
         with_labels = replace(task, sources=[*task.sources, SourceFeatures(x=task.scored[rows], y=task.y[rows])])
@@ -187,16 +202,19 @@ def labels(name: str) -> None:
     print(f"{name}: {fmean(before):.1f} without labels and {fmean(after):.1f} with {_LABELS}, worst task {worst:+.1f}")
 
 
-_PARTS: dict[str, Callable[[str], None]] = {part.__name__: part for part in (accuracy, unfamiliar, mislabelled, labels)}
+_PARTS: dict[str, Callable[[str, int], None]] = {
+    part.__name__: part for part in (accuracy, unfamiliar, mislabelled, labels)
+}
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(_BACKBONES)))
+@click.argument("names", nargs=-1)
 @click.option("--part", "parts", multiple=True, type=click.Choice(list(_PARTS)))
-def main(names: tuple[str, ...], parts: tuple[str, ...]) -> None:
+@click.option("--targets", default=4, help="The most targets of a data set.")
+def main(names: tuple[str, ...], parts: tuple[str, ...], targets: int) -> None:
     for part in parts or _PARTS:
-        for name in names or _BACKBONES:
-            _PARTS[part](name)
+        for name in names or _DEVELOPED_ON:
+            _PARTS[part](name, targets)
 
 
 if __name__ == "__main__":

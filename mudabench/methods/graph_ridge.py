@@ -67,7 +67,7 @@ class GraphRidge(ShallowMethod):
         classes = self.context.num_classes
         if len(z) == 1:  # a graph needs two nodes
             z = z.repeat(2, axis=0)
-        gram, moments = normal_equations(x, y, class_balanced(source_weights, y, 1), classes)
+        gram, moments = _normal_equations(x, y, _class_balanced(source_weights, y, 1), classes)
         mean_variance = (np.trace(gram[:-1, :-1]) - np.square(gram[-1, :-1]).sum()) / x.shape[1]
         penalty = config.penalty * max(mean_variance, 1e-12)
         penalties = [penalty] * x.shape[1] + [0]  # the intercept comes last, and is not penalised
@@ -78,8 +78,8 @@ class GraphRidge(ShallowMethod):
         for _ in range(config.rounds):
             pseudo_labels = self.beliefs.argmax(axis=1)
             share = config.target_share
-            weights = class_balanced(self.beliefs.max(axis=1), pseudo_labels, config.balance)
-            target_gram, target_moments = normal_equations(z, pseudo_labels, weights, classes)
+            weights = _class_balanced(self.beliefs.max(axis=1), pseudo_labels, config.balance)
+            target_gram, target_moments = _normal_equations(z, pseudo_labels, weights, classes)
             mixed_gram = (1 - share) * gram + share * target_gram + ridge
             mixed_moments = (1 - share) * moments + share * target_moments
             self._set_coefficients(z, graph, np.linalg.solve(mixed_gram, mixed_moments))
@@ -186,13 +186,13 @@ def domain_offsets(x: Matrix, y: Labels, domains: Labels, classes: int) -> Matri
     return np.asarray(np.linalg.pinv(within.T @ within, rcond=1e-9) @ (within.T @ x))
 
 
-def class_balanced(weights: Matrix, y: Labels, balance: float) -> Matrix:
+def _class_balanced(weights: Matrix, y: Labels, balance: float) -> Matrix:
     """Divide each weight by its class's total to the power `balance`, and return them scaled to sum to 1."""
     evened = weights / np.bincount(y, weights)[y] ** balance
     return np.asarray(evened / evened.sum())
 
 
-def normal_equations(x: Matrix, y: Labels, weights: Matrix, classes: int) -> tuple[Matrix, Matrix]:
+def _normal_equations(x: Matrix, y: Labels, weights: Matrix, classes: int) -> tuple[Matrix, Matrix]:
     """Return XᵀWX and XᵀWY for a weighted regression onto one-hot labels Y, where X is `x` with a column of ones."""
     design = np.column_stack([x, np.ones(len(x))])
     weighted = design * weights[:, None]

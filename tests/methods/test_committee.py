@@ -76,7 +76,7 @@ def test_the_tuned_model_is_left_only_for_a_steady_gain(gains, adapts):
     for gain in np.repeat(gains, 2):
         is_wrong = np.array([np.arange(100) >= right for right in (60, *[60 + gain] * (len(MEMBERS) - 1))], int)
         folds.append(ValidationFold(np.eye(2)[is_wrong], np.zeros(100, int), "accuracy"))
-    _, vote = choose_votes(folds, 8, np.zeros(len(MEMBERS)), may_adapt=True)
+    _, vote = choose_votes(folds, 8, np.zeros(len(MEMBERS)), may_adapt=True, is_furthest=False)
     assert vote.is_tuned_alone != adapts
 
 

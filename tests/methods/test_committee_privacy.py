@@ -38,6 +38,8 @@ def likeness(tensors, samples):
     for name in arrays:
         if name.endswith("spread") and arrays[name].shape == (width,):
             views.append((samples - arrays.get(name.replace("spread", "centre"), 0)) / arrays[name])
+    if "method.projection.pooled.linear.centre" in arrays:  # version 1 centred its rows once more
+        views += [view - arrays["method.projection.pooled.linear.centre"] for view in views]
     views += [np.sign(view) * np.sqrt(np.abs(view)) for view in views]
     return np.max([np.abs(normalize(view) @ vectors.T).max(axis=1) for view in views], axis=0)
 
@@ -64,7 +66,8 @@ def test_every_source_row_comes_back_from_a_model_of_version_1_and_none_from_tod
         rows = model.inputs.prediction_array(domain.train.samples)[np.arange(len(domain.train.samples))]
         sites.append(SourceFeatures(x=rows.astype(float), y=domain.train.labels))
     rows = np.concatenate([site.x for site in sites[:2]])
-    assert (likeness(read_tensors(file, "mudabench")[0], rows) > 1 - 1e-6).all()
+    old_tensors, _ = read_tensors(file, "mudabench")
+    assert (likeness(old_tensors, rows) > 1 - 1e-6).all()
     assert not (likeness(saved(sites[:2], sites[2])[1], rows) > 1 - 1e-6).any()
 
 
@@ -92,7 +95,7 @@ def test_nothing_in_the_model_is_more_like_a_sample_than_a_mean_of_five_is(case)
 
 
 def test_every_leaf_holds_five_samples_and_no_threshold_is_a_samples_value():
-    sites = np.random.default_rng(0).normal(size=(2, 120, 2))
+    sites = np.random.default_rng(0).normal(size=(3, 120, 2))
     sources = [SourceFeatures(x=x, y=(np.abs(x[:, 0]) > 0.7).astype(int)) for x in sites]  # only trees can learn this
     _, tensors = saved(sources, sources[0])
     roots, features, thresholds, children = (

@@ -67,7 +67,13 @@ class Ensemble:
     """The members, trained on the given rows of the sources, and not yet adapted to a site."""
 
     def __init__(
-        self, prepared: PreparedSources, rows: Positions, context: Context, baseline: Baseline, tuned: Linear, trees: int
+        self,
+        prepared: PreparedSources,
+        rows: Positions,
+        context: Context,
+        baseline: Baseline,
+        tuned: Linear,
+        trees: int,
     ) -> None:
         classes = prepared.classes
         self._prepared = prepared
@@ -93,6 +99,8 @@ class Ensemble:
         per_site = prepared.rows["per-site", "linear"][rows[repeated]]
         c = max(baseline.penalty.c, _LEAST_C) * baseline.tuned_rows / len(y) * (per_site.var(axis=0).mean() + 1e-12)
         logistic = logistic_member(fit_logistic(per_site, y, Penalty(c=c, standardize=False), rough=True), classes)
+        if self._metric == "class-mean":
+            logistic = logistic.divided_by(class_mix(y, classes) + 1e-12)
         slopes = logistic.weights / logistic.spread[:, None]
         self._site_logistic = np.vstack([slopes, logistic.biases - logistic.centre @ slopes])
 
@@ -100,15 +108,16 @@ class Ensemble:
         """Adapt the members to a site and predict it. Per-site scaling assumes that it has the sources' class mix."""
         prepared = self._prepared
         projection = prepared.projections["pooled", "linear"]
-        coefficients = self._discriminant.coefficients_for(projection(prepared.pooled(x)))
-        members: dict[str, Member] = {"trees": self._trees}
+        coefficients = self._discriminant.coefficients_for(projection(prepared.pooled(x)), self._metric)
+        members: dict[str, Member] = {"tuned": self._tuned, "trees": self._trees}
         members["offset"] = Linear.behind(prepared.pooled, projection, coefficients)
-        members["graph"], members["graph-em"] = self._graph_member(x, prepared.unscaled, ("unscaled", "rooted"))
-        members = {"tuned": self._tuned} | {name: self._aimed(member, x) for name, member in members.items()}
+        members["graph"] = self._graph_member(x, prepared.unscaled, ("unscaled", "rooted"))
         return self._with_per_site(x, members, [member(x) for member in members.values()], self._y)
 
     def rescale_for_class_mix(self, first: AdaptedMembers, labels: Labels) -> AdaptedMembers:
         """Scale the site for the class mix of `labels`, and adapt the members with per-site scaling again."""
+        if self._metric == "class-mean":  # such labels overstate the rare classes, so they do not show the mix
+            return first
         kept = {name: member for name, member in first.members.items() if not name.startswith("site-")}
         return self._with_per_site(first.x, kept, list(first.probabilities[: len(kept)]), labels)
 
@@ -135,7 +144,9 @@ class Ensemble:
         pooled = prepared.pooled(x)
         as_it_is = log_distance(pooled, prepared.scaled["pooled"])
         moved = min(as_it_is, log_distance(pooled - pooled.mean(axis=0), prepared.scaled["pooled"]))
-        distances = [per_site if name.startswith("site-") else moved if name == "offset" else as_it_is for name in MEMBERS]
+        distances = [
+            per_site if name.startswith("site-") else moved if name == "offset" else as_it_is for name in MEMBERS
+        ]
         return (np.array(distances) - per_site).clip(0, 1)
 
     def _with_per_site(
@@ -147,26 +158,20 @@ class Ensemble:
         added: dict[str, Member] = {
             "site-logistic": Linear.behind(scaler, prepared.projections["per-site", "linear"], self._site_logistic)
         }
-        added["site-graph"], added["site-graph-em"] = self._graph_member(x, scaler, ("per-site", "rooted"))
-        added = {name: self._aimed(member, x) for name, member in added.items()}
+        added["site-graph"] = self._graph_member(x, scaler, ("per-site", "rooted"))
         stacked = np.stack([*probabilities, *(member(x) for member in added.values())])
         return AdaptedMembers(x, others | added, stacked, scaler)
 
-    def _graph_member(self, x: FeatureMatrix, scaler: Scaler, view: FeatureView) -> list[Linear]:
+    def _graph_member(self, x: FeatureMatrix, scaler: Scaler, view: FeatureView) -> Linear:
+        """Self-train a member on the site, in this view."""
         projection = self._prepared.projections[view]
         sources = self._prepared.rows[view][self._rows]
         # Sources count alike, unless one is so small that its few samples would stand out.
         equal_sources = 1 / np.bincount(self._sites).clip(min=_ENOUGH_TRUSTED)[self._sites]
         weights = trusted_weights(self._is_trusted, equal_sources)
-        both = self_trained(sources - self._offsets(sources), self._y, weights, projection(scaler(x)), self._context)
-        return [Linear.behind(scaler, projection, coefficients) for coefficients in both]
-
-    def _aimed(self, member: Member, x: FeatureMatrix) -> Member:
-        """Return the member as it serves the metric. For class-mean accuracy, all classes are made equally likely."""
-        if self._metric == "accuracy":
-            return member
-        # A class that the site seems to lack is raised only so far, or noise would decide.
-        return member.divided_by(member(x).mean(axis=0) + 0.1 * class_mix(self._y, self._prepared.classes) + 1e-3)
+        sources -= self._offsets(sources)
+        coefficients = self_trained(sources, self._y, weights, projection(scaler(x)), self._context)
+        return Linear.behind(scaler, projection, coefficients)
 
     def _offsets(self, x: Matrix) -> Matrix:
         """Return, for each row, the offset of its source.

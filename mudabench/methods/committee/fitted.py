@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from mudabench.interface.base import Matrix, State
 from mudabench.methods.committee.findings import Findings
 from mudabench.methods.committee.members import Linear, Member, member_from_state
-from mudabench.methods.committee.novelty import Novelty
+from mudabench.methods.committee.novelty import AngleNovelty, DistanceNovelty
 from mudabench.methods.committee.vote import Vote
 
 _FINDINGS = TypeAdapter(Findings)
@@ -17,12 +17,13 @@ _FINDINGS = TypeAdapter(Findings)
 
 @dataclass(frozen=True, kw_only=True)
 class FittedCommittee:
-    """The members that have a say, their vote, the unadapted model, the novelty score, and what the fit found."""
+    """The members that have a say, their vote, the unadapted model, the novelty scores, and what the fit found."""
 
     members: dict[str, Member]
     weights: Vote  # in the order of `members`
     unadapted: Linear
-    novelty: Novelty
+    distance_novelty: DistanceNovelty
+    angle_novelty: AngleNovelty
     findings: Findings
 
     def vote(self, x: Matrix) -> Matrix:
@@ -31,7 +32,7 @@ class FittedCommittee:
 
     def novelty_scores(self, x: Matrix, voted: Matrix) -> Matrix:
         """Return the novelty scores of rows for which the vote gave these probabilities."""
-        return self.novelty(x, voted)
+        return np.maximum(self.distance_novelty(x), self.angle_novelty(x, voted))
 
     def to_state(self) -> State:
         """Return the parts as nested dicts."""
@@ -39,7 +40,8 @@ class FittedCommittee:
             "members": {name: _attributes(member) for name, member in self.members.items()},
             "weights": _attributes(self.weights),
             "unadapted": _attributes(self.unadapted),
-            "novelty": _attributes(self.novelty),
+            "distance_novelty": _attributes(self.distance_novelty),
+            "angle_novelty": _attributes(self.angle_novelty),
             "findings": _FINDINGS.dump_python(self.findings),
         }
 
@@ -50,7 +52,8 @@ class FittedCommittee:
             members={name: member_from_state(member) for name, member in state["members"].items()},
             weights=Vote(**state["weights"]),
             unadapted=Linear(**state["unadapted"]),
-            novelty=Novelty(**state["novelty"]),
+            distance_novelty=DistanceNovelty(**state["distance_novelty"]),
+            angle_novelty=AngleNovelty(**state["angle_novelty"]),
             findings=_FINDINGS.validate_python(state["findings"]),
         )
 

@@ -10,17 +10,31 @@ from pydantic import Field
 
 from mudabench.core.errors import MudabenchError
 from mudabench.core.text import some_of
-from mudabench.interface.base import Context, MethodConfig, Matrix, Search, SourceFeatures
+from mudabench.interface.base import Context, Matrix, MethodConfig, Search, SourceFeatures
 from mudabench.methods.committee.baseline import Baseline
 from mudabench.methods.committee.ensemble import Ensemble, with_trusted_repeated
 from mudabench.methods.committee.findings import Findings, SourceFinding
 from mudabench.methods.committee.fitted import FittedCommittee
 from mudabench.methods.committee.members import MEMBERS, Linear
-from mudabench.methods.committee.novelty import Novelty
+from mudabench.methods.committee.novelty import AngleNovelty, DistanceNovelty, source_groups
 from mudabench.methods.committee.sources import SourceCheck, check_sources, distance
 from mudabench.methods.committee.summary import confusion_counts, estimate_score, held_out_findings, member_findings
-from mudabench.methods.committee.validation import HeldOutSplit, accuracy_is_no_use, choose_splits, fit_baselines, validate
-from mudabench.methods.committee.views import FEWEST, FeatureMatrix, PreparedSources, evenly_spaced, fair_sample, stacked, tamed
+from mudabench.methods.committee.validation import (
+    HeldOutSplit,
+    accuracy_is_no_use,
+    choose_splits,
+    fit_baselines,
+    validate,
+)
+from mudabench.methods.committee.views import (
+    FEWEST,
+    FeatureMatrix,
+    PreparedSources,
+    evenly_spaced,
+    fair_sample,
+    stacked,
+    tamed,
+)
 from mudabench.methods.committee.vote import Vote, choose_votes
 
 _log = logging.getLogger(__name__)
@@ -32,6 +46,7 @@ _TARGET_ROWS = 3000  # the rest of a larger target is predicted as new samples a
 _FEWEST_TREES = 10
 _MOST_TREES = 60
 _POINTS_PER_MISMATCH = 50  # the accuracy that a member is expected to lose as its scaling mismatch goes from 0 to 1
+_POINTS_IF_FURTHEST = 6
 
 Sources = Mapping[int, SourceFeatures]  # by each source's position
 
@@ -66,7 +81,7 @@ def fit_committee(
     site = target if may_adapt else stacked(sources)[0]
     x = tamed(site[np.sort(np.random.permutation(len(site))[:_TARGET_ROWS])])
 
-    prepared = _prepare(sources, x, classes, trusted)
+    prepared = prepare_sources(sources, x, classes, trusted)
     checks = check_sources(prepared, [position for position in sources if position != trusted])
     used = [position for position in sorted(checks) if checks[position].used]
     distances = _source_distances(prepared, list(checks), used)
@@ -75,7 +90,7 @@ def fit_committee(
         del prepared  # this frees its memory before the next is built
         sound = {position: source for position, source in sources.items() if position in (*used, trusted)}
         sources = _without_rare_classes(sound, context)
-        prepared = _prepare(sources, x, classes, trusted)
+        prepared = prepare_sources(sources, x, classes, trusted)
 
     _log.info("Tuning a logistic regression on held-out sources")
     furthest_first = sorted(used, key=lambda position: -distances.get(position, 0))
@@ -97,26 +112,29 @@ def fit_committee(
     penalties = _POINTS_PER_MISMATCH * (ensemble.scaling_mismatch(first) - validation.scaling_mismatch)
     # A few rows say little about a site's mean and spread.
     penalties += np.array([100 / len(x) if name.startswith("site-") else 0 for name in MEMBERS])
+    held_out_sources = [split.source for split in splits if split.source is not None]
+    is_furthest = all(target_distance > distances.get(source, 0) for source in held_out_sources)
+    if is_furthest:  # validation understates what adapting is worth there
+        penalties[list(MEMBERS).index("site-graph")] -= _POINTS_IF_FURTHEST
     first_vote = Vote.from_validation(validation.before_rescaling, settings.points, penalties)
     adapted = ensemble.rescale_for_class_mix(first, first_vote(first.probabilities).argmax(axis=1))
 
     folds = validation.after_rescaling
-    held_out_vote, vote = choose_votes(folds, settings.points, penalties, may_adapt=may_adapt)
-    held_out = held_out_findings(splits, folds, held_out_vote)
-    if all(target_distance > distances.get(each.source, 0) for each in held_out):
-        # No held-out source was as hard as the target, so the probabilities are sharpened only half as much.
-        vote = Vote(vote.weights, np.minimum(vote.power, np.sqrt(vote.power)))
+    held_out_vote, vote = choose_votes(folds, settings.points, penalties, may_adapt=may_adapt, is_furthest=is_furthest)
     voted = vote(adapted.probabilities)
-    estimate, usual_error = estimate_score(folds, held_out_vote, adapted.probabilities, vote)
-    has_say = vote.weights > 0
+    estimate, usual_error = estimate_score(
+        folds if held_out_sources else [], held_out_vote, adapted.probabilities, voted
+    )
+    groups = source_groups(prepared)
     return FittedCommittee(
-        members={name: adapted.members[name] for name, votes in zip(MEMBERS, has_say, strict=True) if votes},
-        weights=Vote(vote.weights[has_say], vote.power),
+        members={name: adapted.members[name] for name, weight in zip(MEMBERS, vote.weights, strict=True) if weight},
+        weights=vote.without_idle_members(),
         unadapted=unadapted,
-        novelty=Novelty.fit(prepared, x, voted),
+        distance_novelty=DistanceNovelty.fit(prepared, groups, x),
+        angle_novelty=AngleNovelty.fit(prepared, groups, x, adapted.per_site, voted),
         findings=Findings(
             members=member_findings(folds, vote),
-            held_out=held_out,
+            held_out=held_out_findings(splits, folds, held_out_vote),
             sources=tuple(
                 _source_finding(checks.get(position), distances.get(position), is_trusted=position == trusted)
                 for position in range(len(given))
@@ -144,7 +162,8 @@ def _tune(
     return baseline, fits
 
 
-def _prepare(sources: Sources, target: FeatureMatrix, classes: int, trusted: int) -> PreparedSources:
+def prepare_sources(sources: Sources, target: FeatureMatrix, classes: int, trusted: int) -> PreparedSources:
+    """Return a bounded sample of the sources in every view."""
     return PreparedSources(_sampled(sources, _MEMBER_ROWS, _SOURCE_CELLS, classes), target, classes, trusted)
 
 
@@ -176,7 +195,9 @@ def _without_rare_classes(sources: Sources, context: Context) -> Sources:
         return sources
     reason = f"committee learns a class only from {FEWEST} or more labelled samples, so that its model gives none away"
     if (counts >= FEWEST).sum() < 2:
-        raise MudabenchError(f"{reason}. These have fewer: {some_of(rare, 10)}. Label more, or run the method logistic.")
+        raise MudabenchError(
+            f"{reason}. These have fewer: {some_of(rare, 10)}. Label more, or run the method logistic."
+        )
     _log.warning("Warning: %s. It will never predict %s.", reason, some_of(rare, 10))
     return _learnable(sources)
 
@@ -202,7 +223,9 @@ def _tree_count(vote: Vote) -> int:
     return round(float(np.interp(weight, (0, 1 / len(MEMBERS)), (_FEWEST_TREES, _MOST_TREES))))
 
 
-def _source_finding(check: SourceCheck | None, distance_from_others: float | None, *, is_trusted: bool) -> SourceFinding:
+def _source_finding(
+    check: SourceCheck | None, distance_from_others: float | None, *, is_trusted: bool
+) -> SourceFinding:
     """Describe one source."""
     if check is None:
         return SourceFinding(verdict="trusted" if is_trusted else "unchecked")

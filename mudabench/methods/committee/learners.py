@@ -6,9 +6,10 @@ Those that are linear return coefficients: a column for each class, with the bia
 import numpy as np
 
 from mudabench.interface.base import Context, Matrix
+from mudabench.methods.committee.findings import Metric
 from mudabench.methods.committee.members import Linear, Trees
 from mudabench.methods.committee.views import FEWEST, ClassMoments, FeatureMatrix, class_mix
-from mudabench.methods.graph_ridge import GraphRidge, Labels, class_balanced, normal_equations
+from mudabench.methods.graph_ridge import GraphRidge, Labels
 from mudabench.nn.logistic_solver import LogisticModel
 
 _ROWS_PER_SPLIT = 1500  # a node is split only if it holds one row in this many, which bounds a model's size
@@ -17,8 +18,9 @@ _SHRINKAGE = 0.1  # of a covariance, toward a sphere
 _EVIDENCE = 100  # a site counts as at most this many rows, since its classes are not really Gaussian
 _PRIOR_ROWS = 5  # the sources' class mix counts as this many rows
 _OFFSET_ROUNDS = 30
-_TARGET_SHARE = 0.9  # of the weight, in the last fit to a site's pseudo-labels
-_PENALTY = 0.1  # of that fit, as a multiple of a direction's mean variance
+_GAUSSIAN_ROUNDS = 5
+_MEAN_PRIOR_ROWS = 2  # a class's mean in the sources counts as this many of a site's rows
+_COVARIANCE_PRIOR_ROWS = 20
 _TEMPERATURE = 0.2
 
 
@@ -49,7 +51,7 @@ def extra_trees(x: FeatureMatrix, y: Labels, weights: Matrix, classes: int, coun
         thresholds=np.concatenate([tree.threshold for tree in trees]),
         children=np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees], dtype=np.int32),
         votes=np.concatenate([forest.classes_[tree.value[:, 0].argmax(axis=1)] for tree in trees], dtype=np.int32),
-        class_weights=np.ones(classes),
+        classes=classes,
     )
 
 
@@ -63,23 +65,26 @@ class OffsetDiscriminant:
         """Learn the classes from the sources' rows. `offsets` has, for each row, the offset of its source."""
         x = x - offsets
         means = ClassMoments.of(x, y, classes).means
-        variances, axes = np.linalg.eigh((x - means[y]).T @ (x - means[y]) / len(y))
-        self._whitening = axes / np.sqrt((1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean() + 1e-12)
+        variances, axes = np.linalg.eigh(_shrunk(_covariance(x - means[y])))
+        self._whitening = axes / np.sqrt(variances)
         self._means = means @ self._whitening
         self._prior = class_mix(y, classes) + 1e-9
+        self._is_learnt = np.bincount(y, minlength=classes) > 0
         self._offset_variance = 2 * np.square(offsets @ self._whitening).mean() + 1e-3
 
-    def coefficients_for(self, site: Matrix) -> Matrix:
+    def coefficients_for(self, site: Matrix, metric: Metric) -> Matrix:
         """Fit the site's offset and class mix by EM, starting from each explanation, and keep the likelier result."""
         site = site @ self._whitening
         mean = site.mean(axis=0)
         products = site @ self._means.T
         starts = (np.zeros(len(mean)), mean - self._prior @ self._means)
-        _, biases = max((self._fit(products, mean, offset) for offset in starts), key=lambda fit: fit[0])
-        return np.vstack([self._whitening @ self._means.T, biases])
+        _, biases, mix = max((self._fit(products, mean, offset) for offset in starts), key=lambda fit: fit[0])
+        if metric == "class-mean":
+            biases -= np.log(mix)
+        return np.vstack([self._whitening @ self._means.T, np.where(self._is_learnt, biases, -np.inf)])
 
-    def _fit(self, products: Matrix, mean: Matrix, offset: Matrix) -> tuple[float, Matrix]:
-        """Return the log-posterior, up to a constant, and the biases that EM reaches from this offset."""
+    def _fit(self, products: Matrix, mean: Matrix, offset: Matrix) -> tuple[float, Matrix, Matrix]:
+        """Return the log-posterior, up to a constant, the biases and the class mix that EM reaches from this offset."""
         from scipy.special import logsumexp, softmax  # slow to import
 
         rows = min(len(products), _EVIDENCE)
@@ -93,55 +98,44 @@ class OffsetDiscriminant:
         biases = np.log(mix) - self._means @ offset - lengths
         likelihood = logsumexp(products + biases, axis=1).mean() + mean @ offset - offset @ offset / 2
         prior = _PRIOR_ROWS * self._prior @ np.log(mix) - offset @ offset / (2 * variance)
-        return float(rows * likelihood + prior), biases
+        return float(rows * likelihood + prior), biases, mix
 
 
-def self_trained(x: Matrix, y: Labels, weights: Matrix, site: Matrix, context: Context) -> tuple[Matrix, Matrix]:
-    """Label the site by graph-ridge, and return a ridge regression that is fitted to those labels and the sources'.
+def self_trained(x: Matrix, y: Labels, weights: Matrix, site: Matrix, context: Context) -> Matrix:
+    """Label the site by graph-ridge, and return the discriminant that Gaussian EM fits to it from those labels.
 
-    The graph itself is not kept, since its nodes are the site's samples.
+    The graph itself is not kept, since its nodes are the site's samples. The sources steady what the site has little of.
     """
-    classes = context.num_classes
+    from scipy.special import softmax  # slow to import
+
     graph_ridge = GraphRidge(GraphRidge.Config(), context)
     graph_ridge.fit_reduced(x, y, weights, site)
-    labels = graph_ridge.beliefs.argmax(axis=1)
-    site_weights = _TARGET_SHARE * class_balanced(graph_ridge.beliefs.max(axis=1), labels, 0.5)
-    source_weights = class_balanced(weights, y, 1)
+    source_means = ClassMoments.of(x, y, context.num_classes).means
+    source_covariance = _covariance(x - source_means[y])
+    scatter = site.T @ site + _COVARIANCE_PRIOR_ROWS * source_covariance
 
-    # A class's coefficients would resemble its few samples at the site, so the sources' samples take their weight.
-    is_few = np.bincount(labels, minlength=classes) < FEWEST
-    handed_over = is_few * np.bincount(labels, site_weights, classes) * len(np.unique(y))
-    source_weights *= 1 - _TARGET_SHARE + handed_over[y]
-    site_weights[is_few[labels]] = 0
+    shares = graph_ridge.beliefs
+    for _ in range(_GAUSSIAN_ROUNDS):
+        sizes = shares.sum(axis=0)
+        sums = shares.T @ site
+        means = (sums + _MEAN_PRIOR_ROWS * source_means) / (sizes + _MEAN_PRIOR_ROWS)[:, None]
+        means[sizes < FEWEST] = source_means[sizes < FEWEST]  # the site's own mean would resemble its few samples
+        within = scatter - sums.T @ means - means.T @ sums + (means.T * sizes) @ means
+        slopes = np.linalg.solve(_shrunk(within / (len(site) + _COVARIANCE_PRIOR_ROWS)), means.T)
+        biases = -(means.T * slopes).sum(axis=0) / 2
+        scores = site @ slopes + biases
+        shares = softmax(scores + np.log(graph_ridge.beliefs + 1e-9), axis=1)
 
-    both = np.concatenate([x, site])
-    gram, moments = normal_equations(both, np.r_[y, labels], np.r_[source_weights, site_weights], classes)
-    penalties = np.append(np.full(x.shape[1], _PENALTY * site.var(axis=0).mean() + 1e-9), 0)
-    ridge = np.linalg.solve(gram + np.diag(penalties), moments)
-    return _tempered(ridge, site), _tempered(_gaussian_em(x, y, site, graph_ridge.beliefs), site)
-
-
-def _gaussian_em(x: Matrix, y: Labels, site: Matrix, beliefs: Matrix) -> Matrix:
-    from scipy.special import softmax
-
-    source_means = ClassMoments.of(x, y, beliefs.shape[1]).means
-    source_covariance = (x - source_means[y]).T @ (x - source_means[y]) / len(x)
-    squares = site.T @ site
-    members = beliefs
-    for _ in range(5):
-        sizes = members.sum(axis=0)
-        sums = members.T @ site
-        means = (sums + 2 * source_means) / (sizes + 2)[:, None]
-        covariance = (squares - sums.T @ means - means.T @ sums + (means.T * sizes) @ means + 20 * source_covariance) / (len(site) + 20)
-        covariance = 0.9 * covariance + (0.1 * np.trace(covariance) / len(covariance) + 1e-12) * np.eye(len(covariance))
-        weights = np.linalg.solve(covariance, means.T)
-        biases = -(means.T * weights).sum(axis=0) / 2
-        members = softmax(site @ weights + biases + np.log(beliefs + 1e-9), axis=1)
-    return np.vstack([weights, biases + np.log(sizes + 1)])
+    # A discriminant is far too sure of itself, so its scores are scaled by graph-ridge's rule.
+    temperature = _TEMPERATURE * np.sqrt(len(means)) * (scores - scores.mean(axis=1, keepdims=True)).std() + 1e-12
+    is_learnt = np.bincount(y, minlength=len(means)) > 0
+    return np.vstack([slopes, np.where(is_learnt, biases + np.log(sizes + 1), -np.inf)]) / float(temperature)
 
 
-def _tempered(coefficients: Matrix, site: Matrix) -> Matrix:
-    """Scale the coefficients so that their scores on the site serve as logits, by graph-ridge's rule."""
-    scores = site @ coefficients[:-1] + coefficients[-1]
-    spread = (scores - scores.mean(axis=1, keepdims=True)).std()
-    return np.asarray(coefficients / (_TEMPERATURE * np.sqrt(scores.shape[1]) * spread + 1e-12))
+def _covariance(centred: Matrix) -> Matrix:
+    return centred.T @ centred / len(centred)
+
+
+def _shrunk(covariance: Matrix) -> Matrix:
+    sphere = (np.trace(covariance) / len(covariance) + 1e-12) * np.eye(len(covariance))
+    return np.asarray((1 - _SHRINKAGE) * covariance + _SHRINKAGE * sphere)

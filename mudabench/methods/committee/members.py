@@ -15,11 +15,9 @@ MEMBERS = {
     "tuned": "tuned logistic regression",
     "trees": "extra trees",
     "offset": "discriminant analysis, with an offset for the site",
-    "graph": "graph-ridge",
-    "graph-em": "graph-ridge and Gaussian EM",
+    "graph": "graph-ridge and Gaussian EM",
     "site-logistic": "logistic regression, per-site scaling",
-    "site-graph": "graph-ridge, per-site scaling",
-    "site-graph-em": "graph-ridge and Gaussian EM, per-site scaling",
+    "site-graph": "graph-ridge and Gaussian EM, per-site scaling",
 }
 TUNED = 0  # the position of the member that is the default answer
 
@@ -68,18 +66,13 @@ class Trees:
     thresholds: Matrix
     children: NDArray[np.int32]
     votes: NDArray[np.int32]  # the class of each node that is a leaf
-    class_weights: Matrix
+    classes: int
 
     def __call__(self, x: FeatureMatrix) -> Matrix:
-        classes = len(self.class_weights)
+        classes = self.classes
         votes = self.votes[tree_leaves(x, self.roots, self.features, self.thresholds, self.children)]
         counts = np.bincount((votes + classes * np.arange(len(x))).ravel(), minlength=len(x) * classes)
-        weighted = counts.reshape(len(x), classes) * self.class_weights
-        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
-
-    def divided_by(self, shares: Matrix) -> Self:
-        """Return the trees whose probabilities are divided by these shares, and normalised again."""
-        return replace(self, class_weights=self.class_weights / shares)
+        return counts.reshape(len(x), classes) / len(self.roots)
 
 
 Member = Linear | Trees

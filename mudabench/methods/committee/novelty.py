@@ -1,4 +1,4 @@
-"""The novelty score, which finds the samples that are like nothing in the sources.
+"""Two novelty scores, which find the samples that are like nothing in the sources.
 
 A sample is measured against prototypes, each of which is the mean of at least five similar samples. It is unfamiliar,
 and scores above 1, in either of two cases. It may lie far outside the sources, as a faulty reading does. Or it may
@@ -12,75 +12,128 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mudabench.interface.base import Matrix
-from mudabench.methods.committee.views import FEWEST, FeatureMatrix, Positions, PreparedSources, Scaler, rooted
+from mudabench.methods.committee.views import (
+    FEWEST,
+    ClassMoments,
+    FeatureMatrix,
+    Positions,
+    PreparedSources,
+    Scaler,
+    rooted,
+)
+from mudabench.nn.grassmann import unit_rows
 
 _SOURCE_PROTOTYPES = 300
 _SITE_PROTOTYPES = 200
+_DIRECTIONS = 128
 _NEAR_SHARE = 0.25  # this share of a site's samples shows how far it lies as a whole, even if most are of a new class
 _FAR = 3  # the limit of distance, as a multiple of that
-_USUAL_SHARE = 0.99
-_DEVIATIONS = 3  # the limit of angle, in median absolute deviations above the site's median
-_MOST_MARKED = 0.04
+_USUAL_SHARE = 0.99  # the limit is also half as far again as this share of the sources' samples lies
+_DOUBT = 0.5  # how much the vote's doubt counts beside the angle, with each measured by its own spread
+# The limit of angle leaves this share of a site unmarked, but stays within so many deviations above the site's median.
+_UNMARKED_SHARE = 0.97
+_DEVIATIONS = (1.5, 8)
 _TINY = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Novelty:
-    """The prototypes of the sources and of one site, and the limits of the two measures."""
+class DistanceNovelty:
+    """A novelty score: the distance to the sources' nearest prototype, over a limit."""
 
-    centre: Matrix  # this and `spread` are the pooled scaling, under which all else is measured
+    centre: Matrix
     spread: Matrix
     prototypes: NDArray[np.float32]
-    directions: NDArray[np.float32]  # of the same groups of samples, once rooted
-    site_centre: Matrix
-    site_directions: NDArray[np.float32]
-    site_angles: Matrix  # the mean angle of each of the site's groups
-    limits: Matrix  # of the distance and of the angle
+    limit: float
 
     @classmethod
-    def fit(cls, prepared: PreparedSources, site: FeatureMatrix, voted: Matrix) -> Self:
-        """Find the prototypes, and set the limits from what is usual at the site and in the sources."""
-        scaled = prepared.scaled["pooled"]
-        reduced = prepared.rows["pooled", "linear"]
-        size = max(FEWEST, len(scaled) // _SOURCE_PROTOTYPES)
-        groups = []
-        for label in np.unique(prepared.y):
-            groups += _similar_groups(reduced, np.flatnonzero(prepared.y == label), size)
+    def fit(cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix) -> Self:
+        """Take the means of these groups of the sources' rows, and set the limit."""
+        # A column that hardly varies in the sources, such as a rare word or a border pixel, must not decide.
+        spread = prepared.pooled.spread
+        scaler = Scaler(prepared.pooled.centre, np.maximum(spread, np.median(prepared.x.std(axis=0))))
+        sources = scaler(prepared.x)
+        prototypes = _means(sources, groups)
+        limit_by_site = _FAR * _around(_distances(scaler(site), prototypes), _NEAR_SHARE)
+        limit_by_sources = 1.5 * _around(_distances(sources, prototypes), _USUAL_SHARE)
+        limit = max(limit_by_site, limit_by_sources, _TINY)
+        return cls(centre=scaler.centre, spread=scaler.spread, prototypes=prototypes, limit=limit)
 
-        site_scaled = prepared.pooled(site)
-        site_reduced = prepared.projections["pooled", "linear"](site_scaled)
-        site_groups = _similar_groups(site_reduced, np.arange(len(site)), max(FEWEST, len(site) // _SITE_PROTOTYPES))
-        site_rooted = rooted(site_scaled)
-        directions = _unit_means(rooted(scaled), groups)
-        own_angles = _angles(site_rooted, directions)
-        unlimited = cls(
-            centre=prepared.pooled.centre,
-            spread=prepared.pooled.spread,
-            prototypes=_means(scaled, groups),
-            directions=directions,
-            site_centre=np.zeros(1),
-            site_directions=_unit_means(site_rooted, site_groups),
-            site_angles=_means(own_angles, site_groups),
-            limits=np.ones(2),
+    def __call__(self, x: FeatureMatrix) -> Matrix:
+        return _distances(Scaler(self.centre, self.spread)(x), self.prototypes) / self.limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class AngleNovelty:
+    """A novelty score: the angle to the sources' nearest prototype, plus the vote's doubt, over a limit.
+
+    A new class comes as a cluster, so the mean angle of the sample's nearest group at the site counts too.
+    """
+
+    centre: Matrix  # this and `spread` are the site's own scaling
+    spread: Matrix
+    origin: NDArray[np.float32]
+    basis: NDArray[np.float32]
+    prototypes: NDArray[np.float32]
+    site_prototypes: NDArray[np.float32]
+    site_angles: Matrix
+    doubt_weight: float = 0
+    limit: float = 1
+
+    @classmethod
+    def fit(
+        cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix, scaler: Scaler, voted: Matrix
+    ) -> Self:
+        """Take the means of these groups of the sources' rows and of groups at the site, and set the limit."""
+        reduced = prepared.projections["per-site", "rooted"](scaler(site))
+        site_groups = _similar_groups(reduced, np.arange(len(site)), max(FEWEST, len(site) // _SITE_PROTOTYPES))
+        sources = rooted(prepared.scaled["per-site"])
+        site_rows = rooted(scaler(site))
+        origin = sources.mean(axis=0)
+        sources -= origin
+        site_rows -= origin
+
+        # The directions are those of the prototypes, since the rows' own could follow a single row.
+        both = np.concatenate([_means(sources, groups), _means(site_rows, site_groups)])
+        basis = np.linalg.svd(both, full_matrices=False)[2][: min(_DIRECTIONS, len(both) - 1)].T
+        # Whitening makes the directions in which a class varies anyway count for less.
+        within = sources @ basis
+        within = within - ClassMoments.of(within, prepared.y, prepared.classes).means[prepared.y]
+        variances, axes = np.linalg.eigh(within.T @ within / len(within))
+        basis = (basis @ (axes / np.sqrt(variances + max(variances.mean(), 1e-12)))).astype(np.float32)
+
+        prototypes = _unit_means(unit_rows(sources @ basis), groups)
+        site_units = unit_rows(site_rows @ basis)
+        novelty = cls(
+            centre=scaler.centre,
+            spread=scaler.spread,
+            origin=origin,
+            basis=basis,
+            prototypes=prototypes,
+            site_prototypes=_unit_means(site_units, site_groups),
+            site_angles=_means(_angles(site_units, prototypes), site_groups),
         )
-        distances, angles = unlimited.measures(site, voted)
-        usual = _around(_distances(scaled, unlimited.prototypes), _USUAL_SHARE)
-        distance_limit = max(_FAR * _around(distances, _NEAR_SHARE), 1.5 * usual, _TINY)
-        middle = _around(angles, 0.5)
-        angle_limit = middle + _DEVIATIONS * _around(np.abs(angles - middle), 0.5)
-        return replace(unlimited, limits=np.array([distance_limit, max(angle_limit, _TINY)]))
+        angles = novelty(site, voted)
+        deviation = _around(np.abs(angles - _around(angles, 0.5)), 0.5)
+        novelty = replace(novelty, doubt_weight=_DOUBT * deviation / max(float(voted.max(axis=1).std()), 0.05))
+        scores = novelty(site, voted)
+        lowest, highest = _around(scores, 0.5) + deviation * np.array(_DEVIATIONS)
+        return replace(novelty, limit=max(float(np.clip(_around(scores, _UNMARKED_SHARE), lowest, highest)), _TINY))
 
     def __call__(self, x: FeatureMatrix, voted: Matrix) -> Matrix:
-        """Return the novelty scores of rows for which the vote gave these probabilities."""
-        return np.asarray((self.measures(x, voted) / self.limits[:, None]).max(axis=0))
-
-    def measures(self, x: FeatureMatrix, voted: Matrix) -> Matrix:
         scaled = Scaler(self.centre, self.spread)(x).astype(np.float32)
-        unit = rooted(scaled)
-        # A new class comes as a cluster, so the angle of the site's nearest group counts too.
-        of_group = self.site_angles[(unit @ self.site_directions.T).argmax(axis=1)]
-        angles = (_angles(unit, self.directions) + 2 * of_group) / 3
-        return np.stack([_distances(scaled, self.prototypes), angles * (2 - voted.max(axis=1))])
+        units = unit_rows((rooted(scaled) - self.origin) @ self.basis)
+        of_group = self.site_angles[(units @ self.site_prototypes.T).argmax(axis=1)]
+        angles = (_angles(units, self.prototypes) + 2 * of_group) / 3
+        return np.asarray((angles + self.doubt_weight * (1 - voted.max(axis=1))) / self.limit)
+
+
+def source_groups(prepared: PreparedSources) -> list[Positions]:
+    """Divide each class of the sources into groups of similar rows, whose means serve as prototypes."""
+    size = max(FEWEST, len(prepared.y) // _SOURCE_PROTOTYPES)
+    groups = []
+    for label in np.unique(prepared.y):
+        groups += _similar_groups(prepared.rows["pooled", "linear"], np.flatnonzero(prepared.y == label), size)
+    return groups
 
 
 def _similar_groups(x: Matrix, rows: Positions, size: int) -> list[Positions]:
@@ -104,8 +157,7 @@ def _means(x: FeatureMatrix, groups: list[Positions]) -> FeatureMatrix:
 
 
 def _unit_means(x: FeatureMatrix, groups: list[Positions]) -> FeatureMatrix:
-    means = _means(x, groups)
-    return np.asarray(means / (np.linalg.norm(means, axis=1, keepdims=True) + 1e-12))
+    return unit_rows(_means(x, groups))
 
 
 def _around(values: Matrix, share: float) -> float:
@@ -121,5 +173,7 @@ def _angles(unit: FeatureMatrix, directions: FeatureMatrix) -> Matrix:
 
 def _distances(x: FeatureMatrix, prototypes: FeatureMatrix) -> Matrix:
     """Return each row's distance to the nearest prototype."""
-    closeness = (x @ prototypes.T - np.square(prototypes).sum(axis=1) / 2).max(axis=1)
+    products = x.astype(np.float32, copy=False) @ prototypes.T
+    products -= np.square(prototypes).sum(axis=1) / 2
+    closeness = products.max(axis=1)
     return np.asarray(np.sqrt((np.square(x, dtype=np.float64).sum(axis=1) - 2 * closeness).clip(min=0)))

@@ -13,7 +13,8 @@ from mudabench.methods.committee.members import MEMBERS, TUNED
 from mudabench.methods.committee.validation import HeldOutSplit
 from mudabench.methods.committee.vote import ValidationFold, Vote
 
-_ERROR_ON_BENCHMARKS = 7.0  # points, as `benchmarks.committee` measures it
+_ERROR_ON_BENCHMARKS = 8.0  # points, as `benchmarks.committee` measures it
+_BENCHMARKS_WEIGHT = 8  # that figure counts as this many held-out sources
 
 
 def member_findings(folds: Sequence[ValidationFold], vote: Vote) -> tuple[MemberFinding, ...]:
@@ -58,13 +59,25 @@ def confusion_counts(folds: Sequence[ValidationFold], vote: Vote) -> tuple[tuple
 
 
 def estimate_score(
-    folds: Sequence[ValidationFold], held_out_vote: Vote, probabilities: Matrix, vote: Vote
+    folds: Sequence[ValidationFold], vote: Vote, members: Matrix, answer: Matrix
 ) -> tuple[float | None, float | None]:
-    """Return an estimate of the target's score, from its members' `probabilities`, and the estimate's usual error."""
+    """Return an estimate of the answer's score on the target, and the usual error of such an estimate.
+
+    It is the mean held-out score, moved by as much as the `members` agree more or less with the `answer` than they did
+    there (after Baek et al., 2022). The usual error lies between that on the held-out sources and that on benchmarks.
+    """
     if not folds:
         return None, None
-    scores = np.array([fold.score(held_out_vote(fold.probabilities)) for fold in folds[::2]])
-    confidences = np.array([100 * held_out_vote(fold.probabilities).max(axis=1).mean() for fold in folds[::2]])
-    estimate = 100 * vote(probabilities).max(axis=1).mean()
-    errors = np.abs(confidences - scores)
-    return float(estimate), float((errors.sum() + 4 * _ERROR_ON_BENCHMARKS) / (len(errors) + 4))
+    leads = []  # of each fold's score over its members' agreement
+    for fold in folds:
+        voted = vote(fold.probabilities)
+        leads.append(fold.score(voted) - _agreement(fold.probabilities, voted))
+    estimate = np.clip(_agreement(members, answer) + np.mean(leads), 100 / answer.shape[1], 100)
+    errors = np.abs(leads[::2] - np.mean(leads))
+    usual_error = (errors.sum() + _BENCHMARKS_WEIGHT * _ERROR_ON_BENCHMARKS) / (len(errors) + _BENCHMARKS_WEIGHT)
+    return float(estimate), float(usual_error)
+
+
+def _agreement(members: Matrix, answer: Matrix) -> float:
+    """Return how often a member gives the answer's class, in percent."""
+    return float(100 * (members.argmax(axis=2) == answer.argmax(axis=1)).mean())

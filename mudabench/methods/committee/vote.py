@@ -1,7 +1,7 @@
 """The weighted vote of the members, and the rule that decides whether it replaces the tuned logistic regression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from mudabench.methods.graph_ridge import Labels
 _FLOOR = 1e-3  # this much probability is spread over the classes, so one confident mistake cannot set the temperature
 _POWERS = np.geomspace(1 / 16, 16, 25)
 _LEAST_WEIGHT = 0.02  # a member with less has no say, and costs nothing when predicting
-_STANDARD_ERRORS = 1
+_HARMLESS_POINTS = 1
 
 
 class ValidationFold(NamedTuple):
@@ -42,66 +42,90 @@ class ValidationFold(NamedTuple):
 
 @dataclass(frozen=True)
 class Vote:
-    """A weighted mean of the members' probabilities, calibrated by temperature scaling."""
+    """A weighted mean of the members' probabilities. Each member has a temperature, and so has the mean."""
 
     weights: Matrix
-    power: Matrix  # one number, which is the inverse of the temperature
+    member_powers: Matrix  # a power is the inverse of a temperature
+    power: Matrix  # one number
 
     @classmethod
     def from_validation(cls, folds: Sequence[ValidationFold], points: float, penalties: Matrix | float = 0) -> Self:
-        """Weigh the members by their held-out scores less `penalties`, and leave the temperature at 1.
+        """Calibrate each member, and weigh it by its held-out score less its penalty.
 
         A member that is `points` behind another gets 1/e of its weight.
         """
-        scores = np.mean([fold.accuracies for fold in folds], axis=0) if folds else np.zeros(len(MEMBERS))
-        scores = (scores - penalties) / points
+        if not folds:
+            return cls(np.eye(len(MEMBERS))[TUNED], np.ones(len(MEMBERS)), np.ones(1))
+        scores = (np.mean([fold.accuracies for fold in folds], axis=0) - penalties) / points
         weights = np.exp(scores - scores.max())
         weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
-        return cls(weights / weights.sum(), np.ones(1))
+        powers = [_best_power(folds, [fold.probabilities[each] for fold in folds]) for each in range(len(weights))]
+        return cls(weights / weights.sum(), np.array(powers), np.ones(1))
 
     @property
     def is_tuned_alone(self) -> bool:
         return bool(self.weights[TUNED] == 1)
 
     def calibrated(self, folds: Sequence[ValidationFold]) -> Self:
-        """Return the vote with the temperature under which its confidence best forecasts being right, by log-loss."""
-        losses = np.zeros(len(_POWERS))
-        for fold in folds:
-            mean = np.tensordot(self.weights, fold.probabilities, 1)
-            is_right = mean.argmax(axis=1) == fold.y
-            for position, power in enumerate(_POWERS):
-                confidence = sharpened(mean, power).max(axis=1)
-                losses[position] -= np.log(np.where(is_right, confidence, 1 - confidence) + _FLOOR) @ fold.row_weights
-        return type(self)(self.weights, _POWERS[[losses.argmin()]]) if folds else self
+        """Return the vote with the temperature of its mean fitted to these folds."""
+        if not folds:
+            return self
+        return replace(self, power=np.array([_best_power(folds, [self._mean(fold.probabilities) for fold in folds])]))
+
+    def without_idle_members(self) -> Self:
+        """Return the same vote over only the members that have a weight."""
+        has_say = self.weights > 0
+        return replace(self, weights=self.weights[has_say], member_powers=self.member_powers[has_say])
 
     def __call__(self, probabilities: Matrix) -> Matrix:
         """Combine members × samples × classes into samples × classes."""
-        return sharpened(np.tensordot(self.weights, probabilities, 1), self.power)
+        return sharpened(self._mean(probabilities), self.power)
+
+    def _mean(self, probabilities: Matrix) -> Matrix:
+        return np.tensordot(self.weights, sharpened(probabilities, self.member_powers[:, None, None]), 1)
 
 
 def choose_votes(
-    folds: Sequence[ValidationFold], points: float, penalties: Matrix, *, may_adapt: bool
+    folds: Sequence[ValidationFold], points: float, penalties: Matrix, *, may_adapt: bool, is_furthest: bool
 ) -> tuple[Vote, Vote]:
     """Return the answer's vote for the held-out sources, and for the target, whose members get the `penalties`.
 
-    Both give all the weight to the tuned logistic regression, unless the members' vote is expected to beat it.
+    Both give all the weight to the tuned logistic regression, unless validation gives a reason to leave it.
+    `is_furthest` says that the target lies further from the sources than any held-out source did.
     """
     held_out = Vote.from_validation(folds, points)
-    target = Vote.from_validation(folds, points, penalties)
-    if not (may_adapt and _has_reason_to_adapt(folds, held_out, penalties[TUNED] - target.weights @ penalties)):
-        held_out = target = Vote(np.eye(len(MEMBERS))[TUNED], np.ones(1))
+    if folds and may_adapt and _has_reason_to_adapt(folds, held_out, is_furthest=is_furthest):
+        weights = Vote.from_validation(folds, points, penalties).weights
+    else:
+        weights = np.eye(len(held_out.weights))[TUNED]
+        held_out = replace(held_out, weights=weights)
     held_out = held_out.calibrated(folds)
-    return held_out, Vote(target.weights, held_out.power)
+    return held_out, replace(held_out, weights=weights)
 
 
-def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, extra_gain: float) -> bool:
-    """Return whether the vote's mean gain on the held-out sources, plus `extra_gain`, is more than chance."""
-    if not folds:
-        return False
+def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, *, is_furthest: bool) -> bool:
+    """Return whether the vote's mean gain on the held-out sources exceeds its standard error.
+
+    Sources that are alike leave nothing to gain. So for a target that is further away, it is enough to do no harm.
+    """
     gains = np.array([fold.score(vote(fold.probabilities)) - fold.accuracies[TUNED] for fold in folds])
     by_source = gains.reshape(-1, 2).mean(axis=1)
     error = by_source.std() / np.sqrt(max(len(by_source) - 1, 1))
-    return bool(by_source.mean() + extra_gain > _STANDARD_ERRORS * error)
+    return bool(by_source.mean() > (-_HARMLESS_POINTS if is_furthest else error))
+
+
+def _best_power(folds: Sequence[ValidationFold], probabilities: Sequence[Matrix]) -> float:
+    """Return the power under which the confidence best forecasts being right, by log-loss. Folds count alike."""
+    stacked = np.concatenate(probabilities)
+    is_right = stacked.argmax(axis=1) == np.concatenate([fold.y for fold in folds])
+    row_weights = np.concatenate([fold.row_weights for fold in folds])
+    logs = np.log(stacked + _FLOOR / stacked.shape[1]).T.astype(np.float32, order="C")
+    logs -= logs.max(axis=0)
+    losses = []
+    for power in _POWERS.tolist():
+        confidence = 1 / np.exp((power * logs).clip(min=-30)).sum(axis=0)
+        losses.append(-np.log(np.where(is_right, confidence, 1 - confidence) + _FLOOR) @ row_weights)
+    return float(_POWERS[np.argmin(losses)])
 
 
 def sharpened(probabilities: Matrix, power: Matrix | float) -> Matrix:
