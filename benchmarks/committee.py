@@ -109,6 +109,7 @@ def accuracy(name: str, targets: int) -> None:
 
     Scores are in the metric that the committee aimed at.
     """
+    logistics: dict[str, Logistic] = {}  # a label shift leaves the sources, and so this model, as they are
     for shift in ("none", "tail"):
         rows = []
         right = []
@@ -121,15 +122,18 @@ def accuracy(name: str, targets: int) -> None:
             seconds = time.process_time() - started
             findings = committee.findings()
             ours = task.score(answers, findings.metric)
-            theirs = task.score(task.fitted(Logistic).predict(task.scored), findings.metric)
+            if task.name not in logistics:
+                logistics[task.name] = task.fitted(Logistic)
+            theirs = task.score(logistics[task.name].predict(task.scored), findings.metric)
             estimate = np.nan if findings.estimate is None else findings.estimate
             rows.append((ours, theirs, abs(estimate - ours), findings.usual_error or np.nan, findings.adapts, seconds))
             right += (answers.argmax(axis=1) == task.y).tolist()
             is_sure += (answers.max(axis=1) >= _SURE).tolist()
             is_unfamiliar += (committee.novelty_scores(task.scored) > 1).tolist()
+            accused = sum(source.verdict != "sound" for source in findings.sources)
             print(
                 f"  {task.name}: {findings.metric} {ours:.1f}, logistic {theirs:.1f}, estimate {estimate:.1f}, "
-                f"adapts: {findings.adapts}, sources accused: {sum(each.verdict != 'sound' for each in findings.sources)}",
+                f"adapts: {findings.adapts}, sources not sound: {accused}",
                 flush=True,
             )
         ours, theirs, error, usual_error, adapts, seconds = np.mean(rows, axis=0)

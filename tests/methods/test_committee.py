@@ -59,7 +59,7 @@ def test_the_trees_arrays_give_the_votes_of_scikit_learns_trees():
     source, new = site(0, apart=1.5), site(1).x
     np.random.seed(0)
     ours = extra_trees(source.x, source.y, np.ones(len(source.y)), CLASSES, 10)
-    theirs = ExtraTreesClassifier(10, max_features=3, min_samples_leaf=5, random_state=0).fit(source.x, source.y)
+    theirs = ExtraTreesClassifier(10, max_features=6, min_samples_leaf=5, random_state=0).fit(source.x, source.y)
     votes = [np.eye(CLASSES)[tree.predict(new).astype(int)] for tree in theirs.estimators_]
     np.testing.assert_allclose(ours(new), np.mean(votes, axis=0))
 

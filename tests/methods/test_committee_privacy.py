@@ -12,6 +12,7 @@ from mudabench.core.errors import MudabenchError
 from mudabench.data.load import load_dataset
 from mudabench.execution.saved_model import restore_model
 from mudabench.interface.base import SourceFeatures
+from mudabench.methods.committee.learners import extra_trees
 from mudabench.methods.committee.method import Committee
 from mudabench.training.shallow import state_tensors
 from mudabench.training.tensor_files import read_tensors
@@ -95,13 +96,10 @@ def test_nothing_in_the_model_is_more_like_a_sample_than_a_mean_of_five_is(case)
 
 
 def test_every_leaf_holds_five_samples_and_no_threshold_is_a_samples_value():
-    sites = np.random.default_rng(0).normal(size=(3, 120, 2))
-    sources = [SourceFeatures(x=x, y=(np.abs(x[:, 0]) > 0.7).astype(int)) for x in sites]  # only trees can learn this
-    _, tensors = saved(sources, sources[0])
-    roots, features, thresholds, children = (
-        tensors[f"committee/members/trees/{name}"].numpy() for name in ("roots", "features", "thresholds", "children")
-    )
-    x = np.concatenate([source.x for source in sources], dtype=np.float32)
+    source = noise(0, (60, 60, 6), width=4)
+    x = source.x.astype(np.float32)
+    trees = extra_trees(x, source.y, 1 / np.bincount(source.y)[source.y], classes=3, count=10)
+    roots, features, thresholds, children = trees.roots, trees.features, trees.thresholds, trees.children
     visits = np.zeros(len(features), int)
     for root in roots:
         for row in x:

@@ -15,7 +15,7 @@ from mudabench.methods.committee.baseline import Baseline
 from mudabench.methods.committee.ensemble import Ensemble, with_trusted_repeated
 from mudabench.methods.committee.findings import Findings, SourceFinding
 from mudabench.methods.committee.fitted import FittedCommittee
-from mudabench.methods.committee.members import MEMBERS, Linear
+from mudabench.methods.committee.members import MEMBERS, TUNED, Linear
 from mudabench.methods.committee.novelty import AngleNovelty, DistanceNovelty, source_groups
 from mudabench.methods.committee.sources import SourceCheck, check_sources, distance
 from mudabench.methods.committee.summary import confusion_counts, estimate_score, held_out_findings, member_findings
@@ -34,6 +34,7 @@ from mudabench.methods.committee.views import (
     fair_sample,
     stacked,
     tamed,
+    without_wild_rows,
 )
 from mudabench.methods.committee.vote import Vote, choose_votes
 
@@ -47,6 +48,7 @@ _FEWEST_TREES = 10
 _MOST_TREES = 60
 _POINTS_PER_MISMATCH = 50  # the accuracy that a member is expected to lose as its scaling mismatch goes from 0 to 1
 _POINTS_IF_FURTHEST = 6
+_MISMATCH_OF_A_SHIFT = 0.2
 
 Sources = Mapping[int, SourceFeatures]  # by each source's position
 
@@ -79,7 +81,7 @@ def fit_committee(
     # Anything that was adapted to so few samples would give them away, so the sources stand in for them.
     may_adapt = len(target) >= FEWEST
     site = target if may_adapt else stacked(sources)[0]
-    x = tamed(site[np.sort(np.random.permutation(len(site))[:_TARGET_ROWS])])
+    x = without_wild_rows(site[evenly_spaced(len(site), _TARGET_ROWS)])
 
     prepared = prepare_sources(sources, x, classes, trusted)
     checks = check_sources(prepared, [position for position in sources if position != trusted])
@@ -109,13 +111,11 @@ def fit_committee(
     ensemble = Ensemble(prepared, np.arange(len(prepared.y)), context, baseline, tuned, trees)
     _log.info("Adapting the members to the target")
     first = ensemble.adapt_to(x)
-    penalties = _POINTS_PER_MISMATCH * (ensemble.scaling_mismatch(first) - validation.scaling_mismatch)
-    # A few rows say little about a site's mean and spread.
-    penalties += np.array([100 / len(x) if name.startswith("site-") else 0 for name in MEMBERS])
     held_out_sources = [split.source for split in splits if split.source is not None]
     is_furthest = all(target_distance > distances.get(source, 0) for source in held_out_sources)
-    if is_furthest:  # validation understates what adapting is worth there
-        penalties[list(MEMBERS).index("site-graph")] -= _POINTS_IF_FURTHEST
+    penalties = _penalties(
+        ensemble.scaling_mismatch(first), validation.scaling_mismatch, len(x), is_furthest=is_furthest
+    )
     first_vote = Vote.from_validation(validation.before_rescaling, settings.points, penalties)
     adapted = ensemble.rescale_for_class_mix(first, first_vote(first.probabilities).argmax(axis=1))
 
@@ -126,11 +126,12 @@ def fit_committee(
         folds if held_out_sources else [], held_out_vote, adapted.probabilities, voted
     )
     groups = source_groups(prepared)
+    sites_shift = validation.scaling_mismatch[TUNED] > _MISMATCH_OF_A_SHIFT
     return FittedCommittee(
         members={name: adapted.members[name] for name, weight in zip(MEMBERS, vote.weights, strict=True) if weight},
         weights=vote.without_idle_members(),
         unadapted=unadapted,
-        distance_novelty=DistanceNovelty.fit(prepared, groups, x),
+        distance_novelty=DistanceNovelty.fit(prepared, groups, x, adapted.per_site if sites_shift else None),
         angle_novelty=AngleNovelty.fit(prepared, groups, x, adapted.per_site, voted),
         findings=Findings(
             members=member_findings(folds, vote),
@@ -215,6 +216,16 @@ def _source_distances(prepared: PreparedSources, sources: Sequence[int], used: S
         if min(len(own), len(others)) >= FEWEST:
             distances[source] = distance(prepared.x[own], prepared.x[others[evenly_spaced(len(others), _TARGET_ROWS)]])
     return distances
+
+
+def _penalties(mismatch: Matrix, held_out_mismatch: Matrix, rows: int, *, is_furthest: bool) -> Matrix:
+    """Return the points by which each member is expected to do worse on the target than on the held-out sources."""
+    penalties = _POINTS_PER_MISMATCH * (mismatch - held_out_mismatch)
+    if is_furthest:  # validation then flatters the members that do not allow for a shift
+        penalties += _POINTS_PER_MISMATCH * np.minimum(mismatch, held_out_mismatch) / 2
+        penalties[list(MEMBERS).index("site-graph")] -= _POINTS_IF_FURTHEST
+    # A few rows say little about a site's mean and spread.
+    return penalties + np.array([100 / rows if name.startswith("site-") else 0 for name in MEMBERS])
 
 
 def _tree_count(vote: Vote) -> int:

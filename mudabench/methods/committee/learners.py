@@ -13,7 +13,8 @@ from mudabench.methods.graph_ridge import GraphRidge, Labels
 from mudabench.nn.logistic_solver import LogisticModel
 
 _ROWS_PER_SPLIT = 1500  # a node is split only if it holds one row in this many, which bounds a model's size
-_MOST_TRIED_COLUMNS = 12  # the columns tried at a split, which bounds the cost on wide features
+# The columns tried at a split. With few, a tree often stops because no cut leaves five rows on both sides.
+_TRIED_COLUMNS = (6, 12)
 _SHRINKAGE = 0.1  # of a covariance, toward a sphere
 _EVIDENCE = 100  # a site counts as at most this many rows, since its classes are not really Gaussian
 _PRIOR_ROWS = 5  # the sources' class mix counts as this many rows
@@ -39,7 +40,7 @@ def extra_trees(x: FeatureMatrix, y: Labels, weights: Matrix, classes: int, coun
 
     forest = ExtraTreesClassifier(
         count,
-        max_features=min(round(x.shape[1] ** 0.5), _MOST_TRIED_COLUMNS),
+        max_features=min(int(np.clip(x.shape[1] ** 0.5, *_TRIED_COLUMNS)), x.shape[1]),
         min_samples_split=max(2, len(y) // _ROWS_PER_SPLIT),
         min_samples_leaf=FEWEST,
     )
@@ -104,7 +105,7 @@ class OffsetDiscriminant:
 def self_trained(x: Matrix, y: Labels, weights: Matrix, site: Matrix, context: Context) -> Matrix:
     """Label the site by graph-ridge, and return the discriminant that Gaussian EM fits to it from those labels.
 
-    The graph itself is not kept, since its nodes are the site's samples. The sources steady what the site has little of.
+    The graph itself is not kept, since its nodes are the site's samples.
     """
     from scipy.special import softmax  # slow to import
 

@@ -26,7 +26,7 @@ from mudabench.nn.grassmann import unit_rows
 _SOURCE_PROTOTYPES = 300
 _SITE_PROTOTYPES = 200
 _DIRECTIONS = 128
-_NEAR_SHARE = 0.25  # this share of a site's samples shows how far it lies as a whole, even if most are of a new class
+_NEAR_SHARE = 0.15  # this share of a site's samples shows how far it lies as a whole, even if most are of a new class
 _FAR = 3  # the limit of distance, as a multiple of that
 _USUAL_SHARE = 0.99  # the limit is also half as far again as this share of the sources' samples lies
 _DOUBT = 0.5  # how much the vote's doubt counts beside the angle, with each measured by its own spread
@@ -46,12 +46,19 @@ class DistanceNovelty:
     limit: float
 
     @classmethod
-    def fit(cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix) -> Self:
-        """Take the means of these groups of the sources' rows, and set the limit."""
-        # A column that hardly varies in the sources, such as a rare word or a border pixel, must not decide.
-        spread = prepared.pooled.spread
-        scaler = Scaler(prepared.pooled.centre, np.maximum(spread, np.median(prepared.x.std(axis=0))))
-        sources = scaler(prepared.x)
+    def fit(cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix, own: Scaler | None) -> Self:
+        """Take the means of these groups of the sources' rows, and set the limit.
+
+        `own` is the site's own scaling. Give it if whole sites shift, since that is then nothing unfamiliar.
+        """
+        if own:
+            scaler = own
+            sources = prepared.scaled["per-site"]
+        else:
+            # A column that hardly varies in the sources, such as a rare word or a border pixel, must not decide.
+            least_spread = np.median(prepared.x.std(axis=0))
+            scaler = Scaler(prepared.pooled.centre, np.maximum(prepared.pooled.spread, least_spread))
+            sources = scaler(prepared.x)
         prototypes = _means(sources, groups)
         limit_by_site = _FAR * _around(_distances(scaler(site), prototypes), _NEAR_SHARE)
         limit_by_sources = 1.5 * _around(_distances(sources, prototypes), _USUAL_SHARE)

@@ -12,7 +12,7 @@ import numpy as np
 from mudabench.interface.base import Context, Matrix
 from mudabench.methods.committee.baseline import Baseline
 from mudabench.methods.committee.ensemble import Ensemble
-from mudabench.methods.committee.members import Linear
+from mudabench.methods.committee.members import MEMBERS, Linear
 from mudabench.methods.committee.views import Positions, PreparedSources, class_mix, fair_sample
 from mudabench.methods.committee.vote import ValidationFold, Vote
 from mudabench.methods.graph_ridge import Labels
@@ -47,7 +47,7 @@ class Validation(NamedTuple):
 
     before_rescaling: list[ValidationFold]  # features scaled as if the rows had the training rows' class mix
     after_rescaling: list[ValidationFold]  # features scaled for the class mix that a first vote predicted
-    scaling_mismatch: Matrix | float  # each member's `Ensemble.scaling_mismatch`, averaged over the folds
+    scaling_mismatch: Matrix  # each member's `Ensemble.scaling_mismatch`, averaged over the folds
 
 
 def choose_splits(prepared: PreparedSources, by_distance: Sequence[int], most: int) -> list[HeldOutSplit]:
@@ -153,7 +153,7 @@ def validate(
         second = ensemble.rescale_for_class_mix(first, vote(first.probabilities).argmax(axis=1))
         after.append(ValidationFold(second.probabilities, y, baseline.metric))
         mismatches.append(ensemble.scaling_mismatch(first))
-    return Validation(before, after, np.mean(mismatches, axis=0) if cases else 0.0)
+    return Validation(before, after, np.mean(mismatches, axis=0) if cases else np.zeros(len(MEMBERS)))
 
 
 def _training_sample(prepared: PreparedSources, split: HeldOutSplit, most: int) -> Positions:

@@ -134,6 +134,13 @@ def tamed(x: FeatureMatrix) -> FeatureMatrix:
     return np.where((x < low - margin) | (x > high + margin), x.clip(low, high), x)
 
 
+def without_wild_rows(x: FeatureMatrix) -> FeatureMatrix:
+    """Return one site's rows without the few that hold a wild value. If many do, they are tamed and kept."""
+    tame = tamed(x)
+    is_wild = (tame != x.astype(np.float32)).any(axis=1)
+    return tame[~is_wild] if is_wild.sum() <= max(2, _WILD_SHARE * len(x)) else tame
+
+
 def class_mix(y: Labels, classes: int) -> Matrix:
     """Return each class's share of the labels."""
     return np.bincount(y, minlength=classes) / len(y)
