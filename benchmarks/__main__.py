@@ -12,6 +12,7 @@ BENCHMARKS = {
     "graph-ridge": new_site.graph_ridge,
     "adapt": adapting.real_data,
     "adapt-rows": adapting.growth,
+    "adapt-million": adapting.million,
     "one-image": new_site.one_image,
     "frozen": training.frozen,
     "runs": frozen_runs.whole_runs,

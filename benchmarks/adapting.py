@@ -1,4 +1,4 @@
-"""The whole of `mudabench adapt`, from the start of Python to its report: on real data, and on ten times the rows."""
+"""The whole of `mudabench adapt`, from the start of Python to its report: on real data, and on up to a million rows."""
 
 import json
 import sys
@@ -41,6 +41,12 @@ def growth(scratch: Path, rounds: int) -> None:
     contestants = {
         f"{4 * rows:,} rows": partial(_adapt, generated.sites(scratch / str(rows), rows)) for rows in (3_500, 35_000)
     }
+    take_turns("adapt on four equal sites of 128 features and 6 classes, with one thread", contestants, rounds)
+
+
+def million(scratch: Path, rounds: int) -> None:
+    """Time `adapt` on a million generated rows."""
+    contestants = {"1,000,000 rows": partial(_adapt, generated.sites(scratch / "million", 250_000))}
     take_turns("adapt on four equal sites of 128 features and 6 classes, with one thread", contestants, rounds)
 
 

@@ -144,7 +144,8 @@ def accuracy(name: str, targets: int) -> None:
             f"estimate off by {error:.1f}, said to be {usual_error:.1f}; "
             f"wrong at {_SURE} or more: {_share(wrong[is_sure].tolist())}; unfamiliar: {_share(is_unfamiliar)}, "
             f"wrong in {_share(wrong[is_unfamiliar].tolist())}, "
-            f"and the rest in {_share(wrong[np.logical_not(is_unfamiliar)].tolist())}; {seconds:.1f} CPU seconds a task",
+            f"and the rest in {_share(wrong[np.logical_not(is_unfamiliar)].tolist())}; "
+            f"{seconds:.1f} CPU seconds a task",
             flush=True,
         )
 

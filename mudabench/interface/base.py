@@ -140,6 +140,7 @@ class ShallowMethod(Method):
 
     protocols: ClassVar[tuple[Protocol, ...]] = ("single-best", "source-combine")
     tracks = ("frozen",)
+    most_rows: ClassVar[int | None] = None  # if it is set, `fit` gets only about so many rows of a larger domain
 
     def __init__(self, config: MethodConfig, context: Context) -> None:
         self.config = config

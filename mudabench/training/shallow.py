@@ -28,6 +28,7 @@ from mudabench.training.unknown import own_answer, with_unknowns
 
 PLAIN_VALUES = "plain values"  # the name of the tensor that holds the JSON
 _SEPARATOR = "/"
+_FEWEST_OF_A_CLASS = 100
 
 
 def _matrix(rows: Tensor) -> Matrix:
@@ -50,8 +51,8 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
     def read(pool: Pool, rows: NDArray[np.int64]) -> Matrix:
         return _matrix(pool.fetch(rows))
 
-    def whole(pool: Pool) -> Matrix:
-        return read(pool, np.arange(len(pool)))
+    def rows_for_fit(labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        return _thinned(labels, method.most_rows or len(labels))
 
     started = time.perf_counter()
     torch.manual_seed(seed)
@@ -61,8 +62,13 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
     if isinstance(method, PixelMethod):
         method.fit_images([SourceImages(read=partial(read, pool), y=y) for pool, y in sources])
     else:
-        features = [SourceFeatures(x=whole(pool), y=y, domain_sizes=pool.part_sizes) for pool, y in sources]
-        method.fit(features, whole(problem.target.prediction))
+        features = []
+        for pool, y in sources:
+            rows = rows_for_fit(y)
+            sizes = np.diff(np.searchsorted(rows, np.cumsum([0, *pool.part_sizes])))
+            features.append(SourceFeatures(x=read(pool, rows), y=y[rows], domain_sizes=tuple(sizes.tolist())))
+        target = problem.target.prediction
+        method.fit(features, read(target, rows_for_fit(np.zeros(len(target), np.int64))))
         images += len(problem.target.prediction)
     snapshot = take_snapshot(on_tensors(method), lambda x: x, problem, step=0)
     snapshot, rule = with_unknowns(snapshot, method, on_tensors(method), problem)
@@ -73,6 +79,18 @@ def fit_shallow(method: ShallowMethod, problem: Problem, seed: int) -> History:
         distance_rule=rule,
         seconds=time.perf_counter() - started,
     )
+
+
+def _thinned(labels: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+    """Return about `most` sorted positions, evenly spaced in each class. A class keeps its share, and 100 at least."""
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    kept = []
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        count = min(len(rows), max(len(rows) * most // len(labels), _FEWEST_OF_A_CLASS))
+        kept.append(rows[np.arange(count) * len(rows) // count])
+    return np.sort(np.concatenate(kept))
 
 
 def state_tensors(method: ShallowMethod) -> dict[str, Tensor]:

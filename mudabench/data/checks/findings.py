@@ -64,9 +64,12 @@ def _parts(domain: Domain) -> dict[str, Samples]:
 
 def _copies(first: Samples, second: Samples, dataset: Dataset) -> list[str]:
     """Return each copied sample's two names."""
+    copied = dataset.modality.copied_digests(first, second)
+    if not copied:
+        return []
     ours = dict(zip(first.digests, first.names, strict=True))
     theirs = dict(zip(second.digests, second.names, strict=True))
-    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in dataset.modality.copied_digests(first, second))
+    return sorted(f"{ours[digest]} = {theirs[digest]}" for digest in copied)
 
 
 def count_differences(dataset: Dataset, benchmark: Benchmark) -> Iterator[str]:

@@ -46,7 +46,8 @@ _SOURCE_CELLS = 30_000_000  # bounds the memory, since the sources' rows are hel
 _TARGET_ROWS = 3000  # the rest of a larger target is predicted as new samples are
 _FEWEST_TREES = 10
 _MOST_TREES = 60
-_POINTS_PER_MISMATCH = 50  # the accuracy that a member is expected to lose as its scaling mismatch goes from 0 to 1
+_POINTS_PER_MISMATCH = 60  # the score that a member is expected to lose for each unit of scaling mismatch
+_USUAL_MISMATCH = 0.3  # sites differ this much in their mismatch for no reason that matters
 _POINTS_IF_FURTHEST = 6
 _MISMATCH_OF_A_SHIFT = 0.2
 
@@ -220,7 +221,8 @@ def _source_distances(prepared: PreparedSources, sources: Sequence[int], used: S
 
 def _penalties(mismatch: Matrix, held_out_mismatch: Matrix, rows: int, *, is_furthest: bool) -> Matrix:
     """Return the points by which each member is expected to do worse on the target than on the held-out sources."""
-    penalties = _POINTS_PER_MISMATCH * (mismatch - held_out_mismatch)
+    excess = mismatch - held_out_mismatch
+    penalties = _POINTS_PER_MISMATCH * (excess - excess.clip(-_USUAL_MISMATCH, _USUAL_MISMATCH))
     if is_furthest:  # validation then flatters the members that do not allow for a shift
         penalties += _POINTS_PER_MISMATCH * np.minimum(mismatch, held_out_mismatch) / 2
         penalties[list(MEMBERS).index("site-graph")] -= _POINTS_IF_FURTHEST

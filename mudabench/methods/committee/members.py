@@ -14,7 +14,7 @@ from mudabench.methods.forest import tree_leaves
 MEMBERS = {
     "tuned": "tuned logistic regression",
     "trees": "extra trees",
-    "offset": "discriminant analysis, with an offset for the site",
+    "offset": "discriminant analysis, site offset",
     "graph": "graph-ridge and Gaussian EM",
     "site-logistic": "logistic regression, per-site scaling",
     "site-graph": "graph-ridge and Gaussian EM, per-site scaling",

@@ -28,6 +28,7 @@ class Committee(NoveltyMethod):
     citation = "This project's own"
     version = 2
     protocols = PROTOCOLS
+    most_rows = 25_000
     model_holds = "weights, trees and averages that each come from at least five samples, and no sample."
 
     class Config(Settings):

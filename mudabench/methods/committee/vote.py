@@ -14,7 +14,13 @@ from mudabench.methods.graph_ridge import Labels
 _FLOOR = 1e-3  # this much probability is spread over the classes, so one confident mistake cannot set the temperature
 _POWERS = np.geomspace(1 / 16, 16, 25)
 _LEAST_WEIGHT = 0.02  # a member with less has no say, and costs nothing when predicting
-_HARMLESS_POINTS = 1
+
+# These are in points.
+_MARGIN = 2  # a gain must exceed its standard error by this much,
+_PLAIN_GAIN = 8  # unless it is this large
+_HARMLESS_POINTS = 2
+_LITTLE_TO_GAIN = 85
+_PENALTY_OF_A_MISFIT = 15
 
 
 class ValidationFold(NamedTuple):
@@ -94,7 +100,7 @@ def choose_votes(
     `is_furthest` says that the target lies further from the sources than any held-out source did.
     """
     held_out = Vote.from_validation(folds, points)
-    if folds and may_adapt and _has_reason_to_adapt(folds, held_out, is_furthest=is_furthest):
+    if folds and may_adapt and _has_reason_to_adapt(folds, held_out, penalties[TUNED], is_furthest=is_furthest):
         weights = Vote.from_validation(folds, points, penalties).weights
     else:
         weights = np.eye(len(held_out.weights))[TUNED]
@@ -103,15 +109,18 @@ def choose_votes(
     return held_out, replace(held_out, weights=weights)
 
 
-def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, *, is_furthest: bool) -> bool:
-    """Return whether the vote's mean gain on the held-out sources exceeds its standard error.
+def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, penalty: float, *, is_furthest: bool) -> bool:
+    """Return whether the vote clearly beats the tuned model, whose `penalty` is given, on the held-out sources.
 
-    Sources that are alike leave nothing to gain. So for a target that is further away, it is enough to do no harm.
+    Validation cannot show a gain if the sources are alike and the target is not. It is then enough to do no harm.
     """
-    gains = np.array([fold.score(vote(fold.probabilities)) - fold.accuracies[TUNED] for fold in folds])
+    tuned = np.array([fold.accuracies[TUNED] for fold in folds])
+    gains = np.array([fold.score(vote(fold.probabilities)) for fold in folds]) - tuned
     by_source = gains.reshape(-1, 2).mean(axis=1)
+    if penalty > _PENALTY_OF_A_MISFIT or (is_furthest and tuned.mean() >= _LITTLE_TO_GAIN):
+        return bool(by_source.mean() > -_HARMLESS_POINTS)
     error = by_source.std() / np.sqrt(max(len(by_source) - 1, 1))
-    return bool(by_source.mean() > (-_HARMLESS_POINTS if is_furthest else error))
+    return bool(by_source.mean() > min(_MARGIN + error, _PLAIN_GAIN))
 
 
 def _best_power(folds: Sequence[ValidationFold], probabilities: Sequence[Matrix]) -> float:

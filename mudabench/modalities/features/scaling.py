@@ -86,7 +86,7 @@ class Scaling:
             filled = part.array.with_values(self._filled(matrix.data, matrix.indices))
             along = filled.matrix @ direction
         else:
-            along = np.array([self._filled(row, slice(None)) @ direction for row in part.array])
+            along = np.array([row @ direction for row in self._filled(part.array, slice(None))])
         return random.permutation(np.argsort(along[part.rows], kind="stable"))
 
     def _filled(self, values: NDArray[Any], columns: NDArray[Any] | slice) -> NDArray[Any]:
