@@ -76,6 +76,8 @@ class Model:
         `images` is a path, a PIL image or an array, or a list of images in those forms. A folder's or file's lines are
         sorted by path. Others keep their order, and what has no path is named by its position. A model of features
         also takes a DataFrame, and one row as a Series or a dict. Their columns are matched by name.
+
+        A model of text takes a string, a list of strings or a DataFrame. It takes only a `Path` for a table's file.
         """
         model = self._restored
         reader = self._expected.modality.new_samples(self._expected)
@@ -88,7 +90,8 @@ class Model:
             if probabilities:
                 probability_bytes.extend(batch.numpy().tobytes())
 
-        for x in map(self._feed, reader.batches(images)):  # outside autocast, as features are extracted in training
+        batches = model.inputs.checked_batches(reader.batches(images), reader.names)
+        for x in map(self._feed, batches):  # outside autocast, as features are extracted in training
             with torch.no_grad(), true_fp32(), autocast(model.inputs.device, model.card.spec.precision):
                 chosen, certainty = predict_all(model.predict, [x], model.context, keep_probabilities)
                 if model.is_unknown:
