@@ -1,159 +1,27 @@
 """All the numbers that `adapt` reports: the held-out validation, the predictions, and their score on any labels."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from mudabench.analysis.significance.proportions import share_interval
+from mudabench.adaptation.audits import SheetAudit
+from mudabench.adaptation.scores import FEWEST_TO_SCORE, Comparison
+from mudabench.adaptation.validation import ValidationSummary
 from mudabench.analysis.unlabelled.collapse import FEWEST_TO_COLLAPSE, Collapse, find_collapse
-from mudabench.methods.committee.findings import Findings, MemberFinding, SourceFinding, Verdict
+from mudabench.methods.committee.findings import Metric
 
 SURE = 0.9  # the confidence from which an answer counts as sure
-_CONFIDENCE_BINS = 10
-_FEW_ERRORS_SAVED = 0.1  # a model shows skill if it saves this share of the majority-class baseline's errors
 
 
-class Outcome(NamedTuple):
-    """The accuracies in percent of the ensemble, and of the baseline that does not adapt."""
+class Evidence(NamedTuple):
+    """Labelled samples of the new site that are enough, and random enough, to give figures."""
 
-    adapted: float
-    unadapted: float
-
-
-@dataclass(frozen=True)
-class ValidationSummary:
-    """The committee's findings, with each source known by its name."""
-
-    findings: Findings
-    classes: Mapping[str, Sequence[str]]  # each source's classes, in the run's order of sources
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.classes)
-
-    @property
-    def members(self) -> list[MemberFinding]:
-        """Return the ensemble's members, with the largest weight first."""
-        return sorted(self.findings.members, key=lambda member: -member.weight)
-
-    @property
-    def sources(self) -> dict[str, SourceFinding]:
-        return dict(zip(self.names, self.findings.sources, strict=True))
-
-    @property
-    def held_out(self) -> dict[str, tuple[Outcome, Outcome]]:
-        """Return each held-out source's outcome as it is, and with some classes made rare.
-
-        The result is empty if no source could be held out, as when only one is usable.
-        """
-        outcomes = {}
-        for finding in sorted(self.findings.held_out, key=lambda finding: finding.source):
-            plain = Outcome(finding.accuracy, finding.unadapted)
-            under_tail = Outcome(finding.accuracy_under_tail, finding.unadapted_under_tail)
-            outcomes[self.names[finding.source]] = (plain, under_tail)
-        return outcomes
-
-    @property
-    def used(self) -> list[str]:
-        """Return the sources that were learnt from, not counting the target's own labelled samples."""
-        return [name for name, source in self.sources.items() if source.used and source.verdict != "trusted"]
-
-    @property
-    def learnt_classes(self) -> set[str]:
-        """Return the classes that the model was trained on."""
-        learnt: set[str] = set()
-        for name, source in self.sources.items():
-            if source.used:
-                learnt.update(self.classes[name])
-        return learnt
-
-    @property
-    def fewest_classes_scored(self) -> int:
-        """Return the fewest classes that a held-out source was scored on. Only those that another has too count."""
-        holders = Counter(each for name in self.used for each in self.classes[name])
-        shared = {each for each, count in holders.items() if count > 1}
-        return min(len(shared.intersection(self.classes[name])) for name in self.held_out)
-
-    @property
-    def mean_as_they_are(self) -> float:
-        """Return the ensemble's mean accuracy on the held-out sources, with no class made rare."""
-        return fmean(plain.adapted for plain, _ in self.held_out.values())
-
-    @property
-    def mean(self) -> Outcome:
-        """Return the mean over all held-out sources, both as they are and with some classes made rare."""
-        return _mean([outcome for outcomes in self.held_out.values() for outcome in outcomes])
-
-    @property
-    def worse_on(self) -> list[str]:
-        """Return the held-out sources on which adapting lost a point or more."""
-        means = {name: _mean(outcomes) for name, outcomes in self.held_out.items()}
-        return [name for name, mean in means.items() if mean.adapted <= mean.unadapted - 1]
-
-    @property
-    def distances(self) -> dict[str, float]:
-        """Return the distance of each source that was used from the others."""
-        return {name: each.distance for name, each in self.sources.items() if each.used and each.distance is not None}
-
-    def with_verdict(self, verdict: Verdict) -> dict[str, SourceFinding]:
-        return {name: source for name, source in self.sources.items() if source.verdict == verdict}
-
-
-def _mean(outcomes: Sequence[Outcome]) -> Outcome:
-    return Outcome(fmean(each.adapted for each in outcomes), fmean(each.unadapted for each in outcomes))
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelledAccuracy:
-    """The model's score on labelled samples that it was not trained on."""
-
-    right: int
-    total: int
-    sure_right: int  # these two count only the answers with a confidence of `SURE` or more
-    sure_total: int
-    left_out: int  # samples that have a label, but were trained on
-
-    @property
-    def accuracy(self) -> float:
-        return 100 * self.right / self.total
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Return the accuracy's 95% interval, in percent."""
-        low, high = share_interval(self.right, self.total)
-        return 100 * low, 100 * high
-
-
-def score_answers(answers: pd.DataFrame, truth: Mapping[int, str]) -> LabelledAccuracy:
-    """Score the answers on `truth`, which gives the classes of some samples by position."""
-    labelled = answers.iloc[list(truth)].assign(label=list(truth.values()))
-    unseen = labelled[~labelled.trained_on]
-    right = unseen.predicted == unseen.label
-    sure = unseen.confidence >= SURE
-    return LabelledAccuracy(
-        right=int(right.sum()),
-        total=len(unseen),
-        sure_right=int((right & sure).sum()),
-        sure_total=int(sure.sum()),
-        left_out=len(labelled) - len(unseen),
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class SheetAudit:
-    """The score on one sheet of the answers that the model gave before it learnt from that sheet."""
-
-    sheet: str
-    score: LabelledAccuracy
-    blank: int  # lines with no label
-    is_random: bool  # whether its samples are those that were drawn
-    has_moved: bool  # whether an earlier run knew other samples by its names
+    comparison: Comparison
+    sheet: Path | None  # None for the site's own labels. A sheet scores the answer from before it was learnt.
 
 
 class ClassShare(NamedTuple):
@@ -164,19 +32,64 @@ class ClassShare(NamedTuple):
     in_sources: float
 
 
+class ConfusedPair(NamedTuple):
+    """How often one class was taken for another."""
+
+    true: str
+    predicted: str
+    mistakes: int
+    class_size: int
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Adaptation:
-    """The results of `adapt` for one site, from which the closing sentences and the report are made."""
+    """The results of `adapt` for one site, from which the verdict and the report are made."""
 
     dataset: str
     target: str
+    sources: list[str]
     backbone: str | None  # None for feature files
+    metric_was_asked: bool
     source_mix: dict[str, float]  # each class's share in percent, with all sources counting alike
     validation: ValidationSummary
     answers: pd.DataFrame  # the model's own, with path, predicted, confidence, unfamiliar, novelty and trained_on
     audits: list[SheetAudit]
     user_labels: dict[int, str]  # the sheets' labels, by position in `answers`
-    score: LabelledAccuracy | None  # on the target's own labels, if it has them
+    on_own_labels: Comparison | None  # if the target has labels
+
+    @property
+    def metric(self) -> Metric:
+        return self.validation.findings.metric
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """Return the site's own labels if there are enough, and otherwise the newest sheet that gives figures."""
+        if self.on_own_labels and len(self.on_own_labels) >= FEWEST_TO_SCORE:
+            return Evidence(self.on_own_labels, None)
+        usable = [audit for audit in self.audits if audit.gives_figures]
+        return Evidence(usable[-1].comparison, usable[-1].sheet) if usable else None
+
+    @property
+    def best_labels(self) -> Evidence | None:
+        """Return the evidence, or failing that any labels of the site, from which mistakes can still be listed."""
+        others = [Evidence(audit.comparison, audit.sheet) for audit in reversed(self.audits) if audit.comparison]
+        if self.on_own_labels:
+            others.insert(0, Evidence(self.on_own_labels, None))
+        return self.evidence or next(iter(others), None)
+
+    @cached_property
+    def confused_pairs(self) -> list[ConfusedPair]:
+        """Return the mistakes on `best_labels`, or else on the held-out sources, with the commonest first."""
+        counts = self.best_labels.comparison.confusion if self.best_labels else self.validation.confusion
+        class_sizes: Counter[str] = Counter()
+        for (true, _), count in counts.items():
+            class_sizes[true] += count
+        pairs = [
+            ConfusedPair(true, predicted, count, class_sizes[true])
+            for (true, predicted), count in counts.items()
+            if true != predicted
+        ]
+        return sorted(pairs, key=lambda pair: (-pair.mistakes, pair.true, pair.predicted))
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -193,19 +106,12 @@ class Adaptation:
         shares = [ClassShare(name, float(predicted.get(name, 0)), share) for name, share in self.source_mix.items()]
         return sorted(shares, key=lambda share: -share.predicted)
 
-    @property
+    @cached_property
     def collapse(self) -> Collapse | None:
         """Describe how the predictions have collapsed onto too few classes, or return None."""
         if len(self.answers) < FEWEST_TO_COLLAPSE:
             return None
-        return find_collapse(self.predictions.predicted, self.source_mix)
-
-    @property
-    def unbeaten_baseline(self) -> ClassShare | None:
-        """Return the sources' commonest class, if always answering it does about as well as the ensemble did."""
-        commonest = max(self.class_shares, key=lambda share: share.in_sources)
-        to_beat = commonest.in_sources + _FEW_ERRORS_SAVED * (100 - commonest.in_sources)
-        return commonest if self.validation.held_out and self.validation.mean_as_they_are < to_beat else None
+        return find_collapse(self.predictions.predicted.tolist(), self.source_mix)
 
     @cached_property
     def own_answers(self) -> pd.DataFrame:
@@ -221,21 +127,4 @@ class Adaptation:
 
     @property
     def unfamiliar_count(self) -> int:
-        return int(self.predictions.unfamiliar.sum())
-
-    @property
-    def unfamiliar_share(self) -> float:
-        return 100 * self.unfamiliar_count / len(self.answers)
-
-    @property
-    def confidence_counts(self) -> list[int]:
-        """Count the model's own answers in equal bins of confidence from 0 to 1."""
-        edges = np.arange(_CONFIDENCE_BINS + 1, dtype=np.float32) / _CONFIDENCE_BINS
-        return list(map(int, np.histogram(self.own_answers.confidence.clip(0, 1), edges)[0]))
-
-    def least_sure(self, count: int) -> pd.DataFrame:
-        return self.own_answers.nsmallest(count, "confidence")
-
-    def most_unfamiliar(self, count: int) -> pd.DataFrame:
-        """Return the samples with the highest novelty scores, whether or not those are above the limit."""
-        return self.predictions.nlargest(count, "novelty")
+        return int(self.answers.unfamiliar.sum())

@@ -11,7 +11,14 @@ from mudabench.planning.request import Request, join_list
 
 
 def with_adapt_command(
-    job: Job, *, request: Request, dataset: Dataset, sources: Sequence[str], output: Path, sheets: Sequence[SiteLabels]
+    job: Job,
+    *,
+    request: Request,
+    dataset: Dataset,
+    sources: Sequence[str],
+    output: Path,
+    sheets: Sequence[SiteLabels],
+    trust_labels: bool,
 ) -> Job:
     """Return the job with an `adapt` command in its description, in place of the usual `run` command.
 
@@ -24,6 +31,7 @@ def with_adapt_command(
         ("--target", job.spec.target),
         ("--sources", join_list(sources)),
         ("--backbone", request.backbone),
+        *(("--metric", metric) for metric in request.settings.get("metric", ())),
         ("--data-dir", job.execution.data_dir),
         *(("--labels", sheet.file) for sheet in sheets),
         *(("--new-class", name) for name in new_classes),
@@ -35,5 +43,7 @@ def with_adapt_command(
             words += [option, str(value)]
     if job.execution.skip_bad_images:
         words.append("--skip-bad-images")
+    if trust_labels:
+        words.append("--trust-labels")
     description = job.description.model_copy(update={"command": shlex.join(words)})
     return job.model_copy(update={"description": description})

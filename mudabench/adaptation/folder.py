@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -44,12 +44,12 @@ class AdaptFolder:
 
         return cls(path, list(map(claimed, _KINDS)), force)
 
-    def next_sheet(self, sheets_used: int, unlabelled: Container[str]) -> tuple[Path, bool]:
+    def next_sheet(self, sheets_used: int, unlabelled: Callable[[], Container[str]]) -> tuple[Path, bool]:
         """Return the sheet to use next, and whether it is filled in already.
 
         Sheets are named labels.csv, labels-2.csv and so on. A file of such a name is skipped if it can be neither
-        replaced nor used. `unlabelled` has the keys and the checksums of the target's samples that have not been
-        learnt from.
+        replaced nor used. `unlabelled` gives the keys and the checksums of the target's samples that have not been
+        learnt from. That is slow for a large target, so it is called only for a file that has labels.
         """
         number = 1
         while True:
@@ -81,10 +81,10 @@ class AdaptFolder:
         write_together(contents)
 
 
-def _has_labels_for(file: Path, samples: Container[str]) -> bool:
+def _has_labels_for(file: Path, samples: Callable[[], Container[str]]) -> bool:
     """Return whether the file is a sheet that labels any of these samples."""
     for line in labelled_lines(file):
         keys = [line.checksum] if line.checksum else line.keys
-        if any(key in samples for key in keys):
+        if any(key in samples() for key in keys):
             return True
     return False

@@ -1,64 +1,96 @@
-"""The report of `adapt`: one page with no script, which needs no network."""
+"""The report of `adapt`: one page that needs no network and no server. Only labelling needs its script."""
 
 import base64
+import csv
+import hashlib
 import io
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
-from numpy.typing import NDArray
-from PIL import Image
+import pandas as pd
 
+from mudabench.adaptation import sentences
 from mudabench.adaptation.answer import SURE, Adaptation
-from mudabench.adaptation.sentences import closing_sentences, expected_range, percent
+from mudabench.adaptation.audits import MOST_SKIPPED
+from mudabench.adaptation.gallery import Gallery, data_url
+from mudabench.adaptation.next_sheet import NextSheet
+from mudabench.adaptation.scores import CONTENDERS, FEWEST_TO_SCORE
+from mudabench.adaptation.verdict import Verdict
+from mudabench.adaptation.wording import METRIC_NAMES, interval, listed, percent
+from mudabench.core.terminal import harmless
 from mudabench.core.text import counted, printable
+from mudabench.report.formats.csv import allow_non_utf8_names, to_csv
 
-ImageAt = Callable[[int], NDArray[Any]]
-
-_THUMBNAIL_SIDE = 128
-_SAMPLES_SHOWN = 12
-_CLASSES_SHOWN = 40
+_ASSETS = Path(__file__).parent / "assets"
+_SHARED_ASSETS = Path(__file__).parents[1] / "report/formats/page/assets"
 
 
 def adaptation_page(
-    adaptation: Adaptation, notes: Sequence[str], image_at: ImageAt | None, texts: Sequence[str] = ()
+    adaptation: Adaptation,
+    *,
+    verdict: Verdict,
+    next_step: str,
+    gallery: Gallery,
+    sheet: NextSheet | None,
+    data_warnings: Sequence[str],
+    file_notes: Sequence[str],
 ) -> bytes:
-    """Return the report as HTML.
-
-    `notes` are sentences on the files and the data. `image_at` gives the target's image at a position, and is None if
-    the samples are not images. `texts` has the target's samples, if they are texts.
-    """
-    here = Path(__file__).parent
+    """Return the report as HTML."""
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([here, here.parent / "report/formats/page/assets"]),
+        loader=jinja2.FileSystemLoader([_ASSETS, _SHARED_ASSETS]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_without_controls,
     )
-    templates.filters.update(percent=percent, counted=counted, printable=printable)
-    page = templates.get_template("adaptation.html").render(
+    templates.filters.update(percent=percent, interval=interval, counted=counted, listed=listed, data_url=data_url)
+    script = (_ASSETS / "labelling.js").read_text(encoding="utf-8")
+    page = templates.get_template("report.html").render(
         adaptation=adaptation,
         validation=adaptation.validation,
-        expected=expected_range(adaptation.validation),
-        sentences=closing_sentences(adaptation),
-        notes=notes,
-        thumbnail=None if image_at is None else partial(_thumbnail, image_at),
-        texts=texts,
+        verdict=verdict,
+        next_step=next_step,
+        say=sentences,
+        gallery=gallery,
+        sheet=sheet,
+        labelling=_labelling_data(sheet, list(adaptation.source_mix)),
+        data_warnings=data_warnings,
+        file_notes=file_notes,
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        metric_names=METRIC_NAMES,
+        contenders=CONTENDERS,
         sure=SURE,
-        samples_shown=_SAMPLES_SHOWN,
-        classes_shown=_CLASSES_SHOWN,
+        fewest_to_score=FEWEST_TO_SCORE,
+        most_skipped=MOST_SKIPPED,
     )
     return page.encode(errors="backslashreplace")
 
 
-def _thumbnail(image_at: ImageAt, position: int) -> str:
-    """Return a small copy of one image, as a data URL."""
-    image = Image.fromarray(image_at(position))
-    kind = "jpeg" if image.width > _THUMBNAIL_SIDE // 2 else "png"  # JPEG's blocks would hide a tiny image
-    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    content = io.BytesIO()
-    image.save(content, kind)
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def _without_controls(value: object) -> object:
+    """Spell out the control characters in any plain text, since some would turn the words around it."""
+    return harmless(value) if type(value) is str else value
+
+
+def _labelling_data(sheet: NextSheet | None, classes: Sequence[str]) -> dict[str, object] | None:
+    """Return what the page's script needs to fill in and save the sheet, or None if there is no blank one."""
+    if sheet is None or sheet.blank is None:
+        return None
+    with allow_non_utf8_names():
+        labels = [cell for [cell] in _cells(pd.DataFrame({"label": classes}))[1:]]
+    header, *lines = _cells(sheet.blank)
+    return {
+        "file": sheet.file.name,
+        # A browser keeps labels under this key, so they never pass to a sheet of other samples.
+        "key": f"mudabench labels {hashlib.sha256(ascii(lines).encode()).hexdigest()}",
+        "header": header,
+        "lines": lines,
+        "classes": [{"name": printable(name), "cell": cell} for name, cell in zip(classes, labels, strict=True)],
+    }
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    """Return a table's header and rows as our CSV files have them, with formulas made harmless."""
+    return list(csv.reader(io.StringIO(to_csv(table), newline="")))

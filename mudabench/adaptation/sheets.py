@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mudabench.adaptation.earlier_sheets import follow_sheets
 from mudabench.core.errors import MudabenchError
 from mudabench.core.spelling import name_key
 from mudabench.data.dataset import Dataset, Domain
-from mudabench.data.label_sheet import Sheet, in_sample_order, path_key
+from mudabench.data.label_sheet import Line, Sheet, path_key
 from mudabench.store.folder import RunFolder
 from mudabench.store.stored_run import UNREADABLE
 
 _NEW_CLASS = "If a label is a class that no source has, name it with --new-class."
+
+
+class DrawnLine(NamedTuple):
+    """A labelled line that mudabench may have drawn."""
+
+    written: Line  # as it is in the file, with the name that its sample had then
+    row: int  # the sample's position in the target
 
 
 @dataclass(frozen=True)
@@ -22,14 +30,8 @@ class SiteLabels:
 
     file: Path
     classes: dict[int, str]
-    listed: set[int]  # all the samples in the sheet, including those with a blank label
-    written: set[str]  # the keys of the names that the samples had when the sheet was drawn
+    drawn: list[DrawnLine]  # in the file's order
     has_moved: bool  # some stored runs knew other samples by these names, and some knew today's
-
-    def is_random(self, drawable: Sequence[str]) -> bool:
-        """Return whether the sheet is a random sample: an unbroken part of the order in which sheets are drawn."""
-        places = [place for place, name in enumerate(in_sample_order(drawable)) if path_key(name) in self.written]
-        return bool(places) and places[-1] - places[0] < len(places)
 
 
 def match_sheets(
@@ -39,7 +41,7 @@ def match_sheets(
 
     Refuse sheets whose samples have changed, that contradict each other, or that have only one label in all.
     """
-    positions = _positions(target)
+    positions = _positions(target) if sheets else {}
     classes = _with_new_classes(dataset.classes, new_classes)
     matched: list[SiteLabels] = []
     samples = target.scored.samples
@@ -58,12 +60,25 @@ def match_sheets(
             if clashes:
                 name = samples.names[clashes[0]]
                 raise MudabenchError(f"{earlier.file} and {sheet.file} give {name!r} different classes. Correct one.")
-        listed = {positions[line.path] for line in sheet.lines}
-        matched.append(SiteLabels(sheet.file, labels, listed, written.possible_keys(), has_moved=not all(unchanged)))
+        drawn = _drawn_lines(written, [positions[line.path] for line in sheet.lines])
+        matched.append(SiteLabels(sheet.file, labels, drawn, has_moved=not all(unchanged)))
     labelled_rows = {row for each in matched for row in each.classes}
     if matched and len(labelled_rows) < 2:
         raise MudabenchError(f"{matched[0].file} has one label, which is too few to learn from. Fill in more.")
     return matched
+
+
+def _drawn_lines(written: Sheet, rows: Sequence[int]) -> list[DrawnLine]:
+    """Return each sample's first labelled line, without those that the user added. `rows` has each line's sample.
+
+    An added line has no checksum. If no line has one, any of them may have been drawn.
+    """
+    has_checksums = any(line.checksum for line in written.lines)
+    by_row: dict[int, DrawnLine] = {}
+    for line, row in zip(written.lines, rows, strict=True):
+        if line.label and (line.checksum or not has_checksums):
+            by_row.setdefault(row, DrawnLine(line, row))
+    return list(by_row.values())
 
 
 def _with_new_classes(classes: Sequence[str], new_classes: Sequence[str]) -> list[str]:

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
-from mudabench.adaptation.answer import Adaptation, SheetAudit, ValidationSummary, score_answers
+from mudabench.adaptation.answer import Adaptation
+from mudabench.adaptation.audits import audit_sheet
 from mudabench.adaptation.command import with_adapt_command
 from mudabench.adaptation.folder import AdaptFolder
 from mudabench.adaptation.new_site import (
@@ -21,8 +21,10 @@ from mudabench.adaptation.new_site import (
     without_unusable_columns,
 )
 from mudabench.adaptation.sheets import SiteLabels, match_sheets
+from mudabench.adaptation.trained import TrainedRun
+from mudabench.adaptation.wording import METRIC_NAMES
 from mudabench.adaptation.writing import Adapted, write_outputs
-from mudabench.core.errors import MudabenchError
+from mudabench.core.errors import MudabenchError, unknown_name
 from mudabench.core.terminal import fold_warnings
 from mudabench.core.text import counted
 from mudabench.data.cache import temporary_cache
@@ -31,26 +33,27 @@ from mudabench.data.in_memory import InMemory, with_usable_advice
 from mudabench.data.label_sheet import Sheet
 from mudabench.data.load import load_dataset
 from mudabench.execution.job import Execution, Job
-from mudabench.execution.saved_model import restore_model
-from mudabench.execution.stored_predictions import own_target
 from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
-from mudabench.methods.committee.method import Committee
 from mudabench.modalities.problem import find_domain
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request
-from mudabench.store.folder import MODEL
 from mudabench.training.devices import choose_device
 
 _METHOD = "committee"
 
 
-def committee_request(dataset: object, sources: str | Sequence[str] | None, backbone: str | Path | None) -> Request:
+def committee_request(
+    dataset: object, sources: str | Sequence[str] | None, backbone: str | Path | None, metric: str | None
+) -> Request:
     """Return the request for the run that `adapt` makes. Its target is chosen once the data is loaded."""
     track = find_method(_METHOD).method.tracks[0]
     fixed = {"protocol": "multi-source", "method": _METHOD, "track": track, "seed": 0}
-    return Request.parse(fixed | {"dataset": dataset, "sources": sources, "backbone": backbone})
+    if metric not in (None, *METRIC_NAMES):
+        raise unknown_name("metric", str(metric), METRIC_NAMES)
+    settings = {"metric": metric} if metric else {}
+    return Request.parse(fixed | {"dataset": dataset, "sources": sources, "backbone": backbone, "settings": settings})
 
 
 def adapt_to_site(
@@ -60,6 +63,7 @@ def adapt_to_site(
     target: str | None,
     sheets: Sequence[Sheet],
     new_classes: Sequence[str],
+    trust_labels: bool,
     output: Path,
     force: bool,
 ) -> Adapted:
@@ -67,21 +71,23 @@ def adapt_to_site(
     privacy = temporary_cache() if isinstance(request.dataset, InMemory) else nullcontext()
     with privacy, ProgressDisplay(quiet=execution.quiet) as display, showing_stages(display):
         runner = _Runner(execution, choose_device(execution.device), display)
-        request, dataset = _load_for_target(runner, request, target)
+        request, as_read = _load_for_target(runner, request, target)
+        [site_name] = request.target
+        dataset = without_unusable_columns(as_read, find_domain(as_read, site_name))
         plan = runner.plan(request, dataset)
-        site = find_domain(dataset, plan.jobs[0].spec.target)
+        site = find_domain(dataset, site_name)
 
         site_names = [domain.name for domain in dataset.domains]
-        folded = fold_warnings([*dataset.warnings, *plan.warnings], site_names)
-        warnings = [f"Warning: {warning}" for warning in folded]
+        warnings = fold_warnings([*dataset.warnings, *plan.warnings], site_names)
         for warning in warnings:
-            display.say(warning)
+            display.say(f"Warning: {warning}")
 
         files_read = [*(sheet.file for sheet in sheets), *map(Path, execution.plugins)]
         folder = AdaptFolder.claim(output, dataset.root, execution.results_dir, files_read, force=force)
         matched = match_sheets(sheets, dataset, site, new_classes, execution.results_dir)
-        adaptation, job = _learn(runner, request, plan, site, matched, output)
-        return write_outputs(adaptation, job, site, folder, matched, warnings)
+        adaptation, run = _learn(runner, request, plan, site, matched, output, trust_labels=trust_labels)
+        display.say("Writing the predictions and the report.")
+        return write_outputs(adaptation, run, as_read, folder, warnings)
 
 
 @dataclass(frozen=True)
@@ -95,18 +101,16 @@ class _Runner:
     def plan(self, request: Request, dataset: Dataset) -> Plan:
         return make_plan([request], self.execution, self.device, loaded={str(request.dataset): dataset})
 
-    def answers(self, plan: Plan) -> pd.DataFrame:
-        """Train the plan's one run unless it is stored, and return its predictions for the target."""
+    def train(self, plan: Plan, site: Domain) -> TrainedRun:
+        """Train the plan's one run, unless it is stored."""
         [record] = launch(plan, self.execution, self.device, self.display)
         if record.status != "done":
             raise MudabenchError(f"Training {record.status}, and nothing was written: {record.error}")
-        folder = plan.jobs[0].folder
-        table = own_target(folder)
-        return table.assign(novelty=folder.strangeness(), trained_on=table.index.isin(folder.in_sources()))
+        return TrainedRun(plan.jobs[0], site, self.device)
 
 
 def _load_for_target(runner: _Runner, request: Request, target: str | None) -> tuple[Request, Dataset]:
-    """Return the request with its target filled in, and the data without the columns that the target cannot use."""
+    """Return the request with its target filled in, and the data with the target whole."""
     execution = runner.execution
     load = partial(
         load_dataset, request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
@@ -125,65 +129,66 @@ def _load_for_target(runner: _Runner, request: Request, target: str | None) -> t
         if isinstance(request.dataset, InMemory):
             raise MudabenchError(with_usable_advice(str(error))) from error
         raise
-    return request, without_unusable_columns(dataset, find_domain(dataset, spec.target))
+    return request.model_copy(update={"target": (spec.target,)}), dataset
 
 
 def _learn(
-    runner: _Runner, request: Request, plan: Plan, site: Domain, sheets: Sequence[SiteLabels], output: Path
-) -> tuple[Adaptation, Job]:
+    runner: _Runner,
+    request: Request,
+    plan: Plan,
+    site: Domain,
+    sheets: Sequence[SiteLabels],
+    output: Path,
+    *,
+    trust_labels: bool,
+) -> tuple[Adaptation, TrainedRun]:
     """Train with no labels of the site. Then, for each sheet, score the answers so far on it and learn from it.
 
-    Return the results and the last run's job.
+    Return the results and the last run.
     """
     [dataset] = plan.datasets.values()
     [first_job] = plan.jobs
     sources = [source.name for source in first_job.spec.sources]
-    with_command = partial(with_adapt_command, request=request, dataset=dataset, sources=sources, output=output)
+    with_command = partial(
+        with_adapt_command, request=request, dataset=dataset, sources=sources, output=output, trust_labels=trust_labels
+    )
     if unusable_columns(dataset, site):
         plan.jobs = [with_command(first_job, sheets=[])]
-    answers = runner.answers(plan)
+    run = runner.train(plan, site)
+    # Later runs keep the first one's metric, so that an audit and the model after it are about the same thing.
+    later_settings = {"metric": (run.validation.findings.metric,), "trusted": (len(sources),)}
 
     audits = []
     user_labels: dict[int, str] = {}
     for number, sheet in enumerate(sheets, 1):
-        audits.append(_audit(answers, sheet))
+        audits.append(audit_sheet(run, sheet, trust_labels=trust_labels))
         user_labels |= sheet.classes
         if len(user_labels) < 2:  # these are too few for a source, and a later sheet adds to them
             continue
         runner.display.say(f"Learning from {counted(len(user_labels), 'label')}.")
         extended = with_labelled_part(dataset, site, user_labels)
-        changes = {"sources": (*sources, extended.domains[-1].name), "settings": {"trusted": (len(sources),)}}
+        changes = {"sources": (*sources, extended.domains[-1].name), "settings": later_settings}
         plan = runner.plan(request.model_copy(update=changes), extended)
         plan.jobs = [with_command(plan.jobs[0], sheets=sheets[:number])]
-        answers = runner.answers(plan)
+        run = runner.train(plan, site)
 
-    [job] = plan.jobs
-    score = None
+    on_own_labels = None
     if site.scored.labels is not None:
-        score = score_answers(answers, {row: dataset.classes[label] for row, label in enumerate(site.scored.labels)})
+        on_own_labels = run.compare(dict(enumerate(np.array(dataset.classes, object)[site.scored.labels])))
     adaptation = Adaptation(
         dataset=dataset.name,
         target=site.name,
-        backbone=job.spec.backbone if job.spec.has_backbone else None,
-        source_mix=_source_mix(dataset, first_job, job),
-        validation=_validation_summary(job),
-        answers=answers,
+        sources=sources,
+        backbone=run.job.spec.backbone if run.job.spec.has_backbone else None,
+        metric_was_asked="metric" in request.settings,
+        source_mix=_source_mix(dataset, first_job, run.job),
+        validation=run.validation,
+        answers=run.answers,
         audits=audits,
         user_labels=user_labels,
-        score=score,
+        on_own_labels=on_own_labels,
     )
-    return adaptation, job
-
-
-def _audit(answers: pd.DataFrame, sheet: SiteLabels) -> SheetAudit:
-    """Score the answers on a sheet that has not been learnt from yet."""
-    return SheetAudit(
-        sheet=str(sheet.file),
-        score=score_answers(answers, sheet.classes),
-        blank=len(sheet.listed) - len(sheet.classes),
-        is_random=sheet.is_random(list(answers.path[~answers.trained_on])),
-        has_moved=sheet.has_moved,
-    )
+    return adaptation, run
 
 
 def _source_mix(dataset: Dataset, first_job: Job, last_job: Job) -> dict[str, float]:
@@ -194,10 +199,3 @@ def _source_mix(dataset: Dataset, first_job: Job, last_job: Job) -> dict[str, fl
     shares = dict(zip(dataset.classes, 100 * np.asarray(first_job.folder.source_mix()), strict=True))
     in_sources = {name for source in last_job.spec.sources for name in source.classes}
     return {name: float(shares.get(name, 0)) for name in last_job.description.classes if name in in_sources}
-
-
-def _validation_summary(job: Job) -> ValidationSummary:
-    """Read the committee's findings from the run's saved model."""
-    committee = restore_model(job.folder.file(MODEL), torch.device("cpu")).method
-    assert isinstance(committee, Committee)
-    return ValidationSummary(committee.findings(), {source.name: source.classes for source in job.spec.sources})

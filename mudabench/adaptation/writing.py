@@ -1,45 +1,44 @@
 """The last step of `adapt`: writing the predictions, the model, the report and the next sheet to label."""
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from numpy.typing import NDArray
 
 from mudabench.adaptation.answer import Adaptation
 from mudabench.adaptation.folder import AdaptFolder
+from mudabench.adaptation.gallery import Gallery
+from mudabench.adaptation.next_sheet import NextSheet, next_sheet
 from mudabench.adaptation.page import adaptation_page
-from mudabench.adaptation.sentences import closing_sentences
-from mudabench.adaptation.sheets import SiteLabels
+from mudabench.adaptation.scores import Comparison, Contender
+from mudabench.adaptation.sentences import metric_note, warnings_to_act_on
+from mudabench.adaptation.trained import TrainedRun
+from mudabench.adaptation.verdict import Verdict, reach_verdict
 from mudabench.core.text import counted, printable
-from mudabench.data.dataset import Domain, Samples
-from mudabench.data.label_sheet import in_sample_order, path_key
-from mudabench.data.modality_lookup import modality_named
-from mudabench.data.samples import ArrayRows, Subset
-from mudabench.execution.job import Job
+from mudabench.data.dataset import Dataset
+from mudabench.data.samples import ArrayRows
 from mudabench.execution.stored_predictions import by_path
-from mudabench.modalities.modality import Modality
-from mudabench.report.formats.predictions import blank_sheet, predictions_csv
+from mudabench.methods.committee.findings import Metric
+from mudabench.modalities.problem import find_domain
+from mudabench.report.formats.predictions import predictions_csv
 from mudabench.store.folder import MODEL
 
-_SHEET_SIZE = 50
-_COLUMNS = ["path", "predicted", "confidence", "unfamiliar", "id"]  # `id` is there only for a table that has one
+_MOST_CLASSES_WITH_PROBABILITIES = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Adapted:
-    """What `adapt` returns. Printing it gives the command's closing sentences."""
+    """What `adapt` returns. Printing it gives the verdict and the next step. Scores are in percent."""
 
     predictions: pd.DataFrame  # as in predictions.csv
-    sentences: list[str]
-    expected: tuple[float, float] | None  # the least and most that the held-out sources scored, in percent
-    accuracy: float | None  # on the target's own labels, if it has any
+    sentences: list[str]  # the lines that are printed, starting with the verdict
+    metric: Metric  # the one that was aimed at
+    estimate: float | None  # of the score in that metric, made without labels; None if no source could be held out
+    expected: tuple[float, float] | None  # the least and most that the held-out sources scored in that metric
+    accuracy: float | None  # the plain accuracy on the target's own labels, if it has any
+    unadapted: float | None  # the same without adapting, or else that on the newest sheet that gives figures
     sheet: Path | None  # the sheet to fill in, or None once every sample has a label
     run_dir: Path
 
@@ -47,93 +46,77 @@ class Adapted:
         return "\n".join(self.sentences)
 
 
-class _NextSheet(NamedTuple):
-    """The sheet that the user should give to the next command."""
-
-    file: Path
-    content: bytes | None  # None if the file is filled in already, and must stay as it is
-    advice: str
-
-
 def write_outputs(
-    adaptation: Adaptation,
-    job: Job,
-    site: Domain,
-    folder: AdaptFolder,
-    sheets: Sequence[SiteLabels],
-    warnings: Sequence[str],
+    adaptation: Adaptation, run: TrainedRun, dataset: Dataset, folder: AdaptFolder, data_warnings: Sequence[str]
 ) -> Adapted:
-    """Write the folder's files from the last run, and return what `adapt` returns."""
-    notes = _notes_on_samples(adaptation, site)
-    sheet = _next_sheet(adaptation.answers, job, folder, [each.file for each in sheets])
-    new_sheets = {}
-    if sheet:
-        notes.append(sheet.advice)
-        if sheet.content is not None:
-            new_sheets[sheet.file] = sheet.content
-
-    images = None
-    modality = modality_named(job.spec.modality_name)
-    texts = modality.texts(site.scored.samples)
-    if modality.has_pictures and not texts:
-        size = job.inputs(torch.device("cpu")).picture_side
-        images = partial(_picture, modality, site.scored.samples, size)
-    model_note = f"The model holds {job.folder.record().model_holds} Its run is {job.folder.path}."
-    predictions = by_path(adaptation.predictions.filter(_COLUMNS))
-    folder.write(
-        predictions_csv(predictions),
-        job.folder.file(MODEL).read_bytes(),
-        adaptation_page(adaptation, [*notes, model_note, *warnings], images, texts),
-        new_sheets,
+    """Write the folder's files from the last run, and return what `adapt` returns. `dataset` is as it was read."""
+    stored = run.job.folder
+    sheet = next_sheet(adaptation.answers, stored.samples(), folder, [audit.sheet for audit in adaptation.audits])
+    verdict = reach_verdict(adaptation)
+    page = adaptation_page(
+        adaptation,
+        verdict=verdict,
+        next_step=_next_step(verdict, sheet, "this page"),
+        gallery=Gallery(adaptation, dataset, sheet.rows if sheet else []),
+        sheet=sheet,
+        data_warnings=data_warnings,
+        file_notes=list(_file_notes(adaptation, run, dataset)),
     )
+    predictions = _prediction_table(adaptation, run)
+    new_sheets = {sheet.file: predictions_csv(sheet.blank)} if sheet and sheet.blank is not None else {}
+    folder.write(predictions_csv(predictions), stored.file(MODEL).read_bytes(), page, new_sheets)
 
-    sentences = [sentence.text for sentence in closing_sentences(adaptation)]
-    sentences.append(printable(f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}."))
-    sentences.extend(map(printable, notes))
-    score = adaptation.score
+    sentences = [
+        verdict.headline,
+        verdict.reason,
+        metric_note(adaptation),
+        *(f"Warning: {warning}" for warning in warnings_to_act_on(adaptation)),
+        f"Wrote predictions.csv, {MODEL} and report.html in {folder.path}. The report holds samples of your data.",
+        f"Next: {_next_step(verdict, sheet, str(folder.path / 'report.html'))}",
+    ]
+    findings = adaptation.validation.findings
+    evidence = adaptation.evidence
     return Adapted(
         predictions=predictions,
-        sentences=sentences,
-        expected=adaptation.validation.findings.expected_range,
-        accuracy=score.accuracy if score and score.total else None,
+        sentences=[printable(sentence) for sentence in sentences if sentence],
+        metric=adaptation.metric,
+        estimate=findings.estimate if findings.held_out else None,
+        expected=findings.expected_range,
+        accuracy=_accuracy(adaptation.on_own_labels, "answer"),
+        unadapted=_accuracy(adaptation.on_own_labels or (evidence.comparison if evidence else None), "unadapted"),
         sheet=sheet.file if sheet else None,
-        run_dir=job.folder.path,
+        run_dir=stored.path,
     )
 
 
-def _picture(modality: Modality, samples: Samples, size: int, position: int) -> NDArray[np.uint8]:
-    return np.asarray(modality.pictures(Subset(samples, np.array([position])), size)[0])
+def _accuracy(comparison: Comparison | None, contender: Contender) -> float | None:
+    return comparison.score(contender, "accuracy").value if comparison else None
 
 
-def _notes_on_samples(adaptation: Adaptation, site: Domain) -> list[str]:
-    """Return the notes on how the samples are named, and on those that no sheet will list."""
-    notes = []
-    if isinstance(site.scored.samples, ArrayRows):  # a label on the neighbouring row would do harm, and go unnoticed
-        notes.append("The number that ends a sample's name is its row, counted from 0 below any header.")
+def _next_step(verdict: Verdict, sheet: NextSheet | None, report: str) -> str:
+    """Say what to do next. `report` is what the reader knows the report as."""
+    if sheet is None:
+        return "Use predictions.csv, in which every sample has a label of yours or of a labelled copy."
+    return f"{verdict.advice} {sheet.request(verdict.purpose, report)}".strip()
+
+
+def _prediction_table(adaptation: Adaptation, run: TrainedRun) -> pd.DataFrame:
+    """Return the content of predictions.csv. Its columns are those of `Model.predict`, and in the same order."""
+    predictions = adaptation.predictions
+    table = predictions[["path", "predicted", "confidence", "unfamiliar"]]
+    if len(run.classes) <= _MOST_CLASSES_WITH_PROBABILITIES:
+        probabilities = run.probabilities()
+        for row, label in adaptation.user_labels.items():
+            probabilities[row] = np.array(run.classes, object) == label
+        table = table.join(pd.DataFrame(probabilities, columns=[f"p({name})" for name in run.classes]))
+    return by_path(table.join(predictions.filter(["id"])))
+
+
+def _file_notes(adaptation: Adaptation, run: TrainedRun, dataset: Dataset) -> Iterator[str]:
+    """Yield notes on how the samples are named, on those that no sheet will list, and on the model."""
+    if isinstance(find_domain(dataset, adaptation.target).scored.samples, ArrayRows):
+        yield "The number that ends a sample's name is its row, counted from 0 below any header."
     if copied := int(adaptation.own_answers.trained_on.sum()):
-        notes.append(f"The sheets leave out {counted(copied, 'sample')} that the model has a labelled copy of.")
-    return notes
-
-
-def _next_sheet(answers: pd.DataFrame, job: Job, folder: AdaptFolder, used: Sequence[Path]) -> _NextSheet | None:
-    """Find a filled-in sheet that has not been used, or else draw a new one. Return None if no sample is left."""
-    unlabelled = answers.path[~answers.trained_on]
-    samples = job.folder.samples()
-    unlabelled_keys = set(map(path_key, unlabelled))
-    for checksums in (samples.checksums, samples.feature_checksums):
-        if checksums:
-            unlabelled_keys.update(checksums[row] for row in unlabelled.index)
-
-    file, is_filled_in = folder.next_sheet(len(used), unlabelled_keys)
-    options = " ".join(shlex.join(["--labels", str(each)]) for each in (*used, file))
-    if is_filled_in:
-        advice = f"{file} has labels that were not used, and is left as it is. To use them, repeat the command with"
-        return _NextSheet(file, None, f"{advice} {options}")
-    drawn = in_sample_order(unlabelled)[:_SHEET_SIZE]
-    if not drawn:
-        return None
-    advice = (
-        f"To measure this answer and then improve it, label the {counted(len(drawn), 'random sample')} in {file}, "
-        f"and repeat the command with {options}"
-    )
-    return _NextSheet(file, predictions_csv(blank_sheet(drawn, samples)), advice)
+        yield f"The sheets leave out {counted(copied, 'sample')} that the model has a labelled copy of."
+    yield f"The model holds {run.job.folder.record().model_holds}"
+    yield f"Its run is {run.job.folder.path}."

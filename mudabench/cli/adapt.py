@@ -19,6 +19,12 @@ from mudabench.core.allocator import keep_freed_memory
     "--target", multiple=True, callback=joined, metavar="NAME", help="The new site.  [default: the unlabelled one]"
 )
 @click.option(
+    "--metric",
+    type=click.Choice(["accuracy", "class-mean"]),
+    help="What to aim at. class-mean counts every class alike, however rare.  "
+    "[default: accuracy, unless a constant answer does as well by it]",
+)
+@click.option(
     "--labels",
     multiple=True,
     type=click.Path(path_type=Path),
@@ -28,10 +34,11 @@ from mudabench.core.allocator import keep_freed_memory
 @click.option(
     "--new-class", "new_classes", multiple=True, metavar="NAME", help="A label in a sheet that no source has."
 )
+@click.option("--trust-labels", is_flag=True, help="Learn from a sheet even if its labels seem to be sorted alone.")
 @click.option(
     "--sources", multiple=True, callback=joined, metavar="D[,D...]", help="[default: all other labelled sites]"
 )
-@click.option("--backbone", metavar="NAME", help="The network that turns images into features, as for `run`.")
+@click.option("--backbone", metavar="NAME", help="The network that turns samples into features, as for `run`.")
 @data_dir_option
 @click.option("--skip-bad-images", is_flag=True, help="Leave out unreadable images instead of stopping.")
 @plugin_option
@@ -39,10 +46,10 @@ from mudabench.core.allocator import keep_freed_memory
 @click.option("--results-dir", default="results", show_default=True, metavar="DIR", help="Where its runs are stored.")
 @replace_option
 def adapt(data: str, output: Path, **options: Any) -> None:
-    """Classify a new site from the labelled ones in DATA, and say how far to trust the answer.
+    """Classify a new site from the labelled ones in DATA, and say whether to ship the answer.
 
-    DATA is a folder of images or tables, or a benchmark's name. DIR gets predictions.csv, model.safetensors,
-    report.html, and a sheet of 50 random samples to label.
+    DATA is a folder of images, tables, signals or texts, or a benchmark's name. DIR gets predictions.csv,
+    model.safetensors, a sheet of 50 random samples to label, and report.html, in which you can label them.
     """
     from mudabench.api import adapting
 

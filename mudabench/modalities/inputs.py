@@ -119,11 +119,6 @@ class Inputs(ABC):
             new_backbone=functools.partial(self.trained_backbone, input_shape),
         )
 
-    @property
-    def picture_side(self) -> int:
-        """The side of the pictures in which a page shows this run's samples."""
-        return 128
-
     # Saved models
 
     @abstractmethod

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from mudabench.core.names import Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
 from mudabench.data.dataset import Domain, Finding, Samples
 from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
-from mudabench.data.samples import Ordered, SelectedSamples, order_array
+from mudabench.data.samples import Ordered, SelectedSamples, Subset, order_array
+from mudabench.modalities.showing import MOST_CELLS_SHOWN, Differences, ShownSample
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -103,9 +105,16 @@ class Modality(ABC):
         """Draw the few samples that are shown, as RGB pictures of (n, size, any width, 3). It needs `has_pictures`."""
         raise NotImplementedError
 
-    def texts(self, samples: Samples) -> list[str]:
-        """Return the samples as strings, if they are texts. A page shows those in place of pictures."""
-        return []
+    def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
+        """Return a few of a domain's training samples as a page shows them. A picture is about `size` pixels high."""
+        samples = Subset(domain.train.samples, np.array(rows, np.intp))
+        if self.has_pictures:
+            return [ShownSample(picture=Image.fromarray(pixels)) for pixels in self.pictures(samples, size)]
+        return [ShownSample(text=np.array2string(values, threshold=MOST_CELLS_SHOWN)) for values in samples.array()[:]]
+
+    def differences(self, sources: Sequence[Domain], target: Domain) -> Differences | None:
+        """Return what differs most at the target, or None if only samples side by side can show it."""
+        return None
 
     # Backbones and recipes
 

@@ -16,7 +16,9 @@ from mudabench.data.samples import SelectedSamples
 from mudabench.modalities.features.leaks import copied_digests
 from mudabench.modalities.features.moments import SelectedRows
 from mudabench.modalities.features.scaling import automatic_scaling
+from mudabench.modalities.features.showing import column_differences, show_row
 from mudabench.modalities.modality import Modality, shape_text
+from mudabench.modalities.showing import Differences, ShownSample
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -78,6 +80,12 @@ class FeatureModality(Modality):
         if written == [str(width)]:
             return counted(width, "feature")
         return f"{counted(width, 'feature')} (stored as {some_of(written, 2)})"
+
+    def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
+        return [show_row(domain, row) for row in rows]
+
+    def differences(self, sources: Sequence[Domain], target: Domain) -> Differences:
+        return column_differences(sources, target)
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         return NO_BACKBONE

@@ -45,10 +45,6 @@ class _ImageInputs(Inputs):
         return self.recipe.resize if self.recipe.eval_view == "crop" else self.recipe.crop
 
     @property
-    def picture_side(self) -> int:
-        return self.prediction_side  # Pixels of this size are already in the cache.
-
-    @property
     def mean_and_std(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         if self.recipe.normalize == "none":
             return (0, 0, 0), (1, 1, 1)

@@ -11,14 +11,15 @@ from mudabench.catalog.benchmarks import digits_network
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import FROZEN_BACKBONE, PIXELS, Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace, checked_extremes, refuse_column_settings
-from mudabench.data.dataset import Samples
+from mudabench.data.dataset import Domain, Samples
 from mudabench.data.layouts.found import FoundDomain, FoundSplit, Reading
 from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE, for_domain
 from mudabench.modalities.images.arrays import as_pictures
 from mudabench.modalities.images.checks import pixel_misfit, resaved_copies
-from mudabench.modalities.images.samples import order_files, resized_pixels
+from mudabench.modalities.images.samples import order_files, resized_pixels, thumbnails
 from mudabench.modalities.modality import Modality
+from mudabench.modalities.showing import ShownSample
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from mudabench.modalities.new_samples import InputFormat, NewSamples
 
 _LARGEST_DIGIT_SIDE = 32
+_LARGEST_LOSSLESS_SIDE = 64  # JPEG's blocks would hide a tiny image.
 _FINE_TUNED_BACKBONE = "resnet50.tv_in1k"
 
 FINE_TUNING: dict[str, Setting] = {"steps": 20_000, "backbone_lr_scale": 0.1}
@@ -103,6 +105,11 @@ class ImageModality(Modality):
 
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
         return resized_pixels(samples, size)
+
+    def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
+        """Return the images in their own proportions. Only these few are decoded, and none is enlarged."""
+        pictures = thumbnails(domain.train.samples, rows, size)
+        return [ShownSample(picture=each, is_photograph=max(each.size) > _LARGEST_LOSSLESS_SIDE) for each in pictures]
 
     def trains_by_default(self, backbone: str) -> bool:
         return True

@@ -57,6 +57,13 @@ class ImageFiles(Samples):
         """Return the resized images, which are cached under `key`."""
         return self._cached(key, (side, side, 3), np.uint8, lambda file: resized(decode(file, self._scale)[0], side))
 
+    def thumbnails(self, rows: Sequence[int], side: int) -> list[Image.Image]:
+        """Decode a few images, and shrink each to fit a square."""
+        as_stored = sorted(rows, key=self._places.__getitem__)
+        blocks = self._in_blocks(lambda file: _shrunk(decode(file, self._scale)[0], side), as_stored)
+        by_row = dict(zip(as_stored, itertools.chain(*blocks), strict=True))
+        return [by_row[row] for row in rows]
+
     def survey(self) -> tuple[NDArray[np.float64], dict[int, str]]:
         """Return a row of `Facts` for each image, and the reason for each row that cannot be decoded.
 
@@ -113,6 +120,20 @@ def resized_pixels(samples: Samples, side: int) -> NDArray[np.uint8]:
 
     shape = (len(samples), side, side, 3)
     return cached_array(key, shape, np.uint8, lambda: map(np.stack, in_blocks(pixels, range(len(samples)))))
+
+
+def thumbnails(samples: Samples, rows: Sequence[int], side: int) -> list[Image.Image]:
+    """Return a few of the images in their own proportions, each at most `side` pixels high and wide."""
+    if isinstance(samples, Subset):
+        return thumbnails(samples.whole, samples.rows[list(rows)].tolist(), side)
+    if isinstance(samples, ImageFiles):
+        return samples.thumbnails(rows, side)
+    return [_shrunk(Image.fromarray(samples.array()[row]), side) for row in rows]
+
+
+def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    image.thumbnail((side, side))
+    return image
 
 
 def order_files(

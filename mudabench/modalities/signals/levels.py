@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from mudabench.core.text import some_of
 from mudabench.data.dataset import Domain, Finding
-from mudabench.data.samples import SelectedSamples
+from mudabench.data.samples import SelectedSamples, whole_and_rows
+from mudabench.modalities.showing import MOST_CHANGES_SHOWN, Change, Differences, short_number
 
 _MOST_VALUES = 2**21  # that are examined; more would not change the result
 _FEWEST_SIGNALS = 16
 _TAIL = 0.001
 _OTHER_UNITS = 8.0  # times the other sites' spread. From g to m/s² is 9.8.
+_LEAST_GAP = 0.2  # in standard deviations; a report does not list a channel that differs less
 
 
 class Levels(NamedTuple):
@@ -66,6 +68,36 @@ def compare_channels(domains: Sequence[Domain]) -> Iterator[Finding]:
                 "times as much as elsewhere."
             )
             yield Finding(sites=(domain.name,), sentence=sentence, advice="If it is in other units, convert it.")
+
+
+def channel_differences(sources: Sequence[Domain], target: Domain) -> Differences:
+    """Return the channels whose level or spread differs most between the pooled sources and the target."""
+
+    def levels_of(domains: Sequence[Domain]) -> Levels:
+        wholes = [whole_and_rows(domain.train.samples) for domain in domains]
+        return channel_levels(some_signals(wholes))
+
+    old = levels_of(sources)
+    new = levels_of([target])
+    wider = np.maximum(old.spread, new.spread).clip(min=np.finfo(np.float32).tiny)
+    gaps = np.hypot(new.mean - old.mean, new.spread - old.spread) / wider
+    differing = [at for at in np.argsort(-gaps, kind="stable") if gaps[at] > _LEAST_GAP]
+
+    def described(levels: Levels, channel: int) -> str:
+        return f"{short_number(levels.mean[channel])} ± {short_number(levels.spread[channel])}"
+
+    names = target.recording.channel_names if target.recording else ()
+    changes = [
+        Change(names[at] if names else str(at + 1), described(old, at), described(new, at))
+        for at in differing[:MOST_CHANGES_SHOWN]
+    ]
+    if changes:
+        explanation = "These channels differ most in their mean ± standard deviation."
+    else:
+        explanation = "No channel differs much in its mean or its standard deviation."
+    explanation += " The plots hide such differences, since each is drawn to the scale of its own site."
+    subject = "Band" if target.recording and target.recording.is_sound else "Channel"
+    return Differences(subject=subject, explanation=explanation, changes=changes)
 
 
 def _channels(domain: Domain, is_meant: NDArray[np.bool_]) -> str:

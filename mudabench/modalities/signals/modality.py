@@ -15,12 +15,13 @@ from mudabench.data.dataset import Domain, Finding, Samples
 from mudabench.data.layouts.found import Found, FoundDomain, FoundSplit, Reading
 from mudabench.data.recordings.recording import SIGNALS, RecordingFormat, checked_signal, ragged
 from mudabench.data.recordings.sound import FRAMES_PER_SECOND
-from mudabench.data.samples import SelectedSamples, whole_and_rows
+from mudabench.data.samples import SelectedSamples, Subset, whole_and_rows
 from mudabench.data.settings import SETTINGS_FILE, by_domain, for_domain
 from mudabench.modalities.modality import Modality
+from mudabench.modalities.showing import Differences, ShownSample
 from mudabench.modalities.signals import aligning
-from mudabench.modalities.signals.levels import channel_levels, compare_channels, some_signals
-from mudabench.modalities.signals.pictures import draw_signal
+from mudabench.modalities.signals.levels import channel_differences, channel_levels, compare_channels, some_signals
+from mudabench.modalities.signals.pictures import draw_lanes, draw_signal
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -122,12 +123,14 @@ class SignalModality(Modality):
         return text
 
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
-        """Draw the signals, each channel on the scale that it has in their whole domain, so that sizes compare."""
-        whole, rows = whole_and_rows(samples)
-        first_rows = SelectedSamples(whole, np.arange(min(len(whole), 64)))
-        mean, spread = channel_levels(some_signals([first_rows]))
-        scaled = (whole.array()[rows] - mean[:, None]) / np.where(spread > 0, spread, 1)[:, None]
-        return np.array([draw_signal(signal, size, _DEVIATIONS_SHOWN) for signal in scaled])
+        return np.array([draw_signal(signal, size, _DEVIATIONS_SHOWN) for signal in _scaled_for_drawing(samples)])
+
+    def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
+        signals = _scaled_for_drawing(Subset(domain.train.samples, np.array(rows, np.intp)))
+        return [ShownSample(picture=draw_lanes(signal, size, _DEVIATIONS_SHOWN)) for signal in signals]
+
+    def differences(self, sources: Sequence[Domain], target: Domain) -> Differences:
+        return channel_differences(sources, target)
 
     def trains_by_default(self, backbone: str) -> bool:
         return backbone == CNN
@@ -148,6 +151,14 @@ class SignalModality(Modality):
         from mudabench.modalities.signals.inputs import KernelFeatures, ScaledSignals
 
         return ScaledSignals if trains_backbone else KernelFeatures
+
+
+def _scaled_for_drawing(samples: Samples) -> NDArray[np.float32]:
+    """Return the signals with each channel on the scale that it has in their whole domain, so that sizes compare."""
+    whole, rows = whole_and_rows(samples)
+    first_rows = SelectedSamples(whole, np.arange(min(len(whole), 64)))
+    mean, spread = channel_levels(some_signals([first_rows]))
+    return np.asarray((whole.array()[rows] - mean[:, None]) / np.where(spread > 0, spread, 1)[:, None])
 
 
 def _has_channels_last(reading: Reading, origin: ArrayPlace, shape: tuple[int, ...]) -> bool:

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from mudabench.core.errors import MudabenchError, UsageError
 from mudabench.core.names import Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace
-from mudabench.data.dataset import Samples
+from mudabench.data.dataset import Domain, Samples
 from mudabench.data.layouts.found import FoundSplit, Reading
 from mudabench.data.samples import Ordered
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.modalities.modality import Modality
+from mudabench.modalities.showing import Differences, ShownSample
+from mudabench.modalities.text.differences import word_differences
 from mudabench.modalities.text.leaks import copied_texts
 from mudabench.modalities.text.pictures import draw_texts
 from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts
@@ -87,10 +89,14 @@ class TextModality(Modality):
         return " characters"
 
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
-        return draw_texts(self.texts(samples), size)
+        return draw_texts(list(map(str, samples.array())), size)
 
-    def texts(self, samples: Samples) -> list[str]:
-        return list(map(str, samples.array()))
+    def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
+        texts = domain.train.samples.array()
+        return [ShownSample(text=str(texts[row])) for row in rows]
+
+    def differences(self, sources: Sequence[Domain], target: Domain) -> Differences:
+        return word_differences(sources, target)
 
     def default_backbone(self, dataset: str, *, trains_backbone: bool) -> str:
         return DEFAULT_ENCODER

@@ -1,0 +1,136 @@
+"""The one verdict of `adapt`, and what to do next. The terminal and the top of the report both give it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from mudabench.adaptation.answer import Adaptation, Evidence
+from mudabench.adaptation.wording import METRIC_NAMES, interval, percent, points
+from mudabench.core.text import counted
+
+Tone = Literal["ship", "check", "stop"]
+
+
+class KeyFigure(NamedTuple):
+    """The one figure that the report shows in large type."""
+
+    name: str
+    value: str
+    remark: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Whether to ship, and why."""
+
+    tone: Tone
+    headline: str
+    reason: str
+    figure: KeyFigure | None
+    advice: str = ""  # what to do next, apart from labelling a sheet
+    purpose: str  # what labelling the next sheet is for, as the start of a sentence
+
+
+def reach_verdict(adaptation: Adaptation) -> Verdict:
+    """Judge the answer by the new site's labels if they can give figures, and otherwise by validation."""
+    evidence = adaptation.evidence
+    return _from_labels(adaptation, evidence) if evidence else _from_validation(adaptation)
+
+
+def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
+    comparison = evidence.comparison
+    metric = adaptation.metric
+    name = METRIC_NAMES[metric]
+    size = len(comparison)
+    constant = f"always answering '{comparison.commonest_class}'"
+    if len(comparison.class_counts) == 1 and (evidence.sheet or metric == "class-mean"):
+        right = int(comparison.is_right("answer").sum())
+        return Verdict(
+            tone="check",
+            headline=f"Check before you ship: all {size:,} labels are '{comparison.commonest_class}'.",
+            reason=f"The model got {right:,} of them right, but they cannot show whether it finds any other class.",
+            figure=None,
+            purpose="To look for the other classes",
+        )
+
+    score = comparison.score("answer", metric)
+    value = percent(score.value, size)
+    rivals = (
+        f"Not adapting has {percent(comparison.score('unadapted', metric).value, size)}, and {constant} has "
+        f"{percent(comparison.score('constant', metric).value, size)}."
+    )
+    if evidence.sheet:
+        figure = KeyFigure(f"Audited {name}", value, f"95% interval {interval(score)}")
+        reason = (
+            f"On {size:,} random samples in {evidence.sheet}, the audited {name} is {value} (95% interval "
+            f"{interval(score)}). {rivals} The model has since learnt from your labels, so only a new sheet can score "
+            "it as it is now."
+        )
+        purpose = "To measure the model as it is now"
+    else:
+        figure = KeyFigure(f"Measured {name}", value, f"95% interval {interval(score)}")
+        reason = (
+            f"On {size:,} of {adaptation.target}'s own labels, which it was not trained on, its {name} is {value} "
+            f"(95% interval {interval(score)}). {rivals}"
+        )
+        purpose = "To let the model learn from this site"
+
+    def judged(tone: Tone, headline: str, advice: str = "") -> Verdict:
+        return Verdict(tone=tone, headline=headline, reason=reason, figure=figure, advice=advice, purpose=purpose)
+
+    over_constant = comparison.lead("constant", metric)
+    if round(over_constant.value, 6) <= 0:
+        advice = ""
+        if metric == "accuracy" and comparison.lead("constant", "class-mean").value > 0:
+            advice = "If the rarer classes matter most to you, repeat the command with --metric class-mean."
+        return judged("stop", f"Do not ship: it did no better than {constant}.", advice)
+    if comparison.lead("unadapted", metric).high < 0:
+        return judged("stop", "Do not ship: it did clearly worse than not adapting.")
+    if over_constant.low <= 0:
+        return judged("check", f"Check before you ship: its lead over {constant} may be chance.")
+    advice = f"If you can accept as little as {percent(score.low)}, use predictions.csv and the model."
+    return judged("ship", f"Ship it, if {value} {name} is enough for you.", advice)
+
+
+def _from_validation(adaptation: Adaptation) -> Verdict:
+    validation = adaptation.validation
+    findings = validation.findings
+    target = adaptation.target
+    name = METRIC_NAMES[adaptation.metric]
+
+    def judged(tone: Tone, headline: str, reason: str, figure: KeyFigure | None = None) -> Verdict:
+        purpose = "To measure this answer and then improve it"
+        return Verdict(tone=tone, headline=headline, reason=reason, figure=figure, purpose=purpose)
+
+    if collapse := adaptation.collapse:
+        reason = (
+            f"{percent(collapse.largest_share)} of them are '{collapse.largest_class}', and {collapse.classes_used} of "
+            f"the {collapse.known_classes} classes occur. That can be right only if {target} is really so uneven."
+        )
+        return judged("stop", "Do not ship yet: the predictions have collapsed onto few classes.", reason)
+    if not validation.held_out or findings.estimate is None or findings.usual_error is None:
+        reason = f"No labelled site could be held out as a test, so only labels from {target} can tell."
+        if len(validation.used) > 1:
+            reason += " To be held out, a site needs 10 samples, of two or more classes that another has too."
+        return judged("check", f"Check before you ship: its {name} is unknown.", reason)
+    if not validation.shows_skill:
+        reason = (
+            f"With {counted(len(validation.held_out), 'labelled site')} held out in turn, its {name} averaged "
+            f"{percent(validation.mean.answer)}. Always giving a site's commonest class has "
+            f"{percent(validation.mean.constant)}."
+        )
+        return judged("stop", "Do not ship yet: it showed little or no skill on your labelled sites.", reason)
+
+    estimate = percent(findings.estimate)
+    usual_error = f"usually off by {points(findings.usual_error)}"
+    reason = f"That is an estimate, and no measurement. Such an estimate is {usual_error}, and sometimes by far more."
+    if findings.target_is_furthest:
+        reason += (
+            f" It may be too high, since {target} is further from the labelled sites than any of them is."
+        )
+    if validation.fewest_classes_scored < len(validation.learnt_classes):
+        reason += (
+            f" A held-out site could be tested on as few as {validation.fewest_classes_scored} of the "
+            f"{len(validation.learnt_classes)} classes, which is easier."
+        )
+    figure = KeyFigure(f"Estimated {name}", estimate, usual_error)
+    return judged("check", f"Check before you ship: its {name} is probably about {estimate}.", reason, figure)
