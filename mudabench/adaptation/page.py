@@ -4,6 +4,7 @@ import base64
 import csv
 import hashlib
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from mudabench.report.formats.csv import allow_non_utf8_names, to_csv
 
 _ASSETS = Path(__file__).parent / "assets"
 _SHARED_ASSETS = Path(__file__).parents[1] / "report/formats/page/assets"
+_NAME_PIECE = re.compile(r"[^/:_]*[/:_]|[^/:_]+")
 
 
 def adaptation_page(
@@ -45,7 +47,8 @@ def adaptation_page(
         lstrip_blocks=True,
         finalize=_without_controls,
     )
-    templates.filters.update(percent=percent, interval=interval, counted=counted, listed=listed, data_url=data_url)
+    templates.filters.update(percent=percent, interval=interval, counted=counted, listed=listed)
+    templates.filters.update(data_url=data_url, name_pieces=_NAME_PIECE.findall)
     script = (_ASSETS / "labelling.js").read_text(encoding="utf-8")
     page = templates.get_template("report.html").render(
         adaptation=adaptation,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mudabench.adaptation.answer import Adaptation, Evidence
 from mudabench.adaptation.audits import SheetAudit
 from mudabench.adaptation.scores import FEWEST_TO_SCORE, Figure
-from mudabench.adaptation.wording import METRIC_NAMES, listed, percent, points
+from mudabench.adaptation.wording import METRIC_NAMES, interval, listed, percent, points
 from mudabench.core.text import counted
 
 
@@ -113,7 +113,11 @@ def audit_notes(adaptation: Adaptation) -> Iterator[str]:
         if not audit.gives_figures:
             continue
         right = int(audit.comparison.is_right("answer").sum())
-        text = f"Before it learnt from {audit.sheet}, the model got {right:,} of {len(audit.comparison):,} right."
+        score = audit.comparison.score("answer", "accuracy")
+        text = (
+            f"Audited accuracy on {audit.sheet}: {percent(score.value)} (95% interval {interval(score)}). The model "
+            f"got {right:,} of {len(audit.comparison):,} right before it learnt from them."
+        )
         if audit.skipped:
             text += f" The sheet skips {counted(audit.skipped, 'sample')}, which flatters it if those were hard."
         if audit.left_out:

@@ -66,28 +66,31 @@ def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
             "it as it is now."
         )
         purpose = "To measure the model as it is now"
+        refusal = "Do not ship yet: before it learnt from your labels, it"
     else:
         figure = KeyFigure(f"Measured {name}", value, f"95% interval {interval(score)}")
         reason = (
-            f"On {size:,} of {adaptation.target}'s own labels, which it was not trained on, its {name} is {value} "
+            f"On {size:,} labelled samples of {adaptation.target}, which it was not trained on, its {name} is {value} "
             f"(95% interval {interval(score)}). {rivals}"
         )
         purpose = "To let the model learn from this site"
+        refusal = "Do not ship: it"
 
     def judged(tone: Tone, headline: str, advice: str = "") -> Verdict:
-        return Verdict(tone=tone, headline=headline, reason=reason, figure=figure, advice=advice, purpose=purpose)
+        aim = "To do better" if tone == "ship" else purpose
+        return Verdict(tone=tone, headline=headline, reason=reason, figure=figure, advice=advice, purpose=aim)
 
     over_constant = comparison.lead("constant", metric)
     if round(over_constant.value, 6) <= 0:
         advice = ""
         if metric == "accuracy" and comparison.lead("constant", "class-mean").value > 0:
             advice = "If the rarer classes matter most to you, repeat the command with --metric class-mean."
-        return judged("stop", f"Do not ship: it did no better than {constant}.", advice)
+        return judged("stop", f"{refusal} did no better than {constant}.", advice)
     if comparison.lead("unadapted", metric).high < 0:
-        return judged("stop", "Do not ship: it did clearly worse than not adapting.")
+        return judged("stop", f"{refusal} did clearly worse than not adapting.")
     if over_constant.low <= 0:
         return judged("check", f"Check before you ship: its lead over {constant} may be chance.")
-    advice = f"If you can accept as little as {percent(score.low)}, use predictions.csv and the model."
+    advice = f"If even {percent(score.low)} would do, use predictions.csv and the model."
     return judged("ship", f"Ship it, if {value} {name} is enough for you.", advice)
 
 
@@ -103,8 +106,9 @@ def _from_validation(adaptation: Adaptation) -> Verdict:
 
     if collapse := adaptation.collapse:
         reason = (
-            f"{percent(collapse.largest_share)} of them are '{collapse.largest_class}', and {collapse.classes_used} of "
-            f"the {collapse.known_classes} classes occur. That can be right only if {target} is really so uneven."
+            f"It answers '{collapse.largest_class}' for {percent(collapse.largest_share)} of the samples, and uses "
+            f"{collapse.classes_used} of the {collapse.known_classes} classes. That can be right only if {target} is "
+            "really so uneven."
         )
         return judged("stop", "Do not ship yet: the predictions have collapsed onto few classes.", reason)
     if not validation.held_out or findings.estimate is None or findings.usual_error is None:
@@ -122,11 +126,9 @@ def _from_validation(adaptation: Adaptation) -> Verdict:
 
     estimate = percent(findings.estimate)
     usual_error = f"usually off by {points(findings.usual_error)}"
-    reason = f"That is an estimate, and no measurement. Such an estimate is {usual_error}, and sometimes by far more."
+    reason = f"That is an estimate, not a measurement. Such estimates are {usual_error}, and sometimes by far more."
     if findings.target_is_furthest:
-        reason += (
-            f" It may be too high, since {target} is further from the labelled sites than any of them is."
-        )
+        reason += f" It may be too high, since {target} is further from the labelled sites than any of them is."
     if validation.fewest_classes_scored < len(validation.learnt_classes):
         reason += (
             f" A held-out site could be tested on as few as {validation.fewest_classes_scored} of the "

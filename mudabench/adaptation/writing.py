@@ -90,7 +90,7 @@ def write_outputs(
 
 
 def _accuracy(comparison: Comparison | None, contender: Contender) -> float | None:
-    return comparison.score(contender, "accuracy").value if comparison else None
+    return 100 * int(comparison.is_right(contender).sum()) / len(comparison) if comparison else None
 
 
 def _next_step(verdict: Verdict, sheet: NextSheet | None, report: str) -> str:
