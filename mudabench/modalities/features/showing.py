@@ -25,7 +25,7 @@ from mudabench.modalities.showing import (
 _ROWS_COMPARED = 2000
 _FEW_VALUES = 6  # A column with no more is described by the share of one value, since its median says little.
 _LEAST_GAP = 0.1
-_FALSE_ALARMS = 0.05  # the chance that any column is listed when none differs
+_FALSE_ALARMS = 0.01  # the chance that any column is listed when none differs
 
 
 def show_row(domain: Domain, row: int) -> ShownSample:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from mudabench.data.dataset import Domain
 from mudabench.modalities.showing import MOST_CHANGES_SHOWN, Change, Differences, pooled_parts
+from mudabench.modalities.text.samples import texts_of
 
 _TEXTS_COMPARED = 2000
 _CHARACTERS_READ = 2000  # of each text
@@ -38,7 +39,7 @@ def word_differences(sources: Sequence[Domain], target: Domain) -> Differences:
 
 def _texts_with_each_word(domains: Sequence[Domain]) -> tuple[Counter[str], int]:
     """Count the texts that hold each word, among some of the domains' texts. Also return how many were read."""
-    texts = [str(text) for part in pooled_parts(domains, _TEXTS_COMPARED) for text in part.array()]
+    texts = [text for part in pooled_parts(domains, _TEXTS_COMPARED) for text in texts_of(part)]
     counts: Counter[str] = Counter()
     for text in texts:
         counts.update(set(_WORD.findall(text[:_CHARACTERS_READ].casefold())))

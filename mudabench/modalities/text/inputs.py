@@ -21,6 +21,7 @@ from mudabench.modalities.text import words
 from mudabench.modalities.text.encoder import Architecture, SentenceEncoder
 from mudabench.modalities.text.library import choose_encoder, load_encoder
 from mudabench.modalities.text.modality import WORDS
+from mudabench.modalities.text.samples import texts_of
 from mudabench.modalities.text.tokens import Tokens, TokenView, padded
 from mudabench.nn.backbone import Backbone
 
@@ -65,7 +66,7 @@ class _TextInputs(Inputs):
         self, samples: Samples, width: int, dtype: type, convert: Callable[[list[NDArray[np.int32]]], NDArray[Any]]
     ) -> NDArray[Any]:
         """Return the rows that `convert` makes of the samples' tokens, and warn of the texts that were cut."""
-        tokens = functools.cache(lambda: self.tokens(list(samples.array())))
+        tokens = functools.cache(lambda: self.tokens(texts_of(samples)))
 
         def blocks() -> Iterator[NDArray[Any]]:
             for start in range(0, len(samples), _TEXTS_AT_ONCE):
@@ -85,7 +86,7 @@ class _TextInputs(Inputs):
         self._warn_of_cuts(np.array(cut_at, np.int32), names)
 
     def _warn_of_cuts(self, cut_at: NDArray[np.int32], names: Sequence[str]) -> None:
-        if cut := sorted(names[row] for row in np.flatnonzero(cut_at)):
+        if cut := sorted(names[row] for row in np.flatnonzero(cut_at).tolist()):
             share = f"{len(cut):,} of {counted(len(names), 'text')}"
             length = f"{cut_at.max():,} tokens"
             log.warning(

@@ -12,14 +12,14 @@ from mudabench.core.names import Setting
 from mudabench.data.arrays.rows import ArrayContent, ArrayPlace
 from mudabench.data.dataset import Domain, Samples
 from mudabench.data.layouts.found import FoundSplit, Reading
-from mudabench.data.samples import Ordered
+from mudabench.data.samples import Ordered, Subset
 from mudabench.data.settings import SETTINGS_FILE
 from mudabench.modalities.modality import Modality
 from mudabench.modalities.showing import Differences, ShownSample
 from mudabench.modalities.text.differences import word_differences
 from mudabench.modalities.text.leaks import copied_texts
 from mudabench.modalities.text.pictures import draw_texts
-from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts
+from mudabench.modalities.text.samples import checked_texts, looks_like_a_file, order_texts, texts_of
 from mudabench.store.spec import Recipe
 
 if TYPE_CHECKING:
@@ -89,11 +89,11 @@ class TextModality(Modality):
         return " characters"
 
     def pictures(self, samples: Samples, size: int) -> NDArray[np.uint8]:
-        return draw_texts(list(map(str, samples.array())), size)
+        return draw_texts(texts_of(samples), size)
 
     def show(self, domain: Domain, rows: Sequence[int], size: int) -> list[ShownSample]:
-        texts = domain.train.samples.array()
-        return [ShownSample(text=str(texts[row])) for row in rows]
+        samples = Subset(domain.train.samples, np.array(rows, np.intp))
+        return [ShownSample(text=text) for text in texts_of(samples)]
 
     def differences(self, sources: Sequence[Domain], target: Domain) -> Differences:
         return word_differences(sources, target)

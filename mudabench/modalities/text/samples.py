@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mudabench.core.errors import MudabenchError
 from mudabench.data.arrays.rows import ArrayPlace
+from mudabench.data.dataset import Samples
 from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.samples import ArrayRows, Ordered, content_order
 
@@ -39,6 +40,10 @@ def checked_texts(origin: ArrayPlace, given: NDArray[Any]) -> NDArray[np.object_
         # Half an emoji, as a text that was cut short may end with, cannot be written as UTF-8.
         texts[row] = _LINE_BREAK.sub("\n", cell.strip()).encode(errors="replace").decode()
     return texts
+
+
+def texts_of(samples: Samples) -> list[str]:
+    return list(np.asarray(samples.array()))
 
 
 def looks_like_a_file(text: str) -> bool:
