@@ -21,8 +21,8 @@ def main() -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
         page.set_viewport_size({"width": _WIDTH, "height": 800})
         page.goto(Path(folder, "report.html").as_uri())
-        # The picture ends where the fifth section starts, so it shows two rows of two sections.
-        height = page.evaluate("document.querySelectorAll('section')[4].offsetTop")
+        # The picture ends below the second class of the samples that are shown side by side.
+        height = page.evaluate("document.querySelectorAll('.examples tbody')[1].getBoundingClientRect().bottom")
         shot = page.screenshot(full_page=True, clip={"x": 0, "y": 0, "width": _WIDTH, "height": height})
     Image.open(io.BytesIO(shot)).convert("RGB").quantize(256).save(_PICTURE, optimize=True)
 

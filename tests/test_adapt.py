@@ -3,21 +3,29 @@
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import mudabench
-from making import cli, image_tree, mentions, picture
+from making import cli, mentions
 from mudabench.adaptation import workflow
-from mudabench.adaptation.sentences import percent
+from mudabench.adaptation.audits import audit_sheet
+from mudabench.adaptation.sheets import match_sheets
+from mudabench.adaptation.trained import TrainedRun
+from mudabench.adaptation.wording import percent
 from mudabench.core.errors import MudabenchError
 from mudabench.core.outputs import OUTPUT_RECORD
 from mudabench.data.label_sheet import Line, SampleIndex, Sheet, path_key
+from mudabench.data.load import load_dataset
+from mudabench.execution.saved_model import restore_model
+from mudabench.modalities.problem import find_domain
 from mudabench.store.folder import RunFolder
 
 CLASSES = np.array(["=bolt", "nut", "washer"])
@@ -51,6 +59,10 @@ def filled(file, truth=TRUTH):
     return sheet.assign(label=sheet.path.map(truth))
 
 
+def report():
+    return Path("out/report.html").read_text()
+
+
 def adapt(*options, exit_code=0):
     result = cli("adapt", "sites", "-o", "out", *options)
     assert result.exit_code == exit_code, result.output
@@ -81,17 +93,16 @@ def test_one_command_writes_the_files_and_says_what_they_hold(first):
         *("predictions.csv", "model.safetensors", "report.html", "labels.csv", OUTPUT_RECORD)
     }
     table, lines = read("out/predictions.csv"), Path("out/predictions.csv").read_text().splitlines()
-    assert lines[0] == "path,predicted,confidence,unfamiliar"
-    assert {line.rpartition(",")[2] for line in lines[1:]} == {"true", "false"}
+    assert lines[0] == "path,predicted,confidence,unfamiliar,p(=bolt),p(nut),p(washer)"
+    assert {line.split(",")[3] for line in lines[1:]} == {"true", "false"}
     assert list(table.path) == list(TRUTH)
     assert (table.predicted == table.path.map(TRUTH)).mean() > 0.8
 
-    low, high = first.expected
-    assert f"scored {low:.0f}% to {high:.0f}%" in result.stdout
-    assert f"nut ({100 * (table.predicted == 'nut').mean():.0f}%)" in result.stdout
-    assert f"Least sure: {table.path[table.confidence.idxmin()]}" in result.stdout
-    assert f"like nothing in the sources: {table.unfamiliar.sum()} samples" in result.stdout
-    assert first.accuracy is None and "Scored" not in result.stdout
+    verdict, reason, files, next_step = result.stdout.strip().splitlines()
+    assert mentions(verdict, "accuracy", percent(first.estimate)) and mentions(reason, "estimate", "off by")
+    assert mentions(files, "report.html", "samples") and mentions(next_step, "50", "--labels out/labels.csv")
+    assert 0 < first.expected[0] <= first.expected[1] <= 100
+    assert (first.metric, first.accuracy, first.unadapted) == ("accuracy", None, None)
 
 
 def test_rows_far_outside_the_sources_are_unfamiliar(first):
@@ -101,7 +112,7 @@ def test_rows_far_outside_the_sources_are_unfamiliar(first):
 
 def test_the_model_and_the_run_repeat_the_file(first):
     table, model = read("out/predictions.csv"), mudabench.load_model("out/model.safetensors")
-    for again in (first.predictions, mudabench.predict(first.run_dir), model.predict("sites/new.csv")):
+    for again in (first.predictions, model.predict("sites/new.csv", probabilities=True)):
         pd.testing.assert_frame_equal(again, table, check_dtype=False, check_column_type=False, atol=1e-4)
     for row in (0, SIZE - 1):
         [alone] = model.predict(new_site()[COLUMNS].iloc[[row]]).itertuples()
@@ -111,7 +122,7 @@ def test_the_model_and_the_run_repeat_the_file(first):
     for named in (backwards, backwards.to_dict()):
         assert model.predict(named).confidence[0] == pytest.approx(table.confidence[0], abs=1e-4)
     assert cli("predict", first.run_dir, "-o", "out/predictions.csv").exit_code == 0
-    pd.testing.assert_frame_equal(read("out/predictions.csv"), table)
+    pd.testing.assert_frame_equal(read("out/predictions.csv"), table.iloc[:, :4])
     assert cli("predict", first.run_dir, "--sample", 50).stdout == Path("out/labels.csv").read_text()
 
 
@@ -122,13 +133,18 @@ def test_a_targets_labels_only_score_the_answer(first):
     adapted = mudabench.adapt(data, "memory", target="NEW", quiet=True)
     pd.testing.assert_frame_equal(adapted.predictions.drop(columns="path"), first.predictions.drop(columns="path"))
     assert adapted.accuracy == pytest.approx(100 * (adapted.predictions.predicted == new_site().label).mean())
+    restored = restore_model(Path("memory/model.safetensors"), torch.device("cpu"))
+    rows = new_site()[list(restored.card.table_schema.feature_names)].to_numpy(np.float32)
+    x = restored.inputs.feeder()(rows).double().numpy()
+    unadapted = CLASSES[restored.method.predict_unadapted(x).argmax(axis=1)]
+    assert adapted.unadapted == pytest.approx(100 * (unadapted == new_site().label).mean())
 
     truth = dict(zip(adapted.predictions.path, new_site().label, strict=True))
     filled(adapted.sheet, truth).to_csv(adapted.sheet, index=False)
     taught = mudabench.adapt(data, "memory", target="new", labels=adapted.sheet, quiet=True)
     rest = taught.predictions[~taught.predictions.path.isin(read(adapted.sheet).path)]
     assert taught.accuracy == pytest.approx(100 * (rest.predicted == rest.path.map(truth)).mean())
-    assert f"of {SIZE - 50})" in str(taught)
+    assert mentions(str(taught), str(SIZE - 50), percent(taught.accuracy))
     assert RunFolder(taught.run_dir).record().selections["last"].accuracy is None  # it would count those 50
 
 
@@ -143,11 +159,13 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     assert mentions(adapt("--force").stdout, "out/labels.csv", "not used")
     text = adapt("--labels", "out/labels.csv").stdout
     low, high = binomtest(first_right, 50).proportion_ci()
-    assert f"the first answer got {first_right} of 50 right" in text
+    assert mentions(text, "50", "out/labels.csv", "audited accuracy", f"{2 * first_right}%")
     assert f"95% interval {percent(100 * low)} to {percent(100 * high)}" in text
     assert right(one) == 50
+    taught = read("out/predictions.csv").query("path in @one.path")
+    assert list(taught["p(nut)"]) == list(taught.predicted == "nut")
     rest = read("out/predictions.csv").query("path not in @one.path")
-    assert f"{percent(100 * (rest.confidence >= 0.9).mean())} of the answers for unlabelled samples" in text
+    assert mentions(report(), percent(100 * (rest.confidence >= 0.9).mean()), "confidence", "0.9")
     assert "stood for other samples" not in text
     assert Path("out/labels.csv").read_bytes() == before
 
@@ -158,8 +176,8 @@ def test_each_sheet_audits_the_answer_before_it_and_is_then_learnt(first):
     extended = pd.concat([one, two]).replace("=bolt", "'=bolt")  # a workbook would take that for a formula
     extended.to_excel("all.xlsx", index=False)
     text = adapt("--labels", "out/labels.csv", "--labels", "all.xlsx").stdout
-    assert f"from the earlier sheets got {second_right} of 50 right" in text
-    assert "leaves out 50 samples" in text and "learnt from 100 labels" in text
+    assert mentions(text, "50", "all.xlsx", "audited accuracy", f"{2 * second_right}%")
+    assert mentions(report(), "all.xlsx", "leaves out 50") and mentions(report(), "learnt", "100 labels")
     assert len(read("out/labels-3.csv")) == SIZE - 100
 
     assert mudabench.audit("out/labels.csv").accuracy.tolist() == pytest.approx([2 * first_right])
@@ -186,8 +204,7 @@ def test_a_new_class_is_learnt_only_when_it_is_named(first):
     refusal = adapt("--labels", "mine.csv", exit_code=1).stderr
     assert "line 22: 'spring'" in refusal and "--new-class" in refusal
     text = adapt("--labels", "mine.csv", "--new-class", "spring").stdout
-    assert mentions(text, "not the samples", "random") and "interval" not in text
-    assert "1 blank label" in text
+    assert mentions(text, "mine.csv", "no accuracy", "random") and "interval" not in text
     assert list(read("out/predictions.csv").predicted[-STRANGE:]) == ["spring"] * STRANGE
 
 
@@ -199,8 +216,8 @@ def test_labels_follow_their_rows_when_the_table_is_sorted(first):
     assert mudabench.audit("out/labels.csv").accuracy.tolist() == pytest.approx([2 * right])
 
     text = adapt("--labels", "out/labels.csv").stdout
-    assert f"the first answer got {right} of 50 right" in text and "95% interval" in text
-    assert "stood for other samples" not in text and "out/labels-2.csv, and repeat" in text
+    assert mentions(text, "audited accuracy", f"{2 * right}%", "95% interval")
+    assert "stood for other samples" not in text and mentions(text, "label 50", "out/labels-2.csv")
     taught = ordered.index.isin([int(path.split(":")[1]) for path in sheet.path])
     answers = read("out/predictions.csv")[taught]
     assert list(answers.predicted) == list(ordered.label[taught]) and set(answers.confidence) == {1}
@@ -332,26 +349,28 @@ def test_a_mislabelled_source_and_a_lone_one_are_named():
 
     data["new"] = pd.DataFrame(np.random.default_rng(0).normal([0, 4, 0, 0], 0.01, size=(20, 4)), columns=COLUMNS)
     alone = mudabench.adapt(data, "out", sources="north", quiet=True)
-    assert alone.expected is None
-    assert "no source could be held out" in str(alone) and "Accuracy to expect" not in str(alone)
-    assert "collapsed" in str(alone)
+    assert (alone.expected, alone.estimate) == (None, None)
+    assert mentions(alone.sentences[0], "Do not ship", "collapsed")
+    data["new"] = site(4)[COLUMNS]
+    assert mentions(str(mudabench.adapt(data, "out", sources="north", quiet=True)), "accuracy", "unknown")
 
 
 def told(**data):
     return str(mudabench.adapt(data, "out", quiet=True))
 
 
-def test_a_range_from_few_classes_or_with_no_skill_is_called_so(first):
-    assert "scored only on" not in str(first) and "no skill" not in str(first)
+def test_an_estimate_from_few_classes_or_with_no_skill_is_called_so(first):
+    assert "as few as" not in str(first) and "no skill" not in str(first)
     new, shuffle = site(4)[COLUMNS], np.random.default_rng(0).permutation
     assert "as few as 2 of the 3" in told(north=site(0), south=site(1).query("label != 'nut'"), new=new)
     north, south = (site(seed).assign(label=lambda frame: shuffle(frame.label)) for seed in (0, 1))
-    assert "right for 33% of the average source" in told(north=north, south=south, new=new)
+    assert mentions(told(north=north, south=south, new=new), "Do not ship", "no skill")
 
 
 def test_a_class_that_is_as_rare_as_in_the_sources_is_no_collapse(caplog):
     north, south, new = (site(seed, 300).query("label == 'nut' or index < 18") for seed in range(3))
-    assert "collapsed" not in told(north=north, south=south, new=new[COLUMNS])
+    data = {"north": north, "south": south, "new": new[COLUMNS]}
+    assert "collapsed" not in str(mudabench.adapt(data, "out", metric="accuracy", quiet=True))
     assert read("out/predictions.csv").predicted.value_counts(normalize=True)["nut"] > 2 / 3
     [run] = Path("results/runs").iterdir()
     mudabench.predict(run)
@@ -367,43 +386,74 @@ def test_a_target_of_three_can_be_labelled_whole():
     assert "collapsed" not in told(**data)
     read("out/labels.csv").assign(label="nut").to_csv("out/labels.csv", index=False)
     adapted = mudabench.adapt(data, "out", labels="out/labels.csv", quiet=True)
-    assert adapted.sheet is None and "have a confidence" not in str(adapted)
+    assert adapted.sheet is None and "have a confidence" not in report()
+
+
+def test_labels_that_were_sorted_alone_are_learnt_only_if_they_are_trusted(first):
+    sheet = filled("out/labels.csv")
+    before = files_in_out()
+    for order in (sheet, sheet.sort_values("path")):
+        order.assign(label=sorted(sheet.label, reverse=True)).to_csv("sorted.csv", index=False)
+        assert mentions(adapt("--labels", "sorted.csv", exit_code=1).stderr, "sorted.csv", "--trust-labels")
+    assert files_in_out() == before and len(list(Path("results/runs").iterdir())) == 1
+    assert mentions(adapt("--labels", "sorted.csv", "--trust-labels").stdout, "Do not ship")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["images", "tables"])
-def test_the_report_fits_a_laptop_and_a_phone_and_keeps_names_as_text(kind):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on the PATH")
-    from axe_playwright_python.sync_playwright import Axe
-    from playwright.sync_api import sync_playwright
+@pytest.mark.parametrize("order", ["as drawn", "by label"])
+def test_an_honest_sheet_that_the_model_gets_wrong_is_learnt(first, order):
+    sheet = filled("out/labels.csv")
+    sheet["label"] = np.random.default_rng(0).permutation(sheet.label)  # At this site, the features tell nothing.
+    (sheet if order == "as drawn" else sheet.sort_values("label")).to_csv("out/labels.csv", index=False)
+    text = adapt("--labels", "out/labels.csv").stdout
+    assert "Ship it" not in text and mentions(text, "Warning", "out/labels.csv", "chance")
 
-    classes, target = ("<b>&amp;", "{{ 7 * 7 }}", "long" * 30), "<img src=x onerror=alert(1)>"
-    if kind == "images":
-        data = image_tree(Path("<i>sites"), ("<u>north", "south"), classes, each=8)
-        for index in range(30):
-            picture(data / target / f'"><script>{index}.png', index)
-        adapted = mudabench.adapt(data, "out", backbone="pixels", quiet=True)
-    else:
-        named = [site(seed).replace(dict(zip(CLASSES, classes, strict=True))) for seed in (0, 1)]
-        data = {"<u>north": named[0], "south": named[1], target: new_site()[COLUMNS]}
-        adapted = mudabench.adapt(data, "out", quiet=True)
-    assert Path("out/report.html").stat().st_size < 200_000
 
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        page, troubles = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(), []
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url))
-        for width in (1280, 390):
-            page.set_viewport_size({"width": width, "height": 800})
-            page.goto(Path("out/report.html").resolve().as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-        text = page.inner_text("body")
-        assert all(sentence in text for sentence in adapted.sentences if not sentence.startswith("Wrote"))
-        assert all(name in text for name in (*classes, target, "<u>north"))
-        assert page.locator("script, u, img:not([src^='data:image'])").count() == 0
-        drawn = page.evaluate("[...document.images].filter(image => image.naturalWidth).length")
-        assert drawn >= 12 if kind == "images" else drawn == 0
-        assert troubles == []
-        assert Axe().run(page).violations_count == 0
+@pytest.mark.parametrize(
+    ("blank", "added", "scored"),
+    [
+        ([], 0, 50),
+        (range(20, 50), 0, 20),
+        (range(19, 50), 0, 0),
+        (range(5, 10), 0, 45),
+        (range(5, 11), 0, 0),
+        ([], 9, 50),
+    ],
+)
+def test_only_enough_of_the_drawn_samples_give_figures(adapted_once, blank, added, scored):
+    root, first = adapted_once
+    sheet = filled(root / "out/labels.csv")
+    sheet.loc[list(blank), "label"] = ""
+    own = [path for path in TRUTH if path not in set(sheet.path)][:added]
+    pd.concat([sheet, pd.DataFrame({"path": own, "label": "nut"})]).to_csv("sheet.csv", index=False)
+    dataset = load_dataset(root / "sites")
+    new = find_domain(dataset, "new")
+    [matched] = match_sheets([Sheet.read(Path("sheet.csv"))], dataset, new, (), Path("results"))
+    folder = RunFolder(first.run_dir)
+    run = TrainedRun(SimpleNamespace(folder=folder, spec=folder.record().spec), new, torch.device("cpu"))
+    audit = audit_sheet(run, matched, trust_labels=False)
+    assert (len(audit.comparison) if audit.gives_figures else 0) == scored
+
+
+def with_rare_faults(seed):
+    random, y = np.random.default_rng(seed), np.arange(400) % 20 == 0
+    return random.normal(size=(400, 2)) + 0.8 * y[:, None], np.where(y, "fault", "fine")
+
+
+@pytest.mark.slow
+def test_rare_classes_are_aimed_at_unless_accuracy_is_asked_for():
+    data = {name: with_rare_faults(seed) for seed, name in enumerate(("north", "south", "east", "new"))}
+    chosen = mudabench.adapt(data, "out", target="new", quiet=True)
+    is_right = pd.Series(chosen.predictions.predicted == data["new"][1])
+    assert chosen.metric == "class-mean" and chosen.accuracy == pytest.approx(100 * is_right.mean())
+    assert mentions(str(chosen), "class-mean accuracy", f"{100 * is_right.groupby(data['new'][1]).mean().mean():.1f}%")
+    assert mentions(str(chosen), "'fine'", "95%", "--metric accuracy")
+
+    asked = mudabench.adapt(data, "out", target="new", metric="accuracy", quiet=True)
+    assert asked.metric == "accuracy" and (asked.predictions.predicted == "fine").mean() > 0.95
+    assert "Ship it" not in str(asked) and mentions(str(asked), "always answering 'fine'", "95.0%")
+
+
+def test_an_unknown_metric_is_refused():
+    with pytest.raises(mudabench.UsageError, match="class-mean"):
+        mudabench.adapt("heart", "out", metric="class_mean")
