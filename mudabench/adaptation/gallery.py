@@ -29,6 +29,7 @@ class Exhibit(NamedTuple):
     name: str  # of the sample, or of the site for an example from a source
     id: str = ""
     answer: str = ""
+    confidence: float = 0
 
 
 class ClassExamples(NamedTuple):
@@ -99,7 +100,7 @@ class Gallery:
     def _with_answers(self, answers: pd.DataFrame) -> list[Exhibit]:
         exhibits = self._of_target(answers, _SMALL_PICTURE)
         return [
-            exhibit._replace(answer=f"{row.predicted}, with confidence {row.confidence:.2f}")
+            exhibit._replace(answer=row.predicted, confidence=row.confidence)
             for exhibit, row in zip(exhibits, answers.itertuples(), strict=True)
         ]
 

@@ -8,7 +8,7 @@ const labeller = byId("labeller");
 const typed = byId("typed");
 
 const DIGITS = [..."1234567890"];
-const MOST_CHOICES = 12;
+const MOST_CHOICES = 70;
 const keys = classKeys(sheet.classes.map((each) => each.name.toLowerCase()));
 
 let canStore = true;
@@ -144,9 +144,7 @@ function save() {
 
 // Keys count while the labeller has the focus, and while it is in view and nothing else has it.
 function isListening() {
-  if (labeller.contains(document.activeElement)) {
-    return isInView(labeller);
-  }
+  if (labeller.contains(document.activeElement)) return isInView(labeller);
   return document.activeElement === document.body && isInView(figures[current]);
 }
 
@@ -195,6 +193,7 @@ byId("keys").textContent = keys.length
   ? "Press a class's key, or click it. The next sample then appears."
   : "Type a part of the class's name. Enter takes the first match, and the next sample then appears.";
 byId("typing").firstChild.textContent = keys.length ? "Another class" : "Class";
+if (!keys.length) byId("classes").before(byId("typing"));  // The field must not move as the choices narrow.
 byId("overview").append(...figures.map((_, place) => button(place + 1, () => goTo(place))));
 for (const tile of byId("overview").children) tile.tabIndex = -1;  // The arrow keys do the same.
 typed.addEventListener("input", drawClasses);
