@@ -198,14 +198,17 @@ def test_an_earlier_sheet_that_is_forgotten_is_named(first):
 
 @pytest.mark.slow
 def test_a_new_class_is_learnt_only_when_it_is_named(first):
-    chosen = list(TRUTH)[:20] + list(TRUTH)[-4:]
-    labels = [*(TRUTH[path] for path in chosen[:19]), "", *["spring"] * 4]
+    chosen = list(TRUTH)[:20] + list(TRUTH)[-5:]
+    labels = [*(TRUTH[path] for path in chosen[:19]), "", *["spring"] * 5]
     pd.DataFrame({"path": chosen, "label": labels}).to_csv("mine.csv", index=False)
     refusal = adapt("--labels", "mine.csv", exit_code=1).stderr
     assert "line 22: 'spring'" in refusal and "--new-class" in refusal
     text = adapt("--labels", "mine.csv", "--new-class", "spring").stdout
     assert mentions(text, "mine.csv", "no accuracy", "random") and "interval" not in text
     assert list(read("out/predictions.csv").predicted[-STRANGE:]) == ["spring"] * STRANGE
+    assert "not learnt" not in text
+    read("mine.csv")[:-1].to_csv("mine.csv", index=False)
+    assert mentions(adapt("--labels", "mine.csv", "--new-class", "spring").stdout, "not learnt", "'spring'", "5")
 
 
 def test_labels_follow_their_rows_when_the_table_is_sorted(first):

@@ -51,6 +51,7 @@ class Adaptation:
     backbone: str | None  # None for feature files
     metric_was_asked: bool
     source_mix: dict[str, float]  # each class's share in percent, with all sources counting alike
+    class_sizes: Counter[str]  # how many labelled samples of each class the model was given
     validation: ValidationSummary
     answers: pd.DataFrame  # the model's own, with path, predicted, confidence, unfamiliar, novelty and trained_on
     audits: list[SheetAudit]

@@ -18,7 +18,7 @@ from mudabench.adaptation.gallery import Gallery, data_url
 from mudabench.adaptation.next_sheet import NextSheet
 from mudabench.adaptation.scores import CONTENDERS, FEWEST_TO_SCORE
 from mudabench.adaptation.verdict import Verdict
-from mudabench.adaptation.wording import METRIC_NAMES, interval, listed, percent
+from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, listed, percent
 from mudabench.core.terminal import harmless
 from mudabench.core.text import counted, printable
 from mudabench.report.formats.csv import allow_non_utf8_names, to_csv
@@ -48,7 +48,7 @@ def adaptation_page(
         finalize=_without_controls,
     )
     templates.filters.update(percent=percent, interval=interval, counted=counted, listed=listed)
-    templates.filters.update(data_url=data_url, name_pieces=_NAME_PIECE.findall)
+    templates.filters.update(data_url=data_url, decimals_for=decimals_for, name_pieces=_NAME_PIECE.findall)
     script = (_ASSETS / "labelling.js").read_text(encoding="utf-8")
     page = templates.get_template("report.html").render(
         adaptation=adaptation,

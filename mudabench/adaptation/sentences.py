@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from mudabench.adaptation.answer import Adaptation, Evidence
 from mudabench.adaptation.audits import SheetAudit
 from mudabench.adaptation.scores import FEWEST_TO_SCORE, Figure
-from mudabench.adaptation.wording import METRIC_NAMES, interval, listed, percent, points
+from mudabench.adaptation.wording import METRIC_NAMES, interval, interval_in_points, listed, percent, points
 from mudabench.core.text import counted
+from mudabench.methods.committee.views import FEWEST
 
 
 def metric_note(adaptation: Adaptation) -> str:
@@ -19,8 +20,8 @@ def metric_note(adaptation: Adaptation) -> str:
         return f"As you asked, it aims at {meaning}. {effect}"
     commonest = max(adaptation.class_shares, key=lambda share: share.in_sources)
     return (
-        f"It aims at {meaning}. By plain accuracy, it did no better on your labelled sites than always giving the "
-        f"commonest class ('{commonest.name}' is {percent(commonest.in_sources)} of them). {effect} "
+        f"It aims at {meaning}. By plain accuracy, it did hardly better on your labelled sites than always giving "
+        f"the commonest class ('{commonest.name}' is {percent(commonest.in_sources)} of them). {effect} "
         "--metric accuracy turns this off."
     )
 
@@ -51,9 +52,11 @@ def _source_warnings(adaptation: Adaptation) -> Iterator[str]:
             f"{name} looks useless, and was left out. The other sites predict {percent(source.agreement or 0)} of "
             f"its labels, where guessing gives {percent(source.chance or 0)}, and its own samples do little better."
         )
-    learnt = validation.learnt_classes
-    if lost := [name for name in adaptation.source_mix if name not in learnt]:
-        yield f"No site that was used has {listed(lost)}, so the model has not learnt to answer that."
+    if lost := [f"'{name}'" for name in adaptation.source_mix if adaptation.class_sizes[name] < FEWEST]:
+        yield (
+            f"The model has not learnt to answer {listed(lost)}. A class needs {FEWEST} labelled samples, in a sheet "
+            "or at the sites that were used."
+        )
     if disputed := validation.with_verdict("disputed"):
         yield (
             f"{listed(list(disputed))} contradict each other, so one may be mislabelled. Each was used. Check their "
@@ -99,7 +102,7 @@ def comparison_sentences(adaptation: Adaptation, evidence: Evidence) -> Iterator
 
 
 def _against(rival: str, lead: Figure) -> str:
-    span = f"95% interval {round(lead.low):+} to {round(lead.high):+} points".replace("-", "−")
+    span = f"95% interval {interval_in_points(lead)}"
     if round(lead.value, 6) == 0:
         return f"It scored the same as {rival} ({span})."
     direction = "better" if lead.value > 0 else "worse"
@@ -124,10 +127,12 @@ def audit_notes(adaptation: Adaptation) -> Iterator[str]:
             text += f" That leaves out {counted(audit.left_out, 'sample')} that you added, or that it had learnt from."
         yield text
     if adaptation.user_labels:
-        yield (
-            f"The model has now learnt from {counted(len(adaptation.user_labels), 'label')}. In predictions.csv, those "
-            "samples have your label, with a confidence of 1."
-        )
+        labels = counted(len(adaptation.user_labels), "label")
+        if len(adaptation.user_labels) < FEWEST:
+            learning = f"The model has not learnt from your {labels}, since it needs {FEWEST}."
+        else:
+            learning = f"The model has now learnt from {labels}."
+        yield f"{learning} In predictions.csv, those samples have your label, with a confidence of 1."
 
 
 def validation_sentence(adaptation: Adaptation) -> str:

@@ -73,15 +73,6 @@ class ValidationSummary:
         return [name for name, source in self.sources.items() if source.used and source.verdict != "trusted"]
 
     @property
-    def learnt_classes(self) -> set[str]:
-        """Return the classes that the model was trained on."""
-        learnt: set[str] = set()
-        for name, source in self.sources.items():
-            if source.used:
-                learnt.update(self.classes[name])
-        return learnt
-
-    @property
     def fewest_classes_scored(self) -> int:
         """Return the fewest classes that a held-out source was scored on. Only those that another has too count."""
         holders = Counter(each for name in self.used for each in self.classes[name])

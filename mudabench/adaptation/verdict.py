@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mudabench.adaptation.answer import Adaptation, Evidence
-from mudabench.adaptation.wording import METRIC_NAMES, interval, percent, points
+from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, interval_ends, percent, points
 from mudabench.core.text import counted
 
 Tone = Literal["ship", "check", "stop"]
@@ -53,10 +53,11 @@ def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
         )
 
     score = comparison.score("answer", metric)
-    value = percent(score.value, size)
+    decimals = decimals_for(size)
+    value = percent(score.value, decimals)
     rivals = (
-        f"Not adapting has {percent(comparison.score('unadapted', metric).value, size)}, and {constant} has "
-        f"{percent(comparison.score('constant', metric).value, size)}."
+        f"Not adapting has {percent(comparison.score('unadapted', metric).value, decimals)}, and {constant} has "
+        f"{percent(comparison.score('constant', metric).value, decimals)}."
     )
     if evidence.sheet:
         figure = KeyFigure(f"Audited {name}", value, f"95% interval {interval(score)}")
@@ -90,7 +91,7 @@ def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
         return judged("stop", f"{refusal} did clearly worse than not adapting.")
     if over_constant.low <= 0:
         return judged("check", f"Check before you ship: its lead over {constant} may be chance.")
-    advice = f"If even {percent(score.low)} would do, use predictions.csv and the model."
+    advice = f"If even {interval_ends(score)[0]} would do, use predictions.csv and the model."
     return judged("ship", f"Ship it, if {value} {name} is enough for you.", advice)
 
 
@@ -129,10 +130,10 @@ def _from_validation(adaptation: Adaptation) -> Verdict:
     reason = f"That is an estimate, not a measurement. Such estimates are {usual_error}, and sometimes by far more."
     if findings.target_is_furthest:
         reason += f" It may be too high, since {target} is further from the labelled sites than any of them is."
-    if validation.fewest_classes_scored < len(validation.learnt_classes):
+    if validation.fewest_classes_scored < len(adaptation.class_sizes):
         reason += (
             f" A held-out site could be tested on as few as {validation.fewest_classes_scored} of the "
-            f"{len(validation.learnt_classes)} classes, which is easier."
+            f"{len(adaptation.class_sizes)} classes, which is easier."
         )
     figure = KeyFigure(f"Estimated {name}", estimate, usual_error)
     return judged("check", f"Check before you ship: its {name} is probably about {estimate}.", reason, figure)

@@ -1,5 +1,6 @@
 """The steps of `adapt`: load the data, train without labels, learn from each sheet of labels, and write the files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -182,6 +183,7 @@ def _learn(
         backbone=run.job.spec.backbone if run.job.spec.has_backbone else None,
         metric_was_asked="metric" in request.settings,
         source_mix=_source_mix(dataset, first_job, run.job),
+        class_sizes=_class_sizes(dataset, run.validation.used) + Counter(user_labels.values()),
         validation=run.validation,
         answers=run.answers,
         audits=audits,
@@ -189,6 +191,16 @@ def _learn(
         on_own_labels=on_own_labels,
     )
     return adaptation, run
+
+
+def _class_sizes(dataset: Dataset, sources: Sequence[str]) -> Counter[str]:
+    """Count each class's samples in these sources."""
+    sizes: Counter[str] = Counter()
+    for name in sources:
+        labels = find_domain(dataset, name).train.labels
+        assert labels is not None
+        sizes.update(dict(zip(dataset.classes, np.bincount(labels).tolist(), strict=False)))
+    return sizes
 
 
 def _source_mix(dataset: Dataset, first_job: Job, last_job: Job) -> dict[str, float]:

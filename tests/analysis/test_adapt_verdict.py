@@ -75,4 +75,4 @@ def test_a_difference_is_called_more_than_chance_when_the_sign_test_agrees(wins,
 
 def test_a_percentage_is_never_rounded_to_none_or_all():
     assert [percent(value) for value in (0, 0.2, 99.7, 100)] == ["0%", "<1%", ">99%", "100%"]
-    assert [percent(value, 10**6) for value in (0.02, 75.61, 99.97, 100)] == ["<0.1%", "75.6%", ">99.9%", "100.0%"]
+    assert [percent(value, 1) for value in (0.02, 75.61, 99.97, 100)] == ["<0.1%", "75.6%", ">99.9%", "100.0%"]
