@@ -362,6 +362,7 @@ def told(**data):
     return str(mudabench.adapt(data, "out", quiet=True))
 
 
+@pytest.mark.slow
 def test_an_estimate_from_few_classes_or_with_no_skill_is_called_so(first):
     assert "as few as" not in str(first) and "no skill" not in str(first)
     new, shuffle = site(4)[COLUMNS], np.random.default_rng(0).permutation

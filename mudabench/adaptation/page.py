@@ -21,7 +21,7 @@ from mudabench.adaptation.verdict import Verdict
 from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, listed, percent
 from mudabench.core.terminal import harmless
 from mudabench.core.text import counted, printable
-from mudabench.report.formats.csv import allow_non_utf8_names, to_csv
+from mudabench.report.formats.csv import to_csv
 
 _ASSETS = Path(__file__).parent / "assets"
 _SHARED_ASSETS = Path(__file__).parents[1] / "report/formats/page/assets"
@@ -81,8 +81,7 @@ def _labelling_data(sheet: NextSheet | None, classes: Sequence[str]) -> dict[str
     """Return what the page's script needs to fill in and save the sheet, or None if there is no blank one."""
     if sheet is None or sheet.blank is None:
         return None
-    with allow_non_utf8_names():
-        labels = [cell for [cell] in _cells(pd.DataFrame({"label": classes}))[1:]]
+    labels = [cell for [cell] in _cells(pd.DataFrame({"label": classes}))[1:]]
     header, *lines = _cells(sheet.blank)
     return {
         "file": sheet.file.name,
