@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ks_2samp
 
 import mudabench
 from browsing import launched, shown
@@ -186,7 +186,10 @@ def test_what_differs_is_named_or_shown(case, visit):
     page = visit(case.root / "first")
     changes = {name: values for name, *values in rows_of(page, ".changes")}
     if case.kind == "rows":
-        [(name, values)] = changes.items()
+        *sources, site = (pd.read_csv(case.root / f"sites/{name}.csv") for name in (*SOURCES, NEW))
+        p = {name: ks_2samp(pd.concat(sources)[name], site[name]).pvalue for name in site.select_dtypes("number")}
+        assert set(changes) == {name for name in p if p[name] < 0.01 / site.shape[1]}
+        name, values = next(iter(changes.items()))
         old, new = (float(re.search(r"[\d.]+", text)[0]) for text in values)
         assert (name, old, new) == ("oven_temperature", pytest.approx(20, abs=1), pytest.approx(26, abs=1))
         return
@@ -297,6 +300,9 @@ def test_names_numbers_and_headings_stay_whole(case, visit, media, width):
         tables = "table" if media == "print" else "table:not(.examples)"  # on a phone, each cell there has a heading
         assert shown(page, f"{tables} thead th").count() == page.locator(f"{tables} thead th").count() > 10
         assert shown(page, "button").count() == 0 if media == "print" else shown(page, "#save").count() == 1
+    page.evaluate("document.body.style.wordBreak = 'break-all'")
+    assert page.evaluate(BROKEN_WORDS)  # The search does find them.
+    page.evaluate("document.body.style.wordBreak = ''")
     if media == "print":
         assert page.pdf(format="A4").count(b"/Type /Page\n") in range(2, 8)
 
