@@ -74,6 +74,12 @@ class Comparison:
             figures.append(Figure(float(differences[rows].mean()), test.low, test.high))
         return _mean_in_percent(figures)
 
+    def mostly_missed_classes(self) -> list[str]:
+        """Return the classes of which the model clearly finds fewer than half."""
+        confusion = self.confusion
+        sizes = sorted(self.class_counts.items())
+        return [name for name, size in sizes if share_interval(confusion[name, name], size)[1] < 0.5]
+
     def agrees_beyond_chance(self) -> bool:
         """Return whether the answers match the labels more often than they would if the labels were shuffled."""
         numbers, _ = pd.factorize(pd.concat([self.table.label, self.table.answer]))

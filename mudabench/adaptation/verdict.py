@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mudabench.adaptation.answer import Adaptation, Evidence
-from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, interval_ends, percent, points
+from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, interval_ends, listed, percent, points
 from mudabench.core.text import counted
 
 Tone = Literal["ship", "check", "stop"]
@@ -55,15 +55,17 @@ def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
     score = comparison.score("answer", metric)
     decimals = decimals_for(size)
     value = percent(score.value, decimals)
-    rivals = (
+    context = (
         f"Not adapting has {percent(comparison.score('unadapted', metric).value, decimals)}, and {constant} has "
         f"{percent(comparison.score('constant', metric).value, decimals)}."
     )
+    if missed := [f"'{each}'" for each in comparison.mostly_missed_classes()]:
+        context += f" The model missed most samples of {listed(missed)}."
     if evidence.sheet:
         figure = KeyFigure(f"Audited {name}", value, f"95% interval {interval(score)}")
         reason = (
             f"On {size:,} random samples in {evidence.sheet}, the audited {name} is {value} (95% interval "
-            f"{interval(score)}). {rivals} The model has since learnt from your labels, so only a new sheet can score "
+            f"{interval(score)}). {context} The model has since learnt from your labels, so only a new sheet can score "
             "it as it is now."
         )
         purpose = "To measure the model as it is now"
@@ -72,7 +74,7 @@ def _from_labels(adaptation: Adaptation, evidence: Evidence) -> Verdict:
         figure = KeyFigure(f"Measured {name}", value, f"95% interval {interval(score)}")
         reason = (
             f"On {size:,} labelled samples of {adaptation.target}, which it was not trained on, its {name} is {value} "
-            f"(95% interval {interval(score)}). {rivals}"
+            f"(95% interval {interval(score)}). {context}"
         )
         purpose = "To let the model learn from this site"
         refusal = "Do not ship: it"

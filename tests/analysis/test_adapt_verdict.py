@@ -65,6 +65,12 @@ def test_each_result_gets_its_verdict(counts, metric, tone, facts):
     assert verdict.tone == tone and mentions(verdict.headline, *facts)
 
 
+def test_a_good_score_does_not_hide_a_class_that_is_missed():
+    evidence = Evidence(comparison_of(aaa=90, bbb=90, caa=17, ccc=1, daa=2), None)
+    reason = reach_verdict(SimpleNamespace(evidence=evidence, metric="accuracy", target="new")).reason
+    assert mentions(reason, "missed", "'c'") and "'d'" not in reason
+
+
 @pytest.mark.parametrize(("wins", "losses"), [(3, 0), (9, 0), (4, 7), (2, 14), (20, 15)])
 def test_a_difference_is_called_more_than_chance_when_the_sign_test_agrees(wins, losses):
     evidence = Evidence(comparison_of(aab=wins, aba=losses, bbb=100 - wins - losses), None)
