@@ -37,6 +37,7 @@ from mudabench.execution.job import Execution, Job
 from mudabench.interface.registry import find_method
 from mudabench.launch.launching import launch
 from mudabench.launch.progress import ProgressDisplay, showing_stages
+from mudabench.methods.committee.views import FEWEST
 from mudabench.modalities.problem import find_domain
 from mudabench.planning.plan import Plan, make_plan
 from mudabench.planning.request import Request
@@ -116,6 +117,7 @@ def _load_for_target(runner: _Runner, request: Request, target: str | None) -> t
     load = partial(
         load_dataset, request.dataset, data_dir=execution.data_dir, skip_bad_images=execution.skip_bad_images
     )
+    runner.display.say("Reading and checking the data.")
     dataset = load(new_site=str(target or ""))
     runner.display.say(f"{dataset.name}: {dataset.summary}")
     name = sole_target(dataset) if target is None else str(target)
@@ -164,7 +166,7 @@ def _learn(
     for number, sheet in enumerate(sheets, 1):
         audits.append(audit_sheet(run, sheet, trust_labels=trust_labels))
         user_labels |= sheet.classes
-        if len(user_labels) < 2:  # these are too few for a source, and a later sheet adds to them
+        if len(user_labels) < FEWEST:  # the model would give so few away, and a later sheet adds to them
             continue
         runner.display.say(f"Learning from {counted(len(user_labels), 'label')}.")
         extended = with_labelled_part(dataset, site, user_labels)

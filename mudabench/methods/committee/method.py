@@ -1,5 +1,6 @@
 """The method `committee`: a tuned logistic regression, or a vote of adapted members if validation favours that."""
 
+import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from mudabench.methods.committee.findings import Findings
 from mudabench.methods.committee.fitted import FittedCommittee
 from mudabench.methods.committee.fitting import Settings, fit_committee
 from mudabench.methods.committee.format3 import Format3Committee
+
+_log = logging.getLogger(__name__)
 
 _BLOCK = 1024
 # The vote's largest share in an unfamiliar sample's probabilities. The rest is uniform, so confidence stays under 0.9.
@@ -45,6 +48,7 @@ class Committee(NoveltyMethod):
                 f"and this run has {len(sources)}. Use the protocol multi-source."
             )
         fitted = fit_committee(sources, target, self.context, self.config)
+        _log.info("Predicting the target")
         # Rounding depends on how arrays lie in memory. Going through the state makes a loaded model answer alike.
         self._fitted = FittedCommittee.from_state(fitted.to_state())
 
