@@ -80,7 +80,9 @@ def test_a_renumbered_run_still_knows_a_sheet_with_no_checksums():
     pd.read_csv("sheet.csv").assign(checksum="").to_csv("sheet.csv", index=False)
     before = mudabench.audit("sheet.csv")
     Path("sites/c.csv").write_text(Path("sites/c.csv").read_text().replace("\n", "\n,mm,g,,,\n", 1))
-    adapt()  # It reuses the first run, and gives the rows their new numbers.
+    # This reuses a stored run, and gives its rows their new numbers.
+    options = {"protocol": "source-combine", "method": "dan", "steps": 8, "seed": 0, "device": "cpu", "quiet": True}
+    mudabench.run(dataset="sites", target="c", **options)
     pd.testing.assert_frame_equal(mudabench.audit("sheet.csv"), before)
 
 

@@ -31,7 +31,7 @@ _FAR = 3  # the limit of distance, as a multiple of that
 _USUAL_SHARE = 0.99  # the limit is also half as far again as this share of the sources' samples lies
 _DOUBT = 0.5  # how much the vote's doubt counts beside the angle, with each measured by its own spread
 # The limit of angle leaves this share of a site unmarked, but stays within so many deviations above the site's median.
-_UNMARKED_SHARE = 0.97
+_UNMARKED_SHARE = 0.975
 _DEVIATIONS = (1.5, 8)
 _TINY = 1e-3
 

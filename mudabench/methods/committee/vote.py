@@ -14,6 +14,7 @@ from mudabench.methods.graph_ridge import Labels
 _FLOOR = 1e-3  # this much probability is spread over the classes, so one confident mistake cannot set the temperature
 _POWERS = np.geomspace(1 / 16, 16, 25)
 _LEAST_WEIGHT = 0.02  # a member with less has no say, and costs nothing when predicting
+_POWER_IF_FURTHEST = 0.6  # no held-out source was as hard as such a target, so its probabilities are flattened
 
 # These are in points.
 _MARGIN = 2  # a gain must exceed its standard error by this much,
@@ -106,7 +107,8 @@ def choose_votes(
         weights = np.eye(len(held_out.weights))[TUNED]
         held_out = replace(held_out, weights=weights)
     held_out = held_out.calibrated(folds)
-    return held_out, replace(held_out, weights=weights)
+    power = held_out.power * (_POWER_IF_FURTHEST if is_furthest else 1)
+    return held_out, replace(held_out, weights=weights, power=power)
 
 
 def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, penalty: float, *, is_furthest: bool) -> bool:
