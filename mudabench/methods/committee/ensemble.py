@@ -147,7 +147,7 @@ class Ensemble:
         distances = [
             per_site if name.startswith("site-") else moved if name == "offset" else as_it_is for name in MEMBERS
         ]
-        return (np.array(distances) - per_site).clip(0, 1)
+        return np.asarray(np.clip(np.array(distances) - per_site, 0, 1))
 
     def _with_per_site(
         self, x: FeatureMatrix, others: dict[str, Member], probabilities: list[Matrix], labels: Labels

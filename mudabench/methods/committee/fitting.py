@@ -74,9 +74,9 @@ def fit_committee(
     classes = context.num_classes
     trusted = settings.trusted
     _log.info("Scaling the sources, and checking each against the others")
-    sources = dict(enumerate(given))
-    if trusted >= 0 and len(sources[trusted].y) < FEWEST:
-        del sources[trusted]
+    sources: Sources = {
+        position: source for position, source in enumerate(given) if position != trusted or len(source.y) >= FEWEST
+    }
     sources = _without_rare_classes(_sampled(sources, _BASELINE_ROWS, 2 * _SOURCE_CELLS, classes), context)
     sources = {position: SourceFeatures(x=tamed(source.x), y=source.y) for position, source in sources.items()}
     # Anything that was adapted to so few samples would give them away, so the sources stand in for them.
@@ -227,7 +227,8 @@ def _penalties(mismatch: Matrix, held_out_mismatch: Matrix, rows: int, *, is_fur
         penalties += _POINTS_PER_MISMATCH * np.minimum(mismatch, held_out_mismatch) / 2
         penalties[list(MEMBERS).index("site-graph")] -= _POINTS_IF_FURTHEST
     # A few rows say little about a site's mean and spread.
-    return penalties + np.array([100 / rows if name.startswith("site-") else 0 for name in MEMBERS])
+    penalties += [100 / rows if name.startswith("site-") else 0 for name in MEMBERS]
+    return np.asarray(penalties)
 
 
 def _tree_count(vote: Vote) -> int:

@@ -130,7 +130,8 @@ def self_trained(x: Matrix, y: Labels, weights: Matrix, site: Matrix, context: C
     # A discriminant is far too sure of itself, so its scores are scaled by graph-ridge's rule.
     temperature = _TEMPERATURE * np.sqrt(len(means)) * (scores - scores.mean(axis=1, keepdims=True)).std() + 1e-12
     is_learnt = np.bincount(y, minlength=len(means)) > 0
-    return np.vstack([slopes, np.where(is_learnt, biases + np.log(sizes + 1), -np.inf)]) / float(temperature)
+    coefficients = np.vstack([slopes, np.where(is_learnt, biases + np.log(sizes + 1), -np.inf)])
+    return np.asarray(coefficients / temperature)
 
 
 def _covariance(centred: Matrix) -> Matrix:

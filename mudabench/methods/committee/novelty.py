@@ -128,7 +128,8 @@ class AngleNovelty:
 
     def __call__(self, x: FeatureMatrix, voted: Matrix) -> Matrix:
         scaled = Scaler(self.centre, self.spread)(x).astype(np.float32)
-        units = unit_rows((rooted(scaled) - self.origin) @ self.basis)
+        whitened: FeatureMatrix = (rooted(scaled) - self.origin) @ self.basis
+        units = unit_rows(whitened)
         of_group = self.site_angles[(units @ self.site_prototypes.T).argmax(axis=1)]
         angles = (_angles(units, self.prototypes) + 2 * of_group) / 3
         return np.asarray((angles + self.doubt_weight * (1 - voted.max(axis=1))) / self.limit)

@@ -73,7 +73,7 @@ def estimate_score(
         voted = vote(fold.probabilities)
         leads.append(fold.score(voted) - _agreement(fold.probabilities, voted))
     estimate = np.clip(_agreement(members, answer) + np.mean(leads), 100 / answer.shape[1], 100)
-    errors = np.abs(leads[::2] - np.mean(leads))
+    errors = np.abs(np.array(leads[::2]) - np.mean(leads))
     usual_error = (errors.sum() + _BENCHMARKS_WEIGHT * _ERROR_ON_BENCHMARKS) / (len(errors) + _BENCHMARKS_WEIGHT)
     return float(estimate), float(usual_error)
 
