@@ -1,166 +1,187 @@
-"""Novelty scores, which find the samples that are like nothing in the sources.
+"""Two novelty scores, which find the samples that are like nothing in the sources.
 
-There are two scores, and each is above 1 for an unfamiliar sample. `DistanceNovelty` finds a sample that lies far
-outside the sources, even if most of the target does. `AngleNovelty` finds a sample that points away from all the
-sources' samples, which is how a new class shows among hundreds of features.
+A sample is measured against prototypes, each of which is the mean of at least five similar samples. It is unfamiliar,
+and scores above 1, in either of two cases. It may lie far outside the sources, as a faulty reading does. Or it may
+point away from them while the vote is in doubt, which is how a new class shows among hundreds of features.
 """
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from mudabench.interface.base import Matrix
 from mudabench.methods.committee.views import (
+    FEWEST,
     ClassMoments,
     FeatureMatrix,
     Positions,
     PreparedSources,
-    ViewTransforms,
-    evenly_spaced,
-    fair_sample,
+    Scaler,
+    rooted,
 )
 from mudabench.nn.grassmann import unit_rows
 
-_EXAMPLES = 2500  # source samples that a model keeps, to measure from
-_PROBES = 600  # examples that are measured themselves, to learn what is usual
-_NODES = 1500  # target samples that a model keeps, to serve as neighbours
-_SOURCE_NEIGHBOURS = 5
-_TARGET_NEIGHBOURS = 10
-_USUAL_SHARE = 0.98  # this share of a source's samples lies within the limit of distance
-_NEAREST_SHARE = 0.15  # this share of the target's samples shows how far the site has shifted as a whole
-_MEDIANS_IF_SHIFTED = 3  # the limit for a wholly shifted site, as a multiple of its median distance
-_DEVIATIONS = 1.5  # the limit of angle, in median absolute deviations above the target's median
+_SOURCE_PROTOTYPES = 300
+_SITE_PROTOTYPES = 200
+_DIRECTIONS = 128
+_NEAR_SHARE = 0.15  # this share of a site's samples shows how far it lies as a whole, even if most are of a new class
+_FAR = 3  # the limit of distance, as a multiple of that
+_USUAL_SHARE = 0.99  # the limit is also half as far again as this share of the sources' samples lies
+_DOUBT = 0.5  # how much the vote's doubt counts beside the angle, with each measured by its own spread
+# The limit of angle leaves this share of a site unmarked, but stays within so many deviations above the site's median.
+_UNMARKED_SHARE = 0.975
+_DEVIATIONS = (1.5, 8)
 _TINY = 1e-3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DistanceNovelty:
-    """A novelty score: the distance to the nearest source samples under the pooled scaling, over a limit."""
-
-    examples: FeatureMatrix
-    limit: Matrix
-
-    @classmethod
-    def fit(cls, prepared: PreparedSources, rows: Positions, transforms: ViewTransforms, target: FeatureMatrix) -> Self:
-        """Keep the sources' `rows` as examples, and set the limit from their distances and the target's."""
-        examples = _coordinates(transforms, prepared.x[rows])
-        y = prepared.y[rows]
-        sites = prepared.sites[rows]
-        probes = evenly_spaced(len(y), _PROBES)
-        within = _distances(examples[probes], examples, hidden=probes[:, None] == np.arange(len(y)))
-
-        # Each source is also measured from the other sources alone, in the classes that they have too.
-        shared = probes[[y[probe] in y[sites != sites[probe]] for probe in probes]]
-        if len(shared) > len(probes) / 10:
-            across = _distances(examples[shared], examples, hidden=sites[shared, None] == sites)
-        else:
-            across = within
-
-        of_target = _distances(_coordinates(transforms, target), examples)
-        extra = max(np.quantile(of_target, _NEAREST_SHARE) - np.quantile(across, _NEAREST_SHARE), 0)
-        limit_by_sources = np.quantile(across, _USUAL_SHARE) + 2 * extra
-        # Where whole sites shift, the sources say less about the limit, and the target's own median says more.
-        shift = max(_shift(of_target, across), _shift(across, within))
-        limit_by_target = shift * _MEDIANS_IF_SHIFTED * np.median(of_target)
-        return cls(examples, np.array([max(limit_by_sources, limit_by_target, _TINY)]))
-
-    def __call__(self, transforms: ViewTransforms, x: FeatureMatrix) -> Matrix:
-        return _distances(_coordinates(transforms, x), self.examples) / self.limit
-
-
-@dataclass(frozen=True)
-class AngleNovelty:
-    """A novelty score: the angle to the nearest source samples, averaged over two views, over a limit.
-
-    A new class comes as a cluster, so the angles of a sample's neighbours in the target count too.
-    """
+    """A novelty score: the distance to the sources' nearest prototype, over a limit."""
 
     centre: Matrix
-    whitening: Matrix
-    examples: FeatureMatrix  # views × samples × directions
-    nodes: FeatureMatrix  # target samples, with their views side by side
-    node_angles: Matrix
-    limit: Matrix
+    spread: Matrix
+    prototypes: NDArray[np.float32]
+    limit: float
 
     @classmethod
-    def fit(cls, prepared: PreparedSources, rows: Positions, transforms: ViewTransforms, target: FeatureMatrix) -> Self:
-        """Keep the sources' `rows` as examples, and set the limit from their angles and the target's."""
-        rooted = prepared.rows["pooled", "rooted"][rows]
-        y = prepared.y[rows]
-        means = ClassMoments.of(rooted, y, prepared.classes).means
-        centre = means[np.unique(y)].mean(axis=0)
-        # Whitening makes the directions in which a class varies anyway count for less.
-        variances, axes = np.linalg.eigh((rooted - means[y]).T @ (rooted - means[y]) / len(y))
-        whitening = axes / np.sqrt(variances + max(variances.mean(), 1e-12))
-        examples = _stack_unit_rows(prepared.rows["per-site", "linear"][rows], (rooted - centre) @ whitening)
-        probes = evenly_spaced(len(y), _PROBES)
-        source_angles = _angles(examples[:, probes], examples, hidden=probes[:, None] == np.arange(len(y)))
+    def fit(cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix, own: Scaler | None) -> Self:
+        """Take the means of these groups of the sources' rows, and set the limit.
 
-        target = target[evenly_spaced(len(target), _NODES)]
-        nodes = _directions(transforms, target, centre, whitening)
-        unscaled = cls(centre, whitening, examples, np.hstack(list(nodes)), _angles(nodes, examples), np.ones(1))
-        target_angles = unscaled(transforms, target)
-        median = np.median(target_angles)
-        limit_by_target = median + _DEVIATIONS * np.median(np.abs(target_angles - median))
-        limit_by_sources = np.quantile(source_angles, 0.9)
-        return replace(unscaled, limit=np.array([max(limit_by_target, limit_by_sources, _TINY)]))
+        `own` is the site's own scaling. Give it if whole sites shift, since that is then nothing unfamiliar.
+        """
+        if own:
+            scaler = own
+            sources = prepared.scaled["per-site"]
+        else:
+            # A column that hardly varies in the sources, such as a rare word or a border pixel, must not decide.
+            least_spread = np.median(prepared.x.std(axis=0))
+            scaler = Scaler(prepared.pooled.centre, np.maximum(prepared.pooled.spread, least_spread))
+            sources = scaler(prepared.x)
+        prototypes = _means(sources, groups)
+        limit_by_site = _FAR * _around(_distances(scaler(site), prototypes), _NEAR_SHARE)
+        limit_by_sources = 1.5 * _around(_distances(sources, prototypes), _USUAL_SHARE)
+        limit = max(limit_by_site, limit_by_sources, _TINY)
+        return cls(centre=scaler.centre, spread=scaler.spread, prototypes=prototypes, limit=limit)
 
-    def __call__(self, transforms: ViewTransforms, x: FeatureMatrix) -> Matrix:
-        directions = _directions(transforms, x, self.centre, self.whitening)
-        cosines = torch.from_numpy(np.hstack(list(directions)) @ self.nodes.T)
-        nearest = cosines.topk(min(_TARGET_NEIGHBOURS, len(self.nodes))).indices.numpy()
-        own = _angles(directions, self.examples)
-        of_neighbours = self.node_angles[nearest].mean(axis=1)
-        return np.asarray((own + 2 * of_neighbours) / 3 / self.limit)
+    def __call__(self, x: FeatureMatrix) -> Matrix:
+        return _distances(Scaler(self.centre, self.spread)(x), self.prototypes) / self.limit
 
 
-def example_rows(prepared: PreparedSources) -> Positions:
-    """Choose the source rows that the novelty scores measure from. A saved model holds them."""
-    return fair_sample(prepared.y, prepared.sites, max(_EXAMPLES, 20 * prepared.classes))
+@dataclass(frozen=True, kw_only=True)
+class AngleNovelty:
+    """A novelty score: the angle to the sources' nearest prototype, plus the vote's doubt, over a limit.
 
-
-def _shift(distances: Matrix, usual: Matrix) -> float:
-    """Return how far a set of distances has shifted from the usual ones, from 0 to 1.
-
-    It is 0 if the shortest are as short as usual, and 1 if they are as long as the longest usual ones.
+    A new class comes as a cluster, so the mean angle of the sample's nearest group at the site counts too.
     """
-    low, high = np.quantile(usual, [_NEAREST_SHARE, _USUAL_SHARE])
-    return float(np.clip((np.quantile(distances, _NEAREST_SHARE) - low) / max(high - low, _TINY), 0, 1))
+
+    centre: Matrix  # this and `spread` are the site's own scaling
+    spread: Matrix
+    origin: NDArray[np.float32]
+    basis: NDArray[np.float32]
+    prototypes: NDArray[np.float32]
+    site_prototypes: NDArray[np.float32]
+    site_angles: Matrix
+    doubt_weight: float = 0
+    limit: float = 1
+
+    @classmethod
+    def fit(
+        cls, prepared: PreparedSources, groups: list[Positions], site: FeatureMatrix, scaler: Scaler, voted: Matrix
+    ) -> Self:
+        """Take the means of these groups of the sources' rows and of groups at the site, and set the limit."""
+        reduced = prepared.projections["per-site", "rooted"](scaler(site))
+        site_groups = _similar_groups(reduced, np.arange(len(site)), max(FEWEST, len(site) // _SITE_PROTOTYPES))
+        sources = rooted(prepared.scaled["per-site"])
+        site_rows = rooted(scaler(site))
+        origin = sources.mean(axis=0)
+        sources -= origin
+        site_rows -= origin
+
+        # The directions are those of the prototypes, since the rows' own could follow a single row.
+        both = np.concatenate([_means(sources, groups), _means(site_rows, site_groups)])
+        basis = np.linalg.svd(both, full_matrices=False)[2][: min(_DIRECTIONS, len(both) - 1)].T
+        # Whitening makes the directions in which a class varies anyway count for less.
+        within = sources @ basis
+        within = within - ClassMoments.of(within, prepared.y, prepared.classes).means[prepared.y]
+        variances, axes = np.linalg.eigh(within.T @ within / len(within))
+        basis = (basis @ (axes / np.sqrt(variances + max(variances.mean(), 1e-12)))).astype(np.float32)
+
+        prototypes = _unit_means(unit_rows(sources @ basis), groups)
+        site_units = unit_rows(site_rows @ basis)
+        novelty = cls(
+            centre=scaler.centre,
+            spread=scaler.spread,
+            origin=origin,
+            basis=basis,
+            prototypes=prototypes,
+            site_prototypes=_unit_means(site_units, site_groups),
+            site_angles=_means(_angles(site_units, prototypes), site_groups),
+        )
+        angles = novelty(site, voted)
+        deviation = _around(np.abs(angles - _around(angles, 0.5)), 0.5)
+        novelty = replace(novelty, doubt_weight=_DOUBT * deviation / max(float(voted.max(axis=1).std()), 0.05))
+        scores = novelty(site, voted)
+        lowest, highest = _around(scores, 0.5) + deviation * np.array(_DEVIATIONS)
+        return replace(novelty, limit=max(float(np.clip(_around(scores, _UNMARKED_SHARE), lowest, highest)), _TINY))
+
+    def __call__(self, x: FeatureMatrix, voted: Matrix) -> Matrix:
+        scaled = Scaler(self.centre, self.spread)(x).astype(np.float32)
+        whitened: FeatureMatrix = (rooted(scaled) - self.origin) @ self.basis
+        units = unit_rows(whitened)
+        of_group = self.site_angles[(units @ self.site_prototypes.T).argmax(axis=1)]
+        angles = (_angles(units, self.prototypes) + 2 * of_group) / 3
+        return np.asarray((angles + self.doubt_weight * (1 - voted.max(axis=1))) / self.limit)
 
 
-def _coordinates(transforms: ViewTransforms, x: FeatureMatrix) -> FeatureMatrix:
-    """Return each row's principal components, and in one more column the length of what they leave out."""
-    scaled = transforms.scalers["pooled"](x)
-    projection = transforms.projections["pooled", "linear"]
-    kept = projection(scaled)
-    left_out = np.square(scaled - projection.centre, dtype=np.float64).sum(axis=1) - np.square(kept).sum(axis=1)
-    return np.column_stack([kept, np.sqrt(left_out.clip(min=0))])
+def source_groups(prepared: PreparedSources) -> list[Positions]:
+    """Divide each class of the sources into groups of similar rows, whose means serve as prototypes."""
+    size = max(FEWEST, len(prepared.y) // _SOURCE_PROTOTYPES)
+    groups = []
+    for label in np.unique(prepared.y):
+        groups += _similar_groups(prepared.rows["pooled", "linear"], np.flatnonzero(prepared.y == label), size)
+    return groups
 
 
-def _directions(transforms: ViewTransforms, x: FeatureMatrix, centre: Matrix, whitening: Matrix) -> FeatureMatrix:
-    """Return each row's unit vector in the two views, as views × samples × directions."""
-    whitened = (transforms(x, ("pooled", "rooted")) - centre) @ whitening
-    return _stack_unit_rows(transforms(x, ("per-site", "linear")), whitened)
+def _similar_groups(x: Matrix, rows: Positions, size: int) -> list[Positions]:
+    """Divide the rows into groups of at least `size`, by cutting them again and again across their longest axis.
+
+    No row is in two groups, so no difference between prototypes can single one out.
+    """
+    if len(rows) < 2 * size:
+        return [rows]
+    centred = x[rows] - x[rows].mean(axis=0)
+    along = centred @ centred[np.square(centred).sum(axis=1).argmax()]
+    for _ in range(3):  # power iteration
+        along = centred @ (along / (np.abs(along).max() + 1e-30) @ centred)
+    cut = int(np.clip((along < 0).sum(), max(size, len(rows) // 10), len(rows) - max(size, len(rows) // 10)))
+    low, high = np.split(rows[np.argsort(along)], [cut])
+    return _similar_groups(x, low, size) + _similar_groups(x, high, size)
 
 
-def _stack_unit_rows(*views: Matrix) -> FeatureMatrix:
-    return np.stack([unit_rows(view) for view in views], dtype=np.float32)
+def _means(x: FeatureMatrix, groups: list[Positions]) -> FeatureMatrix:
+    return np.stack([x[group].mean(axis=0) for group in groups])
 
 
-def _angles(directions: FeatureMatrix, examples: FeatureMatrix, hidden: NDArray[np.bool_] | None = None) -> Matrix:
-    """Return each sample's angle to its nearest examples, as the length of the chord, averaged over the views."""
-    by_view = [_distances(points, known, hidden) for points, known in zip(directions, examples, strict=True)]
-    return np.asarray(np.mean(by_view, axis=0))
+def _unit_means(x: FeatureMatrix, groups: list[Positions]) -> FeatureMatrix:
+    return unit_rows(_means(x, groups))
 
 
-def _distances(points: FeatureMatrix, examples: FeatureMatrix, hidden: NDArray[np.bool_] | None = None) -> Matrix:
-    """Return each point's mean distance to its nearest examples. `hidden` marks the pairs to ignore."""
-    closeness = points @ examples.T - np.square(examples).sum(axis=1) / 2
-    if hidden is not None:
-        closeness[hidden] = -np.inf
-    nearest = torch.from_numpy(closeness).topk(min(_SOURCE_NEIGHBOURS, len(examples))).values.double().numpy()
-    lengths = np.sqrt((np.square(points).sum(axis=1, keepdims=True) - 2 * nearest).clip(min=0))
-    return np.asarray(np.ma.masked_invalid(lengths).mean(axis=1).filled(0))
+def _around(values: Matrix, share: float) -> float:
+    """Return the mean of the five values around a quantile. The quantile itself would be one sample's value."""
+    start = int(np.clip(share * len(values) - FEWEST / 2, 0, len(values) - FEWEST))
+    return float(np.sort(values)[start : start + FEWEST].mean())
+
+
+def _angles(unit: FeatureMatrix, directions: FeatureMatrix) -> Matrix:
+    """Return each unit row's angle to the nearest direction, as the length of the chord."""
+    return np.asarray(np.sqrt((2 - 2 * (unit @ directions.T).max(axis=1)).clip(min=0)), np.float64)
+
+
+def _distances(x: FeatureMatrix, prototypes: FeatureMatrix) -> Matrix:
+    """Return each row's distance to the nearest prototype."""
+    products = x.astype(np.float32, copy=False) @ prototypes.T
+    products -= np.square(prototypes).sum(axis=1) / 2
+    closeness = products.max(axis=1)
+    return np.asarray(np.sqrt((np.square(x, dtype=np.float64).sum(axis=1) - 2 * closeness).clip(min=0)))
