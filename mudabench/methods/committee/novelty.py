@@ -33,6 +33,9 @@ _DOUBT = 0.5  # how much the vote's doubt counts beside the angle, with each mea
 # The limit of angle leaves this share of a site unmarked, but stays within so many deviations above the site's median.
 _UNMARKED_SHARE = 0.975
 _DEVIATIONS = (1.5, 8)
+_DEVIATIONS_OF_A_GAP = 3.3  # few samples of known classes lie further above the median
+_GAP_CONTRAST = 2  # so many times as many samples lie beyond a gap as in it
+_LARGEST_NEW_SHARE = 0.06  # more than that beyond it is more often a known class that has shifted
 _TINY = 1e-3
 
 
@@ -123,8 +126,7 @@ class AngleNovelty:
         deviation = _around(np.abs(angles - _around(angles, 0.5)), 0.5)
         novelty = replace(novelty, doubt_weight=_DOUBT * deviation / max(float(voted.max(axis=1).std()), 0.05))
         scores = novelty(site, voted)
-        lowest, highest = _around(scores, 0.5) + deviation * np.array(_DEVIATIONS)
-        return replace(novelty, limit=max(float(np.clip(_around(scores, _UNMARKED_SHARE), lowest, highest)), _TINY))
+        return replace(novelty, limit=max(_limit_of_angle(scores, deviation), _TINY))
 
     def __call__(self, x: FeatureMatrix, voted: Matrix) -> Matrix:
         scaled = Scaler(self.centre, self.spread)(x).astype(np.float32)
@@ -133,6 +135,20 @@ class AngleNovelty:
         of_group = self.site_angles[(units @ self.site_prototypes.T).argmax(axis=1)]
         angles = (_angles(units, self.prototypes) + 2 * of_group) / 3
         return np.asarray((angles + self.doubt_weight * (1 - voted.max(axis=1))) / self.limit)
+
+
+def _limit_of_angle(scores: Matrix, deviation: float) -> float:
+    """Return the score above which a site's samples are marked. `deviation` is the scores' spread."""
+    median = _around(scores, 0.5)
+    lowest, highest = median + deviation * np.array(_DEVIATIONS)
+    usual_limit = float(np.clip(_around(scores, _UNMARKED_SHARE), lowest, highest))
+    # A new class may be more than the few that are usually marked. If the scores leave a gap below it, all of it is.
+    level = median + _DEVIATIONS_OF_A_GAP * deviation
+    is_in_gap = np.abs(scores - level) < deviation / 2
+    is_beyond = scores > level + deviation / 2
+    has_gap = is_beyond.sum() >= max(FEWEST, _GAP_CONTRAST * is_in_gap.sum())
+    is_rare = is_beyond.mean() <= _LARGEST_NEW_SHARE
+    return min(usual_limit, level) if has_gap and is_rare else usual_limit
 
 
 def source_groups(prepared: PreparedSources) -> list[Positions]:

@@ -100,7 +100,8 @@ def _copy_groups(prepared: PreparedSources) -> Labels:
 
 def fit_baselines(prepared: PreparedSources, splits: Sequence[HeldOutSplit], baseline: Baseline) -> list[Linear]:
     """Fit the tuned logistic regression to each split's training rows."""
-    most = max(_MOST_TRAINING_ROWS, _MOST_BASELINE_CELLS // prepared.x.shape[1])
+    values_per_row = np.count_nonzero(prepared.x) / len(prepared.x)  # The zeros of sparse rows cost nothing.
+    most = max(_MOST_TRAINING_ROWS, int(_MOST_BASELINE_CELLS / max(values_per_row, 1)))
     samples = (_training_sample(prepared, split, most) for split in splits)
     return [baseline.fit(prepared.x[rows], prepared.y[rows], rough=True) for rows in samples]
 

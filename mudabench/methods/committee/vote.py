@@ -118,7 +118,9 @@ def _has_reason_to_adapt(folds: Sequence[ValidationFold], vote: Vote, penalty: f
     """
     tuned = np.array([fold.accuracies[TUNED] for fold in folds])
     gains = np.array([fold.score(vote(fold.probabilities)) for fold in folds]) - tuned
-    by_source = gains.reshape(-1, 2).mean(axis=1)
+    as_they_are, under_tail = gains.reshape(-1, 2).T
+    # The tail is our own invention. A loss under it counts against the vote, but a gain there alone is no reason.
+    by_source = np.minimum(as_they_are, (as_they_are + under_tail) / 2)
     if penalty > _PENALTY_OF_A_MISFIT or (is_furthest and tuned.mean() >= _LITTLE_TO_GAIN):
         return bool(by_source.mean() > -_HARMLESS_POINTS)
     error = by_source.std() / np.sqrt(max(len(by_source) - 1, 1))
