@@ -147,3 +147,13 @@ def test_a_table_of_results_notes_a_finding_without_its_values():
     report = mudabench.write_report(format="markdown")
     assert mentions(report, "a", "stuck", "column 1")
     assert "7.125" not in report
+
+
+def test_a_cell_without_its_point_is_named_and_a_long_tail_is_not():
+    random = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    sites = {name: (np.c_[random.normal(12, 2, 200), random.lognormal(0, 1.5, 200)], y) for name in "abc"}
+    assert mudabench.check_data(sites).warnings == []
+    sites["b"][0][17, 0] = 1234
+    [warning] = mudabench.check_data(sites).warnings
+    assert mentions(warning, "b", "b:017", "1234")

@@ -9,12 +9,16 @@ from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.comparison.profiles import FeatureRows
 
 _FAR_OUT = 1000  # times a usual sample's largest value
+_FAR_RANGES = 30  # times the range of the column's other values
+_FEWEST_ROWS = 50
+_FEWEST_VALUES = 20
+_FIRST_ROWS = 1000
 _FEWEST_SUMMED = 5
 _ROUNDING = 1e-3
 
 
 class FarValue(NamedTuple):
-    """Where a far value lies, what it is, and how large a usual row's largest value is."""
+    """Where a far value lies, what it is, and a usual value to set it against."""
 
     row: int
     position: int
@@ -23,7 +27,29 @@ class FarValue(NamedTuple):
 
 
 def far_value(features: FeatureRows) -> FarValue | None:
-    """Return the largest value, if it is far beyond a usual sample's largest."""
+    """Return a value that is far beyond a usual sample's largest, or else beyond all the others in its column."""
+    return _far_beyond_usual_rows(features) or _far_beyond_its_column(features)
+
+
+def _far_beyond_its_column(features: FeatureRows) -> FarValue | None:
+    """Return a lone cell such as 1234 for 12.34. Columns of a few values, such as rare counts, are passed over."""
+    if isinstance(features, SparseRows) or len(features) < _FEWEST_ROWS:
+        return None
+    # Rows are in the order of a hash, so the first ones show cheaply which columns to look through.
+    first_rows = np.sort(np.nan_to_num(features[:_FIRST_ROWS]), axis=0)
+    has_many_values = np.count_nonzero(np.diff(first_rows, axis=0), axis=0) >= _FEWEST_VALUES
+    whole_range = np.fmax.reduce(features, axis=0) - np.fmin.reduce(features, axis=0)
+    is_suspect = has_many_values & (whole_range > _FAR_RANGES * (first_rows[-2] - first_rows[1]))
+    for position in np.flatnonzero(is_suspect):
+        column = features[:, position]
+        row = int(np.nanargmax(np.abs(column - np.nanmedian(column))))
+        others = np.delete(column, row)
+        if whole_range[position] > _FAR_RANGES * (np.nanmax(others) - np.nanmin(others)):
+            return FarValue(row, int(position), float(column[row]), float(np.nanmedian(others)))
+    return None
+
+
+def _far_beyond_usual_rows(features: FeatureRows) -> FarValue | None:
     sizes = _largest_sizes(features)
     row = int(sizes.argmax())
     if not sizes[row]:

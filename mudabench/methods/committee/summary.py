@@ -69,10 +69,14 @@ def estimate_score(
     if not folds:
         return None, None
     leads = []  # of each fold's score over its members' agreement
+    scores = []
     for fold in folds:
         voted = vote(fold.probabilities)
-        leads.append(fold.score(voted) - _agreement(fold.probabilities, voted))
-    estimate = np.clip(_agreement(members, answer) + np.mean(leads), 100 / answer.shape[1], 100)
+        scores.append(fold.score(voted))
+        leads.append(scores[-1] - _agreement(fold.probabilities, voted))
+    # Members that agree may all be wrong, so agreement alone cannot promise a perfect score.
+    highest = (max(scores) + 100) / 2
+    estimate = np.clip(_agreement(members, answer) + np.mean(leads), 100 / answer.shape[1], highest)
     errors = np.abs(np.array(leads[::2]) - np.mean(leads))
     usual_error = (errors.sum() + _BENCHMARKS_WEIGHT * _ERROR_ON_BENCHMARKS) / (len(errors) + _BENCHMARKS_WEIGHT)
     return float(estimate), float(usual_error)
