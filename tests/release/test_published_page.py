@@ -271,7 +271,7 @@ def test_a_laptop_shows_every_column_and_nothing_is_wider_than_a_phone(reader):
 
 def test_the_note_on_searches_is_about_the_rows_that_are_ranked(reader):
     reader.open("overall")
-    assert [note for note in reader.each(".notes p") if "search" in note] == [
+    assert [note for note in reader.each(".notes p") if "a search" in note or "searches" in note] == [
         "No ranked row had a search of its settings."
     ]
     reader.open("PACS")

@@ -163,9 +163,11 @@ def test_the_twin_of_a_reading_on_a_sheet_counts_as_trained_on_but_is_no_leak():
     gauges(leak=False)
     twice = pd.read_csv("sites/new.csv").loc[np.arange(60).repeat(2)]
     twice.to_csv("sites/new.csv", index=False)
-    pd.DataFrame({"path": ["new.csv:0", "new.csv:2"], "label": [0, 1]}).to_csv("sheet.csv", index=False)
+    pd.DataFrame({"path": [f"new.csv:{row}" for row in range(0, 10, 2)], "label": [0, 1, 0, 1, 0]}).to_csv(
+        "sheet.csv", index=False
+    )
     folder = RunFolder(mudabench.adapt("sites", "out", target="new", labels="sheet.csv", **QUIETLY).run_dir)
-    assert {folder.names()[at] for at in folder.in_sources()} == {f"new.csv:00{row}" for row in range(4)}
+    assert {folder.names()[at] for at in folder.in_sources()} == {f"new.csv:00{row}" for row in range(10)}
     assert folder.record().leaked == 0
 
 
