@@ -1,5 +1,6 @@
 """The last step of `adapt`: writing the predictions, the model, the report and the next sheet to label."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,6 @@ from mudabench.adaptation.trained import TrainedRun
 from mudabench.adaptation.verdict import Verdict, reach_verdict
 from mudabench.core.text import counted, printable
 from mudabench.data.dataset import Dataset
-from mudabench.data.samples import ArrayRows
 from mudabench.execution.stored_predictions import by_path
 from mudabench.methods.committee.findings import Metric
 from mudabench.modalities.problem import find_domain
@@ -114,7 +114,7 @@ def _prediction_table(adaptation: Adaptation, run: TrainedRun) -> pd.DataFrame:
 
 def _file_notes(adaptation: Adaptation, run: TrainedRun, dataset: Dataset) -> Iterator[str]:
     """Yield notes on how the samples are named, on those that no sheet will list, and on the model."""
-    if isinstance(find_domain(dataset, adaptation.target).scored.samples, ArrayRows):
+    if re.search(r":\d+$", find_domain(dataset, adaptation.target).scored.samples.names[0]):
         yield "The number that ends a sample's name is its row, counted from 0 below any header."
     if copied := int(adaptation.own_answers.trained_on.sum()):
         yield f"The sheets leave out {counted(copied, 'sample')} that the model has a labelled copy of."
