@@ -371,6 +371,34 @@ def test_an_estimate_from_few_classes_or_with_no_skill_is_called_so(first):
     assert mentions(told(north=north, south=south, new=new), "Do not ship", "no skill")
 
 
+def test_a_sheet_that_is_too_short_to_learn_from_is_followed_by_a_new_one(first):
+    short = filled("out/labels.csv")[:3]
+    short.to_csv("out/labels.csv", index=False)
+    text = adapt("--labels", "out/labels.csv").stdout
+    assert mentions(text, "not learnt", "3 labels") and "--labels out/labels.csv --labels out/labels-2.csv" in text
+    assert len(second := read("out/labels-2.csv")) == 50 and not set(second.path) & set(short.path)
+    assert "before the model learnt" not in report()
+
+
+@pytest.mark.parametrize(("size", "learnt", "runs"), [(5, "none of your 5", 1), (12, "10 of your 12", 2)])
+def test_labels_of_a_class_that_is_too_small_do_not_count_as_learnt(first, size, learnt, runs):
+    sheet = filled("out/labels.csv")[:size]
+    sheet.loc[:1, "label"] = "spring"
+    sheet.to_csv("out/labels.csv", index=False)
+    text = adapt("--labels", "out/labels.csv", "--new-class", "spring").stdout
+    assert mentions(text, "not learnt", "'spring'") and "as few as" not in text
+    assert learnt in report()
+    assert len(list(Path("results/runs").iterdir())) == runs
+
+
+def test_a_tiny_target_gets_no_estimate_and_a_site_of_tiny_classes_is_not_called_learnt():
+    tiny_classes = site(2, 4).assign(label=["pin", "pin", "clip", "clip"])
+    data = {"north": site(0, 45), "south": site(1, 45), "annex": tiny_classes, "new": site(4, 3)[COLUMNS] + 9}
+    adapted = mudabench.adapt(data, "out", quiet=True)
+    assert adapted.estimate is None and mentions(str(adapted), "unknown", "3 samples", "'pin'", "'clip'")
+    assert "no reason to adapt" not in report() and "learnt from north and south." in report()
+
+
 def test_a_class_that_is_as_rare_as_in_the_sources_is_no_collapse(caplog):
     north, south, new = (site(seed, 300).query("label == 'nut' or index < 18") for seed in range(3))
     data = {"north": north, "south": south, "new": new[COLUMNS]}

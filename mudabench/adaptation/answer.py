@@ -51,16 +51,23 @@ class Adaptation:
     backbone: str | None  # None for feature files
     metric_was_asked: bool
     source_mix: dict[str, float]  # each class's share in percent, with all sources counting alike
-    class_sizes: Counter[str]  # how many labelled samples of each class the model was given
+    learnt_classes: set[str]  # those with enough labelled samples; the model never gives another
     validation: ValidationSummary
     answers: pd.DataFrame  # the model's own, with path, predicted, confidence, unfamiliar, novelty and trained_on
     audits: list[SheetAudit]
     user_labels: dict[int, str]  # the sheets' labels, by position in `answers`
+    learnt_label_count: int  # how many of those the model learnt from
     on_own_labels: Comparison | None  # if the target has labels
 
     @property
     def metric(self) -> Metric:
         return self.validation.findings.metric
+
+    @property
+    def learnt_sources(self) -> list[str]:
+        """Return the sources that were used and have a class that was learnt."""
+        validation = self.validation
+        return [name for name in validation.used if self.learnt_classes.intersection(validation.classes[name])]
 
     @property
     def evidence(self) -> Evidence | None:

@@ -39,7 +39,10 @@ class NextSheet:
 def next_sheet(
     answers: pd.DataFrame, samples: SampleNames, folder: AdaptFolder, used: Sequence[Path]
 ) -> NextSheet | None:
-    """Find a filled-in sheet that has not been used, or else draw a new one. Return None if no sample is left."""
+    """Find a filled-in sheet that has not been used, or else draw a new one. Return None if no sample is left.
+
+    `answers` has only the samples that the user has not labelled.
+    """
     unlabelled = answers.path[~answers.trained_on]
 
     @functools.cache

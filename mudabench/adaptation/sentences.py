@@ -31,6 +31,11 @@ def warnings_to_act_on(adaptation: Adaptation) -> list[str]:
     warnings = list(_source_warnings(adaptation))
     for audit in adaptation.audits:
         warnings += _sheet_warnings(audit)
+    if adaptation.user_labels and not adaptation.learnt_label_count:
+        warnings.append(
+            f"The model has not learnt from your {counted(len(adaptation.user_labels), 'label')}. It needs {FEWEST}, "
+            f"of classes that each have {FEWEST} labelled samples in all."
+        )
     own = adaptation.on_own_labels
     if own is not None and len(own) < FEWEST_TO_SCORE:
         warnings.append(
@@ -52,7 +57,8 @@ def _source_warnings(adaptation: Adaptation) -> Iterator[str]:
             f"{name} looks useless, and was left out. The other sites predict {percent(source.agreement or 0)} of "
             f"its labels, where guessing gives {percent(source.chance or 0)}, and its own samples do little better."
         )
-    if lost := [f"'{name}'" for name in adaptation.source_mix if adaptation.class_sizes[name] < FEWEST]:
+    classes = dict.fromkeys([*adaptation.source_mix, *adaptation.user_labels.values()])
+    if lost := [f"'{name}'" for name in classes if name not in adaptation.learnt_classes]:
         yield (
             f"The model has not learnt to answer {listed(lost)}. A class needs {FEWEST} labelled samples, in a sheet "
             "or at the sites that were used."
@@ -126,13 +132,13 @@ def audit_notes(adaptation: Adaptation) -> Iterator[str]:
         if audit.left_out:
             text += f" That leaves out {counted(audit.left_out, 'sample')} that you added, or that it had learnt from."
         yield text
-    if adaptation.user_labels:
-        labels = counted(len(adaptation.user_labels), "label")
-        if len(adaptation.user_labels) < FEWEST:
-            learning = f"The model has not learnt from your {labels}, since it needs {FEWEST}."
-        else:
-            learning = f"The model has now learnt from {labels}."
-        yield f"{learning} In predictions.csv, those samples have your label, with a confidence of 1."
+    if given := len(adaptation.user_labels):
+        learnt = adaptation.learnt_label_count
+        share = "" if learnt == given else f"{learnt or 'none'} of "
+        yield (
+            f"The model has learnt from {share}your {counted(given, 'label')}. In predictions.csv, each sample that "
+            "you labelled has your label, with a confidence of 1."
+        )
 
 
 def validation_sentence(adaptation: Adaptation) -> str:
@@ -147,7 +153,12 @@ def validation_sentence(adaptation: Adaptation) -> str:
             f"not adapting and {percent(mean.constant)} for a constant answer."
         )
     if not validation.findings.adapts:
-        return f"{text} There was no reason to adapt, so the answer is that of the model that does not."
+        cause = (
+            "There were too few samples to adapt to"
+            if len(adaptation.answers) < FEWEST
+            else "There was no reason to adapt"
+        )
+        return f"{text} {cause}, so the answer is that of the model that does not adapt."
     if validation.held_out:
         return f"{text} The answer was chosen on those same tests, which flatters it a little."
     return text

@@ -1,7 +1,7 @@
 """What the committee found on the labelled sites, with each site and class known by its name."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -72,11 +72,10 @@ class ValidationSummary:
         """Return the sources that were learnt from, not counting the target's own labelled samples."""
         return [name for name, source in self.sources.items() if source.used and source.verdict != "trusted"]
 
-    @property
-    def fewest_classes_scored(self) -> int:
-        """Return the fewest classes that a held-out source was scored on. Only those that another has too count."""
+    def fewest_classes_scored(self, learnt: Container[str]) -> int:
+        """Return the fewest of the learnt classes that a held-out source was scored on. Another must have them too."""
         holders = Counter(each for name in self.used for each in self.classes[name])
-        shared = {each for each, count in holders.items() if count > 1}
+        shared = {each for each, count in holders.items() if count > 1 and each in learnt}
         return min(len(shared.intersection(self.classes[name])) for name in self.held_out)
 
     def with_verdict(self, verdict: Verdict) -> dict[str, SourceFinding]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from mudabench.adaptation.answer import Adaptation, Evidence
 from mudabench.adaptation.wording import METRIC_NAMES, decimals_for, interval, interval_ends, listed, percent, points
 from mudabench.core.text import counted
+from mudabench.methods.committee.views import FEWEST
 
 Tone = Literal["ship", "check", "stop"]
 
@@ -114,9 +115,9 @@ def _from_validation(adaptation: Adaptation) -> Verdict:
             "really so uneven."
         )
         return judged("stop", "Do not ship yet: the predictions have collapsed onto few classes.", reason)
-    if not validation.held_out or findings.estimate is None or findings.usual_error is None:
+    if not validation.held_out:
         reason = f"No labelled site could be held out as a test, so only labels from {target} can tell."
-        if len(validation.used) > 1:
+        if len(adaptation.learnt_sources) > 1:
             reason += " To be held out, a site needs 10 samples, of two or more classes that another has too."
         return judged("check", f"Check before you ship: its {name} is unknown.", reason)
     if not validation.shows_skill:
@@ -126,16 +127,23 @@ def _from_validation(adaptation: Adaptation) -> Verdict:
             f"{percent(validation.mean.constant)}."
         )
         return judged("stop", "Do not ship yet: it showed little or no skill on your labelled sites.", reason)
+    if findings.estimate is None or findings.usual_error is None:
+        reason = (
+            f"{target} has only {counted(len(adaptation.answers), 'sample')}. Adapting to a site and estimating its "
+            f"score need {FEWEST}, so only labels can tell."
+        )
+        return judged("check", f"Check before you ship: its {name} is unknown.", reason)
 
     estimate = percent(findings.estimate)
     usual_error = f"usually off by {points(findings.usual_error)}"
     reason = f"That is an estimate, not a measurement. Such estimates are {usual_error}, and sometimes by far more."
     if findings.target_is_furthest:
         reason += f" It may be too high, since {target} is further from the labelled sites than any of them is."
-    if validation.fewest_classes_scored < len(adaptation.class_sizes):
+    learnt = adaptation.learnt_classes
+    if (scored := validation.fewest_classes_scored(learnt)) < len(learnt):
         reason += (
-            f" A held-out site could be tested on as few as {validation.fewest_classes_scored} of the "
-            f"{len(adaptation.class_sizes)} classes, which is easier."
+            f" A held-out site could be tested on as few as {scored} of the {len(learnt)} classes, which is easier."
         )
     figure = KeyFigure(f"Estimated {name}", estimate, usual_error)
-    return judged("check", f"Check before you ship: its {name} is probably about {estimate}.", reason, figure)
+    in_words = estimate.replace(">", "over ") if estimate.startswith(">") else f"about {estimate}"
+    return judged("check", f"Check before you ship: its {name} is probably {in_words}.", reason, figure)

@@ -163,18 +163,23 @@ def _learn(
 
     audits = []
     user_labels: dict[int, str] = {}
+    learnt_labels: list[str] = []
     for number, sheet in enumerate(sheets, 1):
         audits.append(audit_sheet(run, sheet, trust_labels=trust_labels))
         user_labels |= sheet.classes
-        if len(user_labels) < FEWEST:  # the model would give so few away, and a later sheet adds to them
+        class_sizes = _class_sizes(dataset, run.validation.used) + Counter(user_labels.values())
+        learnable = [name for name in user_labels.values() if class_sizes[name] >= FEWEST]
+        if len(learnable) < FEWEST:  # the model would give so few away, and a later sheet adds to them
             continue
-        runner.display.say(f"Learning from {counted(len(user_labels), 'label')}.")
+        learnt_labels = learnable
+        runner.display.say(f"Learning from {counted(len(learnt_labels), 'label')}.")
         extended = with_labelled_part(dataset, site, user_labels)
         changes = {"sources": (*sources, extended.domains[-1].name), "settings": later_settings}
         plan = runner.plan(request.model_copy(update=changes), extended)
         plan.jobs = [with_command(plan.jobs[0], sheets=sheets[:number])]
         run = runner.train(plan, site)
 
+    class_sizes = _class_sizes(dataset, run.validation.used) + Counter(learnt_labels)
     on_own_labels = None
     if site.scored.labels is not None:
         on_own_labels = run.compare(dict(enumerate(np.array(dataset.classes, object)[site.scored.labels])))
@@ -185,11 +190,12 @@ def _learn(
         backbone=run.job.spec.backbone if run.job.spec.has_backbone else None,
         metric_was_asked="metric" in request.settings,
         source_mix=_source_mix(dataset, first_job, run.job),
-        class_sizes=_class_sizes(dataset, run.validation.used) + Counter(user_labels.values()),
+        learnt_classes={name for name, size in class_sizes.items() if size >= FEWEST},
         validation=run.validation,
         answers=run.answers,
         audits=audits,
         user_labels=user_labels,
+        learnt_label_count=len(learnt_labels),
         on_own_labels=on_own_labels,
     )
     return adaptation, run

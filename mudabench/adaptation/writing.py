@@ -35,7 +35,7 @@ class Adapted:
     predictions: pd.DataFrame  # as in predictions.csv
     sentences: list[str]  # the lines that are printed, starting with the verdict
     metric: Metric  # the one that was aimed at
-    estimate: float | None  # of the score in that metric, made without labels; None if no source could be held out
+    estimate: float | None  # of the score in that metric, made without labels; None if there is none
     expected: tuple[float, float] | None  # the least and most that the held-out sources scored in that metric
     accuracy: float | None  # the plain accuracy on the target's own labels, if it has any
     unadapted: float | None  # the same without adapting, or else that on the newest sheet that gives figures
@@ -51,7 +51,8 @@ def write_outputs(
 ) -> Adapted:
     """Write the folder's files from the last run, and return what `adapt` returns. `dataset` is as it was read."""
     stored = run.job.folder
-    sheet = next_sheet(adaptation.answers, stored.samples(), folder, [audit.sheet for audit in adaptation.audits])
+    used_sheets = [audit.sheet for audit in adaptation.audits]
+    sheet = next_sheet(adaptation.own_answers, stored.samples(), folder, used_sheets)
     verdict = reach_verdict(adaptation)
     page = adaptation_page(
         adaptation,
@@ -80,7 +81,7 @@ def write_outputs(
         predictions=predictions,
         sentences=[printable(sentence) for sentence in sentences if sentence],
         metric=adaptation.metric,
-        estimate=findings.estimate if findings.held_out else None,
+        estimate=findings.estimate,
         expected=findings.expected_range,
         accuracy=_accuracy(adaptation.on_own_labels, "answer"),
         unadapted=_accuracy(adaptation.on_own_labels or (evidence.comparison if evidence else None), "unadapted"),

@@ -65,7 +65,7 @@ class Findings:
     target_distance: float  # from the sources, measured as their distances are
     metric: Metric = "accuracy"  # the one that was aimed at
     adapts: bool = True  # whether the answer leaves the tuned logistic regression
-    estimate: float | None = None  # of the target's score in that metric, or None if nothing could be held out
+    estimate: float | None = None  # of the target's score in that metric; None for a tiny target or no held-out source
     usual_error: float | None = None  # how many points such an estimate is off, on average
     confusion: tuple[tuple[int, ...], ...] | None = None  # counts of held-out rows, true class by predicted class
 

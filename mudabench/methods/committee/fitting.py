@@ -124,7 +124,7 @@ def fit_committee(
     held_out_vote, vote = choose_votes(folds, settings.points, penalties, may_adapt=may_adapt, is_furthest=is_furthest)
     voted = vote(adapted.probabilities)
     estimate, usual_error = estimate_score(
-        folds if held_out_sources else [], held_out_vote, adapted.probabilities, voted
+        folds if held_out_sources and may_adapt else [], held_out_vote, adapted.probabilities, voted
     )
     groups = source_groups(prepared)
     sites_shift = validation.scaling_mismatch[TUNED] > _MISMATCH_OF_A_SHIFT
