@@ -356,6 +356,7 @@ def test_a_mislabelled_source_and_a_lone_one_are_named():
     assert mentions(alone.sentences[0], "Do not ship", "collapsed")
     data["new"] = site(4)[COLUMNS]
     assert mentions(str(mudabench.adapt(data, "out", sources="north", quiet=True)), "accuracy", "unknown")
+    assert "The figures here" not in report()
 
 
 def told(**data):
@@ -378,6 +379,9 @@ def test_a_sheet_that_is_too_short_to_learn_from_is_followed_by_a_new_one(first)
     assert mentions(text, "not learnt", "3 labels") and "--labels out/labels.csv --labels out/labels-2.csv" in text
     assert len(second := read("out/labels-2.csv")) == 50 and not set(second.path) & set(short.path)
     assert "before the model learnt" not in report()
+    filled("out/labels-2.csv").to_csv("out/labels-2.csv", index=False)
+    text = adapt("--labels", "out/labels.csv", "--labels", "out/labels-2.csv").stdout
+    assert mentions(text, "50", "out/labels-2.csv", "audited accuracy") and "your 53 labels" in report()
 
 
 @pytest.mark.parametrize(("size", "learnt", "runs"), [(5, "none of your 5", 1), (12, "10 of your 12", 2)])
@@ -395,7 +399,8 @@ def test_a_tiny_target_gets_no_estimate_and_a_site_of_tiny_classes_is_not_called
     tiny_classes = site(2, 4).assign(label=["pin", "pin", "clip", "clip"])
     data = {"north": site(0, 45), "south": site(1, 45), "annex": tiny_classes, "new": site(4, 3)[COLUMNS] + 9}
     adapted = mudabench.adapt(data, "out", quiet=True)
-    assert adapted.estimate is None and mentions(str(adapted), "unknown", "3 samples", "'pin'", "'clip'")
+    assert adapted.estimate is None and mentions(adapted.sentences[0], "unknown")
+    assert mentions(str(adapted), "only 3 samples") and mentions(str(adapted), "not learnt", "'clip'", "'pin'")
     assert "no reason to adapt" not in report() and "learnt from north and south." in report()
 
 

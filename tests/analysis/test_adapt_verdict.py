@@ -79,6 +79,16 @@ def test_a_difference_is_called_more_than_chance_when_the_sign_test_agrees(wins,
     assert ("more than chance" in sentence) == (binomtest(wins, wins + losses).pvalue < 0.05)
 
 
+@pytest.mark.parametrize(("estimate", "words"), [(99.7, "over 99%"), (84.2, "about 84%")])
+def test_an_estimate_is_given_in_words(estimate, words):
+    findings = SimpleNamespace(estimate=estimate, usual_error=7, target_is_furthest=False)
+    validation = SimpleNamespace(findings=findings, held_out=["a"], shows_skill=True, fewest_classes_scored=len)
+    adaptation = SimpleNamespace(
+        evidence=None, collapse=None, validation=validation, metric="accuracy", target="new", learnt_classes={"x", "y"}
+    )
+    assert mentions(reach_verdict(adaptation).headline, words)
+
+
 def test_a_percentage_is_never_rounded_to_none_or_all():
     assert [percent(value) for value in (0, 0.2, 99.7, 100)] == ["0%", "<1%", ">99%", "100%"]
     assert [percent(value, 1) for value in (0.02, 75.61, 99.97, 100)] == ["<0.1%", "75.6%", ">99.9%", "100.0%"]
