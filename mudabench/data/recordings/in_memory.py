@@ -1,4 +1,4 @@
-"""Reads signals of unequal length that a Python call passes as a list of arrays."""
+"""Makes a split of a list of signals, such as those of unequal length that a Python call passes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from mudabench.core.errors import UsageError
 from mudabench.data.layouts.found import FoundSplit, Reading
-from mudabench.data.recordings.recording import SIGNALS, checked_signal, extremes_of, ragged
+from mudabench.data.recordings.recording import SIGNALS, Signal, checked_signal, extremes_of, ragged
 from mudabench.data.settings import for_domain
 
 
@@ -31,10 +31,15 @@ def ragged_split(reading: Reading, domain: str, samples: Sequence[Any], labels: 
         if sample.ndim not in (1, 2):
             raise UsageError(f"{name} has the shape {sample.shape}, and a signal has only channels and time.")
         signals.append(checked_signal(name, np.atleast_2d(sample.T if channels_last else sample)))
+    return numbered_split(domain, signals, labels)
+
+
+def numbered_split(origin: str, signals: Sequence[Signal], labels: list[str]) -> FoundSplit:
+    """Return checked signals as a split, each named by its origin and its position from 0."""
     digits = len(str(len(signals)))
     return FoundSplit(
         content=ragged(signals),
-        names=[f"{domain}:{row:0{digits}}" for row in range(len(signals))],
+        names=[f"{origin}:{row:0{digits}}" for row in range(len(signals))],
         labels=labels,
         modality=SIGNALS,
         extremes=extremes_of(signals),

@@ -8,12 +8,10 @@ import numpy as np
 from mudabench.core.errors import MudabenchError
 from mudabench.data.layouts.found import FoundSplit
 from mudabench.data.layouts.text import MOST_FEATURE_TEXT_BYTES, first_lines, open_text, refuse_large
+from mudabench.data.recordings.in_memory import numbered_split
 from mudabench.data.recordings.recording import (
-    SIGNALS,
     Signal,
     checked_signal,
-    extremes_of,
-    ragged,
     refuse_large_signal,
 )
 
@@ -45,14 +43,7 @@ def read_ts(file: Path) -> FoundSplit:
             signals.append(_signal(name, channels))
     if not signals:
         raise MudabenchError(f"{file} has no signals below its @data line.")
-    digits = len(str(len(signals)))
-    return FoundSplit(
-        content=ragged(signals),
-        names=[f"{file.name}:{row:0{digits}}" for row in range(len(signals))],
-        labels=labels,
-        modality=SIGNALS,
-        extremes=extremes_of(signals),
-    )
+    return numbered_split(file.name, signals, labels)
 
 
 def _read_header(file: Path, lines: Iterator[tuple[int, str]]) -> dict[str, str] | None:
