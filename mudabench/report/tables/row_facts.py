@@ -16,13 +16,10 @@ def labelled_row_fact_notes(labels: Mapping[Row, str]) -> list[str]:
     notes = []
     if unadapted := list(_never_saw_target(labels)):
         notes.append(f"Trained without ever seeing the target: {'; '.join(unadapted)}.")
-    for row, label in labels.items():
-        if row.newer_version:
-            notes.append(
-                f"{label} ran with version {row.method.version} of {row.method.name}, "
-                f"and a new run would use version {row.newer_version}."
-            )
-    return list(dict.fromkeys(notes))
+    outdated = [f"{label}, now version {row.newer_version}" for row, label in labels.items() if row.newer_version]
+    if outdated:
+        notes.append(f"Run with an earlier version: {'; '.join(dict.fromkeys(outdated))}.")
+    return notes
 
 
 def _never_saw_target(labels: Mapping[Row, str]) -> Iterator[str]:

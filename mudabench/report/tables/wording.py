@@ -227,8 +227,8 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
     for method in dict.fromkeys(row.method.name for row in rows if row.is_own_method):
         *others, last = map(dataset_title, DEVELOPED_ON[method])
         notes.append(
-            f"{method.capitalize()} is mudabench's own method. It was developed on {', '.join(others)} and {last} "
-            "with target labels in view, which favours it on those."
+            f"{method.capitalize()} is mudabench's own method. Being developed with target labels in view favours it "
+            f"on {', '.join(others)} and {last}."
         )
     return notes
 
