@@ -85,6 +85,7 @@ def hub(monkeypatch, tmp_path):
         # The library read its settings when it was imported.
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)  # in old versions
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(socket, "getaddrinfo", only_local(socket.getaddrinfo))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)

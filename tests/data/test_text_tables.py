@@ -165,7 +165,8 @@ def test_a_bad_text_is_refused_by_its_place(tmp_path, columns, text, fact):
     frames["new"].loc[5, "text"] = text
     with pytest.raises(MudabenchError) as refusal:
         load_dataset(save(tmp_path / "sites", frames))
-    assert mentions(str(refusal.value), "new.csv", "sample 5", "line 7", fact)
+    sample = [] if fact == "NUL" else ["sample 5"]  # A NUL is refused in any table, before its rows are samples.
+    assert mentions(str(refusal.value), "new.csv", *sample, "line 7", fact)
 
 
 @pytest.mark.parametrize(

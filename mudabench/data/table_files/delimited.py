@@ -249,12 +249,20 @@ class _Body(Cells):
         frame = pd.concat(self._frames(sorted(set(columns)), dtype=str, na_filter=False), ignore_index=True)
         return {at: pd.Categorical(column.fillna("").str.strip()) for at, column in frame.items()}
 
+    def _intact(self, record: _TextRecord) -> str:
+        """Return a row's text, or refuse it if it has a NUL, at which some versions of pandas would end the cell."""
+        if "\0" in record.text:
+            raise MudabenchError(
+                f"{self.source.file}, line {record.line} has a NUL character, as a damaged file has. Remove it."
+            )
+        return record.text
+
     def _frames(self, columns: Sequence[int], **options: Any) -> Iterator[pd.DataFrame]:
         """Yield these columns, a few megabytes of text at a time. `options` go to `pandas.read_csv`."""
         separator = self.source.separator
         wanted = set(self.lines)
         options |= {"sep": r"\s+" if separator == " " else separator, "skipinitialspace": True, "low_memory": False}
-        records = (record.text for record in self.source.records() if record.line in wanted)
+        records = (self._intact(record) for record in self.source.records() if record.line in wanted)
         header = separator.join(map(str, range(self.width)))  # tells pandas the width, even if the first row is short
         piece = [header]
         size = 0
