@@ -32,6 +32,7 @@ from mudabench.training.trainer import Trainer
 
 _CLASSES = range(6)
 _BATCH = 8
+_ROWS_PER_CLASS = 5
 _WIDTH = 20
 _BATCH_WITH_BACKBONE = 2  # A real network takes a CPU some time for each image.
 _SHORT = 3  # enough steps to check shapes
@@ -96,6 +97,8 @@ class _CheckCase:
             owned = split_classes(_CLASSES, self.shift, self.sources)
         inputs = self.inputs()
         rows = 3 * inputs.recipe.batch_size
+        if issubclass(self.entry.method, ShallowMethod):  # It takes no batches, and may need several rows of a class.
+            rows = max(rows, _ROWS_PER_CLASS * len(_CLASSES))
         return replace(synthetic_problem(inputs, owned, rows=rows, shape=(_WIDTH,)), open_set=self.open_set)
 
     def trainer(self) -> Trainer:

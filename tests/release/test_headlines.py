@@ -57,7 +57,8 @@ def signed(value):
 
 def label(row):
     _, method, variant = row
-    return f"{TITLES[method]} ({variant})" if variant else TITLES[method]
+    remark = variant or ("v1" if method in ("logistic", "committee") else "")  # Their published runs are of version 1.
+    return f"{TITLES[method]} ({remark})" if remark else TITLES[method]
 
 
 @pytest.fixture(scope="module")
