@@ -55,7 +55,7 @@ def take_turns(title: str, contestants: Mapping[str, Callable[[], Figures]], rou
     print(f"\n{title}; {rounds} round(s)")
     for name in finished:
         for unit in turns[0][name]:
-            line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.5g} {unit:<14}"
+            line = f"  {name:<28}{median(turn[name][unit] for turn in turns):>10.5g} {unit:<18}"
             first = finished[0]
             if name != first:
                 ratios = [turn[name][unit] / turn[first][unit] for turn in turns]
