@@ -15,7 +15,7 @@ from mudabench.report.tables.wording import sample_entry, signed
 from scripts import published as on
 from scripts.dataset_claims import apart, beyond_logistic, beyond_logistic_by_kind
 from scripts.later_claims import beyond_images, ceiling, draws, unknown, unseen_data
-from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label, label_of_any_version, version_mark
+from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label_of_any_version, version_mark
 from scripts.source_claims import more_sources, noisy_source, whole_on_signals
 from scripts.verdicts import Evidence, Finding, corrected, evidence, summary
 
@@ -36,6 +36,11 @@ def _rows_compared(runs: Published, members: Sequence[tuple[str, str, str]]) -> 
     return evidence(("Row", "Against"), lines)
 
 
+def _without_shift(runs: Published) -> list[str]:
+    """Return the names of all tables that have no shift, with digits4, which is not on the page."""
+    return list(dict.fromkeys([*runs.unshifted, on.DIGITS4]))
+
+
 def combining(runs: Published) -> Evidence:
     """Test source-combine against single-best."""
     pairs = [(on.OFFICE_A1, method) for method in ("source-only", "dan", "d-coral", "revgrad")]
@@ -46,7 +51,7 @@ def combining(runs: Published) -> Evidence:
 
 def mfsan(runs: Published) -> Evidence:
     """Test MFSAN against source-combine DAN."""
-    return _rows_compared(runs, [(table, "mfsan", _DAN) for table in dict.fromkeys([*runs.unshifted, on.DIGITS4])])
+    return _rows_compared(runs, [(table, "mfsan", _DAN) for table in _without_shift(runs)])
 
 
 def gap(runs: Published) -> Evidence:
@@ -79,7 +84,7 @@ def batch_norm(runs: Published) -> Evidence:
     """
     controls = {_DAN: "bn-only", "multi-source/mfsan": "bn-only", "multi-source/dctn": "adabn"}
     lines = []
-    for table in (*_WITH_ABLATIONS, on.DIGITS4):
+    for table in _without_shift(runs):
         for name, control in controls.items():
             protocol = name.partition("/")[0]
             if not runs.has(table, name, f"{protocol}/{control}"):
@@ -144,7 +149,7 @@ def backbone(runs: Published) -> Evidence:
         best = runs.best(table)
         ours = runs.average(better, SOURCE_ONLY)
         theirs = runs.average(table, best.name)
-        cells = (f"{label(best)}, {sample_entry(theirs).text}", f"{better}, {sample_entry(ours).text}")
+        cells = (f"{best.with_credit}, {sample_entry(theirs).text}", f"{better}, {sample_entry(ours).text}")
         lead = Difference.between(runs.scores(better, SOURCE_ONLY), runs.scores(table, best.name))
         lines.append((Finding(table, lead), cells))
     return evidence(("Its best row", "Source-only on"), lines)

@@ -9,7 +9,8 @@ from mudabench.analysis.ranking.entrants import Entrant
 from mudabench.analysis.ranking.kinds import by_dataset
 from mudabench.analysis.significance.statistics import ROUNDING, Difference
 from mudabench.catalog.benchmarks import dataset_title
-from scripts.published import SOURCE_ONLY, Published, grid, label
+from mudabench.report.cards import left_out_sentence
+from scripts.published import SOURCE_ONLY, Published, grid
 from scripts.verdicts import Evidence, Finding, corrected
 
 ALL_SETS = "All data sets"
@@ -71,14 +72,15 @@ def _against_logistic(runs: Published, groups: Mapping[str, Sequence[Draws]]) ->
         others = [test for test in ranked if test not in ours]
         holding = [test for test in others[1:] if test.finding.verdict == "holds"]
         for test in (*others[:1], *holding, *ours):
-            shown = (group, label(test.candidate.entrant.row), _record(test.candidate.by_dataset))
+            shown = (group, test.candidate.entrant.row.with_credit, _record(test.candidate.by_dataset))
             lines.append([*shown, *test.finding.cells()[: len(_TEST_HEADER)]])
     table = grid(("Data", "Method", "Data sets won", *_TEST_HEADER), lines)
     counted = by_dataset(list(rivals))
-    table += f"\n\nThe data sets tested: {', '.join(map(dataset_title, counted))}."
+    notes = [f"The data sets tested: {', '.join(map(dataset_title, counted))}."]
     if lacking := [name for name in by_dataset(runs.card_tables) if name not in counted]:
-        table += f" These have no tuned `logistic`, and are left out: {', '.join(map(dataset_title, lacking))}."
-    return Evidence(findings, table, _UNIT)
+        notes.append(f"These have no tuned `logistic`, and are left out: {', '.join(map(dataset_title, lacking))}.")
+    notes += _off_the_cards(runs)
+    return Evidence(findings, f"{table}\n\n{' '.join(notes)}", _UNIT)
 
 
 def apart(runs: Published) -> Evidence:
@@ -97,7 +99,13 @@ def apart(runs: Published) -> Evidence:
             cells.append([f"`{name}`", f"`{twin}`", _record(means)])
     findings = corrected(tests)
     lines = ([*shown, *found.cells()[: len(_TEST_HEADER)]] for shown, found in zip(cells, findings, strict=True))
-    return Evidence(findings, grid(("Apart", "Pooled", "Data sets won", *_TEST_HEADER), lines), _UNIT)
+    shown_table = grid(("Apart", "Pooled", "Data sets won", *_TEST_HEADER), lines)
+    return Evidence(findings, "\n\n".join([shown_table, *_off_the_cards(runs)]), _UNIT)
+
+
+def _off_the_cards(runs: Published) -> list[str]:
+    """Return a sentence on the data sets that no card rests on, if there are any."""
+    return left_out_sentence([table for advice in runs.advice for table in advice.left_out])
 
 
 def _entrant(runs: Published, name: str, table: Draws) -> Entrant | None:

@@ -11,7 +11,7 @@ from mudabench.report.cards import card_of, close_second_sentence
 from mudabench.report.tables.wording import signed
 from scripts.dataset_claims import beyond_logistic, logistic_rivals
 from scripts.later_claims import gains_by_draw
-from scripts.published import Published, is_published_method, label
+from scripts.published import Published, is_published_method
 
 
 def findings(runs: Published) -> str:
@@ -40,7 +40,7 @@ def _beyond_logistic(runs: Published) -> Iterator[str]:
     count = len(by_dataset(list(rivals)))
     tests = zip(find_candidates(runs.entrants, rivals), beyond_logistic(runs).findings, strict=True)
     winners = [
-        f"{label(candidate.entrant.row)} on {len(candidate.by_dataset)}"
+        f"{candidate.entrant.row.with_credit} on {len(candidate.by_dataset)}"
         for candidate, finding in tests
         if finding.verdict == "holds"
     ]

@@ -16,7 +16,7 @@ from mudabench.analysis.significance.statistics import Difference
 from mudabench.report.tables.wording import sample_entry, signed
 from mudabench.store.stored_run import StoredRun
 from scripts import published as on
-from scripts.published import SOURCE_ONLY, Published, grid, is_published_method, label
+from scripts.published import SOURCE_ONLY, Published, grid, is_published_method
 from scripts.verdicts import TEST_HEADER, Evidence, Finding, corrected, evidence
 
 _LOGISTIC = "source-combine/logistic"
@@ -24,7 +24,7 @@ _LOGISTIC = "source-combine/logistic"
 
 def _shown(runs: Published, table: str, row: Row) -> str:
     """Return a row's label and its Avg, as one cell."""
-    return f"{label(row)}, {sample_entry(runs.average(table, row.name)).text}"
+    return f"{row.with_credit}, {sample_entry(runs.average(table, row.name)).text}"
 
 
 def beyond_images(runs: Published) -> Evidence:
@@ -68,7 +68,9 @@ def draws(runs: Published) -> Evidence:
     mean = Difference.of_gains(means)
     # The claim is of a loss, so its finding has the opposite sign.
     [found] = corrected([Finding("PACS tail, over draws", replace(mean, gain=-mean.gain))])
-    shown = {label(row): by_draw for row, by_draw in gains.items() if is_published_method(row) or row.is_own_method}
+    shown = {
+        row.with_credit: by_draw for row, by_draw in gains.items() if is_published_method(row) or row.is_own_method
+    }
     lines = [
         [name, *map(signed, by_draw), signed(fmean(by_draw)), str(sum(gain < 0 for gain in by_draw))]
         for name, by_draw in (shown | {"**The published methods' mean**": means}).items()
@@ -108,7 +110,7 @@ def ceiling(runs: Published) -> Evidence:
         findings.append(found)
         ends = (f"{runs.average(table, name).mean:.1f}" for name in (SOURCE_ONLY, "ceiling"))
         share = f"{signed(gap.closed[best], 0).lstrip('+')}%" if gap.closed else "no gap"
-        lines.append([table, *ends, label(best), share, *found.cells()])
+        lines.append([table, *ends, best.with_credit, share, *found.cells()])
     header = ("Table", "Source-only", "Ceiling", "Best published method", "Closes", *TEST_HEADER)
     return Evidence(findings, grid(header, lines))
 

@@ -10,7 +10,7 @@ from mudabench.core.grouping import group_by
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.tables.wording import MISSING, p_text, sample_entry, signed
 from scripts import published as on
-from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label, label_of_any_version, version_mark
+from scripts.published import NOT_RUN, SOURCE_ONLY, Published, grid, label_of_any_version, version_mark
 from scripts.verdicts import Finding, corrected
 
 _HEADLINE_TABLES = (on.OFFICE_TV, on.OFFICE_DINO, on.PACS, on.PACS_TAIL, on.PACS_HALF, on.DIGITS)
@@ -64,7 +64,7 @@ def _size_and_best_row(table: Draws) -> list[str]:
     eligible = (line for line in finished if not was_developed_on(line.row.method.name, board.description))
     best = max(eligible, key=lambda line: line.average.mean)
     backbone = f"`{board.spec.backbone}`, {board.spec.track}"
-    return [backbone, str(len(seeds)), span, f"{label(best.row)}, {best.average.mean:.1f}"]
+    return [backbone, str(len(seeds)), span, f"{best.row.with_credit}, {best.average.mean:.1f}"]
 
 
 def beside_the_paper(runs: Published, short_frozen: Published) -> str:

@@ -45,20 +45,20 @@ class Key(NamedTuple):
 OFFICE_A1 = "Office-31 a1"
 OFFICE_TV = "Office-31 tv"
 OFFICE_DINO = "Office-31 DINOv2"
-OFFICE_OVERLAP = "Office-31 a1 Overlap"
-OFFICE_DISJOINT = "Office-31 a1 Disjoint"
-OFFICE_FULL = "Office-31 fine-tuned"
+OFFICE_OVERLAP = "Office-31 a1 overlap"
+OFFICE_DISJOINT = "Office-31 a1 disjoint"
+OFFICE_FULL = "Office-31 tv fine-tuned"
 PACS = "PACS"
 PACS_TAIL = "PACS tail"
 PACS_HALF = "PACS half"
-PACS_DISJOINT = "PACS Disjoint"
+PACS_DISJOINT = "PACS disjoint"
 PACS_CORRECTED = "PACS tail corrected"
 SKETCH = "PACS fine-tuned"
 DIGITS = "digits-mini"
 DIGITS_TAIL = "digits-mini tail"
 DIGITS4 = "digits4"
 PACS_DRAWS = (PACS_TAIL, "PACS tail:1", "PACS tail:2")
-OFFICE_UNKNOWN = "Office-31 unknown"
+OFFICE_UNKNOWN = "Office-31 DINOv2 unknown 11"
 TABLES = {
     OFFICE_A1: Key("office31", _A1),
     OFFICE_OVERLAP: Key("office31", _A1, shift="overlap"),
@@ -192,13 +192,9 @@ def grid(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
 
 
-def label(row: Row) -> str:
-    return f"{row.label} (ours)" if row.is_own_method else row.label
-
-
 def label_of_any_version(row: Row) -> str:
     """Return the label of a line whose cells may come from several versions. `version_mark` marks those cells."""
-    return label(row).replace(version_mark(row), "") if row.newer_version else label(row)
+    return row.with_credit.replace(version_mark(row), "") if row.newer_version else row.with_credit
 
 
 def version_mark(row: Row) -> str:

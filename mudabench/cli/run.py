@@ -11,7 +11,7 @@ from mudabench.cli.options import choice, execution_options, identity_options, j
 from mudabench.cli.printing import say
 from mudabench.core.allocator import keep_freed_memory
 from mudabench.core.errors import MudabenchError
-from mudabench.core.names import EVERY_PROTOCOL, MOST_SOURCES_NAMED, row_name
+from mudabench.core.names import EVERY_PROTOCOL, row_name
 from mudabench.protocols.conditions import CONDITIONS, NONE, short_titles
 
 if TYPE_CHECKING:
@@ -113,8 +113,7 @@ def _show_states(table: "pd.DataFrame") -> None:
         say(f"{' '.join(parts)}: {_counts(runs)}")
         has_reason = ~runs["reason"].isin(["", "not run yet"])
         for each in runs[has_reason].itertuples():
-            sources = "rest" if str(each.sources).count("+") >= MOST_SOURCES_NAMED else each.sources
-            say(f"    {each.run_id} {sources}→{each.target}: {each.reason}")
+            say(f"    {each.run_id} {each.task}: {each.reason}")
     for each in table[table["method"].isna()].itertuples():
         say(f"{each.run_id}: {each.reason or each.state}")
     say(f"In all: {_counts(table) or 'no runs'}.")

@@ -22,7 +22,7 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 
 TRAINS_BACKBONE: dict[Track, bool] = {"full": True, "frozen": False}  # This is all that a track decides.
 
-MOST_SOURCES_NAMED = 4  # in a task's name
+_MOST_SOURCES_NAMED = 4  # in a task's name
 _MOST_CHARACTERS_NAMED = 50  # of all the domains in a task's name
 RECIPE_PREFIX = "recipe."
 HUB_PREFIX = "hf-hub:"
@@ -55,7 +55,7 @@ def are_called_rest(sources: Sequence[str], abbreviations: Mapping[str, str]) ->
     """Return whether a task's name has `rest` for its sources: they are many, or all the others and long to list."""
     are_all_others = 1 < len(sources) == len(abbreviations) - 1
     are_long = sum(map(len, abbreviations.values())) > _MOST_CHARACTERS_NAMED
-    return len(sources) > MOST_SOURCES_NAMED or (are_all_others and are_long)
+    return len(sources) > _MOST_SOURCES_NAMED or (are_all_others and are_long)
 
 
 def task_name(sources: Sequence[str], target: str, abbreviations: Mapping[str, str]) -> str:

@@ -50,10 +50,10 @@ def card_of(advice: Advice, places: Places) -> Card:
         worst = f"{signed(advice.worst_gain)} ({places.of(advice.worst_table).name}{shifted})"
     return Card(
         kind=advice.kind.title,
-        answer=f"Try {_label(best.entrant.row)} first" if best.pays else _DO_NOT_ADAPT,
+        answer=f"Try {best.entrant.row.with_credit} first" if best.pays else _DO_NOT_ADAPT,
         adapts=best.pays,
         row=best.entrant.row,
-        method=_label(best.entrant.row),
+        method=best.entrant.row.with_credit,
         own_rows=[each.entrant.row for each in advice.own_methods],
         gain=Entry(
             text=signed(difference.gain),
@@ -95,10 +95,6 @@ def cards_table(cards: Cards) -> Table:
     )
 
 
-def _label(row: Row) -> str:
-    return f"{row.label} (ours)" if row.is_own_method else row.label
-
-
 def _dataset_name(name: str) -> str:
     """Return a data set's title, with what its samples are if its kind alone would mislead."""
     benchmark = BENCHMARKS.get(name)
@@ -126,7 +122,9 @@ def _evidence(advice: Advice) -> str:
 def close_second_sentence(advice: Advice) -> list[str]:
     """Return a sentence on the row that is about as good as the advised one, if there is one."""
     second = advice.close_second
-    return [f"{_label(second.entrant.row)} is about as good, with {signed(second.difference.gain)}."] if second else []
+    return (
+        [f"{second.entrant.row.with_credit} is about as good, with {signed(second.difference.gain)}."] if second else []
+    )
 
 
 def _baselines(advice: Advice) -> str:
@@ -157,9 +155,7 @@ def _notes(advice: Advice) -> list[str]:
     notes += map(_own_method_note, advice.own_methods)
     if metrics := sorted({METRICS[table[0].metric].title for table in best.gains if table[0].metric != ACCURACY}):
         notes.append(f"Metric: {', '.join(metrics)}.")
-    if advice.left_out:
-        reasons = (_left_out(name, tables) for name, tables in by_dataset(advice.left_out).items())
-        notes.append(f"Not counted: {'; '.join(reasons)}.")
+    notes += left_out_sentence(advice.left_out)
     if advice.unfinished:
         labels = dict.fromkeys(entrant.row.name for entrant in advice.unfinished)
         notes.append(f"Not run in all of these tables, and so not considered: {some_of(list(labels), 3)}.")
@@ -173,7 +169,13 @@ def _datasets_without(candidate: Candidate, tables: Sequence[Draws]) -> list[str
 def _own_method_note(candidate: Candidate) -> str:
     datasets = ", ".join(map(dataset_title, candidate.by_dataset))
     gain = signed(candidate.difference.gain)
-    return f"{_label(candidate.entrant.row)} has {gain} where it was not developed: {datasets}."
+    return f"{candidate.entrant.row.with_credit} has {gain} where it was not developed: {datasets}."
+
+
+def left_out_sentence(tables: Sequence[Draws]) -> list[str]:
+    """Return a sentence that names the data sets of these tables, which do not count, if there are any."""
+    reasons = [_left_out(name, of_dataset) for name, of_dataset in by_dataset(tables).items()]
+    return [f"Not counted: {'; '.join(reasons)}."] if reasons else []
 
 
 def _left_out(dataset: str, tables: Sequence[Draws]) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from mudabench.core.errors import UsageError
-from mudabench.core.names import settings_text
+from mudabench.core.names import settings_text, task_name
 from mudabench.protocols.conditions import CONDITIONS
 from mudabench.store.folder import RECORD, DamagedRun, RunFolder
 from mudabench.store.formats import NewerFormat
@@ -18,7 +18,7 @@ from mudabench.store.spec import RunSpec
 State = Literal["done", "running", "failed", "missing"]
 
 _USUAL_COLUMNS = "run_id state reason dataset track shift protocol method variant sources target seed label_shift trial"
-_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS.split(), *CONDITIONS]))
+_COLUMNS = list(dict.fromkeys([*_USUAL_COLUMNS.split(), *CONDITIONS, "task"]))
 
 
 def folder_state(folder: RunFolder) -> tuple[State, str]:
@@ -42,6 +42,7 @@ def folder_state(folder: RunFolder) -> tuple[State, str]:
 
 def state_row(spec: RunSpec, seed: int, description: Description, state: State, reason: str) -> dict[str, object]:
     """Return one run's row of the table that `status` shows."""
+    sources = [source.name for source in spec.sources]
     return {
         **spec.model_dump(include={"track", "protocol", "target", *CONDITIONS}),
         "run_id": spec.run_id(seed),
@@ -50,7 +51,8 @@ def state_row(spec: RunSpec, seed: int, description: Description, state: State, 
         "dataset": description.dataset,
         "method": spec.method.name,
         "variant": settings_text(description.variant),
-        "sources": "+".join(source.name for source in spec.sources),
+        "sources": "+".join(sources),
+        "task": task_name(sources, spec.target, description.domains),
         "seed": seed,
         "trial": spec.trial_number,
     }

@@ -87,9 +87,8 @@ def test_a_report_has_it_under_oracle_and_last_beside_the_papers_row(office):
     assert "reproduction" not in tables()
     runs = mudabench.run(method="mfsan-released", settings={"eval_points": 6}, **office)
     table = tables()["reproduction"]
-    assert all(
-        words in json.dumps(table) for words in ("eval_view=crop", "backbone=none", "dslr then webcam (target amazon)")
-    )
+    differences = ("whole image, whereas these runs have eval_view=crop", "backbone=none")
+    assert all(words in json.dumps(table) for words in (*differences, "dslr then webcam (target amazon)"))
     paper, *ours = table["rows"]
     assert [entry["text"] for entry in paper[1:]] == [
         *("oracle", "20,000 steps of 32, 50 evaluations"),

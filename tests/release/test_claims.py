@@ -28,6 +28,14 @@ def test_a_claim_is_tested_on_the_tables_that_have_its_rows(results):
     assert summary(claims.mining(runs).findings)[0] == "Not yet run"
 
 
+def test_batch_norm_is_the_control_in_every_table_without_a_shift(results):
+    rows = {"source-only": [50, 51, 52], "bn-only": [60, 62, 61], "dan": [70, 73, 71]}
+    store_methods(results, "a", rows)
+    store_methods(results, "a", rows | {"dan": [1, 2, 3]}, label_noise="0.4")
+    [found] = claims.batch_norm(Published(read_results(results))).findings
+    assert found.p_holm == pytest.approx(ttest_ind(rows["dan"], rows["bn-only"], equal_var=False).pvalue)
+
+
 def test_our_own_methods_have_no_say_in_the_verdict_on_the_class_mix(results):
     for table in (PACS, PACS_TAIL, PACS_HALF, DIGITS, DIGITS_TAIL):
         where = {name: getattr(TABLES[table], name) for name in ("dataset", "backbone", "track", "label_shift")}
@@ -92,11 +100,12 @@ def test_only_the_tuned_logistic_is_a_rival_over_data_sets(results):
         store_methods(results, dataset, {"source-only": 50, "logistic": 99, "dan": dan}, modality=modality)
         store_methods(results, dataset, {"logistic": tuned}, version=2, modality=modality)
     store_methods(results, "untuned", {"source-only": 50, "logistic": 50, "dan": 10})
-    runs = Published(read_results(results))
+    store_methods(results, "landmine", {"source-only": 50, "logistic": 50, "dan": 10})
+    runs = Published(read_results(results).scored_by(None))
     found = claims.beyond_logistic(runs)
     [overall] = found.findings
     assert (overall.gain, overall.p_holm) == pytest.approx((11, ttest_1samp([10, 11, 12], 0).pvalue))
-    assert mentions(found.table, "left out", "untuned")
+    assert mentions(found.table, "left out", "untuned", "Not counted", "landmine", "class-mean")
     assert mentions(findings(runs), "can beat", "dan on 3")
     images, text = claims.beyond_logistic_by_kind(runs).findings
     assert (images.p_holm, text.gain, text.p_holm) == (pytest.approx(ttest_1samp([10, 11], 0).pvalue), 12, None)

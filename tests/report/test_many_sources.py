@@ -6,7 +6,7 @@ import re
 import pytest
 
 import mudabench
-from making import mentions, store_run
+from making import cli, mentions, store_run
 from mudabench.core.names import task_name
 from mudabench.report.document import Figure, Panel
 from mudabench.report.formats.splitting import short_figures
@@ -34,6 +34,12 @@ def test_a_few_sources_with_long_names_are_the_rest_only_if_they_are_all_the_oth
     assert f"rest→{sites[0]}" in main_table()["header"]
     assert mentions(" ".join(main_table()["notes"]), "Rest", "3 sources", sites[3])
     assert task_name(sites[1:3], sites[0], {name: name for name in sites}) == f"{sites[1]},{sites[2]}→{sites[0]}"
+
+
+def test_status_names_a_failed_runs_task_as_the_tables_do(results):
+    sites = tuple(f"saint-somebody-hospital-{number}" for number in range(4))
+    store_run(results, domains=sites, target=sites[0], status="crashed")
+    assert f" rest→{sites[0]}: crashed" in cli("status").output
 
 
 def test_the_note_gives_each_task_its_own_sources_if_they_differ(results):

@@ -122,6 +122,11 @@ class Row:
         return f"{title} ({', '.join(details)})" if details else title
 
     @property
+    def with_credit(self) -> str:
+        """Return the label, with `(ours)` after it if the method is one of mudabench's own."""
+        return f"{self.label} (ours)" if self.is_own_method else self.label
+
+    @property
     def with_protocol(self) -> str:
         return f"{self.label} ({self.protocol})"
 

@@ -4,7 +4,7 @@ from mudabench.analysis.measures.cost import cost_of
 from mudabench.analysis.ranking.boards import Board
 from mudabench.analysis.ranking.published import Printed, matching_quotations, printed_for
 from mudabench.analysis.ranking.rows import Row
-from mudabench.core.names import TRAINS_BACKBONE, settings_text
+from mudabench.core.names import TRAINS_BACKBONE, Setting, setting_text
 from mudabench.core.text import counted
 from mudabench.protocols.rules import LAST, ORACLE
 from mudabench.report.document import Entry, Table
@@ -18,8 +18,14 @@ _TAB = "Beside the paper"
 _AUTHORS_STEPS = {2: 20_000, 3: 45_000}
 _AUTHORS_BATCH = 32
 _ITERATIONS_BETWEEN_EVALUATIONS = 200
-_AUTHORS_RECIPE = {"normalize": "none", "eval_view": "resize", "lr": 0.01, "backbone_lr_scale": 0.1}
-_AUTHORS_BACKBONE = "resnet50.tv_in1k"
+# Each of the authors' settings, with the words that say what it does.
+_AUTHORS_SETTINGS: dict[str, tuple[Setting, str]] = {
+    "backbone": ("resnet50.tv_in1k", "start from torchvision's first ResNet-50"),
+    "normalize": ("none", "do not normalise the pixels"),
+    "eval_view": ("resize", "predict on the whole image"),
+    "lr": (0.01, "start from a learning rate of 0.01"),
+    "backbone_lr_scale": (0.1, "give the backbone a tenth of the learning rate"),
+}
 
 
 def reproduction_table(board: Board) -> Table | None:
@@ -105,11 +111,12 @@ def _departures(board: Board) -> list[str]:
     """Return a warning if the runs differ from the authors' recipe in more than the table shows."""
     spec = board.spec
     ours = spec.recipe.model_dump() | {"backbone": spec.backbone}
-    authors = _AUTHORS_RECIPE | {"backbone": _AUTHORS_BACKBONE}
-    differing = {name: ours[name] for name, value in authors.items() if ours[name] != value}
-    if differing:
-        return [f"Warning: these runs are not on the authors' recipe. They have {settings_text(differing, ', ')}."]
-    return []
+    differences = [
+        f"The authors {effect}, whereas these runs have {name}={setting_text(ours[name])}."
+        for name, (value, effect) in _AUTHORS_SETTINGS.items()
+        if ours[name] != value
+    ]
+    return [" ".join(["Warning: these runs are not on the authors' recipe.", *differences])] if differences else []
 
 
 def _source_orders(row: Row) -> str:
