@@ -1,6 +1,7 @@
 """Tables across label shifts, metrics, searches and data sets, on runs whose right figures are known."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -80,8 +81,9 @@ def test_the_class_mean_reaches_tables_tests_compare_and_the_csv(results):
 
 
 def test_the_published_bundles_give_class_means_with_no_rerun():
-    frame = mudabench.load_results(PUBLISHED, dataset="office31", shift="disjoint").query("selection == 'last'")
-    runs = {run.record.run_id: run for run in read_results(PUBLISHED).runs}
+    bundle = PUBLISHED / "office31-frozen.zip"
+    frame = mudabench.load_results(bundle, dataset="office31", shift="disjoint").query("selection == 'last'")
+    runs = {run.record.run_id: run for run in read_results(bundle).runs}
     expected = [100 * balanced_accuracy_score(runs[i].labels, runs[i].predictions["last"][0]) for i in frame.run_id]
     assert list(frame.class_accuracy) == pytest.approx(expected)
     assert len(expected) > 10
@@ -268,8 +270,10 @@ def test_rows_in_two_published_tables_need_a_filter(results, tmp_path):
         ({"dataset": "digits-mini"}, {"label_shift": "none"}),
     ],
 )
-def test_among_published_tables_a_missing_filter_is_asked_for(filters, missing):
-    rows = {"row": "mfsan", "against": "source-combine/dan", "results_dir": PUBLISHED}
+def test_among_published_tables_a_missing_filter_is_asked_for(tmp_path, filters, missing):
+    for name in ("office31-frozen", "office31-tv", "digits-mini", "digits-mini-tail"):  # all of them are slow to read
+        shutil.copy(PUBLISHED / f"{name}.zip", tmp_path)
+    rows = {"row": "mfsan", "against": "source-combine/dan", "results_dir": tmp_path}
     with pytest.raises(mudabench.UsageError, match="several tables"):
         mudabench.compare(**rows, **filters)
     assert len(mudabench.compare(**rows, **filters, **missing)) == 1
