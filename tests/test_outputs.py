@@ -8,6 +8,7 @@ import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -131,6 +132,23 @@ def test_a_bundle_that_is_read_is_never_replaced(write):
     write("runs.zip", "runs.zip")
     for command in (["report"], ["table", "dan"], ["bundle"]):
         assert_refused("is an input", *command, "--results-dir", "runs.zip", "-o", "./runs.zip", "--force")
+
+
+@pytest.mark.parametrize("command", [("report",), ("table", "dan"), ("confusion", "dan"), ("predict", "absent")])
+def test_a_plug_in_and_what_it_imports_are_never_replaced(write, command):
+    plugin, helper = f"{command[0]}_plugin.py", f"{command[0]}_helper.py"
+    Path(plugin).write_text(f"import {Path(helper).stem}\n")
+    Path(helper).write_text("WORK = 'of a month'\n")
+    for file in (plugin, helper):
+        before = Path(file).read_text()
+        assert "is an input" in cli(*command, "--plugin", plugin, "-o", file, "--force").stderr
+        assert Path(file).read_text() == before
+
+
+def test_the_python_calls_follow_the_suffix_as_the_commands_do(write):
+    for name, call in {"report.md": mudabench.write_report, "table.md": partial(mudabench.write_table, "dan")}.items():
+        assert call(name) == call(format="markdown") != call()
+    assert mudabench.write_table("dan", "other.md", format="latex") == mudabench.write_table("dan")
 
 
 def test_a_data_sets_image_is_never_replaced_but_a_sheet_beside_it_is(write, tree):

@@ -21,22 +21,23 @@ from mudabench.analysis.ranking.row_names import (
 )
 from mudabench.analysis.ranking.rows import Task
 from mudabench.analysis.verifying.verification import refuse_misstated
-from mudabench.api.scoring import load_scoring
-from mudabench.core.errors import UsageError, unknown_name
+from mudabench.api.scoring import load_scoring, report_inputs
+from mudabench.core.errors import UsageError
 from mudabench.core.names import RuleName
+from mudabench.core.output_formats import output_format
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable, some_of
 from mudabench.planning.request import join_list, split_list
 from mudabench.report.confusion import confusion_frame, confusion_heatmap, confusion_table
 from mudabench.report.formats import csv, latex, markdown
 from mudabench.report.tables.unrecorded import require_recorded, unrecorded_lines
-from mudabench.store.results import Filters, files_read, read_results
+from mudabench.store.results import Filters, read_results
 
 log = logging.getLogger(__name__)
 
 ConfusionFormat = Literal["latex", "markdown", "csv", "pdf", "png"]
 
-_FORMAT_BY_SUFFIX: dict[str, ConfusionFormat] = {".md": "markdown", ".csv": "csv", ".pdf": "pdf", ".png": "png"}
+CONFUSION_FORMATS: tuple[ConfusionFormat, ...] = get_args(ConfusionFormat)
 _MOST_CLASSES_IN_LATEX = 80
 
 
@@ -61,7 +62,8 @@ def confusion_matrix(
 
     >>> mudabench.confusion_matrix("source-combine/dan", target="mfeat", dataset="digits-mini", label_shift="none")
     """
-    confusion, _ = _find(row, target, sources, results_dir, published, selection, plugins, filters)
+    load_scoring(plugins)
+    confusion, _ = _find(row, target, sources, results_dir, published, selection, filters)
     return confusion_frame(confusion, counts=counts)
 
 
@@ -89,12 +91,13 @@ def write_confusion(
 
     >>> mudabench.write_confusion("mfsan=Ours", "errors.pdf", target="mfeat", dataset="digits-mini", label_shift="none")
     """
-    format = confusion_format(format, output)
+    format = output_format(format, output, CONFUSION_FORMATS)
     kind: Literal["figure", "table"] = "figure" if format in ("pdf", "png") else "table"
     if kind == "figure" and output is None:
         raise UsageError(f"A picture needs a file. Add -o confusion.{format}.")
-    file = None if output is None else claim_output(output, kind, inputs=files_read(results_dir), force=force)
-    confusion, label = _find(row, target, sources, results_dir, published, selection, plugins, filters)
+    load_scoring(plugins)
+    file = None if output is None else claim_output(output, kind, inputs=report_inputs(results_dir), force=force)
+    confusion, label = _find(row, target, sources, results_dir, published, selection, filters)
 
     if format == "pdf" or format == "png":
         from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
@@ -108,15 +111,6 @@ def write_confusion(
     if file is not None:
         file.write(content)
     return text
-
-
-def confusion_format(format: ConfusionFormat | None, output: str | Path | None) -> ConfusionFormat:
-    """Return the format that was asked for, or else the one that the output's suffix implies."""
-    if format is None:
-        return _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "latex")
-    if format not in get_args(ConfusionFormat):
-        raise unknown_name("format", format, get_args(ConfusionFormat))
-    return format
 
 
 def _as_text(confusion: Confusion, label: str, format: ConfusionFormat, *, counts: bool) -> str:
@@ -139,11 +133,9 @@ def _find(
     results_dir: str | Path,
     published: bool,
     rule: RuleName,
-    plugins: Sequence[str | Path],
     filters: Filters,
 ) -> tuple[Confusion, str]:
     """Return the confusion matrix of the one cell that the arguments name, with its row's label."""
-    load_scoring(plugins, None)
     results = read_results(results_dir, published=published).only(**filters)
     boards = build_boards(results.scored_by(None).runs, newest_and=named_versions([text]))
     name, label = name_and_label(text, boards)

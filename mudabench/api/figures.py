@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal, Unpack
 
 from mudabench.analysis.ranking.row_names import filter_lines_of_groups
-from mudabench.api.scoring import load_scoring
+from mudabench.api.scoring import load_scoring, report_inputs
 from mudabench.core.errors import UsageError
 from mudabench.core.names import MetricName, RuleName
-from mudabench.core.outputs import claim_output
+from mudabench.core.outputs import Output, claim_output
 from mudabench.core.text import printable, some_of
 from mudabench.report.composition import compose
 from mudabench.report.document import Document, Figure, Section
 from mudabench.report.formats.splitting import short_figures
-from mudabench.store.results import Filters, files_read, read_results
+from mudabench.store.results import Filters, read_results
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +48,18 @@ def write_figure(
     if format is None:
         raise UsageError(f"A figure is saved as PDF or PNG, and {output} ends in neither .pdf nor .png.")
     load_scoring(plugins, metric)
-    claim = partial(claim_output, inputs=files_read(results_dir), force=force)
-    first_file = claim(output, "figure")
+
+    def claim(path: str | Path) -> Output:
+        return claim_output(path, "figure", inputs=report_inputs(results_dir), force=force)
+
+    first_file = claim(output)
     results = read_results(results_dir, published=published).only(**filters)
     document = compose(results.scored_by(metric), selection, every_rule=False, with_figures=True)
     figure = _one_figure(document, words if isinstance(words, str) else " ".join(words))
     parts = short_figures(figure)
     path = Path(output)
     further_paths = [path.with_stem(f"{path.stem}-{number}") for number in range(2, len(parts) + 1)]
-    files = [first_file, *(claim(further, "figure") for further in further_paths)]
+    files = [first_file, *map(claim, further_paths)]
 
     from mudabench.report.formats.drawing import draw  # matplotlib is slow to import
 

@@ -25,10 +25,11 @@ from mudabench.analysis.ranking.row_names import (
 )
 from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.verifying.verification import refuse_misstated
-from mudabench.api.scoring import load_scoring
-from mudabench.core.errors import UsageError, unknown_name
+from mudabench.api.scoring import load_scoring, report_inputs
+from mudabench.core.errors import UsageError
 from mudabench.core.grouping import group_by
 from mudabench.core.names import MetricName, RuleName
+from mudabench.core.output_formats import output_format
 from mudabench.core.outputs import claim_output
 from mudabench.core.text import printable
 from mudabench.protocols.rules import LAST
@@ -39,11 +40,11 @@ from mudabench.report.tables.cost import chosen_cost_table
 from mudabench.report.tables.summary import SummaryColumn, summary_table
 from mudabench.report.tables.unrecorded import require_recorded, unrecorded_lines
 from mudabench.report.tables.wording import version_notes, version_warnings
-from mudabench.store.results import Filters, files_read, read_results
+from mudabench.store.results import Filters, read_results
 
 log = logging.getLogger(__name__)
 
-_FORMATS = ("latex", "markdown")
+_FORMATS: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
 _SUMMARY_ADVICE = "To show them all, with a column for each, add --summary."
 
 
@@ -51,7 +52,7 @@ def write_table(
     rows: str | Sequence[str],
     output: str | Path | None = None,
     *,
-    format: Literal["latex", "markdown"] = "latex",
+    format: Literal["latex", "markdown"] | None = None,
     against: str | None = None,
     summary: bool = False,
     cost: bool = False,
@@ -64,10 +65,11 @@ def write_table(
     force: bool = False,
     **filters: Unpack[Filters],
 ) -> str:
-    """Return one table for a paper, in the given `format`.
+    """Return one table for a paper.
 
     rows: in order, each as ROW or ROW=LABEL. A row is named as for `compare`, or quoted/METHOD for a paper's figures.
     output, force: a file to write it to, and whether to replace one that mudabench did not write, or that was edited.
+    format: "latex" or "markdown". By default it follows the output's suffix, or else is LaTeX.
     against: the row that the dagger's test is against, in place of the baseline. Losses are then marked too.
     summary: whether to give one column of Avg for each table that has all these rows.
     cost: seconds, images and parameters, in place of accuracy.
@@ -77,8 +79,7 @@ def write_table(
     >>> rows = ["source-combine/bn-only", "source-combine/dan=Ours"]
     >>> mudabench.write_table(rows, "table.tex", dataset="digits-mini", label_shift="none")
     """
-    if format not in _FORMATS:
-        raise unknown_name("format", format, _FORMATS)
+    format = output_format(format, output, _FORMATS)
     if latex_labels and format != "latex":
         raise UsageError("--latex-labels is for LaTeX, and this table is Markdown. Leave out one of the two.")
     if cost and (summary or against is not None):
@@ -86,7 +87,7 @@ def write_table(
     if against is not None and is_quoted(against):
         raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
     load_scoring(plugins, metric)
-    file = None if output is None else claim_output(output, "table", inputs=files_read(results_dir), force=force)
+    file = None if output is None else claim_output(output, "table", inputs=report_inputs(results_dir), force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     rivals = [] if against is None else [against]
     results = read_results(results_dir, published=published).only(**filters)

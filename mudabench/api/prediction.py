@@ -22,6 +22,7 @@ from mudabench.execution.stored_predictions import by_path, own_target, predicti
 from mudabench.interface.novelty_method import NoveltyMethod
 from mudabench.modalities.new_samples import InputFormat, settings_near
 from mudabench.modalities.true_fp32 import true_fp32
+from mudabench.plugins.edits import watched_files
 from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
@@ -203,8 +204,8 @@ def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path
     folder = _folder_of(run_dir)
     if folder.has(RECORD) or run_dir.is_dir():
         yield from run_files(folder.path)
-    for plugin in map(Path, plugins):
-        yield from (plugin, *plugin.rglob("*.py"))
+    load_plugins(plugins)  # Only then is it known which files they import.
+    yield from watched_files()
     if images is not None:
         yield from images_under(images) if images.is_dir() else [images]
         yield from settings_near(images.absolute())

@@ -14,10 +14,11 @@ from typing import Unpack
 import pandas as pd
 
 from mudabench.analysis.ranking.frame import sorted_frame
-from mudabench.api.scoring import load_scoring
+from mudabench.api.scoring import load_scoring, report_inputs
 from mudabench.catalog.leaderboards import read_leaderboard
-from mudabench.core.errors import UsageError, unknown_name
+from mudabench.core.errors import UsageError
 from mudabench.core.names import FORMATS, Format, MetricName, RuleName
+from mudabench.core.output_formats import output_format
 from mudabench.core.outputs import Output, claim_output, write_together
 from mudabench.planning.leaderboard_runs import LeaderboardRuns
 from mudabench.protocols.rules import LAST
@@ -30,7 +31,7 @@ from mudabench.report.formats.json import to_json
 from mudabench.report.formats.latex import to_latex
 from mudabench.report.formats.markdown import to_markdown
 from mudabench.report.formats.splitting import short_figures
-from mudabench.store.results import Filters, Results, files_read, read_results
+from mudabench.store.results import Filters, Results, read_results
 
 log = logging.getLogger("mudabench.report")
 
@@ -53,7 +54,7 @@ def load_results(
 def write_report(
     output: str | Path | None = None,
     *,
-    format: Format = "html",
+    format: Format | None = None,
     results_dir: str | Path = "results",
     published: bool = False,
     leaderboard: str | Path | None = None,
@@ -68,7 +69,7 @@ def write_report(
     """Return the report as text.
 
     output, force: a file to write it to, and whether to replace files that are not an unchanged report or figure.
-    format: "html", "markdown", "latex", "csv" or "json".
+    format: "html", "markdown", "latex", "csv" or "json". By default it follows the output's suffix, or else is HTML.
     results_dir, published, filters: as for `load_results`.
     leaderboard: a TOML file that gives the report its title, and chooses, names and orders its tables.
     selection: the rule, by default "last", except that CSV and JSON then hold every rule.
@@ -77,8 +78,7 @@ def write_report(
 
     >>> mudabench.write_report("reports/index.html", dataset="digits-mini")
     """
-    if format not in FORMATS:
-        raise unknown_name("format", format, FORMATS)
+    format = output_format(format, output, FORMATS)
     if figures_dir is not None and not figures:
         raise UsageError("--figures-dir saves figures and --no-figures draws none. Give one of them.")
     if figures_dir is not None and Path(figures_dir).is_file():
@@ -87,7 +87,7 @@ def write_report(
     chooser = None if leaderboard is None else LeaderboardRuns(read_leaderboard(leaderboard))
 
     def inputs() -> Iterator[Path]:
-        return itertools.chain(chooser.files if chooser else [], files_read(results_dir))
+        return itertools.chain(chooser.files if chooser else [], report_inputs(results_dir))
 
     file = None if output is None else claim_output(output, "report", inputs=inputs(), force=force)
     contents: dict[Output, bytes] = {}

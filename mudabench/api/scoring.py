@@ -1,12 +1,14 @@
-"""Loading the plug-ins that a report's rule or metric comes from."""
+"""Loading the plug-ins that a report's rule or metric comes from, and listing all that a report reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mudabench.core.names import MetricName
+from mudabench.plugins.edits import watched_files
 from mudabench.plugins.loading import load_plugins
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.registering import is_built_in
+from mudabench.store.results import files_read
 
 
 def load_scoring(plugins: Sequence[str | Path], metric: MetricName | None = None) -> None:
@@ -14,3 +16,9 @@ def load_scoring(plugins: Sequence[str | Path], metric: MetricName | None = None
     needs_plugin = metric is not None and not (metric in METRICS and is_built_in(METRICS[metric].measure))
     if plugins or needs_plugin:
         load_plugins([plugins] if isinstance(plugins, str | Path) else plugins)
+
+
+def report_inputs(results_dir: str | Path) -> Iterator[Path]:
+    """Yield the files that a report reads, which no output may replace. Call `load_scoring` first."""
+    yield from files_read(results_dir)
+    yield from watched_files()

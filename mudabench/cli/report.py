@@ -1,6 +1,5 @@
 """The commands that read stored runs. None of them imports torch."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -18,9 +17,8 @@ from mudabench.cli.options import (
 from mudabench.cli.printing import print_result, say
 from mudabench.cli.progress import report_progress
 from mudabench.core.names import FORMATS
+from mudabench.core.output_formats import output_format
 from mudabench.protocols.metrics import METRICS
-
-_FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
 
 _metric = together(
     click.option(
@@ -49,7 +47,7 @@ def report(output: str | None, **options: Any) -> None:
     """Turn the stored runs into tables and figures."""
     from mudabench.api.reports import write_report
 
-    options["format"] = options["format"] or _FORMAT_BY_SUFFIX.get(Path(output or "").suffix.lower(), "html")
+    options["format"] = output_format(options["format"], output, FORMATS)
     is_page = options["format"] == "html"
     if not output:
         output = "reports/index.html" if is_page else None
@@ -78,7 +76,6 @@ def table(rows: tuple[str, ...], output: str | None, **options: Any) -> None:
     """
     from mudabench.api.paper import write_table
 
-    options["format"] = options["format"] or ("markdown" if Path(output or "").suffix.lower() == ".md" else "latex")
     _deliver(write_table(rows, output, **options), output)
 
 
@@ -116,10 +113,10 @@ def figure(words: tuple[str, ...], output: str, **options: Any) -> None:
 @filter_options
 def confusion(row: str, output: str | None, **options: Any) -> None:
     """Print a row's confusion matrix on one task, or save it as a picture and print its caption."""
-    from mudabench.api.confusion import confusion_format, write_confusion
+    from mudabench.api.confusion import CONFUSION_FORMATS, write_confusion
 
     text = write_confusion(row, output, **options)
-    if confusion_format(options["format"], output) in ("pdf", "png"):
+    if output_format(options["format"], output, CONFUSION_FORMATS) in ("pdf", "png"):
         print_result(text)
     _deliver(text, output)
 

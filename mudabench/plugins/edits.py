@@ -70,6 +70,11 @@ def is_current(module: ModuleType) -> bool:
     return module in _watched and not _edited(_watched[module])
 
 
+def watched_files() -> set[Path]:
+    """Return the files of the loaded plug-ins, with those of the user's own modules that they import."""
+    return {file for watched in _watched.values() for file in watched.sources}
+
+
 def unload_edited() -> dict[str, Path]:
     """Unload the modules that an edit outdates. Return the watched ones among them, to be imported again."""
     outdated = _outdated_files()

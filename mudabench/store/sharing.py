@@ -13,7 +13,7 @@ from mudabench.store.record import RunRecord
 
 _EXCEPTIONS = {name for name in vars(builtins) if name.endswith("Error")}
 _ASK_STATUS = "for the reason, run mudabench status on its folder"
-_PATH_OPTIONS = ("--dataset", "--data-dir", "--plugin", "--backbone")
+_BEFORE_A_PATH = ("--dataset", "--data-dir", "--plugin", "--backbone", "adapt", "-o", "--labels")
 
 
 def for_sharing(record: RunRecord) -> RunRecord:
@@ -53,7 +53,7 @@ def _shareable_command(command: str) -> str:
         return ""
     kept = list(words)
     for position, word in enumerate(words[:-1]):
-        if word in _PATH_OPTIONS:
+        if word in _BEFORE_A_PATH:
             kept[position + 1] = _shareable_path(words[position + 1])
     return command if kept == words else shlex.join(kept)
 

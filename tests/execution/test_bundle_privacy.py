@@ -3,10 +3,11 @@
 import json
 import zipfile
 
+import pandas as pd
 import pytest
 
 import mudabench
-from data_making import reviews
+from data_making import reviews, ward, wards
 from making import store_run
 from mudabench.store.results import read_results
 
@@ -59,6 +60,22 @@ def test_the_compilers_message_is_left_out(results):
 )
 def test_a_commands_paths_outside_the_working_folder_keep_only_their_last_part(results, typed, kept):
     assert bundled(results, command=f"mudabench run {typed}").description.command == f"mudabench run {kept}"
+
+
+def test_a_bundle_of_adapts_runs_names_no_folder_outside_the_working_one(tmp_path, results):
+    home = tmp_path / "alice"
+    home.mkdir()
+    sites = wards(home / "sites")
+    options = {"target": "west", "results_dir": results, "quiet": True}
+    mudabench.adapt(sites, output=home / "out", **options)
+    sheet = pd.read_csv(home / "out/labels.csv")
+    sheet.assign(label=ward("west").label.iloc[: len(sheet)].values).to_csv(home / "done.csv", index=False)
+    mudabench.adapt(sites, output=home / "out", labels=[home / "done.csv"], trust_labels=True, **options)
+    mudabench.write_bundle("runs.zip")
+    commands = [run.record.command for run in read_results("runs.zip").runs]
+    assert any(command.startswith("mudabench adapt sites -o out") and "done.csv" in command for command in commands)
+    with zipfile.ZipFile("runs.zip") as archive:
+        assert not any(b"alice" in archive.read(name) for name in archive.namelist())
 
 
 def test_a_bundle_holds_no_text_id_or_name_of_a_sample(tmp_path, results):
