@@ -108,6 +108,24 @@ def test_the_first_screen_answers_for_each_kind_of_data(reader):
     assert len(cards) > 1 and in_sight[: len(cards)] == cards
 
 
+def test_the_four_cards_stand_side_by_side_on_a_small_laptop(reader):
+    reader.open("overall")
+    reader.page.set_viewport_size({"width": 1024, "height": reader.height})
+    tops = [box["top"] for box in reader.boxes(".card")]
+    reader.page.set_viewport_size({"width": reader.width, "height": reader.height})
+    assert tops == [tops[0]] * 4
+
+
+def test_the_tabs_say_which_data_sets_are_of_which_kind(reader):
+    groups = reader.page.evaluate(
+        """() => [...document.querySelectorAll(".datasets span")].map(
+            (kind) => [kind.textContent, [...kind.parentElement.querySelectorAll("a")].map((tab) => tab.textContent)]
+        )"""
+    )
+    examples = {"Images": "PACS", "Tables": "Amazon reviews", "Signals": "spoken-digits", "Text": "PHEME"}
+    assert [(kind, examples[kind] in tabs) for kind, tabs in groups] == [(kind, True) for kind in examples]
+
+
 def open_the_ranking(reader):
     """It follows the cards."""
     reader.open("overall")
@@ -252,7 +270,9 @@ def test_overall_is_legible_on_paper_and_says_which_rows_it_shows(reader):
     printed = subprocess.run(["pdftotext", "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
     last_column = reader.each("tbody tr:not([hidden]) td:last-child")[0].strip()
     assert status in printed and last_column in printed
-    assert {"DAN", "MDD"} & set(printed.splitlines()) == {"DAN"}  # as rows: a sentence may name any method
+    # Each row has its protocol under its name. Names will not do, since the highlights may have any of them.
+    protocols = re.findall(r"Source combine|Multi-source|Single best", printed)
+    assert "DAN" in printed.splitlines() and len(protocols) == len(reader.each("tbody tr")) < 6
     assert smallest_type("page.pdf", r"\+\d+\.\d") > 1.1 * LEAST_LEGIBLE
 
 

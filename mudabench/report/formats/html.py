@@ -20,7 +20,7 @@ from mudabench.report.formats.page.cells import CellDetails
 from mudabench.report.formats.page.exports import exports
 from mudabench.report.formats.page.methods import method_address, method_entries
 from mudabench.report.formats.page.packing import Texts, compact, pack
-from mudabench.report.formats.page.views import PageView, gain_shade, navigation, plotted_rows, views
+from mudabench.report.formats.page.views import PageView, gain_shade, menus_by_kind, navigation, plotted_rows, views
 from mudabench.report.formats.plot_layout import lay_out
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ def to_html(document: Document) -> str:
     templates.globals.update(
         method_address=method_address,
         gain_shade=gain_shade,
+        menus_by_kind=menus_by_kind,
         lay_out=lay_out,
         plots=plots,
         terms=terms,

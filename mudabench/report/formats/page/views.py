@@ -4,10 +4,11 @@ It also has the helpers that colour gains and let the search box filter plots.
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mudabench.analysis.ranking.kinds import kind_of
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.report.document import OURS, Figure, Place, Section, Table
@@ -83,6 +84,7 @@ class DatasetMenu(NamedTuple):
 
     main: Place  # where its tab leads
     by_backbone: dict[str, list[Place]]
+    kind: str  # of its data, or empty for the overall ranking
 
 
 def navigation(sections: Sequence[Section]) -> dict[str, DatasetMenu]:
@@ -90,8 +92,15 @@ def navigation(sections: Sequence[Section]) -> dict[str, DatasetMenu]:
     menus = {}
     for dataset, own in group_by(sections, lambda section: section.place.dataset).items():
         by_backbone = group_by((section.place for section in own), lambda place: place.backbone)
-        menus[dataset] = DatasetMenu(max(own, key=_prominence).place, by_backbone)
+        main = max(own, key=_prominence)
+        menus[dataset] = DatasetMenu(main.place, by_backbone, kind_of(main.board).name if main.board else "")
     return menus
+
+
+def menus_by_kind(menus: Mapping[str, DatasetMenu]) -> dict[str, list[DatasetMenu]]:
+    """Group the data sets' tabs by their kind of data. If there is only one kind, it is left unnamed."""
+    by_kind = group_by(menus.values(), lambda menu: menu.kind)
+    return by_kind if len(by_kind.keys() - {""}) > 1 else {"": list(menus.values())}
 
 
 def _prominence(section: Section) -> tuple[bool, int]:

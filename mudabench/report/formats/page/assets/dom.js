@@ -14,9 +14,10 @@ function markCurrent(link, current) {
 
 // On a phone a row of links scrolls sideways, under its label if it has one.
 function centreInRow(link) {
-  const [own, row] = [link, link.parentElement].map((each) => each.getBoundingClientRect());
-  const label = link.parentElement.querySelector("span")?.offsetWidth ?? 0;
-  link.parentElement.scrollLeft += own.left + own.width / 2 - (row.left + label + row.right) / 2;
+  const nav = link.closest("nav");
+  const [own, row] = [link, nav].map((each) => each.getBoundingClientRect());
+  const label = nav.querySelector(":scope > span")?.offsetWidth ?? 0;
+  nav.scrollLeft += own.left + own.width / 2 - (row.left + label + row.right) / 2;
 }
 
 // Says on the button how it went.
