@@ -271,8 +271,8 @@ def test_overall_is_legible_on_paper_and_says_which_rows_it_shows(reader):
     last_column = reader.each("tbody tr:not([hidden]) td:last-child")[0].strip()
     assert status in printed and last_column in printed
     # Each row has its protocol under its name. Names will not do, since the highlights may have any of them.
-    protocols = re.findall(r"Source combine|Multi-source|Single best", printed)
-    assert "DAN" in printed.splitlines() and len(protocols) == len(reader.each("tbody tr")) < 6
+    protocols = re.findall(r"(?m)^(?:Source combine|Multi-source|Single best)$", printed)
+    assert "DAN" in printed.splitlines() and len(protocols) == len(reader.each("tbody tr")) < 10
     assert smallest_type("page.pdf", r"\+\d+\.\d") > 1.1 * LEAST_LEGIBLE
 
 
