@@ -158,6 +158,11 @@ def test_the_sentence_above_each_table(cells):
     for rows in (rows for rows in cells.values() if len(rows) > 1):
         best, second, *_ = sorted(rows, key=lambda row: -rows[row].mean())
         lead = rows[best].mean() - rows[second].mean()
+        if lead < 1e-9:
+            level = [row for row in rows if rows[best].mean() - rows[row].mean() < 1e-9]
+            *others, last = sorted(f"{label(row, rows)} ({row[0]})" for row in level)
+            expected.append(f"{', '.join(others)} and {last} share the best Avg.")
+            continue
         verdict = "one seed allows no test"
         if min(rows[best].shape[1], rows[second].shape[1]) > 1:
             verdict = f"{'the gap never' if best[:2] == second[:2] else 'neither'} varies, so no test is possible"

@@ -11,6 +11,7 @@ from mudabench.analysis.ranking.own_methods import was_developed_on
 from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.significance.contrasts import Contrast, family_size
 from mudabench.analysis.significance.leader import Leader, find_leader
+from mudabench.analysis.significance.statistics import ROUNDING
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, some_of
 from mudabench.protocols.metrics import METRICS
@@ -115,6 +116,9 @@ def _ceiling_notes(board: Board, gap: Gap | None) -> list[str]:
 
 def _headline(leader: Leader) -> str:
     """Return the sentence that names the best row, and says whether its lead is significant."""
+    if level := [lead.against for lead in leader.leads if lead.gain < ROUNDING]:
+        *others, last = sorted(row.with_protocol for row in (leader.row, *level))
+        return f"{', '.join(others)} and {last} share the best Avg."
     lead = leader.leads[0]
     if lead.p_holm is None:
         verdict = why_untested(lead)
