@@ -135,7 +135,7 @@ def test_a_bundle_that_is_read_is_never_replaced(write):
 
 
 @pytest.mark.parametrize("command", [("report",), ("table", "dan"), ("confusion", "dan"), ("predict", "absent")])
-def test_a_plug_in_and_what_it_imports_are_never_replaced(write, command):
+def test_a_plug_in_and_what_it_imports_are_never_replaced(write, own_registry, command):
     plugin, helper = f"{command[0]}_plugin.py", f"{command[0]}_helper.py"
     Path(plugin).write_text(f"import {Path(helper).stem}\n")
     Path(helper).write_text("WORK = 'of a month'\n")
