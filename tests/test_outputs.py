@@ -145,6 +145,13 @@ def test_a_plug_in_and_what_it_imports_are_never_replaced(write, own_registry, c
         assert Path(file).read_text() == before
 
 
+def test_predict_keeps_a_file_in_a_plug_in_folder_that_nothing_imports(own_registry):
+    Path("mine").mkdir()
+    Path("mine/empty_plugin.py").touch()
+    Path("mine/_draft.py").write_text("WORK = 'of a month'\n")
+    assert_refused("is an input", "predict", "absent", "--plugin", "mine", "-o", "mine/_draft.py", "--force")
+
+
 def test_the_python_calls_follow_the_suffix_as_the_commands_do(write):
     for name, call in {"report.md": mudabench.write_report, "table.md": partial(mudabench.write_table, "dan")}.items():
         assert call(name) == call(format="markdown") != call()

@@ -204,6 +204,8 @@ def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path
     folder = _folder_of(run_dir)
     if folder.has(RECORD) or run_dir.is_dir():
         yield from run_files(folder.path)
+    for plugin in map(Path, plugins):
+        yield from (plugin, *plugin.rglob("*.py"))
     load_plugins(plugins)  # Only then is it known which files they import.
     yield from watched_files()
     if images is not None:
