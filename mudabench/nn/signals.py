@@ -99,8 +99,12 @@ def _convolve(signals: Tensor, weights: Tensor, dilation: int) -> Tensor:
 
 
 def cnn_1d(channels: int) -> Backbone:
-    """Build the network of Ragab et al., 2023. AdaTime: A Benchmarking Suite for Domain Adaptation on Time Series."""
+    """Build the network of Ragab et al., 2023. AdaTime: A Benchmarking Suite for Domain Adaptation on Time Series.
+
+    Its layers take a signal as an image of one row. Only then can torch lay out the channels last, which is quicker.
+    """
     layers = nn.Sequential(
+        nn.Unflatten(2, (1, -1)),
         *_block(channels, 64, kernel=5),
         nn.Dropout(0.5),
         *_block(64, 128, kernel=8),
@@ -111,10 +115,11 @@ def cnn_1d(channels: int) -> Backbone:
 
 
 def _block(channels: int, out_channels: int, kernel: int) -> list[nn.Module]:
-    convolution = nn.Conv1d(channels, out_channels, kernel, padding=kernel // 2, bias=False)
-    return [convolution, nn.BatchNorm1d(out_channels), nn.ReLU(), nn.MaxPool1d(2, padding=1)]
+    convolution = nn.Conv2d(channels, out_channels, (1, kernel), padding=(0, kernel // 2), bias=False)
+    # ReLU and pooling give the same in either order, and this one halves ReLU's work.
+    return [convolution, nn.BatchNorm2d(out_channels), nn.MaxPool2d((1, 2), padding=(0, 1)), nn.ReLU()]
 
 
 class _MeanOverTime(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.mean(dim=2)
+        return x.mean(dim=(2, 3))

@@ -67,10 +67,19 @@ def test_thresholds_are_evenly_spread_quantiles_of_the_sources():
 
 def test_the_cnn_has_the_published_layers():
     network = cnn_1d(9)
-    shapes = [tuple(layer.weight.shape) for layer in network.modules() if isinstance(layer, torch.nn.Conv1d)]
-    assert shapes == [(64, 9, 5), (128, 64, 8), (128, 128, 8)]
-    assert [layer.p for layer in network.modules() if isinstance(layer, torch.nn.Dropout)] == [0.5]
-    assert network(torch.zeros(2, 9, 8)).pooled.shape == (2, 128)
+    [dropout] = [layer for layer in network.modules() if isinstance(layer, torch.nn.Dropout)]
+    assert dropout.p == 0.5
+    dropout.eval()
+
+    x = torch.randn(4, 9, 21, generator=torch.Generator().manual_seed(0))
+    weights = [layer.weight.squeeze(2) for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)]
+    assert [weight.shape for weight in weights] == [(64, 9, 5), (128, 64, 8), (128, 128, 8)]
+    expected = x
+    for weight in weights:
+        expected = torch.nn.functional.conv1d(expected, weight, padding=weight.shape[2] // 2)
+        expected = torch.nn.functional.batch_norm(expected, None, None, training=True).relu()
+        expected = torch.nn.functional.max_pool1d(expected, 2, padding=1)
+    torch.testing.assert_close(network(x).pooled, expected.mean(dim=2))
 
 
 def test_the_strong_view_scales_jitters_and_masks_but_never_moves_a_step():
