@@ -5,8 +5,9 @@ from mudabench.analysis.ranking.draws import Draws, follow_rows, group_draws
 from mudabench.analysis.ranking.own_methods import was_developed_on
 from mudabench.analysis.ranking.published import one_quotation
 from mudabench.analysis.ranking.row_names import matching_rows
-from mudabench.analysis.significance.statistics import Difference
+from mudabench.analysis.significance.statistics import ROUNDING, Difference
 from mudabench.core.grouping import group_by
+from mudabench.core.text import joined_with_and
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.tables.wording import MISSING, p_text, sample_entry, signed
 from scripts import published as on
@@ -61,10 +62,11 @@ def _size_and_best_row(table: Draws) -> list[str]:
     seeds = [count for count in counts if count]
     span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
     finished = (line for line in follow_rows(table, "last") if len(line.averages) == len(table))
-    eligible = (line for line in finished if not was_developed_on(line.row.method.name, board.description))
-    best = max(eligible, key=lambda line: line.average.mean)
+    eligible = [line for line in finished if not was_developed_on(line.row.method.name, board.description)]
+    best = max(line.average.mean for line in eligible)
+    names = sorted(line.row.with_credit for line in eligible if best - line.average.mean < ROUNDING)
     backbone = f"`{board.spec.backbone}`, {board.spec.track}"
-    return [backbone, str(len(seeds)), span, f"{best.row.with_credit}, {best.average.mean:.1f}"]
+    return [backbone, str(len(seeds)), span, f"{joined_with_and(names)}, {best:.1f}"]
 
 
 def beside_the_paper(runs: Published, short_frozen: Published) -> str:

@@ -54,7 +54,7 @@ def features(tmp_path_factory):
 
 
 @pytest.fixture
-def own_registry(monkeypatch):
+def own_registry(monkeypatch, tmp_path_factory):
     """Forget the plug-ins that a test loads."""
     from mudabench.interface import registry
     from mudabench.plugins import loading
@@ -70,5 +70,5 @@ def own_registry(monkeypatch):
         yield
     for name in set(sys.modules) - before:
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
-        if "pytest-" in file or file.endswith("entropy_minimization.py"):
+        if Path(file).is_relative_to(tmp_path_factory.getbasetemp()) or file.endswith("entropy_minimization.py"):
             del sys.modules[name]

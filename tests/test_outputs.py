@@ -134,7 +134,10 @@ def test_a_bundle_that_is_read_is_never_replaced(write):
         assert_refused("is an input", *command, "--results-dir", "runs.zip", "-o", "./runs.zip", "--force")
 
 
-@pytest.mark.parametrize("command", [("report",), ("table", "dan"), ("confusion", "dan"), ("predict", "absent")])
+WITH_PLUGINS = [("report",), ("table", "dan"), ("confusion", "dan"), ("predict", "absent")]
+
+
+@pytest.mark.parametrize("command", WITH_PLUGINS)
 def test_a_plug_in_and_what_it_imports_are_never_replaced(write, own_registry, command):
     plugin, helper = f"{command[0]}_plugin.py", f"{command[0]}_helper.py"
     Path(plugin).write_text(f"import {Path(helper).stem}\n")
@@ -145,11 +148,12 @@ def test_a_plug_in_and_what_it_imports_are_never_replaced(write, own_registry, c
         assert Path(file).read_text() == before
 
 
-def test_predict_keeps_a_file_in_a_plug_in_folder_that_nothing_imports(own_registry):
+@pytest.mark.parametrize("command", WITH_PLUGINS)
+def test_a_file_in_a_plug_in_folder_is_kept_though_nothing_imports_it(write, own_registry, command):
     Path("mine").mkdir()
     Path("mine/empty_plugin.py").touch()
     Path("mine/_draft.py").write_text("WORK = 'of a month'\n")
-    assert_refused("is an input", "predict", "absent", "--plugin", "mine", "-o", "mine/_draft.py", "--force")
+    assert_refused("is an input", *command, "--plugin", "mine", "-o", "mine/_draft.py", "--force")
 
 
 def test_the_python_calls_follow_the_suffix_as_the_commands_do(write):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mudabench.adaptation.scores import Figure
-from mudabench.core.text import some_of
+from mudabench.core.text import joined_with_and
 from mudabench.methods.committee.findings import Metric
 
 METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "class-mean": "class-mean accuracy"}
@@ -54,6 +54,4 @@ def points(difference: float) -> str:
 
 def listed(items: Sequence[str]) -> str:
     """Join the items as in a sentence, and shorten a long list."""
-    if 1 < len(items) <= _LISTED:
-        return f"{', '.join(items[:-1])} and {items[-1]}"
-    return some_of(items, _LISTED)
+    return joined_with_and(items, _LISTED)

@@ -96,7 +96,8 @@ def write_confusion(
     if kind == "figure" and output is None:
         raise UsageError(f"A picture needs a file. Add -o confusion.{format}.")
     load_scoring(plugins)
-    file = None if output is None else claim_output(output, kind, inputs=report_inputs(results_dir), force=force)
+    inputs = report_inputs(results_dir, plugins)
+    file = None if output is None else claim_output(output, kind, inputs=inputs, force=force)
     confusion, label = _find(row, target, sources, results_dir, published, selection, filters)
 
     if format == "pdf" or format == "png":

@@ -50,7 +50,7 @@ def write_figure(
     load_scoring(plugins, metric)
 
     def claim(path: str | Path) -> Output:
-        return claim_output(path, "figure", inputs=report_inputs(results_dir), force=force)
+        return claim_output(path, "figure", inputs=report_inputs(results_dir, plugins), force=force)
 
     first_file = claim(output)
     results = read_results(results_dir, published=published).only(**filters)

@@ -87,7 +87,8 @@ def write_table(
     if against is not None and is_quoted(against):
         raise UsageError("A paper's figures have no seeds to test. Give --against a row of stored runs.")
     load_scoring(plugins, metric)
-    file = None if output is None else claim_output(output, "table", inputs=report_inputs(results_dir), force=force)
+    inputs = report_inputs(results_dir, plugins)
+    file = None if output is None else claim_output(output, "table", inputs=inputs, force=force)
     texts = [rows] if isinstance(rows, str) else list(rows)
     rivals = [] if against is None else [against]
     results = read_results(results_dir, published=published).only(**filters)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +22,7 @@ from mudabench.execution.stored_predictions import by_path, own_target, predicti
 from mudabench.interface.novelty_method import NoveltyMethod
 from mudabench.modalities.new_samples import InputFormat, settings_near
 from mudabench.modalities.true_fp32 import true_fp32
-from mudabench.plugins.edits import watched_files
-from mudabench.plugins.loading import load_plugins
+from mudabench.plugins.loading import load_plugins, plugin_files
 from mudabench.protocols.unknown_classes import UNKNOWN
 from mudabench.report.collapse import collapse_warning
 from mudabench.report.formats.predictions import blank_sheet, with_ids
@@ -198,16 +197,14 @@ def _warn_of_collapse(collapse: Collapse | None) -> None:
         logging.getLogger(__name__).warning("%s", collapse_warning(collapse))
 
 
-def input_files(run_dir: Path, images: Path | None, plugins: Iterable[str | Path]) -> Iterator[Path]:
+def input_files(run_dir: Path, images: Path | None, plugins: Sequence[str | Path]) -> Iterator[Path]:
     """Yield the files that `predict` is given, and the rest of its run. No output may replace these."""
     yield run_dir
     folder = _folder_of(run_dir)
     if folder.has(RECORD) or run_dir.is_dir():
         yield from run_files(folder.path)
-    for plugin in map(Path, plugins):
-        yield from (plugin, *plugin.rglob("*.py"))
     load_plugins(plugins)  # Only then is it known which files they import.
-    yield from watched_files()
+    yield from plugin_files(plugins)
     if images is not None:
         yield from images_under(images) if images.is_dir() else [images]
         yield from settings_near(images.absolute())

@@ -87,7 +87,7 @@ def write_report(
     chooser = None if leaderboard is None else LeaderboardRuns(read_leaderboard(leaderboard))
 
     def inputs() -> Iterator[Path]:
-        return itertools.chain(chooser.files if chooser else [], report_inputs(results_dir))
+        return itertools.chain(chooser.files if chooser else [], report_inputs(results_dir, plugins))
 
     file = None if output is None else claim_output(output, "report", inputs=inputs(), force=force)
     contents: dict[Output, bytes] = {}

@@ -9,12 +9,12 @@ import importlib.util
 import sys
 import traceback
 from bdb import BdbQuit
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
 from mudabench.core.errors import MudabenchError, UsageError
-from mudabench.plugins.edits import file_of, unload, unload_edited, watch
+from mudabench.plugins.edits import file_of, unload, unload_edited, watch, watched_files
 
 ENTRY_POINT_GROUP = "mudabench.methods"
 
@@ -33,6 +33,15 @@ def load_plugins(plugins: Iterable[str | Path], *, follow_edits: bool = True) ->
     if follow_edits:  # A new plug-in may import a module that was edited after Python read it.
         _import_edited()
     return names
+
+
+def plugin_files(plugins: Iterable[str | Path]) -> Iterator[Path]:
+    """Yield these plug-ins' files, all the code in their folders, and the files that any loaded plug-in imports."""
+    for plugin in plugins:
+        path = Path(plugin).expanduser()
+        yield path
+        yield from path.rglob("*.py")
+    yield from watched_files()
 
 
 def loadable_name(module: ModuleType) -> str:

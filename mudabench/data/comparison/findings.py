@@ -7,7 +7,7 @@ import numpy as np
 
 from mudabench.core.grouping import group_by
 from mudabench.core.spelling import name_key
-from mudabench.core.text import counted, some_of
+from mudabench.core.text import counted, joined_with_and, some_of
 from mudabench.data.arrays.sparse import SparseRows
 from mudabench.data.comparison import differences
 from mudabench.data.comparison.differences import OtherUnits, OtherValues, SiteColumn
@@ -241,5 +241,4 @@ def _odd_rows(domain: Domain) -> Iterator[Finding]:
 
 
 def _listed(values: Iterable[str | float]) -> str:
-    shown = [str(value) for value in dict.fromkeys(values)]
-    return f"{', '.join(shown[:-1])} and {shown[-1]}" if 1 < len(shown) <= _MOST_COLUMNS_NAMED else some_of(shown)
+    return joined_with_and([str(value) for value in dict.fromkeys(values)], _MOST_COLUMNS_NAMED)

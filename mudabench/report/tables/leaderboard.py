@@ -13,7 +13,7 @@ from mudabench.analysis.significance.contrasts import Contrast, family_size
 from mudabench.analysis.significance.leader import Leader, find_leader
 from mudabench.analysis.significance.statistics import ROUNDING
 from mudabench.core.names import RuleName
-from mudabench.core.text import counted, some_of
+from mudabench.core.text import counted, joined_with_and, some_of
 from mudabench.protocols.metrics import METRICS
 from mudabench.protocols.rules import LAST
 from mudabench.report.document import Entry, Table
@@ -117,8 +117,8 @@ def _ceiling_notes(board: Board, gap: Gap | None) -> list[str]:
 def _headline(leader: Leader) -> str:
     """Return the sentence that names the best row, and says whether its lead is significant."""
     if level := [lead.against for lead in leader.leads if lead.gain < ROUNDING]:
-        *others, last = sorted(row.with_protocol for row in (leader.row, *level))
-        return f"{', '.join(others)} and {last} share the best Avg."
+        names = sorted(row.with_protocol for row in (leader.row, *level))
+        return f"{joined_with_and(names)} share the best Avg."
     lead = leader.leads[0]
     if lead.p_holm is None:
         verdict = why_untested(lead)

@@ -21,7 +21,7 @@ from mudabench.catalog.benchmarks import dataset_title
 from mudabench.catalog.methods import MEMBERS
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
-from mudabench.core.text import counted, some_of
+from mudabench.core.text import counted, joined_with_and, some_of
 from mudabench.protocols.metrics import ACCURACY
 from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Entry, Highlight, SectionColumn, Table
@@ -272,8 +272,7 @@ def _own_method_remark(entrant: Entrant, fresh: Ranking | None, ranking: Ranking
         rank += f" ({_span(placing.rank_interval)})"
         gain += f" ({_span(placing.gain_interval, signed)})"
     filled = f", {placing.filled:.0%} filled" if placing.filled else ""
-    *others, last = map(dataset_title, fresh.datasets)
-    datasets = f"{', '.join(others)} and {last}" if others else last
+    datasets = joined_with_and([dataset_title(name) for name in fresh.datasets])
     remark = (
         f"{row.label} {rule}. On {datasets} it has place {placing.place} of "
         f"{len(fresh.placings)}, with mean rank {rank} and mean gain {gain}{filled}."

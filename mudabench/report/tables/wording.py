@@ -14,7 +14,7 @@ from mudabench.catalog.methods import DEVELOPED_ON
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName, setting_text, settings_text
 from mudabench.core.spelling import look_up
-from mudabench.core.text import counted, some_of
+from mudabench.core.text import counted, joined_with_and, some_of
 from mudabench.protocols.conditions import titles
 from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.rules import LAST, rule_named
@@ -227,10 +227,10 @@ def advantage_notes(rows: Iterable[Row]) -> list[str]:
     rows = list(rows)
     notes = [_SINGLE_BEST_NOTE] if any(row.protocol == "single-best" for row in rows) else []
     for method in dict.fromkeys(row.method.name for row in rows if row.is_own_method):
-        *others, last = map(dataset_title, DEVELOPED_ON[method])
+        datasets = joined_with_and([dataset_title(name) for name in DEVELOPED_ON[method]])
         notes.append(
             f"{method.capitalize()} is mudabench's own method. Being developed with target labels in view favours it "
-            f"on {', '.join(others)} and {last}."
+            f"on {datasets}."
         )
     return notes
 
