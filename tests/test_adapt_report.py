@@ -194,6 +194,7 @@ def test_what_differs_is_named_or_shown(case, visit):
         assert (name, old, new) == ("oven_temperature", pytest.approx(20, abs=1), pytest.approx(26, abs=1))
         return
     if case.kind == "signals":
+        assert "3 standard deviations either side of its mean at its own site" in page.locator("#differs").inner_text()
         assert [float(text.split("±")[1]) for text in changes["2"]] == pytest.approx([0.2, 0.4], abs=0.03)
     if case.kind == "texts":
         assert [percentages(text) for text in changes["received"]] == [[0], [100]]

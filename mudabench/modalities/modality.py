@@ -34,6 +34,7 @@ class Modality(ABC):
     how_to_remove_labels: ClassVar[str] = "remove the labels"
     has_columns: ClassVar[bool] = False  # Whether settings and saved models may name a sample's columns.
     has_pictures: ClassVar[bool] = False  # Whether `pictures` can draw the samples.
+    how_to_read_pictures: ClassVar[str] = ""
     equal_by_chance: ClassVar[bool] = False  # Whether two samples can be equal though neither is a copy.
     settings_in_command: ClassVar[tuple[str, ...]] = ()  # The recipe's settings that a run's command always states.
     backbone_names: ClassVar[tuple[str, ...]] = ()  # The built-in backbones by which `check-method` knows this kind.

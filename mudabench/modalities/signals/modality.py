@@ -48,6 +48,10 @@ class SignalModality(Modality):
     name = SIGNALS
     how_to_remove_labels = "remove the labels, or put its recordings directly in its folder"
     has_pictures = True
+    how_to_read_pictures = (
+        f"Time runs to the right. Each channel is drawn to {_DEVIATIONS_SHOWN:g} standard deviations either side of "
+        "its mean at its own site, so the pictures show differences of shape between sites, and not of level."
+    )
     backbone_names = (KERNELS, CNN)
 
     def takes_shape(self, shape: tuple[int, ...]) -> bool:
