@@ -34,6 +34,7 @@ class Metric:
     # values whose s²/n is the variance of one row's gain over the other.
     image_terms: Callable[[ByImage, ClassIndices], ByImage] | None = None
     open_set: bool = False  # whether it applies only where the last class is "unknown"
+    caveat: str = ""  # what a reader must know before comparing rows by it
 
     @property
     def heading(self) -> str:
@@ -85,6 +86,10 @@ METRICS = {
             class_accuracy,
             "class_accuracy",
             within_classes,
+            caveat=(
+                "Most rows aim at plain accuracy. So where classes are uneven, a row can gain by this metric merely by "
+                "answering the rare classes more often."
+            ),
         ),
         Metric(
             "h-score",

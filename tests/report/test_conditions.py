@@ -74,6 +74,8 @@ def test_the_class_mean_reaches_tables_tests_compare_and_the_csv(results):
     [line] = mudabench.compare("dan", against="source-only", metric="class-mean").itertuples()
     assert [line.gain, line.p] == pytest.approx(expected[1:])
     assert "the mean of each class's accuracy" in cli("report", "--format", "latex", "--metric", "class-mean").output
+    for metric, is_warned in {"class-mean": True, "accuracy": False}.items():
+        assert ("rare classes more often" in mudabench.write_report(metric=metric)) == is_warned
 
     frame = mudabench.load_results().query("method == 'dan' and selection == 'last'")
     assert list(frame.class_accuracy) == pytest.approx(ours)

@@ -66,6 +66,8 @@ def leaderboard(board: Board, rule: RuleName) -> Table:
     if leader:
         notes += _tie_notes(leader)
     remarks = _developed_here(board, leader) if leader else []
+    if caveat := METRICS[board.metric].caveat:
+        remarks.append(caveat)
     if baseline is None and find_baseline(board.rows, board.tasks, LAST):
         notes.append(f"There are no gains, because source-only does not record the selection rule {rule}.")
     elif baseline is None:

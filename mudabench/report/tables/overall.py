@@ -22,7 +22,7 @@ from mudabench.catalog.methods import MEMBERS
 from mudabench.core.grouping import group_by
 from mudabench.core.names import RuleName
 from mudabench.core.text import counted, joined_with_and, some_of
-from mudabench.protocols.metrics import ACCURACY
+from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.protocols.rules import rule_named
 from mudabench.report.document import Entry, Highlight, SectionColumn, Table
 from mudabench.report.places import Places
@@ -210,7 +210,7 @@ def _table_notes(standings: Standings, tables: Sequence[Draws], places: Places) 
     by_metric = group_by(named, lambda name: named[name][0].metric)
     for metric, table_names in by_metric.items():
         if metric != ACCURACY:
-            notes.append(f"Metric: {metric} in {'; '.join(table_names)}.")
+            notes.append(f"Metric: {metric} in {'; '.join(table_names)}. {METRICS[metric].caveat}".rstrip())
     return notes
 
 
