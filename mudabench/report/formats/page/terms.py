@@ -13,6 +13,8 @@ from mudabench.core.text import some_of
 from mudabench.report.document import Document, Section
 from mudabench.store.spec import Recipe
 
+_MOST_DOMAINS_INTRODUCED = 10
+
 
 class Term(NamedTuple):
     name: str
@@ -46,7 +48,15 @@ def _task(namesakes: list[Task]) -> Term:
     return Term(task.label, f"Trained on {sources}, and adapted to {task.target}.")
 
 
-def domains(board: Board) -> str:
+def introduction(board: Board) -> str:
+    """Say what a table's data is. Many domains are only counted, unless a heading may need their short names."""
+    names = board.description.domains
+    is_counted = len(names) > _MOST_DOMAINS_INTRODUCED and all(short == name for name, short in names.items())
+    listing = f"Terms lists its {len(names)} domains." if is_counted else f"Domains: {_domains(board)}."
+    return f"{dataset_description(board.description.dataset)} {listing}".strip()
+
+
+def _domains(board: Board) -> str:
     """List the board's domains, each with its short name if it has one."""
     return ", ".join(
         name if short == name else f"{name} ({short})" for name, short in board.description.domains.items()
@@ -55,7 +65,7 @@ def domains(board: Board) -> str:
 
 def _dataset(name: str, board: Board, sections: list[Section]) -> Term:
     description = board.description
-    meaning = f"{dataset_description(description.dataset)} Domains: {domains(board)}."
+    meaning = f"{dataset_description(description.dataset)} Domains: {_domains(board)}."
     meaning += f" Classes: {some_of(description.classes, 10)}."
     plain = next((section for section in sections if not section.place.detail), None)
     if plain:
