@@ -144,8 +144,14 @@ def corrections(runs: Published) -> Evidence:
 
 def backbone(runs: Published) -> Evidence:
     """Test source-only on a better backbone against the best row on a worse one."""
+    better_and_worse = (
+        (on.OFFICE_DINO, on.OFFICE_TV),
+        (on.OFFICE_DINO, on.OFFICE_A1),
+        (on.OFFICE_A1, on.OFFICE_TV),
+        (on.PACS_DINO, on.PACS),
+    )
     lines = []
-    for better, table in ((on.OFFICE_DINO, on.OFFICE_TV), (on.OFFICE_DINO, on.OFFICE_A1), (on.OFFICE_A1, on.OFFICE_TV)):
+    for better, table in better_and_worse:
         best = runs.best(table)
         ours = runs.average(better, SOURCE_ONLY)
         theirs = runs.average(table, best.name)

@@ -48,7 +48,8 @@ def _beyond_logistic(runs: Published) -> Iterator[str]:
     if winners:
         yield f"**Adapting can beat {both}** over data sets: {', '.join(winners)}."
     elif count > 1:
-        yield f"**No method is shown to beat {both}** over the {count} data sets that have both."
+        datasets = f"the {count} data sets that have both, and are scored by accuracy"
+        yield f"**No method is shown to beat {both}** over {datasets}."
 
 
 def _class_mix(runs: Published) -> Iterator[str]:

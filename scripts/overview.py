@@ -8,6 +8,7 @@ from mudabench.analysis.ranking.row_names import matching_rows
 from mudabench.analysis.significance.statistics import ROUNDING, Difference
 from mudabench.core.grouping import group_by
 from mudabench.core.text import joined_with_and
+from mudabench.protocols.metrics import ACCURACY, METRICS
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.tables.wording import MISSING, p_text, sample_entry, signed
 from scripts import published as on
@@ -64,9 +65,12 @@ def _size_and_best_row(table: Draws) -> list[str]:
     finished = (line for line in follow_rows(table, "last") if len(line.averages) == len(table))
     eligible = [line for line in finished if not was_developed_on(line.row.method.name, board.description)]
     best = max(line.average.mean for line in eligible)
-    names = sorted(line.row.with_credit for line in eligible if best - line.average.mean < ROUNDING)
+    tied = [line.row for line in eligible if best - line.average.mean < ROUNDING]
+    # A search that keeps its defaults repeats their row.
+    names = sorted(row.with_credit for row in [row for row in tied if row.trials == 1] or tied)
+    metric = "" if board.metric == ACCURACY else f" ({METRICS[board.metric].title})"
     backbone = f"`{board.spec.backbone}`, {board.spec.track}"
-    return [backbone, str(len(seeds)), span, f"{joined_with_and(names)}, {best:.1f}"]
+    return [backbone, str(len(seeds)), span, f"{joined_with_and(names)}, {best:.1f}{metric}"]
 
 
 def beside_the_paper(runs: Published, short_frozen: Published) -> str:

@@ -14,6 +14,7 @@ from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.significance.contrasts import Contrast, contrast
 from mudabench.analysis.significance.statistics import Sample, Scores
 from mudabench.core.names import CONTROLS, RuleName
+from mudabench.protocols.metrics import ACCURACY
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.places import Places
 from mudabench.store.results import Results
@@ -49,6 +50,7 @@ OFFICE_OVERLAP = "Office-31 a1 overlap"
 OFFICE_DISJOINT = "Office-31 a1 disjoint"
 OFFICE_FULL = "Office-31 tv fine-tuned"
 PACS = "PACS"
+PACS_DINO = "PACS DINOv2"
 PACS_TAIL = "PACS tail"
 PACS_HALF = "PACS half"
 PACS_DISJOINT = "PACS disjoint"
@@ -68,6 +70,7 @@ TABLES = {
     OFFICE_UNKNOWN: Key("office31", _DINO, unknown="11"),
     OFFICE_FULL: Key("office31", _TV, track="full"),
     PACS: Key("pacs", _RESNET18),
+    PACS_DINO: Key("pacs", _DINO),
     PACS_TAIL: Key("pacs", _RESNET18, label_shift="tail"),
     PACS_DRAWS[1]: Key("pacs", _RESNET18, label_shift="tail:1"),
     PACS_DRAWS[2]: Key("pacs", _RESNET18, label_shift="tail:2"),
@@ -127,9 +130,14 @@ class Published:
         return self.shown_places.of((board,)).name
 
     @property
+    def scored_by_accuracy(self) -> dict[str, Board]:
+        """Return the page's tables by name, but for those with another metric, which the baselines do not aim at."""
+        return {name: board for name, board in self.shown.items() if board.metric == ACCURACY}
+
+    @property
     def unshifted(self) -> dict[str, Board]:
-        """Return the page's tables that have no shift, by name."""
-        return {name: board for name, board in self.shown.items() if not is_shifted(board)}
+        """Return the tables of `scored_by_accuracy` that have no shift."""
+        return {name: board for name, board in self.scored_by_accuracy.items() if not is_shifted(board)}
 
     @cached_property
     def entrants(self) -> list[Entrant]:

@@ -32,6 +32,7 @@ def advice_cards(boards: Sequence[Board], rule: RuleName, places: Places) -> Car
         f"A method is advised if it gains {LEAST_GAIN:g} point or more on average, and gains on most of the data sets. "
         "It is picked on those same sets, which flatters it. So is each table's baseline, which works the other way. "
         "The mean leaves out shifted tables and side experiments, and the worst loss includes them. "
+        "That loss is of a table's average, and a single task can lose more. "
         "The interval is Student's t over the data sets. "
         f"Selection: {rule} ({rule_named(rule).meaning})."
     )

@@ -357,7 +357,7 @@ def test_back_goes_back_after_the_current_tab_is_pressed(reader):
 def test_a_table_says_what_its_data_is_and_only_counts_many_domains(reader):
     reader.open("landmine")
     assert reader.each(".lead") == [
-        "Radar features of objects in 29 fields, of which a few are mines. Terms lists its 29 domains."
+        "Radar features of objects in 29 fields, of which a few are mines. Its 29 domains are listed under Terms."
     ]
     reader.open("PACS")
     assert "sketch (S)" in reader.each(".lead")[0]

@@ -52,7 +52,7 @@ def introduction(board: Board) -> str:
     """Say what a table's data is. Many domains are only counted, unless a heading may need their short names."""
     names = board.description.domains
     is_counted = len(names) > _MOST_DOMAINS_INTRODUCED and all(short == name for name, short in names.items())
-    listing = f"Terms lists its {len(names)} domains." if is_counted else f"Domains: {_domains(board)}."
+    listing = f"Its {len(names)} domains are listed under Terms." if is_counted else f"Domains: {_domains(board)}."
     return f"{dataset_description(board.description.dataset)} {listing}".strip()
 
 
