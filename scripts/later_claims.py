@@ -84,7 +84,7 @@ def draws(runs: Published) -> Evidence:
 def unseen_data(runs: Published) -> Evidence:
     """Test graph-ridge against its best rival, on data that it was not developed on."""
     lines = []
-    for table, board in runs.scored_by_accuracy.items():
+    for table, board in runs.comparable.items():
         if was_developed_on("graph-ridge", board.description) or not runs.has(table, "graph-ridge", SOURCE_ONLY):
             continue
         lead = runs.contrast(table, "graph-ridge", runs.best(table, lambda row: not row.is_own_method).name)
@@ -100,7 +100,7 @@ def ceiling(runs: Published) -> Evidence:
     The p-value is the table's own, which is corrected for all the rows that the best was picked from.
     """
     findings, lines = [], []
-    for table, board in runs.scored_by_accuracy.items():
+    for table, board in runs.comparable.items():
         gap = find_gap(board, "last")
         if gap is None:
             continue

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mudabench.analysis.ranking.advice import Advice, find_advice
-from mudabench.analysis.ranking.boards import Board, board_key, build_boards
+from mudabench.analysis.ranking.boards import Board, board_key, build_boards, footing
 from mudabench.analysis.ranking.draws import Draws
 from mudabench.analysis.ranking.entrants import Entrant, find_entrants
-from mudabench.analysis.ranking.kinds import is_plain, is_shifted
+from mudabench.analysis.ranking.kinds import is_plain, is_shifted, scored_alike
 from mudabench.analysis.ranking.row_names import matching_rows, one_row
 from mudabench.analysis.ranking.rows import Row
 from mudabench.analysis.significance.contrasts import Contrast, contrast
 from mudabench.analysis.significance.statistics import Sample, Scores
+from mudabench.core.grouping import group_by
 from mudabench.core.names import CONTROLS, RuleName
-from mudabench.protocols.metrics import ACCURACY
 from mudabench.report.arrangement import Arrangement
 from mudabench.report.places import Places
 from mudabench.store.results import Results
@@ -130,14 +130,21 @@ class Published:
         return self.shown_places.of((board,)).name
 
     @property
-    def scored_by_accuracy(self) -> dict[str, Board]:
-        """Return the page's tables by name, but for those with another metric, which the baselines do not aim at."""
-        return {name: board for name, board in self.shown.items() if board.metric == ACCURACY}
+    def comparable(self) -> dict[str, Board]:
+        """Return the page's tables by name, without those whose metric keeps them off the cards."""
+        tables = scored_alike([(board,) for board in self.shown.values()])
+        return {self.name_of(board): board for (board,) in tables}
 
     @property
     def unshifted(self) -> dict[str, Board]:
-        """Return the tables of `scored_by_accuracy` that have no shift."""
-        return {name: board for name, board in self.scored_by_accuracy.items() if not is_shifted(board)}
+        """Return the comparable tables that have no shift.
+
+        Of those that differ only in their number of sources, only the fullest counts, since they repeat its targets.
+        """
+        boards = [board for board in self.comparable.values() if not is_shifted(board)]
+        series = group_by(boards, lambda board: footing(board.spec)).values()
+        fullest = (max(alike, key=lambda board: len(board.rows)) for alike in series)
+        return {self.name_of(board): board for board in fullest}
 
     @cached_property
     def entrants(self) -> list[Entrant]:

@@ -36,6 +36,16 @@ def test_batch_norm_is_the_control_in_every_table_without_a_shift(results):
     assert found.p_holm == pytest.approx(ttest_ind(rows["dan"], rows["bn-only"], equal_var=False).pvalue)
 
 
+def test_a_series_of_source_counts_is_counted_once_by_its_fullest_table(results):
+    domains = ("webcam", *"abcd")
+    small = {"source-only": 40, "bn-only": 50, "dan": 10}
+    fullest = {"source-only": 40, "bn-only": [60, 62, 61], "dan": [70, 73, 71], "mcc": 75}
+    for count, methods in {1: small, 2: fullest, 4: small}.items():
+        store_methods(results, "a", methods, source_count=str(count), sources=domains[1 : 1 + count], domains=domains)
+    [found] = claims.batch_norm(Published(read_results(results))).findings
+    assert found.gain == pytest.approx(31 / 3)
+
+
 def test_our_own_methods_have_no_say_in_the_verdict_on_the_class_mix(results):
     for table in (PACS, PACS_TAIL, PACS_HALF, DIGITS, DIGITS_TAIL):
         where = {name: getattr(TABLES[table], name) for name in ("dataset", "backbone", "track", "label_shift")}
