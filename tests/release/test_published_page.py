@@ -338,7 +338,9 @@ def test_the_focus_stays_in_sight_on_the_way_up(reader):
                 await new Promise(requestAnimationFrame);
                 const { left, right, top, bottom } = document.activeElement.getClientRects()[0];
                 const corners = [[left + 2, top + 2], [right - 2, bottom - 2]];
-                return corners.every((at) => document.activeElement.contains(document.elementFromPoint(...at)));
+                const headings = shown.view.querySelector(".columns .method").getBoundingClientRect();
+                const seen = corners.every((at) => document.activeElement.contains(document.elementFromPoint(...at)));
+                return seen && headings.top < 1;
             }"""
         )
 

@@ -112,6 +112,7 @@ function uncover(focused) {
   const headings = table.querySelector(".columns .method").getBoundingClientRect();
   if (!cell.closest(".columns") && own.top < headings.bottom) scrollBy(0, own.top - headings.bottom);
   if (!cell.matches(".method, .name") && own.left < headings.right) table.parentElement.scrollBy(own.left - headings.right, 0);
+  followScrolling(); // the scroll event would move the headings only in the next frame
 }
 
 const MOST_IN_A_FLOAT = 28; // LaTeX cannot break one across pages
