@@ -214,15 +214,28 @@ def run_briefly(sites, method="source-only", **options):
 
 
 def test_a_count_of_all_the_sources_does_not_hide_the_plain_runs(sites):
-    run_briefly(sites, source_count=5)
-    run_briefly(sites)
+    for count in (1, 5, None):
+        run_briefly(sites, source_count=count)
     accuracies = [run_briefly(sites, "logistic", source_count=count) for count in (1, None)]
     [curve] = side_by_side("results").figures
     lines = {each.label.split()[0]: each for each in curve.panels[0].series if each.shape == "line"}
-    assert (lines["Logistic"].x, lines["Source"].x) == ([1, 5], [5])
+    assert (lines["Logistic"].x, lines["Source"].x) == ([1, 5], [1, 5])
     assert lines["Logistic"].y == pytest.approx(accuracies)
     assert mentions(curve.caption, "1 task", "1 seed")
     assert "n seeds" not in curve.caption
+
+
+def test_a_row_with_one_point_is_in_the_table_but_is_drawn_only_if_no_row_has_a_line(sites):
+    def drawn():
+        [curve] = side_by_side("results").figures
+        return {each.label.split()[0] for each in curve.panels[0].series}, "not drawn" in curve.caption
+
+    run_briefly(sites, source_count=1)
+    run_briefly(sites, "logistic", source_count=2)
+    assert drawn() == ({"Source", "Logistic"}, False)
+    run_briefly(sites, source_count=2)
+    assert drawn() == ({"Source"}, True)
+    assert len(side_by_side("results").tables[0].rows) == 2
 
 
 def test_every_column_has_the_same_baseline_though_the_plain_runs_have_another(sites):

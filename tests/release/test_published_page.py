@@ -145,6 +145,8 @@ def test_the_winner_has_a_scale_and_a_verdict_above_the_ranking(reader):
     assert any(remark.startswith("Graph-ridge is ours") for remark in reader.each(".remark"))
     leaders = dict(zip(reader.each(".columns th[data-heading*='-']"), reader.each(".leaders a"), strict=True))
     assert "Graph-ridge" not in {name for table, name in leaders.items() if table.startswith(("PACS", "Office"))}
+    [on_har] = [name for table, name in leaders.items() if table.startswith("UCI HAR")]
+    assert on_har in ("DCTN", "MCC")  # MDD is level with them only when rounded.
 
 
 def test_overalls_headings_are_short_and_each_names_its_data_set(reader):

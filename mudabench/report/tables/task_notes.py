@@ -30,8 +30,8 @@ def rest_notes(tasks: Sequence[Task], board: Board) -> list[str]:
         is_everything = count == len(domains) - 1
         listed = some_of(pool, _MOST_LISTED) if is_everything else ", ".join(pool)
         return [f"Rest: a task's {count} sources, which are all of these except its target: {listed}."]
-    by_task = "; ".join(f"for {task.label}, {', '.join(task.sources)}" for task in tasks)
-    return [f"Rest: a task's {count} sources, which are: {by_task}."]
+    by_task = "; ".join(f"{task.label} has {', '.join(task.sources)}" for task in tasks)
+    return [f"Rest: a task's {count} sources. Of these tasks, {by_task}."]
 
 
 def thin_evidence(table: Draws) -> str:
