@@ -109,9 +109,12 @@ class _Choice(NamedTuple):
 
 
 def best_of(items: Sequence[_Item], figure: Callable[[_Item], float]) -> list[_Item]:
-    """Return the items with the highest figure. Figures are compared as printed, to one decimal, so several may tie."""
-    best = max((round(figure(item), 1) for item in items), default=None)
-    return [item for item in items if round(figure(item), 1) == best]
+    """Return the items with the highest figure.
+
+    Figures are compared as printed, to one decimal, so several may tie. The one that is highest unrounded comes first.
+    """
+    ranked = sorted(items, key=figure, reverse=True)
+    return [item for item in ranked if round(figure(item), 1) == round(figure(ranked[0]), 1)]
 
 
 def find_standings(boards: Sequence[Board], rule: RuleName) -> Standings | None:

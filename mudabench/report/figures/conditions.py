@@ -20,25 +20,25 @@ def condition_curve(lined_up: LineUp, table: Table, rule: RuleName) -> Figure | 
         points = {x: average for x, average in zip(positions, averages, strict=True) if average.value is not None}
         if points:
             measured.append((row, points))
+    if not measured:
+        return None
     # Lone points would hide the lines, and the table has them.
     drawn = [(row, points) for row, points in measured if len(points) > 1] or measured
     series = [each for row, points in drawn for each in _line_with_bars(f"{row.label}, {row.protocol}", points)]
-    if not series:
-        return None
     condition = lined_up.condition
     boards = list(lined_up.tasks)
     metric = METRICS[boards[0].metric]
     tasks = counted(len(lined_up.tasks[boards[0]]), "task")
     what = f"Target accuracy (%) under each {condition.noun}, averaged over {tasks}"
-    bars_note = "Bars: ± SD over seeds."
+    note = "Bars: ± SD over seeds."
     if any(len(column) > 1 for column in lined_up.columns):
-        bars_note = "Bars: ± SD over the draws where a point has several, and otherwise over seeds."
+        note = "Bars: ± SD over the draws where a point has several, and otherwise over seeds."
     if len(drawn) < len(measured):
-        bars_note += " Rows with only one point are not drawn."
+        note += " Rows with only one point are not drawn."
     return Figure(
         kind="curve",
         title=f"{metric.heading} against the {condition.noun}",
-        caption=f"{caption(boards, what, rule)} {bars_note}",
+        caption=f"{caption(boards, what, rule)} {note}",
         panels=[Panel(title="", x_label=condition.axis, y_label=f"{metric.title} (%)", series=series)],
         rule=rule,
         scored_rows=[row for row, _ in drawn],

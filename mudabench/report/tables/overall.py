@@ -183,7 +183,6 @@ def _gain(entrant: Entrant, table: Draws, leaders: Sequence[Entrant]) -> Entry:
 
 def _column(table: Draws, leaders: Sequence[Entrant], places: Places) -> SectionColumn:
     """Describe one table's column for the page: where the table is, and which row leads it."""
-    leaders = sorted(leaders, key=lambda entrant: -entrant.gain_in(table))  # They may tie only when rounded.
     first, *tied = dict.fromkeys(entrant.row.title for entrant in leaders) or [MISSING]
     lead = signed(leaders[0].gain_in(table)) if leaders else ""
     kind = kind_of(table[0]).name
